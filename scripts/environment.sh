@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: puts this checkout's own Python environment on PATH, and builds it if need be.
+
+root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
+export PYTHONDONTWRITEBYTECODE=1 # under sudo, bytecode would leave root's files in the checkout
+
+die() {
+  echo "$1" >&2
+  exit 1
+}
+
+install_packages() {
+  dpkg-query --show --showformat='${db:Status-Status}\n' "$@" 2>&1 | grep -qvx installed || return 0
+  [[ $EUID -eq 0 ]] || die "Install these first: sudo apt-get install $*"
+  echo "Installing $*"
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+}
+
+# use_environment run|dev. The dev lock holds all of the run lock, at the same versions.
+use_environment() {
+  local venv=$root/.venv lock=$root/requirements/$1.txt
+  if ! cmp -s "$lock" "$venv/installed.txt" && ! cmp -s "$root/requirements/dev.txt" "$venv/installed.txt"; then
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
+    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+      die "hermes-host needs Python 3.11 or later, as in Debian 12 and Ubuntu 24.04."
+    echo "Installing hermes-host into $venv"
+    python3 -m venv "$venv"
+    local pip=("$venv/bin/python" -m pip --quiet --disable-pip-version-check install)
+    "${pip[@]}" --require-hashes --requirement "$lock"
+    "${pip[@]}" --no-deps --no-build-isolation --editable "$root"
+    cp "$lock" "$venv/installed.txt"
+    [[ $EUID -ne 0 ]] || chown -R --no-dereference --reference="$root" "$venv"
+  fi
+  export PATH=$venv/bin:$PATH
+}

@@ -1,0 +1,80 @@
+"""Everything that a host installs, and the exact form of it. `scripts/lock` renews the lock files."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+
+RELEASES = {"0.19.0": "hermes-0.19.0.txt"}
+
+BASE_PACKAGES = ("ca-certificates", "curl", "git", "procps", "python3-dotenv", "python3-venv", "python3-yaml")
+
+
+class Debian(NamedTuple):
+    """A tool from Debian 13, whose archive is the pin, and whose security updates we want."""
+
+    packages: tuple[str, ...]
+    links: tuple[tuple[str, str], ...] = ()
+
+
+class Archive(NamedTuple):
+    """A tool from its vendor: a tar archive that holds a program of the tool's name."""
+
+    version: str
+    url: str  # with {version}, and {arch} (amd64, arm64) or {machine} (x86_64, aarch64)
+    sha256: dict[str, str]
+    packages: tuple[str, ...] = ()
+
+
+TOOLS: dict[str, Debian | Archive] = {
+    "node": Debian(("nodejs", "npm")),
+    "ripgrep": Debian(("ripgrep",)),
+    "ffmpeg": Debian(("ffmpeg",)),
+    "jq": Debian(("jq",)),
+    "fd": Debian(("fd-find",), links=(("fd", "/usr/bin/fdfind"),)),
+    "ansible": Debian(("ansible-core",)),
+    "tofu": Archive(
+        "1.13.1",
+        "https://github.com/opentofu/opentofu/releases/download/v{version}/tofu_{version}_linux_{arch}.tar.gz",
+        {
+            "amd64": "378ada19d4bc70c43732004e8159be771b23b9a5afdf059e5f8a2b3fa2c70a69",
+            "arm64": "9c1ef375aa1852db0b2888aa921b640c71f8140d4682aa4fec99378a64fa7dc3",
+        },
+    ),
+    "fj": Archive(
+        "0.7.0",
+        "https://codeberg.org/forgejo-contrib/forgejo-cli/releases/download/v{version}"
+        "/forgejo-cli-{machine}-linux.tar.gz",
+        {
+            "amd64": "6803c12eed17bfadb40ba95da2a6ab58f9b4a7dc10eabfe3512fce7e2fe6216f",
+            "arm64": "198987908e194704b4a350119596547bc95cd9b6518024d6d02c26f061cfce83",
+        },
+        packages=("libssl3t64", "zlib1g"),
+    ),
+}
+
+
+class Preset(NamedTuple):
+    """An MCP server from npm. Its version is in npm/NAME/package.json."""
+
+    entry: str
+    args: tuple[str, ...] = ()
+    packages: tuple[str, ...] = ()
+
+
+PRESETS = {
+    "playwright": Preset(
+        "node_modules/@playwright/mcp/cli.js",
+        ("--headless", "--isolated", "--executable-path", "/usr/bin/chromium", "--sandbox"),
+        ("chromium", "fonts-liberation"),
+    ),
+    "context7": Preset("node_modules/@upstash/context7-mcp/dist/index.js"),
+}
+
+
+def text(name: str) -> str:
+    return (HERE / name).read_text()
+
+
+def npm_files(name: str) -> dict[str, str]:
+    return {file: text(f"npm/{name}/{file}") for file in ("package.json", "package-lock.json")}
