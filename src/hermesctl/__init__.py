@@ -1,0 +1,1 @@
+"""The host side of hermes-host. It travels as one file and needs only Debian's own Python packages."""

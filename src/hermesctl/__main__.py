@@ -1,0 +1,26 @@
+"""One program under several names. Each imports only what it needs, to start fast."""
+
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from hermesctl.errors import Failure
+
+_MODULES = {"hermes": "hermesctl.wrapper"}
+
+
+def main(name: str | None = None) -> None:
+    module = _MODULES.get(name or Path(sys.argv[0]).name, "hermesctl.cli")
+    try:
+        sys.exit(import_module(module).main(sys.argv[1:]))
+    except Failure as failure:
+        print(failure, file=sys.stderr)
+        sys.exit(failure.exit_code)
+    except OSError as error:
+        sys.exit(f"{error.filename or 'Error'}: {error.strerror}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

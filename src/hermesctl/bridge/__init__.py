@@ -1,0 +1,38 @@
+"""The only way into Hermes' internals: a call in Hermes' own interpreter, JSON in and out.
+
+This module is the caller's side. The others in the package run inside Hermes' interpreter.
+"""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hermesctl import layout, process, records
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+
+if TYPE_CHECKING:
+    from hermesctl.agent import Agent
+
+# Appended to the path, so that nothing of ours can shadow a module of Hermes.
+_START = "import sys; sys.path.append(sys.argv[1]); from hermesctl.bridge.serve import main; main(sys.argv[2])"
+
+
+def call(agent: "Agent", name: str, request: Data, *, prefix: Sequence[str] = (), timeout: float = 180) -> Data:
+    """Run `hermesctl.bridge.<name>.answer(request)`: as the agent, or through a `prefix` that sees to that."""
+    # A sandbox has its own /tmp, and so cannot see a copy of this program that Ansible brought along.
+    program = layout.PROGRAM if prefix else Path(__file__).parents[2]
+    command = [*prefix, records.release()["interpreter"], "-I", "-c", _START, str(program), name]
+    if prefix:
+        result = process.attempt(command, stdin=json.dumps(request), timeout=timeout)
+    else:
+        with agent.acting():
+            result = process.attempt(command, stdin=json.dumps(request), timeout=timeout, env=agent.environment())
+    try:
+        reply: Data = json.loads(result.stdout)
+    except ValueError:
+        raise Failure(f"Hermes' interpreter gave no answer:\n{process.last_lines(result.stderr, 3)}") from None
+    if "failure" in reply:
+        raise Failure(reply["failure"])
+    return reply

@@ -1,0 +1,46 @@
+"""Inside Hermes' interpreter: read one request, print one answer."""
+
+import json
+import logging
+import os
+import sys
+from importlib import import_module
+from typing import Any, NoReturn
+
+
+class MissingCall(Exception):
+    pass
+
+
+def internal(name: str, *modules: str) -> Any:
+    """One of Hermes' internals, from the first module that has it. They move between releases."""
+    for module in modules:
+        try:
+            return getattr(import_module(module), name)
+        except (ImportError, AttributeError):
+            continue
+    raise MissingCall(f"This Hermes release has no {modules[0]}.{name}, so hermes-host cannot check it.")
+
+
+def describe(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) or type(error).__name__
+
+
+def main(name: str) -> NoReturn:
+    request = json.load(sys.stdin)
+    # Hermes and its children print freely. Only the answer may reach the caller.
+    answers = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    logging.disable(logging.CRITICAL)
+    try:
+        internal("load_hermes_dotenv", "hermes_cli.env_loader")()  # before Hermes' other imports
+        reply = import_module(f"hermesctl.bridge.{name}").answer(request)
+    except MissingCall as missing:
+        reply = {"failure": str(missing)}
+    except Exception as error:
+        reply = {"failure": f"Hermes failed with {type(error).__name__}: {describe(error)}"}
+    json.dump(reply, answers, default=str)
+    answers.flush()
+    os._exit(0)  # Hermes leaves threads running

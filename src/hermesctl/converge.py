@@ -1,0 +1,48 @@
+"""The entry point for Ansible: bring one part of the host to its desired state."""
+
+import os
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from pathlib import Path
+
+from hermesctl import files, layout, redact
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+from hermesctl.steps import Run
+
+
+def main(request: Data, *, check: bool) -> Data:
+    """Run `hermesctl.steps.<step>.reconcile`, and give the outcome in Ansible's terms."""
+    os.umask(0o022)
+    step, desired = request["step"], request["desired"]
+    run = Run(check=check, secrets=request.get("secrets", {}))
+    result: Data = {}
+    # Collected first too, as a step may remove the only copy of a secret that its diff shows.
+    secrets = _secrets(run)
+    try:
+        with ExitStack() as stack:
+            if not check:
+                stack.enter_context(files.locked(Path(f"/run/{layout.STATE.name}.lock"), wait=1800))
+            import_module(f"hermesctl.steps.{step}").reconcile(desired, run)
+    except Failure as failure:
+        result = {"failed": True, "msg": str(failure)}
+    except OSError as error:
+        result = {"failed": True, "msg": f"{error.filename or step}: {error.strerror}"}
+    result |= {
+        **run.facts,
+        "changed": bool(run.changes),
+        "changes": [change.what for change in run.changes],
+        "notes": run.notes,
+        "diff": [change.as_diff() for change in run.changes],
+    }
+    cleaned: Data = redact.data(result, secrets)
+    return cleaned
+
+
+def _secrets(run: Run) -> set[str]:
+    # On a bare host there is no agent yet, nor the packages that read its files.
+    with suppress(Failure, ImportError):
+        from hermesctl import agent
+
+        return agent.hosted().secrets() | set(run.secrets.values())
+    return set(run.secrets.values())

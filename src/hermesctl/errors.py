@@ -1,0 +1,13 @@
+"""Errors that are shown to the user as a message, without a traceback."""
+
+
+class Failure(Exception):
+    """A failed check or a refusal."""
+
+    exit_code = 1
+
+
+class BadInput(Failure):
+    """Wrong usage, or a file that cannot be understood."""
+
+    exit_code = 2

@@ -1,0 +1,1 @@
+"""The gateway: how it starts, what it has loaded and whether it is ready."""

@@ -1,0 +1,66 @@
+"""Whether the gateway is really there. `active` is no proof: Hermes says READY with a rejected token."""
+
+import re
+import time
+
+from hermesctl import layout, tree
+from hermesctl.agent import Agent
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+from hermesctl.gateway import unit
+
+_REJECTED = re.compile(r"rejected|unauthorized|invalid ?token|improper token|\b401\b", re.IGNORECASE)
+_HINTS = {
+    "discord": "Check DISCORD_BOT_TOKEN, and that Message Content Intent is on in Discord's developer portal",
+    "telegram": "Check TELEGRAM_BOT_TOKEN, and that no other program uses the same bot",
+}
+
+
+def live_state(hosted: Agent, status: dict[str, str]) -> Data:
+    """Hermes' state file, if the unit's present process wrote it."""
+    with hosted.acting():
+        state = hosted.gateway_state()
+    return state if status["ActiveState"] == "active" and str(state.get("pid")) == status["MainPID"] else {}
+
+
+def disconnected(state: Data, platforms: list[str]) -> list[str]:
+    return [name for name in platforms if tree.get(state, ("platforms", name, "state")) != "connected"]
+
+
+def explain(state: Data, platform: str) -> str:
+    """Our own words only: Hermes' error text can hold the token."""
+    if _token_rejected(state, platform):
+        return f"{platform} rejected the bot token. Put a valid one in hermes_secrets.{platform.upper()}_BOT_TOKEN."
+    return f"{platform} is not connected. {_HINTS[platform]}. For details: journalctl -u {layout.UNIT}"
+
+
+def wait_until_idle(hosted: Agent, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while live_state(hosted, unit.status()).get("active_agents"):
+        if time.monotonic() >= deadline:
+            return False
+        time.sleep(0.5)
+    return True
+
+
+def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while True:
+        status = unit.status()
+        if status["ActiveState"] in ("failed", "inactive") or status["SubState"].startswith("auto-restart"):
+            with hosted.acting():
+                last = hosted.gateway_state()
+            rejected = [explain(last, name) for name in platforms if _token_rejected(last, name)]
+            raise Failure("\n".join([unit.why_down(), *rejected]))
+        state = live_state(hosted, status)
+        waiting = disconnected(state, platforms)
+        if state and not waiting:
+            return
+        if time.monotonic() >= deadline or any(_token_rejected(state, name) for name in waiting):
+            reasons = [explain(state, name) for name in waiting]
+            raise Failure("\n".join(reasons) or f"The gateway reports no state. See: journalctl -u {layout.UNIT}")
+        time.sleep(0.2)
+
+
+def _token_rejected(state: Data, platform: str) -> bool:
+    return bool(_REJECTED.search(str(tree.get(state, ("platforms", platform, "error_message"), ""))))

@@ -1,0 +1,42 @@
+"""What the unit runs: check both config files, then become the gateway.
+
+Hermes would start on a broken file, without the policy in it. In ExecStartPre this check would loop.
+"""
+
+import os
+import sys
+
+from hermesctl import agent, layout, process, records, tree, yamledit, yamlfile
+from hermesctl.agent import Agent
+from hermesctl.errors import Failure
+from hermesctl.gateway import stamp
+
+EX_CONFIG = 78  # the unit does not restart after this status
+REFUSAL = "The gateway stays down: "
+
+
+def main() -> int:
+    hosted = agent.hosted()
+    process.become(hosted.user)
+    try:
+        check_config(hosted)
+        stamp.record(hosted)
+    except (Failure, OSError) as failure:
+        print(REFUSAL + str(failure).replace("\n", " "), file=sys.stderr)
+        return EX_CONFIG
+    launcher = records.release()["launcher"]
+    os.execve(launcher, [launcher, "gateway", "run"], dict(os.environ) | hosted.environment())
+    return None
+
+
+def check_config(hosted: Agent) -> None:
+    managed_file = hosted.managed_dir / "config.yaml"
+    for path in (managed_file, hosted.config_file):
+        if not yamlfile.read(path):
+            raise Failure(f"{path}: is missing or empty. Run the playbook to restore it.")
+    policy = yamlfile.read(managed_file)
+    for key, value in tree.leaves(records.desired("config").get("managed", {})):
+        if not yamledit.same(tree.get(policy, key), value):
+            raise Failure(f"{managed_file}: {tree.dotted(key)} is not as declared. Run the playbook to restore it.")
+    if (profile := hosted.home / "active_profile").exists():
+        raise Failure(f"{profile} points Hermes at a second home. Delete it, and start {layout.UNIT}.")

@@ -1,0 +1,25 @@
+"""Where things live on a host."""
+
+from pathlib import Path
+
+USER = "hermes"
+HOME = Path("/home/hermes")
+HERMES_HOME = HOME / ".hermes"
+PATH = "/usr/local/bin:/usr/bin:/bin"
+
+# Hermes' managed scope: what stands here wins over the agent's own files.
+MANAGED = Path("/etc/hermes")
+
+BIN = Path("/usr/local/bin")
+PROGRAM = BIN / "hermesctl"
+OPT = Path("/opt/hermes")
+RELEASES = OPT / "releases"
+TOOLS = OPT / "tools"
+NPM = OPT / "npm"
+
+# Root's records: readable by all, and free of secrets.
+STATE = Path("/var/lib/hermes-host")
+
+UNIT = "hermes-gateway.service"
+UNITS = Path("/etc/systemd/system")
+GATEWAY_RUNTIME = Path("/run/hermes-gateway")

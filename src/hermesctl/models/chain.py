@@ -1,0 +1,121 @@
+"""The model chain as a list of routes, and how it is spelled in config.yaml.
+
+Hermes spells the same route differently as the primary and as a fallback.
+"""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from hermesctl.files import Data
+
+# Everything under `model:` that belongs to one endpoint. Left behind, it would send a new key to an old host.
+ROUTE_KEYS = (
+    "base_url",
+    "api_base",
+    "api_mode",
+    "api_key",
+    "api",
+    "key_env",
+    "api_key_env",
+    "openai_runtime",
+)
+_NAME_KEYS = ("default", "model", "name")
+_OLD_ROOT_KEYS = ("provider", "base_url", "api_base")
+
+# What Hermes itself sends to an endpoint that needs no key.
+_NO_KEY = "no-key-required"
+_REFERENCE = re.compile(r"\$\{(\w+)\}")
+
+
+@dataclass(frozen=True)
+class Route:
+    provider: str
+    model: str
+    endpoint: Data = field(default_factory=dict)  # any of ROUTE_KEYS
+
+    @classmethod
+    def from_entry(cls, entry: Data) -> "Route":
+        endpoint = {key: entry[key] for key in ROUTE_KEYS if entry.get(key) and entry[key] != _NO_KEY}
+        if reference := _REFERENCE.fullmatch(str(endpoint.get("api_key", ""))):
+            del endpoint["api_key"]
+            endpoint["key_env"] = reference[1]
+        return cls(str(entry.get("provider") or "auto").strip(), str(entry["model"]).strip(), endpoint)
+
+    def as_entry(self) -> Data:
+        return {"provider": self.provider, "model": self.model, **self.endpoint}
+
+    def __str__(self) -> str:
+        return f"{self.model} on {self.provider}"
+
+
+def describe(routes: list[Route]) -> str:
+    return ", then ".join(map(str, routes)) or "no model"
+
+
+def of(config: Data) -> list[Route]:
+    """The primary, then the fallbacks, as Hermes reads them. Empty if there is no primary."""
+    section = _model_section(config)
+    name = next((section[key] for key in _NAME_KEYS if section.get(key)), None)
+    if name is None:
+        return []
+    return [Route.from_entry(section | {"model": name}), *(route for route, _ in _fallbacks(config))]
+
+
+def normalised(config: Data) -> Data:
+    """With `model` as a mapping, so that other settings can go under it."""
+    return config | {"model": _model_section(config)} if isinstance(config.get("model"), str) else config
+
+
+def applied(config: Data, routes: list[Route]) -> Data:
+    """A copy of the config with this chain. Whatever already says the right thing stays as it is written."""
+    current, result = of(config), dict(config)
+    primary, *fallbacks = routes
+    if current[:1] != [primary]:
+        result["model"] = _with_primary(_model_section(config), primary, current)
+        for key in _OLD_ROOT_KEYS:
+            result.pop(key, None)
+    written = _fallbacks(config)
+    if [route for route, _ in written] != fallbacks:
+        result["fallback_providers"] = [
+            next((entry for known, entry in written if known == route), None) or _as_fallback(route)
+            for route in fallbacks
+        ]
+        result.pop("fallback_model", None)
+    return result
+
+
+def _with_primary(section: Data, primary: Route, current: list[Route]) -> Data:
+    section = {key: value for key, value in section.items() if key not in _NAME_KEYS[1:]}
+    if not current or (current[0].provider, current[0].endpoint) != (primary.provider, primary.endpoint):
+        section = {key: value for key, value in section.items() if key not in ROUTE_KEYS} | primary.endpoint
+        if primary.provider == "custom" and "key_env" in section and "api_key" not in section:
+            section["api_key"] = "${" + section.pop("key_env") + "}"  # here Hermes ignores key_env
+    names = {"provider": primary.provider, "default": primary.model}
+    return section | names if section else names
+
+
+def _as_fallback(route: Route) -> Data:
+    entry = route.as_entry()
+    if route.provider == "custom" and not entry.keys() & {"api_key", "key_env", "api_key_env"}:
+        entry["api_key"] = _NO_KEY  # or Hermes would send OPENAI_API_KEY there
+    return entry
+
+
+def _model_section(config: Data) -> Data:
+    model = config.get("model")
+    section = dict(model) if isinstance(model, dict) else {"default": model} if model else {}
+    return section | {key: config[key] for key in _OLD_ROOT_KEYS if config.get(key) and not section.get(key)}
+
+
+def _fallbacks(config: Data) -> list[tuple[Route, Data]]:
+    """Hermes appends the older `fallback_model`, and skips repeats and incomplete entries."""
+    found: dict[tuple[str, ...], tuple[Route, Data]] = {}
+    for key in ("fallback_providers", "fallback_model"):
+        entries: Any = config.get(key)
+        for entry in entries if isinstance(entries, list) else [entries]:
+            if isinstance(entry, dict) and entry.get("provider") and entry.get("model"):
+                route = Route.from_entry(entry)
+                identity = (route.provider, route.model, str(entry.get("base_url") or "").rstrip("/"))
+                found.setdefault(tuple(part.lower() for part in identity), (route, entry))
+    return list(found.values())

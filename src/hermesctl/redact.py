@@ -1,0 +1,51 @@
+"""Keep secrets out of what we print."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from hermesctl import tree
+from hermesctl.files import Data
+
+HIDDEN = "[hidden]"
+
+# Shorter values, such as `true` or a port, stand in ordinary text by chance.
+SHORTEST_SECRET = 8
+
+_SECRET_NAME = re.compile(
+    r"(^|[_-])(api_?key|key|token|secret|password|passwd|pass|authorization|cookie|credentials?)$",
+    re.IGNORECASE,
+)
+_URL_LOGIN = re.compile(r"(?<=://)[^/@\s:]+:(?!\$\{)[^/@\s]+(?=@)")
+
+
+def is_secret_name(name: object) -> bool:
+    return bool(_SECRET_NAME.search(str(name))) and name != "record_key"  # Hermes' push-to-talk key
+
+
+def is_literal_secret(name: object, value: str) -> bool:
+    """Whether a setting holds a credential itself, and not a ${NAME} reference to one."""
+    if _URL_LOGIN.search(value):
+        return True
+    is_path = value.startswith(("/", "~/"))
+    return is_secret_name(name) and len(value) >= SHORTEST_SECRET and "${" not in value and not is_path
+
+
+def credentials_in(data: Data) -> set[str]:
+    """The credentials in a parsed config.yaml or auth.json."""
+    return {value for path, value in tree.strings(data) if is_literal_secret(path[-1], value)}
+
+
+def text(message: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= SHORTEST_SECRET:
+            message = message.replace(secret, HIDDEN)
+    return _URL_LOGIN.sub(HIDDEN, message)
+
+
+def data(value: Any, secrets: set[str]) -> Any:
+    if isinstance(value, dict):
+        return {key: data(item, secrets) for key, item in value.items()}
+    if isinstance(value, list):
+        return [data(item, secrets) for item in value]
+    return text(value, secrets) if isinstance(value, str) else value

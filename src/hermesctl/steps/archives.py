@@ -1,0 +1,64 @@
+"""Programs that come as a vendor's archive, checked against a pinned sha256."""
+
+import hashlib
+import http.client
+import platform
+import shutil
+import tarfile
+import tempfile
+import urllib.request
+from functools import partial
+from pathlib import Path
+
+from hermesctl import layout, process
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+from hermesctl.steps import Run, builds
+
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+
+
+def ensure(archives: Data, run: Run) -> dict[str, Path]:
+    """Unpack each program. Gives the path of each, by name."""
+    programs = {}
+    architecture = _ARCHITECTURES.get(platform.machine(), platform.machine())
+    for name, archive in archives.items():
+        source = archive["sources"].get(architecture)
+        if source is None:
+            raise Failure(f"{archive['setting']}: has no sha256 for {architecture}. Add one, or turn it off.")
+        place = builds.folder(layout.TOOLS, name, source["sha256"])
+        if not builds.is_intact(place) and run.change(f"install {name} {archive['version']}"):
+            builds.build(place, partial(_unpack, name, source, archive["setting"]))
+        programs[name] = place / name
+    return programs
+
+
+def _unpack(name: str, source: Data, setting: str, place: Path) -> list[str]:
+    url = source["url"]
+    with tempfile.TemporaryFile(dir=place) as download:
+        try:
+            with urllib.request.urlopen(url, timeout=60) as response:
+                shutil.copyfileobj(response, download)
+        except (OSError, http.client.HTTPException) as error:
+            raise Failure(
+                f"{name} cannot be downloaded from {url} ({error}). "
+                f"Set hermes_tools.mirror, or turn it off with {setting}: false."
+            ) from None
+        download.seek(0)
+        found = hashlib.file_digest(download, "sha256").hexdigest()
+        if found != source["sha256"]:
+            raise Failure(
+                f"{name} was not installed: {url} has sha256 {found}, but the pin is {source['sha256']}. "
+                f"Check the mirror, and {setting}.sha256."
+            )
+        download.seek(0)
+        try:
+            with tarfile.open(fileobj=download) as archive, (place / name).open("wb") as program:
+                member = next(item for item in archive if item.isfile() and Path(item.name).name == name)
+                shutil.copyfileobj(archive.extractfile(member), program)  # type: ignore[arg-type]
+        except (tarfile.TarError, StopIteration):
+            raise Failure(f"{url} is not a tar archive that holds a file named {name}.") from None
+    (place / name).chmod(0o755)
+    # A missing library or a foreign architecture shows here. --help needs no network and no account.
+    process.output([place / name, "--help"])
+    return [name]

@@ -1,0 +1,15 @@
+"""Policy and secrets in /etc/hermes, and the declared settings in the agent's own config.yaml."""
+
+from hermesctl import agent, yamlfile
+from hermesctl.files import Data
+from hermesctl.steps import Run, home, managed
+
+
+def reconcile(desired: Data, run: Run) -> None:
+    hosted = agent.hosted()
+    with hosted.acting():
+        yamlfile.read(hosted.config_file)  # a broken file stops the step before its first write
+    managed.reconcile(hosted, desired, run)
+    run.record("config", desired)
+    with hosted.acting() if run.check else hosted.editing():
+        home.reconcile(hosted, desired, run)

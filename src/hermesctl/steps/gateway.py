@@ -1,0 +1,45 @@
+"""Have the gateway running with what is declared, and restart it only if it is not."""
+
+from hermesctl import agent, layout, process
+from hermesctl.agent import Agent
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+from hermesctl.gateway import health, launch, stamp, unit
+from hermesctl.steps import Run
+
+
+def reconcile(desired: Data, run: Run) -> None:
+    hosted, status = agent.hosted(), unit.status()
+    run.record("gateway", desired)
+    if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
+        process.output(["systemctl", "enable", "--no-reload", layout.UNIT])
+    reason = _why_restart(hosted, status, desired["platforms"])
+    if reason and run.change(f"{'restart' if status['ActiveState'] == 'active' else 'start'} the gateway: {reason}"):
+        with hosted.acting():
+            launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal
+        if not health.wait_until_idle(hosted, desired["idle_seconds"]):
+            run.notes.append(f"A turn was still running after {desired['idle_seconds']} s, and was interrupted.")
+        restart()
+    if not run.check:
+        health.require_connected(hosted, desired["platforms"], desired["connect_seconds"])
+
+
+def restart() -> None:
+    process.output(["systemctl", "daemon-reload"])
+    unit.systemctl("reset-failed")
+    unit.systemctl("restart")  # a failure is explained by require_connected
+
+
+def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) -> str | None:
+    if status["ActiveState"] != "active":
+        return "it is not running"
+    try:
+        with hosted.acting():
+            changed = stamp.changes_since_start(hosted)
+    except Failure as failure:
+        return str(failure)
+    if changed:
+        return f"{' and '.join(changed)} changed"
+    if waiting := health.disconnected(health.live_state(hosted, status), platforms):
+        return f"{' and '.join(waiting)} is not connected"
+    return None

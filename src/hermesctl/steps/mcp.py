@@ -1,0 +1,31 @@
+"""The MCP presets, installed from their locks so that nothing is fetched when the gateway starts."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from hermesctl import layout, process
+from hermesctl.files import Data
+from hermesctl.steps import Run, builds, packages
+
+
+def reconcile(desired: Data, run: Run) -> None:
+    packages.ensure("mcp", desired["packages"], run)
+    keep = []
+    for name, package in desired["npm"].items():
+        place = builds.folder(layout.NPM, name, package)
+        if not builds.is_intact(place) and run.change(f"install the {name} server"):
+            builds.build(place, partial(_install, package))
+        run.link(layout.NPM / name, place)
+        keep += [place, layout.NPM / name]
+    builds.prune(layout.NPM, keep, run)
+    run.record("mcp", desired)
+
+
+def _install(package: Data, place: Path) -> list[str]:
+    for name, text in package["files"].items():
+        (place / name).write_text(text)
+    with tempfile.TemporaryDirectory(dir=place) as cache:
+        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", f"--cache={cache}"]
+        process.output(["npm", "ci", *options], cwd=place, env=builds.SYSTEM_CERTIFICATES)
+    return [".", package["entry"]]

@@ -1,0 +1,55 @@
+"""Debian packages. What we brought in is removed again once nothing declares or needs it."""
+
+import re
+
+from hermesctl import files, layout, process
+from hermesctl.files import Data
+from hermesctl.steps import Run
+
+_APT = ["apt-get", "--quiet", "--yes", "--option=DPkg::Lock::Timeout=300", "--option=Acquire::Retries=3"]
+_UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive"}
+
+
+def ensure(part: str, wanted: list[str], run: Run) -> None:
+    """Install one part's packages. Parts share a ledger, as two of them may need the same package."""
+    ledger_file = layout.STATE / "packages.json"
+    ledger: Data = {"wanted": {}, "ours": []} | files.read_record(ledger_file)
+    before = _installed()
+    previous = set(ledger["wanted"].get(part, ()))
+    ledger["wanted"][part] = wanted
+    needed = {name for names in ledger["wanted"].values() for name in names}
+    missing = [name for name in wanted if name not in before]
+    dropped = sorted((previous - needed) & set(ledger["ours"]) & before)
+
+    if missing and run.change(f"install {', '.join(missing)}"):
+        _apt("update", "--error-on=any")
+        process.output(["dpkg", "--configure", "--pending"], env=_UNATTENDED)  # after an interrupted run
+        install = ["install", "--no-install-recommends", "--no-remove", *missing]
+        # Noted first, so that a kill half-way leaves nothing that we forgot having brought in.
+        ledger["ours"] = sorted({*ledger["ours"], *(_simulate("Inst", *install) - before)})
+        files.write_record(ledger_file, ledger | {"wanted": ledger["wanted"] | {part: sorted({*previous, *wanted})}})
+        _apt(*install)
+        _apt("clean")
+    if dropped and run.change(f"remove {', '.join(dropped)}, unless another package needs it"):
+        process.output(["apt-mark", "manual", *sorted(needed & _installed())])
+        process.output(["apt-mark", "auto", *dropped])
+        unused = _simulate("Remv", "autoremove", "--option=APT::AutoRemove::SuggestsImportant=false")
+        unused &= set(ledger["ours"])
+        if unused:
+            _apt("purge", *sorted(unused))
+        ledger["ours"] = sorted(set(ledger["ours"]) - unused)
+    if not run.check:
+        files.write_record(ledger_file, ledger)
+
+
+def _installed() -> set[str]:
+    listing = process.output(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n"])
+    return set(re.findall(r"^installed (\S+)$", listing, re.MULTILINE))
+
+
+def _apt(*arguments: str) -> str:
+    return process.output([*_APT, *arguments], env=_UNATTENDED)
+
+
+def _simulate(action: str, *arguments: str) -> set[str]:
+    return set(re.findall(rf"^{action} ([^\s:]+)", _apt("--simulate", *arguments), re.MULTILINE))

@@ -1,0 +1,25 @@
+"""The programs that the agent works with."""
+
+from pathlib import Path
+
+from hermesctl import files, layout, records
+from hermesctl.files import Data
+from hermesctl.steps import Run, archives, builds, packages
+
+
+def reconcile(desired: Data, run: Run) -> None:
+    packages.ensure("toolchain", desired["packages"], run)
+    programs = archives.ensure(desired["archives"], run)
+    links = {name: Path(target) for name, target in desired["links"].items()} | programs
+    for name, target in links.items():
+        run.link(layout.BIN / name, target)
+
+    earlier = records.desired("toolchain").get("links", {})
+    for path in sorted(layout.BIN.glob("*")):
+        ours = path.is_symlink() and (
+            path.readlink().is_relative_to(layout.TOOLS) or files.links_to(path, Path(earlier.get(path.name, "")))
+        )
+        if ours and path.name not in links and run.change(f"remove {path}"):
+            path.unlink()
+    builds.prune(layout.TOOLS, [program.parent for program in programs.values()], run)
+    run.record("toolchain", desired)

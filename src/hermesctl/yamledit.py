@@ -1,0 +1,182 @@
+"""Change values in YAML text and leave every other byte alone.
+
+A round-trip library folds long strings anew, and drops the comments that follow a removed key.
+Here the parser's own positions say which characters to replace, and the result is parsed to prove it.
+"""
+
+import json
+import textwrap
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from hermesctl import yamlfile
+from hermesctl.errors import BadInput
+from hermesctl.files import Data
+
+
+class _Edit(NamedTuple):
+    start: int
+    end: int
+    text: str = ""
+
+
+def rewrite(text: str, new: Data, source: Path | str) -> str:
+    """The smallest edit of `text` that parses to `new`."""
+    old = yamlfile.parse(text, source)
+    if same(old, new):
+        return text
+    plain = text.replace("\r\n", "\n").removesuffix("\n") + "\n" if text else ""
+    for start in _starting_points(plain):
+        edited = _Document(start).changed(old, new)
+        try:
+            if same(yamlfile.parse(edited, source), new):
+                return edited.replace("\n", "\r\n") if "\r\n" in text else edited
+        except BadInput:
+            continue
+    raise BadInput(
+        f"{source}: cannot be edited safely, probably because a setting to change comes from a `<<:` merge. "
+        "Write that section out in full, then run again."
+    )
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality that tells `true` from 1, as Hermes does."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return type(left) is type(right) and repr(left) == repr(right)
+
+
+def _starting_points(text: str) -> Iterator[str]:
+    yield text
+    # An edit under an anchor would change each alias too. Hermes writes anchors by itself.
+    loader = _AliasFinder(text)
+    loader.get_single_node()
+    spelled_out = [
+        _Edit(event.start_mark.index, event.end_mark.index, _inline(_value(node))) for event, node in loader.aliases
+    ]
+    yield _apply(text, spelled_out)
+
+
+class _AliasFinder(yaml.SafeLoader):
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self.aliases: list[tuple[Any, yaml.Node]] = []
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if isinstance(event, yaml.AliasEvent):
+            self.aliases.append((event, self.anchors[event.anchor]))
+        return super().compose_node(parent, index)
+
+
+class _Document:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def changed(self, old: Data, new: Data) -> str:
+        root = yaml.compose(self.text, yaml.SafeLoader)
+        if root is None:
+            return self.text + yamlfile.dump(new)
+        if _is_block(root) and new:
+            return _apply(self.text, list(self._mapping(root, old, new)))
+        gap = "" if root.start_mark.column == 0 else "\n"
+        return _apply(self.text, [_Edit(root.start_mark.index, self._end(root), gap + _block(new, 0)[:-1])])
+
+    def _mapping(self, node: yaml.Node, old: Data, new: Data) -> Iterator[_Edit]:
+        written = {_value(key): (key, value) for key, value in node.value if key.value != "<<"}
+        for name, (key, value) in written.items():
+            if name not in new:
+                yield _Edit(self._line_start(key), self._line_end(key, value))
+            elif not same(old[name], new[name]):
+                yield from self._entry(key, value, old[name], new[name])
+        added = {
+            name: value
+            for name, value in new.items()
+            if name not in written and not (name in old and same(old[name], value))
+        }
+        if added:
+            end = self._line_end(*node.value[-1])
+            yield _Edit(end, end, _block(added, node.value[0][0].start_mark.column))
+
+    def _entry(self, key: yaml.Node, value: Any, old: Any, new: Any) -> Iterator[_Edit]:
+        is_collection = isinstance(new, dict | list) and bool(new)
+        if _is_block(value) and is_collection and type(old) is type(new):
+            edit_inside = self._mapping if isinstance(new, dict) else self._sequence
+            yield from edit_inside(value, old, new)
+            return
+        after_colon = self.text.index(":", key.end_mark.index) + 1
+        end, line_end = max(after_colon, self._end(value)), self._line_end(key, value)
+        if is_collection and not (getattr(value, "flow_style", False) and old):
+            # A comment after the old value stays on the key's line.
+            yield _Edit(after_colon, end)
+            yield _Edit(line_end, line_end, _block(new, key.start_mark.column + 2))
+        elif _is_block(value):
+            yield _Edit(after_colon, after_colon, " " + _inline(new))
+            yield _Edit(self.text.index("\n", after_colon) + 1, line_end)
+        else:
+            gap = self.text[after_colon : value.start_mark.index] if old is not None else ""
+            yield _Edit(after_colon, end, (gap or " ") + _inline(new, getattr(value, "style", None)))
+
+    def _sequence(self, node: yaml.Node, old: list[Any], new: list[Any]) -> Iterator[_Edit]:
+        """Items that stay keep their text, and take the comments above them along when they move."""
+        first = position = self._line_start(node.value[0])
+        first_line = self.text[first:]
+        indent = len(first_line) - len(first_line.lstrip(" "))
+        unused = []
+        for item, value in zip(node.value, old, strict=True):
+            end = self._line_end(item)
+            unused.append((value, self.text[position:end]))
+            position = end
+        pieces = []
+        for value in new:
+            index = next((index for index, (kept, _) in enumerate(unused) if same(kept, value)), None)
+            pieces.append(_block([value], indent) if index is None else unused.pop(index)[1])
+        yield _Edit(first, position, "".join(pieces))
+
+    def _end(self, node: yaml.Node) -> int:
+        """Just past a node's last character. The parser's own end lies beyond the comments that follow."""
+        if _is_block(node):
+            last = node.value[-1]
+            return max(map(self._end, last)) if isinstance(last, tuple) else self._end(last)
+        return len(self.text[: node.end_mark.index].rstrip(" \n"))
+
+    def _line_start(self, node: yaml.Node) -> int:
+        return self.text.rfind("\n", 0, node.start_mark.index) + 1
+
+    def _line_end(self, *nodes: yaml.Node) -> int:
+        return self.text.index("\n", max(map(self._end, nodes))) + 1
+
+
+def _is_block(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.CollectionNode) and not node.flow_style
+
+
+def _value(node: yaml.Node) -> Any:
+    return yaml.SafeLoader("").construct_document(node)
+
+
+def _block(value: object, indent: int) -> str:
+    return textwrap.indent(yamlfile.dump(value), " " * indent)
+
+
+def _inline(value: object, quote: str | None = None) -> str:
+    if isinstance(value, str) and value.isprintable():
+        if quote == '"':
+            return json.dumps(value, ensure_ascii=False)
+        if quote == "'":
+            return "'" + value.replace("'", "''") + "'"
+    if isinstance(value, dict | list):
+        return yamlfile.dump(value, flow=True).rstrip("\n")
+    return yamlfile.dump([value]).removeprefix("- ").rstrip("\n")
+
+
+def _apply(text: str, edits: list[_Edit]) -> str:
+    # Backwards, so that positions hold. The sort is stable: an inner addition stays before an outer one.
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end), reverse=True):
+        text = text[: edit.start] + edit.text + text[edit.end :]
+    return text
