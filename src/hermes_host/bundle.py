@@ -1,0 +1,22 @@
+"""hermesctl as one file: a zip archive that Python runs. The same sources always give the same bytes."""
+
+import io
+import zipfile
+from pathlib import Path
+from types import ModuleType
+
+import hermesctl
+
+
+def program(package: ModuleType = hermesctl) -> bytes:
+    """A package with a `__main__.main`, as a top-level package in an executable archive."""
+    folder = Path(package.__path__[0])
+    sources = {str(path.relative_to(folder.parent)): path.read_bytes() for path in sorted(folder.rglob("*.py"))}
+    sources["__main__.py"] = f"from {folder.name}.__main__ import main\n\nmain()\n".encode()
+    stream = io.BytesIO()
+    stream.write(b"#!/usr/bin/python3 -I\n")
+    # Stored, as two workstations' zlib could differ, and each would then replace the other's copy.
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, source in sources.items():
+            archive.writestr(zipfile.ZipInfo(name), source)
+    return stream.getvalue()

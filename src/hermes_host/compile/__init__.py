@@ -1,0 +1,55 @@
+"""From a declaration to the desired state. Pure: it sees no host, and only the names of secrets."""
+
+from hermes_host import pins
+from hermes_host.compile import chat, mcp, models, posture, settings, toolchain
+from hermes_host.compile.draft import Draft
+from hermes_host.declaration.model import Declaration
+from hermes_host.problems import Problem
+from hermesctl.files import Data
+
+_IDLE_SECONDS = 120
+_CONNECT_SECONDS = 60
+
+
+def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
+    """What each of `hermesctl.steps` is to bring about, by step, and what stands in the way."""
+    draft = Draft(declaration)
+    posture.add(draft)
+    chat.add(draft)
+    chain = models.add(draft)
+    presets = mcp.add(draft)
+    tools = toolchain.add(draft)
+    settings.add(draft)  # last, as it may not contradict the others
+
+    platforms = list(declaration.chat.platforms())
+    installs = [
+        f"Hermes {declaration.version}",
+        ", ".join(sorted({*pins.BASE_PACKAGES, *tools["packages"], *presets["packages"]})),
+        *(f"{name} {archive['version']}" for name, archive in tools["archives"].items()),
+        *(f"the {name} server" for name in presets["npm"]),
+    ]
+    state = {
+        "survey": {"installs": installs},
+        "base": {"packages": list(pins.BASE_PACKAGES), "commands": ["hermes"]},
+        "toolchain": tools,
+        "hermes": {
+            "version": declaration.version,
+            "requirements": pins.text(pins.RELEASES[declaration.version]),
+            "uv": pins.text("uv.txt"),
+        },
+        "mcp": presets,
+        "config": {
+            "managed": draft.managed,
+            "home": draft.home,
+            "models": [route.as_entry() for route in chain],
+            "env": draft.env,
+            "secret_names": sorted(declaration.secrets),
+        },
+        "gateway": {
+            "platforms": platforms,
+            "idle_seconds": _IDLE_SECONDS,
+            "connect_seconds": _CONNECT_SECONDS,
+        },
+        "verify": {"platforms": platforms, "policy": draft.managed, "servers": list(declaration.mcp_servers)},
+    }
+    return state, draft.problems

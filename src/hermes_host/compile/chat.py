@@ -1,0 +1,62 @@
+"""Chat platforms: who is let in, who administers, and where notices go."""
+
+from hermes_host.compile.draft import Draft
+from hermes_host.declaration.model import Discord, Platform
+
+# Each of these would let in more people than the declared ones. The managed .env has the last word.
+_OTHER_WAYS_IN = {
+    "GATEWAY_ALLOW_ALL_USERS": "false",
+    "GATEWAY_ALLOWED_USERS": "",
+    "DISCORD_ALLOW_ALL_USERS": "false",
+    "DISCORD_ALLOWED_ROLES": "",
+    "DISCORD_ALLOW_BOTS": "none",
+    "TELEGRAM_ALLOW_ALL_USERS": "false",
+    "TELEGRAM_ALLOW_BOTS": "none",
+    "TELEGRAM_GROUP_ALLOWED_CHATS": "",
+    "TELEGRAM_GROUP_ALLOWED_USERS": "",
+}
+_ALLOW_LIST_KEYS = ("allow_from", "group_allow_from", "group_allowed_chats", "allow_all_users")
+
+
+def add(draft: Draft) -> None:
+    let_in = "would let in people whom hermes_chat does not name. Remove it, and list them there."
+    draft.pin_variables(_OTHER_WAYS_IN, let_in)
+    draft.pin({"unauthorized_dm_behavior": "ignore"}, let_in)
+    for name, platform in draft.declaration.chat:
+        token, reason = f"{name.upper()}_BOT_TOKEN", f"comes from hermes_chat.{name}. Set it there."
+        # Hermes turns a platform on as soon as it finds a token.
+        draft.pin({"platforms": {name: {"enabled": platform is not None}}}, reason)
+        draft.reserved_keys[(name, "enabled")] = reason
+        if platform is not None:
+            draft.need_secret(("hermes_chat", name), token)
+            _add_platform(draft, name, platform, reason)
+            for key in _ALLOW_LIST_KEYS:
+                draft.reserved_keys |= {(name, key): let_in, ("platforms", name, "extra", key): let_in}
+        elif token in draft.declaration.secrets:
+            draft.warn(("hermes_secrets", token), f"is not used: {name} stays off until hermes_chat declares it.")
+
+
+def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> None:
+    if platform.guests:
+        draft.refuse(
+            ("hermes_chat", name, "guests"),
+            f"the {draft.declaration.posture} posture is for owners only: a guest would get the agent's "
+            "terminal and secrets. Remove the guests.",
+        )
+    # Without the second list everyone in a channel is an admin.
+    admins = dict.fromkeys(("allow_admin_from", "group_allow_admin_from"), platform.owners)
+    draft.pin({"platforms": {name: {"extra": admins}}}, reason)
+    draft.reserved_keys |= {(name, key): reason for key in admins}
+
+    variables = {"ALLOWED_USERS": ",".join(platform.owners)}
+    if home := home_channel(name, platform):
+        variables["HOME_CHANNEL"] = home
+    if isinstance(platform, Discord):
+        # `free_response_channels` would answer without a mention too, but in no thread.
+        behaviour = {"require_mention": platform.require_mention, "auto_thread": True}
+        draft.pin({"discord": behaviour | {"allowed_channels": ",".join(platform.channels)}}, reason)
+    draft.pin_variables({f"{name.upper()}_{key}": value for key, value in variables.items()}, reason)
+
+
+def home_channel(name: str, platform: Platform) -> str | None:
+    return platform.home_channel or (platform.owners[0] if name == "telegram" else None)

@@ -1,0 +1,31 @@
+"""MCP servers, and the presets that have to be installed for them."""
+
+from hermes_host import pins
+from hermes_host.compile.draft import Draft
+from hermes_host.problems import closest
+from hermesctl import layout
+from hermesctl.files import Data
+
+_STDIO_ONLY, _HTTP_ONLY = {"command", "args", "env"}, {"url", "headers", "transport"}
+
+
+def add(draft: Draft) -> Data:
+    draft.reserved_keys[("mcp_servers",)] = "comes from hermes_mcp_servers. Set it there."
+    packages: set[str] = set()
+    npm = {}
+    for name, server in draft.declaration.mcp_servers.items():
+        key, entry = ("hermes_mcp_servers", name), server.model_dump(exclude_defaults=True)
+        if misplaced := sorted(entry.keys() & (_STDIO_ONLY if server.url else _HTTP_ONLY)):
+            draft.refuse((*key, misplaced[0]), "a server has command, args and env, or url and headers. Keep one kind.")
+        if not server.command and not server.url:
+            if (preset := pins.PRESETS.get(name)) is None:
+                match = closest(name, pins.PRESETS)
+                presets = f"Did you mean {match}?" if match else f"The presets are {', '.join(pins.PRESETS)}."
+                draft.refuse(key, f"is not a preset, so it needs a command or a url. {presets}")
+                continue
+            script = str(layout.NPM / name / preset.entry)
+            entry |= {"command": "/usr/bin/node", "args": [script, *preset.args, *server.args]}
+            npm[name] = {"files": pins.npm_files(name), "entry": preset.entry}
+            packages |= {"nodejs", "npm", *preset.packages}
+        draft.set({"mcp_servers": {name: entry}})
+    return {"packages": sorted(packages), "npm": npm}

@@ -1,0 +1,86 @@
+"""The model chain, its endpoints and the secrets that it needs."""
+
+from hermes_host.compile.draft import Draft
+from hermes_host.declaration.model import Model
+from hermes_host.problems import Key, suggest
+from hermesctl import providers, tree
+from hermesctl.files import Data
+from hermesctl.models.chain import ROUTE_KEYS, Route
+
+_CHAIN_KEYS = [
+    *(("model", key) for key in ("provider", "default", "model", "name", *ROUTE_KEYS)),
+    *((key,) for key in ("fallback_providers", "fallback_model", "provider", "base_url")),
+]
+_REASON = "comes from hermes_models. Set it there."
+
+
+def add(draft: Draft) -> list[Route]:
+    draft.reserved_keys |= dict.fromkeys(_CHAIN_KEYS, _REASON)
+    routes: list[Route] = []
+    for index, entry in enumerate(draft.declaration.models):
+        key = ("hermes_models", index)
+        if entry.key_env:
+            draft.need_secret((*key, "key_env"), entry.key_env)
+        if entry.provider in providers.BUILT_IN:
+            route = _built_in(draft, key, entry)
+        elif entry.provider == "custom":
+            route = Route("custom", entry.model, _endpoint(entry))
+            if not entry.base_url:
+                draft.refuse(key, "a custom provider needs its base_url. Add it.")
+        else:
+            route = _named(draft, key, entry)
+        if any((other.provider, other.model) == (route.provider, route.model) for other in routes):
+            draft.refuse(
+                key,
+                f"repeats {route}, and Hermes would skip it. Remove it or, if it is another endpoint, "
+                "give each a provider name of its own.",
+            )
+        routes.append(route)
+    return routes
+
+
+def _built_in(draft: Draft, key: Key, entry: Model) -> Route:
+    provider = providers.BUILT_IN[entry.provider]
+    if provider.keys:
+        draft.need_secret(key, *provider.keys)
+    for name in _endpoint(entry):
+        if name != "base_url" or provider.fixed_url:
+            draft.refuse(
+                (*key, name),
+                f"Hermes ignores it for {entry.provider}. Remove it, or give the endpoint a provider name of your own.",
+            )
+    return Route(entry.provider, entry.model, _endpoint(entry))
+
+
+def _named(draft: Draft, key: Key, entry: Model) -> Route:
+    name = entry.provider.removeprefix("custom:")
+    definitions = [
+        _endpoint(other)
+        for other in draft.declaration.models
+        if other.provider.removeprefix("custom:") == name and other.base_url
+    ]
+    if definitions:
+        if _endpoint(entry) not in ({}, definitions[0]):
+            draft.refuse(key, f"another entry gives {name} a different endpoint. Make them agree, or rename one.")
+        draft.set({"providers": {name: definitions[0]}}, _REASON)
+    elif (defined := _defined_in_config(draft.declaration.config, name)) is None:
+        advice = suggest(name, providers.BUILT_IN)
+        draft.refuse((*key, "provider"), f"is not a provider that Hermes knows. {advice} For your own, add base_url.")
+    elif _endpoint(entry):
+        draft.refuse(key, f"hermes_config defines the endpoint {name}. Put its key_env and api_mode there.")
+    elif defined.get("key_env"):
+        draft.need_secret(key, str(defined["key_env"]))
+    return Route(entry.provider, entry.model)
+
+
+def _defined_in_config(config: Data, name: str) -> Data | None:
+    listed = config.get("custom_providers")
+    candidates = [
+        tree.get(config, ("providers", name)),
+        *(item for item in (listed if isinstance(listed, list) else []) if tree.get(item, ("name",)) == name),
+    ]
+    return next((candidate for candidate in candidates if isinstance(candidate, dict)), None)
+
+
+def _endpoint(entry: Model) -> Data:
+    return entry.model_dump(include={"base_url", "key_env", "api_mode"}, exclude_none=True)

@@ -1,0 +1,56 @@
+"""hermes_config and hermes_env: free-form, but not where they would undo the rest or expose a secret."""
+
+import re
+
+from hermes_host.compile.draft import Draft
+from hermes_host.problems import Key
+from hermesctl import envfile, redact, tree, yamledit
+
+_REFERENCE = re.compile(r"\$\{([^}]+)\}")
+_ALWAYS_SET = {"HOME", "USER", "LOGNAME", "PATH", "LANG", "HERMES_HOME"}
+
+
+def add(draft: Draft) -> None:
+    _add_config(draft)
+    _add_variables(draft)
+    written = draft.declaration.model_dump(by_alias=True, exclude_defaults=True, exclude={"secrets"})
+    for key, text in tree.strings(written):
+        _check_text(draft, key, text)
+
+
+def _add_config(draft: Draft) -> None:
+    for path, value in tree.leaves(draft.declaration.config):
+        if yamledit.same(tree.get(draft.managed, path), value):
+            continue
+        for reserved, reason in draft.reserved_keys.items():
+            if path[: len(reserved)] == reserved or reserved[: len(path)] == path:
+                draft.refuse(("hermes_config", *path), reason)
+                break
+    draft.set(draft.declaration.config)
+    # Hermes copies the backend to TERMINAL_ENV in the agent's .env, where it outlives the setting.
+    if isinstance(backend := tree.get(draft.home, ("terminal", "backend")), str):
+        draft.pin_variables({"TERMINAL_ENV": backend}, "comes from terminal.backend. Remove it.")
+
+
+def _add_variables(draft: Draft) -> None:
+    declaration = draft.declaration
+    for setting, names in (("hermes_env", declaration.env), ("hermes_secrets", declaration.secrets)):
+        for name in names:
+            if name in draft.reserved_variables:
+                draft.refuse((setting, name), draft.reserved_variables[name])
+    for name, value in declaration.env.items():
+        if name in declaration.secrets:
+            draft.refuse(("hermes_env", name), "is in hermes_secrets too. Keep one of them.")
+        elif reason := envfile.why_unfit(name, value):
+            draft.refuse(("hermes_env", name), reason + ".")
+    draft.env |= declaration.env
+
+
+def _check_text(draft: Draft, key: Key, text: str) -> None:
+    if redact.is_literal_secret(key[-1], text):
+        advice = "Move it to hermes_secrets" + ("." if key[0] == "hermes_env" else ", and write ${NAME} here.")
+        draft.refuse(key, f"looks like a secret, and would be stored and shown in the clear. {advice}")
+    if key[0] in ("hermes_config", "hermes_mcp_servers", "hermes_models"):
+        for name in _REFERENCE.findall(text):
+            if name not in {*draft.declaration.secrets, *draft.env, *_ALWAYS_SET}:
+                draft.refuse(key, f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets or hermes_env.")

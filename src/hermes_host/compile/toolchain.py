@@ -1,0 +1,32 @@
+"""The toolchain: the table of pins, with the declaration's changes."""
+
+from hermes_host import pins
+from hermes_host.compile.draft import Draft
+from hermes_host.declaration.model import ArchivePin
+from hermesctl.files import Data
+
+_MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+
+
+def add(draft: Draft) -> Data:
+    tools = draft.declaration.tools
+    packages, links, archives = set(tools.packages), Data(), Data()
+    for name, pin in pins.TOOLS.items():
+        if choice := getattr(tools, name):
+            packages.update(pin.packages)
+            if isinstance(pin, pins.Archive):
+                archives[name] = archive(pin, choice, tools.mirror, f"hermes_tools.{name}")
+            else:
+                links |= dict(pin.links)
+    return {"packages": sorted(packages), "links": links, "archives": archives}
+
+
+def archive(pin: pins.Archive, choice: ArchivePin | bool, mirror: str | None, setting: str) -> Data:
+    release = choice if isinstance(choice, ArchivePin) else pin
+    sources = {}
+    for architecture, sha256 in release.sha256.items():
+        url = pin.url.format(version=release.version, arch=architecture, machine=_MACHINES[architecture])
+        if mirror:
+            url = f"{mirror.rstrip('/')}/{url.rpartition('/')[2]}"
+        sources[architecture] = {"url": url, "sha256": sha256}
+    return {"version": release.version, "sources": sources, "setting": setting}

@@ -1,0 +1,1 @@
+"""The declaration: one host's settings, as a checked model."""

@@ -1,0 +1,178 @@
+"""The one schema. It holds every default; the JSON Schema and the settings reference come from it."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
+
+from hermes_host import pins
+from hermes_host.declaration.types import (
+    ChannelId,
+    Name,
+    OneOrMore,
+    Package,
+    Section,
+    Sha256,
+    Text,
+    Url,
+    UserId,
+    Variable,
+    Word,
+)
+
+PREFIX = "hermes_"
+
+
+class Model(Section):
+    """One entry of the model chain."""
+
+    provider: Word
+    """A provider that Hermes knows, `custom`, or a name of your own for an endpoint."""
+    model: Word
+    """The model's id at that provider. OpenRouter's ids start with the vendor."""
+    base_url: Url | None = None
+    """The endpoint. For a name of your own, one entry gives it and the others need not repeat it."""
+    key_env: Variable | None = None
+    """The name in `hermes_secrets` that holds the endpoint's key."""
+    api_mode: Literal["chat_completions", "codex_responses", "anthropic_messages"] | None = None
+    """The endpoint's wire format, if it is not chat completions."""
+
+
+class Platform(Section):
+    owners: Annotated[list[UserId], OneOrMore, Field(min_length=1)]
+    """The user ids that may talk to the agent and administer it. Everyone else is ignored."""
+    guests: Annotated[list[UserId], OneOrMore] = []
+    """Must be empty: each posture is for owners only."""
+    home_channel: ChannelId | None = None
+    """Where notices and scheduled results go. On Telegram the default is the first owner's direct chat."""
+
+
+class Telegram(Platform):
+    """A Telegram bot. It needs the secret `TELEGRAM_BOT_TOKEN`."""
+
+
+class Discord(Platform):
+    """A Discord bot, which opens a thread for each top-level message. It needs the secret `DISCORD_BOT_TOKEN`."""
+
+    channels: Annotated[list[ChannelId], OneOrMore] = []
+    """Answer only in these channels. Empty means all that the bot can see."""
+    require_mention: bool = False
+    """Answer in a channel only when mentioned."""
+
+
+class Chat(Section):
+    """Chat platforms."""
+
+    discord: Discord | None = None
+    telegram: Telegram | None = None
+
+    def platforms(self) -> dict[str, Platform]:
+        return {name: platform for name, platform in self if platform is not None}
+
+
+class McpServer(Section):
+    """An MCP server: a preset (`playwright`, `context7`), a `command` or a `url`."""
+
+    command: Word | None = None
+    """The program of a stdio server."""
+    args: list[Text] = []
+    """Its arguments. For a preset they are added to the preset's own."""
+    env: dict[Variable, Text] = {}
+    """Its variables; it gets none of the agent's. Write a secret as `${NAME}`."""
+    url: Url | None = None
+    """The address of an HTTP server."""
+    headers: dict[Word, Text] = {}
+    """Its request headers. Write a secret as `${NAME}`."""
+    transport: Literal["http", "sse"] | None = None
+    """`sse` for an HTTP server that speaks the older protocol."""
+    tools: dict[Literal["include", "exclude"], list[Word]] = {}
+    """Offer only some of its tools."""
+    timeout: Annotated[int, Field(gt=0)] | None = None
+    """Seconds that one call may take."""
+    connect_timeout: Annotated[int, Field(gt=0)] | None = None
+    """Seconds that it may take to start."""
+
+
+class ArchivePin(Section):
+    """Another release of a vendor's tool than the built-in pin."""
+
+    version: Word
+    """The vendor's version number."""
+    sha256: Annotated[dict[Literal["amd64", "arm64"], Sha256], Field(min_length=1)]
+    """The archive's checksum, for each architecture that you use."""
+
+
+def _true_is_the_built_in_pin(value: Any) -> Any:
+    return value if isinstance(value, bool) else ArchivePin.model_validate(value)
+
+
+Archive = Annotated[bool | ArchivePin, BeforeValidator(_true_is_the_built_in_pin)]
+
+
+class Tools(Section):
+    """The agent's toolchain. Turning a tool off uninstalls it. git and curl are always there."""
+
+    node: bool = True
+    """Node.js and npm."""
+    ripgrep: bool = True
+    """`rg`, which Hermes searches files with."""
+    ffmpeg: bool = True
+    """For voice messages and video."""
+    jq: bool = True
+    """`jq`."""
+    fd: bool = True
+    """`fd`."""
+    ansible: bool = True
+    """ansible-core."""
+    tofu: Archive = True
+    """OpenTofu, from its vendor's archive."""
+    fj: Archive = True
+    """The Forgejo CLI, from its vendor's archive."""
+    mirror: Url | None = None
+    """Fetch vendors' archives from `MIRROR/FILE_NAME`. The checksums still apply."""
+    packages: list[Package] = []
+    """Further Debian packages."""
+
+
+class Declaration(Section):
+    """One host."""
+
+    model_config = ConfigDict(alias_generator=lambda name: PREFIX + name)
+
+    version: str = "0.19.0"
+    """The Hermes release."""
+    posture: Literal["personal", "autonomous"] = "personal"
+    """`personal` asks before a dangerous command. `autonomous` never asks, in cron jobs neither."""
+    models: Annotated[list[Model], Field(min_length=1)]
+    """The primary model, then the fallbacks in order."""
+    chat: Chat = Chat()
+    """Where people talk to the agent."""
+    mcp_servers: dict[Name, McpServer] = {}
+    """MCP servers, by name."""
+    tools: Tools = Tools()
+    """The agent's toolchain."""
+    config: dict[str, JsonValue] = {}
+    """Any other setting of Hermes' config.yaml. A key that the posture pins is refused."""
+    env: dict[Variable, Text] = {}
+    """Variables for Hermes that are not secret, such as `OPENCODE_GO_BASE_URL`."""
+    secrets: dict[Variable, Any] = {}
+    """Secret variables, with values from ansible-vault or a lookup. Other settings refer to them as `${NAME}`."""
+    ignore_vars: list[str] = []
+    """Variables of your own that look like a setting and are none."""
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _known_release(cls, version: Any) -> Any:
+        if not isinstance(version, str):
+            raise ValueError("reads as a number. Write all three parts, such as 0.19.0.")
+        if version not in pins.RELEASES:
+            raise ValueError(f"is not a release that can be installed. Use one of: {', '.join(pins.RELEASES)}.")
+        return version
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_of_secrets_only(cls, data: Any) -> Any:
+        secrets = data.get("hermes_secrets") if isinstance(data, dict) else None
+        return data | {"hermes_secrets": dict.fromkeys(secrets)} if isinstance(secrets, dict) else data
+
+
+SETTINGS = tuple(field.alias or name for name, field in Declaration.model_fields.items())

@@ -1,0 +1,60 @@
+"""The kinds of value that settings share, each with an error that says how to write it."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, data: Any) -> Any:
+        """`playwright:` with nothing after it reads as null. People mean `{}`, or the default."""
+        if data is None:
+            return {}
+        if not isinstance(data, dict):
+            return data
+        known = {field.alias or name: field for name, field in cls.model_fields.items()}
+
+        def is_blank(key: str) -> bool:
+            return data[key] is None and key in known and not known[key].is_required()
+
+        return {key: value for key, value in data.items() if not is_blank(key)}
+
+
+def matching(pattern: str, advice: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(advice)
+        return value
+
+    return AfterValidator(check)
+
+
+def _whole_number_as_text(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _one_as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int) else value
+
+
+# Ids and ports are text to Hermes, and people write them with or without quotes.
+Text = Annotated[str, BeforeValidator(_whole_number_as_text), WithJsonSchema({"type": ["string", "integer"]})]
+OneOrMore = BeforeValidator(_one_as_list)
+
+UserId = Annotated[Text, matching(r"[1-9][0-9]{0,19}", "must be one numeric user id, not a name or a wildcard.")]
+ChannelId = Annotated[Text, matching(r"-?[1-9][0-9]{0,19}", "must be a numeric channel id, not a name.")]
+Name = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "may hold only letters, digits, - and _.")]
+Variable = Annotated[
+    str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,127}", "must be the name of a variable, such as LAB_API_KEY.")
+]
+Word = Annotated[str, matching(r"[^\s\x00-\x1f]{1,200}", "must be one word, without spaces.")]
+Url = Annotated[
+    str, matching(r"(https?://[^\s/]+|\$\{\w+\})\S*", "must be a URL that starts with http:// or https://.")
+]
+Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "must be 64 hexadecimal digits, in lower case.")]
+Package = Annotated[str, matching(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", "must be the name of a Debian package.")]

@@ -1,0 +1,78 @@
+"""What is generated from the declaration's model: the JSON Schema for editors and the settings reference."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, get_origin
+
+from pydantic import BaseModel
+
+from hermes_host.declaration.model import Declaration
+from hermes_host.declaration.parse import section_in
+from hermes_host.inventory import GROUP
+from hermesctl.files import Data
+
+_INTRODUCTION = """\
+# Settings
+
+<!-- Generated from the declaration's model by `python -m hermes_host.reference`. -->
+
+Settings are Ansible variables of a host in the group `hermes_hosts`, so they may also stand in `vars:`, `group_vars/`
+or `host_vars/`. An unknown `hermes_*` name is an error. A setting with nothing after its colon takes its default.
+"""
+
+
+def inventory_schema() -> Data:
+    """Lenient where only Ansible can tell: a setting may be inherited, blank or a template."""
+    host = Declaration.model_json_schema()
+    definitions = host.pop("$defs")
+    host.pop("required")
+    host |= {"additionalProperties": True, "type": ["object", "null"]}
+    for section in definitions.values():
+        section["type"] = ["object", "null"]
+    for name, setting in host["properties"].items():
+        left_open = [{"type": "null"}, {"type": "string", "pattern": r"\{\{"}]
+        host["properties"][name] = {
+            "description": setting.get("description", ""),
+            "anyOf": [setting, *left_open],
+        }
+    settings = {"$ref": "#/$defs/Host"}
+    group = {"properties": {"vars": settings, "hosts": {"additionalProperties": settings}}}
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "hermes-host inventory",
+        "properties": {GROUP: group},
+        "$defs": {**definitions, "Host": host},
+    }
+
+
+def markdown() -> str:
+    return _INTRODUCTION + "".join(_tables(Declaration, "", set()))
+
+
+def _tables(section: type[BaseModel], path: str, seen: set[type[BaseModel]]) -> Iterator[str]:
+    seen.add(section)
+    if path:
+        yield f"\n## `{path.removesuffix('.')}`\n\n{' '.join((section.__doc__ or '').split())}\n"
+    yield "\n| Setting | Default | Meaning |\n|---|---|---|\n"
+    below = []
+    for name, field in section.model_fields.items():
+        key, inner = field.alias or name, section_in(field.annotation)
+        meaning = field.description or (inner and inner.__doc__) or ""
+        default = "required" if field.is_required() else _shown(field.default)
+        yield f"| `{key}` | {default} | {' '.join(meaning.split())} |\n"
+        if inner:
+            shapes: dict[Any, str] = {list: "[]", dict: ".NAME"}
+            below.append((inner, f"{path}{key}{shapes.get(get_origin(field.annotation), '')}."))
+    for inner, inner_path in below:
+        if inner not in seen:
+            yield from _tables(inner, inner_path, seen)
+
+
+def _shown(default: Any) -> str:
+    if isinstance(default, BaseModel) or default in (None, [], {}):
+        return ""
+    return f"`{default if isinstance(default, str) else json.dumps(default)}`"
+
+
+if __name__ == "__main__":
+    print(markdown(), end="")

@@ -1,0 +1,22 @@
+"""`hermes-host render`: the files that a fresh host would get, without the values of secrets."""
+
+from pathlib import Path
+
+from hermesctl import envfile, files, yamlfile
+from hermesctl.files import Data
+from hermesctl.models import chain
+from hermesctl.steps import managed
+
+
+def write(desired: Data, out: Path) -> list[Path]:
+    config = desired["config"]
+    routes = [chain.Route.from_entry(entry) for entry in config["models"]]
+    secrets = "".join(f"# {name} is a secret\n" for name in config["secret_names"])
+    texts = {
+        out / "managed/config.yaml": managed.config_text(config),
+        out / "managed/.env": envfile.render(config["env"]) + secrets,
+        out / "home/config.yaml": yamlfile.dump(chain.applied(config["home"], routes)),
+    }
+    for path, text in texts.items():
+        files.write(path, text, 0o644)
+    return list(texts)

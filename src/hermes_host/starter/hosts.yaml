@@ -1,0 +1,26 @@
+# yaml-language-server: $schema=../hosts.schema.json
+---
+hermes_hosts:
+  hosts:
+    hermes:
+      ansible_host: 192.0.2.10  # change: a Debian 13 machine that lets you in as root over SSH
+
+      hermes_version: 0.19.0
+      hermes_posture: personal  # asks before dangerous commands; autonomous never does
+
+      hermes_models:  # the primary, then the fallbacks in order
+        - {provider: openrouter, model: deepseek/deepseek-v4-pro}
+        # - {provider: openai-codex, model: gpt-6-luna}  # the run prints the login command
+        # - {provider: lab, model: qwen3, base_url: "http://192.0.2.20:8000/v1"}
+
+      hermes_chat:  # change: your numeric user id. Everyone else is ignored
+        telegram: {owners: ["100000001"]}
+        # discord: {owners: ["100000000000000001"], home_channel: "100000000000000002"}
+
+      hermes_mcp_servers:
+        # playwright: {}  # a browser
+        # context7: {}  # documentation of libraries
+
+      hermes_secrets:  # the values are in group_vars/hermes_hosts/vault.yaml
+        OPENROUTER_API_KEY: "{{ vault_openrouter_key }}"
+        TELEGRAM_BOT_TOKEN: "{{ vault_telegram_token }}"
