@@ -1,0 +1,17 @@
+---
+# An example with reserved addresses. `hermes-host init DIR` starts an inventory of your own, with a vault.
+hermes_hosts:
+  hosts:
+    hermes:
+      ansible_host: 192.0.2.10
+      hermes_version: 0.19.0
+      hermes_posture: personal
+      hermes_models:
+        - {provider: openai-codex, model: gpt-6-luna}
+        - {provider: openrouter, model: deepseek/deepseek-v4-pro}
+      hermes_chat:
+        discord: {owners: ["100000000000000001"], home_channel: "100000000000000002"}
+      hermes_mcp_servers: {playwright: {}, context7: {}}
+      hermes_secrets:
+        DISCORD_BOT_TOKEN: "{{ vault_discord_token }}"
+        OPENROUTER_API_KEY: "{{ vault_openrouter_key }}"

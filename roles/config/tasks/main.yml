@@ -1,0 +1,5 @@
+---
+- name: Write policy, secrets and settings
+  hermes_host.agent.converge:
+    step: config
+  register: config_result

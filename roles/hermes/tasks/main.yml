@@ -1,0 +1,4 @@
+---
+- name: Install Hermes
+  hermes_host.agent.converge:
+    step: hermes

@@ -1,0 +1,4 @@
+---
+- name: Install the MCP presets
+  hermes_host.agent.converge:
+    step: mcp

@@ -1,0 +1,4 @@
+---
+- name: Install the toolchain
+  hermes_host.agent.converge:
+    step: toolchain
