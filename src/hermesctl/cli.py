@@ -11,4 +11,4 @@ def main(arguments: list[str]) -> int:
 
     from hermesctl.gateway import launch
 
-    return launch.main()
+    launch.main()

@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> NoReturn:
 def why_refused(arguments: list[str]) -> str | None:
     if {"-h", "--help"} & set(arguments):
         return None
-    if any(word.partition("=")[0] in ("-p", "--profile") for word in arguments[:1]):
+    if any(word.partition("=")[0] in ("-p", "--profile") for word in arguments):
         return _ONE_HOME
     if "-z" in arguments:  # the words that follow are a prompt
         return None

@@ -177,6 +177,6 @@ def _inline(value: object, quote: str | None = None) -> str:
 
 def _apply(text: str, edits: list[_Edit]) -> str:
     # Backwards, so that positions hold. The sort is stable: an inner addition stays before an outer one.
-    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end), reverse=True):
+    for edit in sorted(edits, key=lambda edit: (edit.start, edit.end))[::-1]:
         text = text[: edit.start] + edit.text + text[edit.end :]
     return text

@@ -15,6 +15,8 @@ MAX_BYTES = 1_000_000
 MAX_DEPTH = 40
 MAX_VALUES = 100_000  # counted with every alias expanded
 
+_TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} levels."
+
 
 def read(path: Path) -> Data:
     return parse(read_text(path), path)
@@ -84,7 +86,7 @@ def _check_size(text: str, source: Path | str) -> None:
         elif isinstance(event, yaml.ScalarEvent):
             total += 1
         if len(opened) > MAX_DEPTH:
-            raise BadInput(f"{where}: is nested deeper than the limit of {MAX_DEPTH} levels.")
+            raise BadInput(f"{where}: {_TOO_DEEP}")
         if total > MAX_VALUES:
             raise BadInput(f"{where}: expands to more than the limit of {MAX_VALUES:,} values.")
 
@@ -110,6 +112,8 @@ def _repeated_keys(node: yaml.Node | None, source: Path | str) -> list[str]:
 def _explain(error: yaml.YAMLError, source: Path | str) -> BadInput:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return BadInput(f"{source}: holds a character that YAML does not allow. Save it as plain UTF-8 text.")
+    if "nesting depth" in str(error.problem):  # libyaml's own limit, met while it looks ahead
+        return BadInput(f"{source}:{error.problem_mark.line + 1}: {_TOO_DEEP}")
     problem = "a tag is not understood" if "for the tag" in str(error.problem) else error.problem
     start = error.context_mark
     began = f", in what begins on line {start.line + 1}" if start else ""

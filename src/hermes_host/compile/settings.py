@@ -20,13 +20,19 @@ def add(draft: Draft) -> None:
 
 def _add_config(draft: Draft) -> None:
     for path, value in tree.leaves(draft.declaration.config):
+        if path == ("approvals", "mode") and value is False:
+            value = "off"  # YAML reads a bare off as false
+        if "." in path[0]:
+            draft.refuse(
+                ("hermes_config", *path), "Hermes does not split a key at its dots. Nest it, as in `a: {b: 1}`."
+            )
         if yamledit.same(tree.get(draft.managed, path), value):
             continue
         for reserved, reason in draft.reserved_keys.items():
             if path[: len(reserved)] == reserved or reserved[: len(path)] == path:
                 draft.refuse(("hermes_config", *path), reason)
                 break
-    draft.set(draft.declaration.config)
+    draft.set(tree.merged(draft.declaration.config, draft.managed))
     # Hermes copies the backend to TERMINAL_ENV in the agent's .env, where it outlives the setting.
     if isinstance(backend := tree.get(draft.home, ("terminal", "backend")), str):
         draft.pin_variables({"TERMINAL_ENV": backend}, "comes from terminal.backend. Remove it.")

@@ -65,6 +65,12 @@ class Chat(Section):
     discord: Discord | None = None
     telegram: Telegram | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, data: Any) -> Any:
+        """A platform that is named is meant to be on, so a blank one lacks its owners."""
+        return {name: value or {} for name, value in data.items()} if isinstance(data, dict) else data or {}
+
     def platforms(self) -> dict[str, Platform]:
         return {name: platform for name, platform in self if platform is not None}
 

@@ -5,6 +5,7 @@ Hermes would start on a broken file, without the policy in it. In ExecStartPre t
 
 import os
 import sys
+from typing import NoReturn
 
 from hermesctl import agent, layout, process, records, tree, yamledit, yamlfile
 from hermesctl.agent import Agent
@@ -15,7 +16,7 @@ EX_CONFIG = 78  # the unit does not restart after this status
 REFUSAL = "The gateway stays down: "
 
 
-def main() -> int:
+def main() -> NoReturn:
     hosted = agent.hosted()
     process.become(hosted.user)
     try:
@@ -23,10 +24,9 @@ def main() -> int:
         stamp.record(hosted)
     except (Failure, OSError) as failure:
         print(REFUSAL + str(failure).replace("\n", " "), file=sys.stderr)
-        return EX_CONFIG
+        sys.exit(EX_CONFIG)
     launcher = records.release()["launcher"]
     os.execve(launcher, [launcher, "gateway", "run"], dict(os.environ) | hosted.environment())
-    return None
 
 
 def check_config(hosted: Agent) -> None:
