@@ -1,0 +1,42 @@
+"""Before the first converge."""
+
+SNAPSHOT = "dpkg-query --show; getent passwd; find /etc /opt /usr/local /home /var/lib -newer /etc/machine-id -type f"
+
+
+def test_the_image_is_minimal_and_unprivileged(lab):
+    assert lab.sh("command -v sudo git curl hermes || true") == ""
+    assert lab.sh("cat /proc/self/uid_map").split()[:2] == ["0", "100000"]
+    assert lab.sh("cat /etc/debian_version").startswith("13.")
+
+
+def test_check_says_what_it_would_install_and_changes_nothing(lab):
+    before = lab.sh(SNAPSHOT)
+    result = lab.converge("--check", "--diff")
+    assert "install Hermes 0.19.0" in result.text
+    assert "chromium" in result.text
+    assert lab.sh(SNAPSHOT) == before
+
+
+def test_a_bad_declaration_stops_the_run_before_the_host_is_touched(lab):
+    before = lab.sh(SNAPSHOT)
+    lab.settings["hermes_secrets"]["LAB_API_KEY"] = "{{ lookup('env', 'NOT_SET_ANYWHERE') }}"
+    result = lab.playbook()
+    assert result.returncode != 0
+    assert "hermes_secrets.LAB_API_KEY: is empty" in result.text
+    assert lab.sh(SNAPSHOT) == before
+
+
+def test_another_system_is_refused(lab):
+    lab.sh("cp /usr/lib/os-release /root/os-release; sed -i 's/13/12/' /usr/lib/os-release")
+    try:
+        assert "hermes-host needs Debian 13" in lab.playbook().text
+    finally:
+        lab.sh("mv /root/os-release /usr/lib/os-release")
+
+
+def test_a_host_without_python_is_checked_and_then_given_one(lab):
+    lab.sh("dpkg --remove --force-depends python3 python3-minimal")
+    assert "install Python" in lab.converge("--check").text
+    assert lab.sh("command -v python3 || true") == ""
+    lab.converge(tags="preflight")
+    assert lab.sh("python3 --version").startswith("Python 3.13")

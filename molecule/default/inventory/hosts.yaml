@@ -1,0 +1,42 @@
+---
+# An agent with everything on. Its providers, chat services and mirror are stand-ins inside the container.
+hermes_hosts:
+  hosts:
+    hermes:
+      hermes_version: 0.19.0
+      hermes_posture: autonomous
+      hermes_models:
+        - {provider: opencode-go, model: kimi-k3}
+        - {provider: lab, model: lab-model, base_url: "http://127.0.0.1:18080/lab/v1", key_env: LAB_API_KEY}
+        - {provider: custom, model: spare, base_url: "http://127.0.0.1:18080/spare/v1"}
+      hermes_chat:
+        telegram: {owners: [100000001]}
+        discord: {owners: ["100000000000000001"], home_channel: "100000000000000002"}
+      hermes_mcp_servers:
+        playwright: {}
+        context7: {}
+        local: {command: /opt/tests/mcp_server.py, env: {WORD: "${AWKWARD}"}}
+        remote: {url: "http://127.0.0.1:18100/mcp", headers: {Authorization: "Bearer ${REMOTE_MCP_TOKEN}"}}
+      hermes_tools:
+        mirror: http://127.0.0.1:18110
+        fj: false
+        tofu:
+          version: 0.0.0  # whichever OpenTofu the tests have, packed like the vendor's archive
+          sha256:
+            amd64: &packed "{{ lookup('file', '/var/cache/hermes-host/containers/molecule-default/tofu.sha256') }}"
+            arm64: *packed
+      hermes_config:
+        display: {tool_progress: "off"}
+        memory: {memory_char_limit: 3000}
+        platforms: {telegram: {extra: {base_url: "http://127.0.0.1:18080/bot"}}}
+      hermes_env:
+        OPENCODE_GO_BASE_URL: http://127.0.0.1:18080/go/v1
+        HERMES_TELEGRAM_DISABLE_FALLBACK_IPS: 1
+        DISCORD_COMMAND_SYNC_POLICY: "off"
+      hermes_secrets:
+        TELEGRAM_BOT_TOKEN: "100000000:telegram-secret-7a2e"
+        DISCORD_BOT_TOKEN: discord-secret-91bd
+        OPENCODE_GO_API_KEY: opencode-secret-33c0
+        LAB_API_KEY: lab-secret-c4d8
+        REMOTE_MCP_TOKEN: http-mcp-secret-5f1c
+        AWKWARD: "it's \"é\" #1 $(id) `id` 100% \\n $HOME"

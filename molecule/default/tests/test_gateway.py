@@ -1,0 +1,54 @@
+import re
+
+import pytest
+
+from support.lab import HOME, eventually
+
+
+def test_the_unit_is_sandboxed(lab):
+    exposure = re.search(r"exposure level .*: ([\d.]+)", lab.sh("systemd-analyze security hermes-gateway"))
+    assert float(exposure[1]) <= 2.5
+
+
+def test_it_stops_cleanly_and_is_back_after_a_reboot(lab):
+    lab.sh("systemctl stop hermes-gateway")
+    assert (lab.unit("ActiveState"), lab.unit("Result")) == ("inactive", "success")
+    lab.container.stop()
+    lab.container.start()
+    eventually(lambda: lab.unit("ActiveState") == "active")
+    assert "You said: after the reboot" in lab.ask("after the reboot")
+
+
+@pytest.mark.parametrize("path", [f"{HOME}/config.yaml", "/etc/hermes/config.yaml"])
+def test_a_broken_config_keeps_it_down_with_the_reason(lab, path):
+    lab.sh(f"cp -p {path} /root/saved.yaml; echo 'approvals: again' >> {path}")
+    try:
+        assert lab.ssh("systemctl", "restart", "hermes-gateway").returncode != 0
+        assert (lab.unit("ActiveState"), lab.unit("ExecMainStatus")) == ("failed", "78")
+        journal = lab.sh("journalctl --sync; journalctl -u hermes-gateway -n 8 -o cat")
+        assert re.search(rf"stays down: {path}:\d+: approvals: is a duplicate key", journal)
+        assert "approvals: is a duplicate key" in lab.playbook(tags="gateway").text
+    finally:
+        lab.sh(f"cp -p /root/saved.yaml {path}; systemctl start hermes-gateway")
+
+
+def test_a_restart_waits_for_the_running_turn_and_is_not_lost_with_a_failed_run(lab):
+    started = lab.unit("InvocationID")
+    lab.settings["hermes_config"]["memory"]["memory_char_limit"] = 3100
+    lab.converge(tags="config")  # as if the run had ended here
+    lab.script(**{"kimi-k3": {"delay": 8}})
+    sent = lab.tell("take your time")
+    lab.converge(tags="gateway")
+    assert lab.unit("InvocationID") != started
+    texts = [message["text"] for message in sent()]
+    assert "You said: take your time" in texts[0], texts
+
+
+def test_rejected_tokens_fail_the_run_and_are_not_printed(lab):
+    tokens = {"TELEGRAM_BOT_TOKEN": "100000000:rejected-a1b2c3", "DISCORD_BOT_TOKEN": "rejected-d4e5f6"}
+    lab.settings["hermes_secrets"] |= tokens
+    result = lab.playbook("-vvv", "--diff", tags="config,gateway")
+    assert result.returncode != 0
+    assert "telegram rejected the bot token" in result.text
+    assert "DISCORD_BOT_TOKEN" in result.text.partition("FAILED!")[2]
+    assert not any(token in result.output for token in tokens.values())

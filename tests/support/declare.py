@@ -1,0 +1,30 @@
+"""Declarations for tests that need no inventory file."""
+
+from hermes_host.compile import desired_state
+from hermes_host.declaration.parse import parse
+from hermes_host.problems import errors
+
+OPENROUTER = {"provider": "openrouter", "model": "deepseek/deepseek-v4-pro"}
+
+
+def settings(**changes):
+    base = {
+        "models": [OPENROUTER],
+        "chat": {"telegram": {"owners": [111]}},
+        "secrets": {"OPENROUTER_API_KEY": "openrouter-secret-1", "TELEGRAM_BOT_TOKEN": "1:telegram-secret-1"},
+    }
+    return {f"hermes_{name}": value for name, value in (base | changes).items()}
+
+
+def with_secrets(*names):
+    return settings()["hermes_secrets"] | {name: f"value-of-{name}" for name in names}
+
+
+def problems(**changes):
+    declaration, found = parse(settings(**changes))
+    return found + (desired_state(declaration)[1] if declaration else [])
+
+
+def desired(**changes):
+    assert errors(problems(**changes)) == []
+    return desired_state(parse(settings(**changes))[0])[0]

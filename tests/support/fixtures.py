@@ -1,0 +1,79 @@
+"""Fixtures and rules for every test run. pyproject.toml loads this as a plugin."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from hermes_host import pins
+from hermes_host.scripted.server import Server
+from hermesctl import files
+from support import tools
+from support.lab import Lab
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+CLONE_NEWNET = 0x40000000
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("SKIP_IS_FAILURE"):
+        report.outcome, report.longrepr = "failed", f"Every test must run here. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def root():
+    if os.geteuid() != 0:
+        pytest.skip("needs root, for namespaces and other users")
+
+
+@pytest.fixture(scope="session")
+def hermes_venv():
+    """The real Hermes, from the same lock as on a host."""
+    lock = pins.HERE / pins.RELEASES["0.19.0"]
+    venv = Path(sys.prefix, f"hermes-{files.digest(lock.read_text())[:12]}")
+    if not (venv / "complete").exists():
+        tools.run("uv", "venv", "--clear", "--python", sys.executable, venv)
+        tools.run("uv", "pip", "sync", "--require-hashes", "--compile-bytecode", "--python", venv, lock)
+        (venv / "complete").touch()
+    return venv
+
+
+@pytest.fixture
+def loopback_only(root, hermes_venv):
+    """Move this thread, and all that it starts, into a network namespace with nothing but loopback."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    with Path("/proc/thread-self/ns/net").open() as original:
+        assert libc.unshare(CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
+        try:
+            subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+            yield
+        finally:
+            assert libc.setns(original.fileno(), CLONE_NEWNET) == 0
+
+
+@pytest.fixture
+def scripted(loopback_only):
+    with Server(18080) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """The running Molecule scenario's container. What a test changes in the declaration is undone after it."""
+    lab = Lab(os.environ["MOLECULE_SCENARIO_NAME"], tmp_path)
+    yield lab
+    lab.restore()

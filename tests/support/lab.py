@@ -1,0 +1,122 @@
+"""A container with an agent in it, and the ways a user deals with one: the playbook, SSH and chat."""
+
+import copy
+import json
+import re
+import shlex
+import time
+
+import yaml
+
+from hermes_host.local.container import Container
+from hermes_host.scripted import OWNER
+from hermes_host.scripted.model import SIGNATURE
+from support import tools
+
+HOME = "/home/hermes/.hermes"
+DISCORD_PORT = 18090
+DISCORD_OWNER, DISCORD_CHANNEL = "100000000000000001", "100000000000000003"
+
+_CONTROL = """
+import json, sys
+sys.path.append("/usr/local/bin/scripted")
+from scripted.__main__ import control
+print(json.dumps(control(sys.argv[1], int(sys.argv[2]), **json.loads(sys.argv[3]))))
+"""
+
+
+def eventually(look, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (found := look()):
+        assert time.monotonic() < deadline, f"nothing within {seconds} s"
+        time.sleep(0.3)
+    return found
+
+
+class Lab:
+    def __init__(self, scenario, scratch, container=None):
+        self.container = Container(container or f"molecule-{scenario}")
+        self.scratch = scratch
+        self.inventory = tools.ROOT / "molecule" / scenario / "inventory/hosts.yaml"
+        self.settings = self._declared()  # a test edits these, then converges
+        self._applied = self._declared()
+        self._scripted = False
+
+    def _declared(self):
+        return yaml.safe_load(self.inventory.read_text())["hermes_hosts"]["hosts"]["hermes"]
+
+    def write_inventory(self):
+        return tools.write_inventory(self.scratch / "hosts.yaml", hermes=self.settings | self.container.connection())
+
+    def playbook(self, *options, tags=None):
+        """Run site.yml. The result has `changed`, and `text` without the line folding."""
+        options = [*options, *(["--tags", tags] if tags else [])]
+        result = tools.attempt("ansible-playbook", "-i", self.write_inventory(), "playbooks/site.yml", *options)
+        counts = re.findall(r"^hermes +: .*changed=(\d+)", result.stdout, re.MULTILINE)
+        result.changed = int(counts[0]) if counts else None
+        if "--check" not in options and "TASK [hermes_host.agent.preflight : Look for Python]" in result.stdout:
+            self._applied = copy.deepcopy(self.settings)
+        result.text = " ".join(result.output.split())
+        return result
+
+    def converge(self, *options, tags=None):
+        result = self.playbook(*options, tags=tags)
+        assert result.returncode == 0, result.output
+        return result
+
+    def restore(self):
+        if self._scripted:
+            self.script()
+        self.settings = self._declared()
+        if self._applied != self.settings:
+            self.converge("--skip-tags", "verify")
+
+    def sh(self, script):
+        return self.container.run("sh", "-ec", script).strip()
+
+    def as_agent(self, script):
+        return self.container.run("runuser", "-u", "hermes", "--", "sh", "-ec", f"cd; {script}").strip()
+
+    def ssh(self, *command):
+        return tools.attempt(*self.container.ssh(), shlex.join(command))
+
+    def config(self):
+        return yaml.safe_load(self.sh(f"cat {HOME}/config.yaml"))
+
+    def unit(self, name):
+        return self.sh(f"systemctl show --value --property={name} hermes-gateway")
+
+    def control(self, action, port=18080, /, **arguments):
+        return json.loads(self.container.run("python3", "-c", _CONTROL, action, str(port), json.dumps(arguments)))
+
+    def script(self, **by_model):
+        self._scripted = bool(by_model)
+        self.control("model/script", **by_model)
+
+    def tell(self, text, user=OWNER, chat=None):
+        """Write on Telegram. Gives a function that lists what the bot has sent since."""
+        since = self.control("telegram/say", text=text, user=user, chat=chat)
+        return lambda: self.control("telegram/sent", since=since)
+
+    def tell_discord(self, text, user=DISCORD_OWNER, channel=DISCORD_CHANNEL):
+        since = self.control("discord/say", DISCORD_PORT, text=text, user=user, channel=channel)
+        return lambda: self.control("discord/sent", DISCORD_PORT, since=since)
+
+    def reply(self, sent, containing=SIGNATURE, seconds=90):
+        try:
+            return eventually(lambda: [message for message in sent() if containing in message["text"]], seconds)[0]
+        except AssertionError:
+            raise AssertionError(f"No message with {containing!r} in {sent()}") from None
+
+    def ask(self, text, **sender):
+        answer = self.reply(self.tell(text, **sender))["text"]
+        self.wait_until_idle()
+        return answer
+
+    def wait_until_idle(self):
+        eventually(lambda: json.loads(self.sh(f"cat {HOME}/gateway_state.json"))["active_agents"] == 0)
+
+
+def call(tool, **arguments):
+    """A line that makes the scripted model call a tool."""
+    return f"CALL {tool} {json.dumps(arguments)}\n"

@@ -1,0 +1,59 @@
+"""Create and destroy a scenario's container: `python -m support.scenario create|destroy SCENARIO`."""
+
+import hashlib
+import io
+import platform
+import shutil
+import sys
+import tarfile
+from pathlib import Path
+
+from hermes_host.local import services
+from hermes_host.local.container import Container
+
+GUEST = Path(__file__).with_name("guest")
+
+
+def create(container):
+    container.remove()
+    container.create(offline=True)
+    services.start_scripted(container)
+    for path in GUEST.glob("*.py"):
+        container.put(f"/opt/tests/{path.name}", path.read_bytes(), 0o755)
+    services.start(container, "discord", "/opt/tests/discord_server.py")
+    services.start(container, "http-mcp", "/opt/tests/mcp_server.py 18100")
+    container.put("/srv/www/page.html", b"<title>Lab page</title><h1>Served on loopback</h1>")
+    services.start(container, "www", "/usr/bin/python3 -m http.server --bind 127.0.0.1 --directory /srv/www 18110")
+    container.put(
+        "/etc/systemd/system/hermes-gateway.service.d/scripted-discord.conf",
+        b"[Service]\nEnvironment=PYTHONPATH=/opt/tests\n",
+    )
+
+
+def mirror(container, file_name, program, content):
+    """Serve a program as a vendor's archive. Gives the archive's sha256."""
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=1) as archive:
+        member = tarfile.TarInfo(program)
+        member.size = len(content)
+        archive.addfile(member, io.BytesIO(content))
+    container.put(f"/srv/www/{file_name}", stream.getvalue())
+    return hashlib.sha256(stream.getvalue()).hexdigest()
+
+
+def mirror_tofu(container):
+    architecture = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+    tofu = Path(shutil.which("tofu")).read_bytes()
+    digest = mirror(container, f"tofu_0.0.0_linux_{architecture}.tar.gz", "tofu", tofu)
+    (container.folder / "tofu.sha256").write_text(digest)
+
+
+if __name__ == "__main__":
+    action, scenario = sys.argv[1:]
+    guest = Container(f"molecule-{scenario}")
+    if action == "create":
+        create(guest)
+        if scenario == "default":
+            mirror_tofu(guest)
+    else:
+        guest.remove()

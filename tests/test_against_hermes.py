@@ -1,0 +1,45 @@
+"""What we assume about Hermes, asked of the real one."""
+
+import json
+import random
+
+from hermesctl import envfile, providers
+from support import tools
+
+
+def in_hermes(venv, home, code, **env):
+    return json.loads(tools.run(venv / "bin/python", "-I", "-c", code, env={"HERMES_HOME": home, **env}))
+
+
+def test_the_table_of_providers_matches_the_registry(hermes_venv, loopback_only, tmp_path):
+    code = """
+import json
+from hermes_cli.auth import PROVIDER_REGISTRY
+print(json.dumps({each.id: [each.api_key_env_vars, each.auth_type] for each in PROVIDER_REGISTRY.values()}))
+"""
+    registry = in_hermes(hermes_venv, tmp_path, code)
+    registry["lmstudio"][0] = []  # its key is optional
+    ours = {name: provider for name, provider in providers.BUILT_IN.items() if name not in ("openrouter", "vertex")}
+    assert {name: (list(provider.keys), provider.oauth) for name, provider in ours.items()} == {
+        name: (keys, kind.startswith("oauth")) for name, (keys, kind) in registry.items()
+    }
+
+
+def test_a_secret_arrives_byte_for_byte_or_is_refused(hermes_venv, loopback_only, tmp_path):
+    chance = random.Random(1)
+    pieces = [*"ab \"'\\$#{}%=`é\n\t", "${HOME}", "$(id)", "{{ x }}", "\\n", "OPENAI_API_KEY=", "\u2028", "\0"]
+    candidates = {
+        f"S{number}{chance.choice(['', '_KEY'])}": "".join(chance.choices(pieces, k=chance.randint(1, 6)))
+        for number in range(2000)
+    }
+    accepted = {name: value for name, value in candidates.items() if not envfile.why_unfit(name, value)}
+    assert len(accepted) > 500
+    (tmp_path / ".env").write_text(envfile.render(accepted))
+    code = """
+import json, os
+from hermes_cli.env_loader import load_hermes_dotenv
+load_hermes_dotenv()
+print(json.dumps(dict(os.environ)))
+"""
+    loaded = in_hermes(hermes_venv, tmp_path / "home", code, HERMES_MANAGED_DIR=tmp_path)
+    assert {name: loaded.get(name) for name in accepted} == accepted

@@ -1,0 +1,147 @@
+"""init, validate and render, and the playbook's own refusals, on real inventories."""
+
+import json
+import textwrap
+
+import pytest
+import yaml
+
+from hermes_host import reference
+from support import tools
+
+INVENTORY = """\
+hermes_hosts:
+  hosts:
+    hermes:
+      ansible_ssh_executable: /bin/false  # any attempt to reach the host would fail in other words
+      hermes_models:
+        - {provider: openrouter, model: deepseek/deepseek-v4-pro}
+      hermes_secrets:
+        OPENROUTER_API_KEY: plain-secret-1234
+"""
+VAULT = "inventory/group_vars/hermes_hosts/vault.yaml"
+MISTAKES = {
+    "misspelt": (INVENTORY + "      hermes_postur: personal\n", "hosts.yaml:9: hermes_postur: is not a setting. Did"),
+    "misspelt prefix": (INVENTORY + "      hemres_posture: personal\n", "Did you mean hermes_posture?"),
+    "misspelt secrets": (INVENTORY.replace("hermes_secrets", "hermes_secret"), "Did you mean hermes_secrets?"),
+    "duplicate": (INVENTORY + "      hermes_models: []\n", "hosts.yaml:9: hermes_models: is a duplicate key"),
+    "no secret": (INVENTORY.replace("OPENROUTER", "OTHER"), "hosts.yaml:6: hermes_models[0]: needs the secret"),
+    "empty": (INVENTORY + '        OTHER: ""\n', "hosts.yaml:9: hermes_secrets.OTHER: is empty"),
+    "blank": (INVENTORY + "        OTHER:\n", "hosts.yaml:9: hermes_secrets.OTHER: is empty"),
+    "unset": (INVENTORY + "        OTHER: \"{{ lookup('env', 'NOT_SET') }}\"\n", "hermes_secrets.OTHER: is empty"),
+    "number": (INVENTORY + "        PIN: 0123\n", "hermes_secrets.PIN: does not read as text"),
+    "braces": (INVENTORY + '        OTHER: "plain-secret-{{ 1234"\n', "put !unsafe before the value"),
+    "undefined": (INVENTORY + '      hermes_posture: "{{ nope }}"\n', "hermes_posture: refers to nope"),
+    "exposed": (
+        INVENTORY + "      hermes_config: {note: plain-secret-1234}\n",
+        "hermes_config.note: holds the value of the secret OPENROUTER_API_KEY",
+    ),
+    "no group": (INVENTORY.replace("hermes_hosts", "hermes"), "has no host in the group hermes_hosts"),
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Outside the checkout, so without its ansible.cfg."""
+    (tmp_path / "hosts.yaml").write_text(INVENTORY)
+    return tmp_path
+
+
+def validate(folder, *options):
+    return tools.attempt("hermes-host", "validate", "-i", "hosts.yaml", *options, cwd=folder)
+
+
+@pytest.mark.parametrize(("text", "message"), MISTAKES.values(), ids=MISTAKES)
+def test_validate_and_the_playbook_refuse_alike_and_show_no_secret(folder, text, message):
+    (folder / "hosts.yaml").write_text(text)
+    checked = validate(folder)
+    quietly = {"ANSIBLE_DUPLICATE_YAML_DICT_KEY": "ignore"}  # Ansible's own warning quotes the lines above
+    command = ("ansible-playbook", "-vvv", "-i", "hosts.yaml", "hermes_host.agent.site")
+    played = tools.attempt(*command, cwd=folder, env=quietly)
+    assert (checked.returncode, played.returncode) == (2, 2)
+    assert "Look for Python" not in played.stdout
+    for result in (checked, played):
+        assert message in result.output
+        assert "plain-secret" not in result.output
+    assert "Traceback" not in checked.output
+
+
+def test_a_syntax_error_gives_the_line_and_does_not_quote_it(folder):
+    (folder / "hosts.yaml").write_text(INVENTORY + "       OTHER: plain-secret-5678\n")
+    result = validate(folder)
+    assert result.returncode == 2
+    assert "hosts.yaml:9: is not valid YAML" in result.stderr
+    assert "plain-secret" not in result.output
+
+
+def test_a_problem_in_group_vars_names_that_file(folder):
+    (folder / "group_vars").mkdir()
+    (folder / "group_vars/all.yaml").write_text("hermes_port: 1\nhermes_mine: 2\nhermes_ignore_vars: [hermes_mine]\n")
+    report = json.loads(validate(folder, "--json").stdout)
+    assert (report["schema"], report["valid"]) == (1, False)
+    assert [(each["place"], each["key"]) for each in report["problems"]] == [("group_vars/all.yaml:1", "hermes_port")]
+
+
+def test_two_hosts_may_not_share_a_bot(folder):
+    shared = "        TELEGRAM_BOT_TOKEN: 1:shared-token\n      hermes_chat: {telegram: {owners: [1]}}\n    two: *one\n"
+    (folder / "hosts.yaml").write_text(INVENTORY.replace("hermes:", "one: &one") + shared)
+    assert "two and one use the same bot" in validate(folder).stderr
+
+
+def test_init_gives_a_vault_that_validate_reads_and_can_do_without(tmp_path):
+    tools.run("hermes-host", "init", "lab", cwd=tmp_path)
+    lab = tmp_path / "lab"
+    assert (lab / VAULT).read_text().startswith("$ANSIBLE_VAULT")
+    unfilled = tools.attempt("hermes-host", "validate", cwd=lab)
+    assert unfilled.returncode == 0
+    assert "ansible-vault edit" in unfilled.stderr
+    assert "is empty" in tools.attempt("ansible-playbook", "hermes_host.agent.site", cwd=lab).stdout
+
+    filled = "vault_openrouter_key: !unsafe 'a{{b}}cdefgh'\nvault_telegram_token: '1:vault-secret'\n"
+    tools.run("ansible-vault", "encrypt", "--output", VAULT, cwd=lab, stdin=filled)
+    assert tools.attempt("hermes-host", "validate", "-i", lab / "inventory/hosts.yaml", cwd="/").stderr == ""
+
+    tools.run("git", "init", "-q", cwd=lab)
+    assert ".vault-password" not in tools.run("git", "status", "--short", cwd=lab)
+    (lab / ".vault-password").unlink()
+    locked = tools.attempt("hermes-host", "validate", cwd=lab)
+    assert locked.returncode == 0
+    assert "was not checked" in locked.stderr
+    tools.run("hermes-host", "render", "hermes", "--out", "out", cwd=lab)
+
+
+def test_an_inline_vault_value_is_read_with_the_password_and_passed_over_without(folder):
+    (folder / "password").write_text("open sesame")
+    env = {"ANSIBLE_VAULT_PASSWORD_FILE": folder / "password"}
+    encrypted = tools.run("ansible-vault", "encrypt_string", "--name", "OTHER", "ends in \\", env=env)
+    (folder / "hosts.yaml").write_text(INVENTORY + textwrap.indent(encrypted, " " * 8))
+    assert "cannot be decrypted" in validate(folder).stderr
+    assert validate(folder).returncode == 0
+    opened = tools.attempt("hermes-host", "validate", "-i", "hosts.yaml", cwd=folder, env=env)
+    assert "ends in a backslash" in opened.stderr
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "ansible.cfg").write_text("mine")
+    result = tools.attempt("hermes-host", "init", tmp_path)
+    assert result.returncode == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["ansible.cfg"]
+
+
+def test_render_writes_both_configs_without_secrets(folder):
+    tools.run("hermes-host", "render", "hermes", "-i", "hosts.yaml", "--out", "out", cwd=folder)
+    assert yaml.safe_load((folder / "out/managed/config.yaml").read_text())["approvals"]["mode"] == "smart"
+    assert yaml.safe_load((folder / "out/home/config.yaml").read_text())["model"]["provider"] == "openrouter"
+    assert not any("plain-secret" in path.read_text() for path in (folder / "out").glob("*/*"))
+    wrong = tools.attempt("hermes-host", "render", "hermez", "-i", "hosts.yaml", "--out", "out", cwd=folder)
+    assert (wrong.returncode, wrong.stderr) == (2, "hosts.yaml: has no host hermez. Did you mean hermes?\n")
+
+
+@pytest.mark.parametrize("path", sorted(tools.ROOT.glob("inventory/**/hosts.yaml")), ids=lambda path: path.parent.name)
+def test_the_examples_are_valid(path):
+    assert "is valid" in tools.run("hermes-host", "validate", "-i", path)
+
+
+def test_the_settings_reference_is_current():
+    advice = "Run: python -m hermes_host.reference > docs/settings.md"
+    assert (tools.ROOT / "docs/settings.md").read_text() == reference.markdown(), advice

@@ -1,0 +1,121 @@
+import pytest
+
+from hermes_host import pins
+from hermesctl import tree
+from support.declare import OPENROUTER, desired, problems, with_secrets
+
+LAB = {"provider": "lab", "model": "m", "base_url": "http://192.0.2.1/v1"}
+REFUSED = [
+    ({"postur": "personal"}, "hermes_postur: is not a setting. Did you mean hermes_posture?"),
+    ({"posture": "autonomus"}, "hermes_posture: must be one of: personal, autonomous"),
+    ({"version": 0.2}, "hermes_version: reads as a number"),
+    ({"version": "0.18.0"}, "hermes_version: is not a release"),
+    ({"models": []}, "hermes_models: must not be empty"),
+    ({"models": [{"provider": "openrouter"}]}, "hermes_models[0].model: is required"),
+    ({"models": [OPENROUTER | {"model": 3.5}]}, "hermes_models[0].model: must be text"),
+    ({"models": [OPENROUTER | {"provider": "openruoter"}]}, "Did you mean openrouter?"),
+    ({"models": [OPENROUTER, OPENROUTER]}, "hermes_models[1]: repeats"),
+    ({"models": [OPENROUTER | {"base_url": "http://192.0.2.1"}]}, "base_url: Hermes ignores it for openrouter"),
+    ({"models": [{"provider": "opencode-go", "model": "m"}]}, "needs the secret OPENCODE_GO_API_KEY"),
+    ({"models": [{"provider": "custom", "model": "m"}]}, "needs its base_url"),
+    ({"models": [LAB | {"key_env": "LAB_KEY"}]}, "key_env: needs the secret LAB_KEY"),
+    ({"models": [LAB | {"key_env": "sk-or-v1"}]}, "must be the name of a variable"),
+    ({"models": [LAB | {"base_url": "192.0.2.1/v1"}]}, "must be a URL"),
+    ({"models": [LAB | {"base_url": "http://me:pw@192.0.2.1/v1"}]}, "looks like a secret"),
+    ({"models": [LAB, LAB | {"model": "n", "base_url": "http://192.0.2.2"}]}, "a different endpoint"),
+    ({"chat": {"discord": {"owners": [1]}}}, "hermes_chat.discord: needs the secret DISCORD_BOT_TOKEN"),
+    ({"chat": {"telegram": None}}, "hermes_chat.telegram.owners: is required"),
+    ({"chat": {"telegram": {"owners": []}}}, "owners: must not be empty"),
+    ({"chat": {"telegram": {"owners": ["*"]}}}, "owners[0]: must be one numeric user id"),
+    ({"chat": {"telegram": {"owners": [1], "guests": [2]}}}, "guests: the personal posture is for owners only"),
+    ({"chat": {"telegram": {"owner": [1]}}}, "Did you mean owners?"),
+    ({"chat": {"telegramm": {}}}, "Did you mean telegram?"),
+    ({"mcp_servers": {"playwrite": {}}}, "Did you mean playwright?"),
+    ({"mcp_servers": {"a": {"command": "a", "url": "http://192.0.2.1"}}}, "Keep one kind"),
+    ({"mcp_servers": {"a": {"command": "npx -y a"}}}, "hermes_mcp_servers.a.command: must be one word"),
+    ({"mcp_servers": {"a": {"command": "a", "env": {"K": "${NOPE}"}}}}, "refers to ${NOPE}"),
+    ({"mcp_servers": {"a": {"command": "a", "env": {"A_TOKEN": "abcdefgh1"}}}}, "looks like a secret"),
+    ({"tools": {"tofu": {"version": "1.0.0"}}}, "hermes_tools.tofu.sha256: is required"),
+    ({"tools": {"tofu": {"version": "1.0.0", "sha": {}}}}, "hermes_tools.tofu.sha: is not a setting"),
+    ({"tools": {"packages": ["--allow-unauthenticated"]}}, "must be the name of a Debian package"),
+    ({"config": {"approvals": {"mode": "off"}}}, "hermes_config.approvals.mode: is pinned by the personal posture"),
+    ({"config": {"approvals": {"mode": False}}}, "is pinned by the personal posture"),
+    ({"config": {"approvals": "off"}}, "hermes_config.approvals: is pinned"),
+    ({"posture": "autonomous", "config": {"approvals": {"mode": "manual"}}}, "pinned by the autonomous posture"),
+    ({"config": {"model": {"default": "m"}}}, "comes from hermes_models"),
+    ({"config": {"mcp_servers": {"a": {"command": "a"}}}}, "comes from hermes_mcp_servers"),
+    ({"config": {"telegram": {"allow_from": ["*"]}}}, "would let in people"),
+    ({"config": {"approvals.mode": "off"}}, "Nest it"),
+    ({"env": {"GATEWAY_ALLOW_ALL_USERS": "true"}}, "would let in people"),
+    ({"env": {"HERMES_HOME": "/x"}}, "is set by hermes-host"),
+    ({"env": {"OPENROUTER_API_KEY": "x"}}, "is in hermes_secrets too"),
+    ({"env": {"NOTE": "two\nlines"}}, "holds a line break"),
+    ({"secrets": with_secrets("TELEGRAM_ALLOWED_USERS")}, "comes from hermes_chat.telegram"),
+    ({"secrets": with_secrets("MY KEY")}, "must be the name of a variable"),
+]
+
+
+@pytest.mark.parametrize(("changes", "message"), REFUSED, ids=[message for _, message in REFUSED])
+def test_refused(changes, message):
+    assert message in "\n".join(str(problem) for problem in problems(**changes) if not problem.is_warning)
+
+
+def test_problems_in_different_settings_are_reported_together():
+    found = problems(posture="wild", mcp_servers={"nope": {}}, secrets={})
+    assert {"hermes_posture", "hermes_mcp_servers", "hermes_models", "hermes_chat"} == {each.key[0] for each in found}
+
+
+@pytest.mark.parametrize(
+    ("changes", "approvals"),
+    [
+        ({}, {"mode": "smart", "cron_mode": "deny"}),
+        ({"config": {"approvals": {"mode": "manual"}}}, {"mode": "manual", "cron_mode": "deny"}),
+        ({"posture": "autonomous"}, {"mode": "off", "cron_mode": "approve"}),
+        ({"posture": "autonomous", "config": {"approvals": {"mode": False}}}, {"mode": "off", "cron_mode": "approve"}),
+    ],
+)
+def test_postures(changes, approvals):
+    config = desired(**changes)["config"]
+    assert config["managed"]["approvals"] == config["home"]["approvals"] == approvals
+
+
+def test_all_policy_is_mirrored_and_no_value_of_a_secret_is_seen():
+    state = desired()
+    config = state["config"]
+    assert all(tree.get(config["home"], path) == value for path, value in tree.leaves(config["managed"]))
+    assert "secret-1" not in repr(state)
+
+
+def test_owners_are_the_allow_list_and_both_admin_lists_however_ids_are_written():
+    config = desired(chat={"telegram": {"owners": [111, "222"]}})["config"]
+    assert (config["env"]["TELEGRAM_ALLOWED_USERS"], config["env"]["TELEGRAM_HOME_CHANNEL"]) == ("111,222", "111")
+    assert config["managed"]["platforms"]["telegram"]["extra"] == {
+        "allow_admin_from": ["111", "222"],
+        "group_allow_admin_from": ["111", "222"],
+    }
+
+
+def test_a_token_without_its_platform_warns_and_stays_off():
+    [warning] = problems(chat={})
+    assert warning.is_warning
+    assert desired(chat={})["config"]["managed"]["platforms"]["telegram"] == {"enabled": False}
+
+
+def test_a_named_endpoint_is_defined_once_here_or_in_hermes_config():
+    config = desired(models=[{"provider": "lab", "model": "n"}, LAB])["config"]
+    assert config["home"]["providers"] == {"lab": {"base_url": LAB["base_url"]}}
+    listed = {"custom_providers": [{"name": "lab", "base_url": LAB["base_url"]}]}
+    assert problems(models=[{"provider": "custom:lab", "model": "m"}], config=listed) == []
+
+
+def test_a_blank_setting_takes_its_default():
+    state = desired(mcp_servers={"playwright": None}, config=None, tools=None)
+    assert "chromium" in state["mcp"]["packages"]
+    assert state["toolchain"] == desired()["toolchain"]
+
+
+def test_archives_are_pinned_for_both_architectures_and_follow_the_mirror():
+    archives = desired(tools={"mirror": "https://mirror.example/files/"})["toolchain"]["archives"]
+    assert archives["fj"]["sources"]["arm64"]["url"] == "https://mirror.example/files/forgejo-cli-aarch64-linux.tar.gz"
+    assert archives["tofu"]["sources"]["amd64"]["sha256"] == pins.TOOLS["tofu"].sha256["amd64"]
+    assert all(set(archive["sources"]) == {"amd64", "arm64"} for archive in archives.values())

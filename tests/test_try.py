@@ -1,0 +1,89 @@
+"""`try`, and the package as it is installed outside the checkout."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from hermes_host.local import machine
+from hermes_host.local.container import Container
+from hermesctl.errors import Failure
+from support import tools
+from support.declare import settings
+
+slow = pytest.mark.slow
+
+
+@pytest.fixture
+def container(root):
+    container = Container("try")
+    if container.folder.exists():
+        pytest.skip("a container of `try --keep` is in the way")
+    yield container
+    container.remove()
+
+
+def leftovers(container):
+    mounted = [line for line in Path("/proc/mounts").read_text().splitlines() if str(container.folder) in line]
+    processes = tools.attempt("pgrep", "-af", f"{container.folder}|lxc-start.*--name try").stdout.splitlines()
+    return [*mounted, *processes, *container.folder.glob("*"), *Path("/sys/fs/cgroup").glob("**/hermes-host-try")]
+
+
+def install(source, folder):
+    tools.run("uv", "venv", "--python", sys.executable, folder / "venv")
+    tools.run("uv", "pip", "install", "--python", folder / "venv", source, cwd=folder)
+    return {"PATH": f"{folder}/venv/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "need"), [("sys.platform", "darwin", "Linux"), ("os.geteuid", lambda: 1, "root")]
+)
+def test_it_says_in_one_line_what_it_needs(monkeypatch, name, value, need):
+    monkeypatch.setattr(name, value)
+    with pytest.raises(Failure, match=rf"\Atry needs {need}.*\Z"):
+        machine.require_root_on_linux()
+
+
+@slow
+def test_from_a_wheel_it_gets_a_reply_and_cleans_up(container, tmp_path):
+    tools.run("uv", "build", "--out-dir", tmp_path)  # by way of the sdist
+    output = tools.run("hermes-host", "try", cwd=tmp_path, env=install(next(tmp_path.glob("*.whl")), tmp_path))
+    assert "Hermes: This is the scripted model scripted-primary. You said: Hello, are you there?" in output
+    assert "The model and Telegram are scripted" in output
+    assert leftovers(container) == []
+
+
+@slow
+def test_from_a_git_url_it_keeps_a_container_that_an_importing_playbook_finds_converged(container, tmp_path):
+    env = install(f"git+{tools.ROOT.as_uri()}", tmp_path)
+    lean = dict.fromkeys(("node", "ffmpeg", "ansible", "tofu", "fj"), False)
+    declared = settings(
+        models=[{"provider": "custom", "model": "mine", "base_url": "http://127.0.0.1:18080/v1"}],
+        chat={"telegram": {"owners": [100000001]}},
+        tools=lean,
+        config={"platforms": {"telegram": {"extra": {"base_url": "http://127.0.0.1:18080/bot"}}}},
+    )
+    elsewhere = {"ansible_connection": "none-such", "ansible_user": "other", "ansible_port": 1}
+    tools.write_inventory(tmp_path / "hosts.yaml", mine=declared | elsewhere)
+    tools.run("hermes-host", "try", "-i", "hosts.yaml", "--offline", "--keep", cwd=tmp_path, env=env)
+    assert "model mine. You said: hello" in tools.run(*container.ssh(), "scripted say hello")
+    assert "A kept container is still there" in tools.attempt("scripts/try").stderr
+
+    tools.write_inventory(tmp_path / "hosts.yaml", mine=declared | container.connection())
+    (tmp_path / "lab.yml").write_text("- import_playbook: hermes_host.agent.site\n")
+    assert (
+        "changed=0"
+        in tools.run("ansible-playbook", "-i", "hosts.yaml", "lab.yml", cwd=tmp_path, env=env).split("mine  ")[-1]
+    )
+
+
+@slow
+def test_ctrl_c_leaves_nothing(container):
+    with subprocess.Popen([tools.ROOT / "scripts/try", "--keep"], stdout=subprocess.PIPE, text=True) as running:
+        assert any("Install the base packages" in line for line in running.stdout)
+        running.send_signal(signal.SIGINT)
+        assert "The container is removed" in running.stdout.read()
+    assert running.returncode != 0
+    assert leftovers(container) == []

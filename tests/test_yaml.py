@@ -1,0 +1,83 @@
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hermesctl import tree, yamledit, yamlfile
+from hermesctl.errors import BadInput
+
+BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"a: 1\nb:\n  c: 1\n  c: 2\n", "f.yaml:4: c: is a duplicate key, first set on line 3"),
+        (b"a: 1\n\tb: 2\n", "f.yaml:2: is not valid YAML"),
+        (b"a: 1\n---\nb: 2\n", "f.yaml:2: is not valid YAML"),
+        (b"- a\n", "must be a mapping"),
+        (b"a: 2026-13-45\n", "date or number that does not exist"),
+        (b"a: \xe9\n", "is not UTF-8"),
+        (b"a: \x00\n", "a character that YAML does not allow"),
+        (BOMB.encode(), "expands to more than the limit"),
+        (b"a: &a [*a]\n", "expands to more than the limit"),
+        (b"a: " + b"[" * 5000, "nested deeper than the limit"),
+        (b"#" * 1_000_001, "larger than the limit"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refused(tmp_path, content, message):
+    (tmp_path / "f.yaml").write_bytes(content)
+    with pytest.raises(BadInput, match=message):
+        yamlfile.read(tmp_path / "f.yaml")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ('a:\n  b: "x"   # why\n  c: 0.50\n', 'a:\n  b: "y"   # why\n  c: 0.50\n'),
+        ("a:\n    b: 1\n    c: 2\n    # stays\nd: 1\n", "a:\n    b: 1\n    # stays\nd: 1\n"),
+        ("a:\n    b: 1\n\n# next\nd: 1\n", "a:\n    b: 1\n    c: 'off'\n\n# next\nd: 1\n"),
+        ("a: text  # note\nb: 1\n", "a:  # note\n  c: 1\nb: 1\n"),
+        ("a:\n  # later\nb: 1\n", "a:\n  c: 1\n  # later\nb: 1\n"),
+        ("a: 1\r\nb: 2\r\n", "a: 1\r\nb: 3\r\nc: é\r\n"),
+        ("# only a comment\n", "# only a comment\na: 1\n"),
+        ("a:\n  - x  # one\n  - y  # two\n", "a:\n  - y  # two\n  - z\n  - x  # one\n"),
+        ("a: {b: 1}  # flow\n", "a: {b: 2}  # flow\n"),
+        ("a: &x\n  b: 1\nc: *x\n", "a: &x\n  b: 2\nc: {b: 1}\n"),
+        ("a: |\n  text\n\n# about b\nb: 1\n", "a: |\n  text\n\n# about b\nb: 2\n"),
+    ],
+)
+def test_an_edit_touches_nothing_else(before, after):
+    assert yamledit.rewrite(before, yaml.safe_load(after), "f") == after
+
+
+def test_an_edit_that_cannot_be_proved_is_refused():
+    with pytest.raises(BadInput, match="cannot be edited safely"):
+        yamledit.rewrite("a: &x {b: 1}\nc:\n  <<: *x\n  d: 1\n", {"a": {"b": 1}, "c": {"d": 1}}, "f")
+
+
+keys = st.sampled_from(["a", "b", "c", "on", "1", "x y", "é"])
+scalars = st.none() | st.booleans() | st.integers() | st.text(max_size=12) | st.sampled_from(["off", "a: b", "#"])
+values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(keys, inner), max_leaves=8)
+configs = st.dictionaries(keys, values)
+
+
+@given(configs, configs, st.sampled_from([False, None, True]), st.sampled_from([2, 4]))
+def test_any_config_can_be_edited_into_any_other(old, new, flow, indent):
+    text = "# head\n" + yaml.safe_dump(old, default_flow_style=flow, indent=indent, width=20) + "# tail\n"
+    edited = yamledit.rewrite(text, new, "f")
+    assert yamledit.same(yaml.safe_load(edited), new)
+    assert edited.startswith("# head\n")
+    assert edited.endswith("# tail\n")
+
+
+@given(configs, configs)
+def test_merging_is_idempotent_and_keeps_what_it_does_not_own(live, declared):
+    merged = tree.merged(live, declared)
+    assert tree.merged(merged, declared) == merged
+    owned = [path for path, _ in tree.leaves(declared)]
+    assert all(tree.get(merged, path) == value for path, value in tree.leaves(declared))
+    for path, value in tree.leaves(live):
+        if not any(path[: len(other)] == other[: len(path)] for other in owned):
+            assert tree.get(merged, path) == value
