@@ -11,6 +11,8 @@ from hermes_host import bundle, host
 from hermes_host.inventory import Variables
 from hermesctl.errors import BadInput
 
+_SO_FAR = "converge"  # the fact in which one step leaves word for the later ones
+
 
 class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -26,9 +28,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         except BadInput as error:
             return {"failed": True, "msg": str(error)}
         if step == "declaration":
-            return {"changed": False, "warnings": [str(problem) for problem in loaded.problems]}
+            warnings = [str(problem) for problem in loaded.problems]
+            return {"changed": False, "warnings": warnings, "ansible_facts": {_SO_FAR: {"notes": [], "reloads": []}}}
 
-        request = {"step": step, "desired": loaded.desired[step], "secrets": loaded.secrets}
+        so_far = task_vars["ansible_facts"][_SO_FAR]
+        desired = loaded.desired[step]
+        request = {"step": step, "desired": desired, "secrets": loaded.secrets, "reloads": list(so_far["reloads"])}
         result: dict[str, Any] = self._execute_module(
             module_name="hermes_host.agent.converge",
             module_args={
@@ -38,7 +43,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             },
             task_vars=task_vars,
         )
-        return result
+        notes = [*so_far["notes"], *result.pop("notes", ())]
+        return result | {"ansible_facts": {_SO_FAR: {"notes": notes, "reloads": result.pop("reloads", [])}}}
 
 
 def _packed(content: bytes) -> str:

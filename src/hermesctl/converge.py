@@ -15,7 +15,7 @@ def main(request: Data, *, check: bool) -> Data:
     """Run `hermesctl.steps.<step>.reconcile`, and give the outcome in Ansible's terms."""
     os.umask(0o022)
     step, desired = request["step"], request["desired"]
-    run = Run(check=check, secrets=request.get("secrets", {}))
+    run = Run(check=check, secrets=request["secrets"], reloads=request["reloads"])
     result: Data = {}
     # Collected first too, as a step may remove the only copy of a secret that its diff shows.
     secrets = _secrets(run)
@@ -33,6 +33,7 @@ def main(request: Data, *, check: bool) -> Data:
         "changed": bool(run.changes),
         "changes": [change.what for change in run.changes],
         "notes": run.notes,
+        "reloads": run.reloads,
         "diff": [change.as_diff() for change in run.changes],
     }
     cleaned: Data = redact.data(result, secrets)

@@ -2,4 +2,3 @@
 - name: Write policy, secrets and settings
   hermes_host.agent.converge:
     step: config
-  register: config_result

@@ -10,4 +10,3 @@
 - name: Have the gateway running and connected
   hermes_host.agent.converge:
     step: gateway
-  register: gateway_result

@@ -32,6 +32,7 @@ class Run:
     secrets: dict[str, str] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # for the summary at the end of a converge
+    reloads: list[str] = field(default_factory=list)  # what the gateway loads, and this run changes
     facts: Data = field(default_factory=dict)  # for the role
 
     def change(self, what: str, before: str = "", after: str = "") -> bool:

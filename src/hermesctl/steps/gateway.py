@@ -14,6 +14,8 @@ def reconcile(desired: Data, run: Run) -> None:
     if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
         process.output(["systemctl", "enable", "--no-reload", layout.UNIT])
     reason = _why_restart(hosted, status, desired["platforms"])
+    if run.check and run.reloads:  # the stamp cannot know of changes that were not made
+        reason = reason or f"{' and '.join(dict.fromkeys(run.reloads))} would change"
     if reason and run.change(f"{'restart' if status['ActiveState'] == 'active' else 'start'} the gateway: {reason}"):
         with hosted.acting():
             launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal

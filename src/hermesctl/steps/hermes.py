@@ -20,8 +20,10 @@ def reconcile(desired: Data, run: Run) -> None:
         "owner": "root",
     }
     record_file = records.release_file()
-    if files.read_record(record_file) != record and run.change(f"use Hermes {desired['version']}"):
-        files.write_record(record_file, record)
+    if files.read_record(record_file) != record:
+        run.reloads.append("the release")
+        if run.change(f"use Hermes {desired['version']}"):
+            files.write_record(record_file, record)
     run.record("hermes", desired)
 
 

@@ -31,6 +31,8 @@ def _merge_settings(hosted: Agent, desired: Data, run: Run) -> None:
     text = yamlfile.read_text(hosted.config_file)
     old = yamlfile.parse(text, hosted.config_file)
     new = tree.merged(chain.normalised(old), desired["home"], dropped)
+    if not yamledit.same(chain.normalised(old), new):
+        run.reloads.append("the settings")
     live, wanted = chain.of(old), [chain.Route.from_entry(entry) for entry in desired["models"]]
     if live and live != wanted and ledger.get("models") == desired["models"]:
         run.notes.append(f"The model chain was changed on the host, and is kept: {chain.describe(live)}.")

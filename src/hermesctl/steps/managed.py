@@ -20,12 +20,15 @@ def reconcile(hosted: Agent, desired: Data, run: Run) -> None:
     )
 
     config = config_text(desired)
-    if old_config != config and run.change(str(config_file), _without_credentials(old_config), config):
-        files.write(config_file, config, 0o644)
+    if old_config != config:
+        run.reloads.append("the policy")
+        if run.change(str(config_file), _without_credentials(old_config), config):
+            files.write(config_file, config, 0o644)
 
     values = desired["env"] | run.secrets
     env = _HEADER + envfile.render(dict(sorted(values.items())))
     if old_env != env:
+        run.reloads.append("the secrets or variables")
         old = envfile.parse(old_env)
         before, after = _listing(old, old, desired["env"]), _listing(values, old, desired["env"])
         if run.change(str(env_file), before, after):

@@ -4,7 +4,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from hermesctl import layout, process
+from hermesctl import files, layout, process
 from hermesctl.files import Data
 from hermesctl.steps import Run, builds, packages
 
@@ -16,6 +16,8 @@ def reconcile(desired: Data, run: Run) -> None:
         place = builds.folder(layout.NPM, name, package)
         if not builds.is_intact(place) and run.change(f"install the {name} server"):
             builds.build(place, partial(_install, package))
+        if not files.links_to(layout.NPM / name, place):
+            run.reloads.append("the MCP servers")
         run.link(layout.NPM / name, place)
         keep += [place, layout.NPM / name]
     builds.prune(layout.NPM, keep, run)
@@ -28,4 +30,5 @@ def _install(package: Data, place: Path) -> list[str]:
     with tempfile.TemporaryDirectory(dir=place) as cache:
         options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", f"--cache={cache}"]
         process.output(["npm", "ci", *options], cwd=place, env=builds.SYSTEM_CERTIFICATES)
+    process.output(["chmod", "-R", "go-w", place])  # npm keeps the modes that a package's author had
     return [".", package["entry"]]
