@@ -23,6 +23,7 @@ REFUSED = [
     ({"models": [LAB | {"base_url": "192.0.2.1/v1"}]}, "must be a URL"),
     ({"models": [LAB | {"base_url": "http://me:pw@192.0.2.1/v1"}]}, "looks like a secret"),
     ({"models": [LAB, LAB | {"model": "n", "base_url": "http://192.0.2.2"}]}, "a different endpoint"),
+    ({"broken_models": [OPENROUTER | {"reason": "no plan"}]}, "is in hermes_broken_models (no plan)"),
     ({"chat": {"discord": {"owners": [1]}}}, "hermes_chat.discord: needs the secret DISCORD_BOT_TOKEN"),
     ({"chat": {"telegram": None}}, "hermes_chat.telegram.owners: is required"),
     ({"chat": {"telegram": {"owners": []}}}, "owners: must not be empty"),

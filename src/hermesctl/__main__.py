@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hermesctl.errors import Failure
 
-_MODULES = {"hermes": "hermesctl.wrapper"}
+_MODULES = {"hermes": "hermesctl.wrapper", "switch-model": "hermesctl.models.cli"}
 
 
 def main(name: str | None = None) -> None:

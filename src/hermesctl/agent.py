@@ -2,13 +2,14 @@
 
 import os
 import pwd
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermesctl import envfile, files, layout, process, records, redact, tree, yamlfile
-from hermesctl.errors import Failure
+from hermesctl import envfile, files, install, layout, process, records, redact, tree, yamlfile
+from hermesctl.errors import BadInput, Failure
 from hermesctl.files import Data
 
 # What a caller's terminal and network need. Anything else could steer Hermes to another home or key.
@@ -20,6 +21,27 @@ class Agent:
     user: pwd.struct_passwd
     home: Path
     managed_dir: Path
+    foreign_launcher: Path | None = None  # set for a Hermes that someone else installed
+
+    @property
+    def is_hosted(self) -> bool:
+        return self.foreign_launcher is None
+
+    @property
+    def launcher(self) -> Path:
+        return self.foreign_launcher or Path(records.release()["launcher"])
+
+    def python(self, code: str) -> list[str]:
+        """A command that runs `code` in Hermes' interpreter."""
+        if self.is_hosted and (interpreter := records.release()["interpreter"]):
+            return [interpreter, "-I", "-c", code]
+        if not self.launcher.is_file():
+            raise Failure("There is no `hermes` on PATH.")
+        with self.acting():
+            return install.python_command(self.launcher, code, self.environment())
+
+    def declared(self, part: str) -> Data:
+        return records.desired(part) if self.is_hosted else {}
 
     @property
     def config_file(self) -> Path:
@@ -42,15 +64,18 @@ class Agent:
                 yield
 
     def environment(self) -> dict[str, str]:
+        passed_on = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        own = {"HERMES_HOME": str(self.home), "HERMES_DISABLE_LAZY_INSTALLS": "1"}
+        if not self.is_hosted and os.getuid() == self.user.pw_uid:
+            return dict(os.environ) | own
         return {
-            **{name: os.environ[name] for name in _PASSED_ON if name in os.environ},
+            **passed_on,
             "HOME": self.user.pw_dir,
             "USER": self.user.pw_name,
             "LOGNAME": self.user.pw_name,
-            "PATH": layout.PATH,
+            "PATH": layout.PATH if self.is_hosted else os.environ.get("PATH", layout.PATH),
             "LANG": "C.UTF-8",
-            "HERMES_HOME": str(self.home),
-            "HERMES_DISABLE_LAZY_INSTALLS": "1",
+            **own,
         }
 
     def variables(self) -> dict[str, str]:
@@ -64,10 +89,13 @@ class Agent:
     def gateway_state(self) -> Data:
         return files.read_json(self.home / "gateway_state.json")
 
+    def cron_jobs(self) -> list[Data]:
+        return [job for job in files.read_json(self.home / "cron/jobs.json").get("jobs", ()) if isinstance(job, dict)]
+
     def secrets(self) -> set[str]:
         """Every credential that this agent holds, as far as its files can be read."""
-        found: set[str] = set()
-        declared = set(records.desired("config").get("secret_names", ()))
+        found = {value for name, value in self.environment().items() if redact.is_secret_name(name)}
+        declared = set(self.declared("config").get("secret_names", ()))
         with self.acting():
             for folder in (self.home, self.managed_dir):
                 with suppress(Failure, OSError):
@@ -78,6 +106,21 @@ class Agent:
             with suppress(OSError):
                 found |= redact.credentials_in(files.read_json(self.home / "auth.json"))
         return found
+
+
+def find() -> Agent:
+    """The hosted agent or, where `hermes` is not ours, the one that HERMES_HOME and PATH lead to."""
+    on_path = shutil.which("hermes")
+    if records.release_file().exists() and (not on_path or Path(on_path).resolve() == layout.PROGRAM):
+        return hosted()
+    home = Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser().absolute()
+    if not home.is_dir():
+        raise BadInput(f"{home}: is not a folder. Set HERMES_HOME to Hermes' home.")
+    user = pwd.getpwuid(os.geteuid())
+    with suppress(KeyError):
+        user = pwd.getpwuid(home.stat().st_uid) if os.geteuid() == 0 else user
+    managed_dir = Path(os.environ.get("HERMES_MANAGED_DIR") or layout.MANAGED)
+    return Agent(user, home, managed_dir, Path(on_path or "/no/hermes").absolute())
 
 
 def hosted() -> Agent:

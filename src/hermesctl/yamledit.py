@@ -132,10 +132,11 @@ class _Document:
             end = self._line_end(item)
             unused.append((value, self.text[position:end]))
             position = end
-        pieces = []
+        pieces, one_to_a_line = [], all(getattr(item, "flow_style", False) for item in node.value)
         for value in new:
             index = next((index for index, (kept, _) in enumerate(unused) if same(kept, value)), None)
-            pieces.append(_block([value], indent) if index is None else unused.pop(index)[1])
+            fresh = f"{' ' * indent}- {_inline(value)}\n" if one_to_a_line else _block([value], indent)
+            pieces.append(fresh if index is None else unused.pop(index)[1])
         yield _Edit(first, position, "".join(pieces))
 
     def _end(self, node: yaml.Node) -> int:

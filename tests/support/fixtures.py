@@ -14,6 +14,7 @@ from hermes_host import pins
 from hermes_host.scripted.server import Server
 from hermesctl import files
 from support import tools
+from support.home import Home
 from support.lab import Lab
 
 settings.register_profile(
@@ -36,6 +37,13 @@ def pytest_runtest_makereport():
 def root():
     if os.geteuid() != 0:
         pytest.skip("needs root, for namespaces and other users")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (folder := tools.ROOT.parent / "shared").is_dir():
+        pytest.skip("needs the material in ../shared, which is not part of the project")
+    return folder
 
 
 @pytest.fixture(scope="session")
@@ -69,6 +77,11 @@ def scripted(loopback_only):
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def home(tmp_path, hermes_venv, scripted):
+    return Home(tmp_path, hermes_venv)
 
 
 @pytest.fixture

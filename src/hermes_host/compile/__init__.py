@@ -30,7 +30,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
     ]
     state = {
         "survey": {"installs": installs},
-        "base": {"packages": list(pins.BASE_PACKAGES), "commands": ["hermes"]},
+        "base": {"packages": list(pins.BASE_PACKAGES), "commands": ["hermes", "switch-model"]},
         "toolchain": tools,
         "hermes": {
             "version": declaration.version,
@@ -42,6 +42,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
             "managed": draft.managed,
             "home": draft.home,
             "models": [route.as_entry() for route in chain],
+            "broken": [entry.model_dump(mode="json") for entry in declaration.broken_models],
             "env": draft.env,
             "secret_names": sorted(declaration.secrets),
         },

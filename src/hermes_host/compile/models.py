@@ -35,6 +35,9 @@ def add(draft: Draft) -> list[Route]:
                 f"repeats {route}, and Hermes would skip it. Remove it or, if it is another endpoint, "
                 "give each a provider name of its own.",
             )
+        for known in draft.declaration.broken_models:
+            if route.is_named(known.model, known.provider):
+                draft.refuse(key, f"is in hermes_broken_models ({known.reason}). Remove it here or there.")
         routes.append(route)
     return routes
 

@@ -1,5 +1,6 @@
 """The one schema. It holds every default; the JSON Schema and the settings reference come from it."""
 
+from datetime import date
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
@@ -7,6 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_valida
 from hermes_host import pins
 from hermes_host.declaration.types import (
     ChannelId,
+    Line,
     Name,
     OneOrMore,
     Package,
@@ -35,6 +37,19 @@ class Model(Section):
     """The name in `hermes_secrets` that holds the endpoint's key."""
     api_mode: Literal["chat_completions", "codex_responses", "anthropic_messages"] | None = None
     """The endpoint's wire format, if it is not chat completions."""
+
+
+class BrokenModel(Section):
+    """A model that `switch-model` refuses."""
+
+    provider: Word
+    """Its provider."""
+    model: Word
+    """Its id."""
+    reason: Line = "listed in hermes_broken_models"
+    """Shown with each refusal."""
+    since: date | None = None
+    """The default is the day that the host first saw the entry."""
 
 
 class Platform(Section):
@@ -150,6 +165,8 @@ class Declaration(Section):
     """`personal` asks before a dangerous command. `autonomous` never asks, in cron jobs neither."""
     models: Annotated[list[Model], Field(min_length=1)]
     """The primary model, then the fallbacks in order."""
+    broken_models: list[BrokenModel] = []
+    """Models that are known not to work for you."""
     chat: Chat = Chat()
     """Where people talk to the agent."""
     mcp_servers: dict[Name, McpServer] = {}

@@ -58,3 +58,4 @@ Url = Annotated[
 ]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "must be 64 hexadecimal digits, in lower case.")]
 Package = Annotated[str, matching(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", "must be the name of a Debian package.")]
+Line = Annotated[Text, matching(r"[^\x00-\x1f]{1,500}", "must be one line of text.")]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hermesctl import layout, process, records
+from hermesctl import layout, process
 from hermesctl.errors import Failure
 from hermesctl.files import Data
 
@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from hermesctl.agent import Agent
 
 # Appended to the path, so that nothing of ours can shadow a module of Hermes.
-_START = "import sys; sys.path.append(sys.argv[1]); from hermesctl.bridge.serve import main; main(sys.argv[2])"
+_START = "import sys; sys.path.append(sys.argv[-2]); from hermesctl.bridge.serve import main; main(sys.argv[-1])"
 
 
 def call(agent: "Agent", name: str, request: Data, *, prefix: Sequence[str] = (), timeout: float = 180) -> Data:
     """Run `hermesctl.bridge.<name>.answer(request)`: as the agent, or through a `prefix` that sees to that."""
     # A sandbox has its own /tmp, and so cannot see a copy of this program that Ansible brought along.
     program = layout.PROGRAM if prefix else Path(__file__).parents[2]
-    command = [*prefix, records.release()["interpreter"], "-I", "-c", _START, str(program), name]
+    command = [*prefix, *agent.python(_START), str(program), name]
     if prefix:
         result = process.attempt(command, stdin=json.dumps(request), timeout=timeout)
     else:

@@ -45,8 +45,16 @@ class Route:
     def as_entry(self) -> Data:
         return {"provider": self.provider, "model": self.model, **self.endpoint}
 
+    def is_named(self, model: str, provider: str | None = None) -> bool:
+        same_provider = provider is None or plain_provider(provider) == plain_provider(self.provider)
+        return same_provider and model.strip().lower() == self.model.lower()
+
     def __str__(self) -> str:
         return f"{self.model} on {self.provider}"
+
+
+def plain_provider(name: str) -> str:
+    return str(name).strip().lower().removeprefix("custom:")
 
 
 def describe(routes: list[Route]) -> str:
@@ -78,7 +86,7 @@ def applied(config: Data, routes: list[Route]) -> Data:
     written = _fallbacks(config)
     if [route for route, _ in written] != fallbacks:
         result["fallback_providers"] = [
-            next((entry for known, entry in written if known == route), None) or _as_fallback(route)
+            next((entry for known, entry in written if known == route), None) or as_fallback(route)
             for route in fallbacks
         ]
         result.pop("fallback_model", None)
@@ -95,7 +103,7 @@ def _with_primary(section: Data, primary: Route, current: list[Route]) -> Data:
     return section | names if section else names
 
 
-def _as_fallback(route: Route) -> Data:
+def as_fallback(route: Route) -> Data:
     entry = route.as_entry()
     if route.provider == "custom" and not entry.keys() & {"api_key", "key_env", "api_key_env"}:
         entry["api_key"] = _NO_KEY  # or Hermes would send OPENAI_API_KEY there

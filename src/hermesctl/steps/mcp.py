@@ -30,5 +30,7 @@ def _install(package: Data, place: Path) -> list[str]:
     with tempfile.TemporaryDirectory(dir=place) as cache:
         options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", f"--cache={cache}"]
         process.output(["npm", "ci", *options], cwd=place, env=builds.SYSTEM_CERTIFICATES)
-    process.output(["chmod", "-R", "go-w", place])  # npm keeps the modes that a package's author had
+    # Run as root, npm keeps the owners and modes that a package's author had.
+    process.output(["chown", "-R", "root:root", place])
+    process.output(["chmod", "-R", "go-w", place])
     return [".", package["entry"]]

@@ -36,7 +36,7 @@ def reconcile(desired: Data, run: Run) -> None:
         logged_out = [name for name in names if providers.needs_login(name) and not hosted.has_login(name)]
     run.notes += [
         f"The gateway is running. Connected: {', '.join(desired['platforms']) or 'no chat platform is declared'}.",
-        f"Models: {chain.describe(routes)}.",
+        f"Models: {chain.describe(routes)}. Prove them on the host with: switch-model probe",
         *(f"MCP server {name}: {server['tools']} tools." for name, server in found["servers"].items()),
         *(f"Next: log in to {name}. On the host, run: {providers.login_command(name)}" for name in logged_out),
     ]

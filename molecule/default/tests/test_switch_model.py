@@ -1,0 +1,38 @@
+from support.lab import HOME
+
+
+def test_a_switch_changes_who_answers_and_a_converge_respects_it(lab):
+    started = lab.unit("InvocationID")
+    assert lab.ssh("switch-model", "set", "lab-model").returncode == 0
+    assert "model lab-model." in lab.ask("who is it?")
+    assert lab.ssh("runuser", "-u", "hermes", "--", "switch-model", "set", "spare").returncode == 0
+    assert "model spare." in lab.ask("and now?")
+    kept = lab.converge(tags="config,gateway,verify")
+    assert (kept.changed, "changed on the host, and is kept" in kept.text) == (0, True)
+    assert "model spare." in lab.ask("still?")
+
+    # Now both sides have changed it.
+    lab.settings["hermes_models"][0]["model"] = "glm-5.3"
+    lab.settings["hermes_broken_models"] = [{"provider": "opencode-go", "model": "old", "reason": "not in my plan"}]
+    lab.script(**{"glm-5.3": {"status": 503, "body": {}}})
+    assert "must pass a probe. Refused: glm-5.3" in lab.playbook(tags="config").text
+    assert lab.config()["model"]["default"] == "spare"
+    lab.script()
+    lab.converge(tags="config")
+    assert "model glm-5.3." in lab.ask("declared?")
+    refusal = lab.ssh("switch-model", "set", "old", "--provider", "opencode-go", "--no-probe").stderr
+    assert "since 20" in refusal
+    assert "not in my plan" in refusal
+    lab.sh("switch-model undo")
+    assert lab.config()["model"]["default"] == "spare"
+    lab.sh("switch-model reset")
+    assert lab.config()["model"] == {"provider": "opencode-go", "default": "glm-5.3"}
+    assert (lab.unit("InvocationID"), lab.sh(f"find {HOME} ! -user hermes")) == (started, "")
+
+
+def test_a_chat_that_is_pinned_is_named(lab):
+    lab.reply(lab.tell("/model glm-5.3", chat=-77), "glm-5.3")
+    try:
+        assert "-77" in lab.ssh("switch-model", "set", "spare", "--no-probe").stderr
+    finally:
+        lab.sh("switch-model undo --no-probe")

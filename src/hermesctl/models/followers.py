@@ -1,0 +1,44 @@
+"""What stays on its old model after a switch."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
+from hermesctl import files
+from hermesctl.agent import Agent
+from hermesctl.files import Data
+from hermesctl.models.chain import Route
+
+
+def left_behind(agent: Agent, primary: Route) -> list[str]:
+    return [*_jobs(agent, primary), *_chats(agent, primary)]
+
+
+def _jobs(agent: Agent, primary: Route) -> Iterator[str]:
+    wanted = {"model": primary.model.lower(), "provider": primary.provider.lower()}
+    for job in agent.cron_jobs():
+        if job.get("no_agent") or job.get("state") == "completed":
+            continue
+        name = job.get("name") or job.get("id")
+        if pins := [job[key] for key in wanted if str(job.get(key) or wanted[key]).lower() != wanted[key]]:
+            yield f"The cron job {name} will not follow: it is pinned to {' on '.join(pins)}."
+        elif any(
+            not job.get(key) and str(job.get(f"{key}_snapshot") or wanted[key]).lower() != wanted[key] for key in wanted
+        ):
+            yield (
+                f"The cron job {name} will not follow: it was made under {job.get('model_snapshot')}, and Hermes 0.19 "
+                "skips it under another model. Ask the agent to pin its model, or declare it in the inventory."
+            )
+
+
+def _chats(agent: Agent, primary: Route) -> Iterator[str]:
+    sessions: Data = files.read_json(agent.home / "sessions/sessions.json")
+    address = f"{(agent.home / 'state.db').absolute().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(address, uri=True)) as database:
+        rows = database.execute("SELECT session_key, entry_json FROM gateway_routing")
+        sessions |= {key: json.loads(entry) for key, entry in rows}
+    for key, session in sessions.items():
+        pin = session.get("model_override") if isinstance(session, dict) else None
+        if pin and not primary.is_named(pin.get("model", ""), pin.get("provider")):
+            yield f"The chat {key} will not follow: /model pinned it to {pin.get('model')}. Send /new there."

@@ -1,0 +1,60 @@
+"""The chain at a glance, from files alone."""
+
+import time
+
+from hermesctl import providers, table, tree, yamlfile
+from hermesctl.agent import Agent
+from hermesctl.files import Data
+from hermesctl.models import broken, chain, probe
+from hermesctl.models.chain import Route
+
+
+def slot_name(index: int) -> str:
+    return f"fallback {index}" if index else "primary"
+
+
+def entries(agent: Agent, config: Data) -> list[Data]:
+    return [
+        {
+            "provider": slot.route.provider,
+            "model": slot.route.model,
+            "billing": _billing(slot.route),
+            "last_probe": probe.last(agent, slot),
+        }
+        for slot in probe.slots(config)
+    ]
+
+
+def as_table(listed: list[Data]) -> str:
+    def last(found: Data | None) -> str:
+        return time.strftime(f"{found['status']}, %Y-%m-%d %H:%M", time.localtime(found["at"])) if found else "never"
+
+    rows = [
+        (slot_name(index), entry["model"], entry["provider"], entry["billing"], last(entry["last_probe"]))
+        for index, entry in enumerate(listed)
+    ]
+    return table.render(("SLOT", "MODEL", "PROVIDER", "BILLING", "LAST PROBE"), rows)
+
+
+def warnings(agent: Agent, routes: list[Route]) -> list[str]:
+    if not routes:
+        return [f"{agent.config_file} names no model. Choose one with: switch-model set MODEL --provider PROVIDER"]
+    found = []
+    if len({(route.provider, route.endpoint.get("base_url")) for route in routes}) == 1:
+        found.append(f"The whole chain rests on one billing path, {routes[0].provider}. Add a fallback elsewhere.")
+    if "metered" not in map(_billing, routes):
+        found.append("The chain has no metered entry to answer when the subscriptions run out.")
+    found += [
+        f"{route} is known to be broken: {entry['reason']}" for route in routes if (entry := broken.find(agent, route))
+    ]
+    declared = [Route.from_entry(entry) for entry in agent.declared("config").get("models", ())]
+    if declared and declared != routes:
+        found.append(f"The inventory declares {chain.describe(declared)}. `switch-model reset` returns to that.")
+    managed_file = agent.managed_dir / "config.yaml"
+    if pinned := tree.get(yamlfile.read(managed_file), ("model", "default"), None):
+        found.append(f"{managed_file} pins the model to {pinned}, whatever this table says.")
+    return found
+
+
+def _billing(route: Route) -> str:
+    return providers.BUILT_IN[route.provider].billing if route.provider in providers.BUILT_IN else "own endpoint"
