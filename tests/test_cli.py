@@ -142,6 +142,6 @@ def test_the_examples_are_valid(path):
     assert "is valid" in tools.run("hermes-host", "validate", "-i", path)
 
 
-def test_the_settings_reference_is_current():
-    advice = "Run: python -m hermes_host.reference > docs/settings.md"
-    assert (tools.ROOT / "docs/settings.md").read_text() == reference.markdown(), advice
+def test_generated_files_are_current():
+    for name, text in reference.generated_files().items():
+        assert (tools.ROOT / name).read_text() == text, "Run: python -m hermes_host.reference"

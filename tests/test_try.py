@@ -11,7 +11,7 @@ from hermes_host.local import machine
 from hermes_host.local.container import Container
 from hermesctl.errors import Failure
 from support import tools
-from support.declare import settings
+from support.declare import lean
 
 slow = pytest.mark.slow
 
@@ -58,13 +58,7 @@ def test_from_a_wheel_it_gets_a_reply_and_cleans_up(container, tmp_path):
 @slow
 def test_from_a_git_url_it_keeps_a_container_that_an_importing_playbook_finds_converged(container, tmp_path):
     env = install(f"git+{tools.ROOT.as_uri()}", tmp_path)
-    lean = dict.fromkeys(("node", "ffmpeg", "ansible", "tofu", "fj"), False)
-    declared = settings(
-        models=[{"provider": "custom", "model": "mine", "base_url": "http://127.0.0.1:18080/v1"}],
-        chat={"telegram": {"owners": [100000001]}},
-        tools=lean,
-        config={"platforms": {"telegram": {"extra": {"base_url": "http://127.0.0.1:18080/bot"}}}},
-    )
+    declared = lean()
     elsewhere = {"ansible_connection": "none-such", "ansible_user": "other", "ansible_port": 1}
     tools.write_inventory(tmp_path / "hosts.yaml", mine=declared | elsewhere)
     tools.run("hermes-host", "try", "-i", "hosts.yaml", "--offline", "--keep", cwd=tmp_path, env=env)

@@ -7,9 +7,9 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from hermes_host import bundle, host
+from hermes_host import bundle, host, reach
 from hermes_host.inventory import Variables
-from hermesctl.errors import BadInput
+from hermesctl.errors import Failure
 
 _SO_FAR = "converge"  # the fact in which one step leaves word for the later ones
 
@@ -25,11 +25,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         try:
             host.require_valid(host.check_files(variables) if step == "declaration" else [])
             host.require_valid(loaded.problems)
-        except BadInput as error:
+            if step == "declaration":
+                return _first_result(loaded, task_vars)
+        except Failure as error:
             return {"failed": True, "msg": str(error)}
-        if step == "declaration":
-            warnings = [str(problem) for problem in loaded.problems]
-            return {"changed": False, "warnings": warnings, "ansible_facts": {_SO_FAR: {"notes": [], "reloads": []}}}
 
         so_far = task_vars["ansible_facts"][_SO_FAR]
         desired = loaded.desired[step]
@@ -45,6 +44,18 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         )
         notes = [*so_far["notes"], *result.pop("notes", ())]
         return result | {"ansible_facts": {_SO_FAR: {"notes": notes, "reloads": result.pop("reloads", [])}}}
+
+
+def _first_result(loaded: host.Host, task_vars: dict[str, Any]) -> dict[str, Any]:
+    written = task_vars["hostvars"][loaded.name]  # in task_vars, Ansible has filled in a default address
+    return {
+        "changed": False,
+        "warnings": [str(problem) for problem in loaded.problems],
+        "implied": reach.implied_variables(
+            loaded, has_address="ansible_host" in written or "ansible_ssh_host" in written
+        ),
+        "ansible_facts": {_SO_FAR: {"notes": [], "reloads": []}},
+    }
 
 
 def _packed(content: bytes) -> str:

@@ -1,6 +1,7 @@
 """`hermes-host`. Commands import what they need when they run, so that help and completion are quick."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -42,6 +43,7 @@ def main() -> None:
       sudo hermes-host try          see it work, in a throw-away container
       hermes-host init lab          start an inventory of your own
       hermes-host validate          check it
+      hermes-host up                create the containers, and converge them
     """
 
 
@@ -61,7 +63,7 @@ def init(folder: Path) -> None:
         f"  1. Edit {starter.INVENTORY}\n"
         f"  2. ansible-vault edit {starter.VAULT}\n"
         "  3. hermes-host validate\n"
-        "  4. ansible-playbook hermes_host.agent.site"
+        "  4. hermes-host up"
     )
 
 
@@ -101,6 +103,71 @@ def render(host: str, out: Path, inventory: Path) -> None:
 
     for path in render.write(fleet.one(inventory, host).desired, out):
         click.echo(path)
+
+
+@main.command()
+@_inventory
+@_json
+def plan(inventory: Path, as_json: bool) -> None:
+    """Check the cluster, and show what OpenTofu would change.
+
+    It reads PROXMOX_VE_ENDPOINT and PROXMOX_VE_API_TOKEN, as the provider does.
+
+    Example: hermes-host plan
+    """
+    from hermes_host.proxmox import provision, summary
+
+    changes = provision.plan(inventory)
+    click.echo(json.dumps({"schema": files.SCHEMA, "changes": changes}) if as_json else summary.as_text(changes))
+
+
+@main.command()
+@_inventory
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+def up(inventory: Path, yes: bool) -> None:
+    """Plan, apply that plan, wait for the guests and converge them. After a failure, run it again.
+
+    Example: hermes-host up --yes
+    """
+    from hermes_host.proxmox import provision
+
+    provision.up(inventory, confirmed=yes)
+
+
+@main.command()
+@_inventory
+@_json
+def status(inventory: Path, as_json: bool) -> None:
+    """Show every host in one table. Exit 1 unless all are connected.
+
+    Example: hermes-host status --json
+    """
+    from hermes_host import fleet, overview
+
+    hosts = overview.status(fleet.valid(inventory, "unread"))
+    click.echo(json.dumps({"schema": files.SCHEMA, "hosts": hosts}) if as_json else overview.status_table(hosts))
+    sys.exit(0 if all(host["healthy"] for host in hosts) else 1)
+
+
+@main.command(context_settings={"allow_interspersed_args": False})
+@_inventory
+@click.argument("host")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED)
+def ssh(inventory: Path, host: str, command: tuple[str, ...]) -> None:
+    """Run COMMAND on HOST as root, or open a shell there, however it is connected.
+
+    Several words reach the host as they are. A single one is a shell line.
+
+    Example: hermes-host ssh hermes switch-model probe
+    """
+    from hermes_host import fleet, reach
+
+    if command[:1] in (("-i",), ("--inventory",)) and command[1:]:  # no command begins like that
+        inventory, command = Path(command[1]), command[2:]
+    words = command[1:] if command[:1] == ("--",) else command
+    terminal = ["-t"] if sys.stdin.isatty() and sys.stdout.isatty() else []
+    line = reach.ssh_command(fleet.one(inventory, host, "unread"), words, terminal)
+    os.execvp(line[0], line)
 
 
 @main.command("try")

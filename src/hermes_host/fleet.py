@@ -1,11 +1,12 @@
 """The whole inventory, as the workstation's commands see it."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from pathlib import Path
 
-from hermes_host import host, inventory
+from hermes_host import host, inventory, reach
 from hermes_host.host import Host, SecretsMode
-from hermes_host.problems import Problem, suggest
+from hermes_host.problems import Key, Problem, suggest
+from hermes_host.proxmox import literal
 from hermesctl.errors import BadInput
 
 
@@ -17,8 +18,14 @@ def check(path: Path, secrets: SecretsMode = "optional") -> tuple[dict[str, Host
         return {}, [Problem((), line) for line in str(error).splitlines()]
     hosts = {name: host.load(name, found, secrets) for name, found in variables.items()}
     problems = [problem for each in hosts.values() for problem in each.problems]
-    problems += _shared_bots(hosts, variables)
+    problems += [*literal.problems(path, hosts), *_shared(hosts)]
     return hosts, list(dict.fromkeys(problems))
+
+
+def valid(path: Path, secrets: SecretsMode) -> list[Host]:
+    hosts, problems = check(path, secrets)
+    host.require_valid(problems)
+    return list(hosts.values())
 
 
 def one(path: Path, name: str | None, secrets: SecretsMode = "optional") -> Host:
@@ -34,13 +41,25 @@ def one(path: Path, name: str | None, secrets: SecretsMode = "optional") -> Host
     return chosen
 
 
-def _shared_bots(hosts: dict[str, Host], variables: dict[str, inventory.Variables]) -> Iterator[Problem]:
-    """Two gateways on one bot take each other's messages."""
-    first_user: dict[str, str] = {}
+def _shared(hosts: dict[str, Host]) -> Iterator[Problem]:
+    first_user: dict[tuple[str, Hashable], str] = {}
     for name, each in hosts.items():
-        for platform in each.declaration.chat.platforms() if each.declaration else ():
-            key = ("hermes_secrets", f"{platform.upper()}_BOT_TOKEN")
-            token = each.secrets.get(key[1])
-            if token and first_user.setdefault(token, name) != name:
-                message = f"{name} and {first_user[token]} use the same bot. Make a bot for each."
-                yield Problem(key, message, place=variables[name].place(key))
+        for key, thing, value in _exclusive(each):
+            if value and (other := first_user.setdefault((thing, value), name)) != name:
+                message = f"{name} and {other} use the same {thing}. Give each its own."
+                yield Problem(key, message, place=each.variables.place(key))
+
+
+def _exclusive(each: Host) -> Iterator[tuple[Key, str, Hashable]]:
+    """What no two hosts may share."""
+    if each.declaration is None:
+        return
+    for platform in each.declaration.chat.platforms():  # two gateways on one bot take each other's messages
+        token = f"{platform.upper()}_BOT_TOKEN"
+        yield ("hermes_secrets", token), "bot", each.secrets.get(token)
+    if each.lxc:
+        yield ("lxc", "vmid"), "vmid", each.lxc.vmid
+        yield ("lxc", "ip"), "address", each.lxc.address
+        yield ("lxc", "mac"), "MAC address", each.lxc.mac
+    else:
+        yield ("ansible_host",), "machine", reach.identity(each)

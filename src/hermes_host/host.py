@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from hermes_host.compile import desired_state
+from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.model import PREFIX, SETTINGS, Declaration
 from hermes_host.declaration.parse import parse
 from hermes_host.inventory import Unresolved, Variables
@@ -22,14 +24,23 @@ _SECRETS = "hermes_secrets"
 @dataclass
 class Host:
     name: str
+    variables: Variables = field(repr=False)
     declaration: Declaration | None = None
     desired: Data = field(default_factory=dict)
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
     problems: list[Problem] = field(default_factory=list)
 
+    @property
+    def lxc(self) -> Lxc | None:
+        return self.declaration.lxc if self.declaration else None
+
+    @property
+    def inventory(self) -> Path:
+        return Path(self.variables.value(("inventory_file",)))
+
 
 def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
-    host = Host(name)
+    host = Host(name, variables)
     settings = _read_settings(host, variables)
     secrets_known = _read_secrets(host, variables, settings, secrets)
     unreadable = {problem.key[0] for problem in host.problems if len(problem.key) == 1}
@@ -75,7 +86,7 @@ def _setting_names(variables: Variables) -> list[str]:
     return [
         name
         for name in variables.names()
-        if name.startswith(PREFIX) or (name[:1] in "hH" and closest(name, SETTINGS, cutoff=0.9))
+        if name == "lxc" or name.startswith(PREFIX) or (name[:1] in "hH" and closest(name, SETTINGS, cutoff=0.9))
     ]
 
 

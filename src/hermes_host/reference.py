@@ -1,14 +1,17 @@
-"""What is generated from the declaration's model: the JSON Schema for editors and the settings reference."""
+"""What is generated from the declaration's model: the JSON Schema, the settings reference and OpenTofu's rules."""
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, get_origin
 
 from pydantic import BaseModel
 
+from hermes_host.declaration import lxc
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.parse import section_in
 from hermes_host.inventory import GROUP
+from hermes_host.proxmox.grant import Grant
 from hermesctl.files import Data
 
 _INTRODUCTION = """\
@@ -46,7 +49,15 @@ def inventory_schema() -> Data:
 
 
 def markdown() -> str:
-    return _INTRODUCTION + "".join(_tables(Declaration, "", set()))
+    return _INTRODUCTION + "".join([*_tables(Declaration, "", set()), *_tables(Grant, "pve_grant.", set())])
+
+
+def generated_files() -> dict[str, str]:
+    """By their path in the repository."""
+    return {
+        "docs/settings.md": markdown(),
+        "tofu/modules/settings/rules.json": json.dumps(lxc.rules(), indent=2) + "\n",
+    }
 
 
 def _tables(section: type[BaseModel], path: str, seen: set[type[BaseModel]]) -> Iterator[str]:
@@ -71,8 +82,11 @@ def _tables(section: type[BaseModel], path: str, seen: set[type[BaseModel]]) -> 
 def _shown(default: Any) -> str:
     if isinstance(default, BaseModel) or default in (None, [], {}):
         return ""
+    if len(str(default)) > 100:
+        return "built in"
     return f"`{default if isinstance(default, str) else json.dumps(default)}`"
 
 
 if __name__ == "__main__":
-    print(markdown(), end="")
+    for name, text in generated_files().items():
+        Path(name).write_text(text)

@@ -28,3 +28,14 @@ def problems(**changes):
 def desired(**changes):
     assert errors(problems(**changes)) == []
     return desired_state(parse(settings(**changes))[0])[0]
+
+
+def lean(**changes):
+    """The smallest agent that answers in a test container."""
+    small = {
+        "models": [{"provider": "custom", "model": "mine", "base_url": "http://127.0.0.1:18080/v1"}],
+        "chat": {"telegram": {"owners": [100000001]}},
+        "tools": dict.fromkeys(("node", "ffmpeg", "ansible", "tofu", "fj", "jq", "fd", "ripgrep"), False),
+        "config": {"platforms": {"telegram": {"extra": {"base_url": "http://127.0.0.1:18080/bot"}}}},
+    }
+    return settings(**small | changes)

@@ -2,7 +2,13 @@
 - name: Check the declaration
   hermes_host.agent.converge:
     step: declaration
+  register: preflight_declaration
   any_errors_fatal: true
+
+- name: Take the way to the host from its lxc block  # noqa: var-naming
+  ansible.builtin.set_fact:
+    "{{ item.key }}": "{{ item.value }}"
+  loop: "{{ preflight_declaration.implied | dict2items }}"
 
 - name: Look for Python
   ansible.builtin.raw: test -x /usr/bin/python3

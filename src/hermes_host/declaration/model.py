@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from hermes_host import pins
+from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.types import (
     ChannelId,
     Line,
@@ -159,6 +160,10 @@ class Declaration(Section):
 
     model_config = ConfigDict(alias_generator=lambda name: PREFIX + name)
 
+    lxc: Lxc | None = Field(None, alias="lxc")
+    """The host's Proxmox container. Without it, the host is an existing Debian 13 machine."""
+    proxmox_ca: Line | None = None
+    """A file with the cluster's private CA, relative to the inventory."""
     version: str = "0.19.0"
     """The Hermes release."""
     posture: Literal["personal", "autonomous"] = "personal"

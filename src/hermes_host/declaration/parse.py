@@ -27,7 +27,7 @@ def parse(settings: Data) -> tuple[Declaration | None, list[Problem]]:
     try:
         return Declaration.model_validate(settings), []
     except ValidationError as error:
-        problems = list(dict.fromkeys(_problem(details, settings) for details in error.errors()))
+        problems = explain(error, Declaration, settings)
     wrong = {problem.key[0] for problem in problems}
     try:
         return Declaration.model_validate({key: settings[key] for key in settings.keys() - wrong}), problems
@@ -35,11 +35,15 @@ def parse(settings: Data) -> tuple[Declaration | None, list[Problem]]:
         return None, problems
 
 
-def _problem(details: ErrorDetails, settings: Data) -> Problem:
+def explain(error: ValidationError, root: type[BaseModel], settings: Any) -> list[Problem]:
+    return list(dict.fromkeys(_problem(details, root, settings) for details in error.errors()))
+
+
+def _problem(details: ErrorDetails, root: type[BaseModel], settings: Any) -> Problem:
     kind, key = details["type"], details["loc"]
     if kind == "extra_forbidden":
-        advice = suggest(key[-1], _names_under(key[:-1]))
-        if len(key) == 1:
+        advice = suggest(key[-1], _names_under(root, key[:-1]))
+        if len(key) == 1 and root is Declaration:
             advice += " If it is a variable of your own, list it in hermes_ignore_vars."
         return Problem(key, f"is not a setting. {advice}")
     if kind == "value_error":
@@ -63,8 +67,7 @@ def _written_part(location: Key, data: Any) -> Key:
     return tuple(key)
 
 
-def _names_under(location: Key) -> list[str]:
-    section: type[BaseModel] = Declaration
+def _names_under(section: type[BaseModel], location: Key) -> list[str]:
     for step in location:
         for name, field in section.model_fields.items():
             if step == (field.alias or name):

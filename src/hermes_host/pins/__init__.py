@@ -7,6 +7,12 @@ HERE = Path(__file__).parent
 
 RELEASES = {"0.19.0": "hermes-0.19.0.txt"}
 
+TEMPLATE_URL = "http://download.proxmox.com/images/system/debian-13-standard_13.6-1_amd64.tar.zst"
+TEMPLATE_SHA512 = (
+    "4c0c27ca6ceab5ef0b84db57825a00f26157ef1854bafe97297813e1cbe8ecb8"
+    "cc9c453cab6b3b0efe1ba193a50c47ece1e41d950e411b8730b835b71e9e754b"
+)
+
 BASE_PACKAGES = ("ca-certificates", "curl", "git", "procps", "python3-dotenv", "python3-venv", "python3-yaml")
 
 

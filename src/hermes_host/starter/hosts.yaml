@@ -4,6 +4,8 @@ hermes_hosts:
   hosts:
     hermes:
       ansible_host: 192.0.2.10  # change: a Debian 13 machine that lets you in as root over SSH
+      # Or, in place of that line, a container for `hermes-host up` to create on Proxmox:
+      # lxc: {node: pve, vmid: 209, ip: dhcp, ssh_keys: ["ssh-ed25519 AAAA..."]}
 
       hermes_version: 0.19.0
       hermes_posture: personal  # asks before dangerous commands; autonomous never does

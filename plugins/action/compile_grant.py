@@ -1,0 +1,22 @@
+"""Check a node's pve_grant, and give the files that it stands for."""
+
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+
+from hermes_host.inventory import Unresolved, Variables
+from hermes_host.proxmox import grant
+from hermesctl.errors import BadInput
+
+
+class ActionModule(ActionBase):  # type: ignore[misc]
+    _requires_connection = False
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        try:
+            written = Variables(task_vars or {}, self._templar, self._loader).value(("pve_grant",))
+            return {"changed": False, **grant.compiled(written)}
+        except Unresolved as unresolved:
+            return {"failed": True, "msg": f"pve_grant: {unresolved.advice}"}
+        except BadInput as error:
+            return {"failed": True, "msg": str(error)}

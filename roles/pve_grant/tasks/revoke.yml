@@ -1,0 +1,12 @@
+---
+- name: Remove the sudo rule and the key
+  ansible.builtin.file:
+    path: "{{ item }}"
+    state: absent
+  loop: ["{{ pve_grant_wanted.sudoers_file }}", "{{ pve_grant_wanted.home }}"]
+
+- name: Remove the account
+  ansible.builtin.user:
+    name: "{{ pve_grant_wanted.user }}"
+    state: absent
+    force: true

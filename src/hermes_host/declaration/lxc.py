@@ -1,0 +1,162 @@
+"""The `lxc:` block. OpenTofu checks it too, by the same rules: `rules()` is written to a file in its module."""
+
+import re
+from dataclasses import asdict, dataclass
+from ipaddress import IPv4Interface
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import GetCoreSchemaHandler, model_validator
+from pydantic_core import CoreSchema, core_schema
+
+from hermes_host import pins
+from hermes_host.declaration.types import Section
+from hermesctl.files import Data
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A check that is plain data. Patterns keep to what both Python and OpenTofu understand."""
+
+    kind: Literal["text", "number", "flag", "list"]
+    advice: str
+    pattern: str = "[1-9][0-9]*|0"
+    least: int = 0
+    most: int = 0
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_before_validator_function(self._check, handler(source))
+
+    def _check(self, value: Any) -> Any:
+        if self.kind == "list" and isinstance(value, str):
+            value = [value]
+        if not self._allows(value):
+            raise ValueError(self.advice)
+        return value
+
+    def _allows(self, value: Any) -> bool:
+        match self.kind:
+            case "flag":
+                return isinstance(value, bool)
+            case "number":
+                return bool(re.fullmatch(self.pattern, str(value))) and self.least <= int(value) <= self.most
+        items = value if self.kind == "list" else [value]
+        return isinstance(items, list) and all(
+            isinstance(each, str) and re.fullmatch(self.pattern, each) for each in items
+        )
+
+
+def _number(least: int, most: int, unit: str = "a whole number") -> Rule:
+    return Rule("number", f"must be {unit} from {least} to {most}, in plain digits.", least=least, most=most)
+
+
+_OCTET = "(25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_ADDRESS = rf"({_OCTET}\.){{3}}{_OCTET}"
+_PREFIX = "/(3[0-2]|[12]?[0-9])"
+_ID = "[A-Za-z][A-Za-z0-9_.-]*"
+_NAME = Rule("text", "must be a name as Proxmox shows it.", _ID)
+_FLAG = Rule("flag", "must be true or false.")
+
+HOST_NAME = r"[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?"
+SSH_KEY = r"(ssh|ecdsa|sk)-[a-z0-9@.-]+ [A-Za-z0-9+/]+=*( [^{}\x00-\x1f]*)?"
+
+
+class Lxc(Section):
+    """The Proxmox container. It is literal data, written on the host itself: no templates, and no group's vars."""
+
+    node: Annotated[str, _NAME]
+    """The node. It cannot be changed by an edit."""
+    vmid: Annotated[int, _number(100, 999_999_999)]
+    """The container's id."""
+    ip: Annotated[
+        str,
+        Rule("text", "must be dhcp, or an address with its prefix, such as 192.0.2.9/24.", f"dhcp|{_ADDRESS}{_PREFIX}"),
+    ]
+    """`dhcp`, or an IPv4 address with its prefix."""
+    gateway: Annotated[str | None, Rule("text", "must be an IPv4 address without a prefix.", _ADDRESS)] = None
+    """With a fixed address, the default is the first address of its network."""
+    cores: Annotated[int, _number(1, 128)] = 2
+    """CPU cores."""
+    memory: Annotated[int, _number(512, 4_194_304, "a number of MiB (8 GiB is 8192)")] = 4096
+    """MiB."""
+    swap: Annotated[int, _number(0, 4_194_304, "a number of MiB")] = 512
+    """MiB."""
+    disk: Annotated[int, _number(4, 4000, "a number of GiB")] = 20
+    """GiB. It can grow, and never shrink."""
+    storage: Annotated[str, _NAME] = "local-lvm"
+    """The storage for the disk. It cannot be changed by an edit."""
+    bridge: Annotated[str, _NAME] = "vmbr0"
+    """The network bridge."""
+    vlan: Annotated[int | None, _number(1, 4094)] = None
+    """A VLAN tag."""
+    mac: Annotated[
+        str | None,
+        Rule("text", 'must be in quotes and capitals, such as "BC:24:11:00:00:01".', "([0-9A-F]{2}:){5}[0-9A-F]{2}"),
+    ] = None
+    """A fixed MAC address, for a DHCP reservation."""
+    dns: Annotated[list[str], Rule("list", "must be a list of IP addresses.", f"{_ADDRESS}|[0-9a-f]*:[0-9a-f:]+")] = []
+    """Name servers. The default is the node's."""
+    search_domain: Annotated[str | None, Rule("text", "must be a domain in lower case.", HOST_NAME)] = None
+    """The DNS search domain."""
+    tags: Annotated[list[str], Rule("list", "must be a list of words in lower case.", "[a-z0-9_][a-z0-9_.+-]*")] = [
+        "hermes"
+    ]
+    """Proxmox tags."""
+    start_on_boot: Annotated[bool, _FLAG] = True
+    """Start with the node."""
+    start_order: Annotated[int | None, _number(0, 9999)] = None
+    """Its place in the node's start order."""
+    protection: Annotated[bool, _FLAG] = True
+    """Proxmox refuses to delete it."""
+    ssh_keys: Annotated[
+        list[str], Rule("list", "must be a list of public keys, each as in its .pub file.", SSH_KEY)
+    ] = []
+    """Root's keys when the container is created. A later edit changes nothing here."""
+    template: Annotated[
+        str | None,
+        Rule("text", "must be a volume, such as local:vztmpl/FILE.tar.zst.", f"{_ID}:vztmpl/[A-Za-z0-9_.+-]+"),
+    ] = None
+    """A Debian 13 template that is there already. Without it, one is downloaded."""
+    template_url: Annotated[
+        str, Rule("text", "must be the URL of a tar archive.", r"https?://[A-Za-z0-9_.:/~+-]+\.tar\.(zst|xz|gz)")
+    ] = pins.TEMPLATE_URL
+    """Where to download the template."""
+    template_sha512: Annotated[str, Rule("text", "must be 128 hexadecimal digits.", "[0-9a-f]{128}")] = (
+        pins.TEMPLATE_SHA512
+    )
+    """The download's checksum."""
+    template_storage: Annotated[str, _NAME] = "local"
+    """The storage for the download."""
+    firewall: Annotated[bool, _FLAG] = False
+    """Turn on the guest's firewall, which drops all that comes in. The datacenter's firewall must be on too."""
+    ssh_from: Annotated[
+        list[str], Rule("list", "must be a list of addresses or networks.", f"{_ADDRESS}({_PREFIX})?")
+    ] = []
+    """Addresses from which that firewall lets SSH in."""
+    backup_storage: Annotated[str | None, _NAME] = None
+    """Add a backup job to this storage. Leave it out if a job of yours covers all guests."""
+    backup_schedule: Annotated[
+        str, Rule("text", 'must be a Proxmox schedule in quotes, such as "sun 03:00".', "[a-z0-9 ,.:*/~-]+")
+    ] = "03:00"
+    """When that job runs."""
+    backup_keep: Annotated[int, _number(1, 999)] = 7
+    """How many backups it keeps."""
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.gateway and self.ip == "dhcp":
+            raise ValueError("has a gateway, which comes from DHCP here. Remove it.")
+        if self.ssh_from and not self.firewall:
+            raise ValueError("has ssh_from, which does nothing without `firewall: true`.")
+        return self
+
+    @property
+    def address(self) -> str | None:
+        return None if self.ip == "dhcp" else str(IPv4Interface(self.ip).ip)
+
+
+def rules() -> Data:
+    return {
+        name: asdict(field.metadata[0])
+        | {"required": field.is_required(), "default": None if field.is_required() else field.default}
+        for name, field in Lxc.model_fields.items()
+    }

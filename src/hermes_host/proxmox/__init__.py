@@ -1,0 +1,1 @@
+"""The Proxmox side: the cluster's API, OpenTofu, and what the agent may do on the nodes."""

@@ -1,0 +1,102 @@
+"""The cluster's API, with the credentials that OpenTofu's provider reads."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import proxmoxer
+import requests
+import urllib3
+
+from hermes_host.declaration.lxc import Lxc
+from hermes_host.host import Host
+from hermesctl.errors import BadInput, Failure
+
+_HOW = (
+    "Set PROXMOX_VE_ENDPOINT=https://NODE:8006/ and PROXMOX_VE_API_TOKEN='USER@REALM!NAME=SECRET'. "
+    "To make a token, run on a node: pveum user add hermes-host@pve && pveum user token add hermes-host@pve tofu"
+)
+
+
+class Refused(Failure):
+    """The cluster answered, and said no."""
+
+
+def is_configured() -> bool:
+    return bool(_setting("ENDPOINT"))
+
+
+def ca_file(hosts: list[Host]) -> Path | None:
+    named = {
+        (host.inventory.parent / Path(host.declaration.proxmox_ca).expanduser()).resolve()
+        for host in hosts
+        if host.declaration and host.declaration.proxmox_ca
+    }
+    if len(named) > 1 or not all(path.is_file() for path in named):
+        raise BadInput(f"hermes_proxmox_ca: must name one file that exists, and not {', '.join(map(str, named))}.")
+    return next(iter(named), None)
+
+
+def connect(hosts: list[Host]) -> "Cluster":
+    endpoint = urlsplit(_setting("ENDPOINT"))
+    principal, _, secret = _setting("API_TOKEN").partition("=")
+    user, _, token = principal.partition("!")
+    if token and secret:
+        login = {"user": user, "token_name": token, "token_value": secret}
+    elif not principal and _setting("USERNAME") and _setting("PASSWORD"):
+        principal, login = _setting("USERNAME"), {"user": _setting("USERNAME"), "password": _setting("PASSWORD")}
+    else:
+        raise BadInput(f"There are no Proxmox credentials in the environment, or not in that form. {_HOW}")
+    if endpoint.scheme != "https" or not endpoint.hostname:
+        raise BadInput(f"PROXMOX_VE_ENDPOINT is not an https URL. {_HOW}")
+    # From Python 3.13 on, urllib3 refuses a CA without a key usage, such as the one that Proxmox makes.
+    urllib3.util.ssl_.VERIFY_X509_STRICT = 0  # type: ignore[assignment, attr-defined]
+    verify = _setting("INSECURE").lower() not in ("true", "1") and str(ca_file(hosts) or requests.certs.where())
+    with _explained("the login"):
+        api = proxmoxer.ProxmoxAPI(endpoint.netloc, port=endpoint.port or 443, verify_ssl=verify, timeout=20, **login)
+    return Cluster(api, principal)
+
+
+class Cluster:
+    def __init__(self, api: Any, principal: str) -> None:
+        self._api, self.principal = api, principal
+
+    def get(self, path: str, /, **parameters: Any) -> Any:
+        with _explained(path):
+            return self._api(path).get(**parameters)
+
+    def guests(self) -> dict[int, dict[str, Any]]:
+        return {guest["vmid"]: guest for guest in self.get("cluster/resources", type="vm")}
+
+    def leased_address(self, lxc: Lxc) -> str:
+        for interface in self.get(f"nodes/{lxc.node}/lxc/{lxc.vmid}/interfaces") or ():
+            if interface["name"] == "eth0" and interface.get("inet"):
+                return str(interface["inet"].partition("/")[0])
+        raise Failure(f"Container {lxc.vmid} has no address from DHCP. Check that it runs, and its bridge and VLAN.")
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    rejected = Failure(
+        "Proxmox rejected the credentials. Check PROXMOX_VE_API_TOKEN, and that the token has not expired."
+    )
+    try:
+        yield
+    except proxmoxer.AuthenticationError:
+        raise rejected from None
+    except proxmoxer.ResourceException as error:
+        raise rejected if error.status_code == 401 else Refused(f"Proxmox refused {what}: {error}") from None
+    except requests.exceptions.SSLError:
+        raise Failure(
+            "Proxmox's certificate cannot be verified. Copy /etc/pve/pve-root-ca.pem from a node, name the copy in "
+            "hermes_proxmox_ca, and use a host name in PROXMOX_VE_ENDPOINT that the certificate holds."
+        ) from None
+    except requests.RequestException as error:
+        raise Failure(f"{_setting('ENDPOINT')} cannot be reached ({type(error).__name__}).") from None
+
+
+def _setting(name: str) -> str:
+    return os.environ.get(f"PROXMOX_VE_{name}", "").strip()

@@ -1,0 +1,57 @@
+"""The variable pve_grant of a node, and the sudoers rule that it stands for."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError
+
+from hermes_host.declaration.lxc import SSH_KEY
+from hermes_host.declaration.parse import explain
+from hermes_host.declaration.types import OneOrMore, Section, matching
+from hermesctl.errors import BadInput
+from hermesctl.files import Data
+
+_ApiPath = Annotated[str, matching(r"(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+", "must be one API path, without wildcards.")]
+
+
+class Grant(Section):
+    """What the agent may do on a node."""
+
+    key: Annotated[str, matching(SSH_KEY, "must be the agent's public key, on one line.")]
+    """The agent's public key."""
+    user: Annotated[str, matching(r"[a-z][a-z0-9_-]{0,31}", "must be a user name in lower case.")] = "hermes"
+    """The account to make. It must not exist for any other purpose."""
+    guests: Annotated[list[Annotated[int, Field(ge=100)]], OneOrMore] = []
+    """Ids for `pct status` and `pct exec`. The agent is root in each of them."""
+    api_paths: list[_ApiPath] = ["/version", "/nodes", "/cluster/status", "/cluster/resources"]
+    """Paths for `pvesh get`."""
+    pull_and_push_as_root_on_the_cluster: bool = False
+    """Also allow `pct pull` and `pct push`, which read and write any file of the node."""
+    revoked: bool = False
+    """Remove the account and its rule."""
+
+
+def compiled(written: Any) -> Data:
+    try:
+        grant = Grant.model_validate(written)
+    except ValidationError as error:
+        raise BadInput("\n".join(f"pve_grant: {problem}" for problem in explain(error, Grant, written))) from None
+    # A wildcard spans words, so each one follows an id and a space.
+    verbs = [
+        "status {}",
+        "exec {} -- *",
+        *(["pull {} *", "push {} *"] if grant.pull_and_push_as_root_on_the_cluster else []),
+    ]
+    commands = [
+        "/usr/sbin/pct list",
+        *(f"/usr/sbin/pct {verb.format(guest)}" for guest in grant.guests for verb in verbs),
+        *(f"/usr/bin/pvesh get {path}{form}" for path in grant.api_paths for form in ("", " --output-format json")),
+    ]
+    rules = "".join(f"{grant.user} ALL=(root) NOPASSWD: {command}\n" for command in commands)
+    return {
+        "user": grant.user,
+        "home": f"/var/lib/hermes-grant/{grant.user}",
+        "revoked": grant.revoked,
+        "authorized_keys": f"restrict,pty {grant.key}\n",
+        "sudoers_file": f"/etc/sudoers.d/hermes-grant-{grant.user}",
+        "sudoers": f"# Written by hermes-host's pve_grant.\n{rules}",
+    }

@@ -1,0 +1,80 @@
+"""`plan` and `up`. Each step looks at what is there, so after a failure the same command carries on."""
+
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from hermes_host import fleet, playbook, reach
+from hermes_host.host import Host
+from hermes_host.problems import errors
+from hermes_host.progress import Progress
+from hermes_host.proxmox import cluster, preflight, summary, tofu
+from hermesctl import process
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+
+_BOOT_SECONDS = 180
+
+
+def plan(inventory: Path) -> list[Data]:
+    return _plan(inventory, fleet.valid(inventory, "optional"), may_resume=False)[1]
+
+
+def up(inventory: Path, *, confirmed: bool) -> None:
+    hosts = fleet.valid(inventory, "required")
+    workspace, changes = _plan(inventory, hosts, may_resume=True)
+    click.echo(summary.as_text(changes))
+    if not confirmed and not sys.stdin.isatty():
+        raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
+    if not confirmed:
+        click.confirm("Apply this, and converge every host?", abort=True)
+    with Progress() as progress:
+        if changes:
+            progress.step("Apply the plan")
+            workspace.run("apply", "-input=false", tofu.PLAN)
+        for host in hosts:
+            if host.lxc:
+                progress.step(f"Wait for {host.name}")
+                wait_for(host)
+        click.echo(f"$ {shlex.join(['ansible-playbook', '-i', str(inventory), playbook.SITE])}", err=True)
+        notes = playbook.converge(inventory, [host.name for host in hosts], progress)
+    click.echo("\n".join(["", *notes]))
+
+
+def wait_for(host: Host, seconds: float = _BOOT_SECONDS) -> None:
+    """Until it has booted and has a route. A host key that is new is accepted; one that has changed is not."""
+    is_up = "systemctl is-system-running --wait; ip route | grep -q default || { echo 'It has no route.' >&2; exit 1; }"
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            command = reach.ssh_command(host, [is_up], [*reach.UNATTENDED, "-oStrictHostKeyChecking=accept-new"])
+            result = process.attempt(command, cwd=".", timeout=_BOOT_SECONDS)
+            if result.returncode == 0:
+                return
+            reason = process.last_lines(result.stderr, 1)
+        except Failure as failure:
+            reason = str(failure)
+        if time.monotonic() >= deadline or reason.startswith(("sudo:", "Host key verification")):
+            raise Failure(f"{host.name} cannot be reached: {reason}\nMend that, and run `hermes-host up` again.")
+        time.sleep(2)
+
+
+def _plan(inventory: Path, hosts: list[Host], *, may_resume: bool) -> tuple[tofu.Workspace, list[Data]]:
+    workspace = tofu.Workspace(inventory, cluster.ca_file(hosts))
+    if not any(host.lxc for host in hosts) and not workspace.folder.exists():
+        return workspace, []
+    connection = cluster.connect(hosts)
+    connection.get("version")  # a wrong token shows before the provider is downloaded
+    workspace.prepare()
+    managed = workspace.containers()
+    if problems := errors(preflight.check(connection, hosts, workspace, managed)):
+        raise Failure("\n".join(map(str, problems)))
+    for address in (address for address, container in managed.items() if container.get("tainted")):
+        # It was created, and then a later call failed. OpenTofu would now replace it.
+        if not may_resume:
+            raise Failure(f"The creation of {address} was cut short. `hermes-host up` carries on with it.")
+        workspace.run("untaint", address)
+    return workspace, summary.of(workspace.plan())

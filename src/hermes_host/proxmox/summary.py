@@ -1,0 +1,64 @@
+"""A plan in a few lines."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hermes_host.proxmox.tofu import CONTAINER, NEVER_DELETES
+from hermesctl import tree
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+
+_REBOOTING = ("memory", "initialization", "network_interface", "console", "operating_system")
+_THINGS = {
+    CONTAINER: "the container",
+    "proxmox_download_file": "the template file",
+    "proxmox_backup_job": "the backup job",
+    "proxmox_virtual_environment_firewall_options": "the firewall's options",
+    "proxmox_virtual_environment_firewall_rules": "the firewall's rules",
+}
+
+
+def of(changes: list[Data]) -> list[Data]:
+    """Each has host, action, what, details and reboots. A plan that deletes a container is refused."""
+    entries = []
+    for resource in changes:
+        change, is_container = resource["change"], resource["type"] == CONTAINER
+        if is_container and "delete" in change["actions"]:
+            raise Failure(f"Refused: the plan deletes {resource['address']}. {NEVER_DELETES}")
+        action = "replace" if len(change["actions"]) > 1 else change["actions"][0]
+        differences = list(_differences(change["before"], change["after"])) if action == "update" else []
+        details = [f"{tree.dotted(path)} {old} -> {new}" for path, old, new in differences]
+        if is_container and action == "create":
+            new = change["after"]
+            sizes = f"{new['cpu'][0]['cores']} cores, {new['memory'][0]['dedicated']} MiB, {new['disk'][0]['size']} GiB"
+            details = [f"{new['vm_id']} on {new['node_name']}", sizes]
+        entries.append(
+            {
+                "host": resource["address"].split('"')[1],
+                "action": action,
+                "what": _THINGS.get(resource["type"], resource["type"]),
+                "details": details,
+                "reboots": is_container and any(path[0] in _REBOOTING for path, _, _ in differences),
+            }
+        )
+    return entries
+
+
+def as_text(entries: list[Data]) -> str:
+    lines = [
+        f"{entry['host']}: {entry['action']} {entry['what']}"
+        + (f" ({', '.join(entry['details'])})" if entry["details"] else "")
+        + (". This reboots the guest." if entry["reboots"] else "")
+        for entry in entries
+    ]
+    return "\n".join(lines) or "The containers are as declared."
+
+
+def _differences(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new) == 1 and isinstance(new[0], dict):
+        old, new = old[0], new[0]  # the provider's blocks are lists of one
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in new:  # a value that is not known yet is absent
+            yield from _differences(old.get(key), new[key], (*path, key))
+    elif old != new and (old or new):
+        yield path, old, new

@@ -1,0 +1,87 @@
+"""How a host is reached, by the inventory's ordinary ansible_* variables: over SSH, or through its node."""
+
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from hermes_host.host import Host
+from hermes_host.inventory import Unresolved
+from hermesctl import layout
+from hermesctl.errors import BadInput, Failure
+from hermesctl.files import Data
+
+PCT = "hermes_host.agent.pct"
+UNATTENDED = ("-oBatchMode=yes", "-oConnectTimeout=10")
+
+# pct passes on the node's environment, with a PATH that lacks /usr/local.
+_GUEST_ENVIRONMENT = ("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LANG=C.UTF-8")
+
+
+def pct_command(vmid: int, node_user: str | None, command: Sequence[str]) -> str:
+    sudo = [] if node_user == "root" else ["sudo", "-n"]
+    return shlex.join([*sudo, "/usr/sbin/pct", "exec", str(vmid), "--", "/usr/bin/env", *_GUEST_ENVIRONMENT, *command])
+
+
+def through_node(host: Host) -> bool:
+    return bool(_variable(host, "connection") == PCT)
+
+
+def implied_variables(host: Host, *, has_address: bool) -> Data:
+    """What follows from `lxc:`, so that the inventory need not repeat it."""
+    if host.lxc is None:
+        return {}
+    if through_node(host):
+        return {"proxmox_vmid": host.lxc.vmid} | ({} if has_address else {"ansible_host": host.lxc.node})
+    if has_address:
+        return {}
+    if host.lxc.address:
+        return {"ansible_host": host.lxc.address}
+    from hermes_host.proxmox import cluster
+
+    # Without the cluster's credentials, the host's name is left to DNS.
+    return {"ansible_host": cluster.connect([host]).leased_address(host.lxc)} if cluster.is_configured() else {}
+
+
+def identity(host: Host) -> tuple[Any, ...] | None:
+    """Equal for two entries that lead to one machine."""
+    with suppress(BadInput):
+        if address := _variable(host, "host"):
+            vmid = host.variables.value(("proxmox_vmid",))
+            return address, _variable(host, "port") or 22, _variable(host, "common_args"), vmid
+    return None
+
+
+def ssh_command(host: Host, words: Sequence[str], options: Sequence[str] = ()) -> list[str]:
+    """Run `words` as root, or give a shell if there are none. A single word is a shell line."""
+    if _variable(host, "connection") not in (None, "ssh", "ansible.builtin.ssh", "smart", PCT):
+        raise Failure(f"{host.name}: ansible_connection is neither ssh nor {PCT}, so ssh cannot reach it.")
+    address = _variable(host, "host")
+    implied = implied_variables(host, has_address=bool(address))
+    user = _variable(host, "user") or "root"
+    command = [_variable(host, "executable") or "ssh", *options, "-l", user]
+    for flag, name in (("-p", "port"), ("-i", "private_key_file")):
+        if value := _variable(host, name):
+            command += [flag, str(value)]
+    for name in ("common_args", "extra_args"):
+        command += shlex.split(_variable(host, name) or "")
+    command += ["--", str(address or implied.get("ansible_host", host.name))]
+
+    remote = ["/bin/sh", "-c", words[0]] if len(words) == 1 else list(words)
+    if through_node(host):
+        vmid = implied.get("proxmox_vmid") or host.variables.value(("proxmox_vmid",))
+        if not vmid:
+            raise BadInput(f"{host.name}: {PCT} needs an lxc block, or proxmox_vmid.")
+        return [*command, pct_command(vmid, user, remote or ["/bin/bash", "--login"])]
+    sudo = [] if user in ("root", layout.USER) else ["sudo"]
+    return [*command, shlex.join([*sudo, *remote])] if remote else command
+
+
+def _variable(host: Host, name: str) -> Any:
+    for spelling in (f"ansible_ssh_{name}", f"ansible_{name}")[: 1 if name == "executable" else 2]:
+        try:
+            if value := host.variables.value((spelling,)):
+                return value
+        except Unresolved as unresolved:
+            raise BadInput(f"{host.variables.place((spelling,))}: {spelling}: {unresolved.advice}") from None
+    return None

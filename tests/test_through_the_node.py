@@ -1,0 +1,88 @@
+"""pve_grant, the pct connection and `up` from end to end, with real sshd and sudo.
+
+The node is a copy of the container's files, with its own sshd and sudo, and a `pct` that enters the container proper.
+"""
+
+import json
+
+import pytest
+
+from hermes_host.local import services
+from hermes_host.local.container import Container
+from support import declare, tools
+
+PCT = """\
+#!/bin/sh
+[ "$1" = exec ] || exec echo pct "$@"
+shift 3
+exec nsenter --target 1 --mount --root --wd env PATH=/usr/sbin:/usr/bin "$@"
+"""
+NODE = """\
+systemctl disable --now ssh
+mkdir /srv/node
+cp -ax /bin /etc /lib* /root /sbin /tmp /usr /var /srv/node
+systemd-run -u node -p RootDirectory=/srv/node -p MountAPIVFS=yes sh -c 'mkdir -p /run/sshd; exec /usr/sbin/sshd -De'
+until ss -Hltn | grep -q :22; do sleep 0.1; done
+"""
+
+
+@pytest.fixture
+def node(root):
+    container = Container("node")
+    container.remove()
+    try:
+        container.create(offline=True)
+        services.start_scripted(container)
+        container.run("sh", "-ec", NODE)
+        container.put("/srv/node/usr/sbin/pct", PCT.encode(), 0o755)
+        container.put("/srv/node/usr/bin/pvesh", b"#!/bin/sh\n", 0o755)
+        yield container
+    finally:
+        container.remove()
+
+
+@pytest.mark.slow
+def test_from_nothing_to_an_agent_that_answers(node, cluster, fakepve_cafile, tmp_path):
+    def grant(**changes):
+        granted = {"key": (node.folder / "key.pub").read_text().strip(), "user": "ops", "guests": [209]} | changes
+        nodes = {"pve_nodes": {"hosts": {"corvus": node.connection() | {"pve_grant": granted}}}}
+        (tmp_path / "nodes.json").write_text(json.dumps(nodes))
+        return tools.attempt("ansible-playbook", "-i", "nodes.json", "hermes_host.agent.pve_grant", cwd=tmp_path)
+
+    def allowed(line):
+        return tools.attempt("ssh", "-l", "ops", *node.ssh()[1:], f"sudo -n {line}").returncode == 0
+
+    def hermes_host(*command):
+        return tools.run("hermes-host", *command, cwd=tmp_path, env=cluster.env)
+
+    assert "exists already" in grant(user="root").stdout
+    first = grant()
+    assert first.returncode == 0, first.output
+    assert "changed=0" in grant().stdout.split("corvus  ")[-1].splitlines()[0]
+    assert all(map(allowed, ["pct list", "pct status 209", "pct exec 209 -- true", "pvesh get /nodes"]))
+    beyond = [
+        "pct exec 2090 -- true",
+        "pct exec 209 true",
+        "pct status 209 -v",
+        "pct pull 209 a b",
+        "pvesh get /access",
+    ]
+    assert list(filter(allowed, [*beyond, "pvesh set /nodes", "true"])) == []
+
+    through = {"ansible_connection": "hermes_host.agent.pct", "ansible_user": "ops", "ansible_ssh_user": "ops"}
+    container = {"lxc": {"node": "corvus", "vmid": 209, "ip": "dhcp"}, "hermes_proxmox_ca": fakepve_cafile}
+    tools.write_inventory(
+        tmp_path / "inventory/hosts.yaml", hermes=declare.lean() | container | node.connection() | through
+    )
+    logins = "journalctl --sync; journalctl -u node | grep -c 'Accepted publickey' || true"
+    before = int(node.run("sh", "-c", logins))
+    assert "Connected: telegram" in hermes_host("up", "--yes")
+    assert int(node.run("sh", "-c", logins)) - before == 2  # the wait, and the whole converge
+    assert node.attempt("sh", "-c", "command -v sudo").returncode != 0
+    assert "You said: it's $HOME" in hermes_host("ssh", "hermes", "scripted", "say", "it's $HOME")
+    assert "telegram connected  mine on custom" in hermes_host("status")
+
+    assert grant(pull_and_push_as_root_on_the_cluster=True).returncode == 0
+    assert allowed("pct pull 209 a b")
+    assert grant(revoked=True).returncode == 0
+    assert not allowed("pct list")

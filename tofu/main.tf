@@ -1,0 +1,43 @@
+# The containers of an inventory. `tofu plan` is the review; credentials come from PROXMOX_VE_* variables.
+
+terraform {
+  required_version = ">= 1.8"
+
+  required_providers {
+    proxmox = {
+      source  = "bpg/proxmox"
+      version = "0.111.1"
+    }
+  }
+
+  # The same file that `hermes-host up` uses. For a backend of your own, add backend_override.tf.
+  backend "local" {
+    path = "../inventory/hosts.tfstate"
+  }
+}
+
+provider "proxmox" {}
+
+variable "inventory" {
+  description = "The inventory file."
+  type        = string
+  default     = "../inventory/hosts.yaml"
+}
+
+module "inventory" {
+  source = "./modules/inventory"
+  path   = var.inventory
+}
+
+module "container" {
+  source   = "./modules/container"
+  for_each = module.inventory.containers
+
+  name = each.key
+  lxc  = each.value
+}
+
+output "containers" {
+  description = "Each host's node, vmid and address."
+  value       = module.container
+}
