@@ -32,6 +32,11 @@ MISTAKES = {
     "number": (INVENTORY + "        PIN: 0123\n", "hermes_secrets.PIN: does not read as text"),
     "braces": (INVENTORY + '        OTHER: "plain-secret-{{ 1234"\n', "put !unsafe before the value"),
     "undefined": (INVENTORY + '      hermes_posture: "{{ nope }}"\n', "hermes_posture: refers to nope"),
+    "no braces": (INVENTORY + "        OTHER: vault_key\n", "hermes_secrets.OTHER: is the name of a variable"),
+    "near miss": (
+        INVENTORY + '        A: "{{ vault_router_key }}"\n      vault_routerr_key: x\n',
+        "Did you mean vault_",
+    ),
     "exposed": (
         INVENTORY + "      hermes_config: {note: plain-secret-1234}\n",
         "hermes_config.note: holds the value of the secret OPENROUTER_API_KEY",

@@ -123,6 +123,13 @@ def test_show_warns_about_billing_and_needs_no_hermes(home):
     assert "no `hermes` on PATH" in home.switch("probe").stderr
 
 
+def test_an_incomplete_fallback_is_named_and_kept_and_an_unset_key_is_refused(home):
+    home.write("config.yaml", CONFIG.replace("model: kimi", "modle: kimi"))
+    assert "skips a fallback" in home.switch("chain remove glm-5.3 --no-probe").stderr
+    assert "modle: kimi-k3" in home.config_file.read_text()
+    assert "NOPE is not set" in home.switch(f"set m --provider custom --base-url {URL} --key-env NOPE").stderr
+
+
 def test_switches_at_once_all_count(home):
     with ThreadPoolExecutor() as pool:
         list(pool.map(home.switch, [f"chain add m{number} --provider openrouter --no-probe" for number in range(4)]))

@@ -15,6 +15,7 @@ BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n
         (b"a: 1\nb:\n  c: 1\n  c: 2\n", "f.yaml:4: c: is a duplicate key, first set on line 3"),
         (b"a: 1\n\tb: 2\n", "f.yaml:2: is not valid YAML"),
         (b"a: 1\n---\nb: 2\n", "f.yaml:2: is not valid YAML"),
+        (b"a: 1\nb: {{ c }}\n", "f.yaml:2: a value that begins with"),
         (b"- a\n", "must be a mapping"),
         (b"a: 2026-13-45\n", "date or number that does not exist"),
         (b"a: \xe9\n", "is not UTF-8"),

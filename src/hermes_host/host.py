@@ -141,6 +141,8 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
             continue
         if value is None and variables.is_template(key):
             out_of_reach(key, "is empty. Fill in the variable that it refers to, with `ansible-vault edit`.")
+        elif isinstance(value, str) and value.startswith("vault_") and value.isidentifier():
+            host.problems.append(Problem(key, 'is the name of a variable. Write it as "{{ vault_NAME }}".'))
         elif reason := _why_unusable(str(name), value):
             host.problems.append(Problem(key, reason + "."))
         else:

@@ -11,7 +11,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hermes_host.problems import Key
+import yaml
+
+from hermes_host.problems import Key, closest
 from hermesctl import yamlfile
 from hermesctl.errors import BadInput
 from hermesctl.files import Data
@@ -91,7 +93,7 @@ class Variables:
         try:
             return _plain(self._templar.template(raw))
         except AnsibleError as error:
-            raise _explain(error) from None
+            raise _explain(error, self.names()) from None
 
 
 def read(path: Path) -> dict[str, Variables]:
@@ -145,9 +147,11 @@ def _loader() -> Any:
         def load_from_file(self, file_name: str, *arguments: Any, **options: Any) -> Any:
             if file_name not in checked:
                 try:
-                    yamlfile.check(_plain(self.get_text_file_contents(file_name)), _short(file_name))
+                    root = yamlfile.check(_plain(self.get_text_file_contents(file_name)), _short(file_name))
                 except AnsibleVaultError:
                     return {}
+                if isinstance(root, yaml.ScalarNode) and root.value:
+                    raise BadInput(f"{_short(file_name)}: must hold `name: value` lines, with a space after the colon.")
                 checked.add(file_name)
             return super().load_from_file(file_name, *arguments, **options)
 
@@ -175,11 +179,13 @@ def _vault_secrets() -> list[Any]:
     return context.secrets  # type: ignore[no-any-return]
 
 
-def _explain(error: Exception) -> Unresolved:
+def _explain(error: Exception, names: list[str]) -> Unresolved:
     kind, text = type(error).__name__, str(error)
     if "Syntax" in kind or "Syntax error" in text:
         return Unresolved(f"is not a valid template. {_AS_TEXT}", is_mistake=True)
     if undefined := re.search(r"'(\w+)' is undefined", text):
+        if near := closest(undefined[1], names, cutoff=0.95):
+            return Unresolved(f"refers to {undefined[1]}, which is not defined. Did you mean {near}?", is_mistake=True)
         return Unresolved(f"refers to {undefined[1]}, which is not defined. Define it, or open its vault. {_AS_TEXT}")
     if "vault" in text.lower() and "decrypt" in text.lower():
         return Unresolved("cannot be decrypted. Give Ansible the vault password, with vault_password_file.")

@@ -99,7 +99,9 @@ def _repeated_keys(node: yaml.Node | None, source: Path | str) -> list[str]:
         first_lines: dict[str, int] = {}
         for key, value in node.value:
             name, line = str(key.value), key.start_mark.line + 1
-            if name in first_lines:
+            if isinstance(key, yaml.MappingNode):
+                repeats.append(f"{source}:{line}: a value that begins with {{{{ must be in quotes.")
+            elif name in first_lines:
                 repeats.append(
                     f"{source}:{line}: {name}: is a duplicate key, first set on line {first_lines[name]}. "
                     "Only the last would count; merge the two."

@@ -94,6 +94,8 @@ def _call(slot: Data, finish: Any) -> NoReturn:
     credentials.leave_alone(partial(finish, refresh_due=True))
     _stop_at_the_first_answer(finish)
     _use_config(slot["config"])
+    if (variable := slot["entry"].get("key_env")) and not os.environ.get(variable):
+        raise LookupError(f"{variable} is not set")
     agent = _as_primary(slot) if slot["is_primary"] else _as_fallback(slot)
     agent._api_max_retries = 1
     agent._build_system_prompt = lambda *_, **__: "This is a connection test."

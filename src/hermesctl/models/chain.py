@@ -70,6 +70,11 @@ def of(config: Data) -> list[Route]:
     return [Route.from_entry(section | {"model": name}), *(route for route, _ in _fallbacks(config))]
 
 
+def incomplete(config: Data) -> list[Any]:
+    """Fallbacks that Hermes passes over without a word."""
+    return [entry for entry in _entries(config) if not _is_complete(entry)]
+
+
 def normalised(config: Data) -> Data:
     """With `model` as a mapping, so that other settings can go under it."""
     return config | {"model": _model_section(config)} if isinstance(config.get("model"), str) else config
@@ -88,7 +93,7 @@ def applied(config: Data, routes: list[Route]) -> Data:
         result["fallback_providers"] = [
             next((entry for known, entry in written if known == route), None) or as_fallback(route)
             for route in fallbacks
-        ]
+        ] + incomplete(config)
         result.pop("fallback_model", None)
     return result
 
@@ -117,13 +122,20 @@ def _model_section(config: Data) -> Data:
 
 
 def _fallbacks(config: Data) -> list[tuple[Route, Data]]:
-    """Hermes appends the older `fallback_model`, and skips repeats and incomplete entries."""
+    """Hermes skips repeats and incomplete entries."""
     found: dict[tuple[str, ...], tuple[Route, Data]] = {}
-    for key in ("fallback_providers", "fallback_model"):
-        entries: Any = config.get(key)
-        for entry in entries if isinstance(entries, list) else [entries]:
-            if isinstance(entry, dict) and entry.get("provider") and entry.get("model"):
-                route = Route.from_entry(entry)
-                identity = (route.provider, route.model, str(entry.get("base_url") or "").rstrip("/"))
-                found.setdefault(tuple(part.lower() for part in identity), (route, entry))
+    for entry in filter(_is_complete, _entries(config)):
+        route = Route.from_entry(entry)
+        identity = (route.provider, route.model, str(entry.get("base_url") or "").rstrip("/"))
+        found.setdefault(tuple(part.lower() for part in identity), (route, entry))
     return list(found.values())
+
+
+def _entries(config: Data) -> list[Any]:
+    """Hermes appends the older `fallback_model`."""
+    written = (config.get(key) for key in ("fallback_providers", "fallback_model"))
+    return [entry for entries in written for entry in (entries if isinstance(entries, list) else [entries]) if entry]
+
+
+def _is_complete(entry: Any) -> bool:
+    return isinstance(entry, dict) and bool(entry.get("provider") and entry.get("model"))

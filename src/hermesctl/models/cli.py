@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> int:
     found = agent.find()
     try:
         with found.acting() if options.run in _READ_ONLY else found.editing():
-            report = getattr(Commands(found, options), options.run)()
+            report = Commands(found, options).run(options.run)
     except Failure as failure:
         failure.args = (redact.text(str(failure), found.secrets()),)
         if options.json:
@@ -42,7 +42,7 @@ def main(arguments: list[str]) -> int:
         print(redact.text(report.text, secrets), flush=True)
         for warning in report.warnings:
             print(f"warning: {redact.text(warning, secrets)}", file=sys.stderr)
-    return int(report.exit_code)
+    return report.exit_code
 
 
 def _matching(pattern: str, advice: str) -> Callable[[str], str]:
@@ -66,7 +66,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "position": {"metavar": "POSITION", "type": int, "help": "1 is the first fallback"},
     "--provider": {"type": _WORD, "help": "needed unless the model is in the chain"},
     "--base-url": {
-        "type": _matching(r"https?://[^\s@]+", "must be a URL without a login"),
+        "type": _matching(r"https?://[^\s@]+", "must start with http:// or https://, and hold no login"),
         "help": "for provider custom",
     },
     "--key-env": {

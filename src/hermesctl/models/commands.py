@@ -27,6 +27,12 @@ class Commands:
         self.routes = chain.of(self.config)
         self.switch = Switch(agent, None if options.no_probe else options.timeout)
 
+    def run(self, command: str) -> Report:
+        report: Report = getattr(self, command)()
+        if chain.incomplete(self.config):
+            report.warnings.append(f"{self.agent.config_file}: Hermes skips a fallback that lacks provider or model.")
+        return report
+
     def show(self) -> Report:
         entries, warnings = show.entries(self.agent, self.config), show.warnings(self.agent, self.routes)
         return Report(show.as_table(entries), {"chain": entries, "warnings": warnings}, warnings)
@@ -57,6 +63,8 @@ class Commands:
         usable = [route for route in self.routes if not broken.find(self.agent, route)]
         if self.options.no_probe:  # nothing is known about the primary, so the user's word is taken
             usable = [route for route in usable if route != self.routes[0]]
+            if not usable:
+                raise Failure("Refused: there is no fallback to move to.")
         elif usable:
             slots = [probe.Slot(route, True, chain.applied(self.config, [route])) for route in usable]
             probes = self.switch.probes = probe.run(self.agent, slots, self.options.timeout)
@@ -84,6 +92,8 @@ class Commands:
             raise Failure(
                 "No inventory has declared a chain here, so there is none to return to. Try: switch-model undo"
             )
+        if not self.config:
+            raise Failure(f"{self.agent.config_file}: is missing or empty. Run the playbook to restore it.")
         return self._change([Route.from_entry(entry) for entry in declared])
 
     def chain_add(self) -> Report:
