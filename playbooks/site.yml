@@ -26,6 +26,9 @@
     - {role: hermes_host.agent.toolchain, tags: toolchain}
     - {role: hermes_host.agent.hermes, tags: hermes}
     - {role: hermes_host.agent.mcp, tags: mcp}
+    - {role: hermes_host.agent.access, tags: access}
+    - {role: hermes_host.agent.brain, tags: brain}
     - {role: hermes_host.agent.config, tags: config}
+    - {role: hermes_host.agent.cron, tags: cron}
     - {role: hermes_host.agent.gateway, tags: gateway}
     - {role: hermes_host.agent.verify, tags: verify}

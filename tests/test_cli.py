@@ -37,6 +37,7 @@ MISTAKES = {
         INVENTORY + '        A: "{{ vault_router_key }}"\n      vault_routerr_key: x\n',
         "Did you mean vault_",
     ),
+    "locked out": (INVENTORY + "      hermes_ssh: {inbound: off}\n", "is off, but this host is reached by SSH"),
     "exposed": (
         INVENTORY + "      hermes_config: {note: plain-secret-1234}\n",
         "hermes_config.note: holds the value of the secret OPENROUTER_API_KEY",

@@ -5,6 +5,7 @@ from hermesctl import tree
 from support.declare import OPENROUTER, desired, problems, with_secrets
 
 LAB = {"provider": "lab", "model": "m", "base_url": "http://192.0.2.1/v1"}
+JOB = {"schedule": "every 1h", "script": "true"}
 REFUSED = [
     ({"postur": "personal"}, "hermes_postur: is not a setting. Did you mean hermes_posture?"),
     ({"posture": "autonomus"}, "hermes_posture: must be one of: personal, autonomous"),
@@ -38,6 +39,27 @@ REFUSED = [
     ({"mcp_servers": {"a": {"command": "a", "env": {"A_TOKEN": "abcdefgh1"}}}}, "looks like a secret"),
     ({"tools": {"tofu": {"version": "1.0.0"}}}, "hermes_tools.tofu.sha256: is required"),
     ({"tools": {"tofu": {"version": "1.0.0", "sha": {}}}}, "hermes_tools.tofu.sha: is not a setting"),
+    ({"cron": {"a": JOB | {"schedule": "30m"}}}, "would run only once. Write `every 30m`"),
+    ({"cron": {"a": JOB | {"schedule": "daily"}}}, "must be like `every 30m`"),
+    ({"cron": {"a": JOB | {"schedule": "0 24 * * *"}}}, "its hour must be"),
+    ({"cron": {"a": JOB | {"schedule": "0 0 31 2 *"}}}, "a day that never comes"),
+    ({"cron": {"a": JOB | {"deliver": "local"}}}, "hermes_cron.a: its failures would reach nobody"),
+    ({"cron": {"a": JOB | {"deliver": "discord"}}}, "would reach nobody"),
+    ({"cron": {"a": JOB | {"prompt": "p"}}}, "either a script or a prompt"),
+    ({"cron": {"a": JOB | {"skills": "s"}}}, "a script calls no model"),
+    ({"cron": {"a": JOB | {"script": "#!/usr/bin/perl\n"}}}, "must be bash or Python"),
+    ({"cron": {"brain-sync": JOB}}, "the name of a built-in job"),
+    ({"brain": "host:a.git", "chat": {}}, "hermes_brain: its failures would reach nobody"),
+    ({"brain": "ext::sh"}, "must be a git URL"),
+    ({"brain": "--upload-pack=x"}, "must be a git URL"),
+    ({"repos": {"a": {"repo": "host:a", "path": "~/hermes-config/a"}}}, "overlaps another clone"),
+    ({"repos": {"a": {"repo": "host:a", "path": "~/../a"}}}, "must be a path in the agent's home"),
+    ({"opencode": {}}, "hermes_opencode: needs the secret OPENCODE_GO_API_KEY"),
+    ({"ssh": {"hosts": {"a": {"host": "a\nProxyCommand x", "host_key": "ssh-ed25519 AAAA"}}}}, "must be a host name"),
+    ({"ssh": {"hosts": {"a": {"host": "a"}}}}, "host_key: is required"),
+    ({"ssh": {"inbound": ["password"]}}, "must be a public key"),
+    ({"ssh": {"inbound": []}}, "a list of public keys, or off"),
+    ({"ssh": {"forgejo": {"url": "https://forge.example"}}}, "needs the secret FORGEJO_TOKEN"),
     ({"tools": {"packages": ["--allow-unauthenticated"]}}, "must be the name of a Debian package"),
     ({"config": {"approvals": {"mode": "off"}}}, "hermes_config.approvals.mode: is pinned by the personal posture"),
     ({"config": {"approvals": {"mode": False}}}, "is pinned by the personal posture"),

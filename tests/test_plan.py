@@ -124,7 +124,7 @@ def test_state_goes_to_a_backend_of_ones_own(run, tmp_path):
         f'terraform {{\n  backend "local" {{ path = "{tmp_path}/own" }}\n}}\n'
     )
     run("hermes-host", "up", "--yes", ip="192.0.2.9/24")
-    assert [path.name for path in tmp_path.rglob("*") if path.is_file() and b'"vm_id": 209' in path.read_bytes()] == [
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file() and b'"vm_id":209' in path.read_bytes()] == [
         "own"
     ]
 

@@ -19,8 +19,8 @@ exec nsenter --target 1 --mount --root --wd env PATH=/usr/sbin:/usr/bin "$@"
 """
 NODE = """\
 systemctl disable --now ssh
-mkdir /srv/node
-cp -ax /bin /etc /lib* /root /sbin /tmp /usr /var /srv/node
+mkdir /srv/node; cd /
+tar -C / -c --exclude=var/log/journal bin etc lib* root sbin tmp usr var | tar -C /srv/node -x
 systemd-run -u node -p RootDirectory=/srv/node -p MountAPIVFS=yes sh -c 'mkdir -p /run/sshd; exec /usr/sbin/sshd -De'
 until ss -Hltn | grep -q :22; do sleep 0.1; done
 """
@@ -71,6 +71,7 @@ def test_from_nothing_to_an_agent_that_answers(node, cluster, fakepve_cafile, tm
 
     through = {"ansible_connection": "hermes_host.agent.pct", "ansible_user": "ops", "ansible_ssh_user": "ops"}
     container = {"lxc": {"node": "corvus", "vmid": 209, "ip": "dhcp"}, "hermes_proxmox_ca": fakepve_cafile}
+    container["hermes_ssh"] = {"inbound": False}
     tools.write_inventory(
         tmp_path / "inventory/hosts.yaml", hermes=declare.lean() | container | node.connection() | through
     )
@@ -78,6 +79,7 @@ def test_from_nothing_to_an_agent_that_answers(node, cluster, fakepve_cafile, tm
     before = int(node.run("sh", "-c", logins))
     assert "Connected: telegram" in hermes_host("up", "--yes")
     assert int(node.run("sh", "-c", logins)) - before == 2  # the wait, and the whole converge
+    assert node.run("systemctl", "show", "--value", "--property=LoadState", "ssh") == "masked\n"
     assert node.attempt("sh", "-c", "command -v sudo").returncode != 0
     assert "You said: it's $HOME" in hermes_host("ssh", "hermes", "scripted", "say", "it's $HOME")
     assert "telegram connected  mine on custom" in hermes_host("status")

@@ -20,7 +20,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         step = self._task.args["step"]
         variables = Variables(task_vars, self._templar, self._loader)
         # A lookup may be slow or ask for a touch of a key, so secrets are read only where they are needed.
-        needs_secrets = step in ("declaration", "config")
+        needs_secrets = step in ("declaration", "access", "brain", "config")
         loaded = host.load(task_vars["inventory_hostname"], variables, "required" if needs_secrets else "unread")
         try:
             host.require_valid(host.check_files(variables) if step == "declaration" else [])
@@ -33,6 +33,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         so_far = task_vars["ansible_facts"][_SO_FAR]
         desired = loaded.desired[step]
         request = {"step": step, "desired": desired, "secrets": loaded.secrets, "reloads": list(so_far["reloads"])}
+        request["connection"] = loaded.connection
         result: dict[str, Any] = self._execute_module(
             module_name="hermes_host.agent.converge",
             module_args={

@@ -57,6 +57,8 @@ def _exclusive(each: Host) -> Iterator[tuple[Key, str, Hashable]]:
     for platform in each.declaration.chat.platforms():  # two gateways on one bot take each other's messages
         token = f"{platform.upper()}_BOT_TOKEN"
         yield ("hermes_secrets", token), "bot", each.secrets.get(token)
+    if brain := each.declaration.brain:
+        yield ("hermes_brain",), "repository and branch", (brain.repo, brain.branch)
     if each.lxc:
         yield ("lxc", "vmid"), "vmid", each.lxc.vmid
         yield ("lxc", "ip"), "address", each.lxc.address

@@ -18,6 +18,9 @@ from hermesctl.files import Data
 # What to do about the values of secrets: insist on them, check those within reach, or not look at them.
 SecretsMode = Literal["required", "optional", "unread"]
 
+TRIAL = "converge_is_a_trial"  # a variable that `try` sets
+SSH_CONNECTIONS = (None, "ssh", "ansible.builtin.ssh", "smart")
+
 _SECRETS = "hermes_secrets"
 
 
@@ -33,6 +36,13 @@ class Host:
     @property
     def lxc(self) -> Lxc | None:
         return self.declaration.lxc if self.declaration else None
+
+    @property
+    def connection(self) -> str:
+        """ssh, other or, in the container of `try`, trial."""
+        if TRIAL in self.variables.names():
+            return "trial"
+        return "ssh" if self.variables.value(("ansible_connection",)) in SSH_CONNECTIONS else "other"
 
     @property
     def inventory(self) -> Path:
@@ -53,6 +63,9 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
         if not secrets_known or any(closest(problem.key[0], [_SECRETS], 0.85) for problem in problems):
             across_fields = [problem for problem in across_fields if _SECRETS not in problem.message]
         host.problems += across_fields
+        if host.declaration.ssh.inbound is False and host.connection == "ssh":
+            advice = "is off, but this host is reached by SSH. Set ansible_connection: hermes_host.agent.pct first."
+            host.problems.append(Problem(("hermes_ssh", "inbound"), advice))
     host.problems += _secrets_in_the_open(host, settings)
     host.problems = [
         replace(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from hermes_host.host import Host
+from hermes_host.host import SSH_CONNECTIONS, Host
 from hermes_host.inventory import Unresolved
 from hermesctl import layout
 from hermesctl.errors import BadInput, Failure
@@ -54,7 +54,7 @@ def identity(host: Host) -> tuple[Any, ...] | None:
 
 def ssh_command(host: Host, words: Sequence[str], options: Sequence[str] = ()) -> list[str]:
     """Run `words` as root, or give a shell if there are none. A single word is a shell line."""
-    if _variable(host, "connection") not in (None, "ssh", "ansible.builtin.ssh", "smart", PCT):
+    if _variable(host, "connection") not in (*SSH_CONNECTIONS, PCT):
         raise Failure(f"{host.name}: ansible_connection is neither ssh nor {PCT}, so ssh cannot reach it.")
     address = _variable(host, "host")
     implied = implied_variables(host, has_address=bool(address))

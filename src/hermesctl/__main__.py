@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hermesctl.errors import Failure
 
-_MODULES = {"hermes": "hermesctl.wrapper", "switch-model": "hermesctl.models.cli"}
+_MODULES = {"hermes": "hermesctl.wrapper", "switch-model": "hermesctl.models.cli", "opencode": "hermesctl.opencode"}
 
 
 def main(name: str | None = None) -> None:

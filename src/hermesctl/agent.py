@@ -100,7 +100,9 @@ class Agent:
             for folder in (self.home, self.managed_dir):
                 with suppress(Failure, OSError):
                     variables = envfile.read(folder / ".env").items()
-                    found |= {value for name, value in variables if name in declared or redact.is_secret_name(name)}
+                    found |= {
+                        value for name, value in variables if name in declared or redact.may_be_secret(name, value)
+                    }
                 with suppress(Failure, OSError):
                     found |= redact.credentials_in(yamlfile.read(folder / "config.yaml"))
             with suppress(OSError):

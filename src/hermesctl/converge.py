@@ -15,7 +15,7 @@ def main(request: Data, *, check: bool) -> Data:
     """Run `hermesctl.steps.<step>.reconcile`, and give the outcome in Ansible's terms."""
     os.umask(0o022)
     step, desired = request["step"], request["desired"]
-    run = Run(check=check, secrets=request["secrets"], reloads=request["reloads"])
+    run = Run(check=check, secrets=request["secrets"], reloads=request["reloads"], connection=request["connection"])
     result: Data = {}
     # Collected first too, as a step may remove the only copy of a secret that its diff shows.
     secrets = _secrets(run)

@@ -77,6 +77,10 @@ def read_json(path: Path) -> Data:
     return data if isinstance(data, dict) else {}
 
 
+def write_json(path: Path, data: Data, mode: int = 0o600) -> None:
+    write(path, json.dumps(data, indent=1) + "\n", mode)
+
+
 def read_record(path: Path) -> Data:
     record = read_json(path)
     if record.pop("schema", SCHEMA) != SCHEMA:
@@ -86,7 +90,7 @@ def read_record(path: Path) -> Data:
 
 def write_record(path: Path, record: Data, mode: int = 0o644) -> None:
     if not path.exists() or read_record(path) != record:
-        write(path, json.dumps({"schema": SCHEMA, **record}, indent=1) + "\n", mode)
+        write_json(path, {"schema": SCHEMA, **record}, mode)
 
 
 @contextmanager

@@ -16,6 +16,8 @@ OPT = Path("/opt/hermes")
 RELEASES = OPT / "releases"
 TOOLS = OPT / "tools"
 NPM = OPT / "npm"
+NPM_TOOLS = OPT / "npm-tools"
+SKILLS = OPT / "skills"  # the declared ones, which the agent can read and not change
 
 # Root's records: readable by all, and free of secrets.
 STATE = Path("/var/lib/hermes-host")

@@ -20,17 +20,16 @@ def attempt(
     cwd: Path | str = "/",
     stdin: str = "",
     timeout: float = 1800,
+    errors: str = "replace",
 ) -> subprocess.CompletedProcess[str]:
     """Run a command to its end, whatever its exit status. `env` replaces the whole environment."""
     # Inside acting_as only the effective ids have changed. A child must not be able to take root back.
     borrowed = os.geteuid() != os.getuid()
     try:
-        return subprocess.run(
+        result = subprocess.run(
             command,
-            input=stdin,
+            input=stdin.encode(errors="surrogateescape"),
             capture_output=True,
-            encoding="utf-8",
-            errors="replace",
             env=env,
             cwd=cwd,
             timeout=timeout,
@@ -41,6 +40,9 @@ def attempt(
         raise Failure(f"{Path(command[0]).name} did not finish within {timeout:g} s.") from None
     except OSError as error:
         raise Failure(f"{command[0]} cannot be started ({error.strerror}).") from None
+    # Decoded here, as text mode would change line ends.
+    streams = (stream.decode(errors=errors) for stream in (result.stdout, result.stderr))
+    return subprocess.CompletedProcess(command, result.returncode, *streams)
 
 
 def output(command: Command, *, env: Mapping[str, str] | None = None, cwd: Path | str = "/") -> str:

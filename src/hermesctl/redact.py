@@ -16,11 +16,24 @@ _SECRET_NAME = re.compile(
     r"(^|[_-])(api_?key|key|token|secret|password|passwd|pass|authorization|cookie|credentials?)$",
     re.IGNORECASE,
 )
+_NOT_SECRET = ("record_key", "host_key")  # Hermes' push-to-talk key, and a public one
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s:]+:(?!\$\{)[^/@\s]+(?=@)")
 
 
 def is_secret_name(name: object) -> bool:
-    return bool(_SECRET_NAME.search(str(name))) and name != "record_key"  # Hermes' push-to-talk key
+    return bool(_SECRET_NAME.search(str(name))) and name not in _NOT_SECRET
+
+
+def may_be_secret(name: str, value: str) -> bool:
+    """For a variable that nobody declared: by its name, or by a value that looks random."""
+    is_setting = re.search(r"_(MODEL|URL|HOST|DIR|PATH|HOME|IMAGE|USERS|CHANNELS?|IDS?|NAME|VOICE)$", name)
+    looks_random = re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s/~]\S{15,}", value) and "://" not in value
+    return is_secret_name(name) or bool(_URL_LOGIN.search(value)) or bool(looks_random and not is_setting)
+
+
+def with_parts(secrets: set[str]) -> set[str]:
+    """Also the secret part alone of `user!token=SECRET`, `id:SECRET` or `Bearer SECRET`."""
+    return secrets | {part for secret in secrets if len(part := re.split(r"[=: ]", secret)[-1]) >= 16}
 
 
 def is_literal_secret(name: object, value: str) -> bool:

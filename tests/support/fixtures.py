@@ -50,7 +50,7 @@ def shared():
 def hermes_venv():
     """The real Hermes, from the same lock as on a host."""
     lock = pins.HERE / pins.RELEASES["0.19.0"]
-    venv = Path(sys.prefix, f"hermes-{files.digest(lock.read_text())[:12]}")
+    venv = Path(sys.prefix, f"hermes-{files.digest(lock.read_text())[:12]}").resolve()
     if not (venv / "complete").exists():
         tools.run("uv", "venv", "--clear", "--python", sys.executable, venv)
         tools.run("uv", "pip", "sync", "--require-hashes", "--compile-bytecode", "--python", venv, lock)

@@ -71,6 +71,19 @@ class Lab:
         if self._applied != self.settings:
             self.converge("--skip-tags", "verify")
 
+    def keep(self):
+        """Leave the host as this test has made it."""
+        self._applied = self._declared()
+
+    def jobs(self):
+        return {job["name"]: job for job in json.loads(self.sh(f"cat {HOME}/cron/jobs.json"))["jobs"]}
+
+    def make_due(self, *names):
+        """For the gateway's own scheduler, at its next tick."""
+        code = "import sys; from cron import jobs; [jobs.trigger_job(name) for name in sys.argv[1:]]"
+        python = json.loads(self.sh("cat /var/lib/hermes-host/release.json"))["interpreter"]
+        self.as_agent(shlex.join([python, "-c", code, *names]))
+
     def sh(self, script):
         return self.container.run("sh", "-ec", script).strip()
 

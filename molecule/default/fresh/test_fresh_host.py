@@ -1,5 +1,7 @@
 """Before the first converge."""
 
+from support import forge
+
 SNAPSHOT = "dpkg-query --show; getent passwd; find /etc /opt /usr/local /home /var/lib -newer /etc/machine-id -type f"
 
 
@@ -40,3 +42,13 @@ def test_a_host_without_python_is_checked_and_then_given_one(lab):
     assert lab.sh("command -v python3 || true") == ""
     lab.converge(tags="preflight")
     assert lab.sh("python3 --version").startswith("Python 3.13")
+
+
+def test_without_its_deploy_key_the_run_prints_the_key(lab):
+    lab.converge(tags="base")
+    forge.create(lab)
+    result = lab.playbook(tags="access,brain")
+    assert result.returncode != 0
+    assert "as a deploy key with write access" in result.text
+    forge.register(lab, result.text)  # the converge that follows carries on
+    lab.keep()

@@ -25,6 +25,22 @@ hermes_hosts:
           sha256:
             amd64: &packed "{{ lookup('file', '/var/cache/hermes-host/containers/molecule-default/tofu.sha256') }}"
             arm64: *packed
+      hermes_brain: {repo: "forge:brain.git"}
+      hermes_repos: {homelab-wiki: "forge:wiki.git"}
+      hermes_cron:
+        failing: {schedule: every 1d, script: "echo 'the disk is on fire' >&2; exit 3"}
+        passing: {schedule: every 1d, script: "date >> ~/passing.log"}
+        asleep: {schedule: "* * * * *", script: "touch ~/asleep.ran", paused: true}
+        report: {schedule: "0 0 1 1 *", prompt: "100% of $(id) `id` \"it's\"", deliver: telegram}
+      hermes_opencode: {base_url: "http://127.0.0.1:18080/delegate/v1", timeout: 60}
+      hermes_ssh:
+        git_name: Test agent
+        forgejo: {url: "https://forge.example"}
+        hosts:
+          forge:
+            host: 127.0.0.1
+            user: git
+            host_key: "{{ lookup('file', ansible_ssh_common_args.split()[1] | dirname ~ '/known_hosts').split(' ', 1)[1] }}"
       hermes_config:
         display: {tool_progress: "off"}
         memory: {memory_char_limit: 3000}
@@ -39,4 +55,5 @@ hermes_hosts:
         OPENCODE_GO_API_KEY: opencode-secret-33c0
         LAB_API_KEY: lab-secret-c4d8
         REMOTE_MCP_TOKEN: http-mcp-secret-5f1c
+        FORGEJO_TOKEN: forgejo-secret-0b7d
         AWKWARD: "it's \"é\" #1 $(id) `id` 100% \\n $HOME"

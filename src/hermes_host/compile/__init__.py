@@ -1,7 +1,7 @@
 """From a declaration to the desired state. Pure: it sees no host, and only the names of secrets."""
 
 from hermes_host import pins
-from hermes_host.compile import chat, mcp, models, posture, settings, toolchain
+from hermes_host.compile import access, brain, chat, cron, mcp, models, posture, settings, toolchain
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration
 from hermes_host.problems import Problem
@@ -19,6 +19,8 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
     chain = models.add(draft)
     presets = mcp.add(draft)
     tools = toolchain.add(draft)
+    reach, clones, jobs = access.add(draft), brain.add(draft), cron.add(draft)
+    brain.add_skills(draft)
     settings.add(draft)  # last, as it may not contradict the others
 
     platforms = list(declaration.chat.platforms())
@@ -38,11 +40,15 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
             "uv": pins.text("uv.txt"),
         },
         "mcp": presets,
+        "access": reach,
+        "brain": clones,
+        "cron": jobs,
         "config": {
             "managed": draft.managed,
             "home": draft.home,
             "models": [route.as_entry() for route in chain],
             "broken": [entry.model_dump(mode="json") for entry in declaration.broken_models],
+            "skills": draft.skills,
             "env": draft.env,
             "secret_names": sorted(declaration.secrets),
         },

@@ -14,6 +14,8 @@ class Draft:
     managed: Data = field(default_factory=dict)
     home: Data = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
+    skills: dict[str, str] = field(default_factory=dict)
+    overrides: Data = field(default_factory=dict)  # what takes in a value from hermes_config, and then replaces it
     problems: list[Problem] = field(default_factory=list)
     # Why hermes_config or hermes_env may not set a key, worded to follow the key in a message.
     reserved_keys: dict[tree.KeyPath, str] = field(default_factory=dict)

@@ -32,7 +32,7 @@ def _add_config(draft: Draft) -> None:
             if path[: len(reserved)] == reserved or reserved[: len(path)] == path:
                 draft.refuse(("hermes_config", *path), reason)
                 break
-    draft.set(tree.merged(draft.declaration.config, draft.managed))
+    draft.set(tree.merged(tree.merged(draft.declaration.config, draft.overrides), draft.managed))
     # Hermes copies the backend to TERMINAL_ENV in the agent's .env, where it outlives the setting.
     if isinstance(backend := tree.get(draft.home, ("terminal", "backend")), str):
         draft.pin_variables({"TERMINAL_ENV": backend}, "comes from terminal.backend. Remove it.")

@@ -1,8 +1,9 @@
 """The toolchain: the table of pins, with the declaration's changes."""
 
-from hermes_host import pins
+from hermes_host import pins, texts
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import ArchivePin
+from hermesctl import layout
 from hermesctl.files import Data
 
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
@@ -18,7 +19,24 @@ def add(draft: Draft) -> Data:
                 archives[name] = archive(pin, choice, tools.mirror, f"hermes_tools.{name}")
             else:
                 links |= dict(pin.links)
-    return {"packages": sorted(packages), "links": links, "archives": archives}
+    compiled = {"packages": sorted(packages), "links": links, "archives": archives, "npm": {}}
+    return _with_opencode(draft, compiled)
+
+
+def _with_opencode(draft: Draft, tools: Data) -> Data:
+    if (declared := draft.declaration.opencode) is None:
+        return tools
+    draft.need_secret(("hermes_opencode",), declared.key_env)
+    draft.skills["delegate-coding"] = texts.read("delegate-coding.md")
+    config: Data = {"model": f"opencode-go/{declared.model}", "share": "disabled", "enabled_providers": ["opencode-go"]}
+    if declared.base_url:
+        config["provider"] = {"opencode-go": {"options": {"baseURL": declared.base_url}}}
+    return tools | {
+        "packages": sorted({*tools["packages"], "nodejs", "npm", "ripgrep"}),
+        "links": tools["links"] | {"opencode": str(layout.PROGRAM)},
+        "npm": {"opencode": {"files": pins.npm_files("opencode"), "entry": pins.OPENCODE}},
+        "opencode": {"config": config, "key_env": declared.key_env, "timeout": declared.timeout},
+    }
 
 
 def archive(pin: pins.Archive, choice: ArchivePin | bool, mirror: str | None, setting: str) -> Data:

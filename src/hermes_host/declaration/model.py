@@ -12,6 +12,7 @@ from hermes_host.declaration.types import (
     Line,
     Name,
     OneOrMore,
+    OnOrOff,
     Package,
     Section,
     Sha256,
@@ -21,6 +22,7 @@ from hermes_host.declaration.types import (
     Variable,
     Word,
 )
+from hermes_host.declaration.work import Brain, CronJob, OpenCode, Repo, Skill, Ssh
 
 PREFIX = "hermes_"
 
@@ -178,6 +180,15 @@ class Declaration(Section):
     """MCP servers, by name."""
     tools: Tools = Tools()
     """The agent's toolchain."""
+    brain: Brain | None = None
+    repos: dict[Name, Repo] = {}
+    """Other clones, by name."""
+    skills: dict[Name, Skill] = {}
+    """Skills that belong to the declaration, by name."""
+    cron: dict[Name, CronJob] = {}
+    """Cron jobs, by name. The agent's own are left alone."""
+    opencode: Annotated[OpenCode | None, OnOrOff] = None
+    ssh: Ssh = Ssh()
     config: dict[str, JsonValue] = {}
     """Any other setting of Hermes' config.yaml. A key that the posture pins is refused."""
     env: dict[Variable, Text] = {}

@@ -45,6 +45,7 @@ def _one_as_list(value: Any) -> Any:
 # Ids and ports are text to Hermes, and people write them with or without quotes.
 Text = Annotated[str, BeforeValidator(_whole_number_as_text), WithJsonSchema({"type": ["string", "integer"]})]
 OneOrMore = BeforeValidator(_one_as_list)
+OnOrOff = BeforeValidator(lambda value: {} if value is True else None if value is False else value)
 
 UserId = Annotated[Text, matching(r"[1-9][0-9]{0,19}", "must be one numeric user id, not a name or a wildcard.")]
 ChannelId = Annotated[Text, matching(r"-?[1-9][0-9]{0,19}", "must be a numeric channel id, not a name.")]
@@ -59,3 +60,17 @@ Url = Annotated[
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "must be 64 hexadecimal digits, in lower case.")]
 Package = Annotated[str, matching(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", "must be the name of a Debian package.")]
 Line = Annotated[Text, matching(r"[^\x00-\x1f]{1,500}", "must be one line of text.")]
+Prose = Annotated[
+    str,
+    matching(
+        r"(?=[\s\S]*\S)[^\x00-\x08\x0b-\x1f\ud800-\udfff]{1,50000}", "must be plain text of at most 50,000 characters."
+    ),
+]
+GitUrl = Annotated[
+    str,
+    matching(
+        r"((ssh|https?|file)://|\w[\w.@-]*:(?!:)|/)[^\s\x00-\x1f]+",
+        "must be a git URL, such as ssh://git@HOST/me/repo.git.",
+    ),
+]
+Branch = Annotated[Text, matching(r"\w[\w./-]*", "must be the name of a branch.")]

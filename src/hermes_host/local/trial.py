@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from hermes_host import fleet, playbook
+from hermes_host.host import TRIAL
 from hermes_host.local import image, machine, services
 from hermes_host.local.container import FOLDER, Container
 from hermes_host.progress import Progress
@@ -38,7 +39,9 @@ def main(inventory: Path | None, host: str | None, *, keep: bool, offline: bool)
                 if offline:
                     services.start_scripted(container)
                 kept = keep  # from here on a failure is worth looking into
-                notes = playbook.converge(inventory or _SCRIPTED_INVENTORY, [name], progress, container.connection())
+                notes = playbook.converge(
+                    inventory or _SCRIPTED_INVENTORY, [name], progress, container.connection() | {TRIAL: True}
+                )
             click.echo("\n".join(["", *notes, ""]))
             if inventory is None:
                 _chat(container)

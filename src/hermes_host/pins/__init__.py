@@ -77,6 +77,8 @@ PRESETS = {
     "context7": Preset("node_modules/@upstash/context7-mcp/dist/index.js"),
 }
 
+OPENCODE = "node_modules/@opencode/cli-linux-{cpu}/bin/opencode"
+
 
 def text(name: str) -> str:
     return (HERE / name).read_text()

@@ -22,6 +22,7 @@ def of_files(hosted: Agent) -> dict[str, str]:
         "the policy": yamlfile.read(hosted.managed_dir / "config.yaml"),
         "the settings": {tree.dotted(path): tree.get(config, path, None) for path, _ in tree.leaves(declared)},
         "the secrets or variables": files.read_text(hosted.managed_dir / ".env"),
+        "the declared skills": records.desired("config").get("skills"),
         "the MCP servers": [(layout.NPM / name).resolve() for name in sorted(servers)],
     }
     return {name: files.digest(value) for name, value in loaded.items()}

@@ -93,7 +93,8 @@ def applied(config: Data, routes: list[Route]) -> Data:
         result["fallback_providers"] = [
             next((entry for known, entry in written if known == route), None) or as_fallback(route)
             for route in fallbacks
-        ] + incomplete(config)
+        ]
+        result["fallback_providers"] += incomplete(config)
         result.pop("fallback_model", None)
     return result
 

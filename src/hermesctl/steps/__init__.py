@@ -29,6 +29,7 @@ class Change:
 @dataclass
 class Run:
     check: bool = False
+    connection: str = "ssh"  # how this run reaches the host: ssh, other, or trial for `try`
     secrets: dict[str, str] = field(default_factory=dict)
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # for the summary at the end of a converge
@@ -44,6 +45,15 @@ class Run:
         """Keep the desired state on the host, for the commands that run there without Ansible."""
         if records.desired(part) != desired and self.change(f"record the declared {part}"):
             files.write_record(records.desired_file(part), desired)
+
+    def file(self, path: Path, text: str, mode: int = 0o644) -> bool:
+        """Have one of root's files hold this text or, if that is empty, be absent. Gives whether it was changed."""
+        old = path.read_bytes().decode(errors="replace") if path.exists() else ""
+        if old == text or not self.change(str(path), old, text):
+            self.permissions(path, mode)
+            return False
+        files.write(path, text, mode) if text else path.unlink()
+        return True
 
     def link(self, path: Path, target: Path) -> None:
         if not files.links_to(path, target) and self.change(f"link {path} to {target}"):

@@ -2,7 +2,7 @@
 
 from hermesctl import agent, yamlfile
 from hermesctl.files import Data
-from hermesctl.steps import Run, home, managed
+from hermesctl.steps import Run, home, managed, skills
 
 
 def reconcile(desired: Data, run: Run) -> None:
@@ -10,6 +10,7 @@ def reconcile(desired: Data, run: Run) -> None:
     with hosted.acting():
         yamlfile.read(hosted.config_file)  # a broken file stops the step before its first write
     managed.reconcile(hosted, desired, run)
+    skills.reconcile(desired["skills"], run)
     run.record("config", desired)
     with hosted.acting() if run.check else hosted.editing():
         home.reconcile(hosted, desired, run)

@@ -4,12 +4,13 @@ from pathlib import Path
 
 from hermesctl import files, layout, records
 from hermesctl.files import Data
-from hermesctl.steps import Run, archives, builds, packages
+from hermesctl.steps import Run, archives, builds, npm, packages
 
 
 def reconcile(desired: Data, run: Run) -> None:
     packages.ensure("toolchain", desired["packages"], run)
     programs = archives.ensure(desired["archives"], run)
+    npm.ensure(layout.NPM_TOOLS, desired["npm"], run)
     links = {name: Path(target) for name, target in desired["links"].items()} | programs
     for name, target in links.items():
         run.link(layout.BIN / name, target)

@@ -1,0 +1,4 @@
+---
+- name: Set up SSH, git and fj
+  hermes_host.agent.converge:
+    step: access

@@ -1,0 +1,4 @@
+---
+- name: Clone and link the brain, and the other repositories
+  hermes_host.agent.converge:
+    step: brain

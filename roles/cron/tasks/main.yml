@@ -1,0 +1,4 @@
+---
+- name: Reconcile the cron jobs
+  hermes_host.agent.converge:
+    step: cron

@@ -1,0 +1,70 @@
+"""Cron jobs, in the terms of Hermes' job store."""
+
+from hermes_host.compile.chat import home_channel
+from hermes_host.compile.draft import Draft
+from hermes_host.declaration.work import CronJob
+from hermes_host.problems import Key
+from hermesctl import layout
+from hermesctl.files import Data
+from hermesctl.git.jobs import PULL, SYNC
+
+# Empty, so that the job follows the chain and its platform's tools, whatever the agent set on it.
+_UNSET = ("model", "provider", "base_url", "model_snapshot", "provider_snapshot", "enabled_toolsets", "workdir")
+
+
+def add(draft: Draft) -> Data:
+    declaration = draft.declaration
+    jobs: dict[str, tuple[Key, CronJob]] = {
+        name: (("hermes_cron", name), job) for name, job in declaration.cron.items()
+    }
+    for name in jobs.keys() & {SYNC, PULL}:
+        draft.refuse(("hermes_cron", name), "is the name of a built-in job. Choose another.")
+    if declaration.brain:
+        jobs[SYNC] = ("hermes_brain",), _built_in(SYNC, declaration.brain.schedule)
+    if declaration.repos:
+        jobs[PULL] = ("hermes_repos",), _built_in(PULL, "every 60m")
+
+    compiled, scripts = {}, {}
+    for name, (key, job) in jobs.items():
+        if bool(job.script) == bool(job.prompt):
+            draft.refuse(key, "needs either a script or a prompt.")
+        script = _file_name(draft, key, name, job)
+        if script:
+            scripts[script] = job.script
+        fields = {"prompt": job.prompt or "", "script": script, "no_agent": bool(script), "skills": job.skills}
+        fields |= {"deliver": _target(draft, key, job.deliver), **dict.fromkeys(_UNSET)}
+        compiled[name] = {"schedule": job.schedule, "paused": job.paused, "fields": fields}
+    return {"jobs": compiled, "scripts": scripts}
+
+
+def default_target(draft: Draft) -> str | None:
+    platforms = draft.declaration.chat.platforms().items()
+    return next((name for name, platform in platforms if home_channel(name, platform)), None)
+
+
+def _built_in(name: str, schedule: str) -> CronJob:
+    return CronJob(schedule=schedule, script=f"exec {layout.PROGRAM} run-job {name}\n")
+
+
+def _file_name(draft: Draft, key: Key, name: str, job: CronJob) -> str | None:
+    """Hermes goes by the ending alone: .sh is bash, and anything else Python."""
+    if not job.script:
+        return None
+    if job.skills:
+        draft.refuse((*key, "skills"), "are for a prompt, and a script calls no model. Remove them.")
+    first_line = job.script.partition("\n")[0]
+    is_python = first_line.startswith("#!") and "python" in first_line
+    if first_line.startswith("#!") and not is_python and "sh" not in first_line:
+        draft.refuse((*key, "script"), "must be bash or Python: Hermes ignores its first line.")
+    return f"declared-{name}.{'py' if is_python else 'sh'}"
+
+
+def _target(draft: Draft, key: Key, deliver: str | None) -> str:
+    target = deliver or default_target(draft) or "local"
+    name, _, chat = target.partition(":")
+    platform = draft.declaration.chat.platforms().get(name)
+    if not platform or not (chat or home_channel(name, platform)):
+        draft.refuse(
+            key, "its failures would reach nobody. Deliver to a platform in hermes_chat that has a home_channel."
+        )
+    return target

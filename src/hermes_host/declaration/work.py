@@ -1,0 +1,141 @@
+"""Settings for what the agent knows and does: its brain, skills, cron jobs, delegate and reach."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, model_validator
+
+from hermes_host.declaration import schedule
+from hermes_host.declaration.lxc import SSH_KEY
+from hermes_host.declaration.types import (
+    Branch,
+    GitUrl,
+    Line,
+    Name,
+    OneOrMore,
+    Prose,
+    Section,
+    Url,
+    Variable,
+    Word,
+    matching,
+)
+
+Schedule = Annotated[str, AfterValidator(schedule.normalised)]
+PublicKey = Annotated[
+    str,
+    BeforeValidator(lambda key: key.strip() if isinstance(key, str) else key),
+    matching(SSH_KEY, "must be a public key, such as `ssh-ed25519 AAAA...`."),
+]
+_KEYS: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[PublicKey], OneOrMore])
+_Address = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9.:_-]*", "must be a host name or an address.")]
+
+
+class _Clone(Section):
+    repo: GitUrl
+    """Its URL. The agent's own SSH key must have access."""
+    branch: Branch | None = None
+    """The default is the remote's own."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_url_is_enough(cls, data: Any) -> Any:
+        return {"repo": data} if isinstance(data, str) else data
+
+
+class Brain(_Clone):
+    """A private repository for the agent's skills, memory and SOUL.md, cloned to `~/hermes-config`."""
+
+    schedule: Schedule = "every 30m"
+    """When it is synced."""
+
+
+class Repo(_Clone):
+    """A clone that is pulled every 60 minutes. Its URL alone will do."""
+
+    path: Annotated[str, matching(r"~(/\w[\w.-]*)+", "must be a path in the agent's home, such as ~/wiki.")] | None = (
+        None
+    )
+    """The default is `~/projects/NAME`."""
+
+
+class Skill(Section):
+    """A skill that the agent can load and not change."""
+
+    description: Line
+    """When to use it."""
+    text: Prose
+    """The instructions, in Markdown."""
+
+
+class CronJob(Section):
+    """A job in Hermes' own scheduler, with either a `script` or a `prompt`."""
+
+    schedule: Schedule
+    """`every 30m`, `every 2h`, `every 1d`, or five cron fields."""
+    script: Prose | None = None
+    """Bash, or Python if its first line says so. It calls no model. Its output and failures are delivered."""
+    prompt: Prose | None = None
+    """What to ask the agent. The job follows the model chain."""
+    skills: Annotated[list[Word], OneOrMore] = []
+    """Skills to load for the prompt."""
+    deliver: Annotated[str, matching(r"[a-z]+(:-?\d+){0,2}", "must be a platform, or PLATFORM:CHAT_ID.")] | None = None
+    """`discord`, `telegram` or `PLATFORM:CHAT_ID`. The default is the first platform with a home channel."""
+    paused: bool = False
+    """Keep the job, and do not run it."""
+
+
+class OpenCode(Section):
+    """OpenCode on OpenCode Go, as the delegate for substantial code changes. `{}` turns it on."""
+
+    model: Word = "kimi-k3"
+    """Its model."""
+    key_env: Variable = "OPENCODE_GO_API_KEY"
+    """The name in `hermes_secrets` that holds its key."""
+    base_url: Url | None = None
+    """Another address for the provider."""
+    timeout: Annotated[int, Field(gt=0)] = 1800
+    """Seconds after which a task is stopped."""
+
+
+class SshHost(Section):
+    """A machine that the agent reaches as `ssh NAME`."""
+
+    host: _Address
+    """Its address."""
+    user: Annotated[str, matching(r"\w[\w.-]*", "must be a user name.")] = "hermes"
+    """The account there."""
+    port: Annotated[int, Field(ge=1, le=65535)] = 22
+    """Its port."""
+    host_key: PublicKey
+    """Its /etc/ssh/ssh_host_ed25519_key.pub. No other key is accepted."""
+
+
+class Forgejo(Section):
+    """The forge that `fj` is logged in to."""
+
+    url: Url
+    """Its web address."""
+    user: Word = "hermes"
+    """The agent's account."""
+    token_env: Variable = "FORGEJO_TOKEN"
+    """The name in `hermes_secrets` that holds its token."""
+
+
+def _keys_or_off(value: Any) -> Any:
+    if value is True or value == []:
+        raise ValueError("must be a list of public keys, or off.")
+    return value if value is False else False if value == "off" else _KEYS.validate_python(value)
+
+
+class Ssh(Section):
+    """The agent's reach into the lab. Its key is made on the host, and never leaves it."""
+
+    hosts: dict[Name, SshHost] = {}
+    """Aliases, with pinned host keys."""
+    git_name: Line = "Hermes"
+    """The name on its commits."""
+    git_email: Word = "hermes@localhost"
+    """The address on its commits."""
+    forgejo: Forgejo | None = None
+    inbound: Annotated[list[str] | bool | None, BeforeValidator(_keys_or_off)] = None
+    """The only public keys that may log in, to any account; or `off`. Without it, sshd is left as it is."""

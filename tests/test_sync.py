@@ -1,0 +1,248 @@
+"""hermesctl sync, and the jobs around it, with real git."""
+
+import json
+import os
+import pwd
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from hermesctl import files, layout
+from hermesctl.agent import Agent
+from hermesctl.git import jobs, pull
+from hermesctl.git.repo import Trouble
+from hermesctl.steps import Run, brain
+from support import tools
+from support.declare import desired
+
+MEMORY = "memories/MEMORY.md"
+
+
+class Clone:
+    def __init__(self, path, remote):
+        self.path = path
+        tools.run("git", "clone", "-q", remote, path)
+
+    def git(self, *arguments):
+        return tools.run("git", "-c", "user.name=T", "-c", "user.email=t@example", *arguments, cwd=self.path).strip()
+
+    def write(self, name, text):
+        files.write(self.path / name, text, 0o644)
+
+    def read(self, name):
+        return (self.path / name).read_text()
+
+    def push(self, name, text):
+        self.git("pull", "-q") if self.git("ls-remote", "origin") else self.git("checkout", "-qB", "main")
+        self.write(name, text)
+        self.git("add", "-A")
+        self.git("commit", "-qm", f"Change {name}")
+        self.git("push", "-qu", "origin", "main")
+
+
+class Lab:
+    def __init__(self, folder):
+        self.folder, self.remote = folder, folder / "remote.git"
+        self.env = {"HOME": folder, "HERMES_HOME": folder / "home", "HERMES_MANAGED_DIR": folder / "managed"}
+        files.write(folder / "home/.env", "LAB_API=plain-1234-5678-abcd\nPVE_TOKEN='u@pve!t=uuid-0000-1111-2222'\n")
+        files.write(folder / "managed/.env", "BOT_TOKEN=managed-secret\nMY_MODEL=vendor-model-v4-preview\n")
+        files.write_json(folder / "home/auth.json", {"pool": [{"refresh_token": "oauth-secret"}]})
+        tools.run("git", "init", "-q", "--bare", "--initial-branch=main", self.remote)
+        self.owner = Clone(folder / "owner", self.remote)
+        self.owner.push(MEMORY, "one\n")
+        self.agent = Clone(folder / "agent", self.remote)
+        self.synced()
+
+    def sync(self, **env):
+        result = tools.attempt("hermesctl", "sync", self.agent.path, env=self.env | env)
+        assert "Traceback" not in result.stderr
+        return result
+
+    def synced(self):
+        result = self.sync()
+        assert (result.returncode, result.output) == (0, "")
+        assert self.agent.git("rev-parse", "HEAD") == self.on_remote("rev-parse", "main")
+
+    def failure(self):
+        result = self.sync()
+        assert (result.returncode, result.stdout) == (1, "")
+        return result.stderr
+
+    def on_remote(self, *arguments):
+        return tools.run("git", "-C", self.remote, *arguments).strip()
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
+
+
+def test_both_sides_changes_arrive_and_caches_stay_out(lab):
+    lab.owner.push("skills/a/SKILL.md", "theirs")
+    for name in ("skills/é *'\n/SKILL.md", "memories/MEMORY.md.lock", "skills/.usage.json", "skills/.hub/x"):
+        lab.agent.write(name, "vendor-model-v4-preview")
+    (lab.agent.path / MEMORY).unlink()
+    lab.synced()
+    assert lab.on_remote("ls-tree", "-rz", "--name-only", "main") == "skills/a/SKILL.md\0skills/é *'\n/SKILL.md\0"
+    assert lab.agent.read("skills/a/SKILL.md") == "theirs"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *("plain-1234-5678-abcd", "uuid-0000-1111-2222", "managed-secret", "oauth-secret"),
+        "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA",
+        pytest.param("x" * 5_000_001, id="oversized"),
+    ],
+)
+def test_an_unfit_file_is_named_and_never_committed_while_the_rest_syncs(lab, content):
+    lab.agent.write("note.md", f"it is {content}.")
+    lab.agent.git("add", "note.md")
+    lab.agent.write(MEMORY, "two\n")
+    said = lab.failure()
+    assert "note.md" in said
+    assert content not in said
+    assert "note.md" not in lab.agent.git("log", "--all", "--name-only")
+    assert lab.on_remote("show", f"main:{MEMORY}") == "two"
+
+
+def test_a_secret_that_the_agent_committed_itself_is_not_pushed(lab):
+    lab.agent.write(MEMORY, "oauth-secret")
+    lab.agent.git("commit", "-qam", "Oops")
+    lab.agent.write(MEMORY, "clean\n")
+    said = lab.failure()
+    assert f"{MEMORY} holds the value of a secret" in said
+    lab.agent.git(*said.partition("there: git ")[2].split())
+    lab.synced()
+    assert "oauth-secret" not in lab.on_remote("log", "--all", "--patch")
+
+
+def test_a_repository_inside_and_an_unfinished_merge_are_refused(lab):
+    Clone(lab.agent.path / "skills/cloned", lab.remote)
+    assert "a git repository of its own" in lab.failure()
+    lab.agent.git("checkout", "-q", "--detach")
+    assert "on no branch" in lab.failure()
+
+
+def test_a_conflict_loses_nothing_and_its_advice_ends_it(lab):
+    lab.owner.push(MEMORY, "owner\n")
+    lab.agent.write(MEMORY, "agent\n")
+    assert lab.failure().startswith(f"Conflict in {MEMORY}")
+    lab.agent.write("later.md", "more")
+    side = lab.failure().partition("git merge ")[2].partition("`")[0]
+    assert (lab.agent.read(MEMORY), lab.on_remote("show", f"main:{MEMORY}")) == ("agent\n", "owner")
+    assert len(lab.on_remote("branch").splitlines()) == 2
+    lab.owner.git("pull", "-q")
+    lab.owner.git("merge", "-q", "-Xours", "--no-edit", side)
+    lab.owner.git("push", "-q")
+    lab.synced()
+    assert (lab.agent.read(MEMORY), lab.agent.read("later.md")) == ("owner\n", "more")
+
+
+@pytest.mark.parametrize("drops_a_file", [False, True])
+def test_rewritten_history_is_not_brought_back(lab, drops_a_file):
+    lab.owner.push("old.md", "old")
+    lab.synced()
+    old = lab.on_remote("rev-parse", "main")
+    if drops_a_file:
+        lab.owner.git("rm", "-q", "old.md")
+    lab.owner.git("commit", "-q", "--amend", "--allow-empty", "-m", "Rewritten")
+    lab.owner.git("push", "-qf")
+    rewritten = lab.on_remote("rev-parse", "main")
+    lab.agent.write(MEMORY, "two\n")
+    if drops_a_file:
+        assert "history was rewritten" in lab.failure()
+        assert (lab.on_remote("rev-parse", "main"), lab.agent.read("old.md")) == (rewritten, "old")
+    else:
+        lab.synced()
+    assert "+two" in lab.on_remote("log", "--all", "--patch")
+    history = lab.on_remote("rev-list", "--all")
+    assert (rewritten in history, old in history) == (True, False)
+
+
+def test_an_unreachable_remote_a_stale_lock_and_runs_at_once(lab):
+    lab.agent.write(MEMORY, "two\n")
+    lab.remote.rename(lab.folder / "away")
+    assert "cannot be reached" in lab.failure().splitlines()[0]
+    (lab.folder / "away").rename(lab.remote)
+    for name in ("index.lock", "refs/heads/main.lock"):
+        (lab.agent.path / ".git" / name).touch()
+    lab.agent.write(MEMORY, "three\n")
+    with ThreadPoolExecutor() as pool:
+        assert [result.returncode for result in pool.map(lambda _: lab.sync(), range(3))] == [0, 0, 0]
+    assert lab.on_remote("show", f"main:{MEMORY}") == "three"
+
+
+@pytest.mark.parametrize("step", ["commit", "merge-tree", "push", "merge"])
+def test_a_kill_half_way(lab, step):
+    lab.owner.push("theirs.md", "their whole text")
+    lab.agent.write(MEMORY, "two\n")
+    half_written = "printf their > theirs.md; touch .git/index.lock;" if step == "merge" else ""
+    script = (
+        f'#!/bin/sh\n[ "$5" != {step} ] || {{ {half_written} kill -9 $PPID; exit; }}\nexec {shutil.which("git")} "$@"\n'
+    )
+    files.write(lab.folder / "bin/git", script, 0o755)
+    assert lab.sync(PATH=f"{lab.folder}/bin:{tools.BIN}:/usr/bin").returncode == -9
+    lab.synced()
+    assert (lab.agent.read(MEMORY), lab.agent.read("theirs.md")) == ("two\n", "their whole text")
+
+
+def test_a_live_gits_lock_is_respected(lab, monkeypatch, agent):
+    (lab.agent.path / ".git/index.lock").touch()
+    monkeypatch.setattr("time.monotonic", iter(range(0, 10_000, 6)).__next__)
+    with subprocess.Popen(["git", "cat-file", "--batch"], cwd=lab.agent.path, stdin=subprocess.PIPE):
+        assert "Another git process" in jobs.run(agent, jobs.SYNC)
+
+
+@pytest.fixture
+def agent(lab, monkeypatch):
+    monkeypatch.setattr(layout, "STATE", lab.folder / "state")
+    monkeypatch.setattr(layout, "PATH", os.environ["PATH"])
+    Run().record("brain", {"path": str(lab.agent.path)})
+    user = pwd.getpwuid(os.geteuid())
+    user = pwd.struct_passwd((*user[:5], str(lab.folder), user.pw_shell))
+    found = Agent(user, lab.folder / "home", lab.folder / "managed")
+    monkeypatch.setattr("hermesctl.agent.hosted", lambda: found)
+    return found
+
+
+def test_a_failure_is_told_once_and_again_if_it_was_not_delivered_or_comes_back(lab, agent):
+    def told(content):
+        lab.agent.write("note.md", content)
+        return bool(jobs.run(agent, jobs.SYNC))
+
+    assert list(map(told, ["fine", "oauth-secret", "oauth-secret", "fine", "oauth-secret"])) == [0, 1, 0, 0, 1]
+    files.write(agent.home / "cron/jobs.json", json.dumps({"jobs": [{"name": jobs.SYNC, "last_delivery_error": "x"}]}))
+    assert told("oauth-secret")
+
+
+def test_a_pull_keeps_local_work(lab, agent):
+    lab.agent.write(MEMORY, "edited\n")
+    lab.owner.push("new.md", "new")
+    pull.run(agent, lab.agent.path, None)
+    assert (lab.agent.read("new.md"), lab.agent.read(MEMORY)) == ("new", "edited\n")
+    lab.owner.push(MEMORY, "theirs\n")
+    with pytest.raises(Trouble, match="local work is in the way"):
+        pull.run(agent, lab.agent.path, None)
+    lab.agent.git("checkout", "-qb", "proposal")
+    pull.run(agent, lab.agent.path, None)
+    assert (lab.agent.git("show", f"main:{MEMORY}"), lab.agent.read(MEMORY)) == ("theirs", "edited\n")
+
+
+def test_files_in_the_way_are_moved_in_and_handed_back(lab, agent):
+    for name, text in {MEMORY: "the host's", "skills/mine/SKILL.md": "mine", "SOUL.md": "soul"}.items():
+        files.write(agent.home / name, text)
+    wanted = desired(brain=str(lab.remote))["brain"] | {"path": str(lab.folder / "brain")}
+    brain.reconcile(wanted, Run())
+    assert (agent.home / MEMORY).read_text() == "one\n"
+    everything = lab.on_remote("log", "--patch", "main")
+    assert all(f"+{text}" in everything for text in ("the host's", "mine", "soul"))
+    assert "homelab" not in everything
+
+    (agent.home / MEMORY).write_text("uncommitted")
+    brain.reconcile(wanted, again := Run())
+    assert again.changes == []
+    brain.reconcile(desired()["brain"], Run())
+    assert ((agent.home / "memories").is_symlink(), (agent.home / MEMORY).read_text()) == (False, "uncommitted")
