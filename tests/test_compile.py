@@ -60,6 +60,19 @@ REFUSED = [
     ({"ssh": {"inbound": ["password"]}}, "must be a public key"),
     ({"ssh": {"inbound": []}}, "a list of public keys, or off"),
     ({"ssh": {"forgejo": {"url": "https://forge.example"}}}, "needs the secret FORGEJO_TOKEN"),
+    ({"posture": "guests", "chat": {}}, "guests needs a platform with an owner"),
+    ({"posture": "guests", "chat": {"telegram": {"guests": [2]}}}, "owners: is required"),
+    ({"posture": "guests", "chat": {"telegram": {"owners": [1], "guests": ["*"]}}}, "guests[0]: must be one numeric"),
+    ({"posture": "guests", "toolsets": {"chat": ["terminal"]}}, "terminal is not for guests"),
+    ({"posture": "guests", "config": {"platform_toolsets": {"discord": ["file"]}}}, "Narrow it with hermes_toolsets"),
+    ({"posture": "guests", "config": {"skills": {"write_approval": False}}}, "write_approval: is pinned by the guests"),
+    ({"posture": "guests", "config": {"platforms": {"slack": {"enabled": True}}}}, "enabled: is pinned by the guests"),
+    ({"posture": "guests", "config": {"telegram": {"user_allowed_commands": ["yolo"]}}}, "comes from hermes_chat"),
+    ({"config": {"gateway": {"platforms": {"discord": {"enabled": True}}}}}, "would shadow platforms.discord"),
+    ({"config": {"platform_toolsets": {"cli": '["web"]'}}}, "must be a list, or Hermes gives every tool"),
+    ({"toolsets": {"cron": ["termnal"]}}, "Did you mean terminal?"),
+    ({"egress": {"private": "open", "allow": ["192.0.2.1"]}}, "does nothing while private is open"),
+    ({"egress": {"allow": ["192.0.2.1 accept"]}}, "must be a host, address or network"),
     ({"tools": {"packages": ["--allow-unauthenticated"]}}, "must be the name of a Debian package"),
     ({"config": {"approvals": {"mode": "off"}}}, "hermes_config.approvals.mode: is pinned by the personal posture"),
     ({"config": {"approvals": {"mode": False}}}, "is pinned by the personal posture"),
@@ -142,3 +155,20 @@ def test_archives_are_pinned_for_both_architectures_and_follow_the_mirror():
     assert archives["fj"]["sources"]["arm64"]["url"] == "https://mirror.example/files/forgejo-cli-aarch64-linux.tar.gz"
     assert archives["tofu"]["sources"]["amd64"]["sha256"] == pins.TOOLS["tofu"].sha256["amd64"]
     assert all(set(archive["sources"]) == {"amd64", "arm64"} for archive in archives.values())
+
+
+def test_guests_can_be_narrowed_to_nothing_and_lab_credentials_are_warned_of():
+    assert problems(posture="guests") == []
+    lists = desired(posture="guests", toolsets={"telegram": []})["config"]["managed"]["platform_toolsets"]
+    assert lists == {"discord": ["web", "vision", "clarify", "todo", "skills", "no_mcp"], "telegram": ["no_mcp"]}
+    [warning] = problems(posture="guests", secrets=with_secrets("PROXMOX_TOKEN"))
+    assert "(PROXMOX_TOKEN). Keep those in a second container" in warning.message
+
+
+def test_egress_stays_open_to_the_services_that_are_declared():
+    named = {"models": [LAB], "brain": "git@192.0.2.2:a.git", "cron": {"a": JOB | {"script": "http://192.0.2.9"}}}
+    opened = desired(egress={"allow": ["192.0.2.3:53", "2001:db8::/64"]}, **named)["gateway"]["egress"]
+    assert [tuple(each.values()) for each in opened] == [
+        *(("192.0.2.1", 80), ("192.0.2.2", 22), ("192.0.2.3", 53), ("2001:db8::/64", None))
+    ]
+    assert desired()["gateway"]["egress"] is None

@@ -149,6 +149,22 @@ def status(inventory: Path, as_json: bool) -> None:
     sys.exit(0 if all(host["healthy"] for host in hosts) else 1)
 
 
+@main.command()
+@_inventory
+@click.option("--deep", is_flag=True, help="Also call each model and start each MCP server.")
+@_json
+def audit(inventory: Path, deep: bool, as_json: bool) -> None:
+    """Audit every host, in one table. Exit 1 if anything fails.
+
+    Example: hermes-host audit --deep
+    """
+    from hermes_host import fleet, overview
+
+    hosts = overview.audit(fleet.valid(inventory, "unread"), deep=deep)
+    click.echo(json.dumps({"schema": files.SCHEMA, "hosts": hosts}) if as_json else overview.audit_table(hosts))
+    sys.exit(int(any(each["severity"] == "fail" for host in hosts for each in host["findings"])))
+
+
 @main.command(context_settings={"allow_interspersed_args": False})
 @_inventory
 @click.argument("host")

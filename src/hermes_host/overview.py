@@ -1,13 +1,15 @@
-"""Asking every host at once, for `status`."""
+"""Asking every host at once, for `status` and `audit`."""
 
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 
 from hermes_host import reach
 from hermes_host.host import Host
 from hermes_host.proxmox import cluster
 from hermesctl import process, table
+from hermesctl.audit.catalogue import finding
 from hermesctl.errors import Failure
 from hermesctl.files import Data
 
@@ -27,7 +29,7 @@ def status(hosts: list[Host]) -> list[Data]:
 
     return [
         {"host": host.name, "container": container(host), "healthy": False, **answer}
-        for host, answer in zip(hosts, _ask_all(hosts, ["hermesctl", "report-status"]), strict=True)
+        for host, answer in zip(hosts, _ask_all(hosts, ["hermesctl", "run-status"]), strict=True)
     ]
 
 
@@ -40,6 +42,26 @@ def status_table(entries: list[Data]) -> str:
         return [entry["host"], container, entry["version"], entry["gateway"], chat or "-", entry["model"]]
 
     return table.render(("HOST", "CONTAINER", "HERMES", "GATEWAY", "CHAT", "MODEL"), map(row, entries))
+
+
+def audit(hosts: list[Host], *, deep: bool) -> list[Data]:
+    answers = _ask_all(hosts, ["hermesctl", "audit", "--json", *(["--deep"] if deep else [])])
+    return [
+        {
+            "host": host.name,
+            "findings": answer.get("findings") or [asdict(finding("audit.incomplete", answer["error"]))],
+        }
+        for host, answer in zip(hosts, answers, strict=True)
+    ]
+
+
+def audit_table(entries: list[Data]) -> str:
+    rows = []
+    for entry in entries:
+        notable = [each for each in entry["findings"] if each["severity"] != "info"]
+        rows += [[entry["host"], each["severity"], each["id"], f"{each['message']} {each['fix']}"] for each in notable]
+        rows += [] if notable else [[entry["host"], "ok", "", ""]]
+    return table.render(("HOST", "RESULT", "FINDING", "MESSAGE AND FIX"), rows)
 
 
 def _ask_all(hosts: list[Host], words: Sequence[str]) -> list[Data]:

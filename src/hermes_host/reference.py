@@ -12,6 +12,7 @@ from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.parse import section_in
 from hermes_host.inventory import GROUP
 from hermes_host.proxmox.grant import Grant
+from hermesctl.audit.catalogue import CATALOGUE
 from hermesctl.files import Data
 
 _INTRODUCTION = """\
@@ -21,6 +22,21 @@ _INTRODUCTION = """\
 
 Settings are Ansible variables of a host in the group `hermes_hosts`, so they may also stand in `vars:`, `group_vars/`
 or `host_vars/`. An unknown `hermes_*` name is an error. A setting with nothing after its colon takes its default.
+"""
+_AUDIT = """\
+# Audit findings
+
+<!-- Generated from hermesctl.audit.catalogue by `python -m hermes_host.reference`. -->
+
+`hermesctl audit` asks Hermes and the running process what is in effect, and changes nothing. It exits 1 if a finding
+fails, and so does a converge. `hermes-host audit` shows all hosts in one table. `--deep` also calls each model and
+starts each MCP server. Run it as root: the agent's user cannot see the firewall rules.
+
+On the host, `hermes-audit.timer` runs it apart from the gateway, and tells the home channels when a kind of failure
+appears or clears. See `hermes_audit` in the [settings](settings.md).
+
+For a Hermes that you installed yourself, run `scripts/hermesctl audit --posture NAME` from a clone. It follows
+`HERMES_HOME` and the `hermes` on PATH, and leaves out what needs a declaration.
 """
 
 
@@ -56,8 +72,14 @@ def generated_files() -> dict[str, str]:
     """By their path in the repository."""
     return {
         "docs/settings.md": markdown(),
+        "docs/audit-findings.md": _findings(),
         "tofu/modules/settings/rules.json": json.dumps(lxc.rules(), indent=2) + "\n",
     }
+
+
+def _findings() -> str:
+    rows = "".join(f"| `{name}` | {' | '.join(entry)} |\n" for name, entry in CATALOGUE.items())
+    return f"{_AUDIT}\n| Id | Severity | Meaning | Usual fix |\n|---|---|---|---|\n{rows}"
 
 
 def _tables(section: type[BaseModel], path: str, seen: set[type[BaseModel]]) -> Iterator[str]:

@@ -17,6 +17,7 @@ RELEASES = OPT / "releases"
 TOOLS = OPT / "tools"
 NPM = OPT / "npm"
 NPM_TOOLS = OPT / "npm-tools"
+EMPTY = OPT / "empty"
 SKILLS = OPT / "skills"  # the declared ones, which the agent can read and not change
 
 # Root's records: readable by all, and free of secrets.
@@ -24,4 +25,5 @@ STATE = Path("/var/lib/hermes-host")
 
 UNIT = "hermes-gateway.service"
 UNITS = Path("/etc/systemd/system")
+CONVERGE_LOCK = Path("/run/hermes-host.lock")
 GATEWAY_RUNTIME = Path("/run/hermes-gateway")

@@ -5,15 +5,23 @@ import pwd
 import subprocess
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from hermesctl.errors import Failure
 
 Command = Sequence[str | Path]
+Result = subprocess.CompletedProcess[str]
 
 
-def attempt(
+def attempt(command: Command, **options: Any) -> Result:
+    """Run a command to its end, whatever its exit status."""
+    return start(command, **options)()
+
+
+def start(
     command: Command,
     *,
     env: Mapping[str, str] | None = None,
@@ -21,28 +29,30 @@ def attempt(
     stdin: str = "",
     timeout: float = 1800,
     errors: str = "replace",
-) -> subprocess.CompletedProcess[str]:
-    """Run a command to its end, whatever its exit status. `env` replaces the whole environment."""
+) -> Callable[[], Result]:
+    """Start a command, and give the function that waits for it. `env` replaces the whole environment."""
     # Inside acting_as only the effective ids have changed. A child must not be able to take root back.
-    borrowed = os.geteuid() != os.getuid()
+    user, group = (os.geteuid(), os.getegid()) if os.geteuid() != os.getuid() else (None, None)
+    pipe = subprocess.PIPE
     try:
-        result = subprocess.run(
-            command,
-            input=stdin.encode(errors="surrogateescape"),
-            capture_output=True,
-            env=env,
-            cwd=cwd,
-            timeout=timeout,
-            user=os.geteuid() if borrowed else None,
-            group=os.getegid() if borrowed else None,
+        child = subprocess.Popen(
+            command, stdin=pipe, stdout=pipe, stderr=pipe, env=env, cwd=cwd, user=user, group=group
         )
-    except subprocess.TimeoutExpired:
-        raise Failure(f"{Path(command[0]).name} did not finish within {timeout:g} s.") from None
     except OSError as error:
         raise Failure(f"{command[0]} cannot be started ({error.strerror}).") from None
-    # Decoded here, as text mode would change line ends.
-    streams = (stream.decode(errors=errors) for stream in (result.stdout, result.stderr))
-    return subprocess.CompletedProcess(command, result.returncode, *streams)
+    talk = ThreadPoolExecutor(1).submit(child.communicate, stdin.encode(errors="surrogateescape"), timeout)
+
+    def wait() -> Result:
+        try:
+            streams = talk.result()
+        except subprocess.TimeoutExpired:
+            raise Failure(f"{Path(command[0]).name} did not finish within {timeout:g} s.") from None
+        finally:
+            child.kill()
+        # Decoded here, as text mode would change line ends.
+        return subprocess.CompletedProcess(command, child.returncode, *(each.decode(errors=errors) for each in streams))
+
+    return wait
 
 
 def output(command: Command, *, env: Mapping[str, str] | None = None, cwd: Path | str = "/") -> str:
@@ -88,14 +98,6 @@ def _join_groups(user: pwd.struct_passwd) -> None:
     if os.geteuid() != 0:
         raise Failure(f"This agent belongs to {user.pw_name}. Run the command as that user or as root.")
     os.initgroups(user.pw_name, user.pw_gid)
-
-
-def is_running(pid: object) -> bool:
-    if isinstance(pid, int) and pid > 0:
-        with suppress(ProcessLookupError, PermissionError):
-            os.kill(pid, 0)
-            return True
-    return False
 
 
 def wait_for(condition: Callable[[], object], seconds: float, what: str) -> None:

@@ -56,6 +56,14 @@ BUILT_IN = {
     "zai": Provider(("GLM_API_KEY", "ZAI_API_KEY", "Z_AI_API_KEY")),
 }
 
+# Enough to know a base_url that an earlier provider left behind.
+HOSTS = {
+    "chatgpt.com": "openai-codex",
+    "openrouter.ai": "openrouter",
+    "opencode.ai": "opencode",
+    "api.anthropic.com": "anthropic",
+}
+
 
 def needs_login(name: str) -> bool:
     return name in BUILT_IN and BUILT_IN[name].oauth

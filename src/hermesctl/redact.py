@@ -40,8 +40,8 @@ def is_literal_secret(name: object, value: str) -> bool:
     """Whether a setting holds a credential itself, and not a ${NAME} reference to one."""
     if _URL_LOGIN.search(value):
         return True
-    is_path = value.startswith(("/", "~/"))
-    return is_secret_name(name) and len(value) >= SHORTEST_SECRET and "${" not in value and not is_path
+    is_harmless = value.startswith(("/", "~/")) or value == "no-key-required"
+    return is_secret_name(name) and len(value) >= SHORTEST_SECRET and "${" not in value and not is_harmless
 
 
 def credentials_in(data: Data) -> set[str]:
@@ -62,3 +62,13 @@ def data(value: Any, secrets: set[str]) -> Any:
     if isinstance(value, list):
         return [data(item, secrets) for item in value]
     return text(value, secrets) if isinstance(value, str) else value
+
+
+def printable(message: str) -> str:
+    """For names and errors that others chose: nothing in them may steer a terminal."""
+    return "".join(character if character.isprintable() else " " for character in message)
+
+
+def for_chat(message: str) -> str:
+    """Nor make Hermes attach a file, or Discord call everyone."""
+    return re.sub(r"(MEDIA|@)(?=:|everyone|here)", "\\1\u200b", message)

@@ -71,6 +71,14 @@ class Home:
     def switch(self, line):
         return self._checked(tools.attempt("scripts/switch-model", *line.split(), env=self.env))
 
+    def audit(self, line=""):
+        """The exit status, and the findings that are more than information."""
+        result = self._checked(tools.attempt("scripts/hermesctl", "audit", "--json", *line.split(), env=self.env))
+        findings = json.loads(result.stdout)["findings"]
+        return result.returncode, [
+            f"{each['id']}: {each['message']}" for each in findings if each["severity"] != "info"
+        ]
+
     def _checked(self, result):
         assert "Traceback" not in result.output, result.output
         assert not [key for key in (*KEYS.values(), self.token) if key in result.output]

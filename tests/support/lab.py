@@ -75,6 +75,10 @@ class Lab:
         """Leave the host as this test has made it."""
         self._applied = self._declared()
 
+    def audit(self, *options):
+        findings = json.loads(self.ssh("hermesctl", "audit", "--json", *options).stdout)["findings"]
+        return [f"{each['id']}: {each['message']}" for each in findings if each["severity"] != "info"]
+
     def jobs(self):
         return {job["name"]: job for job in json.loads(self.sh(f"cat {HOME}/cron/jobs.json"))["jobs"]}
 

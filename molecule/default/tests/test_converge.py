@@ -89,8 +89,8 @@ def test_servers_are_proved_inside_the_sandbox_of_the_unit(lab):
     lab.settings["hermes_mcp_servers"] = {"writer": server, "remote": {"url": "http://127.0.0.1:18100/mcp"}}
     result = lab.playbook(tags="config,verify")
     assert result.returncode != 0
-    assert "hermes_mcp_servers.writer: lists no tools" in result.text
-    assert "hermes_mcp_servers.remote: lists no tools" in result.text
+    assert "mcp_servers.writer: lists no tools" in result.text
+    assert "mcp_servers.remote: lists no tools" in result.text
 
 
 def test_a_missing_login_ends_with_its_command_and_a_new_chain_needs_no_restart(lab):

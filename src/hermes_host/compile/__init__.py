@@ -1,21 +1,33 @@
 """From a declaration to the desired state. Pure: it sees no host, and only the names of secrets."""
 
 from hermes_host import pins
-from hermes_host.compile import access, brain, chat, cron, mcp, models, posture, settings, toolchain
+from hermes_host.compile import (
+    access,
+    brain,
+    chat,
+    cron,
+    gateway,
+    guests,
+    mcp,
+    models,
+    posture,
+    settings,
+    toolchain,
+    toolsets,
+)
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration
 from hermes_host.problems import Problem
 from hermesctl.files import Data
-
-_IDLE_SECONDS = 120
-_CONNECT_SECONDS = 60
 
 
 def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
     """What each of `hermesctl.steps` is to bring about, by step, and what stands in the way."""
     draft = Draft(declaration)
     posture.add(draft)
+    guests.add(draft)
     chat.add(draft)
+    lists, service = toolsets.add(draft), gateway.add(draft)
     chain = models.add(draft)
     presets = mcp.add(draft)
     tools = toolchain.add(draft)
@@ -23,7 +35,6 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
     brain.add_skills(draft)
     settings.add(draft)  # last, as it may not contradict the others
 
-    platforms = list(declaration.chat.platforms())
     installs = [
         f"Hermes {declaration.version}",
         ", ".join(sorted({*pins.BASE_PACKAGES, *tools["packages"], *presets["packages"]})),
@@ -44,6 +55,8 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
         "brain": clones,
         "cron": jobs,
         "config": {
+            "posture": declaration.posture,
+            "toolsets": lists,
             "managed": draft.managed,
             "home": draft.home,
             "models": [route.as_entry() for route in chain],
@@ -52,11 +65,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
             "env": draft.env,
             "secret_names": sorted(declaration.secrets),
         },
-        "gateway": {
-            "platforms": platforms,
-            "idle_seconds": _IDLE_SECONDS,
-            "connect_seconds": _CONNECT_SECONDS,
-        },
-        "verify": {"platforms": platforms, "policy": draft.managed, "servers": list(declaration.mcp_servers)},
+        "gateway": service,
+        "verify": {"platforms": service["platforms"]},
     }
     return state, draft.problems

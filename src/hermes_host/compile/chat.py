@@ -2,6 +2,7 @@
 
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Discord, Platform
+from hermesctl import postures
 
 # Each of these would let in more people than the declared ones. The managed .env has the last word.
 _OTHER_WAYS_IN = {
@@ -27,6 +28,7 @@ def add(draft: Draft) -> None:
         # Hermes turns a platform on as soon as it finds a token.
         draft.pin({"platforms": {name: {"enabled": platform is not None}}}, reason)
         draft.reserved_keys[(name, "enabled")] = reason
+        draft.reserved_keys[("gateway", "platforms", name)] = f"would shadow platforms.{name}. Set it there."
         if platform is not None:
             draft.need_secret(("hermes_chat", name), token)
             _add_platform(draft, name, platform, reason)
@@ -37,18 +39,20 @@ def add(draft: Draft) -> None:
 
 
 def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> None:
-    if platform.guests:
+    if platform.guests and draft.declaration.posture != "guests":
         draft.refuse(
             ("hermes_chat", name, "guests"),
             f"the {draft.declaration.posture} posture is for owners only: a guest would get the agent's "
-            "terminal and secrets. Remove the guests.",
+            "terminal and secrets. Remove the guests, or set hermes_posture: guests.",
         )
     # Without the second list everyone in a channel is an admin.
     admins = dict.fromkeys(("allow_admin_from", "group_allow_admin_from"), platform.owners)
+    if draft.declaration.posture == "guests":
+        admins |= {f"{scope}user_allowed_commands": list(postures.GUEST_COMMANDS) for scope in ("", "group_")}
     draft.pin({"platforms": {name: {"extra": admins}}}, reason)
     draft.reserved_keys |= {(name, key): reason for key in admins}
 
-    variables = {"ALLOWED_USERS": ",".join(platform.owners)}
+    variables = {"ALLOWED_USERS": ",".join(dict.fromkeys([*platform.owners, *platform.guests]))}
     if home := home_channel(name, platform):
         variables["HOME_CHANNEL"] = home
     if isinstance(platform, Discord):

@@ -5,17 +5,13 @@ from hermes_host.declaration.model import Model
 from hermes_host.problems import Key, suggest
 from hermesctl import providers, tree
 from hermesctl.files import Data
-from hermesctl.models.chain import ROUTE_KEYS, Route
+from hermesctl.models.chain import CHAIN_KEYS, Route
 
-_CHAIN_KEYS = [
-    *(("model", key) for key in ("provider", "default", "model", "name", *ROUTE_KEYS)),
-    *((key,) for key in ("fallback_providers", "fallback_model", "provider", "base_url")),
-]
 _REASON = "comes from hermes_models. Set it there."
 
 
 def add(draft: Draft) -> list[Route]:
-    draft.reserved_keys |= dict.fromkeys(_CHAIN_KEYS, _REASON)
+    draft.reserved_keys |= dict.fromkeys(CHAIN_KEYS, _REASON)
     routes: list[Route] = []
     for index, entry in enumerate(draft.declaration.models):
         key = ("hermes_models", index)

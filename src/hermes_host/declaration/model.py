@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from hermes_host import pins
+from hermes_host.declaration.limits import Audit, Egress
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.types import (
     ChannelId,
@@ -59,7 +60,7 @@ class Platform(Section):
     owners: Annotated[list[UserId], OneOrMore, Field(min_length=1)]
     """The user ids that may talk to the agent and administer it. Everyone else is ignored."""
     guests: Annotated[list[UserId], OneOrMore] = []
-    """Must be empty: each posture is for owners only."""
+    """Further user ids that may talk to it, under the posture `guests` only."""
     home_channel: ChannelId | None = None
     """Where notices and scheduled results go. On Telegram the default is the first owner's direct chat."""
 
@@ -168,8 +169,12 @@ class Declaration(Section):
     """A file with the cluster's private CA, relative to the inventory."""
     version: str = "0.19.0"
     """The Hermes release."""
-    posture: Literal["personal", "autonomous"] = "personal"
-    """`personal` asks before a dangerous command. `autonomous` never asks, in cron jobs neither."""
+    posture: Literal["personal", "autonomous", "guests"] = "personal"
+    """`personal` asks before a dangerous command. `autonomous` never asks, in cron jobs neither. `guests` is safe to
+    share."""
+    toolsets: dict[Literal["chat", "discord", "telegram", "cron"], Annotated[list[Word], OneOrMore]] = {}
+    """The exact toolsets of a platform; `chat` stands for both chat platforms. An MCP server counts only if named.
+    Under `guests` a chat platform's list can only be narrowed."""
     models: Annotated[list[Model], Field(min_length=1)]
     """The primary model, then the fallbacks in order."""
     broken_models: list[BrokenModel] = []
@@ -189,6 +194,8 @@ class Declaration(Section):
     """Cron jobs, by name. The agent's own are left alone."""
     opencode: Annotated[OpenCode | None, OnOrOff] = None
     ssh: Ssh = Ssh()
+    egress: Egress = Egress()
+    audit: Audit = Audit()
     config: dict[str, JsonValue] = {}
     """Any other setting of Hermes' config.yaml. A key that the posture pins is refused."""
     env: dict[Variable, Text] = {}

@@ -4,9 +4,10 @@ This module is the caller's side. The others in the package run inside Hermes' i
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from hermesctl import layout, process
 from hermesctl.errors import Failure
@@ -19,20 +20,30 @@ if TYPE_CHECKING:
 _START = "import sys; sys.path.append(sys.argv[-2]); from hermesctl.bridge.serve import main; main(sys.argv[-1])"
 
 
-def call(agent: "Agent", name: str, request: Data, *, prefix: Sequence[str] = (), timeout: float = 180) -> Data:
-    """Run `hermesctl.bridge.<name>.answer(request)`: as the agent, or through a `prefix` that sees to that."""
+def call(agent: "Agent", name: str, request: Data, **options: Any) -> Data:
+    return begin(agent, name, request, **options)()
+
+
+def begin(
+    agent: "Agent", name: str, request: Data, *, prefix: Sequence[str] = (), timeout: float = 180
+) -> Callable[[], Data]:
+    """Start `hermesctl.bridge.<name>.answer(request)`: as the agent, or through a `prefix` that sees to that."""
     # A sandbox has its own /tmp, and so cannot see a copy of this program that Ansible brought along.
     program = layout.PROGRAM if prefix else Path(__file__).parents[2]
     command = [*prefix, *agent.python(_START), str(program), name]
-    if prefix:
-        result = process.attempt(command, stdin=json.dumps(request), timeout=timeout)
-    else:
-        with agent.acting():
-            result = process.attempt(command, stdin=json.dumps(request), timeout=timeout, env=agent.environment())
-    try:
-        reply: Data = json.loads(result.stdout)
-    except ValueError:
-        raise Failure(f"Hermes' interpreter gave no answer:\n{process.last_lines(result.stderr, 3)}") from None
-    if "failure" in reply:
-        raise Failure(reply["failure"])
-    return reply
+    with nullcontext() if prefix else agent.acting():
+        wait = process.start(
+            command, stdin=json.dumps(request), timeout=timeout, env=None if prefix else agent.environment()
+        )
+
+    def answer() -> Data:
+        result = wait()
+        try:
+            reply: Data = json.loads(result.stdout)
+        except ValueError:
+            raise Failure(f"Hermes' interpreter gave no answer:\n{process.last_lines(result.stderr, 3)}") from None
+        if "failure" in reply:
+            raise Failure(reply["failure"])
+        return reply
+
+    return answer

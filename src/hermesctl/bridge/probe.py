@@ -4,7 +4,6 @@ Hermes is imported once, and each slot gets a forked process: with its own view 
 back on, and a clean end when it hangs.
 """
 
-import gc
 import json
 import os
 import select
@@ -41,7 +40,6 @@ def answer(request: Data) -> Data:
 
 def _warm_up() -> None:
     """Skip what takes long and has no bearing on a call's address, key or format."""
-    gc.disable()
     ssl.create_default_context = cache(ssl.create_default_context)  # type: ignore[assignment]
     shortcuts: list[tuple[str, str, object]] = [
         ("tools.registry", "discover_builtin_tools", []),

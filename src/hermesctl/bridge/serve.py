@@ -1,5 +1,6 @@
 """Inside Hermes' interpreter: read one request, print one answer."""
 
+import gc
 import json
 import logging
 import os
@@ -33,10 +34,13 @@ def main(name: str) -> NoReturn:
     # Hermes and its children print freely. Only the answer may reach the caller.
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
+    gc.disable()  # the process is short, and collecting slows Hermes' imports
     logging.disable(logging.CRITICAL)
     try:
+        module = import_module(f"hermesctl.bridge.{name}")
+        getattr(module, "before_hermes", lambda: None)()
         internal("load_hermes_dotenv", "hermes_cli.env_loader")()  # before Hermes' other imports
-        reply = import_module(f"hermesctl.bridge.{name}").answer(request)
+        reply = module.answer(request)
     except MissingCall as missing:
         reply = {"failure": str(missing)}
     except Exception as error:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from hermesctl import files, process
 from hermesctl.errors import Failure
+from hermesctl.redact import printable
 
 _TIMEOUT = 300
 
@@ -116,10 +117,6 @@ def cause(result: subprocess.CompletedProcess[str]) -> str:
         if line.strip() and not line.startswith(("hint:", "Warning:"))
     ]
     return printable(" ".join(lines[:3]))
-
-
-def printable(text: str) -> str:
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def clone(url: str, path: Path, environment: Mapping[str, str], branch: str | None = None) -> None:

@@ -13,10 +13,12 @@ from hermesctl import files, redact
 from hermesctl.agent import Agent
 from hermesctl.errors import BadInput
 from hermesctl.git import screen
-from hermesctl.git.repo import Repo, Trouble, cause, printable
+from hermesctl.git.repo import Repo, Trouble, cause
+from hermesctl.redact import printable
 
 _LAST_SEEN = "refs/hermes-host/synced"  # the remote's tip when both sides last agreed
 _MOVING_TO = "refs/hermes-host/moving"  # set while the live files are being updated
+_OUTCOME = ".git/hermes-host.json"
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -28,8 +30,20 @@ def brain_of(agent: Agent) -> Path:
     raise BadInput(f"{skills} is in no git repository. Name one: hermesctl sync DIR")
 
 
-def last_success(path: Path) -> int | None:
-    return files.read_record(path / ".git/hermes-host.json").get("synced_at")
+def last_outcome(path: Path) -> files.Data:
+    """`synced_at` once any sync has reached the remote, and the last one's `trouble`."""
+    return files.read_record(path / _OUTCOME)
+
+
+def forget(repo: Repo) -> None:
+    """For another remote or branch."""
+    repo("update-ref", "-d", _LAST_SEEN)
+    (repo.path / _OUTCOME).unlink(missing_ok=True)
+
+
+def dirty(repo: Repo) -> list[str]:
+    status = repo("--no-optional-locks", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
+    return [line[3:] for line in status.split("\0")[:-1] if not (line[0] == "?" and screen.is_left_out(line[3:]))]
 
 
 def run(agent: Agent, path: Path, more_secrets: Collection[str] = ()) -> None:
@@ -55,19 +69,21 @@ class _Sync:
             )
         git.ensure_identity()
         self._finish_moving()
-        troubles = []
+        troubles, outcome = [], last_outcome(git.path)
         try:
             # The agent may write, and the owner may push, between any two steps.
             if not any(self._round() for _ in range(3)):
                 raise Trouble("refused", f"{git.path} was not synced: {self.setback}")
-            files.write_record(git.git_dir / "hermes-host.json", {"synced_at": int(time.time())})
+            outcome["synced_at"] = int(time.time())
         except Trouble as trouble:
             troubles.append(trouble)
         if self.withheld:
             listed = _listed(self.withheld)
             troubles.append(Trouble(listed, f"Not committed in {git.path}: {listed}. Everything else is."))
+        message = redact.text("\n".join(map(str, troubles)), self.secrets)
+        files.write_record(git.path / _OUTCOME, outcome | {"trouble": message})
         if troubles:
-            raise Trouble(" ".join(each.kind for each in troubles), "\n".join(map(str, troubles)))
+            raise Trouble(" ".join(each.kind for each in troubles), message)
 
     def _round(self) -> bool:
         git = self.git
@@ -96,8 +112,7 @@ class _Sync:
     def _commit(self) -> None:
         git = self.git
         git("reset", "--quiet")  # whatever was staged is screened like the rest
-        status = git("status", "--porcelain", "-z", "--untracked-files=all", "--no-renames").split("\0")[:-1]
-        names = [line[3:] for line in status if not (line.startswith("??") and screen.is_left_out(line[3:]))]
+        names = dirty(git)
         self.withheld = {name: why for name in names if (why := screen.why_withheld(git, name, self.secrets))}
         if allowed := [name for name in names if name not in self.withheld]:
             git("add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin="\0".join(allowed))

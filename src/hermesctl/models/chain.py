@@ -22,6 +22,10 @@ ROUTE_KEYS = (
 )
 _NAME_KEYS = ("default", "model", "name")
 _OLD_ROOT_KEYS = ("provider", "base_url", "api_base")
+CHAIN_KEYS = [
+    *(("model", key) for key in ("provider", *_NAME_KEYS, *ROUTE_KEYS)),
+    *((key,) for key in ("fallback_providers", "fallback_model", *_OLD_ROOT_KEYS)),
+]
 
 # What Hermes itself sends to an endpoint that needs no key.
 _NO_KEY = "no-key-required"

@@ -3,9 +3,9 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 
-from hermesctl import files
+from hermesctl import database, files, providers
 from hermesctl.agent import Agent
 from hermesctl.files import Data
 from hermesctl.models.chain import Route
@@ -13,6 +13,12 @@ from hermesctl.models.chain import Route
 
 def left_behind(agent: Agent, primary: Route) -> list[str]:
     return [*_jobs(agent, primary), *_chats(agent, primary)]
+
+
+def was_made_under_another(job: Data, primary: Route) -> bool:
+    model, provider = (None if job.get(key) else job.get(f"{key}_snapshot") for key in ("model", "provider"))
+    is_own_endpoint = provider == "custom" and primary.provider not in providers.BUILT_IN
+    return not primary.is_named(model or primary.model, None if is_own_endpoint else provider)
 
 
 def _jobs(agent: Agent, primary: Route) -> Iterator[str]:
@@ -23,9 +29,7 @@ def _jobs(agent: Agent, primary: Route) -> Iterator[str]:
         name = job.get("name") or job.get("id")
         if pins := [job[key] for key in wanted if str(job.get(key) or wanted[key]).lower() != wanted[key]]:
             yield f"The cron job {name} will not follow: it is pinned to {' on '.join(pins)}."
-        elif any(
-            not job.get(key) and str(job.get(f"{key}_snapshot") or wanted[key]).lower() != wanted[key] for key in wanted
-        ):
+        elif was_made_under_another(job, primary):
             yield (
                 f"The cron job {name} will not follow: it was made under {job.get('model_snapshot')}, and Hermes 0.19 "
                 "skips it under another model. Ask the agent to pin its model, or declare it in the inventory."
@@ -34,9 +38,8 @@ def _jobs(agent: Agent, primary: Route) -> Iterator[str]:
 
 def _chats(agent: Agent, primary: Route) -> Iterator[str]:
     sessions: Data = files.read_json(agent.home / "sessions/sessions.json")
-    address = f"{(agent.home / 'state.db').absolute().as_uri()}?mode=ro"
-    with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(address, uri=True)) as database:
-        rows = database.execute("SELECT session_key, entry_json FROM gateway_routing")
+    with suppress(sqlite3.Error, ValueError), database.reading(agent.home / "state.db") as connection:
+        rows = connection.execute("SELECT session_key, entry_json FROM gateway_routing")
         sessions |= {key: json.loads(entry) for key, entry in rows}
     for key, session in sessions.items():
         pin = session.get("model_override") if isinstance(session, dict) else None

@@ -56,7 +56,7 @@ def run(agent: Agent, wanted: list[Slot], timeout: float = TIMEOUT) -> list[Prob
         if status == "no-credential" and providers.needs_login(slot.route.provider):
             detail = f"not logged in. Run: {providers.login_command(slot.route.provider)}"
         seconds = outcome.get("seconds", timeout if status == "timeout" else 0)
-        probes.append(Probe(slot, status, round(seconds, 2), "".join(filter(str.isprintable, detail))))
+        probes.append(Probe(slot, status, round(seconds, 2), redact.printable(detail)))
     return probes
 
 

@@ -24,6 +24,8 @@ _KEYS_ONLY = {
 
 def reconcile(desired: Data, run: Run) -> None:
     hosted, earlier = agent.hosted(), records.desired("access")
+    if run.connection == "trial":  # a throw-away container is reached with a key of its own
+        desired = desired | {"inbound": None}
     inbound = desired["inbound"]
     packages.ensure("access", ["openssh-client", *(["openssh-server"] if inbound else [])], run)
     run.file(_CLIENT_CONFIG, desired["client_config"].replace("@KNOWN_HOSTS@", str(_KNOWN_HOSTS)))
@@ -32,8 +34,7 @@ def reconcile(desired: Data, run: Run) -> None:
         _own_key(hosted, run)
         _git_identity(hosted, desired["git"], run)
         _forgejo_login(hosted, desired["forgejo"], earlier.get("forgejo"), run)
-    if run.connection != "trial":  # a throw-away container is reached with a key of its own
-        _inbound(inbound, earlier.get("inbound"), run)
+    _inbound(inbound, earlier.get("inbound"), run)
     run.record("access", desired)
 
 

@@ -18,4 +18,6 @@ def reconcile(desired: Data, run: Run) -> None:
         run.permissions(layout.PROGRAM, 0o755)
     for name in desired["commands"]:
         run.link(layout.BIN / name, layout.PROGRAM)
+    if not layout.EMPTY.is_dir() and run.change(f"create {layout.EMPTY}"):
+        layout.EMPTY.mkdir(parents=True)
     run.record("base", desired)

@@ -41,7 +41,7 @@ def _brain(hosted: Agent, desired: Data, run: Run) -> None:
     _link(hosted, path, desired["starter"], run)
     if not (marker := hosted.home / ".no-bundled-skills").exists() and run.change("keep Hermes' own skills out of git"):
         marker.touch()
-    if sync.last_success(path) is None and run.change(f"sync {path}"):
+    if "synced_at" not in sync.last_outcome(path) and run.change(f"sync {path}"):
         try:
             sync.run(hosted, path, run.secrets.values())
         except Trouble as trouble:
@@ -61,7 +61,7 @@ def _clone(hosted: Agent, wanted: Data, run: Run) -> None:
         if run.change(f"point {path} at {wanted['repo']}"):
             git.attempt("remote", "remove", "origin")
             git("remote", "add", "--", "origin", wanted["repo"])
-            (git.git_dir / "hermes-host.json").unlink(missing_ok=True)
+            sync.forget(git)
     branch = wanted["branch"]
     if (
         "starter" in wanted
@@ -70,8 +70,7 @@ def _clone(hosted: Agent, wanted: Data, run: Run) -> None:
         and run.change(f"sync {path} with the branch {branch}")
     ):
         git("branch", "--move", branch)  # files and commits stay; the next sync merges
-        git("update-ref", "-d", "refs/hermes-host/synced")
-        (git.git_dir / "hermes-host.json").unlink(missing_ok=True)
+        sync.forget(git)
 
 
 def _link(hosted: Agent, repo: Path, starter: dict[str, str], run: Run) -> None:

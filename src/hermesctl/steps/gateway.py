@@ -5,12 +5,13 @@ from hermesctl.agent import Agent
 from hermesctl.errors import Failure
 from hermesctl.files import Data
 from hermesctl.gateway import health, launch, stamp, unit
-from hermesctl.steps import Run
+from hermesctl.steps import Run, units
 
 
 def reconcile(desired: Data, run: Run) -> None:
-    hosted, status = agent.hosted(), unit.status()
     run.record("gateway", desired)
+    units.reconcile(desired, run)
+    hosted, status = agent.hosted(), unit.status()
     if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
         process.output(["systemctl", "enable", "--no-reload", layout.UNIT])
     reason = _why_restart(hosted, status, desired["platforms"])

@@ -1,6 +1,7 @@
 """Debian packages. What we brought in is removed again once nothing declares or needs it."""
 
 import re
+from functools import cache
 
 from hermesctl import files, layout, process
 from hermesctl.files import Data
@@ -42,12 +43,14 @@ def ensure(part: str, wanted: list[str], run: Run) -> None:
         files.write_record(ledger_file, ledger)
 
 
+@cache  # every step of an audit asks
 def _installed() -> set[str]:
     listing = process.output(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n"])
     return set(re.findall(r"^installed (\S+)$", listing, re.MULTILINE))
 
 
 def _apt(*arguments: str) -> str:
+    _installed.cache_clear()
     return process.output([*_APT, *arguments], env=_UNATTENDED)
 
 

@@ -1,0 +1,2 @@
+def test_the_reference_agent_has_no_warning(lab):
+    assert lab.audit("--deep") == []

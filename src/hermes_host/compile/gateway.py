@@ -1,0 +1,66 @@
+"""The gateway's units, its firewall rules and the audit's timer."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from hermes_host import texts
+from hermes_host.compile.chat import home_channel
+from hermes_host.compile.draft import Draft
+from hermesctl import tree
+from hermesctl.files import Data
+
+_IDLE_SECONDS = 120
+_CONNECT_SECONDS = 60
+_PORTS = {"http": 80, "https": 443, "ssh": 22}
+
+
+def add(draft: Draft) -> Data:
+    declaration, egress = draft.declaration, _egress(draft)
+    platforms = declaration.chat.platforms()
+    units = {name: texts.read(f"units/{name}") for name in ("hermes-gateway.service", "hermes-audit.service")}
+    units["hermes-audit.timer"] = texts.read("units/hermes-audit.timer").format(minutes=declaration.audit.minutes)
+    units["hermes-egress.service"] = "" if egress is None else texts.read("units/hermes-egress.service")
+    return {
+        "platforms": list(platforms),
+        "idle_seconds": _IDLE_SECONDS,
+        "connect_seconds": _CONNECT_SECONDS,
+        "units": units,
+        "egress": egress,
+        "watch": {
+            "daily_probe": declaration.audit.daily_probe,
+            "platforms": [name for name, platform in platforms.items() if home_channel(name, platform)],
+        },
+    }
+
+
+def _egress(draft: Draft) -> list[Data] | None:
+    """What stays open of the private ranges, or None if they are all open."""
+    declaration = draft.declaration
+    egress = declaration.egress
+    if egress.private == "open" and egress.allow:
+        draft.refuse(("hermes_egress", "allow"), "does nothing while private is open. Remove one of them.")
+    if (egress.private or ("closed" if declaration.posture == "guests" or egress.allow else "open")) == "open":
+        return None
+    allowed = list(_named(draft))
+    for entry in egress.allow:
+        host, _, port = entry.partition(":") if entry.count(":") == 1 else (entry, "", "")
+        allowed.append((host, int(port) if port else None))
+    return [{"host": host, "port": port} for host, port in dict.fromkeys(allowed)]
+
+
+def _named(draft: Draft) -> Iterator[tuple[str, int | None]]:
+    """The services that the declaration has the agent use. A URL in a prompt or a skill is not one."""
+    declaration = draft.declaration
+    yield from ((each.host, each.port) for each in declaration.ssh.hosts.values())
+    settings = declaration.model_dump(
+        include={"models", "mcp_servers", "config", "env", "brain", "repos", "opencode", "ssh"}
+    )
+    for key, text in tree.strings(settings):
+        if key[-1] == "repo" and (short := re.fullmatch(r"(?:[\w.-]+@)?([\w.-]+):(?!//).+", text)):
+            text = "" if short[1] in declaration.ssh.hosts else f"ssh://{short[1]}"
+        with suppress(ValueError):
+            url = urlsplit(text)
+            if url.scheme in _PORTS and url.hostname and url.hostname not in declaration.ssh.hosts and " " not in text:
+                yield url.hostname, url.port or _PORTS[url.scheme]

@@ -1,0 +1,47 @@
+"""`hermesctl audit`: what is really in effect. Each check is a function of a Subject that yields findings."""
+
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from dataclasses import replace
+
+from hermesctl import redact
+from hermesctl.agent import Agent
+from hermesctl.audit import config, declared, deep, exposure, gateway, storage, upkeep
+from hermesctl.audit.catalogue import Finding, finding
+from hermesctl.audit.subject import Subject
+from hermesctl.errors import Failure
+
+Check = Callable[[Subject], Iterable[Finding]]
+
+# These keep the caller's rights. All others run as the agent.
+_AS_CALLER = (declared.drift, gateway.processes, gateway.units, gateway.homes, deep.servers, deep.models)
+# Those that wait for Hermes' interpreter come last.
+CHECKS: tuple[Check, ...] = (
+    *(config.syntax, config.shadowed, config.routes, config.variables, config.servers, declared.drift),
+    *(gateway.units, gateway.homes, gateway.links, upkeep.logins, upkeep.cron, upkeep.brain, upkeep.staged_skills),
+    *(storage.permissions, storage.secrets, storage.disk, storage.database),
+    *(config.types, config.ineffective, declared.extras, gateway.processes),
+    *(exposure.toolsets, exposure.settings, exposure.access, exposure.identity),
+)
+DEEP: tuple[Check, ...] = (deep.servers, deep.models)
+_ORDER = ("fail", "warn", "info")
+
+
+def run(agent: Agent, posture: str | None = None, checks: Iterable[Check] = CHECKS) -> list[Finding]:
+    subject, findings = Subject(agent, posture), list[Finding]()
+    for check in checks:
+        try:
+            with nullcontext() if check in _AS_CALLER else agent.acting():
+                findings += check(subject)
+        except Failure as failure:
+            if not set(str(failure).splitlines()) <= set(subject.syntax_errors):
+                findings.append(finding("audit.incomplete", str(failure)))
+        except Exception as error:  # the agent's files can hold anything, and one odd value must not hide the rest
+            findings.append(finding("audit.incomplete", f"The check of {check.__name__} met {error!r}."))
+    secrets = agent.secrets()
+    cleaned = (replace(each, message=redact.printable(redact.text(each.message, secrets))) for each in findings)
+    return sorted(dict.fromkeys(cleaned), key=lambda each: _ORDER.index(each.severity))
+
+
+def failures(findings: Iterable[Finding]) -> list[Finding]:
+    return [each for each in findings if each.severity == "fail"]

@@ -1,0 +1,31 @@
+"""The checks that start servers and call models."""
+
+import os
+from collections.abc import Iterator
+
+from hermesctl import bridge
+from hermesctl.audit.catalogue import Finding, finding
+from hermesctl.audit.subject import Subject
+from hermesctl.gateway import unit
+from hermesctl.models import probe
+
+
+def servers(subject: Subject) -> Iterator[Finding]:
+    if names := list(subject.servers()):
+        sandbox = unit.same_environment() if subject.agent.is_hosted and os.geteuid() == 0 else []
+        for name, server in bridge.call(subject.agent, "mcp", {"servers": names}, prefix=sandbox)["servers"].items():
+            if server.get("tools"):
+                yield finding("mcp.ready", f"MCP server {name}: {server['tools']} tools.")
+            else:
+                yield finding(
+                    "mcp.tools", f"mcp_servers.{name}: lists no tools ({server.get('error', 'its list is empty')})."
+                )
+
+
+def models(subject: Subject) -> Iterator[Finding]:
+    if slots := probe.slots(subject.config):
+        for found in probe.run(subject.agent, slots):
+            if found.status not in ("ok", "skipped"):
+                yield finding("model.probe", f"{found}.")
+            elif found.status == "skipped":
+                yield finding("model.skipped", f"{found}.")

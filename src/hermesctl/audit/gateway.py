@@ -1,0 +1,76 @@
+"""The running gateway."""
+
+import os
+import pwd
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from hermesctl import layout, tree
+from hermesctl.audit.catalogue import Finding, finding, some
+from hermesctl.audit.subject import Subject
+from hermesctl.gateway import running, unit
+
+
+def processes(subject: Subject) -> Iterator[Finding]:
+    agent = subject.agent
+    with agent.acting():
+        state = agent.gateway_state()
+    alive = [each for each in running.gateways() if agent.is_hosted or each.uid == agent.user.pw_uid]
+    ours = [each for each in alive if each.home.resolve() == subject.home.resolve()]
+    if len(alive if agent.is_hosted else ours) > 1:
+        yield finding("gateway.duplicate", f"Gateways run as the processes {some(each.pid for each in alive)}.")
+    if not ours:
+        if alive:
+            yield finding("gateway.elsewhere", f"The gateway's home is {alive[0].home}, and the CLI's {subject.home}.")
+        elif state or agent.is_hosted:
+            yield finding("gateway.down", unit.why_down() if agent.is_hosted else "The gateway is not running.")
+        else:
+            yield finding("gateway.absent", f"No gateway has run in {subject.home}.")
+        return
+    reported = state.get("platforms", {}) if state.get("pid") in [each.pid for each in ours] else {}
+    for name in agent.declared("gateway").get("platforms", reported):
+        if (seen := tree.get(reported, (name, "state"), "starting")) != "connected":
+            yield finding("gateway.disconnected", f"{name} is {seen}.")  # not its error, which can hold the token
+    prefix = Path(subject.hermes["prefix"]).resolve()
+    if ours[0].program.is_absolute() and ours[0].program.parent.parent.resolve() != prefix:
+        yield finding("gateway.elsewhere", f"The gateway runs {ours[0].program}, and the CLI is in {prefix}.")
+
+
+def units(subject: Subject) -> Iterator[Finding]:
+    user = subject.agent.user
+    found = running.unit_files([Path(subject.agent.environment().get("HOME", user.pw_dir))])
+    if len(found) > 1 and (subject.agent.is_hosted or len({path.name for path in found}) < len(found)):
+        yield finding("gateway.duplicate", f"Each of these starts a gateway: {some(found)}.")
+    if (
+        any(path.parent != layout.UNITS for path in found)
+        and not Path("/var/lib/systemd/linger", user.pw_name).exists()
+    ):
+        yield finding("gateway.no-linger", f"{user.pw_name} has a unit for the gateway, and does not linger.")
+    if layout.UNITS / layout.UNIT in found and Path("/run/systemd/system").is_dir():
+        status = unit.status()
+        since = status["ExecMainStartTimestampMonotonic"]
+        if int(status["NRestarts"]) >= 3 and time.monotonic() - int(since) / 1e6 < 300:
+            yield finding(
+                "gateway.looping", "systemd has restarted the gateway three times or more, last within 5 minutes."
+            )
+
+
+def homes(subject: Subject) -> Iterator[Finding]:
+    accounts = pwd.getpwall() if subject.agent.is_hosted else []
+    candidates = {Path(account.pw_dir, ".hermes") for account in accounts}
+    others = {
+        path for path in candidates if os.access(path / "config.yaml", os.F_OK) and not path.samefile(subject.home)
+    }
+    if (subject.home / "active_profile").exists():
+        others.add(subject.home / "active_profile")
+    if others:
+        yield finding("home.second", f"Some commands may use another home, by {some(others)}.")
+
+
+def links(subject: Subject) -> Iterator[Finding]:
+    for link in (
+        path for pattern in ("*", "memories/*", "skills/*", "plugins/*") for path in subject.home.glob(pattern)
+    ):
+        if link.is_symlink() and not link.exists():
+            yield finding("link.broken", f"{link} leads to {link.readlink()}, which is not there.")

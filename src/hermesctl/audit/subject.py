@@ -1,0 +1,76 @@
+"""The agent under audit, and what is read once for all checks."""
+
+from functools import cached_property
+from pathlib import Path
+
+from hermesctl import bridge, envfile, tree, yamlfile
+from hermesctl.agent import Agent
+from hermesctl.errors import BadInput, Failure
+from hermesctl.files import Data
+
+CHAT_PLATFORMS = ("discord", "telegram")
+WATCHED_VARIABLES = (
+    "HERMES_YOLO_MODE",
+    *(
+        f"{name.upper()}_{ending}"
+        for name in ("gateway", *CHAT_PLATFORMS)
+        for ending in ("ALLOW_ALL_USERS", "ALLOWED_USERS")
+    ),
+)
+
+
+class Subject:
+    def __init__(self, agent: Agent, posture: str | None) -> None:
+        self.agent, self.home = agent, agent.home
+        self.declared = agent.declared("config")
+        self.posture = posture or self.declared.get("posture")
+        self.config_files = (agent.config_file, agent.managed_dir / "config.yaml")
+        self.syntax_errors: list[str] = []
+        with agent.acting():
+            self.config, self.managed = (self._parsed(path) for path in self.config_files)
+        self._answer: Data | Failure | None = None
+        platforms = [*agent.declared("gateway").get("platforms", ()), *self.declared.get("toolsets", ())]
+        # Finding the admins imports every chat library, and only guests are kept out by them.
+        request = {"platforms": platforms, "variables": WATCHED_VARIABLES, "access": self.posture == "guests"}
+        try:
+            self._wait = bridge.begin(agent, "effective", request)  # it works while the other checks run
+        except Failure as failure:
+            self._answer = failure
+
+    @property
+    def hermes(self) -> Data:
+        """What `bridge.effective` found."""
+        try:
+            self._answer = self._answer or self._wait()
+        except Failure as failure:
+            self._answer = failure
+        if isinstance(self._answer, Failure):
+            raise self._answer
+        return self._answer
+
+    @cached_property
+    def merged(self) -> Data:
+        return tree.merged(self.config, self.managed)
+
+    @cached_property
+    def own_variables(self) -> dict[str, str]:
+        return envfile.read(self.home / ".env")
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        return self.agent.environment() | self.agent.variables()
+
+    def section(self, *path: str) -> Data:
+        found = tree.get(self.merged, path)
+        return found if isinstance(found, dict) else {}
+
+    def servers(self) -> Data:
+        listed = self.section("mcp_servers").items()
+        return {name: entry for name, entry in listed if isinstance(entry, dict) and entry.get("enabled", True)}
+
+    def _parsed(self, path: Path) -> Data:
+        try:
+            return yamlfile.read(path)
+        except (BadInput, OSError) as error:
+            self.syntax_errors += str(error).splitlines()
+            return {}

@@ -1,0 +1,227 @@
+"""The audit of a Hermes that was installed by hand. The checks that need a declaration are planted in Molecule."""
+
+import os
+import re
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+import yaml
+
+from hermesctl import redact, tree
+from hermesctl.audit import storage
+from hermesctl.audit.catalogue import CATALOGUE
+from support import tools
+from support.home import CONFIG, KEYS
+
+ADMINS = {"allow_admin_from": ["1"], "group_allow_admin_from": ["1"]}
+SAFE = yaml.safe_load(CONFIG) | {
+    "platform_toolsets": {"telegram": ["web", "vision", "clarify", "todo", "skills", "no_mcp"]},
+    "platforms": {"telegram": {"enabled": True, "token": "${LAB_KEY}", "extra": ADMINS}},
+    "skills": {"write_approval": True},
+    "mcp_servers": {"browser": {"command": "true"}},
+}
+# A test's Hermes is root's, and has no gateway.
+ALWAYS = ("gateway.absent", "posture.identity")
+
+
+def ids(findings):
+    return {each.partition(":")[0] for each in findings} - set(ALWAYS)
+
+
+def expect(findings, *wanted):
+    assert [text for text in wanted if not any(re.match(text, each) for each in findings)] == [], findings
+
+
+def plant(home, config=None, env=""):
+    home.write("config.yaml", yaml.safe_dump(tree.merged(SAFE, config or {})))
+    home.write(".env", (home.path / ".env").read_text() + env)
+
+
+def test_a_safe_setup_passes_and_the_audit_changes_nothing(home):
+    def snapshot():
+        return {path: (path.stat().st_mtime_ns, path.stat().st_mode) for path in home.path.rglob("*")}
+
+    plant(home)
+    before = snapshot()
+    status, findings = home.audit("--posture guests")
+    assert (status, ids(findings), len(findings)) == (0, set(), len(ALWAYS)), findings
+    printed = tools.run("scripts/hermesctl", "audit", env=home.env)
+    assert "tools.effective: telegram: clarify, skills, todo, vision, web\n" in printed
+    assert snapshot() == before
+    home.write("config.yaml", "a: [\n")
+    before = snapshot()
+    assert ids(home.audit()[1]) == {"config.syntax"}
+    assert snapshot() == before
+
+
+def test_the_well_known_recipe_fails(home):
+    plant(
+        home, {"platform_toolsets": {"telegram": '["web"]', "discord": ["web"]}, "skills": {"write_approval": "false"}}
+    )
+    home.write("config.yaml", home.config_file.read_text().replace("group_allow_admin_from", "groups_allow_admin_from"))
+    status, findings = home.audit("--posture guests")
+    assert status == 1
+    expect(
+        findings,
+        "config.type: .*platform_toolsets.telegram must be a list",
+        "config.type: .*skills.write_approval must be true or false",
+        "tools.mismatch: telegram also gets .*terminal",
+        "tools.mismatch: discord also gets browser",
+        "config.ineffective: platform_toolsets.discord gets every MCP server",
+        "config.ineffective: telegram has no group_allow_admin_from",
+        "config.ineffective: .*groups_allow_admin_from is not read",
+        "posture.admins: On telegram, in channels, everyone",
+        "posture.setting: skills.write_approval is off",
+    )
+
+
+def test_toolsets_saved_as_text_are_both_named(home, shared):
+    home.write("config.yaml", (shared / "configs/06.yaml").read_text())
+    status, findings = home.audit()
+    assert (status, len([each for each in findings if re.match("config.type.*_toolsets", each)])) == (1, 2)
+
+
+def test_faults_in_the_config(home):
+    faults = {
+        "approvals": {"mode": False},
+        "approvals.cron_mode": "deny",
+        "disabled_toolsets": ["terminal"],
+        "agent": {"disabled_toolsets": ["write_file"], "max_turns": "many"},
+        "terminal": {"backend": "docker"},
+        "skills": {"inline_shell": True},
+        "telegram": {"allow_admin_from": ["2"], "user_allowed_commands": ["yolo"]},
+        "model": {"provider": "opencode-go", "base_url": "https://chatgpt.com/backend-api/codex"},
+        "fallback_model": {"provider": "deepseek"},
+        "mcp_servers": {"old": {"command": "no-such-npx", "disabled": True, "env": {"A_KEY": "literal-secret"}}},
+    }
+    plant(
+        home,
+        faults,
+        env="TERMINAL_ENV=local\nTELEGRAM_ALLOW_ALL_USERS=true\nA=abc #def\nB=${NOPE}\nC=aOTHER_API_KEY=b\n'\n",
+    )
+    home.write("../managed/.env", "LAB_KEY=other\n")
+    home.write("../managed/config.yaml", "a: 1\na: 2\n")
+    findings = home.audit("--posture guests")[1]
+    expect(
+        findings,
+        "config.syntax: .*managed/config.yaml:2: a: is a duplicate",
+        "config.type: .*agent.max_turns must be a number",
+        "config.shadowed: TERMINAL_ENV in .env overrides terminal.backend",
+        "config.shadowed: LAB_KEY differs",
+        "config.shadowed: .*allow_admin_from and telegram.allow_admin_from disagree",
+        "config.ineffective: approvals.cron_mode is not read",
+        "config.ineffective: disabled_toolsets is not read",
+        "config.ineffective: agent.disabled_toolsets: write_file is no toolset",
+        "config.ineffective: mcp_servers.old.disabled",
+        *(f"config.route: {text}" for text in ("Hermes skips", "A leftover", "model.base_url is that of openai-codex")),
+        *(f"env.mangled: .*{text}" for text in (": A is", ": B is", ": C is", "cannot be read")),
+        "mcp.command: mcp_servers.old: no-such-npx",
+        "posture.setting: approvals.mode is off",
+        "posture.setting: skills.inline_shell",
+        "posture.admins: .*guests have yolo",
+        "posture.open: TELEGRAM_ALLOW_ALL_USERS",
+        "secrets.misplaced: .*mcp_servers.old.env.A_KEY",
+    )
+    assert "literal-secret" not in str(findings)
+
+
+def test_faults_in_the_home(home):
+    plant(home, {"fallback_providers": [{"provider": name, "model": "m"} for name in ("nous", "deepseek")]})
+    home.log_in(last_status="exhausted", last_error_reset_at=4102444800)
+    jobs = [
+        {"name": "late", "next_run_at": "2020-01-01T00:00:00+00:00", "last_status": "error", "deliver": "local"},
+        {"name": "lost", "script": "gone.sh", "last_status": "ok", "last_delivery_error": "no"},
+        {"name": "stale", "model_snapshot": "old"},
+        {"name": "paused", "state": "paused", "last_status": "error"},
+    ]
+    planted = {
+        "cron/jobs.json": {"jobs": jobs},
+        "gateway_state.json": {"pid": 1, "gateway_state": "running"},
+        "pending/skills/1.json": {},
+        "active_profile": "other",
+        "state.db": "not a database" * 100,
+        "skills/a/SKILL.md": KEYS["LAB_KEY"],
+        "../.config/systemd/user/hermes-gateway.service": "ExecStart=hermes gateway run --replace\n",
+    }
+    for name, content in planted.items():
+        home.write(name, content)
+    tools.run("git", "init", "-q", home.path / "skills")
+    os.utime(home.path / "skills/a/SKILL.md", (0, 0))
+    os.chown(home.path / "active_profile", 1, 1)
+    (home.path / "auth.json").chmod(0o644)
+    (home.path / "SOUL.md").symlink_to("gone")
+    findings = home.audit()[1]
+    expect(
+        findings,
+        *("login.missing: nous is not logged in", "login.missing: deepseek needs", "login.exhausted: .*openai-codex"),
+        *("cron.failed: The last run of late", "cron.failed: The last delivery of lost", "cron.overdue: late"),
+        *(f"cron.unrunnable: {text}" for text in ("late delivers", "The script of lost", "stale was made")),
+        *("gateway.down", "gateway.no-linger", "skills.staged", "home.second", "database.corrupt", "brain.unpushed"),
+        *("files.owner: .*active_profile", "files.mode: .*auth.json", "link.broken", "secrets.misplaced: .*SKILL.md"),
+    )
+    assert "paused" not in str(findings)
+
+
+def test_a_gateway_from_another_home_or_release_or_twice(home, tmp_path):
+    def gateway(hermes_home):
+        command = [tmp_path / "other/bin/python", "-c", "input()", "hermes", "gateway", "run"]
+        return subprocess.Popen(
+            command,
+            executable="/usr/bin/python3",
+            env={"HERMES_HOME": hermes_home, "PYTHONHOME": "/usr"},
+            stdin=subprocess.PIPE,
+        )
+
+    with gateway(tmp_path):
+        expect(home.audit()[1], "gateway.elsewhere: The gateway's home is")
+    with gateway(home.path) as first, gateway(home.path):
+        state = {"state": "retrying", "error_message": "The token `1:BAD` was rejected"}
+        home.write("gateway_state.json", {"pid": first.pid, "platforms": {"telegram": state}})
+        findings = home.audit()[1]
+    expect(
+        findings, "gateway.duplicate", "gateway.elsewhere: .*other/bin", "gateway.disconnected: telegram is retrying"
+    )
+    assert "1:BAD" not in str(findings)
+
+
+def test_deep_calls_models_and_starts_servers(home, scripted):
+    plant(
+        home,
+        {
+            "mcp_servers": {
+                "good": {"command": "python", "args": [str(tools.ROOT / "tests/support/guest/mcp_server.py")]},
+                "browser": {"enabled": False},
+                "bad": {"url": "http://127.0.0.1:1/", "connect_timeout": 1},
+            }
+        },
+    )
+    home.log_in(valid_for=1)
+    scripted.model.script(**{"glm-5.3": {"status": 503, "body": {}}})
+    findings = home.audit("--deep")[1]
+    expect(findings, "model.probe: glm-5.3 .*unavailable", "model.skipped: gpt-6-luna", "mcp.tools: mcp_servers.bad")
+    assert "good" not in str(findings)
+
+
+def test_a_check_that_cannot_run_fails_and_names_the_missing_call(home):
+    home.write("../patch/sitecustomize.py", "import hermes_cli.tools_config as moved\ndel moved._get_platform_tools\n")
+    home.env["PYTHONPATH"] = home.path.parent / "patch"
+    status, findings = home.audit()
+    assert status == 1
+    expect(findings, "audit.incomplete: This Hermes release has no hermes_cli.tools_config._get_platform_tools")
+
+
+def test_a_full_disk_and_a_network_file_system(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.statvfs", lambda _: SimpleNamespace(f_bavail=1, f_frsize=4096))
+    monkeypatch.setattr("pathlib.Path.read_text", lambda *_, **__: f"/dev/a / ext4 rw\nnas:/ {tmp_path} nfs4 rw\n")
+    assert [each.id for each in storage.disk(SimpleNamespace(home=tmp_path))] == ["disk.space", "database.storage"]
+
+
+def test_a_name_cannot_make_an_alert_attach_a_file_or_call_everyone():
+    assert not re.search("MEDIA:|@everyone", redact.for_chat("MEDIA:/etc/passwd @everyone"))
+
+
+@pytest.mark.parametrize("name", [name for name, (severity, *_) in CATALOGUE.items() if severity != "info"])
+def test_each_finding_is_planted_by_some_test(name):
+    sources = [*tools.ROOT.glob("tests/test_*.py"), *tools.ROOT.glob("molecule/*/tests/test_*.py")]
+    assert any(f'"{name}' in path.read_text() for path in sources)
