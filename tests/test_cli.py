@@ -148,6 +148,11 @@ def test_the_examples_are_valid(path):
     assert "is valid" in tools.run("hermes-host", "validate", "-i", path)
 
 
+def test_validate_prints_what_a_month_can_cost():
+    said = tools.run("hermes-host", "validate", "-i", "inventory/examples/news-desk/hosts.yaml")
+    assert "edition makes up to 62 runs, 496 web_search, 1240 web_extract" in said
+
+
 def test_generated_files_are_current():
     for name, text in reference.generated_files().items():
         assert (tools.ROOT / name).read_text() == text, "Run: python -m hermes_host.reference"

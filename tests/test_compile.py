@@ -6,6 +6,8 @@ from support.declare import OPENROUTER, desired, problems, with_secrets
 
 LAB = {"provider": "lab", "model": "m", "base_url": "http://192.0.2.1/v1"}
 JOB = {"schedule": "every 1h", "script": "true"}
+PROMPT = {"schedule": "0 7,17 * * 1-5", "prompt": "p", "caps": {"web_search": 5}}
+PLUGIN = {"repo": "host:a", "commit": "a" * 40}
 REFUSED = [
     ({"postur": "personal"}, "hermes_postur: is not a setting. Did you mean hermes_posture?"),
     ({"posture": "autonomus"}, "hermes_posture: must be one of: personal, autonomous"),
@@ -73,6 +75,18 @@ REFUSED = [
     ({"toolsets": {"cron": ["termnal"]}}, "Did you mean terminal?"),
     ({"egress": {"private": "open", "allow": ["192.0.2.1"]}}, "does nothing while private is open"),
     ({"egress": {"allow": ["192.0.2.1 accept"]}}, "must be a host, address or network"),
+    ({"plugins": {"a": PLUGIN | {"commit": "main"}}}, "must be a full commit id"),
+    ({"plugins": {"a": PLUGIN | {"folder": "../a"}}}, "must be a folder inside"),
+    ({"plugins": {"hermes_host": PLUGIN}}, "the name of a built-in plugin"),
+    ({"posture": "guests", "plugins": {"a": PLUGIN | {"platforms": "discord"}}}, "would add to the tools of guests"),
+    ({"swamp": {}}, "needs the secret SWAMP_API_KEY"),
+    ({"swamp": {}, "opencode": {}}, "cannot go with"),
+    ({"swamp": {"extensions": {"@a/b": "latest"}}}, "must be an exact version"),
+    ({"swamp": {}, "toolsets": {"cron": ["delegation"]}}, "delegation is off under hermes_swamp"),
+    ({"sandbox": "docker", "config": {"terminal": {"backend": "local"}}}, "comes from hermes_sandbox"),
+    ({"cron": {"a": PROMPT}, "budget": {"web_extract": 1}}, "has no cap on web_extract"),
+    ({"cron": {"a": PROMPT}, "budget": {"web_search": 229}}, "the jobs can make 230 calls"),
+    ({"audit": {"forbidden_secrets": "cms_*"}, "secrets": with_secrets("CMS_KEY")}, "is in hermes_audit.forbidden"),
     ({"tools": {"packages": ["--allow-unauthenticated"]}}, "must be the name of a Debian package"),
     ({"config": {"approvals": {"mode": "off"}}}, "hermes_config.approvals.mode: is pinned by the personal posture"),
     ({"config": {"approvals": {"mode": False}}}, "is pinned by the personal posture"),

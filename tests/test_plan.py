@@ -114,7 +114,12 @@ def test_up_asks_first_and_carries_on_after_a_failure(run, cluster, tmp_path):
     before = state.read_text()
     assert "never deletes a container" in run("hermes-host", "up", "--yes", disk=10, **fixed).stderr
     assert state.read_text() == before
-    cluster.add_ct(209, node="pve1")
+    docker = {"host": {"hermes_sandbox": "docker"}, **fixed}
+    guest = cluster.add_ct(209, node="corvus")
+    assert "pct set 209 --features nesting=1,keyctl=1" in run("hermes-host", "plan", **docker).stderr
+    guest.config["features"] = "nesting=1,keyctl=1"
+    assert run("hermes-host", "plan", **docker).returncode == 0
+    guest.node = "pve1"
     assert "container 209 is on pve1" in run("hermes-host", "plan", **fixed).stderr
 
 

@@ -76,15 +76,21 @@ def validate(inventory: Path, as_json: bool) -> None:
     Example: hermes-host validate -i inventory/hosts.yaml
     """
     from hermes_host import fleet
+    from hermes_host.compile.cron import monthly_use
 
     hosts, problems = fleet.check(inventory)
     failed = any(not problem.is_warning for problem in problems)
+    use = {name: monthly_use(host.declaration) for name, host in hosts.items() if host.declaration}
     if as_json:
-        listed = [problem.as_json() for problem in problems]
-        click.echo(json.dumps({"schema": files.SCHEMA, "valid": not failed, "hosts": list(hosts), "problems": listed}))
+        report = {"valid": not failed, "hosts": list(hosts), "problems": [problem.as_json() for problem in problems]}
+        click.echo(json.dumps({"schema": files.SCHEMA, **report, "monthly_use": use}))
     else:
         for problem in problems:
             click.echo(f"{'warning' if problem.is_warning else 'error'}: {problem}", err=True)
+        for name, jobs in use.items():
+            for job, each in jobs.items():
+                calls = "".join(f", {count} {tool}" for tool, count in each["calls"].items())
+                click.echo(f"{name}: in a month, {job} makes up to {each['runs']} runs{calls}")
         if not failed:
             click.echo(f"{inventory} is valid: {', '.join(hosts)}")
     sys.exit(BadInput.exit_code if failed else 0)

@@ -17,6 +17,7 @@ RELEASES = OPT / "releases"
 TOOLS = OPT / "tools"
 NPM = OPT / "npm"
 NPM_TOOLS = OPT / "npm-tools"
+PLUGINS = OPT / "plugins"
 EMPTY = OPT / "empty"
 SKILLS = OPT / "skills"  # the declared ones, which the agent can read and not change
 

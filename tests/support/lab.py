@@ -11,6 +11,7 @@ import yaml
 from hermes_host.local.container import Container
 from hermes_host.scripted import OWNER
 from hermes_host.scripted.model import SIGNATURE
+from hermesctl import tree
 from support import tools
 
 HOME = "/home/hermes/.hermes"
@@ -40,7 +41,7 @@ class Lab:
         self.inventory = tools.ROOT / "molecule" / scenario / "inventory/hosts.yaml"
         self.settings = self._declared()  # a test edits these, then converges
         self._applied = self._declared()
-        self._scripted = False
+        self._scripted, self._is_restored = False, True
 
     def _declared(self):
         return yaml.safe_load(self.inventory.read_text())["hermes_hosts"]["hosts"]["hermes"]
@@ -68,12 +69,20 @@ class Lab:
         if self._scripted:
             self.script()
         self.settings = self._declared()
-        if self._applied != self.settings:
+        if self._is_restored and self._applied != self.settings:
             self.converge("--skip-tags", "verify")
+
+    def use_example(self, name):
+        """The example, with stand-ins for its services and secrets. The host is left as the test makes it."""
+        inventory = yaml.safe_load((tools.ROOT / "inventory/examples" / name / "hosts.yaml").read_text())
+        [example] = inventory["hermes_hosts"]["hosts"].values()
+        secrets = {name: f"100000000:{name.lower()}-secret" for name in example["hermes_secrets"]}
+        self.settings = tree.merged(example | {"hermes_secrets": secrets}, self._declared())
+        self.keep()
 
     def keep(self):
         """Leave the host as this test has made it."""
-        self._applied = self._declared()
+        self._is_restored = False
 
     def audit(self, *options):
         findings = json.loads(self.ssh("hermesctl", "audit", "--json", *options).stdout)["findings"]
@@ -119,7 +128,7 @@ class Lab:
         since = self.control("discord/say", DISCORD_PORT, text=text, user=user, channel=channel)
         return lambda: self.control("discord/sent", DISCORD_PORT, since=since)
 
-    def reply(self, sent, containing=SIGNATURE, seconds=90):
+    def reply(self, sent, containing=SIGNATURE, seconds=100):
         try:
             return eventually(lambda: [message for message in sent() if containing in message["text"]], seconds)[0]
         except AssertionError:

@@ -22,12 +22,10 @@ def create(container):
         container.put(f"/opt/tests/{path.name}", path.read_bytes(), 0o755)
     services.start(container, "discord", "/opt/tests/discord_server.py")
     services.start(container, "http-mcp", "/opt/tests/mcp_server.py 18100")
+    services.start(container, "search", "/opt/tests/search_server.py")
     container.put("/srv/www/page.html", b"<title>Lab page</title><h1>Served on loopback</h1>")
     services.start(container, "www", "/usr/bin/python3 -m http.server --bind 127.0.0.1 --directory /srv/www 18110")
-    container.put(
-        "/etc/systemd/system/hermes-gateway.service.d/scripted-discord.conf",
-        b"[Service]\nEnvironment=PYTHONPATH=/opt/tests\n",
-    )
+    container.run("cp", "/opt/tests/sitecustomize.py", "/etc/python3.13")
 
 
 def mirror(container, file_name, program, content):

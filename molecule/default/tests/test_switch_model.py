@@ -32,7 +32,7 @@ def test_a_switch_changes_who_answers_and_a_converge_respects_it(lab):
 
 def test_a_chat_that_is_pinned_is_named(lab):
     lab.ask("hello", chat=-77)
-    lab.reply(lab.tell("/model glm-5.3", chat=-77), "glm-5.3")
+    lab.reply(lab.tell("/model scripted-fallback", chat=-77), "scripted-fallback")
     try:
         assert "-77" in lab.ssh("switch-model", "set", "spare", "--no-probe").stderr
     finally:

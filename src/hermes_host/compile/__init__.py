@@ -10,8 +10,11 @@ from hermes_host.compile import (
     guests,
     mcp,
     models,
+    plugins,
     posture,
+    sandbox,
     settings,
+    swamp,
     toolchain,
     toolsets,
 )
@@ -27,7 +30,9 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
     posture.add(draft)
     guests.add(draft)
     chat.add(draft)
-    lists, service = toolsets.add(draft), gateway.add(draft)
+    swamp_repo, docker = swamp.add(draft), sandbox.add(draft)
+    extensions = plugins.add(draft)
+    lists, service = toolsets.add(draft, extensions), gateway.add(draft)
     chain = models.add(draft)
     presets = mcp.add(draft)
     tools = toolchain.add(draft)
@@ -44,7 +49,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
     state = {
         "survey": {"installs": installs},
         "base": {"packages": list(pins.BASE_PACKAGES), "commands": ["hermes", "switch-model"]},
-        "toolchain": tools,
+        "toolchain": tools | {"sandbox": docker},
         "hermes": {
             "version": declaration.version,
             "requirements": pins.text(pins.RELEASES[declaration.version]),
@@ -57,6 +62,9 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
         "config": {
             "posture": declaration.posture,
             "toolsets": lists,
+            "plugins": extensions,
+            "swamp": swamp_repo,
+            "limits": declaration.audit.model_dump(include={"forbidden_secrets", "soul_max_chars"}),
             "managed": draft.managed,
             "home": draft.home,
             "models": [route.as_entry() for route in chain],

@@ -2,6 +2,8 @@
 
 from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
+from hermes_host.declaration.model import Declaration
+from hermes_host.declaration.schedule import runs_per_month
 from hermes_host.declaration.work import CronJob
 from hermes_host.problems import Key
 from hermesctl import layout
@@ -34,10 +36,34 @@ def add(draft: Draft) -> Data:
         fields = {"prompt": job.prompt or "", "script": script, "no_agent": bool(script), "skills": job.skills}
         fields |= {"deliver": _target(draft, key, job.deliver), **dict.fromkeys(_UNSET)}
         compiled[name] = {"schedule": job.schedule, "paused": job.paused, "fields": fields}
+        if job.caps:
+            compiled[name]["caps"] = job.caps
+    _check_budget(draft)
     return {"jobs": compiled, "scripts": scripts}
 
 
-def default_target(draft: Draft) -> str | None:
+def monthly_use(declaration: Declaration) -> Data:
+    """For each prompt job that runs: its runs, and its most calls of each capped tool, in the busiest month."""
+    runs = {
+        name: runs_per_month(job.schedule) for name, job in declaration.cron.items() if job.prompt and not job.paused
+    }
+    return {
+        name: {"runs": count, "calls": {tool: count * cap for tool, cap in declaration.cron[name].caps.items()}}
+        for name, count in runs.items()
+    }
+
+
+def _check_budget(draft: Draft) -> None:
+    use = monthly_use(draft.declaration)
+    for tool, budget in draft.declaration.budget.items():
+        for name in (name for name, each in use.items() if tool not in each["calls"]):
+            draft.refuse(("hermes_cron", name), f"has no cap on {tool}, so hermes_budget cannot hold. Add one to caps.")
+        if (total := sum(each["calls"].get(tool, 0) for each in use.values())) > budget:
+            message = f"is {budget}, but the jobs can make {total} calls in a month. Lower their caps or their runs."
+            draft.refuse(("hermes_budget", tool), message)
+
+
+def _default_target(draft: Draft) -> str | None:
     platforms = draft.declaration.chat.platforms().items()
     return next((name for name, platform in platforms if home_channel(name, platform)), None)
 
@@ -50,8 +76,10 @@ def _file_name(draft: Draft, key: Key, name: str, job: CronJob) -> str | None:
     """Hermes goes by the ending alone: .sh is bash, and anything else Python."""
     if not job.script:
         return None
-    if job.skills:
-        draft.refuse((*key, "skills"), "are for a prompt, and a script calls no model. Remove them.")
+    if job.skills or job.caps:
+        draft.refuse(
+            (*key, "skills" if job.skills else "caps"), "are for a prompt, and a script calls no model. Remove them."
+        )
     first_line = job.script.partition("\n")[0]
     is_python = first_line.startswith("#!") and "python" in first_line
     if first_line.startswith("#!") and not is_python and "sh" not in first_line:
@@ -60,7 +88,7 @@ def _file_name(draft: Draft, key: Key, name: str, job: CronJob) -> str | None:
 
 
 def _target(draft: Draft, key: Key, deliver: str | None) -> str:
-    target = deliver or default_target(draft) or "local"
+    target = deliver or _default_target(draft) or "local"
     name, _, chat = target.partition(":")
     platform = draft.declaration.chat.platforms().get(name)
     if not platform or not (chat or home_channel(name, platform)):

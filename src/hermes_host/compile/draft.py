@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from hermes_host.declaration.extensions import Plugin
 from hermes_host.declaration.model import Declaration
 from hermes_host.problems import Key, Problem, closest
 from hermesctl import tree
@@ -14,6 +15,9 @@ class Draft:
     managed: Data = field(default_factory=dict)
     home: Data = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
+    plugins: dict[str, Plugin] = field(default_factory=dict)
+    # Toolsets that are off everywhere, with the reason.
+    disabled_toolsets: dict[str, str] = field(default_factory=dict)
     skills: dict[str, str] = field(default_factory=dict)
     overrides: Data = field(default_factory=dict)  # what takes in a value from hermes_config, and then replaces it
     problems: list[Problem] = field(default_factory=list)

@@ -55,7 +55,7 @@ def _named(draft: Draft) -> Iterator[tuple[str, int | None]]:
     declaration = draft.declaration
     yield from ((each.host, each.port) for each in declaration.ssh.hosts.values())
     settings = declaration.model_dump(
-        include={"models", "mcp_servers", "config", "env", "brain", "repos", "opencode", "ssh"}
+        include={"models", "mcp_servers", "config", "env", "brain", "repos", "opencode", "ssh", "plugins"}
     )
     for key, text in tree.strings(settings):
         if key[-1] == "repo" and (short := re.fullmatch(r"(?:[\w.-]+@)?([\w.-]+):(?!//).+", text)):

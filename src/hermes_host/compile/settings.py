@@ -1,6 +1,7 @@
 """hermes_config and hermes_env: free-form, but not where they would undo the rest or expose a secret."""
 
 import re
+from fnmatch import fnmatchcase
 
 from hermes_host.compile.draft import Draft
 from hermes_host.problems import Key
@@ -44,6 +45,8 @@ def _add_variables(draft: Draft) -> None:
         for name in names:
             if name in draft.reserved_variables:
                 draft.refuse((setting, name), draft.reserved_variables[name])
+            if any(fnmatchcase(name.upper(), pattern.upper()) for pattern in declaration.audit.forbidden_secrets):
+                draft.refuse((setting, name), "is in hermes_audit.forbidden_secrets. Remove it.")
     for name, value in declaration.env.items():
         if name in declaration.secrets:
             draft.refuse(("hermes_env", name), "is in hermes_secrets too. Keep one of them.")

@@ -2,7 +2,7 @@
 
 from hermes_host import pins, texts
 from hermes_host.compile.draft import Draft
-from hermes_host.declaration.model import ArchivePin
+from hermes_host.declaration.types import ArchivePin
 from hermesctl import layout
 from hermesctl.files import Data
 
@@ -10,7 +10,9 @@ _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 
 
 def add(draft: Draft) -> Data:
-    tools = draft.declaration.tools
+    tools, swamp = draft.declaration.tools, draft.declaration.swamp
+    if swamp:
+        tools = tools.model_copy(update={"browser": True})
     packages, links, archives = set(tools.packages), Data(), Data()
     for name, pin in pins.TOOLS.items():
         if choice := getattr(tools, name):
@@ -19,7 +21,13 @@ def add(draft: Draft) -> Data:
                 archives[name] = archive(pin, choice, tools.mirror, f"hermes_tools.{name}")
             else:
                 links |= dict(pin.links)
-    compiled = {"packages": sorted(packages), "links": links, "archives": archives, "npm": {}}
+    if swamp:
+        archives["swamp"] = archive(pins.SWAMP, swamp.cli or True, tools.mirror, "hermes_swamp.cli")
+    npm = {}
+    if tools.browser:
+        npm["browser"] = {"files": pins.npm_files("browser"), "entry": pins.AGENT_BROWSER, "command": "agent-browser"}
+        draft.pin_variables({"AGENT_BROWSER_EXECUTABLE_PATH": "/usr/bin/chromium"}, "comes from hermes_tools.browser.")
+    compiled = {"packages": sorted(packages), "links": links, "archives": archives, "npm": npm}
     return _with_opencode(draft, compiled)
 
 
@@ -34,7 +42,7 @@ def _with_opencode(draft: Draft, tools: Data) -> Data:
     return tools | {
         "packages": sorted({*tools["packages"], "nodejs", "npm", "ripgrep"}),
         "links": tools["links"] | {"opencode": str(layout.PROGRAM)},
-        "npm": {"opencode": {"files": pins.npm_files("opencode"), "entry": pins.OPENCODE}},
+        "npm": tools["npm"] | {"opencode": {"files": pins.npm_files("opencode"), "entry": pins.OPENCODE}},
         "opencode": {"config": config, "key_env": declared.key_env, "timeout": declared.timeout},
     }
 

@@ -1,8 +1,10 @@
 """Exact toolsets. To Hermes a list is only a start: it adds MCP servers, plugins and, at a migration, more."""
 
+from hermes_host.compile import swamp
 from hermes_host.compile.draft import Draft
 from hermes_host.problems import suggest
 from hermesctl import postures, tree
+from hermesctl.files import Data
 
 _CHAT = ("discord", "telegram")
 _BUILT_IN = (
@@ -12,18 +14,28 @@ _BUILT_IN = (
 )
 
 
-def add(draft: Draft) -> dict[str, list[str]]:
+def add(draft: Draft, plugins: Data) -> dict[str, list[str]]:
     """By platform, for those that have a list."""
     declaration, lists = draft.declaration, dict[str, list[str]]()
     is_shared, servers = declaration.posture == "guests", declaration.mcp_servers
     if is_shared:
         lists = {name: list(postures.GUEST_TOOLSETS) for name in _CHAT}
+    elif declaration.swamp:
+        lists = {name: list(swamp.TOOLSETS) for name in (*_CHAT, "cron")}
     for place, names in sorted(declaration.toolsets.items()):  # `chat` first, so that a platform's own list wins
         allowed = postures.GUEST_TOOLSETS if is_shared and place != "cron" else (*_BUILT_IN, *servers)
         for name in (name for name in names if name not in allowed):
             why = "is not for guests" if is_shared and place != "cron" else "is no toolset or declared MCP server"
             draft.refuse(("hermes_toolsets", place), f"{name} {why}. {suggest(name, allowed)}")
-        lists |= dict.fromkeys(_CHAT if place == "chat" else [place], names)
+        for name in filter(draft.disabled_toolsets.get, names):
+            draft.refuse(("hermes_toolsets", place), f"{name} {draft.disabled_toolsets[name]}. Remove it.")
+        kept = [name for name in names if name not in draft.disabled_toolsets]
+        lists |= dict.fromkeys(_CHAT if place == "chat" else [place], kept)
+    for platform, names in lists.items():
+        lists[platform] = [
+            *names,
+            *(name for each in plugins.values() if platform in each["platforms"] for name in each["toolsets"]),
+        ]
 
     reason = (
         "is pinned by the guests posture. Narrow it with hermes_toolsets."
@@ -35,8 +47,11 @@ def add(draft: Draft) -> dict[str, list[str]]:
         draft.pin(
             {"platform_toolsets": {platform: closed}, "known_builtin_toolsets": {platform: ["connections"]}}, reason
         )
-    if is_shared:
-        draft.pin({"plugins": {"enabled": []}}, "is pinned by the guests posture. Remove it.")
+    if draft.disabled_toolsets:
+        own = tree.get(declaration.config, ("agent", "disabled_toolsets"), [])
+        disabled = dict.fromkeys([*draft.disabled_toolsets, *map(str, own if isinstance(own, list) else [own])])
+        draft.pin({"agent": {"disabled_toolsets": list(disabled)}}, reason)
+        del draft.reserved_keys["agent", "disabled_toolsets"]  # it may add to them
 
     for key, value in tree.leaves(declaration.config):
         if key[0] == "platform_toolsets" and not isinstance(value, list):

@@ -13,6 +13,7 @@ _Destination = Annotated[
         "must be a host, address or network, with an optional :PORT.",
     ),
 ]
+_NamePattern = Annotated[str, matching(r"[\w*]+", "must be the name of a variable, with * for any part.")]
 
 
 class Egress(Section):
@@ -32,3 +33,7 @@ class Audit(Section):
     """The time between two audits."""
     daily_probe: bool = False
     """Also probe the model chain once a day."""
+    forbidden_secrets: Annotated[list[_NamePattern], OneOrMore] = []
+    """Variables that this host must not hold, such as `WORDPRESS_*`."""
+    soul_max_chars: Annotated[int, Field(ge=1)] | None = None
+    """The most characters that SOUL.md, which is sent with every call, may have."""

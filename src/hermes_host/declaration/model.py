@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from hermes_host import pins
+from hermes_host.declaration.extensions import Plugin, Swamp
 from hermes_host.declaration.limits import Audit, Egress
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.types import (
+    ArchivePin,
     ChannelId,
     Line,
     Name,
@@ -16,7 +18,6 @@ from hermes_host.declaration.types import (
     OnOrOff,
     Package,
     Section,
-    Sha256,
     Text,
     Url,
     UserId,
@@ -117,15 +118,6 @@ class McpServer(Section):
     """Seconds that it may take to start."""
 
 
-class ArchivePin(Section):
-    """Another release of a vendor's tool than the built-in pin."""
-
-    version: Word
-    """The vendor's version number."""
-    sha256: Annotated[dict[Literal["amd64", "arm64"], Sha256], Field(min_length=1)]
-    """The archive's checksum, for each architecture that you use."""
-
-
 def _true_is_the_built_in_pin(value: Any) -> Any:
     return value if isinstance(value, bool) else ArchivePin.model_validate(value)
 
@@ -148,6 +140,8 @@ class Tools(Section):
     """`fd`."""
     ansible: bool = True
     """ansible-core."""
+    browser: bool = False
+    """Chromium and agent-browser, for Hermes' own browser toolset."""
     tofu: Archive = True
     """OpenTofu, from its vendor's archive."""
     fj: Archive = True
@@ -194,6 +188,15 @@ class Declaration(Section):
     """Cron jobs, by name. The agent's own are left alone."""
     opencode: Annotated[OpenCode | None, OnOrOff] = None
     ssh: Ssh = Ssh()
+    plugins: dict[Name, Plugin] = {}
+    """Plugins, by name."""
+    swamp: Annotated[Swamp | None, OnOrOff] = None
+    sandbox: Literal["docker"] | None = None
+    """Run the agent's terminal, files and code in Hermes' Docker backend. The docker group is as good as root."""
+    code_on_host: bool = True
+    """With `false` and no sandbox, the agent has no terminal, file or code tools anywhere."""
+    budget: dict[Name, Annotated[int, Field(ge=0)]] = {}
+    """By tool, the most calls in a month that all prompt jobs' caps and schedules may add up to."""
     egress: Egress = Egress()
     audit: Audit = Audit()
     config: dict[str, JsonValue] = {}

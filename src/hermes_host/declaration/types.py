@@ -1,9 +1,9 @@
 """The kinds of value that settings share, each with an error that says how to write it."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
 
 class Section(BaseModel):
@@ -74,3 +74,14 @@ GitUrl = Annotated[
     ),
 ]
 Branch = Annotated[Text, matching(r"\w[\w./-]*", "must be the name of a branch.")]
+Commit = Annotated[str, matching(r"[0-9a-f]{40}", "must be a full commit id of 40 digits, not a branch or a tag.")]
+BareOff = BeforeValidator(lambda value: "off" if value is False else value)
+
+
+class ArchivePin(Section):
+    """Another release of a vendor's tool than the built-in pin."""
+
+    version: Word
+    """The vendor's version number."""
+    sha256: Annotated[dict[Literal["amd64", "arm64"], Sha256], Field(min_length=1)]
+    """The archive's checksum, for each architecture that you use."""

@@ -78,6 +78,8 @@ class CronJob(Section):
     """What to ask the agent. The job follows the model chain."""
     skills: Annotated[list[Word], OneOrMore] = []
     """Skills to load for the prompt."""
+    caps: dict[Name, Annotated[int, Field(ge=0)]] = {}
+    """By tool, the most calls in one run, delegates included. Further calls are refused. Each URL counts as a call."""
     deliver: Annotated[str, matching(r"[a-z]+(:-?\d+){0,2}", "must be a platform, or PLATFORM:CHAT_ID.")] | None = None
     """`discord`, `telegram` or `PLATFORM:CHAT_ID`. The default is the first platform with a home channel."""
     paused: bool = False

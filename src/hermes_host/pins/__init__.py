@@ -47,6 +47,7 @@ TOOLS: dict[str, Debian | Archive] = {
             "arm64": "9c1ef375aa1852db0b2888aa921b640c71f8140d4682aa4fec99378a64fa7dc3",
         },
     ),
+    "browser": Debian(("chromium", "fonts-liberation", "nodejs", "npm")),
     "fj": Archive(
         "0.7.0",
         "https://codeberg.org/forgejo-contrib/forgejo-cli/releases/download/v{version}"
@@ -77,6 +78,19 @@ PRESETS = {
     "context7": Preset("node_modules/@upstash/context7-mcp/dist/index.js"),
 }
 
+SWAMP = Archive(
+    "20260822.011157.0-sha.06b61472",
+    "https://artifacts.swamp-club.com/swamp/{version}/binary/linux/{machine}"
+    "/swamp-{version}-binary-linux-{machine}.tar.gz",
+    {
+        "amd64": "a603c9daccc60357d6058127acea48c42d8b65270ec0438bc87666b1e2e4978c",
+        "arm64": "4c225f6d35b704318adce6358b9e470a3f41c91ffa9632172168f8c8760718a4",
+    },
+)
+SWAMP_PLUGIN_REPO = "https://github.com/meagerfindings/swamp-first-hermes"
+SWAMP_PLUGIN_COMMIT = "54d37828f47803713ed9f537d9418893e392248a"
+
+AGENT_BROWSER = "node_modules/agent-browser/bin/agent-browser-linux-{cpu}"
 OPENCODE = "node_modules/@opencode/cli-linux-{cpu}/bin/opencode"
 
 

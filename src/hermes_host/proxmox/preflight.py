@@ -43,7 +43,7 @@ class _Check:
         elif nodes[self.lxc.node] != "online":
             yield _problem("node", f"{self.lxc.node} is offline. Bring it back, then run again.")
         else:
-            for check in (self._storages, self._bridge, self._template, self._container_tools):
+            for check in (self._storages, self._bridge, self._template, self._container_tools, self._keyctl):
                 try:
                     yield from check()
                 except Refused as refusal:
@@ -105,6 +105,18 @@ class _Check:
                 version = _numbers(package.get("OldVersion", "")) if package.get("Package") == "pve-container" else ()
                 if version and version < _KNOWS_DEBIAN_13.get(version[0], ()):
                     yield _problem("node", "its pve-container is too old for Debian 13. Run there: apt full-upgrade")
+
+    def _keyctl(self) -> Iterator[Problem]:
+        lxc = self.lxc
+        if self.host.declaration and self.host.declaration.sandbox:
+            exists = not self.is_new and lxc.vmid in self.cluster.guests()
+            features = self.cluster.get(f"nodes/{lxc.node}/lxc/{lxc.vmid}/config").get("features", "") if exists else ""
+            if "keyctl=1" not in features:
+                command = f"pct set {lxc.vmid} --features nesting=1,keyctl=1 && pct reboot {lxc.vmid}"
+                message = (
+                    f"Docker needs keyctl, which no token may set. On {lxc.node}, once the container exists: {command}"
+                )
+                yield Problem(("hermes_sandbox",), message, is_warning=not exists)
 
     def _may_see(self, path: str) -> bool:
         """Lists leave out what the token has no rights on."""

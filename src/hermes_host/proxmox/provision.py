@@ -70,8 +70,11 @@ def _plan(inventory: Path, hosts: list[Host], *, may_resume: bool) -> tuple[tofu
     connection.get("version")  # a wrong token shows before the provider is downloaded
     workspace.prepare()
     managed = workspace.containers()
-    if problems := errors(preflight.check(connection, hosts, workspace, managed)):
+    problems = preflight.check(connection, hosts, workspace, managed)
+    if errors(problems):
         raise Failure("\n".join(map(str, problems)))
+    for warning in problems:
+        click.echo(f"warning: {warning}", err=True)
     for address in (address for address, container in managed.items() if container.get("tainted")):
         # It was created, and then a later call failed. OpenTofu would now replace it.
         if not may_resume:

@@ -83,6 +83,17 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     ),
     "gateway.no-linger": ("warn", "A user's unit will not start after a reboot.", "Run: loginctl enable-linger USER"),
     "home.second": ("warn", "There is a second Hermes home.", "Move what you need out of it, and delete it."),
+    "plugin.not-loaded": (
+        "fail",
+        "The gateway has not loaded a declared plugin, or has loaded another copy.",
+        "See logs/errors.log. Remove any other copy from plugins/, and restart it.",
+    ),
+    "secrets.forbidden": (
+        "fail",
+        "The host holds a secret that its declaration forbids.",
+        "Remove it from .env, and rotate it.",
+    ),
+    "soul.size": ("fail", "SOUL.md is larger than declared.", "Move the details into a skill."),
     "link.broken": ("fail", "A link in the home leads nowhere.", "Restore what it led to, or remove it."),
     "login.missing": (
         "warn",

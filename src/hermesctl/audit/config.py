@@ -91,7 +91,7 @@ def ineffective(subject: Subject) -> Iterator[Finding]:
     known = {*subject.hermes["known_toolsets"], *subject.section("mcp_servers"), "no_mcp"}
     disabled = tree.get(subject.merged, ("agent", "disabled_toolsets"), None)
     for name in disabled if isinstance(disabled, list) else ():
-        if name not in known and name not in subject.declared.get("disabled_toolsets", ()):
+        if name not in known:
             yield nothing(f"agent.disabled_toolsets: {name} is no toolset. Name a toolset, not a tool.")
     for platform, names in subject.section("platform_toolsets").items():
         is_narrowed = isinstance(names, list) and not any(str(name).startswith("hermes-") for name in names)

@@ -32,6 +32,7 @@ class Subject:
         platforms = [*agent.declared("gateway").get("platforms", ()), *self.declared.get("toolsets", ())]
         # Finding the admins imports every chat library, and only guests are kept out by them.
         request = {"platforms": platforms, "variables": WATCHED_VARIABLES, "access": self.posture == "guests"}
+        request["plugins"] = bool(self.declared.get("plugins"))
         try:
             self._wait = bridge.begin(agent, "effective", request)  # it works while the other checks run
         except Failure as failure:

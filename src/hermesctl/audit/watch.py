@@ -56,4 +56,7 @@ def _tell(hosted: Agent, platforms: list[str], message: str) -> bool:
             )
             for name in platforms
         ]
-    return 0 in [wait().returncode for wait in sends] or not platforms
+    results = [wait() for wait in sends]
+    for result in results:
+        print(redact.text(process.last_lines(result.stderr, 1), hosted.secrets()))
+    return any(result.returncode == 0 for result in results) or not platforms

@@ -6,6 +6,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
+from hermesctl.bridge.resident import loaded_plugins
 from hermesctl.bridge.serve import internal
 from hermesctl.files import Data
 
@@ -34,7 +35,6 @@ def answer(request: Data) -> Data:
     usable = config | {"platform_toolsets": lists}
     platforms = dict.fromkeys(["cli", "cron", *request["platforms"], *lists, *access])
     toolsets = {name: sorted(resolve(usable, name)) for name in platforms}
-    manager = internal("get_plugin_manager", "hermes_cli.plugins")()
     return {
         "config": config,
         "defaults": internal("DEFAULT_CONFIG", "hermes_cli.config"),
@@ -43,7 +43,7 @@ def answer(request: Data) -> Data:
             {*internal("TOOLSETS", "toolsets"), *internal("_get_plugin_toolset_keys", "hermes_cli.tools_config")()}
         ),
         "access": access,
-        "plugins": {each["name"]: each for each in manager.list_plugins() if each["source"] != "bundled"},
+        "plugins": loaded_plugins() if request["plugins"] else {},
         "variables": {name: os.environ.get(name) for name in request["variables"]},
         "prefix": sys.prefix,
         "sqlite": sqlite3.sqlite_version_info,

@@ -23,6 +23,7 @@ def of_files(hosted: Agent) -> dict[str, str]:
         "the settings": {tree.dotted(path): tree.get(config, path, None) for path, _ in tree.leaves(declared)},
         "the secrets or variables": files.read_text(hosted.managed_dir / ".env"),
         "the declared skills": records.desired("config").get("skills"),
+        "the plugins": records.desired("config").get("plugins"),
         "the MCP servers": [(layout.NPM / name).resolve() for name in sorted(servers)],
     }
     return {name: files.digest(value) for name, value in loaded.items()}

@@ -41,8 +41,7 @@ def _unpack(name: str, source: Data, setting: str, place: Path) -> list[str]:
                 shutil.copyfileobj(response, download)
         except (OSError, http.client.HTTPException) as error:
             raise Failure(
-                f"{name} cannot be downloaded from {url} ({error}). "
-                f"Set hermes_tools.mirror, or turn it off with {setting}: false."
+                f"{name} cannot be downloaded from {url} ({error}). Set hermes_tools.mirror, or change {setting}."
             ) from None
         download.seek(0)
         found = hashlib.file_digest(download, "sha256").hexdigest()
@@ -60,5 +59,5 @@ def _unpack(name: str, source: Data, setting: str, place: Path) -> list[str]:
             raise Failure(f"{url} is not a tar archive that holds a file named {name}.") from None
     (place / name).chmod(0o755)
     # A missing library or a foreign architecture shows here. --help needs no network and no account.
-    process.output([place / name, "--help"])
+    process.output([place / name, "--help"], env={"SWAMP_NO_TELEMETRY": "1", "SWAMP_NO_UPDATE_CHECK": "1"})
     return [name]

@@ -1,7 +1,8 @@
 """Have the gateway running with what is declared, and restart it only if it is not."""
 
-from hermesctl import agent, layout, process
+from hermesctl import agent, audit, layout, process
 from hermesctl.agent import Agent
+from hermesctl.audit import workload
 from hermesctl.errors import Failure
 from hermesctl.files import Data
 from hermesctl.gateway import health, launch, stamp, unit
@@ -13,18 +14,24 @@ def reconcile(desired: Data, run: Run) -> None:
     units.reconcile(desired, run)
     hosted, status = agent.hosted(), unit.status()
     if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
-        process.output(["systemctl", "enable", "--no-reload", layout.UNIT])
+        process.output(["systemctl", "enable", layout.UNIT])
     reason = _why_restart(hosted, status, desired["platforms"])
     if run.check and run.reloads:  # the stamp cannot know of changes that were not made
         reason = reason or f"{' and '.join(dict.fromkeys(run.reloads))} would change"
     if reason and run.change(f"{'restart' if status['ActiveState'] == 'active' else 'start'} the gateway: {reason}"):
         with hosted.acting():
             launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal
+        _require_contained_plugins(hosted)
         if not health.wait_until_idle(hosted, desired["idle_seconds"]):
             run.notes.append(f"A turn was still running after {desired['idle_seconds']} s, and was interrupted.")
         restart()
     if not run.check:
         health.require_connected(hosted, desired["platforms"], desired["connect_seconds"])
+
+
+def _require_contained_plugins(hosted: Agent) -> None:
+    if hosted.declared("config").get("plugins") and (leaks := audit.run(hosted, checks=[workload.exposure])):
+        raise Failure("\n".join(map(str, leaks)))
 
 
 def restart() -> None:

@@ -40,4 +40,5 @@ def _install(package: Data, place: Path) -> list[str]:
     # Run as root, npm keeps the owners and modes that a package's author had.
     process.output(["chown", "-R", "root:root", place])
     process.output(["chmod", "-R", "go-w", place])
+    (place / entry(package)).chmod(0o755)  # which an install script would have done
     return [".", entry(package)]

@@ -1,0 +1,61 @@
+import pytest
+
+from support.lab import HOME, call
+
+IMAGE = "localhost:1/sandbox"  # so that Docker looks for it on loopback only
+
+
+@pytest.fixture
+def desk(lab):
+    lab.use_example("news-desk")
+    return lab
+
+
+def test_the_scheduler_delivers_an_edition_with_only_the_declared_tools_and_within_its_caps(desk):
+    job = desk.settings["hermes_cron"]["edition"]
+    job["caps"]["web_search"] = 2
+    checker = call("web_search", query="by the checker") + call("web_search", query="one too many")
+    job["prompt"] += call("web_search", query="by the desk") + call("delegate_task", goal=checker)
+    job["prompt"] += call("web_extract", urls=[f"https://news.example/{number}" for number in range(21)])
+    assert "Warning" not in desk.converge().text
+    sent = desk.tell("", user=555)
+    desk.make_due("edition")
+    assert "this run has used 0 of 20 web_extract calls" in desk.reply(sent)["text"]
+    assert desk.control("search/asked", 18120) == ["by the desk", "by the checker"]
+    [first, *_] = [each for each in desk.control("model/calls") if "Prepare an edition" in each["heard"]]
+    assert "never the draft" in first["heard"]
+    assert set(first["tools"]) == {
+        "web_search",
+        "web_extract",
+        "todo",
+        "delegate_task",
+        "skills_list",
+        "skill_view",
+        "skill_manage",
+    }
+    for tool in ("terminal", "execute_code", "browser_vision"):
+        assert "does not exist" in desk.ask(call(tool))
+    assert "Version 2 is out" in desk.ask(call("web_search", query="in chat there is no cap"))
+
+
+def test_its_limits_are_audited(desk):
+    desk.as_agent(f"cp {HOME}/SOUL.md soul; printf %1501s > {HOME}/SOUL.md; umask 77; echo GHOST_KEY=a > {HOME}/.env")
+    assert {"secrets.forbidden", "soul.size"} <= {each.partition(":")[0] for each in desk.audit()}
+    desk.as_agent(f"mv soul {HOME}/SOUL.md; rm {HOME}/.env")
+
+
+def test_with_the_sandbox_code_runs_in_a_real_container_despite_a_stale_variable(desk):
+    desk.settings["hermes_sandbox"] = "docker"
+    desk.settings["hermes_config"]["terminal"] = {"docker_image": IMAGE}
+    assert "Docker cannot run" in desk.playbook(tags="toolchain").text
+    programs = (
+        "$(cd /usr/bin; for name in bash sh sleep true cat env mkdir mv rm pwd grep mktemp; do echo $PWD/$name; done)"
+    )
+    desk.sh(f'set -- {programs}; tar -chf - "$@" $(ldd "$@" | grep -o "/lib[^ :]*") /bin/sh | docker import - {IMAGE}')
+    desk.converge()
+    desk.as_agent(f"umask 77; echo TERMINAL_ENV=local > {HOME}/.env")
+    desk.sh("systemctl restart hermes-gateway")
+    assert "/.dockerenv" in desk.ask(call("terminal", command="echo /.docker*"))
+    del desk.settings["hermes_sandbox"]
+    desk.converge(tags="toolchain")
+    assert "docker" not in desk.sh("id hermes; command -v docker || true")

@@ -1,0 +1,38 @@
+"""Plugins. Once enabled, a plugin's tools are on every platform that does not list them as known."""
+
+from hermes_host.compile.draft import Draft
+from hermesctl import tree
+from hermesctl.files import Data
+from hermesctl.steps.plugins import OWN
+
+_PLACES = ("discord", "telegram", "cron", "cli")
+
+
+def add(draft: Draft) -> Data:
+    """Each plugin with its toolsets and platforms filled in."""
+    declaration, is_shared = draft.declaration, draft.declaration.posture == "guests"
+    plugins = {}
+    for name, plugin in (declaration.plugins | draft.plugins).items():
+        usual = ["cli"] if is_shared else ["discord", "telegram", "cli"]
+        platforms = usual if plugin.platforms is None else list(plugin.platforms)
+        if is_shared and {"discord", "telegram"} & set(platforms):
+            draft.refuse(
+                ("hermes_plugins", name, "platforms"), "would add to the tools of guests. Keep to cli and cron."
+            )
+        if name == OWN:
+            draft.refuse(("hermes_plugins", name), "is the name of a built-in plugin.")
+        plugins[name] = plugin.model_dump() | {"toolsets": plugin.toolsets or [name], "platforms": platforms}
+
+    enabled = [*plugins, *([OWN] if any(job.caps for job in declaration.cron.values()) else [])]
+    if enabled or is_shared:
+        bundled = [] if is_shared else tree.get(declaration.config, ("plugins", "enabled"), [])
+        bundled = bundled if isinstance(bundled, list) else [bundled]
+        draft.pin(
+            {"plugins": {"enabled": [*enabled, *bundled]}}, "is pinned by the guests posture. Use hermes_plugins."
+        )
+        if not is_shared:
+            del draft.reserved_keys["plugins", "enabled"]  # it may name plugins that come with Hermes
+    for place in _PLACES:
+        if hidden := [name for each in plugins.values() if place not in each["platforms"] for name in each["toolsets"]]:
+            draft.pin({"known_plugin_toolsets": {place: hidden}}, "comes from hermes_plugins. Set it there.")
+    return plugins

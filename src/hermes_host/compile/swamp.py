@@ -1,0 +1,37 @@
+"""Swamp-first: the plugin, its variables and skill, and no way back to a shell."""
+
+from hermes_host import texts
+from hermes_host.compile.draft import Draft
+from hermes_host.declaration.extensions import Plugin
+from hermesctl import layout
+from hermesctl.files import Data
+
+TOOLSETS = ("browser", "clarify", "memory", "session_search", "skills", "todo", "vision")
+
+_NAME = "swamp_first_hermes"
+_REPO = str(layout.HOME / "swamp")
+# A cron job can run a script, and a delegate can be another program.
+_OFF = ("terminal", "file", "code_execution", "computer_use", "web", "cronjob", "delegation", "discord_admin")
+_REASON = "comes from hermes_swamp. Remove it."
+
+
+def add(draft: Draft) -> Data | None:
+    declaration = draft.declaration
+    if (swamp := declaration.swamp) is None:
+        return None
+    draft.need_secret(("hermes_swamp",), "SWAMP_API_KEY")
+    if declaration.posture == "guests" or declaration.opencode or declaration.sandbox or _NAME in declaration.plugins:
+        draft.refuse(("hermes_swamp",), f"cannot go with guests, hermes_opencode, hermes_sandbox or a second {_NAME}.")
+    draft.plugins[_NAME] = Plugin(
+        repo=swamp.plugin_repo,
+        commit=swamp.plugin_commit,
+        folder=_NAME,
+        toolsets=["swamp_first"],
+        platforms=["discord", "telegram", "cron", "cli"],
+    )
+    draft.disabled_toolsets |= dict.fromkeys(_OFF, "is off under hermes_swamp")
+    draft.skills["research"] = texts.read("research.md")
+    draft.pin({"skills": {"inline_shell": False}}, _REASON)
+    variables = {"SWAMP_NO_TELEMETRY": "1", "SWAMP_NO_UPDATE_CHECK": "1", "SWAMP_REPO_DIR": _REPO}
+    draft.pin_variables(variables | {"SWAMP_FIRST_POLICY_MODE": swamp.policy}, _REASON)
+    return {"repo": _REPO, "extensions": swamp.extensions}

@@ -1,0 +1,42 @@
+"""What a workload declares about itself: its plugins, and its limits."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from hermesctl import files
+from hermesctl.audit.catalogue import Finding, finding, some
+from hermesctl.audit.subject import Subject
+from hermesctl.bridge.resident import LOADED
+from hermesctl.steps import plugins
+
+
+def loaded(subject: Subject) -> Iterator[Finding]:
+    """The gateway's own word, as "installed" and "enabled" are no proof."""
+    if subject.declared and LOADED.parent.exists():
+        report = files.read_record(LOADED).get("plugins", {})
+        for name, folder in plugins.expected(subject.declared).items():
+            if name not in report:
+                yield finding("plugin.not-loaded", f"The gateway has not loaded {name}.")
+            elif report[name]["folder"] != str(folder):
+                yield finding("plugin.not-loaded", f"The gateway loaded {name} from {report[name]['folder']}.")
+
+
+def exposure(subject: Subject) -> Iterator[Finding]:
+    for name, plugin in subject.declared.get("plugins", {}).items():
+        registered = subject.hermes["plugins"].get(name, {}).get("toolsets", [])
+        for platform, toolsets in subject.hermes["toolsets"].items():
+            leaked = set(registered) & set(toolsets) if platform not in plugin["platforms"] else set()
+            if leaked or set(registered) - set(plugin["toolsets"]):
+                fix = f"Declare it with toolsets: [{', '.join(registered)}]"
+                yield finding("tools.mismatch", f"The tools of the plugin {name} are not kept to its platforms.", fix)
+
+
+def limits(subject: Subject) -> Iterator[Finding]:
+    declared = subject.declared.get("limits", {})
+    patterns = declared.get("forbidden_secrets", ())
+    held = [name for name in subject.agent.variables() for each in patterns if fnmatchcase(name.upper(), each.upper())]
+    if held:
+        yield finding("secrets.forbidden", f"This host holds {some(set(held))}.")
+    if most := declared.get("soul_max_chars"):  # noqa: SIM102
+        if (size := len(files.read_text(subject.home / "SOUL.md"))) > most:
+            yield finding("soul.size", f"SOUL.md has {size} characters, and may have {most}.")

@@ -1,0 +1,88 @@
+"""Plugins: each pinned commit in a folder of root's, linked into the agent's home."""
+
+import os
+import shutil
+import time
+from functools import partial
+from pathlib import Path
+
+from hermesctl import layout, process, tree, yamlfile
+from hermesctl.agent import Agent
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+from hermesctl.steps import Run, builds
+
+OWN = "hermes_host"  # enforces caps as a plugin, and reports what the gateway loaded as a hook
+
+_IMPORT = f'import sys\n\nsys.path.append("{layout.PROGRAM}")\nfrom hermesctl.bridge.resident import {{}}\n'
+_OWN_FILES = {
+    "plugin.yaml": f"name: {OWN}\ndescription: Caps on the tool calls of cron jobs\n",
+    "__init__.py": _IMPORT.format("register"),
+    "HOOK.yaml": f"name: {OWN}\nevents: ['gateway:startup']\n",
+    "handler.py": _IMPORT.format("handle"),
+}
+
+
+def expected(desired: Data) -> dict[str, Path]:
+    """The folder of each plugin that the gateway is to load."""
+    folders = {name: _place(name, each) / (each["folder"] or "") for name, each in desired["plugins"].items()}
+    return folders | (
+        {OWN: layout.PLUGINS / OWN} if OWN in tree.get(desired["managed"], ("plugins", "enabled"), ()) else {}
+    )
+
+
+def reconcile(hosted: Agent, desired: Data, run: Run) -> None:
+    before, folders = len(run.changes), expected(desired)
+    for name, plugin in desired["plugins"].items():
+        if not builds.is_intact(_place(name, plugin)) and run.change(f"install the plugin {name}"):
+            builds.build(_place(name, plugin), partial(_check_out, name, plugin))
+    links = {hosted.home / "plugins" / name: folder for name, folder in folders.items()}
+    if folders:
+        for name, text in _OWN_FILES.items():
+            run.file(layout.PLUGINS / OWN / name, text)
+        links[hosted.home / "hooks" / OWN] = layout.PLUGINS / OWN
+    with hosted.acting() if run.check else hosted.editing():
+        _link(hosted, links, run)
+    places = [_place(name, plugin) for name, plugin in desired["plugins"].items()]
+    builds.prune(layout.PLUGINS, [*places, *links.values()], run)
+    if run.changes[before:]:
+        run.reloads.append("the plugins")
+
+
+def _place(name: str, plugin: Data) -> Path:
+    return builds.folder(layout.PLUGINS, name, [plugin["commit"], plugin["folder"]])
+
+
+def _check_out(name: str, plugin: Data, place: Path) -> list[str]:
+    """From nothing each time, so that a rewritten history makes no difference."""
+    # The files are root's, while the key and the known hosts are the agent's.
+    env = {**os.environ, "GIT_SSH_COMMAND": f"/usr/sbin/runuser -u {layout.USER} -- ssh", "GIT_TERMINAL_PROMPT": "0"}
+    git = partial(process.attempt, env=env | {"GIT_SSH_VARIANT": "ssh"}, cwd=place, timeout=600)
+    git(["git", "init", "--quiet"])
+    fetched = git(["git", "fetch", "--quiet", "--depth=1", "--", plugin["repo"], plugin["commit"]])
+    if fetched.returncode:  # not every server hands out a commit by its id
+        fetched = git(["git", "fetch", "--quiet", "--", plugin["repo"], "+refs/*:refs/fetched/*"])
+    if git(["git", "checkout", "--quiet", "--detach", plugin["commit"]]).returncode:
+        reason = process.last_lines(fetched.stderr, 4) or "If its history was rewritten, pin a commit that it has now."
+        raise Failure(f"The plugin {name}: commit {plugin['commit']} cannot be had from {plugin['repo']}. {reason}")
+    shutil.rmtree(place / ".git")
+    manifest = next((place / (plugin["folder"] or "")).glob("plugin.y*ml"), None)
+    if manifest is None:
+        folders = sorted(str(path.parent.relative_to(place)) for path in place.rglob("plugin.y*ml"))
+        raise Failure(f"The plugin {name}: has no plugin.yaml there. Set folder to one of: {', '.join(folders)}.")
+    if (own_name := yamlfile.read(manifest).get("name")) != name:
+        raise Failure(f"The plugin {name}: Hermes knows it by its manifest's name. Declare it as {own_name}.")
+    return [".", *(str(path.relative_to(place)) for path in manifest.parent.rglob("*.py"))]
+
+
+def _link(hosted: Agent, links: dict[Path, Path], run: Run) -> None:
+    for path in (path for folder in ("plugins", "hooks") for path in (hosted.home / folder).glob("*")):
+        is_ours = path.is_symlink() and path.readlink().is_relative_to(layout.PLUGINS)
+        if is_ours and path not in links and run.change(f"remove {path}"):
+            path.unlink()
+    for path, target in links.items():
+        aside = hosted.state_dir / "replaced" / f"{path.name}-{int(time.time())}"
+        if path.exists() and not path.is_symlink() and run.change(f"move {path} to {aside}"):
+            aside.parent.mkdir(parents=True, exist_ok=True)
+            path.rename(aside)
+        run.link(path, target)
