@@ -6,7 +6,7 @@ hermes_hosts:
       lxc: {node: corvus, vmid: 209, cores: 4, memory: 8192, disk: 30, ip: dhcp}
       ansible_connection: hermes_host.agent.pct
       ansible_host: 192.0.2.2  # the node
-      hermes_version: 0.19.0
+      hermes_version: 0.21.5
       hermes_posture: personal
       hermes_models:
         - {provider: openai-codex, model: gpt-6-luna}

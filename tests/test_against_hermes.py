@@ -3,6 +3,8 @@
 import json
 import random
 
+from hermes_host import pins
+from hermes_host.starter import defaults
 from hermesctl import envfile, providers
 from support import tools
 
@@ -43,3 +45,8 @@ print(json.dumps(dict(os.environ)))
 """
     loaded = in_hermes(hermes_venv, tmp_path / "home", code, HERMES_MANAGED_DIR=tmp_path)
     assert {name: loaded.get(name) for name in accepted} == accepted
+
+
+def test_the_table_of_defaults_is_current(hermes_venv, loopback_only, tmp_path):
+    code = "import json; from hermes_cli.config import DEFAULT_CONFIG; print(json.dumps(DEFAULT_CONFIG))"
+    assert defaults.table(in_hermes(hermes_venv, tmp_path, code)) == pins.text(defaults.TABLE), "Run scripts/lock"

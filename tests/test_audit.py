@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 from types import SimpleNamespace
 
@@ -21,8 +22,8 @@ SAFE = yaml.safe_load(CONFIG) | {
     "skills": {"write_approval": True},
     "mcp_servers": {"browser": {"command": "true"}},
 }
-# A test's Hermes is root's, and has no gateway.
-ALWAYS = ("gateway.absent", "posture.identity")
+# A test's Hermes is root's, works in a folder that is not empty, and has no gateway.
+ALWAYS = ("gateway.absent", "posture.identity", "posture.files")
 
 
 def ids(findings):
@@ -48,6 +49,7 @@ def test_a_safe_setup_passes_and_the_audit_changes_nothing(home):
     assert (status, ids(findings), len(findings)) == (0, set(), len(ALWAYS)), findings
     printed = tools.run("scripts/hermesctl", "audit", env=home.env)
     assert "tools.effective: telegram: clarify, skills, todo, vision, web\n" in printed
+    assert ("database.sqlite" in printed) == (sqlite3.sqlite_version_info < (3, 50, 7))
     assert snapshot() == before
     home.write("config.yaml", "a: [\n")
     before = snapshot()
@@ -90,6 +92,9 @@ def test_faults_in_the_config(home):
         "agent": {"disabled_toolsets": ["write_file"], "max_turns": "many"},
         "terminal": {"backend": "docker"},
         "skills": {"inline_shell": True},
+        "security": {"allow_private_urls": True},
+        "platform_toolsets": {"discrod": []},
+        "fallback_providers": [{"provider": "openruoter", "model": "m"}],
         "telegram": {"allow_admin_from": ["2"], "user_allowed_commands": ["yolo"]},
         "model": {"provider": "opencode-go", "base_url": "https://chatgpt.com/backend-api/codex"},
         "fallback_model": {"provider": "deepseek"},
@@ -119,6 +124,9 @@ def test_faults_in_the_config(home):
         "mcp.command: mcp_servers.old: no-such-npx",
         "posture.setting: approvals.mode is off",
         "posture.setting: skills.inline_shell",
+        "posture.setting: allow_private_urls",
+        "config.ineffective: platform_toolsets.discrod is no platform",
+        "config.route: openruoter is not",
         "posture.admins: .*guests have yolo",
         "posture.open: TELEGRAM_ALLOW_ALL_USERS",
         "secrets.misplaced: .*mcp_servers.old.env.A_KEY",

@@ -12,7 +12,9 @@ REFUSED = [
     ({"postur": "personal"}, "hermes_postur: is not a setting. Did you mean hermes_posture?"),
     ({"posture": "autonomus"}, "hermes_posture: must be one of: personal, autonomous"),
     ({"version": 0.2}, "hermes_version: reads as a number"),
-    ({"version": "0.18.0"}, "hermes_version: is not a release"),
+    ({"version": "0.18.0"}, "hermes_version: is older than 0.19.0"),
+    ({"version": "0.20"}, "must have three parts"),
+    ({"version": "0.22.1"}, "is not a known release"),
     ({"models": []}, "hermes_models: must not be empty"),
     ({"models": [{"provider": "openrouter"}]}, "hermes_models[0].model: is required"),
     ({"models": [OPENROUTER | {"model": 3.5}]}, "hermes_models[0].model: must be text"),
@@ -45,7 +47,7 @@ REFUSED = [
     ({"cron": {"a": JOB | {"schedule": "daily"}}}, "must be like `every 30m`"),
     ({"cron": {"a": JOB | {"schedule": "0 24 * * *"}}}, "its hour must be"),
     ({"cron": {"a": JOB | {"schedule": "0 0 31 2 *"}}}, "a day that never comes"),
-    ({"cron": {"a": JOB | {"deliver": "local"}}}, "hermes_cron.a: its failures would reach nobody"),
+    ({"cron": {"a": JOB | {"deliver": "local"}}}, "hermes_cron.a.deliver: its failures would reach nobody"),
     ({"cron": {"a": JOB | {"deliver": "discord"}}}, "would reach nobody"),
     ({"cron": {"a": JOB | {"prompt": "p"}}}, "either a script or a prompt"),
     ({"cron": {"a": JOB | {"skills": "s"}}}, "a script calls no model"),
@@ -87,6 +89,12 @@ REFUSED = [
     ({"cron": {"a": PROMPT}, "budget": {"web_extract": 1}}, "has no cap on web_extract"),
     ({"cron": {"a": PROMPT}, "budget": {"web_search": 229}}, "the jobs can make 230 calls"),
     ({"audit": {"forbidden_secrets": "cms_*"}, "secrets": with_secrets("CMS_KEY")}, "is in hermes_audit.forbidden"),
+    ({"cron": {"a": PROMPT | {"caps": {"web_serch": 1}}}}, "nothing would be capped. Did you mean web_search?"),
+    (
+        {"cron": {"a": PROMPT | {"skills": "factcheck"}}, "skills": {"fact-check": {"description": "d", "text": "t"}}},
+        "Did you mean fact-check?",
+    ),
+    ({"egress": {"allow": ["192.0.2.300:80"]}}, "192.0.2.300 is not an address"),
     ({"tools": {"packages": ["--allow-unauthenticated"]}}, "must be the name of a Debian package"),
     ({"config": {"approvals": {"mode": "off"}}}, "hermes_config.approvals.mode: is pinned by the personal posture"),
     ({"config": {"approvals": {"mode": False}}}, "is pinned by the personal posture"),
@@ -186,3 +194,13 @@ def test_egress_stays_open_to_the_services_that_are_declared():
         *(("192.0.2.1", 80), ("192.0.2.2", 22), ("192.0.2.3", 53), ("2001:db8::/64", None))
     ]
     assert desired()["gateway"]["egress"] is None
+
+
+def test_opencode_go_on_the_oldest_release_gets_its_header_or_a_warning():
+    go = {
+        "models": [{"provider": "opencode-go", "model": "qwen3.8-max"}],
+        "secrets": with_secrets("OPENCODE_GO_API_KEY"),
+    }
+    assert "x-opencode-session" in desired(**go)["config"]["home"]["model"]["default_headers"]
+    assert "0.19.0 cannot send" in problems(**go)[0].message
+    assert (problems(version="0.21.5", **go), desired(version="v0.21.5")["hermes"]["commit"][:7]) == ([], "f97608f")

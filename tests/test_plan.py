@@ -6,7 +6,8 @@ import shlex
 import pytest
 
 from hermes_host import fleet
-from hermes_host.proxmox import grant, provision, summary, tofu
+from hermes_host.proxmox import grant, provision, snapshots, summary, tofu
+from hermes_host.proxmox.cluster import connect
 from hermesctl.errors import Failure
 from support import tools
 from support.proxmox import TOKEN
@@ -163,3 +164,18 @@ def test_a_plan_that_deletes_is_refused_even_without_the_modules_guard():
 def test_nothing_but_names_and_numbers_reaches_sudoers(wrong):
     with pytest.raises(Failure, match=f"pve_grant: {next(iter(wrong))}"):
         grant.compiled({"key": KEY} | wrong)
+
+
+def test_an_upgrade_takes_a_snapshot_and_keeps_two_and_a_refusal_is_a_warning(run, cluster, tmp_path, monkeypatch):
+    run("true")
+    host = fleet.one(tmp_path / "inventory/hosts.yaml", None)
+    assert snapshots.before_upgrade(host) == []
+    for name, value in cluster.env.items():
+        monkeypatch.setenv(name, value)
+    assert snapshots.before_upgrade(host)[0].startswith("Warning")
+    cluster.add_ct(209, node="corvus")
+    path, connection = "nodes/corvus/lxc/209/snapshot", connect([host])
+    for name in ("mine", "hermes-host-1", "hermes-host-19"):
+        connection.task("post", path, snapname=name)
+    taken = snapshots.before_upgrade(host)[0].split()[-1].removesuffix(".")
+    assert {each["name"] for each in connection.get(path)} == {"current", "mine", "hermes-host-19", taken}

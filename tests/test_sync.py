@@ -46,7 +46,10 @@ class Lab:
     def __init__(self, folder):
         self.folder, self.remote = folder, folder / "remote.git"
         self.env = {"HOME": folder, "HERMES_HOME": folder / "home", "HERMES_MANAGED_DIR": folder / "managed"}
-        files.write(folder / "home/.env", "LAB_API=plain-1234-5678-abcd\nPVE_TOKEN='u@pve!t=uuid-0000-1111-2222'\n")
+        files.write(
+            folder / "home/.env",
+            "WIFI=plain-horse\nHOOK=https://a.example/0123456789abcdefg\nPVE_TOKEN='u@pve!t=uuid-0000-1111-2222'\n",
+        )
         files.write(folder / "managed/.env", "BOT_TOKEN=managed-secret\nMY_MODEL=vendor-model-v4-preview\n")
         files.write_json(folder / "home/auth.json", {"pool": [{"refresh_token": "oauth-secret"}]})
         tools.run("git", "init", "-q", "--bare", "--initial-branch=main", self.remote)
@@ -92,7 +95,13 @@ def test_both_sides_changes_arrive_and_caches_stay_out(lab):
 @pytest.mark.parametrize(
     "content",
     [
-        *("plain-1234-5678-abcd", "uuid-0000-1111-2222", "managed-secret", "oauth-secret"),
+        *(
+            "plain-horse",
+            "https://a.example/0123456789abcdefg",
+            "uuid-0000-1111-2222",
+            "managed-secret",
+            "oauth-secret",
+        ),
         "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA",
         pytest.param("x" * 5_000_001, id="oversized"),
     ],
@@ -121,7 +130,8 @@ def test_a_secret_that_the_agent_committed_itself_is_not_pushed(lab):
 
 def test_a_repository_inside_and_an_unfinished_merge_are_refused(lab):
     Clone(lab.agent.path / "skills/cloned", lab.remote)
-    assert "a git repository of its own" in lab.failure()
+    lab.agent.write(".env", "NEW=1")
+    assert ".env is a file of credentials; skills/cloned/ is a git repository of its own" in lab.failure()
     lab.agent.git("checkout", "-q", "--detach")
     assert "on no branch" in lab.failure()
 

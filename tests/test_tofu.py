@@ -41,6 +41,7 @@ REFUSED = {
     "inherited": ("  vars:\n", "  vars:\n    lxc: {node: a, vmid: 300, ip: dhcp}\n", "must stand"),
     "range": ("two:", "two[1:2]:", "lxc|host name"),
     "gateway": ("disk: 30", "gateway: 192.0.2.1", "comes from DHCP"),
+    "own gateway": ("192.0.2.9/24", "192.0.2.1/24", "two hosts of one network"),
     "idle rule": ("disk: 30", "ssh_from: [192.0.2.1]", "does nothing without"),
     "syntax": ("  hosts:", " hosts: [", "is not valid YAML"),
 }

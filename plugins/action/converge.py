@@ -31,6 +31,11 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return {"failed": True, "msg": str(error)}
 
         so_far = task_vars["ansible_facts"][_SO_FAR]
+        notes = list(so_far["notes"])
+        if step == "gateway" and "the release" in so_far["reloads"] and not self._task.check_mode:
+            from hermes_host.proxmox import snapshots
+
+            notes += snapshots.before_upgrade(loaded)
         desired = loaded.desired[step]
         request = {"step": step, "desired": desired, "secrets": loaded.secrets, "reloads": list(so_far["reloads"])}
         request["connection"] = loaded.connection
@@ -43,7 +48,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             },
             task_vars=task_vars,
         )
-        notes = [*so_far["notes"], *result.pop("notes", ())]
+        notes += result.pop("notes", ())
         return result | {"ansible_facts": {_SO_FAR: {"notes": notes, "reloads": result.pop("reloads", [])}}}
 
 

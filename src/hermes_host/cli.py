@@ -49,14 +49,18 @@ def main() -> None:
 
 @main.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-def init(folder: Path) -> None:
+@click.option(
+    "--from", "existing", metavar="CONFIG_YAML", type=click.Path(path_type=Path), help="Start from this Hermes config."
+)
+def init(folder: Path, existing: Path | None) -> None:
     """Write an inventory, an ansible.cfg and a vault to fill in.
 
-    Example: hermes-host init lab
+    Example: hermes-host init lab --from ~/.hermes/config.yaml
     """
     from hermes_host import starter
 
-    starter.write(folder)
+    for line in starter.write(folder, existing):
+        click.echo(line)
     click.echo(
         f"Wrote {folder}. Keep it in git, and keep a copy of {starter.PASSWORD}, which git ignores.\n"
         f"Next, in {folder}:\n"

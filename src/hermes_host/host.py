@@ -135,7 +135,7 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
         if mode == "required":
             host.problems.append(Problem(key, advice))
         elif mode == "optional":
-            host.problems.append(Problem(key, f"was not checked, but a converge needs it. It {advice}", True))
+            host.problems.append(Problem(key, f"was not checked: it {advice}", True))
 
     try:
         settings[_SECRETS] = names = variables.keys(_SECRETS)

@@ -184,9 +184,10 @@ def _explain(error: Exception, names: list[str]) -> Unresolved:
     if "Syntax" in kind or "Syntax error" in text:
         return Unresolved(f"is not a valid template. {_AS_TEXT}", is_mistake=True)
     if undefined := re.search(r"'(\w+)' is undefined", text):
+        hint = "" if undefined[1].startswith("vault_") else f" {_AS_TEXT}"
         if near := closest(undefined[1], names, cutoff=0.95):
             return Unresolved(f"refers to {undefined[1]}, which is not defined. Did you mean {near}?", is_mistake=True)
-        return Unresolved(f"refers to {undefined[1]}, which is not defined. Define it, or open its vault. {_AS_TEXT}")
+        return Unresolved(f"refers to {undefined[1]}, which is not defined. Define it, or open its vault.{hint}")
     if "vault" in text.lower() and "decrypt" in text.lower():
         return Unresolved("cannot be decrypted. Give Ansible the vault password, with vault_password_file.")
     return Unresolved(f"cannot be resolved: its template or lookup failed ({kind}). Try it in a debug task.")

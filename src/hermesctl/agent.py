@@ -96,10 +96,11 @@ class Agent:
         """Every credential that this agent holds, as far as its files can be read."""
         found = {value for name, value in self.environment().items() if redact.is_secret_name(name)}
         declared = set(self.declared("config").get("secret_names", ()))
+        plain = self.declared("config").get("env", {}).items()
         with self.acting():
             for folder in (self.home, self.managed_dir):
                 with suppress(Failure, OSError):
-                    variables = envfile.read(folder / ".env").items()
+                    variables = envfile.read(folder / ".env").items() - plain
                     found |= {
                         value for name, value in variables if name in declared or redact.may_be_secret(name, value)
                     }

@@ -21,7 +21,7 @@ def release_file() -> Path:
 
 
 def release() -> Data:
-    """The record of the release in use: its `id`, `launcher`, `interpreter` and `owner`."""
+    """The record of the release in use: its `id`, `version`, `launcher`, `interpreter` and `owner`."""
     record = files.read_record(release_file())
     if not record:
         raise Failure("Hermes is not installed yet. Run the whole playbook first.")

@@ -16,6 +16,10 @@ _SECRET_NAME = re.compile(
     r"(^|[_-])(api_?key|key|token|secret|password|passwd|pass|authorization|cookie|credentials?)$",
     re.IGNORECASE,
 )
+_SETTING_NAME = re.compile(
+    r"(^|_)(ADDRESS|BACKEND|CHANNELS?|DIR|DOMAIN|EMAIL|ENV|HOME|HOST|IDS?|IMAGE|LANG|LANGUAGE|LEVEL|MODE|MODEL|NAME|PATH"
+    r"|POLICY|PROVIDER|REGION|ROLES|TIMEZONE|TZ|USERS?|USERNAME|VERSION|VOICE)$"
+)
 _NOT_SECRET = ("record_key", "host_key")  # Hermes' push-to-talk key, and a public one
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s:]+:(?!\$\{)[^/@\s]+(?=@)")
 
@@ -25,10 +29,12 @@ def is_secret_name(name: object) -> bool:
 
 
 def may_be_secret(name: str, value: str) -> bool:
-    """For a variable that nobody declared: by its name, or by a value that looks random."""
-    is_setting = re.search(r"_(MODEL|URL|HOST|DIR|PATH|HOME|IMAGE|USERS|CHANNELS?|IDS?|NAME|VOICE)$", name)
-    looks_random = re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z])[^\s/~]\S{15,}", value) and "://" not in value
-    return is_secret_name(name) or bool(_URL_LOGIN.search(value)) or bool(looks_random and not is_setting)
+    """A variable that nobody declared is a secret, unless its name or its value shows it to be a setting."""
+    if is_secret_name(name) or _URL_LOGIN.search(value):
+        return True
+    if "://" in value:  # such as a webhook's
+        return bool(re.search(r"://[^/]+/.*?(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{16}", value))
+    return not (_SETTING_NAME.search(name) or re.fullmatch(r"[-\d.,: ]*|[/~].*", value))
 
 
 def with_parts(secrets: set[str]) -> set[str]:

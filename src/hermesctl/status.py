@@ -1,6 +1,6 @@
 """`hermesctl status`: the host in one line, from files and systemd alone."""
 
-from hermesctl import agent, tree, yamlfile
+from hermesctl import agent, records, tree, yamlfile
 from hermesctl.files import Data
 from hermesctl.gateway import health, unit
 from hermesctl.models import chain
@@ -13,7 +13,7 @@ def read() -> Data:
         routes = chain.of(yamlfile.read(hosted.config_file))
     return {
         "healthy": bool(state) and not health.disconnected(state, platforms),
-        "version": hosted.declared("hermes").get("version"),
+        "version": records.release()["version"],
         "gateway": status["ActiveState"],
         "platforms": {name: tree.get(state, ("platforms", name, "state"), "down") for name in platforms},
         "model": chain.describe(routes[:1]),

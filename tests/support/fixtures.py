@@ -49,7 +49,7 @@ def shared():
 @pytest.fixture(scope="session")
 def hermes_venv():
     """The real Hermes, from the same lock as on a host."""
-    lock = pins.HERE / pins.RELEASES["0.19.0"]
+    lock = pins.HERE / pins.PYPI_LOCK
     venv = Path(sys.prefix, f"hermes-{files.digest(lock.read_text())[:12]}").resolve()
     if not (venv / "complete").exists():
         tools.run("uv", "venv", "--clear", "--python", sys.executable, venv)

@@ -8,7 +8,7 @@ hermes_hosts:
       ansible_host: 192.0.2.2
       ansible_user: ops
 
-      hermes_version: 0.19.0
+      hermes_version: 0.21.5
       hermes_posture: autonomous
       hermes_models:
         - {provider: openai-codex, model: gpt-6-luna}

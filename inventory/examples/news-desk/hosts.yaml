@@ -7,6 +7,7 @@ hermes_hosts:
       ansible_connection: hermes_host.agent.pct
       ansible_host: 192.0.2.2
 
+      hermes_version: 0.19.0
       hermes_posture: personal
       hermes_models:
         - {provider: openrouter, model: deepseek/deepseek-v4-pro}

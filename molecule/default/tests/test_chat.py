@@ -5,6 +5,7 @@ def test_telegram_is_answered_by_the_primary_with_its_key(lab):
     assert "model kimi-k3. You said: good morning" in lab.ask("good morning")
     calls = [each for each in lab.control("model/calls") if each["heard"].startswith("good morning")]
     assert (calls[0]["path"], calls[0]["key"]) == ("/go/v1/chat/completions", "opencode-secret-33c0")
+    assert calls[0]["headers"]["x-opencode-session"]
 
 
 def test_discord_is_answered_in_a_thread_for_each_message(lab):

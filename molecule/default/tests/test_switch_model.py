@@ -26,7 +26,7 @@ def test_a_switch_changes_who_answers_and_a_converge_respects_it(lab):
     lab.sh("switch-model undo")
     assert lab.config()["model"]["default"] == "spare"
     lab.sh("switch-model reset")
-    assert lab.config()["model"] == {"provider": "opencode-go", "default": "glm-5.3"}
+    assert lab.config()["model"]["default"] == "glm-5.3"
     assert (lab.unit("InvocationID"), lab.sh(f"find {HOME} ! -user hermes")) == (started, "")
 
 

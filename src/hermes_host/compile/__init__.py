@@ -12,6 +12,7 @@ from hermes_host.compile import (
     models,
     plugins,
     posture,
+    release,
     sandbox,
     settings,
     swamp,
@@ -27,6 +28,7 @@ from hermesctl.files import Data
 def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
     """What each of `hermesctl.steps` is to bring about, by step, and what stands in the way."""
     draft = Draft(declaration)
+    hermes = release.add(draft)
     posture.add(draft)
     guests.add(draft)
     chat.add(draft)
@@ -41,7 +43,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
     settings.add(draft)  # last, as it may not contradict the others
 
     installs = [
-        f"Hermes {declaration.version}",
+        f"Hermes {hermes['version']}",
         ", ".join(sorted({*pins.BASE_PACKAGES, *tools["packages"], *presets["packages"]})),
         *(f"{name} {archive['version']}" for name, archive in tools["archives"].items()),
         *(f"the {name} server" for name in presets["npm"]),
@@ -50,11 +52,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
         "survey": {"installs": installs},
         "base": {"packages": list(pins.BASE_PACKAGES), "commands": ["hermes", "switch-model"]},
         "toolchain": tools | {"sandbox": docker},
-        "hermes": {
-            "version": declaration.version,
-            "requirements": pins.text(pins.RELEASES[declaration.version]),
-            "uv": pins.text("uv.txt"),
-        },
+        "hermes": hermes,
         "mcp": presets,
         "access": reach,
         "brain": clones,

@@ -5,13 +5,23 @@ from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.schedule import runs_per_month
 from hermes_host.declaration.work import CronJob
-from hermes_host.problems import Key
+from hermes_host.problems import Key, closest
 from hermesctl import layout
 from hermesctl.files import Data
 from hermesctl.git.jobs import PULL, SYNC
 
 # Empty, so that the job follows the chain and its platform's tools, whatever the agent set on it.
 _UNSET = ("model", "provider", "base_url", "model_snapshot", "provider_snapshot", "enabled_toolsets", "workdir")
+_METERED = (
+    "web_search",
+    "web_extract",
+    "x_search",
+    "browser_vision",
+    "vision_analyze",
+    "image_generate",
+    "delegate_task",
+)
+_TOOLSETS = {"web": "web_search", "search": "web_search", "extract": "web_extract", "vision": "vision_analyze"}
 
 
 def add(draft: Draft) -> Data:
@@ -30,6 +40,9 @@ def add(draft: Draft) -> Data:
     for name, (key, job) in jobs.items():
         if bool(job.script) == bool(job.prompt):
             draft.refuse(key, "needs either a script or a prompt.")
+        for skill in (skill for skill in job.skills if skill not in declaration.skills):
+            if near := closest(skill, declaration.skills, cutoff=0.9):
+                draft.refuse((*key, "skills"), f"{skill} is not declared. Did you mean {near}?")
         script = _file_name(draft, key, name, job)
         if script:
             scripts[script] = job.script
@@ -55,6 +68,10 @@ def monthly_use(declaration: Declaration) -> Data:
 
 def _check_budget(draft: Draft) -> None:
     use = monthly_use(draft.declaration)
+    limited = [("hermes_cron", name, "caps", tool) for name, job in draft.declaration.cron.items() for tool in job.caps]
+    for key in (*limited, *(("hermes_budget", tool) for tool in draft.declaration.budget)):
+        if key[-1] not in _METERED and (near := closest(key[-1], _METERED, cutoff=0.85) or _TOOLSETS.get(key[-1])):
+            draft.refuse(key, f"is no tool, so nothing would be capped. Did you mean {near}?")
     for tool, budget in draft.declaration.budget.items():
         for name in (name for name, each in use.items() if tool not in each["calls"]):
             draft.refuse(("hermes_cron", name), f"has no cap on {tool}, so hermes_budget cannot hold. Add one to caps.")
@@ -93,6 +110,7 @@ def _target(draft: Draft, key: Key, deliver: str | None) -> str:
     platform = draft.declaration.chat.platforms().get(name)
     if not platform or not (chat or home_channel(name, platform)):
         draft.refuse(
-            key, "its failures would reach nobody. Deliver to a platform in hermes_chat that has a home_channel."
+            (*key, "deliver") if deliver else key,
+            "its failures would reach nobody. Deliver to a platform in hermes_chat that has a home_channel.",
         )
     return target

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from ipaddress import ip_network
 from urllib.parse import urlsplit
 
 from hermes_host import texts
@@ -13,6 +14,7 @@ from hermesctl.files import Data
 
 _IDLE_SECONDS = 120
 _CONNECT_SECONDS = 60
+_STABLE_SECONDS = 20  # a bad release has crashed some seconds after it connected
 _PORTS = {"http": 80, "https": 443, "ssh": 22}
 
 
@@ -26,6 +28,7 @@ def add(draft: Draft) -> Data:
         "platforms": list(platforms),
         "idle_seconds": _IDLE_SECONDS,
         "connect_seconds": _CONNECT_SECONDS,
+        "stable_seconds": _STABLE_SECONDS,
         "units": units,
         "egress": egress,
         "watch": {
@@ -46,6 +49,11 @@ def _egress(draft: Draft) -> list[Data] | None:
     allowed = list(_named(draft))
     for entry in egress.allow:
         host, _, port = entry.partition(":") if entry.count(":") == 1 else (entry, "", "")
+        try:
+            if re.fullmatch(r"[\d.]+|.*[:/].*", host):
+                ip_network(host, strict=False)
+        except ValueError:
+            draft.refuse(("hermes_egress", "allow"), f"{host} is not an address. Correct it.")
         allowed.append((host, int(port) if port else None))
     return [{"host": host, "port": port} for host, port in dict.fromkeys(allowed)]
 
@@ -55,7 +63,8 @@ def _named(draft: Draft) -> Iterator[tuple[str, int | None]]:
     declaration = draft.declaration
     yield from ((each.host, each.port) for each in declaration.ssh.hosts.values())
     settings = declaration.model_dump(
-        include={"models", "mcp_servers", "config", "env", "brain", "repos", "opencode", "ssh", "plugins"}
+        include={"models", "mcp_servers", "config", "env", "brain", "repos", "opencode", "ssh", "plugins", "source"},
+        exclude_defaults=True,
     )
     for key, text in tree.strings(settings):
         if key[-1] == "repo" and (short := re.fullmatch(r"(?:[\w.-]+@)?([\w.-]+):(?!//).+", text)):

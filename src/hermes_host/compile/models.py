@@ -3,9 +3,9 @@
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Model
 from hermes_host.problems import Key, suggest
-from hermesctl import providers, tree
+from hermesctl import providers
 from hermesctl.files import Data
-from hermesctl.models.chain import CHAIN_KEYS, Route
+from hermesctl.models.chain import CHAIN_KEYS, Route, named_endpoint
 
 _REASON = "comes from hermes_models. Set it there."
 
@@ -62,7 +62,7 @@ def _named(draft: Draft, key: Key, entry: Model) -> Route:
         if _endpoint(entry) not in ({}, definitions[0]):
             draft.refuse(key, f"another entry gives {name} a different endpoint. Make them agree, or rename one.")
         draft.set({"providers": {name: definitions[0]}}, _REASON)
-    elif (defined := _defined_in_config(draft.declaration.config, name)) is None:
+    elif (defined := named_endpoint(draft.declaration.config, name)) is None:
         advice = suggest(name, providers.BUILT_IN)
         draft.refuse((*key, "provider"), f"is not a provider that Hermes knows. {advice} For your own, add base_url.")
     elif _endpoint(entry):
@@ -70,15 +70,6 @@ def _named(draft: Draft, key: Key, entry: Model) -> Route:
     elif defined.get("key_env"):
         draft.need_secret(key, str(defined["key_env"]))
     return Route(entry.provider, entry.model)
-
-
-def _defined_in_config(config: Data, name: str) -> Data | None:
-    listed = config.get("custom_providers")
-    candidates = [
-        tree.get(config, ("providers", name)),
-        *(item for item in (listed if isinstance(listed, list) else []) if tree.get(item, ("name",)) == name),
-    ]
-    return next((candidate for candidate in candidates if isinstance(candidate, dict)), None)
 
 
 def _endpoint(entry: Model) -> Data:

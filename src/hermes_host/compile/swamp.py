@@ -20,8 +20,14 @@ def add(draft: Draft) -> Data | None:
     if (swamp := declaration.swamp) is None:
         return None
     draft.need_secret(("hermes_swamp",), "SWAMP_API_KEY")
-    if declaration.posture == "guests" or declaration.opencode or declaration.sandbox or _NAME in declaration.plugins:
-        draft.refuse(("hermes_swamp",), f"cannot go with guests, hermes_opencode, hermes_sandbox or a second {_NAME}.")
+    others = {
+        "the posture guests": declaration.posture == "guests",
+        "hermes_opencode": declaration.opencode,
+        "hermes_sandbox": declaration.sandbox,
+        f"hermes_plugins.{_NAME}": declaration.plugins.get(_NAME),
+    }
+    for other in filter(others.get, others):
+        draft.refuse(("hermes_swamp",), f"cannot go with {other}. Remove one of them.")
     draft.plugins[_NAME] = Plugin(
         repo=swamp.plugin_repo,
         commit=swamp.plugin_commit,

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import asdict, dataclass
-from ipaddress import IPv4Interface
+from ipaddress import IPv4Address, IPv4Interface
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import GetCoreSchemaHandler, model_validator
@@ -135,7 +135,12 @@ class Lxc(Section):
     backup_storage: Annotated[str | None, _NAME] = None
     """Add a backup job to this storage. Leave it out if a job of yours covers all guests."""
     backup_schedule: Annotated[
-        str, Rule("text", 'must be a Proxmox schedule in quotes, such as "sun 03:00".', "[a-z0-9 ,.:*/~-]+")
+        str,
+        Rule(
+            "text",
+            'must be a Proxmox schedule in quotes, such as "sun 03:00".',
+            "[a-z0-9 ,.:*/~-]*[0-9*][a-z0-9 ,.:*/~-]*|daily|weekly|monthly|mon|tue|wed|thu|fri|sat|sun",
+        ),
     ] = "03:00"
     """When that job runs."""
     backup_keep: Annotated[int, _number(1, 999)] = 7
@@ -145,6 +150,11 @@ class Lxc(Section):
     def _agree(self) -> Self:
         if self.gateway and self.ip == "dhcp":
             raise ValueError("has a gateway, which comes from DHCP here. Remove it.")
+        if self.ip != "dhcp":
+            own = IPv4Interface(self.ip)
+            gateway = IPv4Address(self.gateway or int(own.network.network_address) + 1)
+            if own.ip in (gateway, own.network.network_address) or gateway not in own.network:
+                raise ValueError("needs an ip and a gateway that are two hosts of one network. Check both.")
         if self.ssh_from and not self.firewall:
             raise ValueError("has ssh_from, which does nothing without `firewall: true`.")
         return self

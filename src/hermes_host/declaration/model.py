@@ -1,5 +1,6 @@
 """The one schema. It holds every default; the JSON Schema and the settings reference come from it."""
 
+import re
 from datetime import date
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,10 @@ from hermes_host.declaration.limits import Audit, Egress
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.types import (
     ArchivePin,
+    Branch,
     ChannelId,
+    Commit,
+    GitUrl,
     Line,
     Name,
     OneOrMore,
@@ -152,6 +156,17 @@ class Tools(Section):
     """Further Debian packages."""
 
 
+class Source(Section):
+    """Where a release after 0.19.0 comes from."""
+
+    repo: GitUrl = pins.HERMES_REPO
+    """The repository."""
+    branch: Branch = "main"
+    """From 0.21.6: a branch that holds the commit, which upstream's installer insists on."""
+    tools: list[Name] = []
+    """From 0.21.6: further tools for `hermes pm install`."""
+
+
 class Declaration(Section):
     """One host."""
 
@@ -161,8 +176,11 @@ class Declaration(Section):
     """The host's Proxmox container. Without it, the host is an existing Debian 13 machine."""
     proxmox_ca: Line | None = None
     """A file with the cluster's private CA, relative to the inventory."""
-    version: str = "0.19.0"
-    """The Hermes release."""
+    version: str = pins.PYPI_RELEASE
+    """The Hermes release, from the [table](upgrades.md#releases)."""
+    commit: Commit | None = None
+    """Any other release, by its commit. It wins over `hermes_version`."""
+    source: Source = Source()
     posture: Literal["personal", "autonomous", "guests"] = "personal"
     """`personal` asks before a dangerous command. `autonomous` never asks, in cron jobs neither. `guests` is safe to
     share."""
@@ -210,12 +228,14 @@ class Declaration(Section):
 
     @field_validator("version", mode="before")
     @classmethod
-    def _known_release(cls, version: Any) -> Any:
+    def _recent_release(cls, version: Any) -> Any:
         if not isinstance(version, str):
-            raise ValueError("reads as a number. Write all three parts, such as 0.19.0.")
-        if version not in pins.RELEASES:
-            raise ValueError(f"is not a release that can be installed. Use one of: {', '.join(pins.RELEASES)}.")
-        return version
+            raise ValueError("reads as a number. Write all three parts, such as 0.21.5.")
+        if not (parts := re.fullmatch(r"v?((\d+)\.(\d+)\.\d+)", version)):
+            raise ValueError("must have three parts, such as 0.21.5.")
+        if (int(parts[2]), int(parts[3])) < (0, 19):
+            raise ValueError(f"is older than {pins.PYPI_RELEASE}, the oldest release that works.")
+        return parts[1]
 
     @model_validator(mode="before")
     @classmethod

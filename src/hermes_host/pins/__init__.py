@@ -5,7 +5,18 @@ from typing import NamedTuple
 
 HERE = Path(__file__).parent
 
-RELEASES = {"0.19.0": "hermes-0.19.0.txt"}
+PYPI_RELEASE = "0.19.0"  # the last one there, and the oldest that works
+PYPI_LOCK = "hermes-0.19.0.txt"
+HERMES_REPO = "https://github.com/NousResearch/hermes-agent"
+COMMITS = {
+    "0.21.5": "f97608f178d1ffeca59860195ab7da295f7c8e5f",
+    "0.21.6": "818c13be1dc4fd28987e1e881a9408224afd4535",
+    "0.22.0": "e06df9c2eae6901f4c88f464e0ae6e753c0428b8",
+    "0.22.5": "bf0203a794a07aac3ff764972ab9087baa4e4f4e",
+    "0.23.1": "3b421578588243f920886e6fe79a6faa87ea026e",
+    "0.23.3": "caafe5389ae585ef77387a962aee05b1bcf17029",
+    "0.23.5": "a428f5344f777ccafe389c79d5b09384abef1437",
+}
 
 TEMPLATE_URL = "http://download.proxmox.com/images/system/debian-13-standard_13.6-1_amd64.tar.zst"
 TEMPLATE_SHA512 = (

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 import proxmoxer
 import requests
 import urllib3
+from proxmoxer.tools import Tasks
 
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.host import Host
@@ -67,6 +68,12 @@ class Cluster:
     def get(self, path: str, /, **parameters: Any) -> Any:
         with _explained(path):
             return self._api(path).get(**parameters)
+
+    def task(self, method: str, path: str, /, **parameters: Any) -> None:
+        with _explained(path):
+            ended = Tasks.blocking_status(self._api, getattr(self._api(path), method)(**parameters), timeout=600)
+        if not ended or ended["exitstatus"] != "OK":
+            raise Refused(f"Proxmox did not finish {path}: {ended['exitstatus'] if ended else 'it still runs'}")
 
     def guests(self) -> dict[int, dict[str, Any]]:
         return {guest["vmid"]: guest for guest in self.get("cluster/resources", type="vm")}

@@ -7,7 +7,7 @@ hermes_hosts:
       # Or, in place of that line, a container for `hermes-host up` to create on Proxmox:
       # lxc: {node: pve, vmid: 209, ip: dhcp, ssh_keys: ["ssh-ed25519 AAAA..."]}
 
-      hermes_version: 0.19.0
+      hermes_version: 0.21.5
       hermes_posture: personal  # asks before dangerous commands; autonomous never does
 
       hermes_models:  # the primary, then the fallbacks in order
@@ -16,7 +16,7 @@ hermes_hosts:
         # - {provider: lab, model: qwen3, base_url: "http://192.0.2.20:8000/v1"}
 
       hermes_chat:  # change: your numeric user id. Everyone else is ignored
-        telegram: {owners: ["100000001"]}
+        telegram: {owners: ["1"]}
         # discord: {owners: ["100000000000000001"], home_channel: "100000000000000002"}
 
       hermes_mcp_servers:

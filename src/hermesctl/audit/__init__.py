@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hermesctl import redact
 from hermesctl.agent import Agent
-from hermesctl.audit import config, declared, deep, exposure, gateway, storage, upkeep, workload
+from hermesctl.audit import config, declared, deep, exposure, gateway, release, storage, upkeep, workload
 from hermesctl.audit.catalogue import Finding, finding
 from hermesctl.audit.subject import Subject
 from hermesctl.errors import Failure
@@ -22,7 +22,7 @@ CHECKS: tuple[Check, ...] = (
     *(storage.permissions, storage.secrets, storage.disk, storage.database),
     *(workload.loaded, workload.limits, workload.exposure),
     *(config.types, config.ineffective, declared.extras, gateway.processes),
-    *(exposure.toolsets, exposure.settings, exposure.access, exposure.identity),
+    *(exposure.toolsets, exposure.settings, exposure.access, exposure.identity, release.toolchain, release.sqlite),
 )
 DEEP: tuple[Check, ...] = (deep.servers, deep.models)
 _ORDER = ("fail", "warn", "info")

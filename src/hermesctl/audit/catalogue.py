@@ -53,6 +53,11 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
         "Guests have commands that are for owners.",
         "Set allow_admin_from and group_allow_admin_from to the owners.",
     ),
+    "posture.files": (
+        "warn",
+        "A guest's message can reach the host's files.",
+        "Set gateway.strict, and terminal.cwd to an empty folder.",
+    ),
     "posture.open": ("fail", "Anyone may talk to the agent.", "Remove that, and list the users."),
     "posture.identity": (
         "warn",
@@ -142,6 +147,16 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
         "fail",
         "state.db is damaged.",
         "Stop the gateway, and restore it from a backup with its -wal file.",
+    ),
+    "database.sqlite": (
+        "info",
+        "This SQLite has a rare corruption bug in WAL mode.",
+        "Install libsqlite3 3.51.3 or later, or move to Hermes 0.22, which brings its own. Until then keep backups.",
+    ),
+    "release.toolchain": (
+        "fail",
+        "From 0.21.6: `hermes pm doctor` finds a tool missing or damaged.",
+        "Run: hermes pm install",
     ),
     "database.storage": (
         "warn",

@@ -94,6 +94,10 @@ def ineffective(subject: Subject) -> Iterator[Finding]:
         if name not in known:
             yield nothing(f"agent.disabled_toolsets: {name} is no toolset. Name a toolset, not a tool.")
     for platform, names in subject.section("platform_toolsets").items():
+        if platform not in CHAT_PLATFORMS and (
+            near := difflib.get_close_matches(str(platform), CHAT_PLATFORMS, 1, 0.8)
+        ):
+            yield nothing(f"platform_toolsets.{platform} is no platform. Write {near[0]}.")
         is_narrowed = isinstance(names, list) and not any(str(name).startswith("hermes-") for name in names)
         if is_narrowed and platform != "cli" and subject.servers() and not {"no_mcp", *subject.servers()} & set(names):
             yield nothing(
@@ -124,6 +128,10 @@ def routes(subject: Subject) -> Iterator[Finding]:
         yield finding("config.route", "Hermes skips a fallback that lacks provider or model.")
     if subject.merged.get("fallback_model") and subject.merged.get("fallback_providers"):
         yield finding("config.route", "A leftover fallback_model is appended to fallback_providers.")
+    for route in chain.of(subject.merged):
+        is_known = route.provider in providers.BUILT_IN or chain.named_endpoint(subject.merged, route.provider)
+        if not is_known and (near := difflib.get_close_matches(route.provider, providers.BUILT_IN, 1, 0.88)):
+            yield finding("config.route", f"{route.provider} is not a provider. Write {near[0]}.")
     for route in chain.of(subject.merged)[:1]:
         address = str(route.endpoint.get("base_url", ""))
         owner = next((name for host, name in providers.HOSTS.items() if f"//{host}" in address), route.provider)

@@ -1,5 +1,6 @@
 """The host against its declaration: what differs, and what is there besides."""
 
+import re
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -89,9 +90,15 @@ def _skills(subject: Subject) -> files.Data:
     if brain and Path(brain).is_dir():
         git = Repo(Path(brain), subject.agent.environment())
         pushed = git.attempt("ls-tree", "-rz", "--name-only", f"origin/{git.branch()}:skills").stdout.split("\0")
+    bundled = [line.partition(":")[0] for line in files.read_text(folder / ".bundled_manifest").splitlines()]
     skills = (path.relative_to(folder) for path in folder.glob("**/SKILL.md"))
     return {
         str(path.parent): (folder / path).read_bytes()
         for path in skills
-        if str(path) not in pushed and not path.parts[0].startswith(".")
+        if str(path) not in pushed and not path.parts[0].startswith(".") and _name_of(folder / path) not in bundled
     }
+
+
+def _name_of(skill: Path) -> str:
+    found = re.search(r"^name: *['\"]?([^'\"\n]+)", skill.read_text(errors="replace"), re.MULTILINE)
+    return found[1].strip() if found else skill.parent.name

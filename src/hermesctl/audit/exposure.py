@@ -40,6 +40,12 @@ def settings(subject: Subject) -> Iterator[Finding]:
             yield finding("posture.setting", "skills.write_approval is off, so a guest can install a skill.")
         if tree.get(seen, ("skills", "inline_shell"), False):
             yield finding("posture.setting", "skills.inline_shell is on, so loading a skill can run commands.")
+        private = [tree.get(seen, (name, "allow_private_urls")) for name in ("security", "browser")]
+        if any(str(each).lower() in _TRUE for each in (*private, subject.variables.get("HERMES_ALLOW_PRIVATE_URLS"))):
+            yield finding("posture.setting", "allow_private_urls is on, so a guest can browse the lab.")
+        folder = Path(str(tree.get(seen, ("terminal", "cwd"), "."))).expanduser()
+        if tree.get(seen, ("gateway", "strict")) is not True or not folder.is_absolute() or any(folder.glob("*")):
+            yield finding("posture.files", "MEDIA: in a reply, or @file: in a message, can read the host's files.")
 
 
 def access(subject: Subject) -> Iterator[Finding]:
@@ -60,6 +66,6 @@ def access(subject: Subject) -> Iterator[Finding]:
 
 def identity(subject: Subject) -> Iterator[Finding]:
     if subject.posture == "guests":
-        places = (Path(subject.hermes["prefix"]), subject.agent.managed_dir / "config.yaml")
+        places = (Path(subject.hermes["code"]), subject.agent.managed_dir / "config.yaml")
         if own := [path for path in places if not path.exists() or os.access(path, os.W_OK, effective_ids=True)]:
             yield finding("posture.identity", f"{subject.agent.user.pw_name} is not kept from changing {some(own)}.")

@@ -32,8 +32,8 @@ def processes(subject: Subject) -> Iterator[Finding]:
     for name in agent.declared("gateway").get("platforms", reported):
         if (seen := tree.get(reported, (name, "state"), "starting")) != "connected":
             yield finding("gateway.disconnected", f"{name} is {seen}.")  # not its error, which can hold the token
-    prefix = Path(subject.hermes["prefix"]).resolve()
-    if ours[0].program.is_absolute() and ours[0].program.parent.parent.resolve() != prefix:
+    prefix = Path(subject.hermes["executable"]).parent.resolve()
+    if ours[0].program.is_absolute() and ours[0].program.parent.resolve() != prefix:
         yield finding("gateway.elsewhere", f"The gateway runs {ours[0].program}, and the CLI is in {prefix}.")
 
 

@@ -1,5 +1,6 @@
 """The agent under audit, and what is read once for all checks."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +31,8 @@ class Subject:
             self.config, self.managed = (self._parsed(path) for path in self.config_files)
         self._answer: Data | Failure | None = None
         platforms = [*agent.declared("gateway").get("platforms", ()), *self.declared.get("toolsets", ())]
+        with agent.acting(), suppress(Failure, OSError):
+            platforms += [name for name in CHAT_PLATFORMS if f"{name.upper()}_BOT_TOKEN" in self.variables]
         # Finding the admins imports every chat library, and only guests are kept out by them.
         request = {"platforms": platforms, "variables": WATCHED_VARIABLES, "access": self.posture == "guests"}
         request["plugins"] = bool(self.declared.get("plugins"))

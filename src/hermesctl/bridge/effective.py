@@ -4,6 +4,7 @@ import os
 import sqlite3
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from hermesctl.bridge.resident import loaded_plugins
@@ -45,7 +46,8 @@ def answer(request: Data) -> Data:
         "access": access,
         "plugins": loaded_plugins() if request["plugins"] else {},
         "variables": {name: os.environ.get(name) for name in request["variables"]},
-        "prefix": sys.prefix,
+        "code": str(Path(internal("__file__", "hermes_cli")).parent),
+        "executable": sys.executable,
         "sqlite": sqlite3.sqlite_version_info,
     }
 

@@ -34,13 +34,14 @@ def explain(state: Data, platform: str) -> str:
     return f"{platform} is not connected. {_HINTS[platform]}. For details: journalctl -u {layout.UNIT}"
 
 
-def wait_until_idle(hosted: Agent, seconds: float) -> bool:
+def wait_for_turns(hosted: Agent, seconds: float) -> list[str]:
+    """Gives a note for the user if one is still running."""
     deadline = time.monotonic() + seconds
     while live_state(hosted, unit.status()).get("active_agents"):
         if time.monotonic() >= deadline:
-            return False
+            return [f"A turn was still running after {seconds} s, and was interrupted."]
         time.sleep(0.5)
-    return True
+    return []
 
 
 def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> None:

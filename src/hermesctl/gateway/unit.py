@@ -28,6 +28,12 @@ def systemctl(verb: str) -> bool:
     return process.attempt(["systemctl", verb, layout.UNIT]).returncode == 0
 
 
+def restart() -> None:
+    process.output(["systemctl", "daemon-reload"])
+    systemctl("reset-failed")
+    systemctl("restart")  # a failure is explained by health.require_connected
+
+
 def why_down() -> str:
     """Our launcher's reason, if it gave one. Hermes' own lines can hold a token, so they stay in the journal."""
     selector = f"_SYSTEMD_INVOCATION_ID={status()['InvocationID']}"

@@ -32,6 +32,8 @@ def why_withheld(repo: Repo, name: str, secrets: Collection[str]) -> str | None:
     if path.is_dir():  # git lists a folder in place of its files only if it is a repository
         is_plain_or_submodule = not (path / ".git").is_dir()
         return None if is_plain_or_submodule else "is a git repository of its own; delete its .git"
+    if path.name in (".env", "auth.json"):
+        return "is a file of credentials"
     if path.stat().st_size > MAX_BYTES:
         return _TOO_LARGE
     return _why_unfit(name.encode(errors="surrogateescape") + b"\0" + path.read_bytes(), secrets)

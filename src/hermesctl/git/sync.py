@@ -145,7 +145,7 @@ class _Sync:
         raise Trouble(
             f"conflict {side}",
             f"{what}. Nothing is lost: the agent keeps its files, and they are on the branch {side}. "
-            f"In your own clone, run `git pull && {merge_command}`, resolve and push.",
+            f"In your own clone, run `git pull && {merge_command}`, resolve and push. Then delete that branch.",
         )
 
     def _leave_old_history(self, ours: str, theirs: str, last_seen: str) -> str:
@@ -176,10 +176,12 @@ class _Sync:
     def _push(self, commit: str, branch: str) -> bool:
         git = self.git
         if unfit := screen.unfit_to_push(git, commit, self.secrets):
+            base = next(filter(git.commit_at, (_LAST_SEEN, f"origin/{self.branch}")), None)
+            take_back = f"git reset {base}" if base else "git update-ref -d HEAD"
             raise Trouble(
                 f"unfit {_listed(unfit)}",
                 f"Not pushed: in a commit made in {git.path}, {_listed(unfit)}. "
-                f"To take the commits back and keep the files, run there: git reset {_LAST_SEEN}",
+                f"To take the commits back and keep the files, run there: {take_back}",
             )
         result = git.attempt("push", "--quiet", "origin", f"{commit}:refs/heads/{branch}")
         self.setback = cause(result)

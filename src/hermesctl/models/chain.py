@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from hermesctl import tree
 from hermesctl.files import Data
 
 # Everything under `model:` that belongs to one endpoint. Left behind, it would send a new key to an old host.
@@ -72,6 +73,17 @@ def of(config: Data) -> list[Route]:
     if name is None:
         return []
     return [Route.from_entry(section | {"model": name}), *(route for route, _ in _fallbacks(config))]
+
+
+def named_endpoint(config: Data, provider: str) -> Data | None:
+    """Its definition, in either of the two spellings."""
+    name = provider.removeprefix("custom:")
+    listed = config.get("custom_providers")
+    candidates = [
+        tree.get(config, ("providers", name)),
+        *(item for item in (listed if isinstance(listed, list) else []) if tree.get(item, ("name",)) == name),
+    ]
+    return next((candidate for candidate in candidates if isinstance(candidate, dict)), None)
 
 
 def incomplete(config: Data) -> list[Any]:

@@ -6,6 +6,7 @@ from hermesctl.audit import workload
 from hermesctl.errors import Failure
 from hermesctl.files import Data
 from hermesctl.gateway import health, launch, stamp, unit
+from hermesctl.releases import upgrade
 from hermesctl.steps import Run, units
 
 
@@ -15,6 +16,10 @@ def reconcile(desired: Data, run: Run) -> None:
     hosted, status = agent.hosted(), unit.status()
     if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
         process.output(["systemctl", "enable", layout.UNIT])
+    if not run.check and upgrade.is_due(hosted) and run.change("switch to the declared release"):
+        _require_contained_plugins(hosted)
+        upgrade.carry_out(hosted, desired, run)
+        status = unit.status()
     reason = _why_restart(hosted, status, desired["platforms"])
     if run.check and run.reloads:  # the stamp cannot know of changes that were not made
         reason = reason or f"{' and '.join(dict.fromkeys(run.reloads))} would change"
@@ -22,9 +27,8 @@ def reconcile(desired: Data, run: Run) -> None:
         with hosted.acting():
             launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal
         _require_contained_plugins(hosted)
-        if not health.wait_until_idle(hosted, desired["idle_seconds"]):
-            run.notes.append(f"A turn was still running after {desired['idle_seconds']} s, and was interrupted.")
-        restart()
+        run.notes += health.wait_for_turns(hosted, desired["idle_seconds"])
+        unit.restart()
     if not run.check:
         health.require_connected(hosted, desired["platforms"], desired["connect_seconds"])
 
@@ -32,12 +36,6 @@ def reconcile(desired: Data, run: Run) -> None:
 def _require_contained_plugins(hosted: Agent) -> None:
     if hosted.declared("config").get("plugins") and (leaks := audit.run(hosted, checks=[workload.exposure])):
         raise Failure("\n".join(map(str, leaks)))
-
-
-def restart() -> None:
-    process.output(["systemctl", "daemon-reload"])
-    unit.systemctl("reset-failed")
-    unit.systemctl("restart")  # a failure is explained by require_connected
 
 
 def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) -> str | None:

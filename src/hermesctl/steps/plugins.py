@@ -1,16 +1,15 @@
 """Plugins: each pinned commit in a folder of root's, linked into the agent's home."""
 
-import os
 import shutil
 import time
 from functools import partial
 from pathlib import Path
 
-from hermesctl import layout, process, tree, yamlfile
+from hermesctl import layout, tree, yamlfile
 from hermesctl.agent import Agent
 from hermesctl.errors import Failure
 from hermesctl.files import Data
-from hermesctl.steps import Run, builds
+from hermesctl.steps import Run, builds, checkout
 
 OWN = "hermes_host"  # enforces caps as a plugin, and reports what the gateway loaded as a hook
 
@@ -54,17 +53,7 @@ def _place(name: str, plugin: Data) -> Path:
 
 
 def _check_out(name: str, plugin: Data, place: Path) -> list[str]:
-    """From nothing each time, so that a rewritten history makes no difference."""
-    # The files are root's, while the key and the known hosts are the agent's.
-    env = {**os.environ, "GIT_SSH_COMMAND": f"/usr/sbin/runuser -u {layout.USER} -- ssh", "GIT_TERMINAL_PROMPT": "0"}
-    git = partial(process.attempt, env=env | {"GIT_SSH_VARIANT": "ssh"}, cwd=place, timeout=600)
-    git(["git", "init", "--quiet"])
-    fetched = git(["git", "fetch", "--quiet", "--depth=1", "--", plugin["repo"], plugin["commit"]])
-    if fetched.returncode:  # not every server hands out a commit by its id
-        fetched = git(["git", "fetch", "--quiet", "--", plugin["repo"], "+refs/*:refs/fetched/*"])
-    if git(["git", "checkout", "--quiet", "--detach", plugin["commit"]]).returncode:
-        reason = process.last_lines(fetched.stderr, 4) or "If its history was rewritten, pin a commit that it has now."
-        raise Failure(f"The plugin {name}: commit {plugin['commit']} cannot be had from {plugin['repo']}. {reason}")
+    checkout.fetch(f"The plugin {name}", plugin["repo"], plugin["commit"], place)
     shutil.rmtree(place / ".git")
     manifest = next((place / (plugin["folder"] or "")).glob("plugin.y*ml"), None)
     if manifest is None:

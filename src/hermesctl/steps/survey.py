@@ -1,11 +1,15 @@
 """A first look, before anything changes. It runs on a bare host, so it imports only the standard library."""
 
 import platform
+import pwd
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl import records
+from hermesctl import layout, records
 from hermesctl.errors import Failure
 from hermesctl.files import Data
+from hermesctl.gateway import running
 from hermesctl.steps import Run
 
 
@@ -16,6 +20,37 @@ def reconcile(desired: Data, run: Run) -> None:
     if not Path("/run/systemd/system").is_dir():
         raise Failure("This host was not booted with systemd, which runs the gateway.")
     run.facts["fresh"] = not records.release_file().exists()
+    if advice := list(_in_the_way(is_fresh=run.facts["fresh"])):
+        raise Failure(
+            "\n".join(["Another Hermes is here, so nothing was changed. See docs/upgrades.md. As root:", *advice])
+        )
     if run.check and run.facts["fresh"]:
         for thing in desired["installs"]:
             run.change(f"install {thing}")
+
+
+def _in_the_way(*, is_fresh: bool) -> Iterator[str]:
+    """Two gateways take each other's messages, and spend each other's refresh tokens."""
+    accounts = pwd.getpwall()
+    for account in accounts:
+        for path in running.unit_files([Path(account.pw_dir)]):
+            if path.parent != layout.UNITS:
+                yield f"  systemctl --user -M {account.pw_name}@ disable --now {path.name}; rm {shlex.quote(str(path))}"
+    for path in running.unit_files([]):
+        if is_fresh or path.name != layout.UNIT:
+            yield f"  systemctl disable --now {path.name}; rm {shlex.quote(str(path))}"
+    for gateway in running.gateways():
+        if is_fresh or layout.UNIT not in Path(f"/proc/{gateway.pid}/cgroup").read_text():
+            yield f"  kill {gateway.pid}  # a gateway, if it still runs"
+    if not is_fresh:
+        return
+    own = next((account for account in accounts if account.pw_name == layout.USER), None)
+    if own and own.pw_dir != str(layout.HOME):
+        yield f"  usermod --move-home --home {layout.HOME} {layout.USER}"
+    elif not (layout.HERMES_HOME / "config.yaml").exists():
+        homes = {Path(account.pw_dir, ".hermes") for account in accounts}
+        for home in sorted(home for home in homes if (home / "config.yaml").exists())[:1]:
+            yield "" if own else f"  useradd --create-home {layout.USER}"
+            yield f"  mv -T {shlex.quote(str(home))} {layout.HERMES_HOME}; chown -R {layout.USER}: {layout.HERMES_HOME}"
+    if any(layout.MANAGED.glob("*")):
+        yield f"  mv {layout.MANAGED} {layout.MANAGED}.old  # and declare what it holds"

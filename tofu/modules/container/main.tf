@@ -84,7 +84,7 @@ resource "proxmox_virtual_environment_container" "this" {
     ip_config {
       ipv4 {
         address = local.lxc.ip
-        gateway = local.dhcp ? null : local.lxc.gateway != null ? local.lxc.gateway : cidrhost(local.lxc.ip, 1)
+        gateway = local.lxc.gateway
       }
     }
 

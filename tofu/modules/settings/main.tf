@@ -37,7 +37,16 @@ locals {
     { for key, items in local.items : key => items if local.rules[key].kind == "list" },
   )
 
+  address = try(split("/", local.lxc.ip), [])
+  gateway = try(coalesce(local.lxc.gateway, cidrhost(local.lxc.ip, 1)), null)
+  is_routable = try(
+    !contains([local.gateway, cidrhost(local.lxc.ip, 0)], local.address[0]) &&
+    cidrhost("${local.gateway}/${local.address[1]}", 0) == cidrhost(local.lxc.ip, 0),
+    true
+  )
+
   problems = compact(flatten([
+    local.is_routable ? "" : "lxc: needs an ip and a gateway that are two hosts of one network. Check both.",
     can(regex("^[a-z0-9]([a-z0-9.-]{0,61}[a-z0-9])?$", var.name)) ? "" : "It becomes a host name: use lower-case letters, digits and -.",
     [
       for key in setsubtract(keys(local.given), keys(local.rules)) :
@@ -51,7 +60,7 @@ locals {
 }
 
 output "lxc" {
-  value = local.lxc
+  value = merge(local.lxc, { gateway = local.gateway })
 
   precondition {
     condition     = length(local.problems) == 0

@@ -1,0 +1,41 @@
+"""Which Hermes to install, and what the oldest one needs help with."""
+
+from hermes_host import pins
+from hermes_host.compile.draft import Draft
+from hermesctl import files
+from hermesctl.files import Data
+
+_ON_MESSAGES = ("qwen", "minimax")  # OpenCode Go serves these in Anthropic's format
+
+
+def add(draft: Draft) -> Data:
+    declaration = draft.declaration
+    version, commit = declaration.version, declaration.commit or pins.COMMITS.get(declaration.version)
+    common = {"version": declaration.commit[:12] if declaration.commit else version, "uv": pins.text("uv.txt")}
+    if commit:
+        browser = ["chromium"] if declaration.tools.browser or declaration.swamp else []
+        return (
+            common
+            | declaration.source.model_dump()
+            | {"commit": commit, "tools": [*declaration.source.tools, *browser]}
+        )
+    if version != pins.PYPI_RELEASE:
+        known = ", ".join([pins.PYPI_RELEASE, *pins.COMMITS])
+        draft.refuse(("hermes_version",), f"is not a known release. Use one of {known}, or set hermes_commit.")
+    if declaration.source.model_fields_set:
+        draft.warn(("hermes_source",), f"is not used: {pins.PYPI_RELEASE} comes from PyPI.")
+    _add_session_header(draft)
+    return common | {"requirements": pins.text(pins.PYPI_LOCK)}
+
+
+def _add_session_header(draft: Draft) -> None:
+    """OpenCode Go requires it, and 0.19.0 sends none. Other providers see it too, so it is no secret."""
+    for index, entry in enumerate(draft.declaration.models):
+        if entry.provider == "opencode-go":
+            session = f"hermes-host-{files.digest(draft.declaration.chat.model_dump())[:8]}"
+            draft.set({"model": {"default_headers": {"x-opencode-session": session}}})
+            if entry.model.startswith(_ON_MESSAGES):
+                message = (
+                    "OpenCode Go needs a header that 0.19.0 cannot send for this model. Use hermes_version 0.21.5."
+                )
+                draft.warn(("hermes_models", index), message)

@@ -1,0 +1,26 @@
+"""The release's own parts."""
+
+from collections.abc import Iterator
+
+from hermesctl import process, records
+from hermesctl.audit.catalogue import Finding, finding
+from hermesctl.audit.subject import Subject
+
+_SQLITE_FIXES = {(3, 44): 6, (3, 50): 7}  # and all from 3.51.3
+
+
+def toolchain(subject: Subject) -> Iterator[Finding]:
+    agent = subject.agent
+    if "installer" in records.release() if agent.is_hosted else (agent.home / "tools/facts.json").exists():
+        result = process.attempt([agent.launcher, "pm", "doctor"], env=agent.environment(), timeout=300)
+        if result.returncode:
+            failing = [line for line in result.stdout.splitlines() if line.lstrip().startswith("✗")]
+            yield finding("release.toolchain", "; ".join(failing) or process.last_lines(result.stderr, 1))
+
+
+def sqlite(subject: Subject) -> Iterator[Finding]:
+    major, minor, patch = subject.hermes["sqlite"]
+    if (major, minor, patch) < (3, 51, 3) and patch < _SQLITE_FIXES.get((major, minor), 99):
+        yield finding(
+            "database.sqlite", f"Hermes uses SQLite {major}.{minor}.{patch}, with a rare corruption bug in WAL mode."
+        )

@@ -1,0 +1,1 @@
+"""Installing Hermes, and moving from one release to another."""

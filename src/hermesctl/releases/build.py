@@ -1,0 +1,68 @@
+"""The declared release, built beside the one in use."""
+
+import re
+import tomllib
+from functools import partial
+from pathlib import Path
+
+from hermesctl import files, layout, records, tree
+from hermesctl.agent import Agent
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+from hermesctl.releases import installer, venv
+from hermesctl.steps import builds, checkout
+
+
+def place_of(desired: Data) -> Path:
+    if "commit" in desired:
+        return layout.RELEASES / f"commit-{desired['commit'][:12]}"
+    return builds.folder(layout.RELEASES, desired["version"], desired["requirements"])
+
+
+def is_built(desired: Data) -> bool:
+    place = place_of(desired)
+    return builds.is_intact(place) and ("commit" not in desired or checkout.is_at(place / "src", desired["commit"]))
+
+
+def build(desired: Data) -> None:
+    builds.build(place_of(desired), partial(_fill, desired))
+
+
+def record_of(hosted: Agent, desired: Data) -> Data:
+    """What `records.release()` holds while it is in use."""
+    place = place_of(desired)
+    record: Data = {"id": place.name, "version": desired["version"]}
+    if not installer.is_used_by(place / "src"):
+        return record | {
+            "launcher": str(place / "bin/hermes"),
+            "interpreter": str(place / "bin/python"),
+            "owner": "root",
+        }
+    launcher, script = installer.folder(hosted, place.name) / ".hermes/bin/hermes", place / "src/scripts/install.sh"
+    return record | {"launcher": str(launcher), "interpreter": None, "owner": layout.USER, "installer": str(script)}
+
+
+def is_in_use(hosted: Agent, desired: Data) -> bool:
+    record = record_of(hosted, desired)
+    is_whole = "installer" not in record or installer.is_in_place(hosted, record["id"], desired)
+    return is_whole and files.read_record(records.release_file()).get("id") == record["id"]
+
+
+def use(hosted: Agent, desired: Data) -> None:
+    record = record_of(hosted, desired)
+    if "installer" in record and not installer.is_in_place(hosted, record["id"], desired):
+        installer.install(hosted, record, desired)
+    files.write_record(records.release_file(), record)
+
+
+def _fill(desired: Data, place: Path) -> list[str]:
+    if "commit" not in desired:
+        return venv.from_lock(place, desired["requirements"], desired["uv"])
+    source = place / "src"
+    checkout.fetch("Hermes", desired["repo"], desired["commit"], source)
+    if installer.is_used_by(source):
+        return ["src/scripts/install.sh"]
+    version = tree.get(tomllib.loads(files.read_text(source / "pyproject.toml")), ("project", "version"), "unknown")
+    if [int(part) for part in re.findall(r"\d+", version)] < [0, 19]:
+        raise Failure(f"hermes_commit: its version is {version}, and the oldest Hermes that works is 0.19.0.")
+    return venv.from_source(place, source, desired["uv"])

@@ -1,0 +1,102 @@
+"""The switch to another release, and the way back. A journal lets the next run finish what a killed one began."""
+
+import time
+
+from hermesctl import audit, files, layout, records
+from hermesctl.agent import Agent
+from hermesctl.errors import Failure
+from hermesctl.files import Data
+from hermesctl.gateway import health, launch, unit
+from hermesctl.releases import build, installer, snapshot
+from hermesctl.steps import Run, builds
+
+_JOURNAL = layout.STATE / "upgrade.json"
+
+
+def is_due(hosted: Agent) -> bool:
+    return _JOURNAL.exists() or not build.is_in_use(hosted, records.desired("hermes"))
+
+
+def carry_out(hosted: Agent, gateway: Data, run: Run) -> None:
+    desired, journal = records.desired("hermes"), files.read_record(_JOURNAL)
+    target = build.record_of(hosted, desired)["id"]
+    if journal and (journal["going_back"] or journal["to"] != target):
+        _go_back(hosted, gateway, journal)
+        journal = {}
+    if not journal and build.is_in_use(hosted, desired):
+        return
+    try:
+        journal = journal or _begin(hosted, gateway, target, run)
+    except (Failure, OSError):
+        unit.systemctl("start")
+        raise
+    try:
+        if not build.is_in_use(hosted, desired):
+            unit.systemctl("stop")
+            build.use(hosted, desired)
+        unit.systemctl("reset-failed")
+        unit.systemctl("start")
+        _prove(hosted, gateway)
+    except (Failure, OSError) as failure:
+        replaced = _go_back(hosted, gateway, journal)
+        raise Failure(
+            f"Hermes {desired['version']} failed, so {journal['from']['version']} is back, with its data. {failure}\n"
+            f"What the failed release left is in {replaced}. Set the earlier release in the inventory again."
+        ) from None
+    _JOURNAL.unlink()
+    _prune(hosted, [target, journal["from"]["id"]])
+    run.notes.append(f"Hermes went from {journal['from']['version']} to {desired['version']}.")
+
+
+def _begin(hosted: Agent, gateway: Data, target: str, run: Run) -> Data:
+    with hosted.acting():
+        launch.check_config(hosted)
+    run.notes += health.wait_for_turns(hosted, gateway["idle_seconds"])
+    journal: Data = {
+        "from": records.release(),
+        "to": target,
+        "snapshot": time.strftime("%Y%m%d-%H%M%S"),
+        "going_back": False,
+    }
+    unit.systemctl("stop")
+    with hosted.editing():
+        snapshot.take(hosted, journal["snapshot"])
+    files.write_record(_JOURNAL, journal)
+    return journal
+
+
+def _prove(hosted: Agent, gateway: Data) -> None:
+    health.require_connected(hosted, gateway["platforms"], gateway["connect_seconds"])
+    started, deadline = unit.status()["InvocationID"], time.monotonic() + gateway["stable_seconds"]
+    failing = audit.failures(audit.run(hosted))
+    while not failing:
+        status = unit.status()
+        if (status["InvocationID"], status["ActiveState"]) != (started, "active"):
+            raise Failure(
+                f"It stopped within {gateway['stable_seconds']} s of connecting. See: journalctl -u {layout.UNIT}"
+            )
+        if time.monotonic() >= deadline:
+            return
+        time.sleep(0.5)
+    raise Failure("\n".join(["The audit fails.", *map(str, failing)]))
+
+
+def _go_back(hosted: Agent, gateway: Data, journal: Data) -> str:
+    files.write_record(_JOURNAL, journal | {"going_back": True})
+    unit.systemctl("stop")
+    with hosted.editing():
+        replaced = snapshot.restore(hosted, journal["snapshot"])
+        snapshot.prune(hosted)
+    files.write_record(records.release_file(), journal["from"])
+    _JOURNAL.unlink()  # before the start: from then on the data is newer than the snapshot
+    unit.restart()
+    health.require_connected(hosted, gateway["platforms"], gateway["connect_seconds"])
+    return str(replaced)
+
+
+def _prune(hosted: Agent, keep: list[str]) -> None:
+    builds.prune(layout.RELEASES, [layout.RELEASES / name for name in keep], Run())
+    with hosted.editing():
+        snapshot.prune(hosted)
+        own = [installer.folder(hosted, f"{name}{ending}") for name in keep for ending in ("", ".json")]
+        builds.prune(own[0].parent, own, Run())
