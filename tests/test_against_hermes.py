@@ -4,7 +4,7 @@ import json
 import random
 
 from hermes_host import pins
-from hermes_host.starter import defaults
+from hermes_host.pins import defaults
 from hermesctl import envfile, providers
 from support import tools
 

@@ -1,3 +1,3 @@
 ---
 scenario:
-  test_sequence: [destroy, create, converge, verify, destroy]
+  test_sequence: [destroy, create, verify faults, converge, verify, destroy]

@@ -115,6 +115,10 @@ def _read_settings(host: Host, variables: Variables) -> Data:
                 settings[name] = variables.value((name,))
             except Unresolved as unresolved:
                 host.problems.append(Problem((name,), unresolved.advice))
+    env = settings.get("hermes_env")
+    for name, value in env.items() if isinstance(env, dict) else ():
+        if isinstance(value, bool):  # a variable is text, and this one is meant as it is written
+            settings["hermes_env"][name] = variables.spelling(("hermes_env", name)) or value
     return settings
 
 

@@ -21,6 +21,8 @@ from hermesctl.files import Data
 GROUP = "hermes_hosts"
 _YAML_SUFFIXES = (".yaml", ".yml")
 _AS_TEXT = "If the braces are meant as text, put !unsafe before the value."
+# To a template `{# ... #}` is a comment. In a script or a secret it is text.
+_NO_COMMENTS = {"comment_start_string": "\0{#", "comment_end_string": "#}\0"}
 
 
 class Unresolved(Exception):
@@ -45,6 +47,15 @@ class Variables:
             found = found if isinstance(found, Mapping) else self._resolved(found)
             found = found.get(str(step)) if isinstance(found, Mapping) else None  # type: ignore[assignment]
         return self._resolved(found)
+
+    def spelling(self, key: Key) -> str | None:
+        """How a true or false is written. YAML reads `off`, `no` and `false` alike."""
+        origin = next(filter(None, map(_origin, reversed(self._trail(key)))), None)
+        if not (origin and origin.path and origin.line_num):
+            return None
+        line = _plain(self._loader.get_text_file_contents(origin.path)).split("\n")[origin.line_num - 1]
+        found = re.search(rf"\b{re.escape(str(key[-1]))}\W?: *(\w+)", line[(origin.col_num or 1) - 1 :])
+        return found[1] if found else None
 
     def keys(self, name: str) -> Any:
         """A mapping's keys without its values, which stay unread where that is possible."""
@@ -87,11 +98,20 @@ class Variables:
                 break
         return trail
 
+    def _refuse_comments(self, raw: Any) -> None:
+        """In a variable that a setting refers to, Ansible would still drop them."""
+        from ansible.template import is_trusted_as_template
+
+        name = re.fullmatch(r"\{\{ *(\w+) *\}\}", raw) if isinstance(raw, str) else None
+        if name and is_trusted_as_template(value := self._raw.get(name[1])) and "{#" in str(value):
+            raise Unresolved(f"refers to {name[1]}, of which Ansible would drop a part. {_AS_TEXT}", is_mistake=True)
+
     def _resolved(self, raw: Any) -> Any:
         from ansible.errors import AnsibleError
 
         try:
-            return _plain(self._templar.template(raw))
+            self._refuse_comments(raw)
+            return _plain(self._templar.template(raw, overrides=_NO_COMMENTS))
         except AnsibleError as error:
             raise _explain(error, self.names()) from None
 

@@ -57,7 +57,7 @@ def main(arguments: list[str]) -> int:
 def _audit(options: argparse.Namespace) -> int:
     from hermesctl import audit
 
-    findings = audit.run(agent.find(), options.posture, [*audit.CHECKS, *(audit.DEEP if options.deep else ())])
+    findings = audit.run(agent.find(), options.posture, audit.DEEP if options.deep else audit.CHECKS)
     failing = audit.failures(findings)
     if options.json:
         print(json.dumps({"schema": files.SCHEMA, "findings": [asdict(each) for each in findings]}))

@@ -2,7 +2,6 @@
 
 import os
 from contextlib import ExitStack, suppress
-from importlib import import_module
 
 from hermesctl import files, layout, redact
 from hermesctl.errors import Failure
@@ -22,7 +21,7 @@ def main(request: Data, *, check: bool) -> Data:
         with ExitStack() as stack:
             if not check:
                 stack.enter_context(files.locked(layout.CONVERGE_LOCK, wait=1800))
-            import_module(f"hermesctl.steps.{step}").reconcile(desired, run)
+            run.step(step, desired)
     except Failure as failure:
         result = {"failed": True, "msg": str(failure)}
     except OSError as error:

@@ -64,7 +64,7 @@ def output(command: Command, *, env: Mapping[str, str] | None = None, cwd: Path 
     return result.stdout
 
 
-def last_lines(text: str, count: int = 8) -> str:
+def last_lines(text: str, count: int = 15) -> str:
     return "\n".join(text.strip().splitlines()[-count:])
 
 

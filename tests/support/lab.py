@@ -26,11 +26,11 @@ print(json.dumps(control(sys.argv[1], int(sys.argv[2]), **json.loads(sys.argv[3]
 """
 
 
-def eventually(look, seconds=90):
+def eventually(look, seconds=90, pause=0.3):
     deadline = time.monotonic() + seconds
     while not (found := look()):
         assert time.monotonic() < deadline, f"nothing within {seconds} s"
-        time.sleep(0.3)
+        time.sleep(pause)
     return found
 
 

@@ -10,8 +10,7 @@ from support import tools
 TOKEN = "tofu@pve!ci"
 
 
-@pytest.fixture(scope="session")
-def provider():
+def provider_environment():
     """The environment for OpenTofu's provider: a stand-in with its schema if that is at hand, or else the real one."""
     setup = tools.ROOT.parent / "shared/offline-provider/setup"
     config = tools.run(setup, Path(sys.prefix, "offline-provider")).strip() if setup.exists() else "/dev/null"
@@ -20,6 +19,11 @@ def provider():
         "PROXMOX_VE_ENDPOINT": "https://127.0.0.1:1/",
         "PROXMOX_VE_API_TOKEN": f"{TOKEN}=00000000-0000-0000-0000-000000000000",
     }
+
+
+@pytest.fixture(scope="session")
+def provider():
+    return provider_environment()
 
 
 @pytest.fixture

@@ -1,11 +1,12 @@
 """One host's life, in order."""
 
 import json
+import time
 
 import pytest
 
 from support import upstream
-from support.lab import HOME
+from support.lab import HOME, eventually
 
 # The gateway's step, as Ansible would run it, killed just before it starts a command or renames a file.
 STEP = """
@@ -38,7 +39,9 @@ def in_use(lab):
 
 
 def answers_and_remembers(lab):
-    assert "You said: still there?" in lab.ask("still there?")
+    question = f"still there at {time.time()}?"
+    lab.ask(question)  # after a crash Hermes may first resume the last turn
+    assert eventually(lambda: [each for each in lab.control("model/calls") if question in each["heard"]])
     query = (
         "import sqlite3; print(sqlite3.connect('.hermes/state.db').execute('SELECT content FROM messages').fetchall())"
     )

@@ -51,9 +51,8 @@ def test_with_the_sandbox_code_runs_in_a_real_container_despite_a_stale_variable
     programs = (
         "$(cd /usr/bin; for name in bash sh sleep true cat env mkdir mv rm pwd grep mktemp; do echo $PWD/$name; done)"
     )
-    desk.sh(
-        f'set -- {programs}; tar --hard-dereference -chf - "$@" $(ldd "$@" | grep -o "/lib[^ :]*") /bin/sh | docker import - {IMAGE}'
-    )
+    pack = 'tar --hard-dereference -chf - "$@" $(ldd "$@" | grep -o "/lib[^ :]*" | sort -u) /bin/sh'
+    desk.sh(f"set -- {programs}; {pack} | docker import - {IMAGE}")
     desk.converge()
     desk.as_agent(f"umask 77; echo TERMINAL_ENV=local > {HOME}/.env")
     desk.sh("systemctl restart hermes-gateway")

@@ -23,6 +23,7 @@ from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration
 from hermes_host.problems import Problem
 from hermesctl.files import Data
+from hermesctl.steps import STEPS
 
 
 def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
@@ -48,7 +49,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
         *(f"{name} {archive['version']}" for name, archive in tools["archives"].items()),
         *(f"the {name} server" for name in presets["npm"]),
     ]
-    state = {
+    state: Data = {
         "survey": {"installs": installs},
         "base": {"packages": list(pins.BASE_PACKAGES), "commands": ["hermes", "switch-model"]},
         "toolchain": tools | {"sandbox": docker},
@@ -74,4 +75,5 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
         "gateway": service,
         "verify": {"platforms": service["platforms"]},
     }
+    state["survey"]["steps"] = {name: state[name] for name in STEPS if name != "gateway"}  # that one also waits
     return state, draft.problems

@@ -4,6 +4,7 @@ import re
 from fnmatch import fnmatchcase
 
 from hermes_host.compile.draft import Draft
+from hermes_host.pins import defaults
 from hermes_host.problems import Key
 from hermesctl import envfile, redact, tree, yamledit
 
@@ -20,9 +21,10 @@ def add(draft: Draft) -> None:
 
 
 def _add_config(draft: Draft) -> None:
+    config = tree.merged(draft.declaration.config, {})
     for path, value in tree.leaves(draft.declaration.config):
-        if path == ("approvals", "mode") and value is False:
-            value = "off"  # YAML reads a bare off as false
+        if value is False and (defaults.is_text(path) or path[-1] == "tool_progress"):
+            value = tree.get(config, path[:-1])[path[-1]] = "off"  # YAML reads a bare off as false
         if "." in path[0]:
             draft.refuse(
                 ("hermes_config", *path), "Hermes does not split a key at its dots. Nest it, as in `a: {b: 1}`."
@@ -33,7 +35,7 @@ def _add_config(draft: Draft) -> None:
             if path[: len(reserved)] == reserved or reserved[: len(path)] == path:
                 draft.refuse(("hermes_config", *path), reason)
                 break
-    draft.set(tree.merged(tree.merged(draft.declaration.config, draft.overrides), draft.managed))
+    draft.set(tree.merged(tree.merged(config, draft.overrides), draft.managed))
     # Hermes copies the backend to TERMINAL_ENV in the agent's .env, where it outlives the setting.
     if isinstance(backend := tree.get(draft.home, ("terminal", "backend")), str):
         draft.pin_variables({"TERMINAL_ENV": backend}, "comes from terminal.backend. Remove it.")

@@ -8,8 +8,8 @@ from typing import Any
 from hermes_host.compile import desired_state
 from hermes_host.declaration.model import McpServer
 from hermes_host.declaration.parse import parse
+from hermes_host.pins import defaults
 from hermes_host.problems import Problem, errors
-from hermes_host.starter import defaults
 from hermes_host.starter.vault import Secrets
 from hermesctl import envfile, providers, tree, yamlfile
 from hermesctl.errors import BadInput

@@ -14,7 +14,7 @@ from hermesctl.errors import Failure
 Check = Callable[[Subject], Iterable[Finding]]
 
 # These keep the caller's rights. All others run as the agent.
-_AS_CALLER = (declared.drift, gateway.processes, gateway.units, gateway.homes, deep.servers, deep.models)
+_AS_CALLER = (declared.drift, gateway.processes, gateway.units, gateway.homes, deep.start_servers, deep.models)
 # Those that wait for Hermes' interpreter come last.
 CHECKS: tuple[Check, ...] = (
     *(config.syntax, config.shadowed, config.routes, config.variables, config.servers, declared.drift),
@@ -24,7 +24,8 @@ CHECKS: tuple[Check, ...] = (
     *(config.types, config.ineffective, declared.extras, gateway.processes),
     *(exposure.toolsets, exposure.settings, exposure.access, exposure.identity, release.toolchain, release.sqlite),
 )
-DEEP: tuple[Check, ...] = (deep.servers, deep.models)
+WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
+DEEP: tuple[Check, ...] = (*WITH_SERVERS, deep.models)
 _ORDER = ("fail", "warn", "info")
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 
 from hermesctl import envfile, files, layout, tree
@@ -11,9 +10,8 @@ from hermesctl.audit.subject import Subject
 from hermesctl.errors import BadInput
 from hermesctl.git.repo import Repo
 from hermesctl.models.chain import CHAIN_KEYS
-from hermesctl.steps import Run
+from hermesctl.steps import STEPS, Run
 
-_STEPS = ("base", "toolchain", "hermes", "mcp", "access", "brain", "config", "cron", "gateway")
 _HERMES_OWN_KEYS = ("_config_version", "onboarding")
 _APPROVED = layout.STATE / "approved.json"
 
@@ -24,11 +22,11 @@ def drift(subject: Subject) -> Iterator[Finding]:
         return
     present = envfile.read(subject.agent.managed_dir / ".env")
     secrets = {name: present.get(name, "") for name in subject.declared["secret_names"]}
-    for step in _STEPS:
+    for step in STEPS:
         run = Run(check=True, secrets=secrets, connection="other")
         if desired := subject.agent.declared(step):
             try:
-                import_module(f"hermesctl.steps.{step}").reconcile(desired, run)
+                run.step(step, desired)
             except BadInput:
                 continue  # the check of the syntax says so
         for change in run.changes:

@@ -10,10 +10,17 @@ from hermesctl.gateway import unit
 from hermesctl.models import probe
 
 
-def servers(subject: Subject) -> Iterator[Finding]:
+def start_servers(subject: Subject) -> list[Finding]:
+    """First of all, so that the other checks run while they start."""
     if names := list(subject.servers()):
         sandbox = unit.same_environment() if subject.agent.is_hosted and os.geteuid() == 0 else []
-        for name, server in bridge.call(subject.agent, "mcp", {"servers": names}, prefix=sandbox)["servers"].items():
+        subject.starting_servers = bridge.begin(subject.agent, "mcp", {"servers": names}, prefix=sandbox)
+    return []
+
+
+def servers(subject: Subject) -> Iterator[Finding]:
+    if subject.starting_servers:
+        for name, server in subject.starting_servers()["servers"].items():
             if server.get("tools"):
                 yield finding("mcp.ready", f"MCP server {name}: {server['tools']} tools.")
             else:

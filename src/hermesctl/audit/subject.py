@@ -1,5 +1,6 @@
 """The agent under audit, and what is read once for all checks."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +30,7 @@ class Subject:
         self.syntax_errors: list[str] = []
         with agent.acting():
             self.config, self.managed = (self._parsed(path) for path in self.config_files)
+        self.starting_servers: Callable[[], Data] | None = None
         self._answer: Data | Failure | None = None
         platforms = [*agent.declared("gateway").get("platforms", ()), *self.declared.get("toolsets", ())]
         with agent.acting(), suppress(Failure, OSError):

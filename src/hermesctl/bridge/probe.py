@@ -9,6 +9,7 @@ import os
 import select
 import signal
 import ssl
+import tempfile
 import time
 from contextlib import suppress
 from functools import cache, partial
@@ -108,8 +109,9 @@ def _call(slot: Data, finish: Any) -> NoReturn:
 
 
 def _use_config(text: str) -> None:
-    """The config as it would be after the switch, held in memory: the old route's keys must not steer the new one."""
-    descriptor = os.memfd_create("config.yaml")
+    """The config as it would be after the switch: the old route's keys must not steer the new one."""
+    descriptor, name = tempfile.mkstemp()
+    Path(name).unlink()  # it may hold a key, and so must end with this process
     os.write(descriptor, text.encode())
     internal("get_config_path", "hermes_cli.config")
     import_module("hermes_cli.config").get_config_path = lambda: Path(f"/proc/self/fd/{descriptor}")  # type: ignore[attr-defined]

@@ -1,6 +1,7 @@
 """One working copy, driven without a terminal."""
 
 import os
+import shutil
 import socket
 import subprocess
 import time
@@ -47,6 +48,8 @@ class Repo:
     def __call__(self, *arguments: str, stdin: str = "") -> str:
         result = self.attempt(*arguments, stdin=stdin)
         if result.returncode:
+            if shutil.disk_usage(self.path).free < 100_000:  # git's own words for it vary, and do not always say so
+                raise Trouble("full", f"No space is left on the disk that holds {self.path}.")
             raise Trouble(arguments[0], f"git {arguments[0]} failed in {self.path}: {cause(result)}")
         return result.stdout.removesuffix("\n")
 

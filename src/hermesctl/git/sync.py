@@ -7,11 +7,12 @@ import re
 import socket
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 from hermesctl import files, redact
 from hermesctl.agent import Agent
-from hermesctl.errors import BadInput
+from hermesctl.errors import BadInput, Failure
 from hermesctl.git import screen
 from hermesctl.git.repo import Repo, Trouble, cause
 from hermesctl.redact import printable
@@ -81,7 +82,8 @@ class _Sync:
             listed = _listed(self.withheld)
             troubles.append(Trouble(listed, f"Not committed in {git.path}: {listed}. Everything else is."))
         message = redact.text("\n".join(map(str, troubles)), self.secrets)
-        files.write_record(git.path / _OUTCOME, outcome | {"trouble": message})
+        with suppress(Failure):  # on a full disk the trouble itself comes first
+            files.write_record(git.path / _OUTCOME, outcome | {"trouble": message})
         if troubles:
             raise Trouble(" ".join(each.kind for each in troubles), message)
 

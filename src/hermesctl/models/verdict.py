@@ -33,8 +33,8 @@ def of(outcome: Data) -> tuple[str, str]:
         )
     if "unresolved" in outcome:
         reason = outcome["unresolved"]
-        if outcome["kind"] in ("ImportError", "ModuleNotFoundError"):
-            return "unavailable", reason
+        if outcome["kind"] not in ("AuthError", "LookupError", "RuntimeError", "ValueError"):
+            return "unavailable", f"Hermes failed with {outcome['kind']}: {reason}"
         return "quota" if _QUOTA.search(reason) else "no-credential", reason
     if "error" in outcome:
         return "timeout" if "timed out" in outcome["error"] else "unavailable", outcome["error"]

@@ -3,10 +3,14 @@
 import os
 import stat
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 from hermesctl import files, records
 from hermesctl.files import Data
+
+# In the order of site.yml. Each keeps its desired state on the host.
+STEPS = ("base", "toolchain", "hermes", "mcp", "access", "brain", "config", "cron", "gateway")
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,9 @@ class Run:
     notes: list[str] = field(default_factory=list)  # for the summary at the end of a converge
     reloads: list[str] = field(default_factory=list)  # what the gateway loads, and this run changes
     facts: Data = field(default_factory=dict)  # for the role
+
+    def step(self, name: str, desired: Data) -> None:
+        import_module(f"hermesctl.steps.{name}").reconcile(desired, self)
 
     def change(self, what: str, before: str = "", after: str = "") -> bool:
         """Report a difference, and say whether to mend it."""

@@ -4,6 +4,7 @@ import platform
 import pwd
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from hermesctl import layout, records
@@ -27,6 +28,19 @@ def reconcile(desired: Data, run: Run) -> None:
     if run.check and run.facts["fresh"]:
         for thing in desired["installs"]:
             run.change(f"install {thing}")
+    run.facts["settled"] = {} if run.facts["fresh"] else _settled(desired["steps"], run)
+
+
+def _settled(steps: Data, run: Run) -> dict[str, list[str]]:
+    """The steps that would change nothing, each with its notes. Asking them all here saves a round trip for each."""
+    settled = {}
+    for name, desired in steps.items():
+        look = Run(check=True, secrets=run.secrets, connection=run.connection)
+        with suppress(Exception):  # whatever it is, the step meets it again in its turn, and says so
+            look.step(name, desired)
+            if not look.changes:
+                settled[name] = look.notes
+    return settled
 
 
 def _in_the_way(*, is_fresh: bool) -> Iterator[str]:

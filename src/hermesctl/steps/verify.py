@@ -1,7 +1,6 @@
 """Read back what is in effect: the audit, and each MCP server started inside the unit's sandbox."""
 
 from hermesctl import agent, audit, yamlfile
-from hermesctl.audit import deep
 from hermesctl.errors import Failure
 from hermesctl.files import Data
 from hermesctl.models import chain
@@ -12,7 +11,7 @@ def reconcile(desired: Data, run: Run) -> None:
     if run.check:
         return
     hosted = agent.hosted()
-    findings = audit.run(hosted, checks=[deep.servers, *audit.CHECKS])
+    findings = audit.run(hosted, checks=audit.WITH_SERVERS)
     if failing := audit.failures(findings):
         raise Failure("\n".join(["The audit fails.", *map(str, failing)]))
     with hosted.acting():

@@ -13,11 +13,17 @@ TABLE = "hermes-defaults.txt"
 
 
 def table(defaults: Data) -> str:
-    return "".join(sorted(f"{_line(key, value)}\n" for key, value in tree.leaves(defaults)))
+    lines = [_line(key, value) for key, value in tree.leaves(defaults)]
+    lines += [f"{tree.dotted(key)} is text" for key, value in tree.leaves(defaults) if isinstance(value, str)]
+    return "".join(f"{line}\n" for line in sorted(lines))
 
 
 def is_default(key: tree.KeyPath, value: Any) -> bool:
     return _line(key, value) in _lines()
+
+
+def is_text(key: tree.KeyPath) -> bool:
+    return f"{tree.dotted(key)} is text" in _lines()
 
 
 @cache

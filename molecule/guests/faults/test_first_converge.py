@@ -1,0 +1,52 @@
+"""A first converge that is cut short again and again. The scenario's own converge then has to finish."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import tools
+from support.lab import eventually
+
+_CUT = """table inet cut {
+  chain out { type filter hook output priority 0; tcp dport { 80, 443 } reject with tcp reset; }
+}"""
+
+
+def interrupted(lab, when, how):
+    lab.keep()
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(lab.playbook)
+        eventually(lambda: running.done() or lab.container.attempt("sh", "-c", when).returncode == 0, 300, pause=0.02)
+        how()
+        result = running.result()
+    assert result.returncode != 0, result.output
+    assert "Traceback" not in result.output
+    return result.text
+
+
+def nft(lab, line):
+    tools.run("nsenter", f"--target={lab.container.init_pid}", "--net", "nft", "--file", "-", stdin=f"{line}\n")
+
+
+def power_cut(lab):
+    lab.container.stop(cleanly=False)
+    lab.container.start()
+
+
+@pytest.mark.parametrize("when", ["test -e /usr/bin/git", "ls /opt/hermes/uv/*/bin/pip"])
+def test_a_kill(lab, when):
+    interrupted(lab, when, lambda: power_cut(lab))
+
+
+def test_the_package_source_is_cut_half_way(lab):
+    try:
+        said = interrupted(lab, "ls /opt/hermes/uv/*/.built.json", lambda: nft(lab, _CUT))
+    finally:
+        nft(lab, "delete table inet cut")
+    assert "uv failed with status" in said
+    assert lab.sh("ls /opt/hermes/releases") == ""
+
+
+@pytest.mark.parametrize("when", ["ls /opt/hermes/releases/*/bin/hermes", "test -e /etc/hermes/.env"])
+def test_a_later_kill(lab, when):
+    interrupted(lab, when, lambda: power_cut(lab))

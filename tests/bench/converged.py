@@ -1,0 +1,132 @@
+"""Measurements on converged hosts."""
+
+import copy
+import subprocess
+
+import yaml
+
+from bench.timing import compared, seconds, side_by_side
+from support import tools, upstream
+
+# Prints for how long no connected gateway was there, once its input ends.
+_WATCH = """
+import json, os, select, sys, time
+away, last = 0, time.monotonic()
+while not select.select([sys.stdin], [], [], 0.05)[0]:
+    try:
+        state = json.load(open("/home/hermes/.hermes/gateway_state.json"))
+        os.kill(state["pid"], 0)
+        states = {state["gateway_state"], *(each["state"] for each in state["platforms"].values())}
+        is_up = states == {"running", "connected"}
+    except (OSError, ValueError, KeyError):
+        is_up = False
+    away, last = away + (0 if is_up else time.monotonic() - last), time.monotonic()
+print(away)
+"""
+_PEAK = """
+import atexit, re, runpy, sys
+atexit.register(lambda: print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]))
+sys.argv.pop(0)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+def no_change(lab):
+    result = lab.converge()
+    assert result.changed == 0, result.stdout
+
+
+def no_change_converge(lab, runs):
+    [_, play] = yaml.safe_load((tools.ROOT / "playbooks/site.yml").read_text())
+    tasks = [{"ansible.builtin.file": {"path": "/etc", "state": "directory"}} for _ in range(22)]
+    (lab.scratch / "trivial.yml").write_text(yaml.safe_dump([play | {"roles": [], "tasks": tasks}]))
+    trivial = ("ansible-playbook", "-i", lab.write_inventory(), lab.scratch / "trivial.yml")
+    return side_by_side("no_change_converge", lambda: no_change(lab), lambda: tools.run(*trivial), runs)
+
+
+def probe_and_audit(lab, runs):
+    def after(script, command):
+        def measure():
+            lab.script(**script)
+            return seconds(lambda: lab.sh(command))
+
+        return measure
+
+    # The yardstick's model answers at once.
+    slow = {entry["model"]: {"delay": 1} for entry in lab.settings["hermes_models"]}
+    commands = {"probe": after(slow, "switch-model probe"), "audit": after({}, "hermesctl audit")}
+    return {
+        name: side_by_side(name, ours, after({}, "hermes -z hi"), runs, lambda run: run())
+        for name, ours in commands.items()
+    }
+
+
+def memory(lab):
+    commands = ("switch-model probe", "hermesctl audit", "hermesctl sync")
+    peaks = {
+        line: lab.container.run("python3", "-Ic", _PEAK, *f"/usr/local/bin/{line}".split()).split()[-1]
+        for line in commands
+    }
+    resident = lab.sh("pgrep -cf '[/]usr/local/bin/(hermesctl|switch-model)' || true")
+    return {
+        "peak_mb": {line: round(int(peak) / 1000) for line, peak in peaks.items()},
+        "resident_processes": int(resident),
+    }
+
+
+def downtime(lab, runs):
+    def away(action):
+        watch = [*lab.container.entering(), "python3", "-c", _WATCH]
+        with subprocess.Popen(watch, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as watcher:
+            action()
+            return float(watcher.communicate()[0])
+
+    def restart():
+        lab.sh("systemctl restart hermes-gateway")
+        lab.converge(tags="gateway")
+
+    def change():
+        lab.settings["hermes_config"]["memory"]["memory_char_limit"] += 1
+        lab.converge()
+
+    def upgrade():
+        other = {} if lab.settings.pop("hermes_commit", None) else {"hermes_commit": upstream.commit(lab, "locked")}
+        lab.settings |= other | {"hermes_source": {"repo": upstream.REPO} if other else None}
+        lab.converge()
+
+    restarts, changes, upgrades = zip(
+        *([away(each) for each in (restart, change, upgrade)] for _ in range(runs)), strict=True
+    )
+    return {
+        "downtime_on_a_config_change": compared("config change", changes, restarts),
+        "downtime_on_an_upgrade": compared("upgrade", upgrades, restarts),
+    }
+
+
+def tenfold_host(usual, large, runs):
+    for lab, factor in ((usual, 1), (large, 10)):
+        lab.settings["hermes_cron"] = {f"job{n}": {"schedule": "every 9d", "script": "true"} for n in range(3 * factor)}
+        lab.settings["hermes_mcp_servers"] = {
+            f"s{n}": {"command": "/opt/tests/mcp_server.py"} for n in range(2 * factor)
+        }
+        lab.as_agent(
+            f"cd hermes-config/skills; for n in $(seq {20 * factor}); do cp -r homelab s$n; done; hermesctl sync"
+        )
+        lab.converge()
+    trips = {name: lab.converge("-vvv").stdout.count("SSH: EXEC") for name, lab in (("large", large), ("usual", usual))}
+    return side_by_side("tenfold host", lambda: no_change(large), lambda: no_change(usual), runs) | {
+        "round_trips": trips
+    }
+
+
+def several_hosts(labs, runs):
+    hosts = {
+        f"host{number}": copy.deepcopy(lab.settings) | lab.container.connection() for number, lab in enumerate(labs)
+    }
+    play = (
+        "ansible-playbook",
+        "-i",
+        tools.write_inventory(labs[0].scratch / "all.yaml", **hosts),
+        "playbooks/site.yml",
+    )
+    return side_by_side(f"{len(labs)} hosts", lambda: tools.run(*play), lambda: no_change(labs[0]), runs)
