@@ -1,6 +1,7 @@
 """init, validate and render, and the playbook's own refusals, on real inventories."""
 
 import json
+import re
 import textwrap
 
 import pytest
@@ -156,3 +157,13 @@ def test_validate_prints_what_a_month_can_cost():
 def test_generated_files_are_current():
     for name, text in reference.generated_files().items():
         assert (tools.ROOT / name).read_text() == text, "Run: python -m hermes_host.reference"
+
+
+def test_the_inventory_in_the_readme_is_valid_and_no_link_in_the_manual_is_dead(folder):
+    readme = tools.ROOT / "README.md"
+    (folder / "hosts.yaml").write_text(readme.read_text().partition("```yaml\n")[2].partition("```")[0])
+    assert validate(folder).returncode == 0
+    for page in (readme, *tools.ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text(), re.MULTILINE)
+            assert anchor in ["", *(each.strip("`").lower().replace(" ", "-") for each in headings)], (page, name)

@@ -24,6 +24,7 @@ SHAPES = {
     "variable": 'model:\n  default: old\n  provider: custom\n  base_url: "${URL}"  # note\nmcp_servers:\n',
     "stale": "model: {default: old, base_url: u, key_env: K, api_mode: m, openai_runtime: r, api_key: k}\n",
     "legacy": "model: {default: old}\nfallback_model: {provider: a, model: b}\n",
+    "capitals": "model: {provider: OpenCode-Go, default: old}\n",
     "empty": "",
 }
 

@@ -47,6 +47,7 @@ SAVED = {
         '"100000000000000002"', "100000000000000002"
     ),
     "bare off": CLEAN.replace('"off"', "off"),
+    "blank section": CLEAN.replace("hermes_config: {", "hermes_config: {agent: , "),
     "one owner": CLEAN.replace('["100000000000000001"]', "100000000000000001"),
 }
 
@@ -64,17 +65,15 @@ def test_an_inventory_as_people_save_it(tmp_path, text):
     assert hosts["hermes"].desired == load(tmp_path, "clean", CLEAN)[0]["hermes"].desired
 
 
-@pytest.mark.parametrize("text", ["{{ name }}", "{% if", "{{ 1 + }}"])
+@pytest.mark.parametrize("text", ["{{ name }}", "{% if", "${#list[@]} {# b #}", "{{ 1 + }}"])
 def test_braces_in_a_prompt_are_refused_with_the_way_to_write_them(tmp_path, text):
     job = f"        other: {{schedule: every 1h, prompt: {json.dumps(text)}}}\n"
     assert "!unsafe" in " ".join(map(str, load(tmp_path, "braces", CLEAN + job)[1]))
 
 
-def test_what_looks_like_a_templates_comment_stays_text(tmp_path):
-    text = CLEAN.replace("date", "echo ${#list[@]} {# b #}").replace("some-token", "'{{ vault_token }}'")
-    hosts, problems = load(tmp_path, "comment", text + "      vault_token: 'some{#-#}token'\n")
-    assert "${#list[@]} {# b #}" in hosts["hermes"].desired["cron"]["scripts"]["declared-job.sh"]
-    assert "!unsafe" in problems[0].message
+def test_a_secret_that_a_template_would_shorten_is_refused(tmp_path):
+    text = CLEAN.replace("some-token", "'{{ vault_token }}'") + "      vault_token: 'some{#-#}token'\n"
+    assert "!unsafe" in load(tmp_path, "comment", text)[1][0].message
 
 
 def test_names_prompts_and_skills_reach_hermes_byte_for_byte_or_are_refused(home, tmp_path, monkeypatch):

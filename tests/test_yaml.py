@@ -42,6 +42,7 @@ def test_refused(tmp_path, content, message):
         ("a: text  # note\nb: 1\n", "a:  # note\n  c: 1\nb: 1\n"),
         ("a:\n  # later\nb: 1\n", "a:\n  c: 1\n  # later\nb: 1\n"),
         ("a: 1\r\nb: 2\r\n", "a: 1\r\nb: 3\r\nc: é\r\n"),
+        ("a: 1\rb: 2\r", "a: 1\rb: 3\r"),
         ("# only a comment\n", "# only a comment\na: 1\n"),
         ("a:\n  - x  # one\n  - y  # two\n", "a:\n  - y  # two\n  - z\n  - x  # one\n"),
         ("a: {b: 1}  # flow\n", "a: {b: 2}  # flow\n"),

@@ -10,7 +10,7 @@ ansible:
     args:
       ansible_playbook:
         - --inventory=${MOLECULE_SCENARIO_DIRECTORY}/inventory/hosts.yaml
-        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/molecule/shared/connection.yaml
+        - --inventory=${MOLECULE_PROJECT_DIRECTORY}/molecule/shared/inventory/hosts.yaml
   playbooks:
     create: ../shared/create.yml
     converge: ../shared/converge.yml

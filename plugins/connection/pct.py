@@ -9,15 +9,21 @@ from ansible.errors import AnsibleError
 from ansible.plugins.connection import ssh
 
 from hermes_host.reach import pct_command
+from hermesctl import tree
 
-# Every option of the ssh connection applies, so they are taken from it and not repeated here.
-_DOCUMENTATION = yaml.safe_load(ssh.DOCUMENTATION) | {"name": "pct", "short_description": __doc__}
-_DOCUMENTATION["options"]["vmid"] = {
-    "description": "The container's id. site.yml takes it from the host's lxc block.",
-    "type": "int",
-    "vars": [{"name": "proxmox_vmid"}],
-}
-DOCUMENTATION = yaml.safe_dump(_DOCUMENTATION)
+DOCUMENTATION = """
+name: pct
+short_description: Reach a Proxmox container through its node
+description: ansible_host and ansible_user are the node's. Every option of the ssh connection applies.
+author: hermes-host
+options:
+  vmid:
+    description: The container's id. site.yml takes it from the host's lxc block.
+    type: int
+    vars: [{name: proxmox_vmid}]
+"""
+# ansible-doc reads the text above. The plugin loader reads the variable, and needs the ssh options in it too.
+globals().update(DOCUMENTATION=yaml.safe_dump(tree.merged(*map(yaml.safe_load, (ssh.DOCUMENTATION, DOCUMENTATION)))))
 
 Result = tuple[int, bytes, bytes]
 

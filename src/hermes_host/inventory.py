@@ -14,15 +14,13 @@ from typing import Any
 import yaml
 
 from hermes_host.problems import Key, closest
-from hermesctl import yamlfile
+from hermesctl import tree, yamlfile
 from hermesctl.errors import BadInput
 from hermesctl.files import Data
 
 GROUP = "hermes_hosts"
 _YAML_SUFFIXES = (".yaml", ".yml")
 _AS_TEXT = "If the braces are meant as text, put !unsafe before the value."
-# To a template `{# ... #}` is a comment. In a script or a secret it is text.
-_NO_COMMENTS = {"comment_start_string": "\0{#", "comment_end_string": "#}\0"}
 
 
 class Unresolved(Exception):
@@ -99,19 +97,24 @@ class Variables:
         return trail
 
     def _refuse_comments(self, raw: Any) -> None:
-        """In a variable that a setting refers to, Ansible would still drop them."""
+        """To a template `{# ... #}` is a comment, which it drops without a word. In a script or a secret it is text."""
         from ansible.template import is_trusted_as_template
 
-        name = re.fullmatch(r"\{\{ *(\w+) *\}\}", raw) if isinstance(raw, str) else None
-        if name and is_trusted_as_template(value := self._raw.get(name[1])) and "{#" in str(value):
-            raise Unresolved(f"refers to {name[1]}, of which Ansible would drop a part. {_AS_TEXT}", is_mistake=True)
+        for _, text in tree.strings(raw):
+            name = re.fullmatch(r"\{\{ *(\w+) *\}\}", text)
+            if any(
+                is_trusted_as_template(each) and "{#" in each
+                for each in (text, name and self._raw.get(name[1]))
+                if isinstance(each, str)
+            ):
+                raise Unresolved(f"holds `{{#`, from where Ansible would drop a part. {_AS_TEXT}", is_mistake=True)
 
     def _resolved(self, raw: Any) -> Any:
         from ansible.errors import AnsibleError
 
         try:
             self._refuse_comments(raw)
-            return _plain(self._templar.template(raw, overrides=_NO_COMMENTS))
+            return _plain(self._templar.template(raw))
         except AnsibleError as error:
             raise _explain(error, self.names()) from None
 

@@ -24,6 +24,9 @@ def converge(path: Path, hosts: list[str], progress: Progress, variables: Data |
     environment = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "ANSIBLE_NOCOLOR": "1",
+        # Nobody sees Ansible's terminal, so a question from ssh would wait for ever.
+        "SSH_ASKPASS": "false",
+        "SSH_ASKPASS_REQUIRE": "force",
         "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH": "1",
     }
     if config := inventory.config_file(path):

@@ -28,12 +28,13 @@ def rewrite(text: str, new: Data, source: Path | str) -> str:
     old = yamlfile.parse(text, source)
     if same(old, new):
         return text
-    plain = text.replace("\r\n", "\n").removesuffix("\n") + "\n" if text else ""
+    line_end = next((each for each in ("\r\n", "\n", "\r") if each in text), "\n")
+    plain = text.replace(line_end, "\n").removesuffix("\n") + "\n" if text else ""
     for start in _starting_points(plain):
         edited = _Document(start).changed(old, new)
         try:
             if same(yamlfile.parse(edited, source), new):
-                return edited.replace("\n", "\r\n") if "\r\n" in text else edited
+                return edited.replace("\n", line_end)
         except BadInput:
             continue
     raise BadInput(

@@ -121,5 +121,5 @@ def _explain(error: yaml.YAMLError, source: Path | str) -> BadInput:
     began = f", in what begins on line {start.line + 1}" if start else ""
     return BadInput(
         f"{source}:{error.problem_mark.line + 1}: is not valid YAML ({problem}{began}). "
-        "Check the indentation (spaces, not tabs) and the quotes."
+        "Check the indentation (plain spaces, not tabs or no-break ones) and the quotes."
     )

@@ -21,8 +21,9 @@ def add(draft: Draft) -> None:
 
 
 def _add_config(draft: Draft) -> None:
-    config = tree.merged(draft.declaration.config, {})
-    for path, value in tree.leaves(draft.declaration.config):
+    blank = [path for path, value in tree.leaves(draft.declaration.config) if value is None]
+    config = tree.merged(draft.declaration.config, {}, blank)
+    for path, value in list(tree.leaves(config)):
         if value is False and (defaults.is_text(path) or path[-1] == "tool_progress"):
             value = tree.get(config, path[:-1])[path[-1]] = "off"  # YAML reads a bare off as false
         if "." in path[0]:

@@ -54,6 +54,6 @@ def add(draft: Draft, plugins: Data) -> dict[str, list[str]]:
         del draft.reserved_keys["agent", "disabled_toolsets"]  # it may add to them
 
     for key, value in tree.leaves(declaration.config):
-        if key[0] == "platform_toolsets" and not isinstance(value, list):
+        if key[0] == "platform_toolsets" and not isinstance(value, list | None):
             draft.refuse(("hermes_config", *key), "must be a list, or Hermes gives every tool. Use hermes_toolsets.")
     return lists

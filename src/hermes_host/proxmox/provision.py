@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -26,11 +27,15 @@ def plan(inventory: Path) -> list[Data]:
 def up(inventory: Path, *, confirmed: bool) -> None:
     hosts = fleet.valid(inventory, "required")
     workspace, changes = _plan(inventory, hosts, may_resume=True)
-    click.echo(summary.as_text(changes))
+    if any(host.lxc for host in hosts):
+        click.echo(summary.as_text(changes))
     if not confirmed and not sys.stdin.isatty():
         raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
     if not confirmed:
-        click.confirm("Apply this, and converge every host?", abort=True)
+        click.confirm(
+            f"{'Apply this, and converge' if changes else 'Converge'} {', '.join(host.name for host in hosts)}?",
+            abort=True,
+        )
     with Progress() as progress:
         if changes:
             progress.step("Apply the plan")
@@ -39,6 +44,9 @@ def up(inventory: Path, *, confirmed: bool) -> None:
             if host.lxc:
                 progress.step(f"Wait for {host.name}")
                 wait_for(host)
+            else:
+                with suppress(Failure):  # for its host key. If it is down, Ansible says so
+                    wait_for(host, seconds=0)
         click.echo(f"$ {shlex.join(['ansible-playbook', '-i', str(inventory), playbook.SITE])}", err=True)
         notes = playbook.converge(inventory, [host.name for host in hosts], progress)
     click.echo("\n".join(["", *notes]))

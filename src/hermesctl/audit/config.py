@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from typing import Any
+from unicodedata import normalize
 
 from dotenv.parser import parse_stream
 
@@ -130,7 +131,9 @@ def routes(subject: Subject) -> Iterator[Finding]:
         yield finding("config.route", "A leftover fallback_model is appended to fallback_providers.")
     for route in chain.of(subject.merged):
         is_known = route.provider in providers.BUILT_IN or chain.named_endpoint(subject.merged, route.provider)
-        if not is_known and (near := difflib.get_close_matches(route.provider, providers.BUILT_IN, 1, 0.88)):
+        if not is_known and (
+            near := difflib.get_close_matches(normalize("NFKC", route.provider), providers.BUILT_IN, 1, 0.88)
+        ):
             yield finding("config.route", f"{route.provider} is not a provider. Write {near[0]}.")
     for route in chain.of(subject.merged)[:1]:
         address = str(route.endpoint.get("base_url", ""))

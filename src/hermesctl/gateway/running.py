@@ -45,7 +45,7 @@ def unit_files(homes: list[Path]) -> list[Path]:
     found = []
     for folder in folders:
         with suppress(OSError):
-            for path in sorted(folder.glob("*.service")):
+            for path in sorted(filter(Path.is_file, folder.glob("*.service"))):
                 starts = [
                     line for line in path.read_text(errors="replace").splitlines() if line.startswith("ExecStart=")
                 ]

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from hermesctl import tree
+from hermesctl import providers, tree
 from hermesctl.files import Data
 
 # Everything under `model:` that belongs to one endpoint. Left behind, it would send a new key to an old host.
@@ -45,7 +45,12 @@ class Route:
         if reference := _REFERENCE.fullmatch(str(endpoint.get("api_key", ""))):
             del endpoint["api_key"]
             endpoint["key_env"] = reference[1]
-        return cls(str(entry.get("provider") or "auto").strip(), str(entry["model"]).strip(), endpoint)
+        provider = str(entry.get("provider") or "auto").strip()
+        return cls(
+            provider.lower() if provider.lower() in providers.BUILT_IN else provider,
+            str(entry["model"]).strip(),
+            endpoint,
+        )
 
     def as_entry(self) -> Data:
         return {"provider": self.provider, "model": self.model, **self.endpoint}

@@ -49,10 +49,10 @@ def _in_the_way(*, is_fresh: bool) -> Iterator[str]:
     for account in accounts:
         for path in running.unit_files([Path(account.pw_dir)]):
             if path.parent != layout.UNITS:
-                yield f"  systemctl --user -M {account.pw_name}@ disable --now {path.name}; rm {shlex.quote(str(path))}"
+                yield f"  systemctl --user -M {account.pw_name}@ disable --now {_retire(path)}"
     for path in running.unit_files([]):
         if is_fresh or path.name != layout.UNIT:
-            yield f"  systemctl disable --now {path.name}; rm {shlex.quote(str(path))}"
+            yield f"  systemctl disable --now {_retire(path)}"
     for gateway in running.gateways():
         if is_fresh or layout.UNIT not in Path(f"/proc/{gateway.pid}/cgroup").read_text():
             yield f"  kill {gateway.pid}  # a gateway, if it still runs"
@@ -68,3 +68,7 @@ def _in_the_way(*, is_fresh: bool) -> Iterator[str]:
             yield f"  mv -T {shlex.quote(str(home))} {layout.HERMES_HOME}; chown -R {layout.USER}: {layout.HERMES_HOME}"
     if any(layout.MANAGED.glob("*")):
         yield f"  mv {layout.MANAGED} {layout.MANAGED}.old  # and declare what it holds"
+
+
+def _retire(unit: Path) -> str:
+    return f"{shlex.quote(unit.name)}; rm {shlex.quote(str(unit))}"
