@@ -89,10 +89,12 @@ def test_a_problem_in_group_vars_names_that_file(folder):
     assert [(each["place"], each["key"]) for each in report["problems"]] == [("group_vars/all.yaml:1", "hermes_port")]
 
 
-def test_two_hosts_may_not_share_a_bot(folder):
-    shared = "        TELEGRAM_BOT_TOKEN: 1:shared-token\n      hermes_chat: {telegram: {owners: [1]}}\n    two: *one\n"
+def test_what_two_hosts_may_not_share(folder):
+    shared = "        TELEGRAM_BOT_TOKEN: 1:shared-token\n      hermes_chat: {telegram: {owners: [1]}}\n"
+    shared += "      hermes_brain: forge:a.git\n      ansible_host: 192.0.2.1\n    two: *one\n"
     (folder / "hosts.yaml").write_text(INVENTORY.replace("hermes:", "one: &one") + shared)
-    assert "two and one use the same bot" in validate(folder).stderr
+    found = re.findall(r"two and one use the same (\w+)", validate(folder).stderr)
+    assert found == ["bot", "repository", "machine"]
 
 
 def test_init_gives_a_vault_that_validate_reads_and_can_do_without(tmp_path):

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from hermes_host import fleet
-from hermes_host.proxmox import grant, provision, snapshots, summary, tofu
+from hermes_host.proxmox import grant, preflight, provision, snapshots, summary, tofu
 from hermes_host.proxmox.cluster import connect
 from hermesctl.errors import Failure
 from support import tools
@@ -179,3 +179,24 @@ def test_an_upgrade_takes_a_snapshot_and_keeps_two_and_a_refusal_is_a_warning(ru
         connection.task("post", path, snapname=name)
     taken = snapshots.before_upgrade(host)[0].split()[-1].removesuffix(".")
     assert {each["name"] for each in connection.get(path)} == {"current", "mine", "hermes-host-19", taken}
+
+
+def test_an_old_cluster(run, cluster, tmp_path, monkeypatch):
+    run("true")
+    for name, value in cluster.env.items():
+        monkeypatch.setenv(name, value)
+    hosts = [fleet.one(tmp_path / "inventory/hosts.yaml", None)]
+    connection = connect(hosts)
+    # fakepve's answers to these two are fixed.
+    old = {"version": {"version": "7.4.1"}, "versions": [{"Package": "pve-container", "OldVersion": "6.0.9"}]}
+    get = connection.get
+    connection.get = lambda path, /, **parameters: old.get(path.split("/")[-1]) or get(path, **parameters)
+    first, second = preflight.check(connection, hosts, tofu.Workspace(tmp_path, None), managed=[])
+    assert ("7.4.1 is too old" in first.message, "pve-container is too old" in second.message) == (True, True)
+
+
+def test_what_plan_and_ssh_cannot_do_without(run):
+    assert "OpenTofu 1.8 or later is needed" in run(f"{tools.BIN}/hermes-host", "plan", env={"PATH": "/none"}).stderr
+    assert "ssh cannot reach it" in run("hermes-host", "ssh", "hermes", host={"ansible_connection": "local"}).stderr
+    no_id = {"ansible_connection": "hermes_host.agent.pct", "lxc": None}
+    assert "or proxmox_vmid" in run("hermes-host", "ssh", "hermes", host=no_id).stderr

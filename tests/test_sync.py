@@ -11,6 +11,7 @@ import pytest
 
 from hermesctl import files, layout
 from hermesctl.agent import Agent
+from hermesctl.errors import Failure
 from hermesctl.git import jobs, pull
 from hermesctl.git.repo import Trouble
 from hermesctl.steps import Run, brain
@@ -256,3 +257,11 @@ def test_files_in_the_way_are_moved_in_and_handed_back(lab, agent):
     assert again.changes == []
     brain.reconcile(desired()["brain"], Run())
     assert ((agent.home / "memories").is_symlink(), (agent.home / MEMORY).read_text()) == (False, "uncommitted")
+
+
+def test_a_folder_in_the_way_of_a_clone_and_a_home_without_a_repository(lab, agent):
+    wanted = desired(brain=str(lab.remote))["brain"] | {"path": str(agent.home)}
+    with pytest.raises(Failure, match="exists and is not a git repository"):
+        brain.reconcile(wanted, Run())
+    assert "is in no git repository" in tools.attempt("hermesctl", "sync", env=lab.env).stderr
+    assert "is not the top of a git repository" in tools.attempt("hermesctl", "sync", agent.home, env=lab.env).stderr

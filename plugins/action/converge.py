@@ -52,6 +52,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             },
             task_vars=task_vars,
         )
+        if result.get("failed"):
+            return {name: value for name, value in result.items() if name not in ("notes", "reloads", "changes")}
         # After a change, what the survey saw no longer holds.
         settled = result.pop("settled", {} if result.get("changed") else so_far["settled"])
         return _leaving(

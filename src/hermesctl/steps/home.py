@@ -14,6 +14,9 @@ from hermesctl.steps import Run
 def reconcile(hosted: Agent, desired: Data, run: Run) -> None:
     _remove_shadowing_variables(hosted, desired, run)
     _merge_settings(hosted, desired, run)
+    for path in (hosted.home / ".env", hosted.home / "auth.json"):
+        if path.exists() and path.stat().st_mode & 0o007 and run.change(f"close {path} to other users"):
+            path.chmod(0o600)
 
 
 def _remove_shadowing_variables(hosted: Agent, desired: Data, run: Run) -> None:
