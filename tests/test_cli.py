@@ -169,3 +169,9 @@ def test_the_inventory_in_the_readme_is_valid_and_no_link_in_the_manual_is_dead(
         for name, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
             headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text(), re.MULTILINE)
             assert anchor in ["", *(each.strip("`").lower().replace(" ", "-") for each in headings)], (page, name)
+
+
+@pytest.mark.parametrize(("typed", "offered"), [("va", "validate"), ("ssh h", "hermes")])
+def test_the_shell_completes_commands_and_hosts(typed, offered):
+    line = {"COMP_WORDS": f"hermes-host {typed}", "COMP_CWORD": len(typed.split())}
+    assert tools.run("hermes-host", env=line | {"_HERMES_HOST_COMPLETE": "bash_complete"}) == f"plain,{offered}\n"

@@ -20,6 +20,8 @@ platforms: {telegram: {enabled: true, token: "1:literal-3", extra: {allow_from: 
 mcp_servers:
   a: {url: "https://mcp.example/?api_key=literal-4&x=1", headers: {Authorization: Bearer literal-5}, sampling: 1}
   b: {command: npx, args: [b, --api-key, literal-6], env: {B_TOKEN: "${B_TOKEN}"}}
+  d: {command: d, args: ["Authorization: Bearer literal-8", "GH_PAT=literal-9"]}
+  e: {url: "https://e.example/s/literal-10000000000000/mcp"}
   c: {command: c, enabled: false}
 """
 
@@ -32,7 +34,9 @@ def moved_in(config, folder):
 
 def test_a_config_becomes_a_short_inventory_without_a_secret(tmp_path):
     (tmp_path / "config.yaml").write_text(CONFIG)
-    (tmp_path / ".env").write_text("DISCORD_BOT_TOKEN=literal-7\nDISCORD_ALLOWED_USERS=21\nDISCORD_HOME_CHANNEL=22\n")
+    (tmp_path / ".env").write_text(
+        "DISCORD_BOT_TOKEN=literal-7\nDISCORD_ALLOWED_USERS=21\nDISCORD_HOME_CHANNEL=22\nOTHER=1\n"
+    )
     report, home = moved_in(tmp_path / "config.yaml", tmp_path / "lab")
     inventory = (tmp_path / "lab/inventory/hosts.yaml").read_text()
     assert "literal-" not in report + inventory
@@ -41,7 +45,7 @@ def test_a_config_becomes_a_short_inventory_without_a_secret(tmp_path):
         tools.run("ansible-vault", "view", "inventory/group_vars/hermes_hosts/vault.yaml", cwd=tmp_path / "lab").count(
             "literal-"
         )
-        == 6
+        == 9
     )
     for line in (
         "Fill in: vault_b_token",
@@ -49,6 +53,9 @@ def test_a_config_becomes_a_short_inventory_without_a_secret(tmp_path):
         "Dropped: mcp_servers.c",
         "Dropped: security.allow_lazy",
         "not owners (12)",
+        "from .env: OTHER.",
+        "That approves cron jobs too",
+        "hermes_mcp_servers.b.command",
     ):
         assert line in report
     assert chain.describe(chain.of(home)) == "big on custom, then a/b on openrouter"

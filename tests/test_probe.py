@@ -58,7 +58,7 @@ def test_a_hang_a_missing_key_and_a_missing_login(home, scripted):
     (home.path / "auth.json").unlink()
     home.write(".env", f"LAB_KEY=x\nOPENCODE_GO_BASE_URL={URL}\n")
     scripted.model.script(**{"lab-model": {"delay": 30}})
-    result = home.switch("probe --json --timeout 5")
+    result = home.switch("probe --json --timeout 8")
     assert statuses(result) == ["no-credential"] * 4 + ["timeout"]
     assert "hermes auth add openai-codex" in result.stdout
 

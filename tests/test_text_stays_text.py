@@ -104,8 +104,3 @@ def test_a_config_and_an_env_saved_on_windows(home):
     assert home.switch("set kimi-k3").returncode == 0
     assert yamlfile.read(home.config_file)["model"]["default"] == "kimi-k3"
     assert home.config_file.read_bytes().count(b"\n") == home.config_file.read_bytes().count(b"\r\n")
-
-
-def test_the_shell_completes_commands():
-    asked = {"_HERMES_HOST_COMPLETE": "bash_complete", "COMP_WORDS": "hermes-host va", "COMP_CWORD": "1"}
-    assert tools.run("hermes-host", env=asked) == "plain,validate\n"

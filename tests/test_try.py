@@ -52,6 +52,7 @@ def test_from_a_wheel_it_gets_a_reply_and_cleans_up(container, tmp_path):
     output = tools.run("hermes-host", "try", cwd=tmp_path, env=install(next(tmp_path.glob("*.whl")), tmp_path))
     assert "Hermes: This is the scripted model scripted-primary. You said: Hello, are you there?" in output
     assert "The model and Telegram are scripted" in output
+    assert list(tmp_path.glob("venv/lib/*/site-packages/ansible_collections/*/*/tofu/modules/settings/rules.json"))
     assert leftovers(container) == []
 
 

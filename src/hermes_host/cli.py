@@ -11,15 +11,29 @@ import click
 from hermesctl import files
 from hermesctl.errors import BadInput, Failure
 
+_INVENTORY = "inventory/hosts.yaml"
 _inventory = click.option(
     "-i",
     "--inventory",
     type=click.Path(path_type=Path),
-    default="inventory/hosts.yaml",
+    default=_INVENTORY,
     show_default=True,
     help="The inventory file.",
 )
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _host_names(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    from hermes_host import inventory
+
+    try:
+        names = inventory.read(context.params.get("inventory") or Path(_INVENTORY))
+    except Failure:
+        return []
+    return [name for name in names if name.startswith(typed)]
+
+
+_host = click.argument("host", shell_complete=_host_names)
 
 
 class _Commands(click.Group):
@@ -101,7 +115,7 @@ def validate(inventory: Path, as_json: bool) -> None:
 
 
 @main.command()
-@click.argument("host")
+@_host
 @click.option("--out", required=True, metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @_inventory
 def render(host: str, out: Path, inventory: Path) -> None:
@@ -177,7 +191,7 @@ def audit(inventory: Path, deep: bool, as_json: bool) -> None:
 
 @main.command(context_settings={"allow_interspersed_args": False})
 @_inventory
-@click.argument("host")
+@_host
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 def ssh(inventory: Path, host: str, command: tuple[str, ...]) -> None:
     """Run COMMAND on HOST as root, or open a shell there, however it is connected.

@@ -33,6 +33,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
     posture.add(draft)
     guests.add(draft)
     chat.add(draft)
+    # These three bring plugins and turn toolsets off, so they come before the lists of toolsets.
     swamp_repo, docker = swamp.add(draft), sandbox.add(draft)
     extensions = plugins.add(draft)
     lists, service = toolsets.add(draft, extensions), gateway.add(draft)

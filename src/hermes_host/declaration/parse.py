@@ -13,7 +13,6 @@ _WORDING = {
     "bool_parsing": "must be true or false.",
     "bool_type": "must be true or false.",
     "dict_type": "must be a mapping of `name: value`.",
-    "model_type": "must be a mapping of `name: value`.",
     "list_type": "must be a list, such as [a, b].",
     "string_type": "must be text. Put it in quotes.",
     "invalid-json-value": "must be text, a number or true or false. Put it in quotes.",
@@ -46,7 +45,9 @@ def _problem(details: ErrorDetails, root: type[BaseModel], settings: Any) -> Pro
         if len(key) == 1 and root is Declaration:
             advice += " If it is a variable of your own, list it in hermes_ignore_vars."
         return Problem(key, f"is not a setting. {advice}")
-    if kind == "value_error":
+    if kind == "model_type":
+        message = f"must be a mapping of `name: value`, with any of: {', '.join(_names_under(root, key))}."
+    elif kind == "value_error":
         message = str(details["ctx"]["error"])
     elif kind == "literal_error":
         choices = [choice.strip(" '") for choice in details["ctx"]["expected"].replace(" or ", ",").split(",")]

@@ -74,7 +74,11 @@ GitUrl = Annotated[
     ),
 ]
 Branch = Annotated[Text, matching(r"\w[\w./-]*", "must be the name of a branch.")]
-Commit = Annotated[str, matching(r"[0-9a-f]{40}", "must be a full commit id of 40 digits, not a branch or a tag.")]
+Commit = Annotated[
+    str,
+    AfterValidator(str.lower),
+    matching(r"[0-9a-f]{40}", "must be a full commit id of 40 digits, not a branch or a tag."),
+]
 BareOff = BeforeValidator(lambda value: "off" if value is False else value)
 
 

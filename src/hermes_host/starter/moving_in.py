@@ -31,6 +31,7 @@ class Import:
         self.dropped: list[str] = []
         self._config: Data = json.loads(json.dumps(yamlfile.read(path), default=str))
         self._variables = envfile.read(path.with_name(".env"))  # for ids, and to see which platforms are on
+        self._variables_used: set[str] = set()
         never_asks = tree.get(self._config, ("approvals", "mode"), None) in ("off", False)
         self.settings: Data = {
             "hermes_posture": "autonomous" if never_asks else "personal",
@@ -39,7 +40,24 @@ class Import:
             "hermes_mcp_servers": self._servers(),
             "hermes_config": self._rest(),
         }
+        if tree.get(self._config, ("terminal", "backend")) == "docker":
+            self.settings["hermes_sandbox"] = "docker"
         self._drop_what_is_refused()
+        self._name_what_is_left(never_asks)
+
+    def _name_what_is_left(self, never_asks: bool) -> None:
+        if never_asks:
+            self.to_fill.append("hermes_posture: it is autonomous, as approvals were off. That approves cron jobs too")
+        used = {*self.secrets.values, *self._variables_used}
+        if left := [name for name in self._variables if name not in used]:
+            self.dropped.append(f"from .env: {', '.join(left)}. Put what you need into hermes_env or hermes_secrets")
+        local = [
+            tree.dotted(key)
+            for key, text in tree.strings(self.settings)
+            if key[-1] == "command" or "plugins" in key or text.startswith(("/", "./", "~/"))
+        ]
+        if local:
+            self.to_fill.append(f"the programs, plugins and paths that the new host must have: {', '.join(local)}")
 
     def _models(self) -> list[Data]:
         routes = chain.of(self._config)
@@ -109,7 +127,8 @@ class Import:
             if any(_ids(value) != _ids(said[0]) for value in said):
                 raise BadInput(f"{self.path}: {setting} of {name} is set twice, to different values. Keep one.")
             taken.extend((*block, setting) for block in blocks)
-            return said[0] if said else self._variables.get(f"{name}_{setting}".upper())
+            self._variables_used.add(variable := f"{name}_{setting}".upper())
+            return said[0] if said else self._variables.get(variable)
 
         admins, group_admins, *allowed = (_ids(take(setting)) for setting in (*_ID_LISTS, "allowed_users"))
         enabled, token, home = take("enabled"), take("token"), take("home_channel")
@@ -117,12 +136,14 @@ class Import:
         owners = [each for each in admins or group_admins or users if each.isdigit()]
         if enabled is False or not (enabled or token or owners or f"{name.upper()}_BOT_TOKEN" in self._variables):
             self._config = tree.merged(self._config, {}, taken)
+            self.dropped += [f"the token and users of {name}: it is turned off"] if token or owners else []
             return None
         variable = self.secrets.need(f"{name.upper()}_BOT_TOKEN")
         if token and "${" not in token:
             self.secrets.keep(variable, token)
         if others := [each for each in users if each not in owners]:
-            self.dropped.append(f"{name} users who are not owners ({', '.join(others)}): see the posture guests")
+            why = "an owner is an admin with a numeric id. For others, see the posture guests"
+            self.dropped.append(f"{name} users who are not owners ({', '.join(others)}): {why}")
         if not owners:
             self.to_fill.append(f"hermes_chat.{name}.owners: your numeric user id")
         platform: Data = {"owners": owners or [NOBODY]}
@@ -177,6 +198,7 @@ class Import:
                 key = tuple(str(step) for step in problem.key)
                 if key[0] == "hermes_models" and key[-1] == "base_url" and "ignores it" in problem.message:
                     del self.settings["hermes_models"][problem.key[1]]["base_url"]
+                    key = ("", f"the base_url of {self.settings['hermes_models'][problem.key[1]]['model']}")
                 elif (
                     key[0] in ("hermes_config", "hermes_mcp_servers")
                     and tree.get(self.settings, key) is not tree.MISSING
@@ -184,7 +206,7 @@ class Import:
                     self.settings = tree.merged(self.settings, {}, [key])
                 else:
                     continue
-                self.dropped.append(f"{tree.dotted(problem.key[1:])}: {problem.message.partition('. ')[0]}")
+                self.dropped.append(f"{tree.dotted(key[1:])}: {problem.message.partition('. ')[0]}")
         if problems := self._problems():
             raise BadInput("\n".join([f"{self.path}: cannot be declared as it is.", *map(str, problems)]))
 

@@ -5,9 +5,14 @@ from typing import Any
 
 from hermesctl import redact
 
-_INSIDE = re.compile(
-    r"(?i)((?:^|[?&\s])-{0,2}[\w-]*(?:api_?-?key|token|secret|password|\bkey)=|(?<=://)[^/@\s:]+:(?=[^/@\s]+@))(?!\$\{)([^&@\s]+)"
+# What stands just before a secret inside a longer text: a URL, a command line or a header.
+_LEAD_INS = (
+    r"(?:^|[?&\s'\"])-{0,2}[\w-]*(?:api_?-?key|token|secret|password|[_-]key|[_-]pat|\bkey)(?:=|: ?)(?!Bearer )",
+    r"\b(?:Bearer|Basic) (?=[\w.~+/=-]*\d)",
+    r"(?<=://)[^/@\s:]+:(?=[^/@\s]+@)",
 )
+_INSIDE = re.compile(rf"({'|'.join(_LEAD_INS)})(?!\$)([^&@\s'\"]+)", re.IGNORECASE)
+_IN_A_PATH = re.compile(r"(://[^/\s]+/(?:\S*?/)?)((?=[\w=-]*\d)(?=[\w=-]*[A-Za-z])[\w=-]{20,})")
 
 
 class Secrets:
@@ -45,4 +50,6 @@ class Secrets:
         if is_named_so and data and "${" not in data and not data.startswith(("/", "~/")):
             scheme, _, value = data.rpartition(" ") if re.match("(Bearer|Basic|token) ", data) else ("", "", data)
             return f"{scheme} ${{{self.keep(hint, value)}}}".lstrip()
-        return _INSIDE.sub(lambda found: f"{found[1]}${{{self.keep(f'{hint}_secret', found[2])}}}", data)
+        for pattern in (_INSIDE, _IN_A_PATH):
+            data = pattern.sub(lambda found: f"{found[1]}${{{self.keep(f'{hint}_secret', found[2])}}}", data)
+        return data

@@ -1,20 +1,24 @@
 """What a workload declares about itself: its plugins, and its limits."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from hermesctl import files
+from hermesctl import files, process
 from hermesctl.audit.catalogue import Finding, finding, some
 from hermesctl.audit.subject import Subject
 from hermesctl.bridge.resident import LOADED
+from hermesctl.errors import Failure
 from hermesctl.steps import plugins
 
 
 def loaded(subject: Subject) -> Iterator[Finding]:
     """The gateway's own word, as "installed" and "enabled" are no proof."""
-    if subject.declared and LOADED.parent.exists():
+    if subject.declared and LOADED.parent.exists() and (expected := plugins.expected(subject.declared)):
+        with suppress(Failure):  # it reports a moment after it has connected
+            process.wait_for(LOADED.exists, 10, "the gateway's report")
         report = files.read_record(LOADED).get("plugins", {})
-        for name, folder in plugins.expected(subject.declared).items():
+        for name, folder in expected.items():
             if name not in report:
                 yield finding("plugin.not-loaded", f"The gateway has not loaded {name}.")
             elif report[name]["folder"] != str(folder):

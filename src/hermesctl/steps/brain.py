@@ -47,6 +47,8 @@ def _brain(hosted: Agent, desired: Data, run: Run) -> None:
         except Trouble as trouble:
             if trouble.kind.startswith(("unreachable", "refused")):
                 raise _with_key(hosted, "hermes_brain", trouble, "write") from None
+            if "synced_at" not in sync.last_outcome(path):
+                raise
             run.notes.append(str(trouble))
 
 
