@@ -55,6 +55,15 @@ class Agent:
     def acting(self) -> AbstractContextManager[None]:
         return process.acting_as(self.user)
 
+    def become(self) -> dict[str, str]:
+        """Turn into the agent for good. Gives the environment for the program that is to follow."""
+        # The agent's own calls keep theirs: its terminal and cron jobs pass context through it.
+        inherited = dict(os.environ) if os.geteuid() == self.user.pw_uid else {}
+        process.become(self.user)
+        if not os.access(".", os.R_OK | os.X_OK):
+            os.chdir(self.user.pw_dir)
+        return inherited | self.environment()
+
     @contextmanager
     def editing(self) -> Iterator[None]:
         """The one lock for every write to the home."""

@@ -3,9 +3,10 @@
 import json
 import os
 import sys
+from pathlib import Path
 from typing import NoReturn
 
-from hermesctl import agent, layout, process
+from hermesctl import agent, layout
 from hermesctl.errors import Failure
 from hermesctl.steps import npm
 
@@ -15,14 +16,11 @@ def main(arguments: list[str]) -> NoReturn:
     tools = hosted.declared("toolchain")
     if not (declared := tools.get("opencode")):
         raise Failure("OpenCode is not declared. Set hermes_opencode, and run the playbook.")
-    inherited = dict(os.environ) if os.geteuid() == hosted.user.pw_uid else {}
-    process.become(hosted.user)
-    if not os.access(".", os.R_OK | os.X_OK):
-        os.chdir(hosted.user.pw_dir)
+    environment = hosted.become()
     key = hosted.variables().get(declared["key_env"])
     if not key:
         raise Failure(f"{declared['key_env']} is not set. Run the playbook.")
-    environment = inherited | hosted.environment() | {"OPENCODE_API_KEY": key, "PWD": os.getcwd()}  # noqa: PTH109
+    environment |= {"OPENCODE_API_KEY": key, "PWD": str(Path.cwd())}
     environment |= {"OPENCODE_CONFIG_CONTENT": json.dumps(declared["config"]), "OPENCODE_DISABLE_AUTOUPDATE": "1"}
 
     command = [str(layout.NPM_TOOLS / "opencode" / npm.entry(tools["npm"]["opencode"])), *arguments]

@@ -56,6 +56,12 @@ def merged(base: Data, declared: Data, dropped: Iterable[KeyPath] = ()) -> Data:
     return result
 
 
+def platform_blocks(name: str) -> list[KeyPath]:
+    """The five places in which Hermes takes a chat platform's settings."""
+    nested = [(*at, name, *inner) for at in (("platforms",), ("gateway", "platforms")) for inner in (("extra",), ())]
+    return [*nested, (name,)]
+
+
 def dotted(path: Iterable[object]) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).removeprefix(".")
 

@@ -3,7 +3,7 @@
 import os
 from typing import NoReturn
 
-from hermesctl import agent, layout, process, records
+from hermesctl import agent, layout, records
 from hermesctl.errors import Failure
 
 _ONE_GATEWAY = f"systemd runs the one gateway here. As root, use: systemctl start|stop|restart {layout.UNIT}"
@@ -21,12 +21,7 @@ def main(arguments: list[str]) -> NoReturn:
     if reason := why_refused(arguments):
         raise Failure(f"Refused: {reason}")
     hosted, launcher = agent.hosted(), records.release()["launcher"]
-    # The agent's own calls keep their environment: its terminal and cron jobs pass context through it.
-    inherited = dict(os.environ) if os.geteuid() == hosted.user.pw_uid else {}
-    process.become(hosted.user)
-    if not os.access(".", os.R_OK | os.X_OK):
-        os.chdir(hosted.user.pw_dir)
-    os.execve(launcher, [launcher, *arguments], inherited | hosted.environment())
+    os.execve(launcher, [launcher, *arguments], hosted.become())
 
 
 def why_refused(arguments: list[str]) -> str | None:

@@ -112,10 +112,7 @@ class Import:
         return chat
 
     def _platform(self, name: str) -> Data | None:
-        blocks = [
-            (*at, name, *inner) for at in (("platforms",), ("gateway", "platforms")) for inner in ((), ("extra",))
-        ]
-        blocks.append((name,))
+        blocks = tree.platform_blocks(name)
         taken: list[tree.KeyPath] = []
 
         def take(setting: str) -> Any:

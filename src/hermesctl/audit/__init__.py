@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hermesctl import redact
 from hermesctl.agent import Agent
-from hermesctl.audit import config, declared, deep, exposure, gateway, release, storage, upkeep, workload
+from hermesctl.audit import config, declared, deep, exposure, gateway, ineffective, release, storage, upkeep, workload
 from hermesctl.audit.catalogue import Finding, finding
 from hermesctl.audit.subject import Subject
 from hermesctl.errors import Failure
@@ -21,7 +21,7 @@ CHECKS: tuple[Check, ...] = (
     *(gateway.units, gateway.homes, gateway.links, upkeep.logins, upkeep.cron, upkeep.brain, upkeep.staged_skills),
     *(storage.permissions, storage.secrets, storage.disk, storage.database),
     *(workload.loaded, workload.limits, workload.exposure),
-    *(config.types, config.ineffective, declared.extras, gateway.processes),
+    *(config.types, ineffective.restrictions, declared.extras, gateway.processes),
     *(exposure.toolsets, exposure.settings, exposure.access, exposure.identity, release.toolchain, release.sqlite),
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)

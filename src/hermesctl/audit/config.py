@@ -12,15 +12,11 @@ from dotenv.parser import parse_stream
 
 from hermesctl import envfile, files, providers, tree
 from hermesctl.audit.catalogue import Finding, finding
-from hermesctl.audit.subject import CHAT_PLATFORMS, Subject
+from hermesctl.audit.subject import Subject
+from hermesctl.files import Data
 from hermesctl.models import chain
 
-_ADMIN_LISTS = ("allow_admin_from", "group_allow_admin_from")
-_RESTRICTIONS = (
-    *("platform_toolsets", "known_plugin_toolsets", "approvals", "approvals.mode", "approvals.cron_mode"),
-    *("agent.disabled_toolsets", "skills.write_approval", "memory.write_approval", "terminal.backend"),
-    *(f"platforms.{name}.extra.{key}" for name in CHAT_PLATFORMS for key in _ADMIN_LISTS),
-)
+_BY_PLATFORM = ("platform_toolsets", "known_plugin_toolsets")
 _BEATS_SETTING = {
     "TERMINAL_ENV": ("terminal", "backend"),
     **{f"DISCORD_{key.upper()}": ("discord", key) for key in ("auto_thread", "require_mention", "allowed_channels")},
@@ -34,7 +30,7 @@ def syntax(subject: Subject) -> Iterator[Finding]:
 
 
 def types(subject: Subject) -> Iterator[Finding]:
-    per_platform = {name: {platform: [] for platform in subject.section(name)} for name in _RESTRICTIONS[:2]}  # type: ignore[var-annotated]
+    per_platform: Data = {name: {platform: [] for platform in subject.section(name)} for name in _BY_PLATFORM}
     expected = (
         subject.hermes["defaults"] | per_platform | {"mcp_servers": {}, "platforms": {}, "plugins": {"enabled": []}}
     )
@@ -53,7 +49,7 @@ def _wrong_types(value: Any, default: Any, key: tuple[str, ...] = ()) -> Iterato
         is_no_number = kind == "a number" and not re.fullmatch(r"[-\d.]+|auto|False|.*\$\{.*", str(value))
         if (
             (is_structure and not isinstance(value, bool | dict | list))
-            or key[0] in _RESTRICTIONS[:2]
+            or key[0] in _BY_PLATFORM
             or value in ("false", "False")
             or is_no_number
         ):
@@ -66,62 +62,20 @@ def shadowed(subject: Subject) -> Iterator[Finding]:
 
     in_files = subject.agent.variables()
     for name, key in _BEATS_SETTING.items():
-        if in_files.get(name) and (value := tree.get(subject.merged, key, None)) is not None:  # noqa: SIM102
-            if not says(in_files[name], value):
-                yield finding("config.shadowed", f"{name} in .env overrides {tree.dotted(key)}.")
+        value = tree.get(subject.merged, key, None)
+        if in_files.get(name) and value is not None and not says(in_files[name], value):
+            yield finding("config.shadowed", f"{name} in .env overrides {tree.dotted(key)}.")
     managed = envfile.read(subject.agent.managed_dir / ".env")
     for name in (name for name, value in subject.own_variables.items() if managed.get(name, value) != value):
         yield finding("config.shadowed", f"{name} differs between the two .env files, and Hermes uses both.")
     for name in subject.section("platforms").keys() | subject.section("gateway", "platforms").keys():
-        blocks = [
-            (*at, name, *inner) for at in (("platforms",), ("gateway", "platforms")) for inner in (("extra",), ())
-        ]
         first: dict[str, tuple[tuple[str, ...], Any]] = {}
-        for block in (*blocks, (name,)):
+        for block in tree.platform_blocks(name):
             for setting, value in subject.section(*block).items():
                 other, said = first.setdefault(setting, (block, value))
                 if setting != "extra" and said != value:
                     both = f"{tree.dotted((*other, setting))} and {tree.dotted((*block, setting))}"
                     yield finding("config.shadowed", f"{both} disagree, and only one counts.")
-
-
-def ineffective(subject: Subject) -> Iterator[Finding]:
-    def nothing(message: str) -> Finding:
-        return finding("config.ineffective", message)
-
-    known = {*subject.hermes["known_toolsets"], *subject.section("mcp_servers"), "no_mcp"}
-    disabled = tree.get(subject.merged, ("agent", "disabled_toolsets"), None)
-    for name in disabled if isinstance(disabled, list) else ():
-        if name not in known:
-            yield nothing(f"agent.disabled_toolsets: {name} is no toolset. Name a toolset, not a tool.")
-    for platform, names in subject.section("platform_toolsets").items():
-        if platform not in CHAT_PLATFORMS and (
-            near := difflib.get_close_matches(str(platform), CHAT_PLATFORMS, 1, 0.8)
-        ):
-            yield nothing(f"platform_toolsets.{platform} is no platform. Write {near[0]}.")
-        is_narrowed = isinstance(names, list) and not any(str(name).startswith("hermes-") for name in names)
-        if is_narrowed and platform != "cli" and subject.servers() and not {"no_mcp", *subject.servers()} & set(names):
-            yield nothing(
-                f"platform_toolsets.{platform} gets every MCP server too. Add no_mcp, or name those it may use."
-            )
-    for name in (name for name, entry in subject.servers().items() if entry.get("disabled")):
-        yield nothing(f"mcp_servers.{name}.disabled is not read. Write `enabled: false`.")
-    for name in CHAT_PLATFORMS:
-        blocks = ((name,), ("platforms", name, "extra"), ("gateway", "platforms", name, "extra"))
-        said = {key for block in blocks for key, value in subject.section(*block).items() if value}
-        if said & {*_ADMIN_LISTS, "user_allowed_commands", "group_user_allowed_commands"}:
-            for missing in set(_ADMIN_LISTS) - said:
-                yield nothing(f"{name} has no {missing}, so everyone is an admin there. Set both admin lists.")
-    written = {path[:length] for path, _ in tree.leaves(subject.merged) for length in range(1, len(path) + 1)}
-    for path in written:
-        spelt = tree.dotted(path)
-        if tree.get(subject.hermes["defaults"], path) is tree.MISSING and path[0] not in _RESTRICTIONS[:2]:
-            peers = [name for name in _RESTRICTIONS if name.count(".") == spelt.count(".")]
-            near = difflib.get_close_matches(spelt, peers, 1, 0.93) or [
-                name for name in _RESTRICTIONS if name.endswith(f".{spelt}") and "_" in spelt
-            ]
-            if near and tuple(near[0].split(".")) != path:
-                yield nothing(f"{spelt} is not read. Write {near[0]}, with a level of YAML for each dot.")
 
 
 def routes(subject: Subject) -> Iterator[Finding]:

@@ -41,6 +41,6 @@ def limits(subject: Subject) -> Iterator[Finding]:
     held = [name for name in subject.agent.variables() for each in patterns if fnmatchcase(name.upper(), each.upper())]
     if held:
         yield finding("secrets.forbidden", f"This host holds {some(set(held))}.")
-    if most := declared.get("soul_max_chars"):  # noqa: SIM102
-        if (size := len(files.read_text(subject.home / "SOUL.md"))) > most:
-            yield finding("soul.size", f"SOUL.md has {size} characters, and may have {most}.")
+    most = declared.get("soul_max_chars")
+    if most and (size := len(files.read_text(subject.home / "SOUL.md"))) > most:
+        yield finding("soul.size", f"SOUL.md has {size} characters, and may have {most}.")

@@ -14,7 +14,7 @@ from hermesctl.git import screen, sync
 from hermesctl.git.repo import Repo, Trouble, clone
 from hermesctl.steps import Run, access
 
-LINKED = ("skills", "memories", "SOUL.md")
+_LINKED = ("skills", "memories", "SOUL.md")
 
 
 def reconcile(desired: Data, run: Run) -> None:
@@ -38,6 +38,10 @@ def _brain(hosted: Agent, desired: Data, run: Run) -> None:
         _clone(hosted, desired, run)
     except Trouble as trouble:
         raise _with_key(hosted, "hermes_brain", trouble, "write") from None
+    git, branch = Repo(path, hosted.environment()), desired["branch"]
+    if branch and path.exists() and git.branch() != branch and run.change(f"sync {path} with the branch {branch}"):
+        git("branch", "--move", branch)  # files and commits stay; the next sync merges
+        sync.forget(git)
     _link(hosted, path, desired["starter"], run)
     if not (marker := hosted.home / ".no-bundled-skills").exists() and run.change("keep Hermes' own skills out of git"):
         marker.touch()
@@ -59,25 +63,16 @@ def _clone(hosted: Agent, wanted: Data, run: Run) -> None:
         if run.change(f"clone {wanted['repo']} to {path}"):
             clone(wanted["repo"], path, hosted.environment(), wanted["branch"])
         return
-    if git.attempt("config", "remote.origin.url").stdout.strip() != wanted["repo"]:  # noqa: SIM102
-        if run.change(f"point {path} at {wanted['repo']}"):
-            git.attempt("remote", "remove", "origin")
-            git("remote", "add", "--", "origin", wanted["repo"])
-            sync.forget(git)
-    branch = wanted["branch"]
-    if (
-        "starter" in wanted
-        and branch
-        and git.branch() != branch
-        and run.change(f"sync {path} with the branch {branch}")
-    ):
-        git("branch", "--move", branch)  # files and commits stay; the next sync merges
+    origin = git.attempt("config", "remote.origin.url").stdout.strip()
+    if origin != wanted["repo"] and run.change(f"point {path} at {wanted['repo']}"):
+        git.attempt("remote", "remove", "origin")
+        git("remote", "add", "--", "origin", wanted["repo"])
         sync.forget(git)
 
 
 def _link(hosted: Agent, repo: Path, starter: dict[str, str], run: Run) -> None:
     unlinked = [
-        name for name in LINKED if not (files.links_to(hosted.home / name, repo / name) and (repo / name).exists())
+        name for name in _LINKED if not (files.links_to(hosted.home / name, repo / name) and (repo / name).exists())
     ]
     if not unlinked or not run.change(f"link {', '.join(unlinked)} to {repo}"):
         return
@@ -119,7 +114,7 @@ def _move_in(source: Path, target: Path, aside: Path) -> None:
 
 def _unlink(hosted: Agent, repo: Path, run: Run) -> None:
     """The agent keeps what it knows, and the clone stays."""
-    for name in LINKED:
+    for name in _LINKED:
         link, copy = hosted.home / name, hosted.home / f".{name}.copy"
         if files.links_to(link, repo / name) and link.exists() and run.change(f"replace the link {link} with a copy"):
             _copy(repo / name, copy)
