@@ -10,7 +10,7 @@ die() {
 }
 
 install_packages() {
-  dpkg-query --show --showformat='${db:Status-Status}\n' "$@" 2>&1 | grep -qvx installed || return 0
+  grep -qvx installed <(dpkg-query --show --showformat='${db:Status-Status}\n' "$@" 2>&1) || return 0
   [[ $EUID -eq 0 ]] || die "Install these first: sudo apt-get install $*"
   echo "Installing $*"
   apt-get update -qq
