@@ -45,6 +45,7 @@ def test_refused(tmp_path, content, message):
         ("a: 1\rb: 2\r", "a: 1\rb: 3\r"),
         ("# only a comment\n", "# only a comment\na: 1\n"),
         ("a:\n  - x  # one\n  - y  # two\n", "a:\n  - y  # two\n  - z\n  - x  # one\n"),
+        ("a:\n- x\n# over\n- b: '#1'  # beside\n- z\n# end\n", "a:\n- x\n# over\n# beside\n- w\n- z\n# end\n"),
         ("a: {b: 1}  # flow\n", "a: {b: 2}  # flow\n"),
         ("a: &x\n  b: 1\nc: *x\n", "a: &x\n  b: 2\nc: {b: 1}\n"),
         ("a: |\n  text\n\n# about b\nb: 1\n", "a: |\n  text\n\n# about b\nb: 2\n"),

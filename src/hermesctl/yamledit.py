@@ -5,6 +5,7 @@ Here the parser's own positions say which characters to replace, and the result 
 """
 
 import json
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -124,21 +125,28 @@ class _Document:
             yield _Edit(after_colon, end, (gap or " ") + _inline(new, getattr(value, "style", None)))
 
     def _sequence(self, node: yaml.Node, old: list[Any], new: list[Any]) -> Iterator[_Edit]:
-        """Items that stay keep their text, and take the comments above them along when they move."""
+        """Items that stay keep their text, and take the comments above them along. One that goes leaves its own."""
         first = position = self._line_start(node.value[0])
         first_line = self.text[first:]
         indent = len(first_line) - len(first_line.lstrip(" "))
-        unused = []
-        for item, value in zip(node.value, old, strict=True):
-            end = self._line_end(item)
-            unused.append((value, self.text[position:end]))
-            position = end
+        unused = {}
+        for index, item in enumerate(node.value):
+            unused[index] = slice(position, position := self._line_end(item))
         pieces, one_to_a_line = [], all(getattr(item, "flow_style", False) for item in node.value)
         for value in new:
-            index = next((index for index, (kept, _) in enumerate(unused) if same(kept, value)), None)
+            found = next((index for index in unused if same(old[index], value)), None)
             fresh = f"{' ' * indent}- {_inline(value)}\n" if one_to_a_line else _block([value], indent)
-            pieces.append(fresh if index is None else unused.pop(index)[1])
+            pieces.append(fresh if found is None else self.text[unused.pop(found)])
+        for index, span in reversed(unused.items()):
+            pieces.insert(index, "".join(f"{' ' * indent}{comment}\n" for comment in self._comments(span)))
         yield _Edit(first, position, "".join(pieces))
+
+    def _comments(self, span: slice) -> Iterator[str]:
+        """Whatever stands between the parser's tokens."""
+        position = span.start
+        for token in yaml.scan(self.text, yaml.SafeLoader):
+            yield from re.findall("#.*", self.text[position : min(token.start_mark.index, span.stop)])
+            position = max(position, token.end_mark.index)
 
     def _end(self, node: yaml.Node) -> int:
         """Just past a node's last character. The parser's own end lies beyond the comments that follow."""
