@@ -112,6 +112,9 @@ def test_init_gives_a_vault_that_validate_reads_and_can_do_without(tmp_path):
 
     tools.run("git", "init", "-q", cwd=lab)
     assert ".vault-password" not in tools.run("git", "status", "--short", cwd=lab)
+    (lab / ".vault-password").write_text("wrong")
+    refused = tools.attempt("hermes-host", "up", cwd=lab)
+    assert (refused.returncode, f"{VAULT} cannot be opened. Check the vault password" in refused.stderr) == (2, True)
     (lab / ".vault-password").unlink()
     locked = tools.attempt("hermes-host", "validate", cwd=lab)
     assert locked.returncode == 0

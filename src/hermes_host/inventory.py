@@ -116,7 +116,7 @@ class Variables:
             self._refuse_comments(raw)
             return _plain(self._templar.template(raw))
         except AnsibleError as error:
-            raise _explain(error, self.names()) from None
+            raise _explain(error, self.names(), getattr(self._loader, "locked_vaults", ())) from None
 
 
 def read(path: Path) -> dict[str, Variables]:
@@ -167,11 +167,14 @@ def _loader() -> Any:
     from ansible.parsing.vault import AnsibleVaultError
 
     class Loader(DataLoader):  # type: ignore[misc]
+        locked_vaults: tuple[str, ...] = ()
+
         def load_from_file(self, file_name: str, *arguments: Any, **options: Any) -> Any:
             if file_name not in checked:
                 try:
                     root = yamlfile.check(_plain(self.get_text_file_contents(file_name)), _short(file_name))
                 except AnsibleVaultError:
+                    self.locked_vaults = tuple({*self.locked_vaults, _short(file_name)})
                     return {}
                 if isinstance(root, yaml.ScalarNode) and root.value:
                     raise BadInput(f"{_short(file_name)}: must hold `name: value` lines, with a space after the colon.")
@@ -202,11 +205,13 @@ def _vault_secrets() -> list[Any]:
     return context.secrets  # type: ignore[no-any-return]
 
 
-def _explain(error: Exception, names: list[str]) -> Unresolved:
+def _explain(error: Exception, names: list[str], locked_vaults: Iterable[str]) -> Unresolved:
     kind, text = type(error).__name__, str(error)
     if "Syntax" in kind or "Syntax error" in text:
         return Unresolved(f"is not a valid template. {_AS_TEXT}", is_mistake=True)
     if undefined := re.search(r"'(\w+)' is undefined", text):
+        if locked := ", ".join(sorted(locked_vaults)):
+            return Unresolved(f"refers to {undefined[1]}, and {locked} cannot be opened. Check the vault password.")
         hint = "" if undefined[1].startswith("vault_") else f" {_AS_TEXT}"
         if near := closest(undefined[1], names, cutoff=0.95):
             return Unresolved(f"refers to {undefined[1]}, which is not defined. Did you mean {near}?", is_mistake=True)
