@@ -20,6 +20,7 @@ SAFE = yaml.safe_load(CONFIG) | {
     "platform_toolsets": {"telegram": ["web", "vision", "clarify", "todo", "skills", "no_mcp"]},
     "platforms": {"telegram": {"enabled": True, "token": "${LAB_KEY}", "extra": ADMINS}},
     "skills": {"write_approval": True},
+    "timezone": "Europe/Berlin",
     "mcp_servers": {"browser": {"command": "true"}},
 }
 # A test's Hermes is root's, works in a folder that is not empty, and has no gateway.
@@ -86,6 +87,7 @@ def test_toolsets_saved_as_text_are_both_named(home, shared):
 
 def test_faults_in_the_config(home):
     faults = {
+        "timezone": "Europe/Berln",
         "approvals": {"mode": False},
         "approvals.cron_mode": "deny",
         "disabled_toolsets": ["terminal"],
@@ -112,6 +114,7 @@ def test_faults_in_the_config(home):
         findings,
         "config.syntax: .*managed/config.yaml:2: a: is a duplicate",
         "config.type: .*agent.max_turns must be a number",
+        "config.type: Hermes does not know the timezone Europe/Berln",
         "config.shadowed: TERMINAL_ENV in .env overrides terminal.backend",
         "config.shadowed: LAB_KEY differs",
         "config.shadowed: .*allow_admin_from and telegram.allow_admin_from disagree",

@@ -37,6 +37,9 @@ def types(subject: Subject) -> Iterator[Finding]:
     for path, config in zip(subject.config_files, (subject.config, subject.managed), strict=True):
         for key, kind in _wrong_types(config, expected):
             yield finding("config.type", f"{path}: {tree.dotted(key)} must be {kind}.")
+    if (zone := subject.merged.get("timezone")) and not subject.hermes["has_timezone"]:
+        message = f"Hermes does not know the timezone {zone}, and runs cron jobs by the host's clock."
+        yield finding("config.type", message, "Write it like Europe/Berlin.")
 
 
 def _wrong_types(value: Any, default: Any, key: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], str]]:

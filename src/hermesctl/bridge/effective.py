@@ -46,6 +46,7 @@ def answer(request: Data) -> Data:
         "access": access,
         "plugins": loaded_plugins() if request["plugins"] else {},
         "variables": {name: os.environ.get(name) for name in request["variables"]},
+        "has_timezone": bool(config.get("timezone") and internal("get_timezone", "hermes_time")()),
         "code": str(Path(internal("__file__", "hermes_cli")).parent),
         "executable": sys.executable,
         "sqlite": sqlite3.sqlite_version_info,
