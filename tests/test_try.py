@@ -46,6 +46,12 @@ def test_it_says_in_one_line_what_it_needs(monkeypatch, name, value, need):
         machine.require_root_on_linux()
 
 
+@pytest.mark.parametrize(("packages", "is_asked_for"), [("dpkg", False), ("dpkg never-heard-of", True)])
+def test_the_scripts_install_only_what_is_missing(packages, is_asked_for):
+    script = f"set -euo pipefail; source scripts/environment.sh; apt-get() {{ :; }}; install_packages {packages}"
+    assert ("Install" in tools.attempt("bash", "-c", script).output) == is_asked_for
+
+
 @slow
 def test_from_a_wheel_it_gets_a_reply_and_cleans_up(container, tmp_path):
     tools.run("uv", "build", "--out-dir", tmp_path)  # by way of the sdist
