@@ -31,9 +31,18 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         try:
             host.require_valid(host.check_files(variables) if step == "declaration" else [])
             host.require_valid(loaded.problems)
-            return _first_result(loaded, task_vars) if step == "declaration" else self._on_host(step, loaded, task_vars)
+            return self._first(loaded, task_vars) if step == "declaration" else self._on_host(step, loaded, task_vars)
         except Failure as error:
             return {"failed": True, "msg": str(error)}
+
+    def _first(self, loaded: host.Host, task_vars: Data) -> Data:
+        written = task_vars["hostvars"][loaded.name]  # in task_vars, Ansible has filled in a default address
+        implied = reach.implied_variables(loaded, has_address=bool({"ansible_host", "ansible_ssh_host"} & set(written)))
+        if task_vars.get(reach.CHECKS_KEYS) and self._connection.has_option("ssh_args"):
+            # Of all that Ansible passes to ssh, these arguments come first.
+            implied["ansible_ssh_args"] = f"{reach.NEW_KEYS_ONLY} {self._connection.get_option('ssh_args') or ''}"
+        result = {"changed": False, "warnings": [str(problem) for problem in loaded.problems], "implied": implied}
+        return _leaving(result, {"notes": []}, [], reloads=[], settled={})
 
     def _on_host(self, step: str, loaded: host.Host, task_vars: Data) -> Data:
         so_far, notes = task_vars["ansible_facts"][_SO_FAR], []
@@ -59,17 +68,6 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return _leaving(
             result, so_far, [*notes, *result.pop("notes", ())], reloads=result.pop("reloads", []), settled=settled
         )
-
-
-def _first_result(loaded: host.Host, task_vars: Data) -> Data:
-    written = task_vars["hostvars"][loaded.name]  # in task_vars, Ansible has filled in a default address
-    has_address = "ansible_host" in written or "ansible_ssh_host" in written
-    result = {
-        "changed": False,
-        "warnings": [str(problem) for problem in loaded.problems],
-        "implied": reach.implied_variables(loaded, has_address=has_address),
-    }
-    return _leaving(result, {"notes": []}, [], reloads=[], settled={})
 
 
 def _leaving(result: Data, so_far: Data, notes: list[str], **news: Any) -> Data:

@@ -159,6 +159,13 @@ def config_file(inventory: Path) -> Path | None:
     return next((folder / "ansible.cfg" for folder in folders if (folder / "ansible.cfg").is_file()), None)
 
 
+def callback_folders() -> list[str]:
+    """By the configuration that `read` has loaded."""
+    from ansible import constants
+
+    return list(constants.DEFAULT_CALLBACK_PLUGIN_PATH)
+
+
 def _loader() -> Any:
     """A loader that passes over the vault files which it cannot open, and checks the others strictly."""
     from ansible import constants

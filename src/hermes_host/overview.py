@@ -83,7 +83,7 @@ def _ask_all(hosts: list[Host], words: Sequence[str]) -> list[Data]:
             return {"error": str(failure)}
         except ValueError:
             reason = "not converged yet" if result.returncode == 127 else process.last_lines(result.stderr, 1)
-            return {"error": reason or "no answer"}
+            return {"error": reach.changed_key(result.stderr) or reason or "no answer"}
         return {name: value for name, value in answer.items() if name != "schema"}
 
     commands = [command(host) for host in hosts]  # here, as Ansible's templating is not for threads

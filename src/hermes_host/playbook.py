@@ -9,7 +9,7 @@ from pathlib import Path
 
 import ansible_runner
 
-from hermes_host import inventory
+from hermes_host import inventory, reach
 from hermes_host.progress import Progress
 from hermesctl import process
 from hermesctl.errors import Failure
@@ -24,10 +24,14 @@ def converge(path: Path, hosts: list[str], progress: Progress, variables: Data |
     environment = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "ANSIBLE_NOCOLOR": "1",
-        # Nobody sees Ansible's terminal, so a question from ssh would wait for ever.
+        # Nobody sees Ansible's terminal, so a question from ssh or from Ansible would wait for ever.
         "SSH_ASKPASS": "false",
         "SSH_ASKPASS_REQUIRE": "force",
+        **dict.fromkeys(("ANSIBLE_ASK_PASS", "ANSIBLE_ASK_VAULT_PASS", "ANSIBLE_BECOME_ASK_PASS"), "false"),
         "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH": "1",
+        # Left to itself, ansible-runner turns the check off, and replaces the user's folders of callbacks.
+        "ANSIBLE_HOST_KEY_CHECKING": "true",
+        "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(inventory.callback_folders()),
     }
     if config := inventory.config_file(path):
         environment["ANSIBLE_CONFIG"] = str(config)
@@ -47,7 +51,8 @@ def converge(path: Path, hosts: list[str], progress: Progress, variables: Data |
                 playbook=SITE,
                 inventory=str(path.resolve()),
                 limit=",".join(hosts),
-                extravars=variables or {},
+                extravars={reach.CHECKS_KEYS: True, **(variables or {})},
+                fact_cache_type="as configured",  # with jsonfile, its default, it would replace the user's cache
                 envvars=environment,
                 suppress_env_files=True,
                 settings={"pexpect_timeout": 1},
@@ -80,7 +85,8 @@ class _Watcher:
         if kind == "playbook_on_task_start" and data["task_action"].startswith("hermes_host."):
             self.progress.step(data["task"])
         elif kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
-            self.failures.append(f"{whose}{data['task']}: {result.get('msg') or result.get('stdout')}")
+            said = str(result.get("msg") or result.get("stdout"))
+            self.failures.append(f"{whose}{data['task']}: {reach.changed_key(said) or said}")
         elif kind == "runner_on_ok" and data["task_action"] == "ansible.builtin.debug":
             self.summary += [whose + line for line in result["msg"]]
         elif kind == "runner_on_ok":

@@ -1,5 +1,6 @@
 """How a host is reached, by the inventory's ordinary ansible_* variables: over SSH, or through its node."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,12 +8,15 @@ from typing import Any
 
 from hermes_host.host import SSH_CONNECTIONS, Host
 from hermes_host.inventory import Unresolved
-from hermesctl import layout
+from hermesctl import layout, process
 from hermesctl.errors import BadInput, Failure
 from hermesctl.files import Data
 
 PCT = "hermes_host.agent.pct"
 UNATTENDED = ("-oBatchMode=yes", "-oConnectTimeout=10")
+# ssh takes the first value that it is given, so this goes before any option of the user's.
+NEW_KEYS_ONLY = "-oStrictHostKeyChecking=accept-new"
+CHECKS_KEYS = "converge_checks_host_keys"  # a variable that has the playbook put NEW_KEYS_ONLY first
 
 # pct passes on the node's environment, with a PATH that lacks /usr/local.
 _GUEST_ENVIRONMENT = ("PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin", "HOME=/root", "LANG=C.UTF-8")
@@ -43,6 +47,19 @@ def implied_variables(host: Host, *, has_address: bool) -> Data:
     return {"ansible_host": cluster.connect([host]).leased_address(host.lxc)} if cluster.is_configured() else {}
 
 
+def changed_key(ssh_said: str) -> str | None:
+    """Our words for it, if ssh refused a host because its key has changed."""
+    if "HOST IDENTIFICATION HAS CHANGED" not in ssh_said:
+        return None
+    known_hosts = re.search(r"Offending \S+ key in (.+):\d+", ssh_said)
+    name = re.search(r"Host key for (\S+) has changed", ssh_said)
+    forget = ["ssh-keygen", *(["-f", known_hosts[1]] if known_hosts else []), "-R", name[1] if name else "HOST"]
+    return (
+        "Its SSH host key has changed, so this may be another machine. Nothing was sent to it. "
+        f"If you replaced the machine yourself, run:\n{shlex.join(forget)}"
+    )
+
+
 def identity(host: Host) -> tuple[Any, ...] | None:
     """Equal for two entries that lead to one machine."""
     with suppress(BadInput):
@@ -66,6 +83,8 @@ def ssh_command(host: Host, words: Sequence[str], options: Sequence[str] = ()) -
     for name in ("common_args", "extra_args"):
         command += shlex.split(_variable(host, name) or "")
     command += ["--", str(address or implied.get("ansible_host", host.name))]
+    if "\nstricthostkeychecking false\n" in process.attempt(["ssh", "-G", *command[1:]], cwd=".").stdout:
+        command.insert(1, NEW_KEYS_ONLY)
 
     remote = ["/bin/sh", "-c", words[0]] if len(words) == 1 else list(words)
     if through_node(host):

@@ -5,7 +5,7 @@
   register: preflight_declaration
   any_errors_fatal: true
 
-- name: Take the way to the host from its lxc block  # noqa: var-naming
+- name: Settle the way to the host  # noqa: var-naming
   ansible.builtin.set_fact:
     "{{ item.key }}": "{{ item.value }}"
   loop: "{{ preflight_declaration.implied | dict2items }}"

@@ -3,7 +3,6 @@
 import shlex
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -26,6 +25,8 @@ def plan(inventory: Path) -> list[Data]:
 
 def up(inventory: Path, *, confirmed: bool) -> None:
     hosts = fleet.valid(inventory, "required")
+    for warning in dict.fromkeys(problem for host in hosts for problem in host.problems):
+        click.echo(f"warning: {warning}", err=True)
     workspace, changes = _plan(inventory, hosts, may_resume=True)
     if any(host.lxc for host in hosts):
         click.echo(summary.as_text(changes))
@@ -45,29 +46,31 @@ def up(inventory: Path, *, confirmed: bool) -> None:
                 progress.step(f"Wait for {host.name}")
                 wait_for(host)
             else:
-                with suppress(Failure):  # for its host key. If it is down, Ansible says so
-                    wait_for(host, seconds=0)
+                _why_not_up(host)  # for its host key. If it is down, Ansible says so
         click.echo(f"$ {shlex.join(['ansible-playbook', '-i', str(inventory), playbook.SITE])}", err=True)
         notes = playbook.converge(inventory, [host.name for host in hosts], progress)
     click.echo("\n".join(["", *notes]))
 
 
 def wait_for(host: Host, seconds: float = _BOOT_SECONDS) -> None:
-    """Until it has booted and has a route. A host key that is new is accepted; one that has changed is not."""
-    is_up = "systemctl is-system-running --wait; ip route | grep -q default || { echo 'It has no route.' >&2; exit 1; }"
     deadline = time.monotonic() + seconds
-    while True:
-        try:
-            command = reach.ssh_command(host, [is_up], [*reach.UNATTENDED, "-oStrictHostKeyChecking=accept-new"])
-            result = process.attempt(command, cwd=".", timeout=_BOOT_SECONDS)
-            if result.returncode == 0:
-                return
-            reason = process.last_lines(result.stderr, 1)
-        except Failure as failure:
-            reason = str(failure)
+    while reason := _why_not_up(host):
         if time.monotonic() >= deadline or reason.startswith(("sudo:", "Host key verification")):
             raise Failure(f"{host.name} cannot be reached: {reason}\nMend that, and run `hermes-host up` again.")
         time.sleep(2)
+
+
+def _why_not_up(host: Host) -> str | None:
+    """None once it has booted and has a route. A host key that is new is accepted; one that has changed is not."""
+    is_up = "systemctl is-system-running --wait; ip route | grep -q default || { echo 'It has no route.' >&2; exit 1; }"
+    try:
+        command = reach.ssh_command(host, [is_up], [*reach.UNATTENDED, reach.NEW_KEYS_ONLY])
+        result = process.attempt(command, cwd=".", timeout=_BOOT_SECONDS)
+    except Failure as failure:
+        return str(failure)
+    if changed := reach.changed_key(result.stderr):
+        raise Failure(f"{host.name}: {changed}")
+    return None if result.returncode == 0 else process.last_lines(result.stderr, 1) or "ssh gave no reason."
 
 
 def _plan(inventory: Path, hosts: list[Host], *, may_resume: bool) -> tuple[tofu.Workspace, list[Data]]:
