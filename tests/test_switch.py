@@ -7,9 +7,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import yaml
 
-from hermesctl import install, yamledit
+from hermesctl import install, yamledit, yamlfile
 from hermesctl.errors import Failure
 from hermesctl.models import chain
 from hermesctl.models.chain import Route
@@ -26,6 +25,8 @@ SHAPES = {
     "legacy": "model: {default: old}\nfallback_model: {provider: a, model: b}\n",
     "capitals": "model: {provider: OpenCode-Go, default: old}\n",
     "empty": "",
+    "tab": "model: {default: old}\nx:\n  api_key: k\t# note\n",
+    "unended": "model:\n  default: old\nagent:\n  system_prompt: |\n    Be brief.",
 }
 
 
@@ -152,10 +153,10 @@ main("switch-model")
 
 
 def switched(text):
-    old = yaml.safe_load(text) or {}
+    old = yamlfile.parse(text, "config")
     new = Route("opencode-go", "kimi-k3")
     edited = yamledit.rewrite(text, chain.applied(old, [new, *chain.of(old)[1:]]), "config")
-    config = yaml.safe_load(edited)
+    config = yamlfile.parse(edited, "config")
     assert chain.of(config) == [new, *chain.of(old)[1:]]
     assert not config["model"].keys() & set(chain.ROUTE_KEYS)
     assert config | dict.fromkeys(CHAIN_KEYS) == old | dict.fromkeys(CHAIN_KEYS)

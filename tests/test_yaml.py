@@ -1,6 +1,6 @@
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermesctl import tree, yamledit, yamlfile
@@ -48,16 +48,27 @@ def test_refused(tmp_path, content, message):
         ("a:\n- x\n# over\n- b: '#1'  # beside\n- z\n# end\n", "a:\n- x\n# over\n# beside\n- w\n- z\n# end\n"),
         ("a: {b: 1}  # flow\n", "a: {b: 2}  # flow\n"),
         ("a: &x\n  b: 1\nc: *x\n", "a: &x\n  b: 2\nc: {b: 1}\n"),
+        ("a: 1\nb:\tkey\t# why\nc: [é,\t2]\t\n", "a: 2\nb:\tkey\t# why\nc: [é,\t2]\t\n"),
+        ("a: 😀\t# why\nb: 1\t# this\n", "a: 😀\t# why\nb: 2\t# this\n"),
+        ("a: 1\nb:\n  c: |\n    text", "a: 2\nb:\n  c: |\n    text"),
+        ("a: >\n  text", "a: text\nb: 1\n"),
+        ("a: &x {b: 1}\nc:\n  <<: *x  # why\n  d: 1\n", "a: &x {b: 1}\nc:\n  # why\n  d: 1\n"),
+        ("? a  # why\nb: 1\n", "# why\na: 1\nb: 1\n"),
         ("a: |\n  text\n\n# about b\nb: 1\n", "a: |\n  text\n\n# about b\nb: 2\n"),
     ],
 )
 def test_an_edit_touches_nothing_else(before, after):
-    assert yamledit.rewrite(before, yaml.safe_load(after), "f") == after
+    assert yamledit.rewrite(before, yamlfile.parse(after, "f"), "f") == after
 
 
 def test_an_edit_that_cannot_be_proved_is_refused():
     with pytest.raises(BadInput, match="cannot be edited safely"):
-        yamledit.rewrite("a: &x {b: 1}\nc:\n  <<: *x\n  d: 1\n", {"a": {"b": 1}, "c": {"d": 1}}, "f")
+        yamledit.rewrite("a: !!omap [b: 1]\n", {"a": [("b", 2)]}, "f")
+
+
+def test_tabs_are_replaced_only_where_they_mean_nothing():
+    assert yamledit.without_tabs('a:\t"x\ty"\t# why\r\n', "f") == 'a: "x\ty" # why\r\n'
+    assert yamledit.without_tabs("a: x\ty  # why\n", "f") == '# why\na: "x\\ty"\n'
 
 
 keys = st.sampled_from(["a", "b", "c", "on", "1", "x y", "é"])
@@ -84,3 +95,28 @@ def test_merging_is_idempotent_and_keeps_what_it_does_not_own(live, declared):
     for path, value in tree.leaves(live):
         if not any(path[: len(other)] == other[: len(path)] for other in owned):
             assert tree.get(merged, path) == value
+
+
+SECRET = "sk-Live-0123456789"
+# Lines as people and programs write them, and slips beside a secret.
+LINES = [
+    *("a: 1", "b:", "  c: S", "  d:\tS", "e: S\t# note", "f: |", "f: >+", "  S", "g: [S,\t1]", "- S", "  - S", "# é\t"),
+    *("h: &x", "i: *x", "  <<: *x", "<<: *x", "? j", ": S", "---", "...", "", "\t", "\tk: S", "S:", "[S]: 1", "l: *S"),
+    *("m: !!bool S", "m: !!int S", "m: !!timestamp S", "m: !!binary éS", "m: !S 1", "n: 'S", 'n: "\\S"', "%S", "o: @S"),
+]
+lines = st.lists(st.sampled_from([line.replace("S", SECRET) for line in LINES]), max_size=4)
+
+
+@settings(max_examples=600)
+@given(lines, st.sampled_from(["\n", "\r\n"]), st.booleans(), st.dictionaries(st.sampled_from("abfhz"), values))
+def test_what_the_reader_takes_the_editor_takes_and_no_refusal_quotes_the_file(lines, line_end, is_ended, changes):
+    text, refusal = line_end.join(lines) + line_end * is_ended, None
+    try:
+        old = yamlfile.parse(text, "f")
+    except BadInput as error:
+        refusal = str(error)
+    if refusal:
+        assert SECRET not in refusal
+        return
+    assert yamledit.same(yamlfile.parse(yamledit.rewrite(text, old | changes, "f"), "f"), old | changes)
+    assert yamledit.same(yaml.safe_load(yamledit.without_tabs(text, "f")) or {}, old)

@@ -1,7 +1,7 @@
 """Nested settings, addressed by key path."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from hermesctl.files import Data
@@ -39,6 +39,11 @@ def get(data: Any, path: Iterable[str], default: Any = MISSING) -> Any:
             return default
         data = data[key]
     return data
+
+
+def nested(path: Sequence[str], value: Any) -> Data:
+    """A config that holds this one setting."""
+    return {path[0]: nested(path[1:], value) if path[1:] else value}
 
 
 def merged(base: Data, declared: Data, dropped: Iterable[KeyPath] = ()) -> Data:

@@ -7,13 +7,15 @@ Here the parser's own positions say which characters to replace, and the result 
 import json
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import yaml
+from yaml.composer import Composer
 
-from hermesctl import yamlfile
+from hermesctl import tree, yamlfile
 from hermesctl.errors import BadInput
 from hermesctl.files import Data
 
@@ -26,22 +28,21 @@ class _Edit(NamedTuple):
 
 def rewrite(text: str, new: Data, source: Path | str) -> str:
     """The smallest edit of `text` that parses to `new`."""
-    old = yamlfile.parse(text, source)
-    if same(old, new):
+    if same(yamlfile.parse(text, source), new):
         return text
-    line_end = next((each for each in ("\r\n", "\n", "\r") if each in text), "\n")
-    plain = text.replace(line_end, "\n").removesuffix("\n") + "\n" if text else ""
-    for start in _starting_points(plain):
-        edited = _Document(start).changed(old, new)
-        try:
-            if same(yamlfile.parse(edited, source), new):
-                return edited.replace("\n", line_end)
-        except BadInput:
-            continue
-    raise BadInput(
-        f"{source}: cannot be edited safely, probably because a setting to change comes from a `<<:` merge. "
-        "Write that section out in full, then run again."
-    )
+    return _first_proved(text, new, source, _edits(_plain(text), new, source))
+
+
+def without_tabs(text: str, source: Path | str) -> str:
+    """The same settings, in a form that PyYAML's slower parser takes too.
+
+    Hermes 0.19.0 reads its admin lists with that one, and starts without them if it meets a tab outside quotes.
+    """
+    data, plain = yamlfile.parse(text, source), _plain(text)
+    if _suits_both_parsers(text):
+        return text
+    spaced = _apply(plain, [_Edit(at.start, at.stop, plain[at].replace("\t", " ")) for at in _gaps(plain)])
+    return _first_proved(text, data, source, filter(_suits_both_parsers, (spaced, _written_anew(plain, data))))
 
 
 def same(left: Any, right: Any) -> bool:
@@ -53,20 +54,72 @@ def same(left: Any, right: Any) -> bool:
     return type(left) is type(right) and repr(left) == repr(right)
 
 
-def _starting_points(text: str) -> Iterator[str]:
-    yield text
-    # An edit under an anchor would change each alias too. Hermes writes anchors by itself.
-    loader = _AliasFinder(text)
-    loader.get_single_node()
+def _plain(text: str) -> str:
+    """With Unix line ends, the last line's included."""
+    return re.sub(r"\r\n?", "\n", text).removesuffix("\n") + "\n" if text else ""
+
+
+def _first_proved(original: str, new: Data, source: Path | str, candidates: Iterable[str]) -> str:
+    line_end = next((each for each in ("\r\n", "\n", "\r") if each in original), "\n")
+    for candidate in candidates:
+        with suppress(BadInput):
+            if same(yamlfile.parse(candidate, source), new):
+                return candidate.replace("\n", line_end)
+    raise BadInput(f"{source}: cannot be edited safely. Write its values without tags such as !!omap, and run again.")
+
+
+def _edits(text: str, new: Data, source: Path | str) -> Iterator[str]:
+    """From the finest to the coarsest."""
+    for start in (text, _aliases_spelled_out(text)):
+        # In forms that the positions do not foresee, such as `? key`, a coarser edit takes over.
+        with suppress(BadInput, ValueError, IndexError):
+            document, old = _Document(start), yamlfile.parse(start, source)
+            if text_at_the_end := document.block_text_at_the_end(old, new):
+                yield document.changed(old, tree.merged(new, text_at_the_end)).removesuffix("\n")
+            yield document.changed(old, new)
+    yield _written_anew(text, new)
+
+
+def _written_anew(text: str, data: Data) -> str:
+    return "".join(f"{comment}\n" for comment in _comments(text, slice(0, len(text)))) + yamlfile.dump(data)
+
+
+def _suits_both_parsers(text: str) -> bool:
+    try:
+        return same(yaml.safe_load(text), yaml.load(text, yamlfile.LOADER))
+    except yaml.YAMLError:
+        return False
+
+
+def _gaps(text: str) -> Iterator[slice]:
+    """What stands between the parser's tokens: spaces, line ends and comments."""
+    position = 0
+    for token in yaml.scan(text, yamlfile.LOADER):
+        yield slice(position, max(position, token.start_mark.index))
+        position = max(position, token.end_mark.index)
+
+
+def _comments(text: str, span: slice) -> Iterator[str]:
+    for gap in _gaps(text):
+        yield from re.findall("#.*", text[max(gap.start, span.start) : min(gap.stop, span.stop)])
+
+
+def _aliases_spelled_out(text: str) -> str:
+    """An edit under an anchor would change each alias too. Hermes writes anchors by itself."""
+    finder = _AliasFinder(text)
+    finder.get_single_node()
     spelled_out = [
-        _Edit(event.start_mark.index, event.end_mark.index, _inline(_value(node))) for event, node in loader.aliases
+        _Edit(event.start_mark.index, event.end_mark.index, _inline(_value(node))) for event, node in finder.aliases
     ]
-    yield _apply(text, spelled_out)
+    return _apply(text, spelled_out)
 
 
-class _AliasFinder(yaml.SafeLoader):
+class _AliasFinder(Composer, yamlfile.LOADER):
+    """The reader's parser, under the composer that is written in Python and so can be watched."""
+
     def __init__(self, text: str) -> None:
-        super().__init__(text)
+        yamlfile.LOADER.__init__(self, text)
+        Composer.__init__(self)
         self.aliases: list[tuple[Any, yaml.Node]] = []
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
@@ -81,13 +134,27 @@ class _Document:
         self.text = text
 
     def changed(self, old: Data, new: Data) -> str:
-        root = yaml.compose(self.text, yaml.SafeLoader)
+        root = yaml.compose(self.text, yamlfile.LOADER)
         if root is None:
             return self.text + yamlfile.dump(new)
-        if _is_block(root) and new:
+        if _is_block(root) and new and not _loses_a_merged_key(root, old, new):
             return _apply(self.text, list(self._mapping(root, old, new)))
         gap = "" if root.start_mark.column == 0 else "\n"
-        return _apply(self.text, [_Edit(root.start_mark.index, self._end(root), gap + _block(new, 0)[:-1])])
+        span = slice(root.start_mark.index, self._end(root))
+        return _apply(self.text, [_Edit(span.start, span.stop, gap + self._anew(new, span, 0)[:-1])])
+
+    def block_text_at_the_end(self, old: Data, new: Data) -> Data:
+        """The setting whose `|` or `>` text differs only by the line end that we added to the file, if any."""
+        node, path = yaml.compose(self.text, yamlfile.LOADER), []
+        while isinstance(node, yaml.MappingNode) and _is_block(node):
+            key, node = node.value[-1]
+            path.append(key.value)
+        written, wanted = tree.get(old, path), tree.get(new, path)
+        return tree.nested(path, written) if isinstance(wanted, str) and written == f"{wanted}\n" else {}
+
+    def _anew(self, value: Any, span: slice, indent: int) -> str:
+        """In place of what the span holds, whose comments stay."""
+        return "".join(f"{' ' * indent}{each}\n" for each in _comments(self.text, span)) + _block(value, indent)
 
     def _mapping(self, node: yaml.Node, old: Data, new: Data) -> Iterator[_Edit]:
         written = {_value(key): (key, value) for key, value in node.value if key.value != "<<"}
@@ -107,7 +174,8 @@ class _Document:
 
     def _entry(self, key: yaml.Node, value: Any, old: Any, new: Any) -> Iterator[_Edit]:
         is_collection = isinstance(new, dict | list) and bool(new)
-        if _is_block(value) and is_collection and type(old) is type(new):
+        is_editable = type(old) is type(new) and not _loses_a_merged_key(value, old, new)
+        if _is_block(value) and is_collection and is_editable:
             edit_inside = self._mapping if isinstance(new, dict) else self._sequence
             yield from edit_inside(value, old, new)
             return
@@ -116,7 +184,7 @@ class _Document:
         if is_collection and not (getattr(value, "flow_style", False) and old):
             # A comment after the old value stays on the key's line.
             yield _Edit(after_colon, end)
-            yield _Edit(line_end, line_end, _block(new, key.start_mark.column + 2))
+            yield _Edit(line_end, line_end, self._anew(new, slice(after_colon, end), key.start_mark.column + 2))
         elif _is_block(value):
             yield _Edit(after_colon, after_colon, " " + _inline(new))
             yield _Edit(self.text.index("\n", after_colon) + 1, line_end)
@@ -138,22 +206,15 @@ class _Document:
             fresh = f"{' ' * indent}- {_inline(value)}\n" if one_to_a_line else _block([value], indent)
             pieces.append(fresh if found is None else self.text[unused.pop(found)])
         for index, span in reversed(unused.items()):
-            pieces.insert(index, "".join(f"{' ' * indent}{comment}\n" for comment in self._comments(span)))
+            pieces.insert(index, "".join(f"{' ' * indent}{comment}\n" for comment in _comments(self.text, span)))
         yield _Edit(first, position, "".join(pieces))
-
-    def _comments(self, span: slice) -> Iterator[str]:
-        """Whatever stands between the parser's tokens."""
-        position = span.start
-        for token in yaml.scan(self.text, yaml.SafeLoader):
-            yield from re.findall("#.*", self.text[position : min(token.start_mark.index, span.stop)])
-            position = max(position, token.end_mark.index)
 
     def _end(self, node: yaml.Node) -> int:
         """Just past a node's last character. The parser's own end lies beyond the comments that follow."""
         if _is_block(node):
             last = node.value[-1]
             return max(map(self._end, last)) if isinstance(last, tuple) else self._end(last)
-        return len(self.text[: node.end_mark.index].rstrip(" \n"))
+        return len(self.text[: node.end_mark.index].rstrip(" \t\n"))
 
     def _line_start(self, node: yaml.Node) -> int:
         return self.text.rfind("\n", 0, node.start_mark.index) + 1
@@ -164,6 +225,13 @@ class _Document:
 
 def _is_block(node: yaml.Node) -> bool:
     return isinstance(node, yaml.CollectionNode) and not node.flow_style
+
+
+def _loses_a_merged_key(node: yaml.Node, old: Any, new: Any) -> bool:
+    """What `<<:` brings in has no line that could be deleted."""
+    if not (isinstance(node, yaml.MappingNode) and isinstance(old, dict) and isinstance(new, dict)):
+        return False
+    return any(key.value == "<<" for key, _ in node.value) and bool(old.keys() - new.keys())
 
 
 def _value(node: yaml.Node) -> Any:

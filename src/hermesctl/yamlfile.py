@@ -3,13 +3,17 @@
 Errors give the line and never quote the file, which may hold secrets.
 """
 
+import re
 from pathlib import Path
 
 import yaml
+from yaml.constructor import ConstructorError
 
 from hermesctl import files
 from hermesctl.errors import BadInput
 from hermesctl.files import Data
+
+LOADER = yaml.CSafeLoader  # also the editor's: PyYAML's other parser takes other files
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 40
@@ -31,11 +35,13 @@ def read_text(path: Path) -> str:
 def parse(text: str, source: Path | str) -> Data:
     check(text, source)
     try:
-        data = yaml.load(text, yaml.CSafeLoader)
+        data = yaml.load(text, LOADER)
     except yaml.YAMLError as error:
         raise _explain(error, source) from None
     except ValueError:
         raise BadInput(f"{source}: holds a date or number that does not exist. Put it in quotes.") from None
+    except (LookupError, AttributeError):  # whose text would be the value
+        raise BadInput(f"{source}: holds a value that does not fit its !! tag. Remove the tag.") from None
     if not isinstance(data, dict | None):
         raise BadInput(f"{source}:1: must be a mapping of settings, one `name: value` to a line.")
     return data or {}
@@ -45,7 +51,7 @@ def check(text: str, source: Path | str) -> yaml.Node | None:
     """Refuse bad syntax, repeated keys and anything past the limits. Tags such as !vault pass."""
     try:
         _check_size(text, source)
-        root: yaml.Node | None = yaml.compose(text, yaml.CSafeLoader)
+        root: yaml.Node | None = yaml.compose(text, LOADER)
     except yaml.YAMLError as error:
         raise _explain(error, source) from None
     if repeats := list(dict.fromkeys(_repeated_keys(root, source))):
@@ -72,7 +78,7 @@ def _check_size(text: str, source: Path | str) -> None:
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
     total = 0
-    for event in yaml.parse(text, yaml.CSafeLoader):
+    for event in yaml.parse(text, LOADER):
         where = f"{source}:{event.start_mark.line + 1 if event.start_mark else 1}"
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, total))
@@ -101,9 +107,11 @@ def _repeated_keys(node: yaml.Node | None, source: Path | str) -> list[str]:
             name, line = str(key.value), key.start_mark.line + 1
             if isinstance(key, yaml.MappingNode):
                 repeats.append(f"{source}:{line}: a value that begins with {{{{ must be in quotes.")
+            elif isinstance(key, yaml.SequenceNode):
+                repeats.append(f"{source}:{line}: a key must be a name, and not a list.")
             elif name in first_lines:
                 repeats.append(
-                    f"{source}:{line}: {name}: is a duplicate key, first set on line {first_lines[name]}. "
+                    f"{source}:{line}: {_shown(name)}is a duplicate key, first set on line {first_lines[name]}. "
                     "Only the last would count; merge the two."
                 )
             first_lines.setdefault(name, line)
@@ -111,12 +119,19 @@ def _repeated_keys(node: yaml.Node | None, source: Path | str) -> list[str]:
     return repeats
 
 
+def _shown(key: str) -> str:
+    """Only a key that reads like a setting's name. A slip can put a secret where a key belongs."""
+    return f"{key}: " if re.fullmatch(r"[a-z_]{1,40}|[A-Z_]{1,40}", key) else ""
+
+
 def _explain(error: yaml.YAMLError, source: Path | str) -> BadInput:
     if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
         return BadInput(f"{source}: holds a character that YAML does not allow. Save it as plain UTF-8 text.")
     if "nesting depth" in str(error.problem):  # libyaml's own limit, met while it looks ahead
         return BadInput(f"{source}:{error.problem_mark.line + 1}: {_TOO_DEEP}")
-    problem = "a tag is not understood" if "for the tag" in str(error.problem) else error.problem
+    problem = error.problem  # libyaml's wording is fixed, while PyYAML's own may quote a value
+    if isinstance(error, ConstructorError):
+        problem = "a tag or a `<<:` merge is not understood"
     start = error.context_mark
     began = f", in what begins on line {start.line + 1}" if start else ""
     return BadInput(

@@ -178,7 +178,7 @@ class Import:
                 unwanted.append(key)
             elif "toolsets" in "".join(key) and isinstance(value, str) and value.startswith("["):
                 with suppress(ValueError):
-                    repaired = tree.merged(repaired, _nested(key, json.loads(value)))
+                    repaired = tree.merged(repaired, tree.nested(key, json.loads(value)))
                     self.to_fill.append(
                         f"{tree.dotted(key)}: check it. It was text, which Hermes ignored, and is now a list"
                     )
@@ -215,7 +215,3 @@ class Import:
 def _ids(value: Any) -> list[str]:
     items = value if isinstance(value, list) else str("" if value is None else value).split(",")
     return [text for item in items if (text := str(item).strip())]
-
-
-def _nested(key: tree.KeyPath, value: Any) -> Data:
-    return {key[0]: _nested(key[1:], value) if key[1:] else value}

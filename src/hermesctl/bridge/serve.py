@@ -26,6 +26,8 @@ def internal(name: str, *modules: str) -> Any:
 def describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
+    if any(kind.__name__ == "YAMLError" for kind in type(error).__mro__):  # its text quotes the file
+        return "a YAML file cannot be read"
     return str(error) or type(error).__name__
 
 
