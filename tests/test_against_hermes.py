@@ -3,17 +3,16 @@
 import json
 import random
 
-from hermes_host import pins
-from hermes_host.pins import defaults
+from hermes_host.pins import releases
 from hermesctl import envfile, providers
-from support import tools
+from support import known, tools
 
 
 def in_hermes(venv, home, code, **env):
     return json.loads(tools.run(venv / "bin/python", "-I", "-c", code, env={"HERMES_HOME": home, **env}))
 
 
-def test_the_table_of_providers_matches_the_registry(hermes_venv, loopback_only, tmp_path):
+def test_the_table_of_providers_matches_the_registry(release, hermes_venv, loopback_only, tmp_path):
     code = """
 import json
 from hermes_cli.auth import PROVIDER_REGISTRY
@@ -21,7 +20,9 @@ print(json.dumps({each.id: [each.api_key_env_vars, each.auth_type] for each in P
 """
     registry = in_hermes(hermes_venv, tmp_path, code)
     registry["lmstudio"][0] = []  # its key is optional
-    ours = {name: provider for name, provider in providers.BUILT_IN.items() if name not in ("openrouter", "vertex")}
+    listed = releases.known_to(release).providers
+    assert set(providers.IN_EVERY_RELEASE) <= set(listed) <= set(providers.BUILT_IN)
+    ours = {name: providers.BUILT_IN[name] for name in registry}
     assert {name: (list(provider.keys), provider.oauth) for name, provider in ours.items()} == {
         name: (keys, kind.startswith("oauth")) for name, (keys, kind) in registry.items()
     }
@@ -47,6 +48,5 @@ print(json.dumps(dict(os.environ)))
     assert {name: loaded.get(name) for name in accepted} == accepted
 
 
-def test_the_table_of_defaults_is_current(hermes_venv, loopback_only, tmp_path):
-    code = "import json; from hermes_cli.config import DEFAULT_CONFIG; print(json.dumps(DEFAULT_CONFIG))"
-    assert defaults.table(in_hermes(hermes_venv, tmp_path, code)) == pins.text(defaults.TABLE), "Run scripts/lock"
+def test_the_table_of_each_release_is_current(release, root):
+    assert known.table(release) == (releases.FOLDER / f"{release}.json").read_text(), "Run scripts/lock"

@@ -4,6 +4,7 @@ import os
 import re
 import sqlite3
 import subprocess
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -50,7 +51,6 @@ def test_a_safe_setup_passes_and_the_audit_changes_nothing(home):
     assert (status, ids(findings), len(findings)) == (0, set(), len(ALWAYS)), findings
     printed = tools.run("scripts/hermesctl", "audit", env=home.env)
     assert "tools.effective: telegram: clarify, skills, todo, vision, web\n" in printed
-    assert ("database.sqlite" in printed) == (sqlite3.sqlite_version_info < (3, 50, 7))
     assert snapshot() == before
     home.write("config.yaml", "a: [\n")
     before = snapshot()
@@ -58,7 +58,32 @@ def test_a_safe_setup_passes_and_the_audit_changes_nothing(home):
     assert snapshot() == before
 
 
-def test_the_well_known_recipe_fails(home):
+def test_the_bug_in_sqlite_is_named_only_for_a_database_in_wal_mode(home):
+    def is_named(mode):
+        with closing(sqlite3.connect(home.path / "state.db")) as database:
+            database.executescript(f"PRAGMA journal_mode = {mode}; CREATE TABLE IF NOT EXISTS a (b)")
+        return "database.sqlite" in tools.attempt("scripts/hermesctl", "audit", env=home.env).stdout
+
+    home.write("../patch/sitecustomize.py", "import sqlite3\nsqlite3.sqlite_version_info = (3, 46, 1)\n")
+    home.env["PYTHONPATH"] = home.path.parent / "patch"
+    assert (is_named("wal"), is_named("delete")) == (True, False)
+
+
+@pytest.mark.parametrize("setting", [{"allow_all_users": True}, {"gateway": {"allow_all_users": True}}])
+def test_allow_all_users_fails_where_the_release_reads_it(home, release, setting):
+    plant(home, setting)
+    assert ("posture.open" in ids(home.audit()[1])) == (release != "0.19.0")
+
+
+def test_providers_are_those_of_the_release_under_any_of_their_names(home, release):
+    plant(home, {"fallback_providers": [{"provider": name, "model": "m"} for name in ("google", "meta-ai")]})
+    findings = [each for each in home.audit()[1] if not each.startswith(ALWAYS)]
+    later = "config.route: meta-ai is not a provider in this release" if release == "0.19.0" else "login.missing: meta"
+    expect(findings, "login.missing: gemini needs", later)
+    assert len(findings) == 2
+
+
+def test_the_well_known_recipe_fails(home, release):
     plant(
         home, {"platform_toolsets": {"telegram": '["web"]', "discord": ["web"]}, "skills": {"write_approval": "false"}}
     )
@@ -67,9 +92,7 @@ def test_the_well_known_recipe_fails(home):
     assert status == 1
     expect(
         findings,
-        "config.type: .*platform_toolsets.telegram must be a list",
         "config.type: .*skills.write_approval must be true or false",
-        "tools.mismatch: telegram also gets .*terminal",
         "tools.mismatch: discord also gets browser",
         "config.ineffective: platform_toolsets.discord gets every MCP server",
         "config.ineffective: telegram has no group_allow_admin_from",
@@ -77,12 +100,16 @@ def test_the_well_known_recipe_fails(home):
         "posture.admins: On telegram, in channels, everyone",
         "posture.setting: skills.write_approval is off",
     )
+    if release == "0.19.0":
+        expect(findings, "config.type: .*telegram must be a list", "tools.mismatch: telegram also gets .*terminal")
+    else:  # it reads the text as a list, which lacks no_mcp like the other
+        expect(findings, "tools.mismatch: telegram also gets browser.$")
 
 
-def test_toolsets_saved_as_text_are_both_named(home, shared):
+def test_toolsets_saved_as_text_are_named_where_they_are_not_read(home, shared, release):
     home.write("config.yaml", (shared / "configs/06.yaml").read_text())
-    status, findings = home.audit()
-    assert (status, len([each for each in findings if re.match("config.type.*_toolsets", each)])) == (1, 2)
+    named = [each for each in home.audit()[1] if re.match("config.type.*_toolsets", each)]
+    assert len(named) == (2 if release == "0.19.0" else 0)
 
 
 def test_faults_in_the_config(home):
@@ -137,7 +164,7 @@ def test_faults_in_the_config(home):
     assert "literal-secret" not in str(findings)
 
 
-def test_faults_in_the_home(home):
+def test_faults_in_the_home(home, release):
     plant(home, {"fallback_providers": [{"provider": name, "model": "m"} for name in ("nous", "deepseek")]})
     home.log_in(last_status="exhausted", last_error_reset_at=4102444800)
     jobs = [
@@ -167,11 +194,12 @@ def test_faults_in_the_home(home):
         findings,
         *("login.missing: nous is not logged in", "login.missing: deepseek needs", "login.exhausted: .*openai-codex"),
         *("cron.failed: The last run of late", "cron.failed: The last delivery of lost", "cron.overdue: late"),
-        *(f"cron.unrunnable: {text}" for text in ("late delivers", "The script of lost", "stale was made")),
+        *(f"cron.unrunnable: {text}" for text in ("late delivers", "The script of lost")),
         *("gateway.down", "gateway.no-linger", "skills.staged", "home.second", "database.corrupt", "brain.unpushed"),
         *("files.owner: .*active_profile", "files.mode: .*auth.json", "link.broken", "secrets.misplaced: .*SKILL.md"),
     )
     assert "paused" not in str(findings)
+    assert ("stale was made" in str(findings)) == (release == "0.19.0")
 
 
 def test_a_gateway_from_another_home_or_release_or_twice(home, tmp_path):

@@ -14,6 +14,7 @@ model: {provider: custom, default: big, base_url: "http://192.0.2.1/v1", api_key
 fallback_model: {provider: openrouter, model: a/b, base_url: "https://openrouter.ai/api/v1"}
 approvals: {mode: off, timeout: 60}
 agent: {max_turns: 7, system_prompt: "Say {{ hi }}", disabled_toolsets: '["web"]'}
+delegation: {max_iterations: 250}
 security: {allow_lazy_installs: "yes"}
 stt: {openai: {api_key: literal-2}}
 platforms: {telegram: {enabled: true, token: "1:literal-3", extra: {allow_from: [11, 12], allow_admin_from: "11"}}}
@@ -40,7 +41,7 @@ def test_a_config_becomes_a_short_inventory_without_a_secret(tmp_path):
     report, home = moved_in(tmp_path / "config.yaml", tmp_path / "lab")
     inventory = (tmp_path / "lab/inventory/hosts.yaml").read_text()
     assert "literal-" not in report + inventory
-    assert "timeout" not in inventory
+    assert ("timeout: 60" in inventory, "max_iterations" in inventory) == (True, False)  # defaults then, and now
     assert (
         tools.run("ansible-vault", "view", "inventory/group_vars/hermes_hosts/vault.yaml", cwd=tmp_path / "lab").count(
             "literal-"
@@ -65,6 +66,16 @@ def test_a_config_becomes_a_short_inventory_without_a_secret(tmp_path):
         ["11"],
         ["21"],
     ]
+
+
+def test_an_alias_gets_its_proper_name_and_a_wish_to_prune_is_kept(tmp_path):
+    (tmp_path / "config.yaml").write_text("model: {provider: google, default: m}\nsessions: {auto_prune: true}\n")
+    report, home = moved_in(tmp_path / "config.yaml", tmp_path / "lab")
+    assert (home["model"]["provider"], home["sessions"], "Renamed: " in report) == (
+        "gemini",
+        {"auto_prune": True},
+        True,
+    )
 
 
 def test_configs_as_people_keep_them(shared, tmp_path):

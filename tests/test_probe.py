@@ -11,7 +11,7 @@ def statuses(result):
     return [each["status"] for each in json.loads(result.stdout)["probes"]]
 
 
-def test_each_slot_gets_one_call_with_its_own_key_and_wire_format(home, scripted):
+def test_each_slot_gets_one_call_with_its_own_key_and_wire_format(home, scripted, release):
     result = home.switch("probe --json")
     assert (result.returncode, statuses(result)) == (0, ["ok"] * 5)
     assert set(json.loads(result.stdout)["probes"][0]) == {"provider", "model", "status", "seconds", "detail"}
@@ -21,7 +21,7 @@ def test_each_slot_gets_one_call_with_its_own_key_and_wire_format(home, scripted
         ("gpt-6-luna", "/codex/responses", home.token),
         ("kimi-k3", *go),
         ("lab-model", "/lab/v1/chat/completions", KEYS["LAB_KEY"]),
-        ("qwen3.8-max", *go),
+        ("qwen3.8-max", *go) if release == "0.19.0" else ("qwen3.8-max", "/go/v1/messages", go[1]),
     ]
     assert not any(call["tools"] for call in scripted.model.calls())
     assert home.switch("set qwen3.8-max").returncode == 0

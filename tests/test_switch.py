@@ -103,16 +103,27 @@ def test_a_change_that_hermes_would_not_see_is_taken_back(home):
     assert "Hermes would use pinned" in result.stderr
 
 
-def test_it_says_what_will_not_follow(home):
+def test_it_says_what_will_not_follow(home, release):
     jobs = [{"name": "pin", "model": "m"}, {"name": "old", "model_snapshot": "gpt-6-luna"}, {"name": "free"}]
     home.write("cron/jobs.json", {"jobs": [*jobs, {"name": "script", "no_agent": True, "model": "m"}]})
     home.write("sessions/sessions.json", {"_note": "text", "dm:1": {"model_override": {"model": "m"}}, "dm:2": {}})
     warnings = json.loads(home.switch("set kimi-k3 --no-probe --json").stdout)["warnings"]
     assert [text.partition(" will")[0] for text in warnings] == [
         "The cron job pin",
-        "The cron job old",
+        *(["The cron job old"] if release == "0.19.0" else []),  # later releases read no snapshot
         "The chat dm:1",
     ]
+
+
+def test_a_model_for_all_jobs_is_named_where_the_release_reads_it(home, release):
+    home.write("config.yaml", home.config_file.read_text() + "cron: {model: glm-5.3, model_provider: opencode-go}\n")
+    said = home.switch("set kimi-k3 --no-probe").stderr
+    assert ("keeps them on glm-5.3" in said) == (release != "0.19.0")
+
+
+def test_an_alias_is_the_provider_that_hermes_takes_it_for(home):
+    assert home.switch("chain add gemini-3 --provider google --no-probe").returncode == 0
+    assert home.config()["fallback_providers"][-1]["provider"] == "gemini"
 
 
 def test_show_warns_about_billing_and_needs_no_hermes(home):

@@ -121,11 +121,13 @@ class Agent:
 
 
 def find() -> Agent:
-    """The hosted agent or, where `hermes` is not ours, the one that HERMES_HOME and PATH lead to."""
-    on_path = shutil.which("hermes")
-    if records.release_file().exists() and (not on_path or Path(on_path).resolve() == layout.PROGRAM):
+    """The hosted agent, unless both the home and the `hermes` on PATH are someone else's."""
+    on_path, named = shutil.which("hermes"), os.environ.get("HERMES_HOME")
+    home = Path(named or "~/.hermes").expanduser().absolute()
+    # From 0.21.6 Hermes puts a launcher of its own first on its terminal's PATH, so that alone says nothing.
+    is_our_home = home.resolve() == layout.HERMES_HOME.resolve() or (not named and os.geteuid() == 0)
+    if records.release_file().exists() and (is_our_home or not on_path or Path(on_path).resolve() == layout.PROGRAM):
         return hosted()
-    home = Path(os.environ.get("HERMES_HOME") or "~/.hermes").expanduser().absolute()
     if not home.is_dir():
         raise BadInput(f"{home}: is not a folder. Set HERMES_HOME to Hermes' home.")
     user = pwd.getpwuid(os.geteuid())

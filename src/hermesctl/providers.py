@@ -1,4 +1,4 @@
-"""What Hermes' built-in model providers need. A test compares this table with the real registry."""
+"""What Hermes' built-in model providers need. A test compares this table with each tested release's registry."""
 
 from typing import Literal, NamedTuple
 
@@ -14,7 +14,7 @@ class Provider(NamedTuple):
 
 _LOGIN = Provider(billing="subscription", oauth=True, fixed_url=True)
 
-BUILT_IN = {
+IN_EVERY_RELEASE = {
     "alibaba": Provider(("DASHSCOPE_API_KEY",)),
     "alibaba-coding-plan": Provider(("ALIBABA_CODING_PLAN_API_KEY", "DASHSCOPE_API_KEY"), "subscription"),
     "anthropic": Provider(("ANTHROPIC_API_KEY", "ANTHROPIC_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"), fixed_url=True),
@@ -55,6 +55,25 @@ BUILT_IN = {
     "xiaomi": Provider(("XIAOMI_API_KEY",)),
     "zai": Provider(("GLM_API_KEY", "ZAI_API_KEY", "Z_AI_API_KEY")),
 }
+# Where a release lacks one of these, its name is free for an endpoint of the user's.
+_LATER = {
+    "actual": Provider(("ACTUAL_API_KEY",)),
+    "ai-gateway": Provider(("AI_GATEWAY_API_KEY",)),
+    "alibaba-cn": Provider(("DASHSCOPE_API_KEY",)),
+    "alibaba-coding-plan-cn": Provider(
+        ("ALIBABA_CODING_PLAN_CN_API_KEY", "ALIBABA_CODING_PLAN_API_KEY", "DASHSCOPE_API_KEY"), "subscription"
+    ),
+    "alibaba-token-plan": Provider(("ALIBABA_TOKEN_PLAN_API_KEY",), "subscription"),
+    "alibaba-token-plan-cn": Provider(("ALIBABA_TOKEN_PLAN_CN_API_KEY", "ALIBABA_TOKEN_PLAN_API_KEY"), "subscription"),
+    "commandcode": Provider(("COMMANDCODE_API_KEY",)),
+    "commandcode-anthropic": Provider(("COMMANDCODE_API_KEY",)),
+    "meta-ai": Provider(("MODEL_API_KEY", "META_API_KEY", "META_MODEL_API_KEY")),
+    "nebius-token-factory": Provider(("NEBIUS_API_KEY", "NEBIUS_TOKEN_FACTORY_API_KEY")),
+    "router": Provider(("RAMP_ROUTER_API_KEY", "ROUTER_API_KEY")),
+    "solstice": _LOGIN,
+    "tencent-tokenplan": Provider(("TOKENPLAN_API_KEY",), "subscription"),
+}
+BUILT_IN = IN_EVERY_RELEASE | _LATER
 
 # Enough to know a base_url that an earlier provider left behind.
 HOSTS = {

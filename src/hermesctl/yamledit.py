@@ -123,7 +123,7 @@ class _AliasFinder(Composer, yamlfile.LOADER):
         self.aliases: list[tuple[Any, yaml.Node]] = []
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        event = self.peek_event()  # type: ignore[no-untyped-call]
+        event = self.peek_event()
         if isinstance(event, yaml.AliasEvent):
             self.aliases.append((event, self.anchors[event.anchor]))
         return super().compose_node(parent, index)

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -12,8 +11,7 @@ from hypothesis import HealthCheck, settings
 
 from hermes_host import pins
 from hermes_host.scripted.server import Server
-from hermesctl import files
-from support import tools
+from support import releases, tools
 from support.home import Home
 from support.lab import Lab
 
@@ -46,16 +44,20 @@ def shared():
     return folder
 
 
+@pytest.fixture(
+    scope="session",
+    params=[
+        pytest.param(name, marks=() if name == pins.PYPI_RELEASE else pytest.mark.later) for name in releases.LOCKS
+    ],
+)
+def release(request):
+    return request.param
+
+
 @pytest.fixture(scope="session")
-def hermes_venv():
-    """The real Hermes, from the same lock as on a host."""
-    lock = pins.HERE / pins.PYPI_LOCK
-    venv = Path(sys.prefix, f"hermes-{files.digest(lock.read_text())[:12]}").resolve()
-    if not (venv / "complete").exists():
-        tools.run("uv", "venv", "--clear", "--python", sys.executable, venv)
-        tools.run("uv", "pip", "sync", "--require-hashes", "--compile-bytecode", "--python", venv, lock)
-        (venv / "complete").touch()
-    return venv
+def hermes_venv(release):
+    """The real Hermes. A test that uses it runs once on each release."""
+    return releases.venv(release)
 
 
 @pytest.fixture

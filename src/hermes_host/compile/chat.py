@@ -2,7 +2,7 @@
 
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Discord, Platform
-from hermesctl import postures
+from hermesctl import postures, tree
 
 # Each of these would let in more people than the declared ones. The managed .env has the last word.
 _OTHER_WAYS_IN = {
@@ -23,6 +23,9 @@ def add(draft: Draft) -> None:
     let_in = "would let in people whom hermes_chat does not name. Remove it, and list them there."
     draft.pin_variables(_OTHER_WAYS_IN, let_in)
     draft.pin({"unauthorized_dm_behavior": "ignore"}, let_in)
+    for path in (("allow_all_users",), ("gateway", "allow_all_users")):
+        if tree.get(draft.declaration.config, path, None):
+            draft.warn(("hermes_config", *path), "has no effect: only the people in hermes_chat get in. Remove it.")
     for name, platform in draft.declaration.chat:
         token, reason = f"{name.upper()}_BOT_TOKEN", f"comes from hermes_chat.{name}. Set it there."
         # Hermes turns a platform on as soon as it finds a token.

@@ -1,9 +1,11 @@
 """Hermes' configuration while it is being put together."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from hermes_host.declaration.extensions import Plugin
 from hermes_host.declaration.model import Declaration
+from hermes_host.pins import releases
 from hermes_host.problems import Key, Problem, closest
 from hermesctl import tree
 from hermesctl.files import Data
@@ -24,6 +26,11 @@ class Draft:
     # Why hermes_config or hermes_env may not set a key, worded to follow the key in a message.
     reserved_keys: dict[tree.KeyPath, str] = field(default_factory=dict)
     reserved_variables: dict[str, str] = field(default_factory=dict)
+
+    @cached_property
+    def known(self) -> releases.Known:
+        """The providers, toolsets and defaults of the declared release."""
+        return releases.known_to(self.declaration.release)
 
     def pin(self, settings: Data, reason: str) -> None:
         """Policy stands in both files, as Hermes ignores whichever of them is broken."""

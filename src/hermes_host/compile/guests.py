@@ -1,5 +1,6 @@
 """The guests posture, beyond toolsets and admins: the other ways from a message to the host."""
 
+from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
 from hermesctl import layout, providers, tree
 
@@ -36,7 +37,7 @@ def add(draft: Draft) -> None:
         *("DISCORD_BOT_TOKEN", "TELEGRAM_BOT_TOKEN", *(f"{name}_API_KEY" for name in _WEB_KEYS)),
         *(
             key
-            for entry in declaration.models
+            for entry in models.entries(draft)
             for key in providers.BUILT_IN.get(entry.provider, providers.Provider()).keys
         ),
         *(entry.key_env for entry in declaration.models),

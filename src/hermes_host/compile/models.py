@@ -2,10 +2,11 @@
 
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Model
+from hermes_host.pins import releases
 from hermes_host.problems import Key, suggest
 from hermesctl import providers
 from hermesctl.files import Data
-from hermesctl.models.chain import CHAIN_KEYS, Route, named_endpoint
+from hermesctl.models.chain import CHAIN_KEYS, Route, named_endpoint, plain_provider
 
 _REASON = "comes from hermes_models. Set it there."
 
@@ -13,11 +14,11 @@ _REASON = "comes from hermes_models. Set it there."
 def add(draft: Draft) -> list[Route]:
     draft.reserved_keys |= dict.fromkeys(CHAIN_KEYS, _REASON)
     routes: list[Route] = []
-    for index, entry in enumerate(draft.declaration.models):
+    for index, entry in enumerate(entries(draft)):
         key = ("hermes_models", index)
         if entry.key_env:
             draft.need_secret((*key, "key_env"), entry.key_env)
-        if entry.provider in providers.BUILT_IN:
+        if entry.provider in draft.known.providers:
             route = _built_in(draft, key, entry)
         elif entry.provider == "custom":
             route = Route("custom", entry.model, _endpoint(entry))
@@ -32,16 +33,39 @@ def add(draft: Draft) -> list[Route]:
                 "give each a provider name of its own.",
             )
         for known in draft.declaration.broken_models:
-            if route.is_named(known.model, known.provider):
+            if route.is_named(known.model, proper_name(draft, known.provider)):
                 draft.refuse(key, f"is in hermes_broken_models ({known.reason}). Remove it here or there.")
         routes.append(route)
     return routes
+
+
+def entries(draft: Draft) -> list[Model]:
+    return [
+        each.model_copy(update={"provider": proper_name(draft, each.provider)}) for each in draft.declaration.models
+    ]
+
+
+def broken(draft: Draft) -> list[Data]:
+    listed = draft.declaration.broken_models
+    return [each.model_dump(mode="json") | {"provider": proper_name(draft, each.provider)} for each in listed]
+
+
+def proper_name(draft: Draft, name: str) -> str:
+    """Hermes' own name for an alias. As in Hermes, an endpoint of the user's that has the name comes first."""
+    has_address = any(
+        each.base_url for each in draft.declaration.models if plain_provider(each.provider) == name.lower()
+    )
+    if has_address or named_endpoint(draft.declaration.config, name) is not None:
+        return name
+    return name.lower() if name.lower() in draft.known.providers else draft.known.aliases.get(name.lower(), name)
 
 
 def _built_in(draft: Draft, key: Key, entry: Model) -> Route:
     provider = providers.BUILT_IN[entry.provider]
     if provider.keys:
         draft.need_secret(key, *provider.keys)
+    if entry.provider == "gemini" and releases.numbers(draft.declaration.version) >= (0, 23, 5):
+        draft.warn(key, "0.23.5 is reported to drop gemini from its catalogue. Prove it with `switch-model probe`.")
     for name in _endpoint(entry):
         if name != "base_url" or provider.fixed_url:
             draft.refuse(
@@ -63,8 +87,10 @@ def _named(draft: Draft, key: Key, entry: Model) -> Route:
             draft.refuse(key, f"another entry gives {name} a different endpoint. Make them agree, or rename one.")
         draft.set({"providers": {name: definitions[0]}}, _REASON)
     elif (defined := named_endpoint(draft.declaration.config, name)) is None:
-        advice = suggest(name, providers.BUILT_IN)
-        draft.refuse((*key, "provider"), f"is not a provider that Hermes knows. {advice} For your own, add base_url.")
+        later = [version for version, table in releases.tables().items() if name in {*table.providers, *table.aliases}]
+        advice = f"Hermes {later[0]} has it." if later else suggest(name, draft.known.providers)
+        message = f"is not a provider that Hermes knows in this release. {advice} For your own, add base_url."
+        draft.refuse((*key, "provider"), message)
     elif _endpoint(entry):
         draft.refuse(key, f"hermes_config defines the endpoint {name}. Put its key_env and api_mode there.")
     elif defined.get("key_env"):

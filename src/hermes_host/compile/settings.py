@@ -4,7 +4,6 @@ import re
 from fnmatch import fnmatchcase
 
 from hermes_host.compile.draft import Draft
-from hermes_host.pins import defaults
 from hermes_host.problems import Key
 from hermesctl import envfile, redact, tree, yamledit
 
@@ -24,7 +23,7 @@ def _add_config(draft: Draft) -> None:
     blank = [path for path, value in tree.leaves(draft.declaration.config) if value is None]
     config = tree.merged(draft.declaration.config, {}, blank)
     for path, value in list(tree.leaves(config)):
-        if value is False and (defaults.is_text(path) or path[-1] == "tool_progress"):
+        if value is False and (draft.known.default_type(path) == "str" or path[-1] == "tool_progress"):
             value = tree.get(config, path[:-1])[path[-1]] = "off"  # YAML reads a bare off as false
         if "." in path[0]:
             draft.refuse(

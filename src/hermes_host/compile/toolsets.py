@@ -1,31 +1,36 @@
 """Exact toolsets. To Hermes a list is only a start: it adds MCP servers, plugins and, at a migration, more."""
 
+from hermes_host import pins
 from hermes_host.compile import swamp
 from hermes_host.compile.draft import Draft
+from hermes_host.pins import releases
 from hermes_host.problems import suggest
 from hermesctl import postures, tree
 from hermesctl.files import Data
 
 _CHAT = ("discord", "telegram")
-_BUILT_IN = (
-    *("browser", "clarify", "code_execution", "computer_use", "cronjob", "delegation", "discord", "discord_admin"),
-    *("file", "homeassistant", "image_gen", "memory", "session_search", "skills", "spotify", "terminal", "todo"),
-    *("tts", "video", "video_gen", "vision", "web", "x_search"),
-)
 
 
 def add(draft: Draft, plugins: Data) -> dict[str, list[str]]:
     """By platform, for those that have a list."""
     declaration, lists = draft.declaration, dict[str, list[str]]()
     is_shared, servers = declaration.posture == "guests", declaration.mcp_servers
+    oldest = releases.known_to(pins.PYPI_RELEASE)
     if is_shared:
         lists = {name: list(postures.GUEST_TOOLSETS) for name in _CHAT}
     elif declaration.swamp:
         lists = {name: list(swamp.TOOLSETS) for name in (*_CHAT, "cron")}
     for place, names in sorted(declaration.toolsets.items()):  # `chat` first, so that a platform's own list wins
-        allowed = postures.GUEST_TOOLSETS if is_shared and place != "cron" else (*_BUILT_IN, *servers)
-        for name in (name for name in names if name not in allowed):
-            why = "is not for guests" if is_shared and place != "cron" else "is no toolset or declared MCP server"
+        allowed = postures.GUEST_TOOLSETS if is_shared and place != "cron" else (*draft.known.toolsets, *servers)
+        gone = set() if is_shared and place != "cron" else set(oldest.toolsets) & set(names) - set(allowed)
+        for name in sorted(gone):
+            draft.warn(("hermes_toolsets", place), f"{name} is no longer part of Hermes in this release. Remove it.")
+        for name in (name for name in names if name not in {*allowed, *gone}):
+            why = (
+                "is not for guests"
+                if is_shared and place != "cron"
+                else "is no toolset of this release, and no declared MCP server"
+            )
             draft.refuse(("hermes_toolsets", place), f"{name} {why}. {suggest(name, allowed)}")
         for name in filter(draft.disabled_toolsets.get, names):
             draft.refuse(("hermes_toolsets", place), f"{name} {draft.disabled_toolsets[name]}. Remove it.")

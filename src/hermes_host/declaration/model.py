@@ -179,7 +179,7 @@ class Declaration(Section):
     version: str = pins.PYPI_RELEASE
     """The Hermes release, from the [table](upgrades.md#releases)."""
     commit: Commit | None = None
-    """Any other release, by its commit. It wins over `hermes_version`."""
+    """Any other release, by its commit. `hermes_version` then only says whose providers and toolsets to accept."""
     source: Source = Source()
     posture: Literal["personal", "autonomous", "guests"] = "personal"
     """`personal` asks before a dangerous command. `autonomous` never asks, in cron jobs neither. `guests` is safe to
@@ -225,6 +225,11 @@ class Declaration(Section):
     """Secret variables, with values from ansible-vault or a lookup. Other settings refer to them as `${NAME}`."""
     ignore_vars: list[str] = []
     """Variables of your own that look like a setting and are none."""
+
+    @property
+    def release(self) -> str | None:
+        """None for a commit of which the inventory does not say what release it is."""
+        return self.version if not self.commit or "version" in self.model_fields_set else None
 
     @field_validator("version", mode="before")
     @classmethod

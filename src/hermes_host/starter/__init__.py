@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from hermes_host import reference
+from hermes_host.pins import releases
 from hermes_host.starter.moving_in import Import
 from hermesctl import files
 from hermesctl.errors import Failure
@@ -26,16 +27,17 @@ _IGNORED = f"{PASSWORD}\n*.tfstate.backup\n"
 
 def write(folder: Path, existing: Path | None) -> list[str]:
     """Gives what the user has to know about an imported config."""
-    inventory, report = (_HERE / "hosts.yaml").read_text(), []
+    inventory, report = (_HERE / "hosts.yaml").read_text().replace("NEW_HOSTS_RELEASE", releases.FOR_A_NEW_HOST), []
     values: dict[str, str | None] = dict.fromkeys(re.findall(r"\{\{ (vault_\w+) \}\}", inventory))
     if existing:
         imported = Import(existing)
         values = {f"vault_{name.lower()}": value for name, value in imported.secrets.values.items()}
         references = "".join(f'  {name}: "{{{{ vault_{name.lower()} }}}}"\n' for name in imported.secrets.values)
         body = f"{_dump(imported.settings)}hermes_secrets:\n{references}"
-        inventory = inventory.partition("      hermes_posture")[0] + textwrap.indent(body, " " * 6)
+        inventory = inventory.partition("      hermes_version")[0] + textwrap.indent(body, " " * 6)
         to_fill = ["ansible_host", *imported.to_fill, *(f"{name}, in the vault" for name in values if not values[name])]
         report = [*(f"Fill in: {text}" for text in to_fill), *(f"Dropped: {text}" for text in imported.dropped)]
+        report += [f"Renamed: {text}" for text in dict.fromkeys(imported.renamed)]
         report += [f"Moved into the vault: {name}" for name in values if values[name]]
 
     password = secrets.token_urlsafe(32)

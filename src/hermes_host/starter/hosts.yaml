@@ -7,7 +7,7 @@ hermes_hosts:
       # Or, in place of that line, a container for `hermes-host up` to create on Proxmox:
       # lxc: {node: pve, vmid: 209, ip: dhcp, ssh_keys: ["ssh-ed25519 AAAA..."]}
 
-      hermes_version: 0.21.5
+      hermes_version: NEW_HOSTS_RELEASE
       hermes_posture: personal  # asks before dangerous commands; autonomous never does
 
       hermes_models:  # the primary, then the fallbacks in order

@@ -8,7 +8,7 @@ from typing import Any
 from hermes_host.compile import desired_state
 from hermes_host.declaration.model import McpServer
 from hermes_host.declaration.parse import parse
-from hermes_host.pins import defaults
+from hermes_host.pins import releases
 from hermes_host.problems import Problem, errors
 from hermes_host.starter.vault import Secrets
 from hermesctl import envfile, providers, tree, yamlfile
@@ -29,11 +29,14 @@ class Import:
         self.path, self.secrets = path, Secrets()
         self.to_fill: list[str] = []
         self.dropped: list[str] = []
+        self.renamed: list[str] = []
+        self._known = releases.known_to(releases.FOR_A_NEW_HOST)
         self._config: Data = json.loads(json.dumps(yamlfile.read(path), default=str))
         self._variables = envfile.read(path.with_name(".env"))  # for ids, and to see which platforms are on
         self._variables_used: set[str] = set()
         never_asks = tree.get(self._config, ("approvals", "mode"), None) in ("off", False)
         self.settings: Data = {
+            "hermes_version": releases.FOR_A_NEW_HOST,
             "hermes_posture": "autonomous" if never_asks else "personal",
             "hermes_models": self._models(),
             "hermes_chat": self._chat(),
@@ -79,9 +82,13 @@ class Import:
             provider, model = owner or ("custom" if address else "openrouter"), rest if is_named else model
             if not (address or is_named):
                 self.to_fill.append(f"hermes_models: check the provider of {model}, which the config leaves open")
-        entry = {"provider": provider, "model": model}
         definition = chain.named_endpoint(self._config, provider)
-        if built_in := providers.BUILT_IN.get(provider):
+        if definition is None and (proper := self._known.aliases.get(provider.lower(), "custom")) != "custom":
+            self.renamed.append(f"the provider {provider} to {proper}, which is Hermes' own name for it")
+            provider = proper
+        entry = {"provider": provider, "model": model}
+        if provider in self._known.providers:
+            built_in = providers.BUILT_IN[provider]
             if owner and not provider.startswith(owner):
                 raise BadInput(f"{self.path}: {route} has the base_url of {owner}. Remove the one that is left over.")
             if built_in.keys:
@@ -174,13 +181,16 @@ class Import:
     def _rest(self) -> Data:
         unwanted, repaired = [("_config_version",), ("onboarding", "seen")], Data()
         for key, value in tree.leaves(self._config):
-            if value in (None, "") or defaults.is_default(key, value):
+            # Left out, auto_prune would be off, whatever the release's default.
+            if value in (None, "") or (self._known.is_default(key, value) and key != ("sessions", "auto_prune")):
                 unwanted.append(key)
+                if value is None and self._known.default_type(key) in ("int", "float"):
+                    self.dropped.append(f"{tree.dotted(key)}: it is blank, so it takes Hermes' default")
             elif "toolsets" in "".join(key) and isinstance(value, str) and value.startswith("["):
                 with suppress(ValueError):
                     repaired = tree.merged(repaired, tree.nested(key, json.loads(value)))
                     self.to_fill.append(
-                        f"{tree.dotted(key)}: check it. It was text, which Hermes ignored, and is now a list"
+                        f"{tree.dotted(key)}: check it. It was text, which Hermes 0.19 ignores, and is now a list"
                     )
         rest = tree.merged({}, tree.merged(self._config, repaired, unwanted))
         for key, name in tree.strings(rest):

@@ -150,7 +150,7 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     ),
     "database.sqlite": (
         "info",
-        "This SQLite has a rare corruption bug in WAL mode.",
+        "state.db is in WAL mode, in which this SQLite has a rare corruption bug.",
         "Install libsqlite3 3.51.3 or later, or move to Hermes 0.22, which brings its own. Until then keep backups.",
     ),
     "release.toolchain": (

@@ -34,8 +34,10 @@ def types(subject: Subject) -> Iterator[Finding]:
     expected = (
         subject.hermes["defaults"] | per_platform | {"mcp_servers": {}, "platforms": {}, "plugins": {"enabled": []}}
     )
+    if subject.hermes["ignores_max_turns"]:  # its default is none, which says nothing of its type
+        expected = tree.merged(expected, {"agent": {"max_turns": 0}})
     for path, config in zip(subject.config_files, (subject.config, subject.managed), strict=True):
-        for key, kind in _wrong_types(config, expected):
+        for key, kind in _wrong_types(subject.as_read(config), expected):
             yield finding("config.type", f"{path}: {tree.dotted(key)} must be {kind}.")
     if (zone := subject.merged.get("timezone")) and not subject.hermes["has_timezone"]:
         message = f"Hermes does not know the timezone {zone}, and runs cron jobs by the host's clock."
@@ -87,15 +89,17 @@ def routes(subject: Subject) -> Iterator[Finding]:
     if subject.merged.get("fallback_model") and subject.merged.get("fallback_providers"):
         yield finding("config.route", "A leftover fallback_model is appended to fallback_providers.")
     for route in chain.of(subject.merged):
-        is_known = route.provider in providers.BUILT_IN or chain.named_endpoint(subject.merged, route.provider)
-        if not is_known and (
-            near := difflib.get_close_matches(normalize("NFKC", route.provider), providers.BUILT_IN, 1, 0.88)
-        ):
+        if subject.provider(route.provider) or chain.named_endpoint(subject.merged, route.provider):
+            continue
+        if route.provider in providers.BUILT_IN:
+            yield finding("config.route", f"{route.provider} is not a provider in this release of Hermes.")
+        elif near := difflib.get_close_matches(normalize("NFKC", route.provider), providers.BUILT_IN, 1, 0.88):
             yield finding("config.route", f"{route.provider} is not a provider. Write {near[0]}.")
     for route in chain.of(subject.merged)[:1]:
         address = str(route.endpoint.get("base_url", ""))
-        owner = next((name for host, name in providers.HOSTS.items() if f"//{host}" in address), route.provider)
-        if route.provider in providers.BUILT_IN and not route.provider.startswith(owner):
+        provider = subject.provider(route.provider) or ""
+        owner = next((name for host, name in providers.HOSTS.items() if f"//{host}" in address), provider)
+        if provider in providers.BUILT_IN and not provider.startswith(owner):
             yield finding(
                 "config.route", f"model.base_url is that of {owner}, which would get the key of {route.provider}."
             )

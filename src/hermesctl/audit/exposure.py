@@ -14,8 +14,7 @@ _TRUE = ("1", "true", "yes", "on")
 
 def toolsets(subject: Subject) -> Iterator[Finding]:
     for platform, resolved in subject.hermes["toolsets"].items():
-        # Hermes adds kanban to every list. It has tools only if the top-level `toolsets` names it.
-        effective = set(resolved) - ({"kanban"} - set(subject.hermes["config"].get("toolsets") or ()))
+        effective = set(resolved)
         yield finding("tools.effective", f"{platform}: {', '.join(sorted(effective)) or 'none'}")
         allowed = subject.declared.get("toolsets", {}).get(platform)
         if subject.posture == "guests" and platform not in _LOCAL:
@@ -52,7 +51,7 @@ def access(subject: Subject) -> Iterator[Finding]:
     for name, value in subject.hermes["variables"].items():
         is_open = str(value).lower() in _TRUE if "ALLOW_ALL" in name else "*" in str(value).split(",")
         if is_open and "ALLOW" in name:
-            yield finding("posture.open", f"{name} lets everyone in.")
+            yield finding("posture.open", f"{name}{_source(subject, name)} lets everyone in.")
     for platform, scopes in subject.hermes["access"].items():
         for scope, policy in scopes.items():
             where = f"On {platform}, in {'direct chats' if scope == 'dm' else 'channels'},"
@@ -62,6 +61,10 @@ def access(subject: Subject) -> Iterator[Finding]:
                 yield finding(
                     "posture.admins", f"{where} guests have {some(excess)}.", "Leave them help, whoami and status."
                 )
+
+
+def _source(subject: Subject, variable: str) -> str:
+    return "" if subject.variables.get(variable) or "ALLOW_ALL" not in variable else ", set by allow_all_users,"
 
 
 def identity(subject: Subject) -> Iterator[Finding]:

@@ -22,7 +22,7 @@ def restrictions(subject: Subject) -> Iterator[Finding]:
 
 def _toolsets(subject: Subject) -> Iterator[str]:
     known = {*subject.hermes["known_toolsets"], *subject.section("mcp_servers"), "no_mcp"}
-    disabled = tree.get(subject.merged, ("agent", "disabled_toolsets"), None)
+    disabled = tree.get(subject.as_read(subject.merged), ("agent", "disabled_toolsets"), None)
     for name in disabled if isinstance(disabled, list) else ():
         if name not in known:
             yield f"agent.disabled_toolsets: {name} is no toolset. Name a toolset, not a tool."
@@ -33,7 +33,8 @@ def _toolsets(subject: Subject) -> Iterator[str]:
 
 def _servers(subject: Subject) -> Iterator[str]:
     servers = subject.servers()
-    for platform, names in subject.section("platform_toolsets").items():
+    for platform in subject.section("platform_toolsets"):
+        names = subject.as_read(subject.merged)["platform_toolsets"][platform]
         is_narrowed = isinstance(names, list) and not any(str(name).startswith("hermes-") for name in names)
         if is_narrowed and platform != "cli" and servers and not {"no_mcp", *servers} & set(names):
             yield f"platform_toolsets.{platform} gets every MCP server too. Add no_mcp, or name those it may use."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hermesctl import process, records
+from hermesctl import database, process, records
 from hermesctl.audit.catalogue import Finding, finding
 from hermesctl.audit.subject import Subject
 
@@ -20,7 +20,8 @@ def toolchain(subject: Subject) -> Iterator[Finding]:
 
 def sqlite(subject: Subject) -> Iterator[Finding]:
     major, minor, patch = subject.hermes["sqlite"]
-    if (major, minor, patch) < (3, 51, 3) and patch < _SQLITE_FIXES.get((major, minor), 99):
+    is_affected = (major, minor, patch) < (3, 51, 3) and patch < _SQLITE_FIXES.get((major, minor), 99)
+    if is_affected and database.is_in_wal_mode(subject.home / "state.db"):
         yield finding(
             "database.sqlite", f"Hermes uses SQLite {major}.{minor}.{patch}, with a rare corruption bug in WAL mode."
         )

@@ -5,10 +5,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from hermesctl import bridge, envfile, tree, yamlfile
+from hermesctl import bridge, envfile, providers, tree, yamlfile
 from hermesctl.agent import Agent
 from hermesctl.errors import BadInput, Failure
 from hermesctl.files import Data
+from hermesctl.models import chain
 
 CHAT_PLATFORMS = ("discord", "telegram")
 WATCHED_VARIABLES = (
@@ -37,6 +38,7 @@ class Subject:
             platforms += [name for name in CHAT_PLATFORMS if f"{name.upper()}_BOT_TOKEN" in self.variables]
         # Finding the admins imports every chat library, and only guests are kept out by them.
         request = {"platforms": platforms, "variables": WATCHED_VARIABLES, "access": self.posture == "guests"}
+        request["providers"] = [route.provider for route in chain.of(self.merged) if self._may_vary(route.provider)]
         request["plugins"] = bool(self.declared.get("plugins"))
         try:
             self._wait = bridge.begin(agent, "effective", request)  # it works while the other checks run
@@ -66,6 +68,19 @@ class Subject:
     def variables(self) -> dict[str, str]:
         return self.agent.environment() | self.agent.variables()
 
+    def provider(self, name: str) -> str | None:
+        """The built-in provider that a name in the chain stands for, in this release."""
+        if self._may_vary(name):
+            return self.hermes["providers"][name]  # type: ignore[no-any-return]
+        return name if name in providers.IN_EVERY_RELEASE else None
+
+    def as_read(self, config: Data) -> Data:
+        """With the lists that Hermes makes of text."""
+        for key, names in self.hermes["lists_in_text"]:
+            if tree.get(config, key) == tree.get(self.merged, key):
+                config = tree.merged(config, tree.nested(key, names))
+        return config
+
     def section(self, *path: str) -> Data:
         found = tree.get(self.merged, path)
         return found if isinstance(found, dict) else {}
@@ -73,6 +88,10 @@ class Subject:
     def servers(self) -> Data:
         listed = self.section("mcp_servers").items()
         return {name: entry for name, entry in listed if isinstance(entry, dict) and entry.get("enabled", True)}
+
+    def _may_vary(self, provider: str) -> bool:
+        is_own = provider in ("auto", "custom") or chain.named_endpoint(self.merged, provider) is not None
+        return not is_own and provider not in providers.IN_EVERY_RELEASE
 
     def _parsed(self, path: Path) -> Data:
         try:

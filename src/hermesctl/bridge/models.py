@@ -3,8 +3,9 @@
 from contextlib import suppress
 from typing import NoReturn
 
+from hermesctl import tree
 from hermesctl.bridge import credentials
-from hermesctl.bridge.serve import internal
+from hermesctl.bridge.serve import if_present, internal
 from hermesctl.files import Data
 
 
@@ -14,7 +15,7 @@ class _RefreshDue(BaseException):
 
 def answer(request: Data) -> Data:
     if "name_of" in request:
-        return {"name": _proper_name(request["name_of"])}
+        return {"name": proper_name(request["name_of"])}
     if "list" in request:
         return {"models": _models(request["list"])}
     config = internal("load_config", "hermes_cli.config")()
@@ -22,10 +23,21 @@ def answer(request: Data) -> Data:
     section = model if isinstance(model, dict) else {"default": model}
     fallbacks = internal("get_fallback_chain", "hermes_cli.fallback_config")(config)
     primary = [section.get("provider") or "auto", section.get("default") or section.get("model")]
-    return {"chain": [primary, *([entry["provider"], entry["model"]] for entry in fallbacks)]}
+    routes = [primary, *([entry["provider"], entry["model"]] for entry in fallbacks)]
+    return {"chain": routes, "cron": cron_rules(config)}
 
 
-def _proper_name(provider: str) -> str | None:
+def cron_rules(config: Data) -> Data:
+    """How this release chooses the model of a job that names none."""
+    settings = {"model": "model", "provider": "model_provider"}
+    is_read = "model" in internal("DEFAULT_CONFIG", "hermes_cli.config")["cron"]
+    return {
+        "for_all_jobs": {key: tree.get(config, ("cron", name), None) for key, name in settings.items() if is_read},
+        "reads_snapshots": bool(if_present("_compute_provider_model_snapshots", "cron.jobs")),
+    }
+
+
+def proper_name(provider: str) -> str | None:
     resolve = internal("resolve_provider", "hermes_cli.auth")
     with suppress(Exception):
         return str(resolve(provider))

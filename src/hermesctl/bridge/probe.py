@@ -48,6 +48,8 @@ def _warm_up() -> None:
         ("agent.model_metadata", "fetch_model_metadata", {}),
         ("agent.model_metadata", "query_ollama_num_ctx", None),
         ("tools.env_probe", "get_environment_probe_line", ""),
+        # It would resolve the primary's login in every slot. Last, as importing it loads the modules above.
+        ("model_tools", "_resolve_active_context_length", 256_000),
     ]
     for module, name, result in shortcuts:
         with suppress(ImportError):

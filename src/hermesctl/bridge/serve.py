@@ -23,6 +23,14 @@ def internal(name: str, *modules: str) -> Any:
     raise MissingCall(f"This Hermes release has no {modules[0]}.{name}, so hermes-host cannot check it.")
 
 
+def if_present(name: str, *modules: str) -> Any:
+    """One that only some releases have, or None."""
+    try:
+        return internal(name, *modules)
+    except MissingCall:
+        return None
+
+
 def describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]

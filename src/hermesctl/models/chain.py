@@ -47,7 +47,7 @@ class Route:
             endpoint["key_env"] = reference[1]
         provider = str(entry.get("provider") or "auto").strip()
         return cls(
-            provider.lower() if provider.lower() in providers.BUILT_IN else provider,
+            provider.lower() if provider.lower() in providers.IN_EVERY_RELEASE else provider,
             str(entry["model"]).strip(),
             endpoint,
         )

@@ -42,14 +42,13 @@ def provider_name(agent: Agent, config: Data, typed: str) -> str:
         *(config["providers"] if isinstance(config.get("providers"), dict) else ()),
         *(f"custom:{tree.get(entry, ('name',), '')}" for entry in (listed if isinstance(listed, list) else ())),
     ]
-    for name in map(str, (*own, "custom", *providers.BUILT_IN)):
+    for name in map(str, (*own, "custom", *providers.IN_EVERY_RELEASE)):
         if chain.plain_provider(name) == chain.plain_provider(typed):
             return name
     if proper := bridge.call(agent, "models", {"name_of": typed})["name"]:
         return str(proper)
-    raise BadInput(
-        f"{typed} is not a provider that Hermes knows. Use one of: {', '.join(sorted({*own, *providers.BUILT_IN}))}."
-    )
+    usual = ", ".join(sorted({*own, *providers.IN_EVERY_RELEASE}))
+    raise BadInput(f"{typed} is not a provider that Hermes knows in this release. Try one of: {usual}.")
 
 
 def promoted(routes: list[Route], route: Route) -> list[Route]:

@@ -34,7 +34,7 @@ class Commands:
         return report
 
     def show(self) -> Report:
-        entries, warnings = show.entries(self.agent, self.config), show.warnings(self.agent, self.routes)
+        entries, warnings = show.entries(self.agent, self.config), show.warnings(self.agent, self.config)
         return Report(show.as_table(entries), {"chain": entries, "warnings": warnings}, warnings)
 
     def probe(self) -> Report:
@@ -175,4 +175,4 @@ class Commands:
 
     def _require_chain(self) -> None:
         if not self.routes:
-            raise Failure(show.warnings(self.agent, [])[0])
+            raise Failure(show.warnings(self.agent, self.config)[0])

@@ -18,7 +18,7 @@ def entries(agent: Agent, config: Data) -> list[Data]:
         {
             "provider": slot.route.provider,
             "model": slot.route.model,
-            "billing": _billing(slot.route),
+            "billing": _billing(slot.route, config),
             "last_probe": probe.last(agent, slot),
         }
         for slot in probe.slots(config)
@@ -36,13 +36,14 @@ def as_table(listed: list[Data]) -> str:
     return table.render(("SLOT", "MODEL", "PROVIDER", "BILLING", "LAST PROBE"), rows)
 
 
-def warnings(agent: Agent, routes: list[Route]) -> list[str]:
+def warnings(agent: Agent, config: Data) -> list[str]:
+    routes = chain.of(config)
     if not routes:
         return [f"{agent.config_file} names no model. Choose one with: switch-model set MODEL --provider PROVIDER"]
     found = []
     if len({(route.provider, route.endpoint.get("base_url")) for route in routes}) == 1:
         found.append(f"The whole chain rests on one billing path, {routes[0].provider}. Add a fallback elsewhere.")
-    if "metered" not in map(_billing, routes):
+    if "metered" not in [_billing(route, config) for route in routes]:
         found.append("The chain has no metered entry to answer when the subscriptions run out.")
     found += [
         f"{route} is known to be broken: {entry['reason']}" for route in routes if (entry := broken.find(agent, route))
@@ -56,5 +57,6 @@ def warnings(agent: Agent, routes: list[Route]) -> list[str]:
     return found
 
 
-def _billing(route: Route) -> str:
-    return providers.BUILT_IN[route.provider].billing if route.provider in providers.BUILT_IN else "own endpoint"
+def _billing(route: Route, config: Data) -> str:
+    known = providers.IN_EVERY_RELEASE if chain.named_endpoint(config, route.provider) else providers.BUILT_IN
+    return known[route.provider].billing if route.provider in known else "own endpoint"

@@ -56,7 +56,8 @@ class Switch:
         if not is_undo:
             history.push(self.agent, before)
         files.write(path, edited)
-        if seen := self._read_back(routes):
+        answer = self._read_back()
+        if answer and (seen := _other_chain(answer["chain"], routes)):
             files.write(path, text)
             history.save(self.agent, earlier)
             raise Failure(
@@ -64,20 +65,24 @@ class Switch:
                 f"out of {self.agent.managed_dir}/config.yaml. The chain is unchanged."
             )
         if before[:1] != routes[:1]:
-            self.warnings += followers.left_behind(self.agent, routes[0])
+            cron = answer["cron"] if answer else {"for_all_jobs": {}, "reads_snapshots": False}
+            self.warnings += followers.left_behind(self.agent, routes[0], cron)
             if isinstance(config.get("model"), dict) and config["model"].get("context_length"):
                 self.warnings.append("model.context_length is still that of the old model. Check it.")
         return True
 
-    def _read_back(self, routes: list[Route]) -> str | None:
-        """The chain that Hermes reads, if it is another."""
+    def _read_back(self) -> Data | None:
         try:
-            seen = bridge.call(self.agent, "models", {})["chain"]
+            return bridge.call(self.agent, "models", {})
         except Failure as failure:
             self.warnings.append(f"The change is written, but Hermes could not confirm it. {failure}")
             return None
-        agrees = len(seen) == len(routes) and all(
-            route.is_named(str(model), provider) or "${" in str(route)
-            for route, (provider, model) in zip(routes, seen, strict=True)
-        )
-        return None if agrees else chain.describe([Route(provider, model) for provider, model in seen])
+
+
+def _other_chain(seen: list[list[str]], routes: list[Route]) -> str | None:
+    """The chain that Hermes reads, if it is another."""
+    agrees = len(seen) == len(routes) and all(
+        route.is_named(str(model), provider) or "${" in str(route)
+        for route, (provider, model) in zip(routes, seen, strict=True)
+    )
+    return None if agrees else chain.describe([Route(provider, model) for provider, model in seen])

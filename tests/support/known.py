@@ -1,0 +1,50 @@
+"""Ask each release for its table in pins/known: `python -m support.known`, as part of scripts/lock."""
+
+import json
+import tempfile
+
+from hermes_host.pins import releases as tables
+from hermesctl import tree
+from support import releases, tools
+
+_ASK = """
+import json, providers
+from hermes_cli import auth, config, tools_config
+
+def words(constants):  # 0.19.0 keeps its aliases inside the function
+    for each in constants:
+        yield from words(each) if isinstance(each, tuple) else [each] if isinstance(each, str) else []
+
+names = {*words(auth.resolve_provider.__code__.co_consts), *getattr(auth, "_PROVIDER_ALIASES", ())}
+names |= {*auth.PROVIDER_REGISTRY, *(alias for each in providers.list_providers() for alias in each.aliases)}
+resolved = {}
+for name in names - {"auto", ""}:
+    try:
+        resolved[name] = auth.resolve_provider(name)
+    except auth.AuthError:
+        pass
+resolved |= {each.name: each.name for each in providers.list_providers()}
+toolsets = [name for name, *_ in tools_config.CONFIGURABLE_TOOLSETS]
+print(json.dumps([resolved, toolsets, config.DEFAULT_CONFIG]))
+"""
+_NOT_UPSTREAM = {"mqtt"}  # the third party's own addition
+
+
+def table(version):
+    with tempfile.TemporaryDirectory() as home:
+        offline = ("unshare", "--map-root-user", "--net", releases.venv(version) / "bin/python", "-I", "-c", _ASK)
+        resolved, toolsets, defaults = json.loads(tools.run(*offline, env={"HERMES_HOME": home}))
+    found = {
+        "providers": sorted(set(resolved.values()) - {"custom"}),
+        "aliases": {
+            alias: name for alias, name in resolved.items() if alias != name and alias == alias.strip().lower()
+        },
+        "toolsets": sorted(set(toolsets) - _NOT_UPSTREAM),
+        "defaults": {tree.dotted(key): tables.fingerprint(value) for key, value in tree.leaves(defaults)},
+    }
+    return json.dumps(found, indent=0, sort_keys=True) + "\n"
+
+
+if __name__ == "__main__":
+    for version in releases.LOCKS:
+        (tables.FOLDER / f"{version}.json").write_text(table(version))
