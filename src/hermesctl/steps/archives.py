@@ -6,11 +6,13 @@ import platform
 import shutil
 import tarfile
 import tempfile
+import urllib.error
 import urllib.request
 from functools import partial
 from pathlib import Path
+from typing import IO
 
-from hermesctl import layout, process
+from hermesctl import layout, process, retry
 from hermesctl.errors import Failure
 from hermesctl.files import Data
 from hermesctl.steps import Run, builds
@@ -33,13 +35,26 @@ def ensure(archives: Data, run: Run) -> dict[str, Path]:
     return programs
 
 
+def _download(url: str, target: IO[bytes]) -> None:
+    target.seek(0)
+    target.truncate()
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            shutil.copyfileobj(response, target)
+            if getattr(response, "length", 0):  # bytes that were announced and never came
+                raise retry.Passing("the connection ended early")
+    except urllib.error.HTTPError as error:
+        raise (retry.Passing if error.code >= 500 or error.code in (408, 429) else Failure)(str(error)) from None
+    except (OSError, http.client.HTTPException) as error:
+        raise retry.Passing(str(error)) from None
+
+
 def _unpack(name: str, source: Data, setting: str, place: Path) -> list[str]:
     url = source["url"]
     with tempfile.TemporaryFile(dir=place) as download:
         try:
-            with urllib.request.urlopen(url, timeout=60) as response:
-                shutil.copyfileobj(response, download)
-        except (OSError, http.client.HTTPException) as error:
+            retry.again_if_passing(partial(_download, url, download))
+        except Failure as error:
             raise Failure(
                 f"{name} cannot be downloaded from {url} ({error}). Set hermes_tools.mirror, or change {setting}."
             ) from None

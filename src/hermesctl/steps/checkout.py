@@ -4,12 +4,16 @@ import os
 from functools import partial
 from pathlib import Path
 
-from hermesctl import layout, process
+from hermesctl import layout, process, retry
 from hermesctl.errors import Failure
 
 
 def fetch(what: str, repo: str, commit: str, place: Path) -> None:
     """From nothing each time, so that a rewritten history makes no difference."""
+    retry.again_if_passing(partial(_fetch, what, repo, commit, place))
+
+
+def _fetch(what: str, repo: str, commit: str, place: Path) -> None:
     # The files are root's, while the key and the known hosts are the agent's.
     ssh = {"GIT_SSH_COMMAND": f"/usr/sbin/runuser -u {layout.USER} -- ssh", "GIT_SSH_VARIANT": "ssh"}
     place.mkdir(exist_ok=True)
@@ -23,7 +27,9 @@ def fetch(what: str, repo: str, commit: str, place: Path) -> None:
         reason = process.last_lines(fetched.stderr, 4) or (
             f"{process.last_lines(checked_out.stderr, 1)}. If its history was rewritten, pin a commit that it has now."
         )
-        raise Failure(f"{what}: commit {commit} cannot be had from {repo}. {reason}")
+        raise (retry.Passing if fetched.returncode else Failure)(
+            f"{what}: commit {commit} cannot be had from {repo}. {reason}"
+        )
 
 
 def is_at(place: Path, commit: str) -> bool:

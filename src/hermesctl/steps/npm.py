@@ -5,7 +5,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from hermesctl import files, process
+from hermesctl import files, process, retry
 from hermesctl.errors import Failure
 from hermesctl.files import Data
 from hermesctl.steps import Run, builds
@@ -29,14 +29,21 @@ def entry(package: Data) -> str:
     return str(package["entry"]).format(cpu="x64" if platform.machine() == "x86_64" else "arm64")
 
 
+def _download(package: Data, place: Path, cache: str) -> None:
+    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", f"--cache={cache}"]
+    try:
+        process.output(["npm", "ci", *options], cwd=place, env=builds.SYSTEM_CERTIFICATES)
+    except Failure as failure:  # npm repeats a refused request, but not a download that breaks off
+        raise retry.Passing(str(failure)) from None
+    if not (place / entry(package)).exists():  # npm passes over a failed download of an optional package
+        raise retry.Passing(f"npm did not install {entry(package)}. Check the connection, and run again.")
+
+
 def _install(package: Data, place: Path) -> list[str]:
     for name, text in package["files"].items():
         (place / name).write_text(text)
     with tempfile.TemporaryDirectory(dir=place) as cache:
-        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", f"--cache={cache}"]
-        process.output(["npm", "ci", *options], cwd=place, env=builds.SYSTEM_CERTIFICATES)
-    if not (place / entry(package)).exists():  # npm passes over a failed download of an optional package
-        raise Failure(f"npm did not install {entry(package)}. Check the connection, and run again.")
+        retry.again_if_passing(partial(_download, package, place, cache))
     # Run as root, npm keeps the owners and modes that a package's author had.
     process.output(["chown", "-R", "root:root", place])
     process.output(["chmod", "-R", "go-w", place])

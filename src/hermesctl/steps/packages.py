@@ -1,9 +1,11 @@
 """Debian packages. What we brought in is removed again once nothing declares or needs it."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
 from hermesctl import files, layout, process
+from hermesctl.errors import Failure
 from hermesctl.files import Data
 from hermesctl.steps import Run
 
@@ -19,8 +21,11 @@ def ensure(part: str, wanted: list[str], run: Run) -> None:
     previous = set(ledger["wanted"].get(part, ()))
     ledger["wanted"][part] = wanted
     needed = {name for names in ledger["wanted"].values() for name in names}
-    missing = [name for name in wanted if name not in before]
-    dropped = sorted((previous - needed) & set(ledger["ours"]) & before)
+
+    def real(names: Iterable[str]) -> set[str]:
+        return {ledger.get("virtual", {}).get(name, name) for name in names}
+
+    missing = [name for name in wanted if not real([name]) <= before]
 
     if missing and run.change(f"install {', '.join(missing)}"):
         _apt("update", "--error-on=any")
@@ -31,8 +36,10 @@ def ensure(part: str, wanted: list[str], run: Run) -> None:
         files.write_record(ledger_file, ledger | {"wanted": ledger["wanted"] | {part: sorted({*previous, *wanted})}})
         _apt(*install)
         _apt("clean")
+        ledger["virtual"] = ledger.get("virtual", {}) | {name: _provider(name) for name in set(missing) - _installed()}
+    dropped = sorted((real(previous) - real(needed)) & set(ledger["ours"]) & before)
     if dropped and run.change(f"remove {', '.join(dropped)}, unless another package needs it"):
-        process.output(["apt-mark", "manual", *sorted(needed & _installed())])
+        process.output(["apt-mark", "manual", *sorted(real(needed) & _installed())])
         process.output(["apt-mark", "auto", *dropped])
         unused = _simulate("Remv", "autoremove", "--option=APT::AutoRemove::SuggestsImportant=false")
         unused &= set(ledger["ours"])
@@ -47,6 +54,15 @@ def ensure(part: str, wanted: list[str], run: Run) -> None:
 def _installed() -> set[str]:
     listing = process.output(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n"])
     return set(re.findall(r"^installed (\S+)$", listing, re.MULTILINE))
+
+
+def _provider(virtual: str) -> str:
+    """The package that apt installed for a name such as dnsutils, which no package has."""
+    listing = process.output(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package} ${Provides}\n"])
+    for state, package, *provided in (line.replace(",", " ").split() for line in listing.splitlines()):
+        if state == "installed" and virtual in provided:
+            return package
+    raise Failure(f"apt reports success, but has installed nothing that is or provides {virtual}. Check the name.")
 
 
 def _apt(*arguments: str) -> str:
