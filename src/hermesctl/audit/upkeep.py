@@ -21,7 +21,8 @@ _UNPUSHED_SECONDS = 3600
 def logins(subject: Subject) -> Iterator[Finding]:
     pools = files.read_json(subject.home / "auth.json").get("credential_pool", {})
     for route in chain.of(subject.merged):
-        name, built_in = route.provider, providers.BUILT_IN.get(route.provider, providers.Provider())
+        proper = subject.provider(route.provider)
+        name, built_in = proper or route.provider, providers.BUILT_IN.get(proper or "", providers.Provider())
         own_key = route.endpoint.get("key_env") or subject.section("providers", name).get("key_env")
         keys = [own_key] if own_key else built_in.keys
         if not (subject.agent.has_login(name) or route.endpoint.get("api_key")):
@@ -61,7 +62,7 @@ def cron(subject: Subject) -> Iterator[Finding]:
             yield finding("cron.unrunnable", f"The script of {name} is missing, or leads outside {scripts}.")
         if job.get("deliver") == "local":
             yield finding("cron.unrunnable", f"{name} delivers to `local`, so its failure would reach nobody.")
-        if primary and followers.was_made_under_another(job, primary):
+        if primary and followers.was_made_under_another(job, primary) and subject.hermes["cron"]["reads_snapshots"]:
             yield finding("cron.unrunnable", f"{name} was made under another model, and Hermes may skip it.")
     for trouble in (
         jobs.troubles(subject.agent, jobs.PULL).values() if subject.agent.declared("brain").get("repos") else ()
@@ -80,7 +81,7 @@ def brain(subject: Subject) -> Iterator[Finding]:
     elif path.is_dir():
         git = Repo(path, subject.agent.environment())
         unpushed = git.attempt("log", "--format=%ct", "HEAD", "--not", "--remotes").stdout.split()
-        dirty = [path / name for name in sync.dirty(git)]
+        dirty = [path / name for name in sync.dirty(git, sync.skills_of(subject.agent))]
         times = [*map(float, unpushed), *(each.stat().st_mtime for each in dirty if each.exists())]
         if times and time.time() - min(times) > _UNPUSHED_SECONDS:
             yield finding("brain.unpushed", f"{path} has work of more than an hour ago that its remote lacks.")

@@ -13,7 +13,7 @@ from pathlib import Path
 from hermesctl import files, redact
 from hermesctl.agent import Agent
 from hermesctl.errors import BadInput, Failure
-from hermesctl.git import screen
+from hermesctl.git import bundled, screen
 from hermesctl.git.repo import Repo, Trouble, cause
 from hermesctl.redact import printable
 
@@ -23,8 +23,12 @@ _OUTCOME = ".git/hermes-host.json"
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
+def skills_of(agent: Agent) -> Path:
+    return (agent.home / "skills").resolve()
+
+
 def brain_of(agent: Agent) -> Path:
-    skills = (agent.home / "skills").resolve()
+    skills = skills_of(agent)
     declared = agent.declared("brain").get("path")
     if found := declared or next((folder for folder in (skills, *skills.parents) if (folder / ".git").is_dir()), None):
         return Path(found)
@@ -42,9 +46,34 @@ def forget(repo: Repo) -> None:
     (repo.path / _OUTCOME).unlink(missing_ok=True)
 
 
-def dirty(repo: Repo) -> list[str]:
+def hermes_copies(repo: Repo, skills: Path) -> list[Path]:
+    """Those of Hermes' own skills in this working copy that git does not have."""
+    if not skills.is_relative_to(root := repo.path.resolve()):
+        return []
+    copies = bundled.untouched(skills, _bundled_digests(repo, skills))
+    tracked = [root / name for name in repo("ls-files", "-z").split("\0")[:-1]] if copies else []
+    taken = {*tracked, *(folder for path in tracked for folder in path.parents)}
+    return [path for path in copies if path not in taken]
+
+
+def drop_namesakes(repo: Repo, skills: Path) -> None:
+    if copies := hermes_copies(repo, skills):
+        bundled.give_way(copies, (), bundled.names_of_others(skills, copies))
+
+
+def _bundled_digests(repo: Repo, skills: Path) -> set[str]:
+    # Hermes forgets a skill that a new release no longer has, and leaves its copy behind.
+    return bundled.digests(skills) | set(last_outcome(repo.path).get("bundled", ()))
+
+
+def dirty(repo: Repo, skills: Path) -> list[str]:
     status = repo("--no-optional-locks", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
-    return [line[3:] for line in status.split("\0")[:-1] if not (line[0] == "?" and screen.is_left_out(line[3:]))]
+    copies = tuple(f"{path.relative_to(repo.path.resolve())}/" for path in hermes_copies(repo, skills))
+    return [
+        line[3:]
+        for line in status.split("\0")[:-1]
+        if not (line[0] == "?" and (f"{line[3:]}/".startswith(copies) or screen.is_left_out(line[3:])))
+    ]
 
 
 def run(agent: Agent, path: Path, more_secrets: Collection[str] = ()) -> None:
@@ -52,12 +81,12 @@ def run(agent: Agent, path: Path, more_secrets: Collection[str] = ()) -> None:
     secrets = {secret for secret in (*agent.secrets(), *more_secrets) if len(secret) >= redact.SHORTEST_SECRET}
     repo = Repo(path, agent.environment())
     with repo.locked():
-        _Sync(repo, redact.with_parts(secrets)).run()
+        _Sync(repo, skills_of(agent), redact.with_parts(secrets)).run()
 
 
 class _Sync:
-    def __init__(self, repo: Repo, secrets: Collection[str]) -> None:
-        self.git, self.secrets = repo, secrets
+    def __init__(self, repo: Repo, skills: Path, secrets: Collection[str]) -> None:
+        self.git, self.skills, self.secrets = repo, skills, secrets
         self.branch = repo.branch()
         self.withheld: dict[str, str] = {}
         self.setback = ""
@@ -78,6 +107,8 @@ class _Sync:
             outcome["synced_at"] = int(time.time())
         except Trouble as trouble:
             troubles.append(trouble)
+        drop_namesakes(git, self.skills)
+        outcome["bundled"] = sorted(_bundled_digests(git, self.skills))
         if self.withheld:
             listed = _listed(self.withheld)
             troubles.append(Trouble(listed, f"Not committed in {git.path}: {listed}. Everything else is."))
@@ -101,6 +132,8 @@ class _Sync:
         if result != theirs and not self._push(result, str(self.branch)):
             return False
         if result != ours:
+            incoming = git("ls-tree", "-rz", "--name-only", result).split("\0")[:-1]
+            bundled.give_way(hermes_copies(git, self.skills), [git.path.resolve() / name for name in incoming], ())
             git("update-ref", _MOVING_TO, result)
             moved = git.fast_forward(result)
             if moved.returncode:
@@ -114,7 +147,7 @@ class _Sync:
     def _commit(self) -> None:
         git = self.git
         git("reset", "--quiet")  # whatever was staged is screened like the rest
-        names = dirty(git)
+        names = dirty(git, self.skills)
         self.withheld = {name: why for name in names if (why := screen.why_withheld(git, name, self.secrets))}
         if allowed := [name for name in names if name not in self.withheld]:
             git("add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin="\0".join(allowed))

@@ -6,11 +6,11 @@ import shutil
 import time
 from pathlib import Path
 
-from hermesctl import agent, files, records
+from hermesctl import agent, bridge, files, records
 from hermesctl.agent import Agent
 from hermesctl.errors import Failure
 from hermesctl.files import Data
-from hermesctl.git import screen, sync
+from hermesctl.git import bundled, screen, sync
 from hermesctl.git.repo import Repo, Trouble, clone
 from hermesctl.steps import Run, access
 
@@ -43,8 +43,11 @@ def _brain(hosted: Agent, desired: Data, run: Run) -> None:
         git("branch", "--move", branch)  # files and commits stay; the next sync merges
         sync.forget(git)
     _link(hosted, path, desired["starter"], run)
-    if not (marker := hosted.home / ".no-bundled-skills").exists() and run.change("keep Hermes' own skills out of git"):
-        marker.touch()
+    marker = hosted.home / ".no-bundled-skills"  # `hermes skills opt-out` writes one with text in it, which stays
+    if marker.exists() and not marker.stat().st_size and run.change("give the agent Hermes' own skills again"):
+        marker.unlink()
+        _seed(hosted)
+        sync.drop_namesakes(git, sync.skills_of(hosted))
     if "synced_at" not in sync.last_outcome(path) and run.change(f"sync {path}"):
         try:
             sync.run(hosted, path, run.secrets.values())
@@ -76,6 +79,7 @@ def _link(hosted: Agent, repo: Path, starter: dict[str, str], run: Run) -> None:
     ]
     if not unlinked or not run.change(f"link {', '.join(unlinked)} to {repo}"):
         return
+    _drop_what_the_repository_replaces(hosted, repo)
     aside = repo / "moved-in" / time.strftime("%Y%m%d-%H%M%S")
     for name in unlinked:
         if not files.links_to(hosted.home / name, repo / name):
@@ -89,6 +93,22 @@ def _link(hosted: Agent, repo: Path, starter: dict[str, str], run: Run) -> None:
     for name in unlinked:  # a link that leads nowhere stops newer releases from starting
         (repo / name).touch() if name.endswith(".md") else (repo / name).mkdir(exist_ok=True)
         files.link(hosted.home / name, repo / name)
+
+
+def _seed(hosted: Agent) -> Data:
+    return bridge.call(hosted, "seed", {}) if records.release_file().exists() else {}
+
+
+def _drop_what_the_repository_replaces(hosted: Agent, repo: Path) -> None:
+    """Hermes' default soul and its own skills are nobody's work, so they are not set aside."""
+    soul, skills, theirs = hosted.home / "SOUL.md", hosted.home / "skills", repo / "skills"
+    if any(path.is_symlink() and not path.exists() for path in (soul, skills)):
+        return
+    if _seed(hosted).get("has_default_soul") and not soul.is_symlink():
+        soul.unlink(missing_ok=True)
+    if not skills.is_symlink():
+        paths = [skills / path.relative_to(theirs) for path in theirs.rglob("*") if path.is_file()]
+        bundled.give_way(bundled.untouched(skills, bundled.digests(skills)), paths, bundled.names_of_others(theirs, ()))
 
 
 def _move_in(source: Path, target: Path, aside: Path) -> None:
