@@ -9,7 +9,7 @@ import pytest
 
 from hermes_host.local import services
 from hermes_host.local.container import Container
-from support import declare, tools
+from support import declare, newest_ansible, tools
 
 PCT = """\
 #!/bin/sh
@@ -41,8 +41,16 @@ def node(root):
         container.remove()
 
 
+@pytest.fixture(params=["2.19", "2.22"])
+def ansible(request, monkeypatch):
+    """The two ends of the range in pyproject.toml."""
+    if request.param != "2.19":
+        monkeypatch.setattr(tools, "BIN", newest_ansible.programs())
+    assert f"[core {request.param}." in tools.run("ansible-playbook", "--version")
+
+
 @pytest.mark.slow
-def test_from_nothing_to_an_agent_that_answers(node, cluster, fakepve_cafile, tmp_path):
+def test_from_nothing_to_an_agent_that_answers(ansible, node, cluster, fakepve_cafile, tmp_path):
     def grant(**changes):
         granted = {"key": (node.folder / "key.pub").read_text().strip(), "user": "ops", "guests": [209]} | changes
         nodes = {"pve_nodes": {"hosts": {"corvus": node.connection() | {"pve_grant": granted}}}}

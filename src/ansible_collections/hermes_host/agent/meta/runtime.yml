@@ -1,2 +1,2 @@
 ---
-requires_ansible: ">=2.19.4,<2.20"
+requires_ansible: ">=2.19.4,<2.23"
