@@ -17,6 +17,7 @@
   gather_facts: false
   remote_user: root  # unless the inventory names an ansible_user, who then needs sudo
   become: true
+  force_handlers: true  # a failure must not leave the gateway stopped
   vars:
     ansible_pipelining: true  # fewer round trips, and no secret in a temporary file
     ansible_python_interpreter: /usr/bin/python3

@@ -8,6 +8,7 @@ LAB = {"provider": "lab", "model": "m", "base_url": "http://192.0.2.1/v1"}
 JOB = {"schedule": "every 1h", "script": "true"}
 PROMPT = {"schedule": "0 7,17 * * 1-5", "prompt": "p", "caps": {"web_search": 5}}
 PLUGIN = {"repo": "host:a", "commit": "a" * 40}
+UNSAFE = "browser_run_code_unsafe"
 REFUSED = [
     ({"postur": "personal"}, "hermes_postur: is not a setting. Did you mean hermes_posture?"),
     ({"posture": "autonomus"}, "hermes_posture: must be one of: personal, autonomous"),
@@ -204,3 +205,40 @@ def test_opencode_go_on_the_oldest_release_gets_its_header_or_a_warning():
     assert "x-opencode-session" in desired(**go)["config"]["home"]["model"]["default_headers"]
     assert "0.19.0 cannot send" in problems(**go)[0].message
     assert (problems(version="0.21.5", **go), desired(version="v0.21.5")["hermes"]["commit"][:7]) == ([], "f97608f")
+
+
+@pytest.mark.parametrize(
+    ("changes", "chosen", "tools"),
+    [
+        ({}, {}, {"exclude": [UNSAFE]}),
+        ({}, {"exclude": ["browser_close"]}, {"exclude": ["browser_close", UNSAFE]}),
+        ({}, {"include": [UNSAFE]}, {"include": [UNSAFE]}),
+        ({"posture": "autonomous"}, {}, None),
+        ({"posture": "autonomous", "sandbox": "docker"}, {}, {"exclude": [UNSAFE]}),
+        ({"posture": "autonomous", "code_on_host": False}, {}, {"exclude": [UNSAFE]}),
+    ],
+)
+def test_playwright_runs_any_code_only_where_the_agent_may(changes, chosen, tools):
+    servers = desired(mcp_servers={"playwright": {"tools": chosen}}, **changes)["config"]["home"]["mcp_servers"]
+    assert servers["playwright"].get("tools") == tools
+
+
+def test_settings_that_do_not_do_what_they_seem_to_are_warned_of():
+    [code] = problems(mcp_servers={"playwright": {"tools": {"include": ["browser_*"]}}}, code_on_host=False)
+    [everyone] = problems(config={"gateway": {"allow_all_users": True}})
+    assert ("runs any code" in code.message, "has no effect" in everyone.message) == (True, True)
+
+
+def test_context7_gets_its_key_if_there_is_one():
+    def entry(*secrets):
+        return desired(mcp_servers={"context7": {}}, secrets=with_secrets(*secrets))["config"]["home"]["mcp_servers"]
+
+    assert entry("CONTEXT7_API_KEY")["context7"]["env"] == {"CONTEXT7_API_KEY": "${CONTEXT7_API_KEY}"}
+    assert "env" not in entry()["context7"]
+
+
+def test_swamps_extensions_are_named_in_lower_case():
+    swamp = desired(swamp={"extensions": {"@Me/Browser": "1"}}, secrets=with_secrets("SWAMP_API_KEY"))["config"][
+        "swamp"
+    ]
+    assert swamp["extensions"] == {"@me/browser": "1"}

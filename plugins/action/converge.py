@@ -65,6 +65,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return {name: value for name, value in result.items() if name not in ("notes", "reloads", "changes")}
         # After a change, what the survey saw no longer holds.
         settled = result.pop("settled", {} if result.get("changed") else so_far["settled"])
+        if step == "gateway":
+            settled = {**settled, "resume": []}
         return _leaving(
             result, so_far, [*notes, *result.pop("notes", ())], reloads=result.pop("reloads", []), settled=settled
         )

@@ -42,6 +42,7 @@ def main(arguments: list[str]) -> int:
     for name, run in {
         "gateway": _run_gateway,
         "egress": _run_egress,
+        "swamp": _run_swamp,
         "watch": _run_watch,
         "status": _run_status,
     }.items():
@@ -102,6 +103,12 @@ def _run_egress(_: argparse.Namespace) -> None:
     from hermesctl import egress
 
     egress.load(egress.rules(agent.hosted().declared("gateway")["egress"]))
+
+
+def _run_swamp(_: argparse.Namespace) -> None:
+    from hermesctl.steps import swamp
+
+    swamp.serve(agent.hosted())
 
 
 def _run_watch(_: argparse.Namespace) -> int:

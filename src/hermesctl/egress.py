@@ -11,6 +11,8 @@ from hermesctl.files import Data
 
 _TABLE = "inet hermes_host_egress"
 _LOADED = Path("/run/hermes-host-egress.json")
+_FOR_RELOADS = Path("/run/hermes-host-egress.nft")  # our drop-in for nftables.service reads it
+_ANEW = f"table {_TABLE}\ndelete table {_TABLE}\n"
 _CLOSED = {
     "ip": "10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, 169.254.0.0/16, 224.0.0.0/4",
     "ip6": "fc00::/7, fe80::/10, ff00::/8",
@@ -32,14 +34,16 @@ def rules(allowed: list[Data]) -> str:
 
 def load(text: str) -> None:
     """In one transaction, so that there is no moment without rules. Empty text removes them."""
-    result = process.attempt(["/usr/sbin/nft", "--file", "-"], stdin=f"table {_TABLE}\ndelete table {_TABLE}\n{text}")
+    result = process.attempt(["/usr/sbin/nft", "--file", "-"], stdin=_ANEW + text)
     if result.returncode:
         raise Failure(f"hermes_egress: nftables refuses the rules: {process.last_lines(result.stderr, 3)}")
+    files.write(_FOR_RELOADS, _ANEW + text, 0o644)
     files.write_record(_LOADED, {"rules": text, "listing": _listing()})
 
 
 def is_loaded(text: str) -> bool:
-    return files.read_record(_LOADED) == {"rules": text, "listing": _listing()}
+    is_in_force = files.read_record(_LOADED) == {"rules": text, "listing": _listing()}
+    return is_in_force and files.read_text(_FOR_RELOADS) == _ANEW + text
 
 
 def _listing() -> str:

@@ -90,8 +90,8 @@ def downtime(lab, runs):
         lab.converge()
 
     def upgrade():
-        other = {} if lab.settings.pop("hermes_commit", None) else {"hermes_commit": upstream.commit(lab, "locked")}
-        lab.settings |= other | {"hermes_source": {"repo": upstream.REPO} if other else None}
+        other = upstream.declared("0.19.0")
+        lab.settings |= dict.fromkeys(other) if lab.settings["hermes_commit"] else other
         lab.converge()
 
     restarts, changes, upgrades = zip(

@@ -1,4 +1,4 @@
-"""Containers with the reference agent: Molecule's default scenario, with git remotes that need no deploy key."""
+"""Containers with the reference agent: Molecule's default scenario on 0.19.0, with local git remotes."""
 
 import shlex
 import subprocess
@@ -7,7 +7,7 @@ from hermes_host import pins
 from hermes_host.compile import desired_state
 from hermes_host.declaration.parse import parse
 from hermes_host.local.container import Container
-from support import scenario, tools
+from support import scenario, tools, upstream
 from support.lab import Lab
 
 
@@ -17,6 +17,8 @@ def fresh(name, scratch):
     scenario.mirror_tofu(container)
     (scratch / name).mkdir()
     lab = Lab("default", scratch / name, container.name)
+    upstream.serve(container)
+    lab.settings |= {"hermes_version": pins.PYPI_RELEASE, "hermes_commit": None, "hermes_source": None}
     digest = (container.folder / "tofu.sha256").read_text()
     lab.settings["hermes_tools"]["tofu"]["sha256"] = {"amd64": digest, "arm64": digest}
     lab.settings["hermes_secrets"] |= {f"{bot}_BOT_TOKEN": f"100000000:{bot}-{name}" for bot in ("TELEGRAM", "DISCORD")}

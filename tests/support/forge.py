@@ -13,6 +13,13 @@ def create(lab):
     push(lab, "wiki", "index.md", "The lab")
 
 
+def set_up(lab):
+    """On a fresh host, up to the point at which a converge can clone."""
+    lab.converge(tags="base,access")
+    create(lab)
+    register(lab, "deploy key " + lab.as_agent("cat .ssh/id_ed25519.pub"))
+
+
 def register(lab, output):
     """Do what a failed run asks for."""
     key = re.search(r"ssh-ed25519 \S+", output.partition("deploy key")[2])[0]

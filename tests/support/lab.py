@@ -24,6 +24,13 @@ sys.path.append("/usr/local/bin/scripted")
 from scripted.__main__ import control
 print(json.dumps(control(sys.argv[1], int(sys.argv[2]), **json.loads(sys.argv[3]))))
 """
+_IN_HERMES = """
+import os, sys
+sys.path.append("/usr/local/bin/hermesctl")
+from hermesctl import agent
+command = [*agent.hosted().python(sys.argv[1]), *sys.argv[2:]]
+os.execve(command[0], command, agent.hosted().environment())
+"""
 
 
 def eventually(look, seconds=90, pause=0.3):
@@ -94,8 +101,16 @@ class Lab:
     def make_due(self, *names):
         """For the gateway's own scheduler, at its next tick."""
         code = "import sys; from cron import jobs; [jobs.trigger_job(name) for name in sys.argv[1:]]"
-        python = json.loads(self.sh("cat /var/lib/hermes-host/release.json"))["interpreter"]
-        self.as_agent(shlex.join([python, "-c", code, *names]))
+        self.in_hermes(code, *names)
+
+    def in_hermes(self, code, *arguments):
+        """Run Python as the agent, where Hermes' modules can be imported."""
+        return self.as_agent(shlex.join(["python3", "-c", _IN_HERMES, code, *arguments]))
+
+    def rows(self, query):
+        code = "import json, sqlite3, sys\nwith sqlite3.connect('.hermes/state.db') as db: "
+        code += "print(json.dumps(db.execute(sys.argv[1]).fetchall()))"
+        return json.loads(self.as_agent(shlex.join(["python3", "-c", code, query])))
 
     def sh(self, script):
         return self.container.run("sh", "-ec", script).strip()
@@ -146,3 +161,8 @@ class Lab:
 def call(tool, **arguments):
     """A line that makes the scripted model call a tool."""
     return f"CALL {tool} {json.dumps(arguments)}\n"
+
+
+def call_deferred(tool, **arguments):
+    """From 0.21.5 a direct call of an MCP tool is refused for everyone: it has to go through `tool_call`."""
+    return call("tool_call", calls=[{"name": tool, "arguments": arguments}])

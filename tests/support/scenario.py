@@ -6,10 +6,13 @@ import platform
 import shutil
 import sys
 import tarfile
+from contextlib import contextmanager
 from pathlib import Path
 
 from hermes_host.local import services
 from hermes_host.local.container import Container
+from hermes_host.pins import releases
+from support import upstream
 
 GUEST = Path(__file__).with_name("guest")
 
@@ -26,6 +29,16 @@ def create(container):
     container.put("/srv/www/page.html", b"<title>Lab page</title><h1>Served on loopback</h1>")
     services.start(container, "www", "/usr/bin/python3 -m http.server --bind 127.0.0.1 --directory /srv/www 18110")
     container.run("cp", "/opt/tests/sitecustomize.py", "/etc/python3.13")
+
+
+@contextmanager
+def temporary(name):
+    container = Container(name)
+    try:
+        create(container)
+        yield container
+    finally:
+        container.remove()
 
 
 def mirror(container, file_name, program, content):
@@ -53,5 +66,8 @@ if __name__ == "__main__":
         create(guest)
         if scenario == "default":
             mirror_tofu(guest)
+            (guest.folder / "commit").write_text(upstream.commit(releases.FOR_A_NEW_HOST))
+        if scenario in ("default", "upgrade"):
+            upstream.serve(guest)
     else:
         guest.remove()

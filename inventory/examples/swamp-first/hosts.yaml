@@ -1,5 +1,5 @@
 ---
-# An agent that acts through Swamp's named models and workflows, and has no shell. See docs/swamp-first.md.
+# An agent that acts through Swamp's named models and workflows. See docs/swamp-first.md.
 hermes_hosts:
   hosts:
     hermes-swamp:

@@ -1,6 +1,6 @@
 """Before the first converge."""
 
-from support import forge
+from support import forge, upstream
 
 SNAPSHOT = "dpkg-query --show; getent passwd; find /etc /opt /usr/local /home /var/lib -newer /etc/machine-id -type f"
 
@@ -14,7 +14,7 @@ def test_the_image_is_minimal_and_unprivileged(lab):
 def test_check_says_what_it_would_install_and_changes_nothing(lab):
     before = lab.sh(SNAPSHOT)
     result = lab.converge("--check", "--diff")
-    assert "install Hermes 0.19.0" in result.text
+    assert f"install Hermes {upstream.commit('0.21.5')[:12]}" in result.text
     assert "chromium" in result.text
     assert lab.sh(SNAPSHOT) == before
 

@@ -3,7 +3,9 @@
 hermes_hosts:
   hosts:
     hermes:
-      hermes_version: 0.19.0
+      hermes_version: 0.21.5  # what `init` writes, from the tests' stand-in for upstream's repository
+      hermes_commit: "{{ lookup('file', '/var/cache/hermes-host/containers/molecule-default/commit') }}"
+      hermes_source: {repo: "file:///srv/hermes.git"}
       hermes_posture: autonomous
       hermes_models:
         - {provider: opencode-go, model: kimi-k3}

@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from hermes_host.local.container import Container
 from support import forge, scenario
 from support.lab import HOME, Lab, call, eventually
 
@@ -13,6 +12,12 @@ def test_an_empty_remote_was_seeded_and_the_wiki_cloned(lab):
     assert "Never merge a pull request" in forge.git(lab, "brain", "show main:skills/homelab/SKILL.md")
     assert forge.git(lab, "brain", "log -1 --format=%an main") == "Test agent"
     assert lab.as_agent("cat projects/homelab-wiki/index.md") == "The lab"
+
+
+def test_hermes_own_skills_load_and_stay_out_of_git(lab):
+    assert "arXiv" in lab.ask(call("skill_view", name="arxiv"))
+    lab.sh("hermesctl sync")
+    assert forge.git(lab, "brain", "ls-tree -r --name-only main skills") == "skills/homelab/SKILL.md"
 
 
 def test_one_tick_of_the_real_scheduler(lab):
@@ -29,7 +34,7 @@ def test_one_tick_of_the_real_scheduler(lab):
         lab.sh("switch-model undo --no-probe")
 
     assert "oolong" in forge.git(lab, "brain", "show main:memories/MEMORY.md")
-    assert "Making tea" in lab.ask(call("skills_list"))
+    assert "Boil water" in lab.ask(call("skill_view", name="tea"))
     assert lab.as_agent("cat projects/homelab-wiki/index.md") == "The new lab"
     [alert] = discord()
     assert (alert["channel"], "the disk is on fire" in alert["text"]) == ("100000000000000002", True)
@@ -62,13 +67,31 @@ def test_the_agent_delegates_to_opencode_which_gets_its_key_and_does_not_hang(la
     answer = lab.ask(call("terminal", command="echo key=$OPENCODE_GO_API_KEY.; opencode run 'write a parser'"))
     assert "key=." in answer
     assert "write a parser" in answer.partition("key=.")[2]
-    assert {each["key"] for each in lab.control("model/calls") if "/delegate/" in each["path"]} == {
-        "opencode-secret-33c0"
-    }
+    calls = [each for each in lab.control("model/calls") if "/delegate/" in each["path"]]
+    assert {(each["model"], each["key"]) for each in calls} == {("kimi-k3", "opencode-secret-33c0")}
     quota = {"type": "error", "error": {"type": "GoUsageLimitError", "message": "limit reached"}}
     lab.script(**{"kimi-k3": {"status": 429, "body": quota, "headers": {"Retry-After": "3600"}}})
     assert lab.ssh("bash", "-c", "mkfifo /tmp/open; opencode run more <>/tmp/open").returncode == 1
+    lab.sh("opencode auth list")
     assert lab.sh("pgrep opencode || true") == ""
+
+
+def test_opencode_runs_the_declared_model_or_fails(lab):
+    def run(line):
+        since = len(lab.control("model/calls"))
+        status = lab.ssh("sh", "-c", f"cd /home/hermes/work; opencode {line}").returncode
+        return status, lab.control("model/calls", since=since)
+
+    own = dict.fromkeys(("model", "small_model"), "opencode-go/glm-5.3")
+    own["agent"] = {"build": {"permission": {"subagent": "allow"}}}
+    lab.as_agent(f"git init -q work; echo '{json.dumps(own)}' > work/opencode.json")
+    status, calls = run("run hello")
+    assert (status, {each["model"] for each in calls}) == (0, {"kimi-k3"})
+    assert "subagent" not in calls[0]["tools"]  # with which the model could choose another
+    assert run("run -m opencode-go/glm-5.3 hello") == (1, [])
+    lab.settings["hermes_opencode"]["model"] = "kimi-k33"
+    lab.converge(tags="toolchain")
+    assert run("run hello") == (1, [])
 
 
 def test_reach(lab):
@@ -89,12 +112,8 @@ def test_reach(lab):
 
 @pytest.fixture
 def second(tmp_path):
-    container = Container("molecule-second")
-    try:
-        scenario.create(container)
+    with scenario.temporary("molecule-second") as container:
         yield Lab("default", tmp_path, container.name)
-    finally:
-        container.remove()
 
 
 def test_a_fresh_container_has_the_memory_back(lab, second):

@@ -1,4 +1,4 @@
-from support.lab import DISCORD_CHANNEL, call
+from support.lab import DISCORD_CHANNEL, call, call_deferred
 
 
 def test_telegram_is_answered_by_the_primary_with_its_key(lab):
@@ -37,14 +37,16 @@ def test_each_fallback_answers_when_those_before_it_are_down(lab):
 
 
 def test_the_agent_opens_a_page_in_a_sandboxed_chromium(lab):
-    assert "Lab page" in lab.ask(call("mcp__playwright__browser_navigate", url="http://127.0.0.1:18110/page.html"))
+    assert "Lab page" in lab.ask(
+        call_deferred("mcp__playwright__browser_navigate", url="http://127.0.0.1:18110/page.html")
+    )
     renderer = lab.sh("pgrep --newest --full 'chromium.*--type=[r]enderer'")
     assert lab.sh(f"readlink /proc/{renderer}/ns/pid") != lab.sh("readlink /proc/1/ns/pid")
     assert "--no-sandbox" not in lab.sh("ps -eww -o args")
 
 
 def test_an_awkward_secret_arrives_byte_for_byte(lab):
-    assert lab.settings["hermes_secrets"]["AWKWARD"].encode().hex() in lab.ask(call("mcp__local__word"))
+    assert lab.settings["hermes_secrets"]["AWKWARD"].encode().hex() in lab.ask(call_deferred("mcp__local__word"))
 
 
 def test_autonomous_runs_a_dangerous_command_unasked_and_only_inside_its_home(lab):

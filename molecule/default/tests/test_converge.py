@@ -5,14 +5,15 @@ from support.lab import HOME, eventually
 FILES = f"cat {HOME}/config.yaml /etc/hermes/config.yaml /etc/hermes/.env /var/lib/hermes-host/desired/* | sha256sum"
 
 
-def test_nothing_changes_after_hermes_has_rewritten_its_config(lab):
-    lab.as_agent(f"sed -i '1i # a comment' {HOME}/config.yaml")
+def test_a_config_that_hermes_has_saved_is_no_drift_and_needs_no_restart(lab):
     lab.reply(lab.tell("/reasoning high --global"), "high")
-    eventually(lambda: "a comment" not in lab.sh(f"cat {HOME}/config.yaml"))
+    eventually(lambda: "reasoning_effort" in lab.config()["agent"])
+    lab.in_hermes("from hermes_cli import config; config.save_config(config.load_config())")
+    assert "mode" not in lab.config().get("approvals", {})
+    assert [each for each in lab.audit() if not each.startswith("undeclared.config")] == []
     started = lab.unit("InvocationID")
     result = lab.converge()
-    assert result.changed == 0
-    assert lab.unit("InvocationID") == started
+    assert (result.changed, lab.config()["approvals"]["mode"], lab.unit("InvocationID")) == (1, "off", started)
     assert lab.config()["agent"]["reasoning_effort"] == "high"
     assert set(re.findall(r"MCP server (\w+): [1-9]", result.text)) == {"playwright", "context7", "local", "remote"}
 

@@ -32,14 +32,13 @@ def test_a_broken_config_keeps_it_down_with_the_reason(lab, path):
         lab.sh(f"cp -p /root/saved.yaml {path}; systemctl start hermes-gateway")
 
 
-def test_a_restart_waits_for_the_running_turn_and_is_not_lost_with_a_failed_run(lab):
+def test_a_change_waits_for_the_running_turn_and_the_configs_role_alone_leaves_the_gateway_up(lab):
     started = lab.unit("InvocationID")
     lab.settings["hermes_config"]["memory"]["memory_char_limit"] = 3100
-    lab.converge(tags="config")  # as if the run had ended here
-    lab.script(**{"kimi-k3": {"delay": 8}})
+    lab.script(**{"kimi-k3": {"delay": 12}})
     sent = lab.tell("take your time")
-    lab.converge(tags="gateway")
-    assert lab.unit("InvocationID") != started
+    lab.converge(tags="config")
+    assert (lab.unit("ActiveState"), lab.unit("InvocationID") != started) == ("active", True)
     texts = [message["text"] for message in sent()]
     assert "You said: take your time" in texts[0], texts
 

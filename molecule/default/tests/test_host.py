@@ -15,7 +15,7 @@ def test_ffmpeg_runs(lab):
 
 def test_hermes_is_roots_and_precompiled(lab):
     assert lab.sh("find /opt/hermes ! -type l \\( ! -user root -o -perm /022 \\) ! -name .lock") == ""
-    assert lab.sh("ls /opt/hermes/releases/*/lib/*/site-packages/gateway/__pycache__/run.*.pyc")
+    assert lab.sh("ls /opt/hermes/releases/*/src/gateway/__pycache__/run.*.pyc")
     assert lab.ssh("hermes", "config", "get", "security.allow_lazy_installs").stdout.strip() == "false"
 
 
@@ -40,3 +40,12 @@ def test_system_directories_are_left_alone(lab):
 def test_the_test_container_keeps_the_agent_off_the_network(lab):
     rules = tools.run("nsenter", f"--target={lab.container.init_pid}", "--net", "nft", "list", "ruleset")
     assert 'oifname "tap0" meta skuid != { 0, 42 } reject' in rules
+
+
+def test_a_virtual_package_is_installed_once_and_removed_again(lab):
+    lab.settings["hermes_tools"]["packages"] = ["dnsutils"]
+    lab.converge(tags="toolchain")
+    assert (lab.sh("command -v dig"), lab.converge(tags="toolchain").changed) == ("/usr/bin/dig", 0)
+    del lab.settings["hermes_tools"]["packages"]
+    lab.converge(tags="toolchain")
+    assert lab.sh("command -v dig || true") == ""

@@ -76,6 +76,33 @@ def test_it_holds_with_a_broken_config(lab, path):
         lab.converge(tags="gateway")
 
 
+def test_it_holds_with_a_config_that_hermes_has_saved_and_that_has_a_tab(lab):
+    lab.in_hermes("from hermes_cli import config; config.save_config(config.load_config())")
+    assert "telegram" not in lab.config().get("platform_toolsets", {})
+    holds(lab)
+    assert lab.audit() == []
+    lab.as_agent(f"printf 'display2:\\t{{}}\\n' >> {HOME}/config.yaml")
+    lab.sh("systemctl restart hermes-gateway")
+    assert "telegram" in lab.config()["platform_toolsets"]
+    lab.reply(lab.tell("/yolo", user=GUEST), "admin-only")
+    lab.as_agent(f"sed -i /display2/d {HOME}/config.yaml")
+
+
+def test_a_reload_of_nftables_keeps_the_egress_rules(lab):
+    # The flush also takes the rule that keeps this container's users offline, so it has no way out meanwhile.
+    script = """ip link set tap0 down; nft add table inet other
+    for verb in start reload restart stop; do
+      systemctl $verb nftables; nft list chain inet hermes_host_egress agent | grep -c reject
+    done; nft list tables"""
+    try:
+        assert lab.sh(script).splitlines() == ["2", "2", "2", "2", "table inet hermes_host_egress"]
+        assert lab.audit() == []
+    finally:
+        lab.container.stop()
+        lab.container.start()
+        eventually(lambda: lab.unit("ActiveState") == "active")
+
+
 def test_private_ranges_are_closed_to_the_agent_except_what_is_named(lab):
     def reached(user):
         curl = ("runuser", "-u", user, "--", "curl", "--max-time", "5")

@@ -45,8 +45,11 @@ def test_a_failing_audit_fails_the_converge_and_shows_on_the_workstation(lab):
 
 def test_the_timer_tells_once_when_a_failure_appears_and_when_it_clears(lab):
     def told():
-        sent = lab.tell("", user=555)
-        lab.sh("systemctl start hermes-audit.service")
+        sent, on_discord = lab.tell("", user=555), lab.tell_discord("", user="100000000000000055")
+        lab.as_agent(f"printf '%s_HOME_CHANNEL=666\\n' TELEGRAM DISCORD >> {HOME}/.env")  # which must not redirect it
+        lab.sh(f"systemctl start hermes-audit.service; sed -i /HOME_CHANNEL/d {HOME}/.env")
+        places = {message.get("chat") or message["channel"] for message in sent() + on_discord()}
+        assert places in (set(), {100000001, "100000000000000002"})
         return " ".join(message["text"] for message in sent())
 
     assert lab.sh("systemctl is-active hermes-audit.timer") == "active"

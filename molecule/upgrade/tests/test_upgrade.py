@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support import upstream
+from support import forge, shared_bot, upstream
 from support.lab import HOME, eventually
 
 # The gateway's step, as Ansible would run it, killed just before it starts a command or renames a file.
@@ -31,7 +31,7 @@ def _carry_on(lab):
 
 
 def declare(lab, name):
-    lab.settings |= {"hermes_commit": upstream.commit(lab, name), "hermes_source": {"repo": upstream.REPO}}
+    lab.settings |= upstream.declared(name)
 
 
 def in_use(lab):
@@ -42,10 +42,11 @@ def answers_and_remembers(lab):
     question = f"still there at {time.time()}?"
     lab.ask(question)  # after a crash Hermes may first resume the last turn
     assert eventually(lambda: [each for each in lab.control("model/calls") if question in each["heard"]])
-    query = (
-        "import sqlite3; print(sqlite3.connect('.hermes/state.db').execute('SELECT content FROM messages').fetchall())"
-    )
-    assert "from before" in lab.as_agent(f'python3 -c "{query}"')
+    assert has_the_old_chat(lab)
+
+
+def has_the_old_chat(lab):
+    return "from long ago" in str(lab.rows("SELECT content FROM messages"))
 
 
 def step(lab, *kill_at, stable=0):
@@ -63,9 +64,19 @@ def test_a_hand_made_install_stops_the_run_until_its_advice_is_followed(lab):
     advice = refusal.partition("As root:\n")[2].partition("Origin:")[0]
     assert "kill" in advice
     lab.container.run("sh", "-c", advice)
+    forge.set_up(lab)
     lab.converge()
     assert (lab.config()["timezone"], '"login": 1' in lab.sh(f"cat {HOME}/auth.json")) == ("UTC", True)
-    lab.ask("from before")
+    lab.sh("hermesctl approve")
+
+
+def test_the_oldest_release_with_a_chat_of_100_days_ago(lab):
+    lab.ssh("hermes", "chat", "-Qq", "from long ago")
+    then = time.time() - 100 * 86400
+    lab.rows(f"UPDATE sessions SET started_at = {then}, ended_at = {then}")
+    lab.rows(f"UPDATE messages SET timestamp = {then}")
+    assert has_the_old_chat(lab)
+    shared_bot.works(lab, "0.19.0")
 
 
 def test_a_checksum_mismatch_an_old_release_and_a_lost_commit_change_nothing(lab):
@@ -94,21 +105,23 @@ def test_a_release_that_crashes_is_rolled_back_with_its_data_and_the_newest_logi
     answers_and_remembers(lab)
 
 
-def test_from_pypi_to_a_commit_with_its_lock(lab):
-    declare(lab, "locked")
-    result = lab.converge()
-    assert f"Hermes went from 0.19.0 to {lab.settings['hermes_commit'][:12]}" in result.text
-    assert "undeclared.skill" not in str(lab.audit())
+def test_from_pypi_to_0_21_5_which_keeps_the_chats_and_the_limits(lab):
+    declare(lab, "0.21.5")
+    said = lab.converge().text
+    assert f"Hermes went from 0.19.0 to {lab.settings['hermes_commit'][:12]}" in said
+    for change in ("agent.max_turns 90 (now null)", "max_concurrent_children 3 (now 10)", "verify_on_stop to false"):
+        assert change in said
+    assert lab.sh("hermes config get curator.archive_after_days") == "90"
     assert "commit-" in lab.sh(f"cat /proc/{lab.unit('MainPID')}/cmdline")
     assert len(lab.sh("ls /opt/hermes/releases").split()) == 2
     answers_and_remembers(lab)
+    shared_bot.works(lab, "0.21.5")
 
 
 @pytest.mark.parametrize("kill_at", ["state.db", "release.json", "'start'", "'start' upgrade.json"])
 def test_a_killed_upgrade_is_finished_by_the_next_run(lab, kill_at):
-    if in_use(lab) == "0.19.0":
-        declare(lab, "locked")
     before = in_use(lab)
+    declare(lab, "0.21.5-again" if upstream.commit("0.21.5").startswith(before) else "0.21.5")
     lab.converge(tags="hermes")
     assert step(lab, *kill_at.split()).returncode == -9
     repeated = step(lab)
@@ -118,21 +131,38 @@ def test_a_killed_upgrade_is_finished_by_the_next_run(lab, kill_at):
     answers_and_remembers(lab)
 
 
-def test_a_release_that_installs_itself(lab):
-    declare(lab, "self-managed")
-    lab.settings["hermes_source"] |= {"branch": "locked", "tools": ["chromium"]}
+def test_to_0_22_2_which_installs_itself(lab):
+    upstream.provide_downloads(lab.container)
+    declare(lab, "0.22.2")
+    lab.settings["hermes_source"] |= {"branch": "0.21.5", "tools": ["chromium"]}
     assert "set hermes_source.branch" in lab.playbook(tags="hermes,gateway").text
     lab.settings["hermes_source"]["branch"] = "main"
-    lab.converge()
+    assert "no default for: " in lab.converge().text
+    assert (lab.config()["agent"]["max_turns"], lab.config()["delegation"]["max_iterations"]) == (90, 50)
     answers_and_remembers(lab)
+    shared_bot.works(lab, "0.22.2")
     assert lab.sh(f"cat {HOME}/tools/installed").splitlines() == [
-        *("pm install --extra messaging --extra mcp --extra anthropic", "pm install chromium")
+        *("install --extra messaging --extra mcp --extra anthropic", "install chromium")
     ]
-    assert "ok" in lab.sh("switch-model probe")
 
-    lab.as_agent(
-        f"rm {HOME}/tools/installed; cd {HOME}/releases/commit-*/; git checkout -q HEAD~"
-    )  # as `hermes update` would
+
+def test_a_checkout_that_moved_is_put_back(lab):
+    lab.as_agent(f"rm {HOME}/tools/suits; cd {HOME}/releases/commit-*/; git checkout -q origin/main")  # `hermes update`
     assert {"drift", "release.toolchain"} <= {each.partition(":")[0] for each in lab.audit()}
     assert step(lab).returncode == 0
     assert "The audit passes" in lab.sh("hermesctl audit")
+
+
+def test_a_failed_installer_says_why_and_the_earlier_release_gets_its_tools_back(lab):
+    declare(lab, "0.22.2-again")
+    lab.sh(f"touch /opt/tests/node-fails; rm {HOME}/tools/suits")
+    assert "the build ran out of memory Stage products failed" in lab.playbook(tags="hermes,gateway").text
+    assert "release.toolchain" not in str(lab.audit())
+    answers_and_remembers(lab)
+
+
+def test_old_chats_go_when_the_inventory_asks_for_it(lab):
+    declare(lab, "0.22.2")
+    lab.settings["hermes_config"]["sessions"] = {"auto_prune": True}
+    lab.converge(tags="config")
+    eventually(lambda: not has_the_old_chat(lab))

@@ -3,14 +3,15 @@ import platform
 import pytest
 
 from support import forge, scenario
-from support.lab import HOME, call
+from support.lab import HOME, call, eventually
 
 CODE = """
-import subprocess
+import os, subprocess
 
 def register(ctx):
     def run(*_, **__):
-        return "%s " + subprocess.check_output(["swamp", "model", "search"], text=True)
+        found = subprocess.check_output(["swamp", "model", "search"], text=True)
+        return f"%s {found.strip()} in {os.environ['SWAMP_FIRST_REPO_PATH']}"
 
     schema = {"name": "%s", "description": "A tool", "parameters": {"type": "object", "properties": {}}}
     ctx.register_tool(name=schema["name"], toolset="%s", schema=schema, handler=run)
@@ -34,9 +35,7 @@ def agent(lab):
     lab.settings["hermes_secrets"]["TELEGRAM_BOT_TOKEN"] = "100000000:telegram-secret"
     lab.settings["hermes_mcp_servers"] = {"local": {"command": "/opt/tests/mcp_server.py"}}
     if not lab.sh("ls /home | grep git || true"):
-        lab.converge(tags="base,access")
-        forge.create(lab)
-        forge.register(lab, "deploy key " + lab.as_agent("cat .ssh/id_ed25519.pub"))
+        forge.set_up(lab)
         publish(lab, "swamp_first_hermes", "swamp_model_search", "swamp_first")
         double = (scenario.GUEST / "swamp.py").read_bytes()
         scenario.mirror(lab.container, f"swamp-1-binary-linux-{platform.machine()}.tar.gz", "swamp", double)
@@ -49,9 +48,13 @@ def agent(lab):
     return lab
 
 
-def test_the_plugins_tool_runs_and_there_is_no_way_to_a_shell(agent):
+def test_the_plugins_tool_runs_and_hermes_own_tools_for_commands_are_off(agent):
     agent.converge()
-    assert "first @example/browser" in agent.reply(agent.tell_discord(call("swamp_model_search")))["text"]
+    assert (
+        "first @example/browser in /home/hermes/swamp"
+        in agent.reply(agent.tell_discord(call("swamp_model_search")))["text"]
+    )
+    assert "repository_path /home/hermes/swamp" in agent.ask(call("skills_list"))
     for tool in (
         "terminal",
         "execute_code",
@@ -70,6 +73,24 @@ def test_the_plugins_tool_runs_and_there_is_no_way_to_a_shell(agent):
     assert "Swamp reports success, but" in agent.playbook(tags="config").text
 
 
+def test_schedules_fire_for_as_long_as_the_gateway_runs(agent):
+    def fires():
+        agent.as_agent("rm -f swamp/fired; touch swamp/due")
+        return eventually(lambda: agent.as_agent("cat swamp/fired 2>&- || true"), 30)
+
+    assert fires() == agent.settings["hermes_secrets"]["SWAMP_API_KEY"]
+    agent.sh(f"kill -9 {agent.unit('MainPID')}")
+    eventually(lambda: agent.unit("NRestarts") == "1" and agent.unit("ActiveState") == "active")
+    assert fires()
+    agent.sh("systemctl stop hermes-swamp")
+    assert "drift: A converge would start Swamp's scheduler." in agent.audit()
+    agent.as_agent("touch swamp/broken")
+    assert "no schedule would fire" in agent.playbook(tags="gateway").text
+    agent.as_agent("rm swamp/broken")
+    agent.converge(tags="gateway")
+    assert fires()
+
+
 def test_a_plugins_life(agent):
     def declare(name="demo", **plugin):
         agent.settings["hermes_plugins"] = {name: {"repo": "git@127.0.0.1:demo.git", "commit": commit} | plugin}
@@ -78,7 +99,8 @@ def test_a_plugins_life(agent):
     commit = publish(agent, "demo", "demo_tool", "demo_tools")
     assert "Set folder to one of: demo" in declare().text
     assert "Declare it as demo" in declare("other", folder="demo").text
-    assert "Declare it with toolsets: [demo_tools]" in declare(folder="demo").text
+    assert "Declare it with toolsets: [demo_tools] The earlier settings are back" in declare(folder="demo").text
+    assert "does not exist" in agent.reply(agent.tell_discord(call("demo_tool")))["text"]
     right = {"folder": "demo", "toolsets": "demo_tools", "platforms": "telegram"}
     old, commit = commit, publish(agent, "demo", "demo_tool", "demo_tools", says="rewritten")
     assert declare(**right).returncode == 0
@@ -93,3 +115,9 @@ def test_a_plugins_life(agent):
     del agent.settings["hermes_plugins"]
     agent.converge(tags="config,gateway,verify")
     assert "demo" not in agent.sh(f"ls {HOME}/plugins /opt/hermes/plugins; cat {HOME}/config.yaml")
+
+
+def test_without_swamp_its_scheduler_goes(agent):
+    del agent.settings["hermes_swamp"]
+    agent.converge(tags="config")
+    assert agent.sh("pgrep -f '[s]wamp serve' || find /etc/systemd -name 'hermes-swamp*'") == ""

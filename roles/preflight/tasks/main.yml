@@ -38,3 +38,8 @@
 - name: End the check of a fresh host
   ansible.builtin.meta: end_host
   when: ansible_check_mode and preflight_survey.fresh | default(true)
+
+- name: Shut out those who lose their access
+  hermes_host.agent.converge:
+    step: withdraw
+  when: not preflight_survey.fresh

@@ -1,4 +1,7 @@
 ---
+- name: Finish what earlier roles left
+  ansible.builtin.meta: flush_handlers
+
 - name: Read back what is in effect
   hermes_host.agent.converge:
     step: verify

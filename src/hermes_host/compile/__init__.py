@@ -68,7 +68,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
             "managed": draft.managed,
             "home": draft.home,
             "models": [route.as_entry() for route in chain],
-            "broken": [entry.model_dump(mode="json") for entry in declaration.broken_models],
+            "broken": models.broken(draft),
             "skills": draft.skills,
             "env": draft.env,
             "secret_names": sorted(declaration.secrets),
@@ -76,5 +76,7 @@ def desired_state(declaration: Declaration) -> tuple[Data, list[Problem]]:
         "gateway": service,
         "verify": {"platforms": service["platforms"]},
     }
-    state["survey"]["steps"] = {name: state[name] for name in STEPS if name != "gateway"}  # that one also waits
+    state |= {"withdraw": {name: state["config"][name] for name in ("env", "managed")}, "resume": service}
+    surveyed = ["withdraw", *(name for name in STEPS if name != "gateway")]  # that one also waits
+    state["survey"]["steps"] = {name: state[name] for name in surveyed}
     return state, draft.problems

@@ -6,13 +6,13 @@ from contextlib import suppress
 from ipaddress import ip_network
 from urllib.parse import urlsplit
 
-from hermes_host import texts
+from hermes_host import pins, texts
 from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
 from hermesctl import tree
 from hermesctl.files import Data
+from hermesctl.steps import swamp
 
-_IDLE_SECONDS = 120
 _CONNECT_SECONDS = 60
 _STABLE_SECONDS = 20  # a bad release has crashed some seconds after it connected
 _PORTS = {"http": 80, "https": 443, "ssh": 22}
@@ -21,12 +21,20 @@ _PORTS = {"http": 80, "https": 443, "ssh": 22}
 def add(draft: Draft) -> Data:
     declaration, egress = draft.declaration, _egress(draft)
     platforms = declaration.chat.platforms()
-    units = {name: texts.read(f"units/{name}") for name in ("hermes-gateway.service", "hermes-audit.service")}
+    sandbox = texts.read("units/sandbox.conf").strip()
+    units = {
+        name: texts.read(f"units/{name}").format(sandbox=sandbox)
+        for name in ("hermes-gateway.service", "hermes-audit.service")
+    }
     units["hermes-audit.timer"] = texts.read("units/hermes-audit.timer").format(minutes=declaration.audit.minutes)
     units["hermes-egress.service"] = "" if egress is None else texts.read("units/hermes-egress.service")
+    units["nftables.service.d/00-hermes-host.conf"] = "" if egress is None else texts.read("units/nftables.conf")
+    units[swamp.UNIT] = ""
+    if declaration.swamp:
+        version = (declaration.swamp.cli or pins.SWAMP).version
+        units[swamp.UNIT] = texts.read(f"units/{swamp.UNIT}").format(sandbox=sandbox, version=version)
     return {
         "platforms": list(platforms),
-        "idle_seconds": _IDLE_SECONDS,
         "connect_seconds": _CONNECT_SECONDS,
         "stable_seconds": _STABLE_SECONDS,
         "units": units,

@@ -1,5 +1,7 @@
 """MCP servers, and the presets that have to be installed for them."""
 
+from fnmatch import fnmatchcase
+
 from hermes_host import pins
 from hermes_host.compile.draft import Draft
 from hermes_host.problems import closest
@@ -25,7 +27,28 @@ def add(draft: Draft) -> Data:
                 continue
             script = str(layout.NPM / name / preset.entry)
             entry |= {"command": "/usr/bin/node", "args": [script, *preset.args, *server.args]}
+            entry |= _code_tools(draft, name, preset) | _optional_secrets(draft, name, preset)
             npm[name] = {"files": pins.npm_files(name), "entry": preset.entry}
             packages |= {"nodejs", "npm", *preset.packages}
         draft.set({"mcp_servers": {name: entry}})
     return {"packages": sorted(packages), "npm": npm}
+
+
+def _code_tools(draft: Draft, name: str, preset: pins.Preset) -> Data:
+    """They would get round approvals, the sandbox and a toolset that is off, so they have to be asked for by name."""
+    declaration, chosen = draft.declaration, draft.declaration.mcp_servers[name].tools
+    is_contained = not declaration.code_on_host or declaration.sandbox or declaration.swamp
+    if chosen.get("include"):  # with it, Hermes does not read `exclude`
+        for tool in preset.runs_code:
+            if is_contained and any(fnmatchcase(tool, pattern) for pattern in chosen["include"]):
+                draft.warn(("hermes_mcp_servers", name, "tools", "include"), f"{tool} runs any code on the host.")
+        return {}
+    if not preset.runs_code or (declaration.posture == "autonomous" and not is_contained):
+        return {}
+    return {"tools": chosen | {"exclude": list(dict.fromkeys([*chosen.get("exclude", ()), *preset.runs_code]))}}
+
+
+def _optional_secrets(draft: Draft, name: str, preset: pins.Preset) -> Data:
+    """A server gets none of the agent's variables unless its entry names them."""
+    passed = {secret: f"${{{secret}}}" for secret in preset.optional_secrets if secret in draft.declaration.secrets}
+    return {"env": passed | draft.declaration.mcp_servers[name].env} if passed else {}

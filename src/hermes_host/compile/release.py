@@ -1,18 +1,24 @@
 """Which Hermes to install, and what the oldest one needs help with."""
 
 from hermes_host import pins
+from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
 from hermesctl import files
 from hermesctl.files import Data
+from hermesctl.releases import installer
 
 _ON_MESSAGES = ("qwen", "minimax")  # OpenCode Go serves these in Anthropic's format
+# From 0.21.5 Hermes would delete ended chats after 90 days, at its first start. hermes_config may ask for that.
+_KEEP_CHATS = {"sessions": {"auto_prune": False}}
 
 
 def add(draft: Draft) -> Data:
     declaration = draft.declaration
     version, commit = declaration.version, declaration.commit or pins.COMMITS.get(declaration.version)
     common = {"version": declaration.commit[:12] if declaration.commit else version, "uv": pins.text("uv.txt")}
+    draft.set(_KEEP_CHATS)
     if commit:
+        draft.set(installer.SETTINGS)
         browser = ["chromium"] if declaration.tools.browser or declaration.swamp else []
         return (
             common
@@ -30,7 +36,7 @@ def add(draft: Draft) -> Data:
 
 def _add_session_header(draft: Draft) -> None:
     """OpenCode Go requires it, and 0.19.0 sends none. Other providers see it too, so it is no secret."""
-    for index, entry in enumerate(draft.declaration.models):
+    for index, entry in enumerate(models.entries(draft)):
         if entry.provider == "opencode-go":
             session = f"hermes-host-{files.digest(draft.declaration.chat.model_dump())[:8]}"
             draft.set({"model": {"default_headers": {"x-opencode-session": session}}})

@@ -1,4 +1,4 @@
-"""Swamp-first: the plugin, its variables and skill, and no way back to a shell."""
+"""Swamp-first: the plugin, its variables and skills, in place of Hermes' own tools for commands and files."""
 
 from hermes_host import texts
 from hermes_host.compile.draft import Draft
@@ -37,7 +37,11 @@ def add(draft: Draft) -> Data | None:
     )
     draft.disabled_toolsets |= dict.fromkeys(_OFF, "is off under hermes_swamp")
     draft.skills["research"] = texts.read("research.md")
+    draft.skills["swamp-repository"] = texts.read("swamp-repository.md").format(repo=_REPO)
     draft.pin({"skills": {"inline_shell": False}}, _REASON)
     variables = {"SWAMP_NO_TELEMETRY": "1", "SWAMP_NO_UPDATE_CHECK": "1", "SWAMP_REPO_DIR": _REPO}
     draft.pin_variables(variables | {"SWAMP_FIRST_POLICY_MODE": swamp.policy}, _REASON)
-    return {"repo": _REPO, "extensions": swamp.extensions}
+    # Unlike the others it may be in hermes_env already, as the plugin needs it.
+    if "SWAMP_FIRST_REPO_PATH" not in declaration.secrets:
+        draft.env["SWAMP_FIRST_REPO_PATH"] = _REPO
+    return {"repo": _REPO, "extensions": {name.lower(): version for name, version in swamp.extensions.items()}}

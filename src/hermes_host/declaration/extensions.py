@@ -25,7 +25,7 @@ class Plugin(Section):
 
 
 class Swamp(Section):
-    """The agent acts through Swamp, and has no shell. `{}` turns it on. It needs the secret `SWAMP_API_KEY`."""
+    """The agent acts through Swamp, which can run any command. `{}` turns it on. It needs `SWAMP_API_KEY`."""
 
     policy: Annotated[Literal["off", "audit", "strict"], BareOff] = "strict"
     """The plugin's policy mode."""

@@ -78,6 +78,8 @@ class Preset(NamedTuple):
     entry: str
     args: tuple[str, ...] = ()
     packages: tuple[str, ...] = ()
+    runs_code: tuple[str, ...] = ()  # its tools that run any code on the host, with no approval
+    optional_secrets: tuple[str, ...] = ()
 
 
 PRESETS = {
@@ -85,8 +87,9 @@ PRESETS = {
         "node_modules/@playwright/mcp/cli.js",
         ("--headless", "--isolated", "--executable-path", "/usr/bin/chromium", "--sandbox"),
         ("chromium", "fonts-liberation"),
+        runs_code=("browser_run_code_unsafe",),
     ),
-    "context7": Preset("node_modules/@upstash/context7-mcp/dist/index.js"),
+    "context7": Preset("node_modules/@upstash/context7-mcp/dist/index.js", optional_secrets=("CONTEXT7_API_KEY",)),
 }
 
 SWAMP = Archive(

@@ -1,6 +1,5 @@
 """The host against its declaration: what differs, and what is there besides."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from hermesctl import envfile, files, layout, tree
 from hermesctl.audit.catalogue import Finding, finding, some
 from hermesctl.audit.subject import Subject
 from hermesctl.errors import BadInput
+from hermesctl.git.bundled import name_of
 from hermesctl.git.repo import Repo
 from hermesctl.models.chain import CHAIN_KEYS
 from hermesctl.steps import STEPS, Run
@@ -29,7 +29,7 @@ def drift(subject: Subject) -> Iterator[Finding]:
                 run.step(step, desired)
             except BadInput:
                 continue  # the check of the syntax says so
-        for change in run.changes:
+        for change in (change for change in run.changes if change.is_drift):
             keys = [
                 line.partition(":")[0]
                 for line in change.after.splitlines()
@@ -52,6 +52,13 @@ def approve(subject: Subject) -> list[str]:
         found = undeclared(subject)
     files.write_record(_APPROVED, found)
     return [f"{kind} {name}" for kind, names in found.items() for name in names]
+
+
+def approve_settings(values: dict[tree.KeyPath, object]) -> None:
+    """Those that hermes-host itself has put into the agent's config."""
+    approved = files.read_record(_APPROVED)
+    digests = {tree.dotted(key): files.digest(value) for key, value in values.items()}
+    files.write_record(_APPROVED, approved | {"config": approved.get("config", {}) | digests})
 
 
 def undeclared(subject: Subject) -> dict[str, dict[str, str]]:
@@ -93,10 +100,5 @@ def _skills(subject: Subject) -> files.Data:
     return {
         str(path.parent): (folder / path).read_bytes()
         for path in skills
-        if str(path) not in pushed and not path.parts[0].startswith(".") and _name_of(folder / path) not in bundled
+        if str(path) not in pushed and not path.parts[0].startswith(".") and name_of(folder / path) not in bundled
     }
-
-
-def _name_of(skill: Path) -> str:
-    found = re.search(r"^name: *['\"]?([^'\"\n]+)", skill.read_text(errors="replace"), re.MULTILINE)
-    return found[1].strip() if found else skill.parent.name

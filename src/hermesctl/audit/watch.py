@@ -1,12 +1,14 @@
 """What the timer runs: an audit, and word to the home channels when a failure appears or clears."""
 
 import time
+from contextlib import suppress
 
-from hermesctl import agent, audit, files, layout, process, redact
+from hermesctl import agent, audit, bridge, files, layout, redact, tree
 from hermesctl.agent import Agent
 from hermesctl.audit import deep
 from hermesctl.audit.catalogue import Finding
 from hermesctl.errors import Failure
+from hermesctl.gateway import mirror
 
 _RECORD = layout.STATE / "watch.json"
 _DAY = 86400
@@ -20,6 +22,8 @@ def main() -> int:
         return 0  # in the middle of a converge everything looks like drift
     hosted, record = agent.hosted(), files.read_record(_RECORD)
     declared = hosted.declared("gateway")["watch"]
+    with suppress(Failure, OSError):  # the audit says what is wrong with the file
+        mirror.restore(hosted)
     if not declared["daily_probe"]:
         record["probe"] = {}
     elif time.time() - record.get("probed_at", 0) > _DAY:
@@ -45,18 +49,17 @@ def _by_id(findings: list[Finding]) -> dict[str, str]:
 
 
 def _tell(hosted: Agent, platforms: list[str], message: str) -> bool:
-    """On every platform, as one of them may be the failure. `hermes send` needs no gateway."""
-    with hosted.acting():
-        sends = [
-            process.start(
-                [hosted.launcher, "send", "--to", name],
-                stdin=redact.for_chat(message),
-                env=hosted.environment(),
-                timeout=120,
-            )
-            for name in platforms
-        ]
-    results = [wait() for wait in sends]
-    for result in results:
-        print(redact.text(process.last_lines(result.stderr, 1), hosted.secrets()))
-    return any(result.returncode == 0 for result in results) or not platforms
+    """On every platform, as one of them may be the failure. The agent has no say in where it goes."""
+    declared, sends = hosted.declared("config"), []
+    for name in platforms:
+        request = {"platform": name, "chat": declared["env"].get(f"{name.upper()}_HOME_CHANNEL")}
+        request["base_url"] = tree.get(declared["home"], ("platforms", name, "extra", "base_url"), None)
+        sends.append(bridge.begin(hosted, "send", request | {"message": redact.for_chat(message)}, timeout=120))
+    failures = []
+    for wait in sends:
+        try:
+            wait()
+        except Failure as failure:
+            failures.append(failure)
+            print(redact.text(str(failure), hosted.secrets()))
+    return len(failures) < len(platforms) or not platforms

@@ -9,6 +9,8 @@ from hermesctl.errors import Failure
 from hermesctl.files import Data
 from hermesctl.gateway import unit
 
+IDLE_SECONDS = 120
+
 _REJECTED = re.compile(r"rejected|unauthorized|invalid ?token|improper token|\b401\b", re.IGNORECASE)
 _HINTS = {
     "discord": "Check DISCORD_BOT_TOKEN, and that Message Content Intent is on in Discord's developer portal",
@@ -34,7 +36,7 @@ def explain(state: Data, platform: str) -> str:
     return f"{platform} is not connected. {_HINTS[platform]}. For details: journalctl -u {layout.UNIT}"
 
 
-def wait_for_turns(hosted: Agent, seconds: float) -> list[str]:
+def wait_for_turns(hosted: Agent, seconds: float = IDLE_SECONDS) -> list[str]:
     """Gives a note for the user if one is still running."""
     deadline = time.monotonic() + seconds
     while live_state(hosted, unit.status()).get("active_agents"):

@@ -10,10 +10,11 @@ from typing import NoReturn
 from hermesctl import agent, layout, process, records, tree, yamledit, yamlfile
 from hermesctl.agent import Agent
 from hermesctl.errors import Failure
-from hermesctl.gateway import stamp
+from hermesctl.gateway import hold, mirror, stamp
 
 EX_CONFIG = 78  # the unit does not restart after this status
 REFUSAL = "The gateway stays down: "
+HELD = "a converge is changing it, or was cut short. If none is running, run: hermes-host up"
 
 
 def main() -> NoReturn:
@@ -21,6 +22,9 @@ def main() -> NoReturn:
     process.become(hosted.user)
     try:
         check_config(hosted)
+        if hold.reasons():
+            raise Failure(HELD)
+        mirror.restore(hosted)
         stamp.record(hosted)
     except (Failure, OSError) as failure:
         print(REFUSAL + str(failure).replace("\n", " "), file=sys.stderr)

@@ -12,14 +12,15 @@ from hermesctl.agent import Agent
 
 def of_files(hosted: Agent) -> dict[str, str]:
     """One digest for each thing, under the name that explains a restart to the user."""
-    config = yamlfile.read(hosted.config_file)
+    policy = yamlfile.read(hosted.managed_dir / "config.yaml")
+    config = tree.merged(yamlfile.read(hosted.config_file), policy)
     declared = records.desired("config").get("home", {})
     unit_files = [layout.UNITS / layout.UNIT, *sorted(layout.UNITS.glob(f"{layout.UNIT}.d/*.conf"))]
     servers = records.desired("mcp").get("npm", {})
     loaded = {
         "the release": records.release(),
         "the unit": [files.read_text(path) for path in unit_files],
-        "the policy": yamlfile.read(hosted.managed_dir / "config.yaml"),
+        "the policy": policy,
         "the settings": {tree.dotted(path): tree.get(config, path, None) for path, _ in tree.leaves(declared)},
         "the secrets or variables": files.read_text(hosted.managed_dir / ".env"),
         "the declared skills": records.desired("config").get("skills"),

@@ -1,7 +1,8 @@
 """Talking to systemd about the gateway's unit."""
 
 from hermesctl import layout, process
-from hermesctl.gateway.launch import REFUSAL
+from hermesctl.gateway import hold
+from hermesctl.gateway.launch import HELD, REFUSAL
 
 # What makes the unit a long-running service. Everything else in [Service] is its environment.
 _LIFECYCLE = (
@@ -28,6 +29,10 @@ def systemctl(verb: str) -> bool:
     return process.attempt(["systemctl", verb, layout.UNIT]).returncode == 0
 
 
+def stop() -> None:
+    process.output(["systemctl", "stop", layout.UNIT])
+
+
 def restart() -> None:
     process.output(["systemctl", "daemon-reload"])
     systemctl("reset-failed")
@@ -36,6 +41,8 @@ def restart() -> None:
 
 def why_down() -> str:
     """Our launcher's reason, if it gave one. Hermes' own lines can hold a token, so they stay in the journal."""
+    if hold.reasons():
+        return REFUSAL + HELD
     selector = f"_SYSTEMD_INVOCATION_ID={status()['InvocationID']}"
     process.attempt(["journalctl", "--sync"])
     lines = process.attempt(["journalctl", "--output=cat", selector]).stdout.splitlines()

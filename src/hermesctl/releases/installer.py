@@ -1,8 +1,10 @@
 """Releases from 0.21.6, which install themselves as the agent's user and manage their own toolchain."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
-from hermesctl import files, process
+from hermesctl import files, process, tree, yamledit, yamlfile
 from hermesctl.agent import Agent
 from hermesctl.errors import Failure
 from hermesctl.files import Data
@@ -10,6 +12,7 @@ from hermesctl.releases.venv import EXTRAS
 from hermesctl.steps import builds, checkout
 
 PACKAGES = ["libatomic1", "xz-utils"]  # or it would try sudo
+SETTINGS = {"cli": {"expose_on_path": False}}  # or a `hermes` in ~/.local/bin would pass our wrapper over
 
 
 def is_used_by(source: Path) -> bool:
@@ -40,12 +43,14 @@ def install(hosted: Agent, record: Data, desired: Data) -> None:
         *([[record["launcher"], "pm", "install", *desired["tools"]]] if desired["tools"] else []),
     ]
     with hosted.editing():
+        _prepare_home(hosted)
         place.parent.mkdir(exist_ok=True)
         place.with_name(f"{record['id']}.json").unlink(missing_ok=True)
         for command in commands:
             result = process.attempt(command, env=environment, cwd=hosted.user.pw_dir)
             if result.returncode:
-                reason = process.last_lines(result.stderr or result.stdout, 4)
+                # The causes are on stdout, and the summary on stderr.
+                reason = "\n".join(process.last_lines(each, 6) for each in (result.stdout, result.stderr)).strip()
                 raise Failure(
                     f"Hermes' installer failed with status {result.returncode}. If the commit is not on the branch "
                     f"{desired['branch']}, set hermes_source.branch.\n{reason}"
@@ -53,3 +58,25 @@ def install(hosted: Agent, record: Data, desired: Data) -> None:
         files.write_record(place.with_name(f"{record['id']}.json"), {"tools": desired["tools"]})
     if not is_in_place(hosted, record["id"], desired):
         raise Failure(f"Hermes' installer reported success, but {place} is not at {desired['commit']}.")
+
+
+def restore_tools(hosted: Agent, record: Data) -> None:
+    """After a rollback. Releases share one store of tools, and the audit says so if this fails."""
+    with hosted.editing(), suppress(Failure):
+        environment = hosted.environment() | builds.SYSTEM_CERTIFICATES
+        process.attempt([record["launcher"], "pm", "install"], env=environment, cwd=hosted.user.pw_dir)
+
+
+def published_commands(hosted: Agent) -> list[Path]:
+    """What an installer put first on the agent's PATH when it ran without SETTINGS."""
+    releases = os.fsencode(folder(hosted, ""))
+    found = sorted(Path(hosted.user.pw_dir, ".local/bin").glob("hermes*"))
+    return [path for path in found if path.is_file() and releases in path.read_bytes()]
+
+
+def _prepare_home(hosted: Agent) -> None:
+    """In place of a missing file the installer would copy its example, whose values then take effect."""
+    (hosted.home / ".env").touch(0o600)
+    text = yamlfile.read_text(hosted.config_file)
+    config = tree.merged(yamlfile.parse(text, hosted.config_file), SETTINGS)
+    files.write(hosted.config_file, yamledit.rewrite(text, config, hosted.config_file))

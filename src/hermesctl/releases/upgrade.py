@@ -6,15 +6,16 @@ from hermesctl import audit, files, layout, records
 from hermesctl.agent import Agent
 from hermesctl.errors import Failure
 from hermesctl.files import Data
-from hermesctl.gateway import health, launch, unit
-from hermesctl.releases import build, installer, snapshot
+from hermesctl.gateway import health, hold, launch, unit
+from hermesctl.releases import build, defaults, installer, snapshot
 from hermesctl.steps import Run, builds
 
 _JOURNAL = layout.STATE / "upgrade.json"
+_ASSUMED = [{"key": ["sessions", "auto_prune"], "value": False}]  # where the earlier settings are not known
 
 
 def is_due(hosted: Agent) -> bool:
-    return _JOURNAL.exists() or not build.is_in_use(hosted, records.desired("hermes"))
+    return _JOURNAL.exists() or "release" in hold.reasons() or not build.is_in_use(hosted, records.desired("hermes"))
 
 
 def carry_out(hosted: Agent, gateway: Data, run: Run) -> None:
@@ -23,17 +24,21 @@ def carry_out(hosted: Agent, gateway: Data, run: Run) -> None:
     if journal and (journal["going_back"] or journal["to"] != target):
         _go_back(hosted, gateway, journal)
         journal = {}
-    if not journal and build.is_in_use(hosted, desired):
-        return
+    if not journal:
+        hold.lift("release")  # a kill may have come between the end of the journal and this
+        if build.is_in_use(hosted, desired):
+            return
     try:
-        journal = journal or _begin(hosted, gateway, target, run)
+        journal = journal or _begin(hosted, target, run)
     except (Failure, OSError):
         unit.systemctl("start")
         raise
     try:
-        if not build.is_in_use(hosted, desired):
-            unit.systemctl("stop")
-            build.use(hosted, desired)
+        hold.place("release")
+        unit.stop()
+        build.use(hosted, desired)
+        changed = defaults.carry_over(hosted, journal.get("settings", _ASSUMED), records.desired("config"))
+        hold.lift("release")
         unit.systemctl("reset-failed")
         unit.systemctl("start")
         _prove(hosted, gateway)
@@ -46,17 +51,24 @@ def carry_out(hosted: Agent, gateway: Data, run: Run) -> None:
     _JOURNAL.unlink()
     _prune(hosted, [target, journal["from"]["id"]])
     run.notes.append(f"Hermes went from {journal['from']['version']} to {desired['version']}.")
+    run.notes += changed
 
 
-def _begin(hosted: Agent, gateway: Data, target: str, run: Run) -> Data:
+def _begin(hosted: Agent, target: str, run: Run) -> Data:
     with hosted.acting():
         launch.check_config(hosted)
-    run.notes += health.wait_for_turns(hosted, gateway["idle_seconds"])
+    try:
+        settings = defaults.in_effect(hosted)
+    except Failure:  # a release that no longer runs is a reason to upgrade
+        settings = _ASSUMED
+        run.notes.append("The earlier release did not say which settings it had. Hermes' new defaults apply.")
+    run.notes += health.wait_for_turns(hosted)
     journal: Data = {
         "from": records.release(),
         "to": target,
         "snapshot": time.strftime("%Y%m%d-%H%M%S"),
         "going_back": False,
+        "settings": settings,
     }
     unit.systemctl("stop")
     with hosted.editing():
@@ -83,12 +95,16 @@ def _prove(hosted: Agent, gateway: Data) -> None:
 
 def _go_back(hosted: Agent, gateway: Data, journal: Data) -> str:
     files.write_record(_JOURNAL, journal | {"going_back": True})
+    hold.place("release")
     unit.systemctl("stop")
     with hosted.editing():
         replaced = snapshot.restore(hosted, journal["snapshot"])
         snapshot.prune(hosted)
     files.write_record(records.release_file(), journal["from"])
+    if "installer" in journal["from"]:
+        installer.restore_tools(hosted, journal["from"])
     _JOURNAL.unlink()  # before the start: from then on the data is newer than the snapshot
+    hold.lift("release")
     unit.restart()
     health.require_connected(hosted, gateway["platforms"], gateway["connect_seconds"])
     return str(replaced)

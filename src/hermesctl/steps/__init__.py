@@ -18,6 +18,7 @@ class Change:
     what: str
     before: str = ""
     after: str = ""
+    is_drift: bool = True  # false for upkeep that makes no difference to the agent
 
     def as_diff(self) -> Data:
         if self.before == self.after:
@@ -43,9 +44,9 @@ class Run:
     def step(self, name: str, desired: Data) -> None:
         import_module(f"hermesctl.steps.{name}").reconcile(desired, self)
 
-    def change(self, what: str, before: str = "", after: str = "") -> bool:
+    def change(self, what: str, before: str = "", after: str = "", *, is_drift: bool = True) -> bool:
         """Report a difference, and say whether to mend it."""
-        self.changes.append(Change(what, before, after))
+        self.changes.append(Change(what, before, after, is_drift))
         return not self.check
 
     def record(self, part: str, desired: Data) -> None:

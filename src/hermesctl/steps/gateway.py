@@ -5,19 +5,23 @@ from hermesctl.agent import Agent
 from hermesctl.audit import workload
 from hermesctl.errors import Failure
 from hermesctl.files import Data
-from hermesctl.gateway import health, launch, stamp, unit
+from hermesctl.gateway import health, hold, launch, stamp, unit
 from hermesctl.releases import upgrade
-from hermesctl.steps import Run, units
+from hermesctl.steps import Run, swamp, units
 
 
-def reconcile(desired: Data, run: Run) -> None:
+def reconcile(desired: Data, run: Run, *, may_upgrade: bool = True) -> None:
     run.record("gateway", desired)
     units.reconcile(desired, run)
+    if not run.check:
+        hold.lift("units")
     hosted, status = agent.hosted(), unit.status()
     if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
         process.output(["systemctl", "enable", layout.UNIT])
-    if not run.check and upgrade.is_due(hosted) and run.change("switch to the declared release"):
-        _require_contained_plugins(hosted)
+    if may_upgrade and not run.check and upgrade.is_due(hosted) and run.change("switch to the declared release"):
+        if "config" in hold.reasons():
+            raise Failure(unit.why_down())
+        require_contained_plugins(hosted)
         upgrade.carry_out(hosted, desired, run)
         status = unit.status()
     reason = _why_restart(hosted, status, desired["platforms"])
@@ -26,14 +30,16 @@ def reconcile(desired: Data, run: Run) -> None:
     if reason and run.change(f"{'restart' if status['ActiveState'] == 'active' else 'start'} the gateway: {reason}"):
         with hosted.acting():
             launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal
-        _require_contained_plugins(hosted)
-        run.notes += health.wait_for_turns(hosted, desired["idle_seconds"])
+        require_contained_plugins(hosted)
+        run.notes += health.wait_for_turns(hosted)
         unit.restart()
     if not run.check:
         health.require_connected(hosted, desired["platforms"], desired["connect_seconds"])
+    if desired["units"].get(swamp.UNIT):
+        swamp.keep_serving(run)
 
 
-def _require_contained_plugins(hosted: Agent) -> None:
+def require_contained_plugins(hosted: Agent) -> None:
     if hosted.declared("config").get("plugins") and (leaks := audit.run(hosted, checks=[workload.exposure])):
         raise Failure("\n".join(map(str, leaks)))
 

@@ -1,6 +1,6 @@
 """Hermes itself. Where one is in use already, the gateway's step makes the switch."""
 
-from hermesctl import agent, records
+from hermesctl import agent, layout, records
 from hermesctl.files import Data
 from hermesctl.releases import build, installer
 from hermesctl.steps import Run, packages
@@ -18,4 +18,8 @@ def reconcile(desired: Data, run: Run) -> None:
     elif not build.is_in_use(hosted, desired):
         run.change(f"have the gateway's role move to Hermes {desired['version']}, from what is installed")
         run.reloads.append("the release")
+    with hosted.acting():
+        for path in installer.published_commands(hosted):
+            if run.change(f"remove {path}, which passes over {layout.BIN / 'hermes'}"):
+                path.unlink()
     run.record("hermes", desired)

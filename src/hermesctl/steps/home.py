@@ -6,6 +6,7 @@ from hermesctl import envfile, files, tree, yamledit, yamlfile
 from hermesctl.agent import Agent
 from hermesctl.errors import Failure
 from hermesctl.files import Data
+from hermesctl.gateway import mirror
 from hermesctl.models import broken, chain, history
 from hermesctl.models.switch import Switch
 from hermesctl.steps import Run
@@ -38,13 +39,14 @@ def _merge_settings(hosted: Agent, desired: Data, run: Run) -> None:
     text = yamlfile.read_text(hosted.config_file)
     old = yamlfile.parse(text, hosted.config_file)
     new = tree.merged(chain.normalised(old), desired["home"], dropped)
-    if not yamledit.same(chain.normalised(old), new):
+    if not yamledit.same(tree.merged(chain.normalised(old), desired["managed"]), new):
         run.reloads.append("the settings")
     new = _with_chain(hosted, new, desired["models"], ledger.get("models"), run)
 
     if not yamledit.same(old, new):
         edited = yamledit.rewrite(text, new, hosted.config_file)
-        if run.change(str(hosted.config_file), *_differences(old, new)):
+        is_drift = not yamledit.same(mirror.completed(old, desired["managed"]), new)
+        if run.change(str(hosted.config_file), *_differences(old, new), is_drift=is_drift):
             # The ledger grows before the write and shrinks after it, so a kill between them forgets no key.
             files.write_record(ledger_file, ledger | {"keys": [list(path) for path in declared + dropped]})
             if chain.of(old) != chain.of(new):

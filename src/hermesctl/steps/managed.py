@@ -1,5 +1,7 @@
 """Hermes' managed scope. Both files are wholly ours."""
 
+from pathlib import Path
+
 from hermesctl import envfile, files, redact, yamlfile
 from hermesctl.agent import Agent
 from hermesctl.files import Data
@@ -12,12 +14,18 @@ def config_text(desired: Data) -> str:
     return _HEADER + yamlfile.dump(desired["managed"])
 
 
+def present(path: Path) -> str:
+    """Not read_text: a file that is no longer text is to be replaced, not refused."""
+    return path.read_bytes().decode(errors="replace") if path.exists() else ""
+
+
+def env_text(values: dict[str, str]) -> str:
+    return _HEADER + envfile.render(dict(sorted(values.items())))
+
+
 def reconcile(hosted: Agent, desired: Data, run: Run) -> None:
     config_file, env_file = hosted.managed_dir / "config.yaml", hosted.managed_dir / ".env"
-    # Not read_text: a file that is no longer text is to be replaced, not refused.
-    old_config, old_env = (
-        path.read_bytes().decode(errors="replace") if path.exists() else "" for path in (config_file, env_file)
-    )
+    old_config, old_env = present(config_file), present(env_file)
 
     config = config_text(desired)
     if old_config != config:
@@ -26,7 +34,7 @@ def reconcile(hosted: Agent, desired: Data, run: Run) -> None:
             files.write(config_file, config, 0o644)
 
     values = desired["env"] | run.secrets
-    env = _HEADER + envfile.render(dict(sorted(values.items())))
+    env = env_text(values)
     if old_env != env:
         run.reloads.append("the secrets or variables")
         old = envfile.parse(old_env)

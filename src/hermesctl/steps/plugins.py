@@ -30,11 +30,14 @@ def expected(desired: Data) -> dict[str, Path]:
     )
 
 
-def reconcile(hosted: Agent, desired: Data, run: Run) -> None:
-    before, folders = len(run.changes), expected(desired)
+def fetch(desired: Data, run: Run) -> None:
     for name, plugin in desired["plugins"].items():
         if not builds.is_intact(_place(name, plugin)) and run.change(f"install the plugin {name}"):
             builds.build(_place(name, plugin), partial(_check_out, name, plugin))
+
+
+def link(hosted: Agent, desired: Data, run: Run) -> None:
+    before, folders = len(run.changes), expected(desired)
     links = {hosted.home / "plugins" / name: folder for name, folder in folders.items()}
     if folders:
         for name, text in _OWN_FILES.items():
@@ -42,10 +45,13 @@ def reconcile(hosted: Agent, desired: Data, run: Run) -> None:
         links[hosted.home / "hooks" / OWN] = layout.PLUGINS / OWN
     with hosted.acting() if run.check else hosted.editing():
         _link(hosted, links, run)
-    places = [_place(name, plugin) for name, plugin in desired["plugins"].items()]
-    builds.prune(layout.PLUGINS, [*places, *links.values()], run)
     if run.changes[before:]:
         run.reloads.append("the plugins")
+
+
+def prune(desired: Data, run: Run) -> None:
+    places = [_place(name, plugin) for name, plugin in desired["plugins"].items()]
+    builds.prune(layout.PLUGINS, [*places, *([layout.PLUGINS / OWN] if expected(desired) else [])], run)
 
 
 def _place(name: str, plugin: Data) -> Path:

@@ -1,6 +1,9 @@
-"""Swamp's repository and its extensions, as the agent."""
+"""Swamp's repository, its extensions and its scheduler, all as the agent."""
 
+import os
+import time
 from pathlib import Path
+from typing import NoReturn
 
 from hermesctl import files, layout, process, tree
 from hermesctl.agent import Agent
@@ -8,12 +11,15 @@ from hermesctl.errors import Failure
 from hermesctl.files import Data
 from hermesctl.steps import Run
 
+UNIT = "hermes-swamp.service"
+_SECONDS_TO_FAIL = 3  # a server that cannot start says so at once
 
-def reconcile(hosted: Agent, desired: Data, run: Run) -> None:
+
+def reconcile(hosted: Agent, desired: Data, variables: dict[str, str], run: Run) -> None:
     repo = Path(desired["repo"])
 
     def swamp(*arguments: str) -> None:
-        own = {name: value for name, value in hosted.variables().items() if name.startswith("SWAMP_")}
+        own = {name: value for name, value in variables.items() if name.startswith("SWAMP_")}
         result = process.attempt(
             [layout.BIN / "swamp", *arguments], env=hosted.environment() | own, cwd=repo, timeout=600
         )
@@ -37,3 +43,26 @@ def reconcile(hosted: Agent, desired: Data, run: Run) -> None:
         run.notes.append(
             f"Swamp also has these extensions, which its models may use, so they stay: {', '.join(others)}."
         )
+
+
+def keep_serving(run: Run) -> None:
+    """A workflow's schedule fires only while `swamp serve` runs."""
+
+    def is_on() -> bool:
+        state = process.attempt(["systemctl", "show", "--value", "--property=ActiveState,UnitFileState", UNIT]).stdout
+        return set(state.split()) == {"active", "enabled"}
+
+    if not is_on() and run.change("start Swamp's scheduler"):
+        process.output(["systemctl", "enable", UNIT])
+        process.attempt(["systemctl", "restart", UNIT])
+    if run.changes and not run.check:
+        time.sleep(_SECONDS_TO_FAIL)
+        if not is_on():
+            raise Failure(f"`swamp serve` does not stay up, so no schedule would fire. See: journalctl -u {UNIT}")
+
+
+def serve(hosted: Agent) -> NoReturn:
+    """What the unit runs. A scheduled workflow gets the variables that it has when the plugin runs it."""
+    environment = hosted.become() | hosted.variables()
+    os.chdir(hosted.declared("config")["swamp"]["repo"])
+    os.execve(layout.BIN / "swamp", ["swamp", "serve"], environment)

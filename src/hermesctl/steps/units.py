@@ -4,7 +4,7 @@ import os
 
 from hermesctl import egress, layout, process
 from hermesctl.files import Data
-from hermesctl.steps import Run, packages
+from hermesctl.steps import Run, packages, swamp
 
 _STARTED_HERE = ("hermes-audit.timer", "hermes-egress.service")
 
@@ -16,13 +16,16 @@ def reconcile(desired: Data, run: Run) -> None:
         process.output(["systemctl", "stop", "hermes-egress.service"])
         egress.load("")
     packages.ensure("egress", ["nftables"] if is_fenced else [], run)
+    if not units.get(swamp.UNIT) and (layout.UNITS / swamp.UNIT).exists() and run.change("stop Swamp's scheduler"):
+        process.output(["systemctl", "disable", "--now", swamp.UNIT])
     before = len(run.changes)
-    for name, text in units.items():
-        run.file(layout.UNITS / name, text)
+    written = [name for name, text in units.items() if run.file(layout.UNITS / name, text) and text]
     if any(layout.UNIT in change.what for change in run.changes[before:]):
         run.reloads.append("the unit")
     if run.changes[before:] and not run.check:
         process.output(["systemctl", "daemon-reload"])
+    if swamp.UNIT in written:
+        process.output(["systemctl", "stop", swamp.UNIT])  # it is started again after the gateway
     for name in (name for name in _STARTED_HERE if units[name]):
         state = process.attempt(["systemctl", "show", "--value", "--property=ActiveState,UnitFileState", name]).stdout
         if set(state.split()) != {"active", "enabled"} and run.change(f"turn on {name}"):

@@ -1,15 +1,39 @@
-"""Hermes has no setting for Discord's address, and `hermes send` ignores the one for Telegram's."""
+"""Hermes has no setting for Discord's address, so its libraries are led to the stand-in when they are imported."""
 
 import sys
-from functools import partialmethod
+from importlib.machinery import PathFinder
 
-if sys.prefix != sys.base_prefix and "gateway" in sys.orig_argv:
-    from discord import gateway, http
-    from yarl import URL
+SERVER = "127.0.0.1:18090"
 
-    http.Route.BASE = "http://127.0.0.1:18090/api"
-    gateway.DiscordWebSocket.DEFAULT_GATEWAY = URL("ws://127.0.0.1:18090/socket")
-elif sys.prefix != sys.base_prefix and "send" in sys.orig_argv:
-    from telegram import Bot
 
-    Bot.__init__ = partialmethod(Bot.__init__, base_url="http://127.0.0.1:18080/bot")
+def rest(module):
+    module.Route.BASE = f"http://{SERVER}/api"
+
+
+def websocket(module):
+    module.DiscordWebSocket.DEFAULT_GATEWAY = module.yarl.URL(f"ws://{SERVER}/socket")
+
+
+def without_a_gateway(module):
+    request = module.ClientSession._request
+
+    def redirected(self, method, url, **options):
+        return request(self, method, str(url).replace("https://discord.com", f"http://{SERVER}"), **options)
+
+    module.ClientSession._request = redirected
+
+
+PATCHES = {"discord.http": rest, "discord.gateway": websocket, "aiohttp.client": without_a_gateway}
+
+
+class Finder:
+    @staticmethod
+    def find_spec(name, path, target=None):
+        if name not in PATCHES or not (spec := PathFinder.find_spec(name, path)):
+            return None
+        execute = spec.loader.exec_module
+        spec.loader.exec_module = lambda module: (execute(module), PATCHES[name](module))
+        return spec
+
+
+sys.meta_path.insert(0, Finder)

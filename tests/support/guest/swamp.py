@@ -4,6 +4,7 @@
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
 words = sys.argv[1:]
@@ -21,5 +22,11 @@ match words:
         record.write_text(json.dumps({} if version == "0" else {name: {"version": version}}))
     case ["model", "search"]:
         print(*json.loads(Path(os.environ["SWAMP_REPO_DIR"], "extensions/models/upstream_extensions.json").read_text()))
+    case ["serve"] if Path(".swamp.yaml").exists() and not Path("broken").exists():
+        while True:  # the file `due` stands for a schedule
+            if Path("due").exists():
+                Path("fired").write_text(os.environ["SWAMP_API_KEY"])
+                Path("due").unlink()
+            time.sleep(0.2)
     case _:
         sys.exit(2)
