@@ -10,7 +10,7 @@ def test_a_config_that_hermes_has_saved_is_no_drift_and_needs_no_restart(lab):
     eventually(lambda: "reasoning_effort" in lab.config()["agent"])
     lab.in_hermes("from hermes_cli import config; config.save_config(config.load_config())")
     assert "mode" not in lab.config().get("approvals", {})
-    assert [each for each in lab.audit() if not each.startswith("undeclared.config")] == []
+    assert "The audit passes" in lab.sh("hermesctl audit")
     started = lab.unit("InvocationID")
     result = lab.converge()
     assert (result.changed, lab.config()["approvals"]["mode"], lab.unit("InvocationID")) == (1, "off", started)
@@ -59,7 +59,7 @@ def test_what_is_no_longer_declared_is_removed(lab):
     assert lab.sh("pgrep -f '[c]ontext7' || command -v tofu || true") == ""
     # The token is still there, and Hermes would connect with it unless told not to.
     started = lab.unit("InvocationID")
-    assert "iscord" not in lab.sh(f"journalctl _SYSTEMD_INVOCATION_ID={started} -o cat")
+    assert "'discord' is explicitly disabled" in lab.sh(f"journalctl _SYSTEMD_INVOCATION_ID={started} -o cat")
     assert lab.sh("ss -Htn state established '( dport = :18090 )'") == ""
 
 

@@ -49,3 +49,9 @@ def test_a_virtual_package_is_installed_once_and_removed_again(lab):
     del lab.settings["hermes_tools"]["packages"]
     lab.converge(tags="toolchain")
     assert lab.sh("command -v dig || true") == ""
+
+
+def test_a_package_that_a_kill_left_half_unpacked_is_mended(lab):
+    lab.sh("sed -i '/^Package: jq$/{n;s/ok installed/reinstreq unpacked/}' /var/lib/dpkg/status; rm /usr/bin/jq")
+    lab.converge(tags="toolchain")
+    assert lab.sh("jq -n 1") == "1"

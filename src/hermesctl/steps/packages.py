@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 
 from hermesctl import files, layout, process
@@ -29,7 +30,7 @@ def ensure(part: str, wanted: list[str], run: Run) -> None:
 
     if missing and run.change(f"install {', '.join(missing)}"):
         _apt("update", "--error-on=any")
-        process.output(["dpkg", "--configure", "--pending"], env=_UNATTENDED)  # after an interrupted run
+        _finish_an_interrupted_run()
         install = ["install", "--no-install-recommends", "--no-remove", *missing]
         # Noted first, so that a kill half-way leaves nothing that we forgot having brought in.
         ledger["ours"] = sorted({*ledger["ours"], *(_simulate("Inst", *install) - before)})
@@ -54,6 +55,16 @@ def ensure(part: str, wanted: list[str], run: Run) -> None:
 def _installed() -> set[str]:
     listing = process.output(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package}\n"])
     return set(re.findall(r"^installed (\S+)$", listing, re.MULTILINE))
+
+
+def _finish_an_interrupted_run() -> None:
+    """apt refuses to start until dpkg has tried, and dpkg cannot mend a package that it was unpacking."""
+    with suppress(Failure):
+        process.output(["dpkg", "--configure", "--pending"], env=_UNATTENDED)
+    listing = process.output(["dpkg-query", "--show", "--showformat=${Status} ${Package}\n"])
+    if re.search(r" (half-\S+|unpacked) ", listing):
+        damaged = re.findall(r"^install (?:reinstreq \S+|ok half-installed) (\S+)$", listing, re.MULTILINE)
+        _apt("install", "--reinstall", "--fix-broken", "--no-install-recommends", "--no-remove", *damaged)
 
 
 def _provider(virtual: str) -> str:
