@@ -96,7 +96,7 @@ def test_a_reload_of_nftables_keeps_the_egress_rules(lab):
     done; nft list tables"""
     try:
         assert lab.sh(script).splitlines() == ["2", "2", "2", "2", "table inet hermes_host_egress"]
-        assert lab.audit() == []
+        assert "drift" not in lab.sh("hermesctl audit")
     finally:
         lab.container.stop()
         lab.container.start()

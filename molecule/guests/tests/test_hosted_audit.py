@@ -1,5 +1,5 @@
 from support import tools
-from support.lab import HOME, eventually
+from support.lab import DISCORD_PORT, HOME, eventually
 
 
 def test_what_nobody_declared_is_reported_until_it_is_approved(lab):
@@ -45,10 +45,11 @@ def test_a_failing_audit_fails_the_converge_and_shows_on_the_workstation(lab):
 
 def test_the_timer_tells_once_when_a_failure_appears_and_when_it_clears(lab):
     def told():
-        sent, on_discord = lab.tell("", user=555), lab.tell_discord("", user="100000000000000055")
+        sent, since = lab.tell("", user=555), len(lab.control("discord/sent", DISCORD_PORT, since=0))
         lab.as_agent(f"printf '%s_HOME_CHANNEL=666\\n' TELEGRAM DISCORD >> {HOME}/.env")  # which must not redirect it
         lab.sh(f"systemctl start hermes-audit.service; sed -i /HOME_CHANNEL/d {HOME}/.env")
-        places = {message.get("chat") or message["channel"] for message in sent() + on_discord()}
+        on_discord = lab.control("discord/sent", DISCORD_PORT, since=since)
+        places = {message.get("chat") or message["channel"] for message in sent() + on_discord}
         assert places in (set(), {100000001, "100000000000000002"})
         return " ".join(message["text"] for message in sent())
 
