@@ -8,7 +8,7 @@ import yaml
 
 from hermesctl import agent, files, layout, records, tree
 from hermesctl.agent import Agent
-from hermesctl.audit import declared
+from hermesctl.audit import declared, watch
 from hermesctl.gateway import mirror
 from hermesctl.releases import defaults
 from hermesctl.steps import Run, home, managed
@@ -71,6 +71,19 @@ def test_a_config_that_hermes_has_saved_is_no_drift_but_a_changed_value_is(on, r
     files.write(hermes.config_file, yaml.safe_dump(changed))
     home.reconcile(hermes, config, run := Run(check=True))
     assert [each.is_drift for each in run.changes] == [True]
+
+
+def test_an_alert_goes_whole_to_the_declared_chat_at_the_declared_address(on, release, scripted, monkeypatch):
+    address = {"platforms": {"telegram": {"extra": {"base_url": "http://127.0.0.1:18080/bot"}}}}
+    config = converged(hermes := on(release), config=address)
+    monkeypatch.setattr(Agent, "declared", lambda *_: config)
+    files.write(hermes.home / ".env", "TELEGRAM_HOME_CHANNEL=666\n")
+    files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:rejected\n")
+    assert not watch._tell(hermes, ["telegram"], "lost")
+    files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:token\n")
+    assert watch._tell(hermes, ["telegram"], "word " * 1000)
+    sent = scripted.telegram.sent()
+    assert ([each["chat"] for each in sent], str(sent).count("word")) == ([111, 111], 1000)
 
 
 @pytest.mark.parametrize(("named", "is_hosted"), [("hosted", True), ("other", False)])

@@ -4,7 +4,6 @@
 """
 
 import json
-from functools import partial
 from importlib import import_module
 
 from hermesctl.bridge.serve import internal
@@ -13,8 +12,9 @@ from hermesctl.files import Data
 
 def answer(request: Data) -> Data:
     if request["platform"] == "telegram" and request["base_url"]:
-        library = import_module("telegram")
-        library.Bot = partial(library.Bot, base_url=request["base_url"])  # type: ignore[attr-defined]
+        bot = import_module("telegram").Bot
+        start = bot.__init__
+        bot.__init__ = lambda *given, **options: start(*given, **options | {"base_url": request["base_url"]})
     order = {"action": "send", "target": f"{request['platform']}:{request['chat']}", "message": request["message"]}
     outcome = json.loads(internal("send_message_tool", "tools.send_message_tool")(order))
     return {} if outcome.get("success") else {"failure": f"{request['platform']}: {outcome.get('error', 'not sent')}"}
