@@ -13,6 +13,7 @@ def test_the_unit_is_sandboxed(lab):
 def test_it_stops_cleanly_and_is_back_after_a_reboot(lab):
     lab.sh("systemctl stop hermes-gateway")
     assert (lab.unit("ActiveState"), lab.unit("Result")) == ("inactive", "success")
+    assert "TimeoutStopSec" not in lab.sh("journalctl -u hermes-gateway -o cat"), "Hermes finds the time too short"
     lab.container.stop()
     lab.container.start()
     eventually(lambda: lab.unit("ActiveState") == "active")

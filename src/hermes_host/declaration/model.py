@@ -100,7 +100,10 @@ class Chat(Section):
 
 
 class McpServer(Section):
-    """An MCP server: a preset (`playwright`, `context7`), a `command` or a `url`."""
+    """An MCP server: a preset (`playwright`, `context7`), a `command` or a `url`.
+
+    `context7` is given the secret `CONTEXT7_API_KEY`, if there is one.
+    """
 
     command: Word | None = None
     """The program of a stdio server."""

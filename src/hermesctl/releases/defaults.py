@@ -57,7 +57,7 @@ def notes(found: list[Difference]) -> list[str]:
         return "another list" if isinstance(value, list) else json.dumps(value)
 
     groups = {
-        "These defaults changed, and the host keeps its values until hermes_config sets others": [
+        "These defaults changed, and the host keeps its values (hermes config unset KEY takes the new one)": [
             f"{tree.dotted(each.key)} {shown(each.old)} (now {shown(each.new)})" for each in found if each.is_kept
         ],
         "These defaults changed, and the host follows": [

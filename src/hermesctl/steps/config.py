@@ -17,7 +17,7 @@ def reconcile(desired: Data, run: Run) -> None:
     if desired["swamp"]:
         with hosted.acting() if run.check else hosted.editing():
             swamp.reconcile(hosted, desired["swamp"], desired["env"] | run.secrets, run)
-    if "config" in hold.reasons():
+    if {"config", "units"} & set(hold.reasons()):
         run.change("finish the change of the config that was cut short")
     if not run.check and _needs_a_stop(hosted, desired, run):
         _write_with_the_gateway_stopped(hosted, desired, run)
@@ -54,12 +54,13 @@ def _write_with_the_gateway_stopped(hosted: Agent, desired: Data, run: Run) -> N
         _write(hosted, desired, run)
         gateway.require_contained_plugins(hosted)
     except (Failure, OSError) as failure:
+        stays_down = Failure(f"{failure}\nThe gateway stays down until a run gets past this.")
         if was_held or not earlier:
-            raise
+            raise stays_down from None
         try:
             _write(hosted, earlier, Run(secrets=variables))
         except (Failure, OSError):
-            raise Failure(f"{failure}\nThe gateway stays down until a run gets past this.") from None
+            raise stays_down from None
         hold.lift("config", "units")
         unit.restart()
         raise Failure(f"{failure}\nThe earlier settings are back.") from None
