@@ -3,8 +3,9 @@
 import json
 import random
 
-from hermes_host.pins import releases
-from hermesctl import envfile, providers
+from hermes_host.declaration.pins import releases
+from hermesctl.base import envfile
+from hermesctl.contract import providers
 from support import known, tools
 
 

@@ -8,9 +8,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermesctl import files, layout, retry
-from hermesctl.errors import Failure
-from hermesctl.steps import Run, archives, checkout, npm
+from hermesctl.base import files, retry, typed
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.contract import layout, tasks
+from hermesctl.contract.desired import Archive, NpmPackage
+from hermesctl.resources import archives, npm
+from hermesctl.services.store import checkout
 from support import tools
 
 
@@ -27,7 +31,8 @@ def install(tmp_path, monkeypatch):
         sha256 = hashlib.sha256((tmp_path / "tool.tar.gz").read_bytes()).hexdigest()
         sources = {"arm64": {"url": (tmp_path / "tool.tar.gz").as_uri(), "sha256": sha256} | source}
         monkeypatch.setattr("platform.machine", lambda: machine)
-        return archives.ensure({"tool": {"version": "1", "setting": "the.setting", "sources": sources}}, Run())
+        archive = typed.load(Archive, {"version": "1", "setting": "the.setting", "sources": sources}, "tool")
+        return {"tool": archives.unpacked("tool", archive, Run())}
 
     return install
 
@@ -92,5 +97,6 @@ def test_npm_is_retried_after_a_failure_and_after_a_package_that_it_passed_over(
     script = f"#!/bin/sh\necho >> {tmp_path}/tries\ncase $(wc -l < {tmp_path}/tries) in 1) exit 1;; 3) touch cli;; esac"
     files.write(tmp_path / "bin/npm", script, 0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=":")
-    npm.ensure(tmp_path / "npm", {"a": {"files": {}, "entry": "cli"}}, Run())
+    monkeypatch.setattr(layout, "OPT", tmp_path)
+    npm.apply(tasks.Npm(id="npm", packages={"a": NpmPackage(files={}, entry="cli")}), Run())
     assert (tmp_path / "npm/a/cli").exists()

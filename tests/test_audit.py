@@ -10,10 +10,11 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
-from hermesctl import redact, tree
 from hermesctl.audit import storage
-from hermesctl.audit.catalogue import CATALOGUE
+from hermesctl.base import redact, tree
+from hermesctl.contract.findings import CATALOGUE
 from support import tools
+from support.findings import notable, note
 from support.home import CONFIG, KEYS
 
 ADMINS = {"allow_admin_from": ["1"], "group_allow_admin_from": ["1"]}
@@ -62,7 +63,8 @@ def test_the_bug_in_sqlite_is_named_only_for_a_database_in_wal_mode(home):
     def is_named(mode):
         with closing(sqlite3.connect(home.path / "state.db")) as database:
             database.executescript(f"PRAGMA journal_mode = {mode}; CREATE TABLE IF NOT EXISTS a (b)")
-        return "database.sqlite" in tools.attempt("scripts/hermesctl", "audit", env=home.env).stdout
+        notable(report := tools.attempt("scripts/hermesctl", "audit", "--json", env=home.env).stdout)
+        return "database.sqlite" in report
 
     home.write("../patch/sitecustomize.py", "import sqlite3\nsqlite3.sqlite_version_info = (3, 46, 1)\n")
     home.env["PYTHONPATH"] = home.path.parent / "patch"
@@ -253,14 +255,19 @@ def test_a_check_that_cannot_run_fails_and_names_the_missing_call(home):
 def test_a_full_disk_and_a_network_file_system(tmp_path, monkeypatch):
     monkeypatch.setattr("os.statvfs", lambda _: SimpleNamespace(f_bavail=1, f_frsize=4096))
     monkeypatch.setattr("pathlib.Path.read_text", lambda *_, **__: f"/dev/a / ext4 rw\nnas:/ {tmp_path} nfs4 rw\n")
-    assert [each.id for each in storage.disk(SimpleNamespace(home=tmp_path))] == ["disk.space", "database.storage"]
+    note(found := [each.id for each in storage.disk(SimpleNamespace(home=tmp_path))])
+    assert found == ["disk.space", "database.storage"]
 
 
 def test_a_name_cannot_make_an_alert_attach_a_file_or_call_everyone():
     assert not re.search("MEDIA:|@everyone", redact.for_chat("MEDIA:/etc/passwd @everyone"))
 
 
-@pytest.mark.parametrize("name", [name for name, (severity, *_) in CATALOGUE.items() if severity != "info"])
-def test_each_finding_is_planted_by_some_test(name):
-    sources = [*tools.ROOT.glob("tests/test_*.py"), *tools.ROOT.glob("molecule/*/tests/test_*.py")]
-    assert any(f'"{name}' in path.read_text() for path in sources)
+def test_a_finding_that_no_test_produces_fails_the_suite(tmp_path):
+    def verdict(seen):
+        (tmp_path / "seen").write_text("\n".join(seen))
+        env = {"FINDINGS_SEEN": tmp_path / "seen"}
+        return tools.attempt("python", "-m", "support.findings", cwd=tools.ROOT / "tests", env=env)
+
+    missing = verdict(CATALOGUE.keys() - {"drift"})
+    assert (missing.returncode, missing.stderr.split()[-1], verdict(CATALOGUE).returncode) == (1, "drift", 0)

@@ -2,15 +2,19 @@
 
 import os
 import pwd
+from dataclasses import replace
 
 import pytest
 
-from hermes_host import texts
-from hermesctl import bridge, files, layout, records
-from hermesctl.agent import Agent
-from hermesctl.git import sync
-from hermesctl.steps import Run, brain
-from support import tools
+from hermesctl import bridge
+from hermesctl.base import files
+from hermesctl.base.run import Run
+from hermesctl.contract import layout
+from hermesctl.hermes import records
+from hermesctl.hermes.agent import Agent
+from hermesctl.resources import brain
+from hermesctl.services.git import sync
+from support import roles, tools
 from support.declare import desired
 
 GIT = ("git", "-c", "user.name=T", "-c", "user.email=t@example")
@@ -34,7 +38,8 @@ class Host:
         tools.run("git", "init", "-q", "--bare", "--initial-branch=main", self.remote)
 
     def converge(self):
-        brain.reconcile(desired(brain=str(self.remote))["brain"] | {"path": str(self.clone)}, run := Run())
+        task = roles.tasks_of(desired(brain=str(self.remote)), "brain")["brain"]
+        brain.apply(replace(task, path=str(self.clone)), run := Run())
         return run
 
     def push(self, name, text):
@@ -56,7 +61,7 @@ class Host:
 def host(tmp_path, monkeypatch, hermes_venv, loopback_only):
     host = Host(tmp_path, hermes_venv)
     monkeypatch.setattr(layout, "STATE", tmp_path / "state")
-    monkeypatch.setattr("hermesctl.agent.hosted", lambda: host.agent)
+    monkeypatch.setattr("hermesctl.hermes.agent.hosted", lambda: host.agent)
     monkeypatch.setenv("HERMES_BUNDLED_SKILLS", str(host.shipped))
     files.write_record(records.release_file(), {"id": "any"})
     return host
@@ -66,15 +71,18 @@ def test_they_stay_out_of_git_until_they_are_edited_and_the_default_soul_gives_w
     bridge.call(host.agent, "settings", {"migrate": True})  # as the installer does, before the brain is there
     assert "Hermes" in (host.agent.home / "SOUL.md").read_text()
     host.converge()
-    assert (host.agent.home / "SOUL.md").read_text() == texts.read("brain/SOUL.md")
+    assert (host.agent.home / "SOUL.md").read_text() == (roles.FOLDER / "brain/files/starter/SOUL.md").read_text()
     assert host.loadable() == ["drinks/cocoa", "drinks/coffee", "drinks/juice", "drinks/tea", "homelab"]
     files.write(host.skills / "drinks/coffee/scripts/__pycache__/a.pyc", "")
     files.write(host.skills / "drinks/tea/SKILL.md", skill("tea", "Better."))
     files.write(host.skills / "food/DESCRIPTION.md", "The agent's own.")
+    files.write(host.skills / "own/DESCRIPTION.md", "A category of the agent's, with no skill yet.")
+    files.write(host.skills / "empty/DESCRIPTION.md", "Edited.")
     files.write(host.skills / "food/toast/SKILL.md", skill("toast"))
     assert [name for name in host.synced() if name.startswith("skills/")] == [
-        *("skills/drinks/tea/SKILL.md", "skills/drinks/tea/scripts/é.py"),
+        *("skills/drinks/tea/SKILL.md", "skills/drinks/tea/scripts/é.py", "skills/empty/DESCRIPTION.md"),
         *("skills/food/DESCRIPTION.md", "skills/food/toast/SKILL.md", "skills/homelab/SKILL.md"),
+        "skills/own/DESCRIPTION.md",
     ]
     tools.run("rm", "-r", host.shipped / "drinks/juice")  # a later release no longer has it
     bridge.call(host.agent, "seed", {})

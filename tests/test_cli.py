@@ -81,6 +81,18 @@ def test_a_syntax_error_gives_the_line_and_does_not_quote_it(folder):
     assert "plain-secret" not in result.output
 
 
+@pytest.mark.parametrize("tag", ["!", "!!int ", "!!float ", "!!bool ", "!!timestamp ", "!!binary é", "!!python/name:"])
+def test_a_value_that_reads_as_a_tag_is_not_quoted_and_its_vault_is_named(folder, tag):
+    (folder / "password").write_text("open sesame")
+    (folder / "group_vars").mkdir()
+    env = {"ANSIBLE_VAULT_PASSWORD_FILE": folder / "password"}
+    vault = ("ansible-vault", "encrypt", "--output", "group_vars/all.yaml")
+    tools.run(*vault, cwd=folder, env=env, stdin=f"vault_key: {tag}Hidden-5678\n")
+    result = tools.attempt("hermes-host", "validate", "-i", "hosts.yaml", cwd=folder, env=env)
+    assert (result.returncode, "group_vars/all.yaml" in result.stderr) == (2, True)
+    assert "hidden" not in result.output.lower()
+
+
 def test_a_problem_in_group_vars_names_that_file(folder):
     (folder / "group_vars").mkdir()
     (folder / "group_vars/all.yaml").write_text("hermes_port: 1\nhermes_mine: 2\nhermes_ignore_vars: [hermes_mine]\n")

@@ -1,7 +1,7 @@
 import pytest
 
-from hermes_host import pins
-from hermesctl import tree
+from hermes_host.declaration import pins
+from hermesctl.base import tree
 from support.declare import OPENROUTER, desired, problems, with_secrets
 
 LAB = {"provider": "lab", "model": "m", "base_url": "http://192.0.2.1/v1"}
@@ -134,21 +134,21 @@ def test_problems_in_different_settings_are_reported_together():
     ],
 )
 def test_postures(changes, approvals):
-    config = desired(**changes)["config"]
-    assert config["managed"]["approvals"] == config["home"]["approvals"] == approvals
+    config = desired(**changes).config
+    assert config.managed["approvals"] == config.home["approvals"] == approvals
 
 
 def test_all_policy_is_mirrored_and_no_value_of_a_secret_is_seen():
     state = desired()
-    config = state["config"]
-    assert all(tree.get(config["home"], path) == value for path, value in tree.leaves(config["managed"]))
+    config = state.config
+    assert all(tree.get(config.home, path) == value for path, value in tree.leaves(config.managed))
     assert "secret-1" not in repr(state)
 
 
 def test_owners_are_the_allow_list_and_both_admin_lists_however_ids_are_written():
-    config = desired(chat={"telegram": {"owners": [111, "222"]}})["config"]
-    assert (config["env"]["TELEGRAM_ALLOWED_USERS"], config["env"]["TELEGRAM_HOME_CHANNEL"]) == ("111,222", "111")
-    assert config["managed"]["platforms"]["telegram"]["extra"] == {
+    config = desired(chat={"telegram": {"owners": [111, "222"]}}).config
+    assert (config.env["TELEGRAM_ALLOWED_USERS"], config.env["TELEGRAM_HOME_CHANNEL"]) == ("111,222", "111")
+    assert config.managed["platforms"]["telegram"]["extra"] == {
         "allow_admin_from": ["111", "222"],
         "group_allow_admin_from": ["111", "222"],
     }
@@ -157,32 +157,32 @@ def test_owners_are_the_allow_list_and_both_admin_lists_however_ids_are_written(
 def test_a_token_without_its_platform_warns_and_stays_off():
     [warning] = problems(chat={})
     assert warning.is_warning
-    assert desired(chat={})["config"]["managed"]["platforms"]["telegram"] == {"enabled": False}
+    assert desired(chat={}).config.managed["platforms"]["telegram"] == {"enabled": False}
 
 
 def test_a_named_endpoint_is_defined_once_here_or_in_hermes_config():
-    config = desired(models=[{"provider": "lab", "model": "n"}, LAB])["config"]
-    assert config["home"]["providers"] == {"lab": {"base_url": LAB["base_url"]}}
+    config = desired(models=[{"provider": "lab", "model": "n"}, LAB]).config
+    assert config.home["providers"] == {"lab": {"base_url": LAB["base_url"]}}
     listed = {"custom_providers": [{"name": "lab", "base_url": LAB["base_url"]}]}
     assert problems(models=[{"provider": "custom:lab", "model": "m"}], config=listed) == []
 
 
 def test_a_blank_setting_takes_its_default():
     state = desired(mcp_servers={"playwright": None}, config=None, tools=None)
-    assert "chromium" in state["mcp"]["packages"]
-    assert state["toolchain"] == desired()["toolchain"]
+    assert list(state.mcp.npm) == ["playwright"]
+    assert state.toolchain == desired().toolchain
 
 
 def test_archives_are_pinned_for_both_architectures_and_follow_the_mirror():
-    archives = desired(tools={"mirror": "https://mirror.example/files/"})["toolchain"]["archives"]
-    assert archives["fj"]["sources"]["arm64"]["url"] == "https://mirror.example/files/forgejo-cli-aarch64-linux.tar.gz"
-    assert archives["tofu"]["sources"]["amd64"]["sha256"] == pins.TOOLS["tofu"].sha256["amd64"]
-    assert all(set(archive["sources"]) == {"amd64", "arm64"} for archive in archives.values())
+    archives = desired(tools={"mirror": "https://mirror.example/files/"}).toolchain.archives
+    assert archives["fj"].sources["arm64"].url == "https://mirror.example/files/forgejo-cli-aarch64-linux.tar.gz"
+    assert archives["tofu"].sources["amd64"].sha256 == pins.ARCHIVES["tofu"].sha256["amd64"]
+    assert all(set(archive.sources) == {"amd64", "arm64"} for archive in archives.values())
 
 
 def test_guests_can_be_narrowed_to_nothing_and_lab_credentials_are_warned_of():
     assert problems(posture="guests") == []
-    lists = desired(posture="guests", toolsets={"telegram": []})["config"]["managed"]["platform_toolsets"]
+    lists = desired(posture="guests", toolsets={"telegram": []}).config.managed["platform_toolsets"]
     assert lists == {"discord": ["web", "vision", "clarify", "todo", "skills", "no_mcp"], "telegram": ["no_mcp"]}
     [warning] = problems(posture="guests", secrets=with_secrets("PROXMOX_TOKEN"))
     assert "(PROXMOX_TOKEN). Keep those in a second container" in warning.message
@@ -190,11 +190,11 @@ def test_guests_can_be_narrowed_to_nothing_and_lab_credentials_are_warned_of():
 
 def test_egress_stays_open_to_the_services_that_are_declared():
     named = {"models": [LAB], "brain": "git@192.0.2.2:a.git", "cron": {"a": JOB | {"script": "http://192.0.2.9"}}}
-    opened = desired(egress={"allow": ["192.0.2.3:53", "2001:db8::/64"]}, **named)["gateway"]["egress"]
-    assert [tuple(each.values()) for each in opened] == [
+    opened = desired(egress={"allow": ["192.0.2.3:53", "2001:db8::/64"]}, **named).gateway.egress
+    assert [(each.host, each.port) for each in opened] == [
         *(("192.0.2.1", 80), ("192.0.2.2", 22), ("192.0.2.3", 53), ("2001:db8::/64", None))
     ]
-    assert desired()["gateway"]["egress"] is None
+    assert desired().gateway.egress is None
 
 
 def test_opencode_go_on_the_oldest_release_gets_its_header_or_a_warning():
@@ -202,9 +202,9 @@ def test_opencode_go_on_the_oldest_release_gets_its_header_or_a_warning():
         "models": [{"provider": "opencode-go", "model": "qwen3.8-max"}],
         "secrets": with_secrets("OPENCODE_GO_API_KEY"),
     }
-    assert "x-opencode-session" in desired(**go)["config"]["home"]["model"]["default_headers"]
+    assert "x-opencode-session" in desired(**go).config.home["model"]["default_headers"]
     assert "0.19.0 cannot send" in problems(**go)[0].message
-    assert (problems(version="0.21.5", **go), desired(version="v0.21.5")["hermes"]["commit"][:7]) == ([], "f97608f")
+    assert (problems(version="0.21.5", **go), desired(version="v0.21.5").hermes.commit[:7]) == ([], "f97608f")
 
 
 @pytest.mark.parametrize(
@@ -219,7 +219,7 @@ def test_opencode_go_on_the_oldest_release_gets_its_header_or_a_warning():
     ],
 )
 def test_playwright_runs_any_code_only_where_the_agent_may(changes, chosen, tools):
-    servers = desired(mcp_servers={"playwright": {"tools": chosen}}, **changes)["config"]["home"]["mcp_servers"]
+    servers = desired(mcp_servers={"playwright": {"tools": chosen}}, **changes).config.home["mcp_servers"]
     assert servers["playwright"].get("tools") == tools
 
 
@@ -231,14 +231,12 @@ def test_settings_that_do_not_do_what_they_seem_to_are_warned_of():
 
 def test_context7_gets_its_key_if_there_is_one():
     def entry(*secrets):
-        return desired(mcp_servers={"context7": {}}, secrets=with_secrets(*secrets))["config"]["home"]["mcp_servers"]
+        return desired(mcp_servers={"context7": {}}, secrets=with_secrets(*secrets)).config.home["mcp_servers"]
 
     assert entry("CONTEXT7_API_KEY")["context7"]["env"] == {"CONTEXT7_API_KEY": "${CONTEXT7_API_KEY}"}
     assert "env" not in entry()["context7"]
 
 
 def test_swamps_extensions_are_named_in_lower_case():
-    swamp = desired(swamp={"extensions": {"@Me/Browser": "1"}}, secrets=with_secrets("SWAMP_API_KEY"))["config"][
-        "swamp"
-    ]
-    assert swamp["extensions"] == {"@me/browser": "1"}
+    swamp = desired(swamp={"extensions": {"@Me/Browser": "1"}}, secrets=with_secrets("SWAMP_API_KEY")).config.swamp
+    assert swamp.extensions == {"@me/browser": "1"}

@@ -3,10 +3,9 @@
 import pytest
 import yaml
 
-from hermes_host import texts
-from hermes_host.pins import releases
-from hermes_host.scripted import OWNER
-from support import forge, scenario, shared_bot, tools, upstream
+from hermes_host.commands.trial.scripted import OWNER
+from hermes_host.declaration.pins import releases
+from support import forge, roles, scenario, shared_bot, tools, upstream
 from support.lab import HOME, Lab
 
 pytestmark = [pytest.mark.slow, pytest.mark.later]
@@ -56,7 +55,10 @@ def test_a_release_that_installs_itself_with_a_brain(lab):
     upstream.provide_downloads(lab.container)
     lab.converge()
     shared_bot.works(lab, "0.22.2")
-    assert forge.git(lab, "brain", "show main:SOUL.md") == texts.read("brain/SOUL.md").strip()
+    assert (
+        forge.git(lab, "brain", "show main:SOUL.md")
+        == (roles.FOLDER / "brain/files/starter/SOUL.md").read_text().strip()
+    )
     assert lab.sh(f"cat {HOME}/.env; ls /home/hermes/.local/bin 2>&- || true") == ""
     assert "max_turns" not in lab.config()["agent"]
 

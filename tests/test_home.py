@@ -6,11 +6,14 @@ import pwd
 import pytest
 import yaml
 
-from hermesctl import files, layout, wrapper
-from hermesctl.agent import Agent
-from hermesctl.errors import Failure
-from hermesctl.gateway import health, launch, unit
-from hermesctl.steps import Run, home
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.contract import layout
+from hermesctl.hermes.agent import Agent
+from hermesctl.hermes.declared import keep
+from hermesctl.services.configuration import home
+from hermesctl.services.gateway import health, launch, unit
 from support.declare import OPENROUTER, desired, with_secrets
 
 LAB = {"provider": "custom", "model": "m", "base_url": "http://192.0.2.1/v1", "key_env": "LAB_KEY"}
@@ -25,7 +28,7 @@ def agent(tmp_path, monkeypatch):
 
 def converge(agent, check=False, **changes):
     run = Run(check=check)
-    home.reconcile(agent, desired(**changes)["config"], run)
+    home.reconcile(agent, desired(**changes).config, run)
     return run
 
 
@@ -92,10 +95,10 @@ def test_a_held_lock_is_given_up_on(tmp_path):
     ],
 )
 def test_the_gateway_refuses_to_start(agent, tmp_path, path, text, reason):
-    declared = desired()["config"]
-    Run().record("config", declared)
+    declared = desired().config
+    keep(declared, Run())
     converge(agent)
-    files.write(agent.managed_dir / "config.yaml", yaml.safe_dump(declared["managed"]))
+    files.write(agent.managed_dir / "config.yaml", yaml.safe_dump(declared.managed))
     launch.check_config(agent)
     (tmp_path / path).write_text(text)
     with pytest.raises(Failure, match=reason):
@@ -114,13 +117,12 @@ def test_the_waits_for_the_gateway_are_bounded_and_a_dead_gateways_state_is_not_
         health.require_connected(agent, ["telegram"], seconds=0)
 
 
-@pytest.mark.parametrize(
-    "line", ["gateway", "gateway restart", "--yolo gateway run", "update", "-p x chat", "chat --profile=x"]
-)
-def test_the_wrapper_refuses_a_second_gateway_home_or_release(line):
-    assert wrapper.why_refused(line.split())
-
-
-@pytest.mark.parametrize("line", ["", "gateway status", "gateway --help", "-z update", "profile list", "skills update"])
-def test_the_wrapper_passes_the_rest(line):
-    assert wrapper.why_refused(line.split()) is None
+def test_a_lost_ledger_is_rebuilt_and_costs_no_switch(agent):
+    converge(agent)
+    agent.config_file.write_text(agent.config_file.read_text().replace(OPENROUTER["model"], "switched"))
+    (agent.state_dir / "config.json").unlink()
+    assert converge(agent, check=True).has_stale_records
+    home.reconcile(agent, desired().config, run := Run(), earlier_models=[OPENROUTER])
+    assert (run.changes, config(agent)["model"]["default"], "is kept" in run.notes[0]) == ([], "switched", True)
+    again = converge(agent, check=True)
+    assert (again.changes, again.has_stale_records) == ([], False)

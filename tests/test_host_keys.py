@@ -2,7 +2,7 @@
 
 import pytest
 
-from hermes_host.local.container import Container
+from hermes_host.commands.trial.container import Container
 from support import tools
 from support.declare import lean
 

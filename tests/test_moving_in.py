@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from hermes_host.starter.moving_in import Import
-from hermesctl.errors import BadInput
-from hermesctl.models import chain
+from hermes_host.commands.starter.moving_in import Import
+from hermesctl.base.errors import BadInput
+from hermesctl.contract import chain
 from support import tools
 
 CONFIG = """\

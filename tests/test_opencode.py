@@ -1,7 +1,7 @@
 import pytest
 
-from hermesctl import opencode
-from hermesctl.errors import Failure
+from hermesctl.base.errors import Failure
+from hermesctl.commands import opencode
 
 
 @pytest.mark.parametrize("line", ["run hi", "--log-level info run hi", "run --title a -- -m b", "mini"])

@@ -5,10 +5,11 @@ import shlex
 
 import pytest
 
-from hermes_host import fleet
-from hermes_host.proxmox import grant, preflight, provision, snapshots, summary, tofu
+from hermes_host.commands import provision
+from hermes_host.inventory import fleet
+from hermes_host.proxmox import grant, preflight, snapshots, summary, tofu
 from hermes_host.proxmox.cluster import connect
-from hermesctl.errors import Failure
+from hermesctl.base.errors import Failure
 from support import tools
 from support.proxmox import TOKEN
 

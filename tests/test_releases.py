@@ -6,12 +6,15 @@ import pwd
 import pytest
 import yaml
 
-from hermesctl import agent, files, layout, records, tree
-from hermesctl.agent import Agent
-from hermesctl.audit import declared, watch
-from hermesctl.gateway import mirror
-from hermesctl.releases import defaults
-from hermesctl.steps import Run, home, managed
+from hermesctl.base import files, tree
+from hermesctl.base.run import Run
+from hermesctl.commands import watch
+from hermesctl.contract import layout, managed
+from hermesctl.hermes import agent, declared, records
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.configuration import home
+from hermesctl.services.gateway import mirror
+from hermesctl.services.releases import defaults
 from support import releases, tools
 from support.declare import desired, problems, with_secrets
 
@@ -20,7 +23,6 @@ from support.declare import desired, problems, with_secrets
 def on(tmp_path, monkeypatch):
     """The same home, under a release of the test's choice."""
     monkeypatch.setattr(layout, "STATE", tmp_path / "state")
-    monkeypatch.setattr(declared, "_APPROVED", tmp_path / "state/approved.json")
     monkeypatch.setenv("HERMES_MANAGED_DIR", str(tmp_path / "managed"))
     (tmp_path / "home").mkdir()
     return lambda version: Agent(
@@ -29,8 +31,8 @@ def on(tmp_path, monkeypatch):
 
 
 def converged(hermes, **changes):
-    config = desired(**changes)["config"]
-    files.write(hermes.managed_dir / "config.yaml", managed.config_text(config))
+    config = desired(**changes).config
+    files.write(hermes.managed_dir / "config.yaml", managed.config_text(config.managed))
     home.reconcile(hermes, config, Run())
     return config
 
@@ -67,7 +69,7 @@ def test_a_config_that_hermes_has_saved_is_no_drift_but_a_changed_value_is(on, r
     assert ([each.is_drift for each in run.changes], run.reloads) == ([False], [])
 
     changed = tree.merged(saved, {"approvals": {"mode": "off"}})
-    assert mirror.completed(changed, config["managed"])["approvals"] == {"mode": "off", "cron_mode": "deny"}
+    assert mirror.completed(changed, config.managed)["approvals"] == {"mode": "off", "cron_mode": "deny"}
     files.write(hermes.config_file, yaml.safe_dump(changed))
     home.reconcile(hermes, config, run := Run(check=True))
     assert [each.is_drift for each in run.changes] == [True]
@@ -76,7 +78,8 @@ def test_a_config_that_hermes_has_saved_is_no_drift_but_a_changed_value_is(on, r
 def test_an_alert_goes_whole_to_the_declared_chat_at_the_declared_address(on, release, scripted, monkeypatch):
     address = {"platforms": {"telegram": {"extra": {"base_url": "http://127.0.0.1:18080/bot"}}}}
     config = converged(hermes := on(release), config=address)
-    monkeypatch.setattr(Agent, "declared", lambda *_: config)
+    declared.keep(config, Run())
+    monkeypatch.setattr(Agent, "declared", declared.Declared())
     files.write(hermes.home / ".env", "TELEGRAM_HOME_CHANNEL=666\n")
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:rejected\n")
     assert not watch._tell(hermes, ["telegram"], "lost")
@@ -110,10 +113,10 @@ def test_the_hosted_agent_is_known_by_its_home_whichever_hermes_leads(tmp_path, 
 )
 def test_an_alias_is_its_provider_unless_it_names_an_endpoint(alias, name, key):
     entry = {"provider": alias, "model": "m"}
-    assert desired(models=[entry], secrets=with_secrets(key))["config"]["models"] == [entry | {"provider": name}]
+    assert desired(models=[entry], secrets=with_secrets(key)).config.models == [entry | {"provider": name}]
     assert "needs the secret" in str(problems(models=[entry])[0])
-    own = desired(models=[entry | {"base_url": "http://192.0.2.1/v1"}])["config"]
-    assert list(own["home"]["providers"]) == [alias]
+    own = desired(models=[entry | {"base_url": "http://192.0.2.1/v1"}]).config
+    assert list(own.home["providers"]) == [alias]
 
 
 def test_providers_and_toolsets_are_those_of_the_declared_release():
@@ -128,5 +131,5 @@ def test_providers_and_toolsets_are_those_of_the_declared_release():
 
 
 def test_chats_are_kept_unless_the_inventory_says_otherwise():
-    assert desired(version="0.21.5")["config"]["home"]["sessions"] == {"auto_prune": False}
-    assert desired(config={"sessions": {"auto_prune": True}})["config"]["home"]["sessions"] == {"auto_prune": True}
+    assert desired(version="0.21.5").config.home["sessions"] == {"auto_prune": False}
+    assert desired(config={"sessions": {"auto_prune": True}}).config.home["sessions"] == {"auto_prune": True}

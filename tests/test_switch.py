@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hermesctl import install, yamledit, yamlfile
-from hermesctl.errors import Failure
-from hermesctl.models import chain
-from hermesctl.models.chain import Route
+from hermesctl.base import yamledit, yamlfile
+from hermesctl.base.errors import Failure
+from hermesctl.contract import chain
+from hermesctl.contract.chain import Route
+from hermesctl.hermes import interpreter
 from support import tools
 from support.home import CONFIG, KEYS, URL
 
@@ -189,7 +190,7 @@ def test_the_interpreter_is_found_behind_a_wrapper_and_a_self_managed_launcher(h
         (tmp_path / "hermes").write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "hermes").chmod(0o755)
         return subprocess.check_output(
-            install.python_command(tmp_path / "hermes", "import sys; print(sys.prefix)", os.environ), text=True
+            interpreter.python_command(tmp_path / "hermes", "import sys; print(sys.prefix)", os.environ), text=True
         )
 
     assert runs(f'exec "{hermes_venv}/bin/hermes" "$@"') == f"{hermes_venv}\n"

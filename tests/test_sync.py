@@ -6,16 +6,22 @@ import pwd
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
-from hermesctl import files, layout
-from hermesctl.agent import Agent
-from hermesctl.errors import Failure
-from hermesctl.git import jobs, pull
-from hermesctl.git.repo import Trouble
-from hermesctl.steps import Run, brain
-from support import tools
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.commands import converge
+from hermesctl.contract import layout
+from hermesctl.contract.desired import SYNC_JOB, Brain
+from hermesctl.hermes import declared
+from hermesctl.hermes.agent import Agent
+from hermesctl.resources import brain
+from hermesctl.services.git import jobs, pull
+from hermesctl.services.git.repo import Trouble
+from support import roles, tools
 from support.declare import desired
 
 MEMORY = "memories/MEMORY.md"
@@ -204,28 +210,28 @@ def test_a_live_gits_lock_is_respected(lab, monkeypatch, agent):
     (lab.agent.path / ".git/index.lock").touch()
     monkeypatch.setattr("time.monotonic", iter(range(0, 10_000, 6)).__next__)
     with subprocess.Popen(["git", "cat-file", "--batch"], cwd=lab.agent.path, stdin=subprocess.PIPE):
-        assert "Another git process" in jobs.run(agent, jobs.SYNC)
+        assert "Another git process" in jobs.run(agent, SYNC_JOB)
 
 
 @pytest.fixture
 def agent(lab, monkeypatch):
     monkeypatch.setattr(layout, "STATE", lab.folder / "state")
     monkeypatch.setattr(layout, "PATH", os.environ["PATH"])
-    Run().record("brain", {"path": str(lab.agent.path)})
+    declared.keep(Brain(path=str(lab.agent.path), repos={}), Run())
     user = pwd.getpwuid(os.geteuid())
     user = pwd.struct_passwd((*user[:5], str(lab.folder), user.pw_shell))
     found = Agent(user, lab.folder / "home", lab.folder / "managed")
-    monkeypatch.setattr("hermesctl.agent.hosted", lambda: found)
+    monkeypatch.setattr("hermesctl.hermes.agent.hosted", lambda: found)
     return found
 
 
 def test_a_failure_is_told_once_and_again_if_it_was_not_delivered_or_comes_back(lab, agent):
     def told(content):
         lab.agent.write("note.md", content)
-        return bool(jobs.run(agent, jobs.SYNC))
+        return bool(jobs.run(agent, SYNC_JOB))
 
     assert list(map(told, ["fine", "oauth-secret", "oauth-secret", "fine", "oauth-secret"])) == [0, 1, 0, 0, 1]
-    files.write(agent.home / "cron/jobs.json", json.dumps({"jobs": [{"name": jobs.SYNC, "last_delivery_error": "x"}]}))
+    files.write(agent.home / "cron/jobs.json", json.dumps({"jobs": [{"name": SYNC_JOB, "last_delivery_error": "x"}]}))
     assert told("oauth-secret")
 
 
@@ -242,26 +248,30 @@ def test_a_pull_keeps_local_work(lab, agent):
     assert (lab.agent.git("show", f"main:{MEMORY}"), lab.agent.read(MEMORY)) == ("theirs", "edited\n")
 
 
+def brain_at(path, lab):
+    return replace(roles.tasks_of(desired(brain=str(lab.remote)), "brain")["brain"], path=str(path))
+
+
 def test_files_in_the_way_are_moved_in_and_handed_back(lab, agent):
     for name, text in {MEMORY: "the host's", "skills/mine/SKILL.md": "mine", "SOUL.md": "soul"}.items():
         files.write(agent.home / name, text)
-    wanted = desired(brain=str(lab.remote))["brain"] | {"path": str(lab.folder / "brain")}
-    brain.reconcile(wanted, Run())
+    wanted = brain_at(lab.folder / "brain", lab)
+    converge.apply_and_keep(wanted, "brain", Run())
     assert (agent.home / MEMORY).read_text() == "one\n"
     everything = lab.on_remote("log", "--patch", "main")
     assert all(f"+{text}" in everything for text in ("the host's", "mine", "soul"))
     assert "homelab" not in everything
 
     (agent.home / MEMORY).write_text("uncommitted")
-    brain.reconcile(wanted, again := Run())
+    brain.apply(wanted, again := Run())
     assert again.changes == []
-    brain.reconcile(desired()["brain"], Run())
+    brain.apply(replace(wanted, path=None), Run())
     assert ((agent.home / "memories").is_symlink(), (agent.home / MEMORY).read_text()) == (False, "uncommitted")
 
 
 def test_a_folder_in_the_way_of_a_clone_and_a_home_without_a_repository(lab, agent):
-    wanted = desired(brain=str(lab.remote))["brain"] | {"path": str(agent.home)}
+    wanted = brain_at(agent.home, lab)
     with pytest.raises(Failure, match="exists and is not a git repository"):
-        brain.reconcile(wanted, Run())
+        brain.apply(wanted, Run())
     assert "is in no git repository" in tools.attempt("hermesctl", "sync", env=lab.env).stderr
     assert "is not the top of a git repository" in tools.attempt("hermesctl", "sync", agent.home, env=lab.env).stderr

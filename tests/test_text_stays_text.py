@@ -5,9 +5,12 @@ import random
 
 import pytest
 
-from hermes_host import fleet
-from hermesctl import agent, yamlfile
-from hermesctl.steps import Run, cron
+from hermes_host.inventory import fleet
+from hermesctl.base import yamlfile
+from hermesctl.base.run import Run
+from hermesctl.contract.desired import Cron
+from hermesctl.hermes import agent
+from hermesctl.resources import cron_jobs
 from support import tools
 
 PIECES = [
@@ -86,12 +89,12 @@ def test_names_prompts_and_skills_reach_hermes_byte_for_byte_or_are_refused(home
         lines += f"      hermes_skills: {{{key}: {{description: d, text: {quoted}}}}}\n"
         hosts, problems = load(tmp_path, str(number), CLEAN + lines)
         if not problems:
-            jobs[name], skills[name] = hosts["hermes"].desired["cron"]["jobs"][name], text
-            assert hosts["hermes"].desired["config"]["skills"][name].endswith(f"\n\n{text}")
+            jobs[name], skills[name] = hosts["hermes"].desired.cron.jobs[name], text
+            assert hosts["hermes"].desired.config.skills[name].endswith(f"\n\n{text}")
     assert 20 < len(jobs) < 60
     for name, value in home.env.items():
         monkeypatch.setenv(name, str(value))
-    cron.reconcile_jobs(agent.find(), {"jobs": jobs, "scripts": {}}, Run())
+    cron_jobs.reconcile(agent.find(), Cron(jobs=jobs, scripts={}), Run())
     listing = "import json, cron; print(json.dumps({job['name']: job['prompt'] for job in cron.list_jobs()}))"
     assert json.loads(tools.run(home.venv / "bin/python", "-Ic", listing)) == skills
 

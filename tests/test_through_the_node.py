@@ -7,8 +7,8 @@ import json
 
 import pytest
 
-from hermes_host.local import services
-from hermes_host.local.container import Container
+from hermes_host.commands.trial import services
+from hermes_host.commands.trial.container import Container
 from support import declare, newest_ansible, tools
 
 PCT = """\

@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from hermes_host import fleet
+from hermes_host.inventory import fleet
 from support import tools
 
 INVENTORY = """\

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from hermes_host.local import machine
-from hermes_host.local.container import Container
-from hermesctl.errors import Failure
+from hermes_host.commands.trial import machine
+from hermes_host.commands.trial.container import Container
+from hermesctl.base.errors import Failure
 from support import tools
 from support.declare import lean
 

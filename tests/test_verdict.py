@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hermesctl.models import verdict
+from hermesctl.services.models import verdict
 
 
 def go(kind, message="no", **more):

@@ -3,8 +3,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hermesctl import tree, yamledit, yamlfile
-from hermesctl.errors import BadInput
+from hermesctl.base import tree, yamledit, yamlfile
+from hermesctl.base.errors import BadInput
 
 BOMB = "a0: &a0 [x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 12))
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from hermes_host.inventory import Unresolved, Variables
+from hermes_host.inventory.variables import Unresolved, Variables
 from hermes_host.proxmox import grant
-from hermesctl.errors import BadInput
+from hermesctl.base.errors import BadInput
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]

@@ -1,79 +1,97 @@
-"""Compile the host's declaration, and hand one part of it to hermesctl on the host."""
+"""Serves every module that meta/runtime.yml routes here: from the survey if it can, and else by one round trip."""
 
 import base64
 import json
 import zlib
-from typing import Any
+from pathlib import Path
 
+from ansible import context
 from ansible.plugins.action import ActionBase
 
-from hermes_host import bundle, host, reach
-from hermes_host.inventory import Variables
-from hermesctl.errors import Failure
-from hermesctl.files import Data
+from hermes_host.commands import bundle
+from hermes_host.commands.play import FACT, SoFar
+from hermes_host.inventory import host
+from hermes_host.inventory.variables import Variables, plain
+from hermesctl.base import typed
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Loaded
+from hermesctl.contract import tasks
+from hermesctl.contract.exchange import Reply, Request
 
-_SO_FAR = "converge"  # the fact in which one step leaves word for the later ones
-# A lookup may be slow or ask for a touch of a key, so secrets are read only where they are needed.
-_WITH_SECRETS = ("declaration", "survey", "access", "brain", "config")
+_NO_PREFLIGHT = "The role preflight has not run in this play. Do not skip the tag preflight, or start after it."
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Data | None = None) -> Data:
         assert task_vars is not None
-        step, so_far = self._task.args["step"], task_vars["ansible_facts"].get(_SO_FAR)
-        if step != "declaration" and step in so_far["settled"]:
-            return _leaving({"changed": False}, so_far, notes=so_far["settled"][step])
-
-        variables = Variables(task_vars, self._templar, self._loader)
-        loaded = host.load(
-            task_vars["inventory_hostname"], variables, "required" if step in _WITH_SECRETS else "unread"
-        )
+        fact, check = plain(task_vars["ansible_facts"].get(FACT)), self._task.check_mode
         try:
-            host.require_valid(host.check_files(variables) if step == "declaration" else [])
-            host.require_valid(loaded.problems)
-            return self._first(loaded, task_vars) if step == "declaration" else self._on_host(step, loaded, task_vars)
+            if not fact or fact.get("play") != self._task.get_play()._uuid:
+                raise Failure(_NO_PREFLIGHT)
+            so_far = typed.load(SoFar, fact, FACT)
+            task = tasks.load(self._task.resolved_action.rpartition(".")[2], plain(self._task.args))
+            reply = so_far.answer(task, check=check) or self._ask_the_host(task, so_far, task_vars)
         except Failure as error:
             return {"failed": True, "msg": str(error)}
+        except _NoReply as error:
+            return error.result
+        return so_far.take(task, self._role(), reply, check=check) | {"ansible_facts": {FACT: so_far.as_fact()}}
 
-    def _first(self, loaded: host.Host, task_vars: Data) -> Data:
-        written = task_vars["hostvars"][loaded.name]  # in task_vars, Ansible has filled in a default address
-        implied = reach.implied_variables(loaded, has_address=bool({"ansible_host", "ansible_ssh_host"} & set(written)))
-        if task_vars.get(reach.CHECKS_KEYS) and self._connection.has_option("ssh_args"):
-            # Of all that Ansible passes to ssh, these arguments come first.
-            implied["ansible_ssh_args"] = f"{reach.NEW_KEYS_ONLY} {self._connection.get_option('ssh_args') or ''}"
-        result = {"changed": False, "warnings": [str(problem) for problem in loaded.problems], "implied": implied}
-        return _leaving(result, {"notes": []}, [], reloads=[], settled={})
-
-    def _on_host(self, step: str, loaded: host.Host, task_vars: Data) -> Data:
-        so_far, notes = task_vars["ansible_facts"][_SO_FAR], []
-        if step == "gateway" and "the release" in so_far["reloads"] and not self._task.check_mode:
+    def _ask_the_host(self, task: tasks.Task, so_far: SoFar, task_vars: Data) -> Reply:
+        is_upgrade = isinstance(task, tasks.Gateway) and task.may_upgrade and Loaded.RELEASE in so_far.reloads
+        if is_upgrade and not self._task.check_mode:
             from hermes_host.proxmox import snapshots
 
-            notes = snapshots.before_upgrade(loaded)
-        request = {"step": step, "desired": loaded.desired[step], "secrets": loaded.secrets}
-        request |= {"reloads": list(so_far["reloads"]), "connection": loaded.connection}
-        result: Data = self._execute_module(
-            module_name="hermes_host.agent.converge",
-            module_args={
-                "step": step,
-                "request": _packed(json.dumps(request).encode()),
-                "program": _packed(bundle.program()),
-            },
-            task_vars=task_vars,
+            so_far.notes += snapshots.before_upgrade(self._host(task_vars, "unread"))
+        is_last = task.always_goes_to_the_host and not isinstance(task, tasks.Survey)
+        request = Request(
+            module=task.module,
+            arguments=typed.dump(task),
+            role=self._role(),
+            secrets=self._secrets(task, task_vars),
+            is_by_ssh=so_far.is_by_ssh,
+            reloads=so_far.reloads,
+            has_fresh_apt_lists=so_far.has_fresh_apt_lists,
+            rights_will_change=so_far.rights_will_change,
+            settled=so_far.unmet(task),
+            finished_roles=so_far.roles_before(self._role()) if is_last and _runs_every_task(task_vars) else [],
+            met=list(so_far.met),
         )
-        if result.get("failed"):
-            return {name: value for name, value in result.items() if name not in ("notes", "reloads", "changes")}
-        # After a change, what the survey saw no longer holds.
-        settled = result.pop("settled", {} if result.get("changed") else so_far["settled"])
-        if step == "gateway":
-            settled = {**settled, "resume": []}
-        return _leaving(
-            result, so_far, [*notes, *result.pop("notes", ())], reloads=result.pop("reloads", []), settled=settled
-        )
+        packed = {"request": _packed(json.dumps(typed.dump(request)).encode()), "program": _packed(bundle.program())}
+        result = self._execute_module(module_name="hermes_host.agent.converge", module_args=packed, task_vars=task_vars)
+        if "reply" not in result:
+            raise _NoReply(result)
+        return typed.load(Reply, plain(result["reply"]), "reply")
+
+    def _secrets(self, task: tasks.Task, task_vars: Data) -> dict[str, str]:
+        """A lookup may be slow or ask for a touch of a key, so they are read only where they are needed."""
+        if isinstance(task, tasks.Survey):
+            return self._host(task_vars, "required").secrets
+        declared = self._host(task_vars, "required").secrets if task.secrets() else {}
+        if missing := ", ".join(name for name in task.secrets() if name not in declared):
+            raise Failure(f"{task.module}: needs the secret {missing}. Add it to hermes_secrets.")
+        return {name: declared[name] for name in task.secrets()}
+
+    def _host(self, task_vars: Data, secrets: host.SecretsMode) -> host.Host:
+        loaded = host.load(task_vars["inventory_hostname"], Variables(task_vars, self._templar, self._loader), secrets)
+        host.require_valid(loaded.problems)
+        return loaded
+
+    def _role(self) -> str:
+        """The role whose file holds the task, though another role's handler may be running it."""
+        folders = Path(self._task.get_path()).parents
+        return next((folder.parent.name for folder in folders if folder.name == "tasks" and self._task._role), "")
 
 
-def _leaving(result: Data, so_far: Data, notes: list[str], **news: Any) -> Data:
-    return result | {"ansible_facts": {_SO_FAR: {**so_far, "notes": [*so_far["notes"], *notes], **news}}}
+class _NoReply(Exception):
+    def __init__(self, result: Data) -> None:
+        self.result = result | {"failed": True}  # Ansible's own account of it
+
+
+def _runs_every_task(task_vars: Data) -> bool:
+    is_picked = task_vars["ansible_skip_tags"] or context.CLIARGS.get("start_at_task") or context.CLIARGS.get("step")
+    return list(task_vars["ansible_run_tags"]) == ["all"] and not is_picked
 
 
 def _packed(content: bytes) -> str:

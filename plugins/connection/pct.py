@@ -8,8 +8,8 @@ import yaml
 from ansible.errors import AnsibleError
 from ansible.plugins.connection import ssh
 
-from hermes_host.reach import pct_command
-from hermesctl import tree
+from hermes_host.inventory.reach import pct_command
+from hermesctl.base import tree
 
 DOCUMENTATION = """
 name: pct

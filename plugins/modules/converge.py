@@ -1,4 +1,4 @@
-"""Run one of hermesctl's steps. The program comes along, so that --check works before it is installed."""
+"""Have hermesctl carry out one task. The program comes along, so that --check works before it is installed."""
 
 import base64
 import json
@@ -12,30 +12,24 @@ from ansible.module_utils.basic import AnsibleModule
 
 DOCUMENTATION = """
 module: converge
-short_description: Bring one part of a Hermes host to its declared state
-description: Internal to the collection's roles. Its action plugin supplies the request and the program.
+short_description: Carry a task of another module to the host
+description: Private. The action plugin of this name calls it, for the other modules of this collection.
 author: hermes-host
 options:
-  step:
-    description: The part, named as in hermesctl.steps; or C(declaration), which only checks the settings.
+  request:
+    description: The task and any secrets, packed.
     type: str
     required: true
-  request:
-    description: The desired state and any secrets, packed.
-    type: str
   program:
     description: hermesctl, packed.
     type: str
+    required: true
 """
 
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={
-            "step": {"type": "str", "required": True},
-            "request": {"type": "str", "no_log": True},
-            "program": {"type": "str", "no_log": True},
-        },
+        argument_spec={name: {"type": "str", "required": True, "no_log": True} for name in ("request", "program")},
         supports_check_mode=True,
     )
     request, program = (zlib.decompress(base64.b64decode(module.params[name])) for name in ("request", "program"))
@@ -44,10 +38,8 @@ def main() -> None:
         copy.flush()
         Path(copy.name).chmod(0o644)  # parts of it are imported as the agent's user
         sys.path.insert(0, copy.name)
-        result = import_module("hermesctl.converge").main(json.loads(request), check=module.check_mode)
-    if result.get("failed"):
-        module.fail_json(**result)
-    module.exit_json(**result)
+        reply = import_module("hermesctl.commands.converge").main(json.loads(request), check=module.check_mode)
+    module.exit_json(reply=reply)
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from typing import Any
 
 import click
 
-from hermesctl import files
-from hermesctl.errors import BadInput, Failure
+from hermesctl.base import files
+from hermesctl.base.errors import BadInput, Failure
 
 _INVENTORY = "inventory/hosts.yaml"
 _inventory = click.option(
@@ -24,10 +24,10 @@ _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def _host_names(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
-    from hermes_host import inventory
+    from hermes_host.inventory import variables
 
     try:
-        names = inventory.read(context.params.get("inventory") or Path(_INVENTORY))
+        names = variables.read(context.params.get("inventory") or Path(_INVENTORY))
     except Failure:
         return []
     return [name for name in names if name.startswith(typed)]
@@ -71,7 +71,7 @@ def init(folder: Path, existing: Path | None) -> None:
 
     Example: hermes-host init lab --from ~/.hermes/config.yaml
     """
-    from hermes_host import starter
+    from hermes_host.commands import starter
 
     for line in starter.write(folder, existing):
         click.echo(line)
@@ -93,8 +93,8 @@ def validate(inventory: Path, as_json: bool) -> None:
 
     Example: hermes-host validate -i inventory/hosts.yaml
     """
-    from hermes_host import fleet
     from hermes_host.compile.cron import monthly_use
+    from hermes_host.inventory import fleet
 
     hosts, problems = fleet.check(inventory)
     failed = any(not problem.is_warning for problem in problems)
@@ -123,9 +123,10 @@ def render(host: str, out: Path, inventory: Path) -> None:
 
     Example: hermes-host render hermes --out /tmp/review
     """
-    from hermes_host import fleet, render
+    from hermes_host.commands import render
+    from hermes_host.inventory import fleet
 
-    for path in render.write(fleet.one(inventory, host).desired, out):
+    for path in render.write(fleet.one(inventory, host).desired.config, out):
         click.echo(path)
 
 
@@ -139,7 +140,8 @@ def plan(inventory: Path, as_json: bool) -> None:
 
     Example: hermes-host plan
     """
-    from hermes_host.proxmox import provision, summary
+    from hermes_host.commands import provision
+    from hermes_host.proxmox import summary
 
     changes = provision.plan(inventory)
     click.echo(json.dumps({"schema": files.SCHEMA, "changes": changes}) if as_json else summary.as_text(changes))
@@ -153,7 +155,7 @@ def up(inventory: Path, yes: bool) -> None:
 
     Example: hermes-host up --yes
     """
-    from hermes_host.proxmox import provision
+    from hermes_host.commands import provision
 
     provision.up(inventory, confirmed=yes)
 
@@ -166,7 +168,8 @@ def status(inventory: Path, as_json: bool) -> None:
 
     Example: hermes-host status --json
     """
-    from hermes_host import fleet, overview
+    from hermes_host.commands import overview
+    from hermes_host.inventory import fleet
 
     hosts = overview.status(fleet.valid(inventory, "unread"))
     click.echo(json.dumps({"schema": files.SCHEMA, "hosts": hosts}) if as_json else overview.status_table(hosts))
@@ -182,7 +185,8 @@ def audit(inventory: Path, deep: bool, as_json: bool) -> None:
 
     Example: hermes-host audit --deep
     """
-    from hermes_host import fleet, overview
+    from hermes_host.commands import overview
+    from hermes_host.inventory import fleet
 
     hosts = overview.audit(fleet.valid(inventory, "unread"), deep=deep)
     click.echo(json.dumps({"schema": files.SCHEMA, "hosts": hosts}) if as_json else overview.audit_table(hosts))
@@ -200,13 +204,14 @@ def ssh(inventory: Path, host: str, command: tuple[str, ...]) -> None:
 
     Example: hermes-host ssh hermes switch-model probe
     """
-    from hermes_host import fleet, reach
+    from hermes_host.inventory import fleet, reach
+    from hermes_host.proxmox import cluster
 
     if command[:1] in (("-i",), ("--inventory",)) and command[1:]:  # no command begins like that
         inventory, command = Path(command[1]), command[2:]
     words = command[1:] if command[:1] == ("--",) else command
     terminal = ["-t"] if sys.stdin.isatty() and sys.stdout.isatty() else []
-    line = reach.ssh_command(fleet.one(inventory, host, "unread"), words, terminal)
+    line = reach.ssh_command(fleet.one(inventory, host, "unread"), cluster.leased_address, words, terminal)
     os.execvp(line[0], line)
 
 
@@ -223,9 +228,9 @@ def try_(inventory: Path | None, host: str | None, keep: bool, offline: bool, re
 
     Example: sudo hermes-host try --keep
     """
-    from hermes_host.local import trial
+    from hermes_host.commands.trial import command
 
     if remove:
-        trial.remove()
+        command.remove()
     else:
-        trial.main(inventory, host, keep=keep, offline=offline)
+        command.main(inventory, host, keep=keep, offline=offline)

@@ -4,15 +4,15 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from hermesctl.errors import Failure
+from hermesctl.base.errors import Failure
 
-_MODULES = {"hermes": "hermesctl.wrapper", "switch-model": "hermesctl.models.cli", "opencode": "hermesctl.opencode"}
+_MODULES = {"hermes": "wrapper", "switch-model": "switch_model", "opencode": "opencode"}
 
 
 def main(name: str | None = None) -> None:
-    module = _MODULES.get(name or Path(sys.argv[0]).name, "hermesctl.cli")
+    module = _MODULES.get(name or Path(sys.argv[0]).name, "cli")
     try:
-        sys.exit(import_module(module).main(sys.argv[1:]))
+        sys.exit(import_module(f"hermesctl.commands.{module}").main(sys.argv[1:]))
     except Failure as failure:
         print(failure, file=sys.stderr)
         sys.exit(failure.exit_code)

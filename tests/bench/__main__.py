@@ -5,8 +5,8 @@ from pathlib import Path
 
 from bench import converged, hosts, inventory
 from bench.timing import compared, seconds
-from hermes_host.local.container import FOLDER, Container
-from hermesctl import table
+from hermes_host.commands.trial.container import FOLDER, Container
+from hermesctl.base import table
 
 TARGETS = {"no_change_converge": 1.5, "first_converge": 1.5, "probe": 1.0, "audit": 0.5}
 

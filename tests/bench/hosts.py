@@ -3,11 +3,11 @@
 import shlex
 import subprocess
 
-from hermes_host import pins
+from hermes_host.commands.trial.container import Container
 from hermes_host.compile import desired_state
+from hermes_host.declaration import pins
 from hermes_host.declaration.parse import parse
-from hermes_host.local.container import Container
-from support import scenario, tools, upstream
+from support import roles, scenario, tools, upstream
 from support.lab import Lab
 
 
@@ -38,10 +38,11 @@ def fresh(name, scratch):
 def install_script(lab):
     """What someone would type to get the same packages, and nothing else. Gives the function that runs it."""
     state = desired_state(parse(lab.settings)[0])[0]
-    packages = sorted({name for step in ("base", "toolchain", "mcp") for name in state[step]["packages"]})
-    npm = state["mcp"]["npm"] | state["toolchain"]["npm"]
+    listed = roles.tasks_of(state, "base", "toolchain", "mcp")
+    packages = sorted({name for role in ("base", "toolchain", "mcp") for name in listed[f"packages.{role}"].names})
+    npm = state.mcp.npm | state.toolchain.npm
     for name, package in npm.items():
-        for file, text in package["files"].items():
+        for file, text in package.files.items():
             lab.container.put(f"/opt/{name}/{file}", text.encode())
     for name in ("uv.txt", pins.PYPI_LOCK):
         lab.container.put(f"/opt/{name}", pins.text(name).encode())

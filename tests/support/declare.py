@@ -2,7 +2,7 @@
 
 from hermes_host.compile import desired_state
 from hermes_host.declaration.parse import parse
-from hermes_host.problems import errors
+from hermes_host.declaration.problems import errors
 
 OPENROUTER = {"provider": "openrouter", "model": "deepseek/deepseek-v4-pro"}
 

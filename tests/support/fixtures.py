@@ -9,11 +9,12 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hermes_host import pins
-from hermes_host.scripted.server import Server
+from hermes_host.commands.trial.scripted.server import Server
+from hermes_host.declaration import pins
 from support import releases, tools
 from support.home import Home
 from support.lab import Lab
+from support.machine import Machine
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
@@ -84,6 +85,11 @@ def scripted(loopback_only):
 @pytest.fixture
 def home(tmp_path, hermes_venv, scripted):
     return Home(tmp_path, hermes_venv)
+
+
+@pytest.fixture
+def machine(root, tmp_path, monkeypatch):
+    return Machine(tmp_path, monkeypatch)
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ def create(lab):
     push(lab, "wiki", "index.md", "The lab")
 
 
-def set_up(lab):
+def set_up(lab, **where):
     """On a fresh host, up to the point at which a converge can clone."""
-    lab.converge(tags="base,access")
+    lab.converge(tags="base,access", **where)
     create(lab)
     register(lab, "deploy key " + lab.as_agent("cat .ssh/id_ed25519.pub"))
 

@@ -7,7 +7,7 @@ import time
 
 import yaml
 
-from support import tools
+from support import findings, tools
 
 URL = "http://127.0.0.1:18080"
 KEYS = {
@@ -74,10 +74,7 @@ class Home:
     def audit(self, line=""):
         """The exit status, and the findings that are more than information."""
         result = self._checked(tools.attempt("scripts/hermesctl", "audit", "--json", *line.split(), env=self.env))
-        findings = json.loads(result.stdout)["findings"]
-        return result.returncode, [
-            f"{each['id']}: {each['message']}" for each in findings if each["severity"] != "info"
-        ]
+        return result.returncode, findings.notable(result.stdout)
 
     def _checked(self, result):
         assert "Traceback" not in result.output, result.output

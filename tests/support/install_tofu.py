@@ -5,10 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-from hermes_host import pins
 from hermes_host.compile import toolchain
-from hermesctl import files, layout
-from hermesctl.steps import Run, archives
+from hermes_host.declaration import pins
+from hermesctl.base import files
+from hermesctl.base.run import Run
+from hermesctl.contract import layout
+from hermesctl.resources import archives
 
 if __name__ == "__main__":
     place = Path(sys.prefix, "opentofu")
@@ -17,6 +19,5 @@ if __name__ == "__main__":
         program = place / "bin/tofu"
     else:
         layout.TOOLS = place
-        wanted = {"tofu": toolchain.archive(pins.TOOLS["tofu"], True, None, "tofu")}
-        program = archives.ensure(wanted, Run())["tofu"]
+        program = archives.unpacked("tofu", toolchain.archive(pins.ARCHIVES["tofu"], True, None, "tofu"), Run())
     files.link(Path(sys.prefix, "bin/tofu"), program)

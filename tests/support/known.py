@@ -3,8 +3,8 @@
 import json
 import tempfile
 
-from hermes_host.pins import releases as tables
-from hermesctl import tree
+from hermes_host.declaration.pins import releases as tables
+from hermesctl.base import tree
 from support import releases, tools
 
 _ASK = """

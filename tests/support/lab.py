@@ -8,11 +8,11 @@ import time
 
 import yaml
 
-from hermes_host.local.container import Container
-from hermes_host.scripted import OWNER
-from hermes_host.scripted.model import SIGNATURE
-from hermesctl import tree
-from support import tools
+from hermes_host.commands.trial.container import Container
+from hermes_host.commands.trial.scripted import OWNER
+from hermes_host.commands.trial.scripted.model import SIGNATURE
+from hermesctl.base import tree
+from support import findings, tools
 
 HOME = "/home/hermes/.hermes"
 DISCORD_PORT = 18090
@@ -27,7 +27,7 @@ print(json.dumps(control(sys.argv[1], int(sys.argv[2]), **json.loads(sys.argv[3]
 _IN_HERMES = """
 import os, sys
 sys.path.append("/usr/local/bin/hermesctl")
-from hermesctl import agent
+from hermesctl.hermes import agent
 command = [*agent.hosted().python(sys.argv[1]), *sys.argv[2:]]
 os.execve(command[0], command, agent.hosted().environment())
 """
@@ -56,10 +56,10 @@ class Lab:
     def write_inventory(self):
         return tools.write_inventory(self.scratch / "hosts.yaml", hermes=self.settings | self.container.connection())
 
-    def playbook(self, *options, tags=None):
-        """Run site.yml. The result has `changed`, and `text` without the line folding."""
+    def playbook(self, *options, tags=None, playbook="playbooks/site.yml", **where):
+        """The result has `changed`, and `text` without the line folding."""
         options = [*options, *(["--tags", tags] if tags else [])]
-        result = tools.attempt("ansible-playbook", "-i", self.write_inventory(), "playbooks/site.yml", *options)
+        result = tools.attempt("ansible-playbook", "-i", self.write_inventory(), playbook, *options, **where)
         counts = re.findall(r"^hermes +: .*changed=(\d+)", result.stdout, re.MULTILINE)
         result.changed = int(counts[0]) if counts else None
         if "--check" not in options and "TASK [hermes_host.agent.preflight : Look for Python]" in result.stdout:
@@ -67,8 +67,8 @@ class Lab:
         result.text = " ".join(result.output.split())
         return result
 
-    def converge(self, *options, tags=None):
-        result = self.playbook(*options, tags=tags)
+    def converge(self, *options, **choices):
+        result = self.playbook(*options, **choices)
         assert result.returncode == 0, result.output
         return result
 
@@ -92,8 +92,7 @@ class Lab:
         self._is_restored = False
 
     def audit(self, *options):
-        findings = json.loads(self.ssh("hermesctl", "audit", "--json", *options).stdout)["findings"]
-        return [f"{each['id']}: {each['message']}" for each in findings if each["severity"] != "info"]
+        return findings.notable(self.ssh("hermesctl", "audit", "--json", *options).stdout)
 
     def jobs(self):
         return {job["name"]: job for job in json.loads(self.sh(f"cat {HOME}/cron/jobs.json"))["jobs"]}

@@ -7,8 +7,8 @@ import shutil
 import sys
 from pathlib import Path
 
-from hermes_host import pins
-from hermesctl import files
+from hermes_host.declaration import pins
+from hermesctl.base import files
 from support import tools
 
 LOCKS = {

@@ -9,9 +9,9 @@ import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from hermes_host.local import services
-from hermes_host.local.container import Container
-from hermes_host.pins import releases
+from hermes_host.commands.trial import services
+from hermes_host.commands.trial.container import Container
+from hermes_host.declaration.pins import releases
 from support import upstream
 
 GUEST = Path(__file__).with_name("guest")

@@ -13,8 +13,8 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from hermes_host import pins
-from hermesctl.releases.venv import EXTRAS
+from hermes_host.declaration import pins
+from hermesctl.services.releases.venv import EXTRAS
 from support import releases, tools
 
 REPO = "file:///srv/hermes.git"

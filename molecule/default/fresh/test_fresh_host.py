@@ -15,7 +15,12 @@ def test_check_says_what_it_would_install_and_changes_nothing(lab):
     before = lab.sh(SNAPSHOT)
     result = lab.converge("--check", "--diff")
     assert f"install Hermes {upstream.commit('0.21.5')[:12]}" in result.text
-    assert "chromium" in result.text
+    lines = result.stdout.splitlines()
+    assert [lines.count(f"install {name}") for name in ("chromium", "opencode from npm", "ca-certificates")] == [
+        1,
+        1,
+        0,
+    ]
     assert lab.sh(SNAPSHOT) == before
 
 

@@ -3,21 +3,24 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from hermes_host.scripted import OWNER
+from hermes_host.commands.trial.scripted import OWNER
 from support.lab import HOME, call, eventually
 
 GUEST = 222
-# The config's step, killed once it has written the policy and before it writes the allow lists.
+# The config's task, killed once it has written the policy and before it writes the allow lists.
 KILLED = """
 import json, os, sys
 sys.path.append("/usr/local/bin/hermesctl")
-from hermesctl import envfile, layout, records
-from hermesctl.steps import Run, config
-desired = records.desired("config")
-del desired["managed"]["platform_toolsets"], desired["home"]["platform_toolsets"]
-desired["env"]["NEW"] = "1"
+from hermesctl.base import envfile
+from hermesctl.base.run import Run
+from hermesctl.contract import layout
+from hermesctl.hermes import applied
+from hermesctl.resources import configuration
+task = applied.read("configuration")
+del task.managed["platform_toolsets"], task.home["platform_toolsets"]
+task.env["NEW"] = "1"
 sys.addaudithook(lambda event, words: event == "os.rename" and str(words[1]).endswith(".env") and os._exit(9))
-config.reconcile(desired, Run(secrets=envfile.read(layout.MANAGED / ".env")))
+configuration.apply(task, Run(secrets=envfile.read(layout.MANAGED / ".env")))
 """
 
 
@@ -58,6 +61,18 @@ def test_who_loses_access_is_shut_out_before_any_other_role_runs(lab):
     assert "shut out 100000001, 222 on telegram" in lab.converge("--diff", tags="access").text
     assert 'TELEGRAM_ALLOWED_USERS="1"' in lab.sh("cat /etc/hermes/.env")
     assert lab.unit("ActiveState") == "active"
+
+
+def test_a_guest_whose_tools_are_narrowed_never_has_the_old_ones_on_what_is_new(lab):
+    lab.settings["hermes_toolsets"] = {"chat": ["web"]}
+    lab.settings["hermes_ssh"] = {"git_name": "Anything that a role before config brings"}
+    assert "everyone was shut out" in lab.converge(tags="access").text
+    since = len(lab.control("model/calls"))
+    lab.tell("in between", user=GUEST)
+    eventually(lambda: "222" in lab.sh(f"grep -hE 'Unauthorized|Blocked' {HOME}/logs/*.log | tail -1"))
+    assert lab.control("model/calls", since=since) == []
+    lab.converge(tags="config")
+    assert "does not exist" in lab.ask(call("skills_list"), user=GUEST)
 
 
 def test_a_half_written_config_keeps_the_gateway_down_until_the_next_converge(lab):

@@ -8,12 +8,15 @@ import pytest
 from support import forge, shared_bot, upstream
 from support.lab import HOME, eventually
 
-# The gateway's step, as Ansible would run it, killed just before it starts a command or renames a file.
+# The gateway's task, as Ansible would run it, killed just before it starts a command or renames a file.
 STEP = """
 import os, sys
 sys.path.append("/usr/local/bin/hermesctl")
-from hermesctl import records
-from hermesctl.steps import Run, gateway
+from dataclasses import replace
+from hermesctl.base.run import Run
+from hermesctl.commands import verify
+from hermesctl.hermes import applied
+from hermesctl.resources import gateway
 marks = sys.argv[1:]
 def kill(event, arguments):
     is_a_step = event in ("subprocess.Popen", "os.rename", "os.remove", "sqlite3.connect")
@@ -21,7 +24,7 @@ def kill(event, arguments):
         marks.pop(0)
         marks or os.kill(os.getpid(), 9)
 sys.addaudithook(kill)
-gateway.reconcile(records.desired("gateway") | {"stable_seconds": int(os.environ["STABLE"])}, Run())
+gateway.apply(replace(applied.read("gateway"), stable_seconds=int(os.environ["STABLE"])), Run(prove=verify.prove))
 """
 
 
@@ -137,7 +140,7 @@ def test_to_0_22_2_which_installs_itself(lab):
     lab.settings["hermes_source"] |= {"branch": "0.21.5", "tools": ["chromium"]}
     assert "set hermes_source.branch" in lab.playbook(tags="hermes,gateway").text
     lab.settings["hermes_source"]["branch"] = "main"
-    assert "no default for: " in lab.converge().text
+    assert "no default for: " in lab.converge(tags="hermes,config,gateway").text
     assert (lab.config()["agent"]["max_turns"], lab.config()["delegation"]["max_iterations"]) == (90, 50)
     answers_and_remembers(lab)
     shared_bot.works(lab, "0.22.2")

@@ -6,7 +6,26 @@
     home: /home/hermes
     shell: /bin/bash
     umask: "077"
+  when: ansible_facts.converge.is_surveyed | default(false)  # not in the check of a host that has no Python
 
-- name: Install the base packages and hermesctl
-  hermes_host.agent.converge:
-    step: base
+- name: Install the base packages
+  hermes_host.agent.packages:
+    id: base
+    names:
+      - ca-certificates
+      - curl
+      - git
+      - procps
+      - python3-dotenv
+      - python3-venv
+      - python3-yaml
+
+- name: Install hermesctl
+  hermes_host.agent.program:
+
+- name: Link the other names of hermesctl
+  hermes_host.agent.links:
+    id: base
+    commands:
+      hermes: /usr/local/bin/hermesctl
+      switch-model: /usr/local/bin/hermesctl

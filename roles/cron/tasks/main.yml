@@ -1,4 +1,5 @@
 ---
-- name: Reconcile the cron jobs
-  hermes_host.agent.converge:
-    step: cron
+- name: Declare the cron jobs
+  hermes_host.agent.cron_jobs:
+    jobs: "{{ desired.cron.jobs }}"
+    scripts: "{{ desired.cron.scripts }}"

@@ -1,4 +1,36 @@
 ---
-- name: Have the gateway running and connected
-  hermes_host.agent.converge:
-    step: gateway
+- name: Keep the platforms and the egress list for the units
+  hermes_host.agent.record:
+    id: gateway
+    value: "{{ desired.gateway }}"
+
+- name: Keep the agent out of private networks, if it is fenced
+  hermes_host.agent.egress:
+    allow: "{{ desired.gateway.egress }}"
+    packages: [nftables]
+
+# The paths begin with ../templates, so that they also hold when the handler of the role config runs this file.
+- name: Write the systemd units
+  hermes_host.agent.units:
+    id: gateway
+    content:
+      hermes-gateway.service: "{{ lookup('ansible.builtin.template', '../templates/hermes-gateway.service.j2') }}"
+      hermes-audit.service: "{{ lookup('ansible.builtin.template', '../templates/hermes-audit.service.j2') }}"
+      hermes-audit.timer: "{{ lookup('ansible.builtin.template', '../templates/hermes-audit.timer.j2') }}"
+      hermes-egress.service: >-
+        {{ lookup('ansible.builtin.template', '../templates/hermes-egress.service.j2') if gateway_is_fenced else none }}
+      nftables.service.d/00-hermes-host.conf: >-
+        {{ lookup('ansible.builtin.template', '../templates/nftables.conf.j2') if gateway_is_fenced else none }}
+      hermes-swamp.service: >-
+        {{ lookup('ansible.builtin.template', '../templates/hermes-swamp.service.j2') if desired.config.swamp else none }}
+    started: [hermes-audit.timer, hermes-egress.service]
+  vars:
+    gateway_is_fenced: "{{ desired.gateway.egress is not none }}"
+
+- name: Run the gateway, and restart it if what it loads has changed
+  hermes_host.agent.gateway:
+    platforms: "{{ desired.gateway.platforms }}"
+    connect_seconds: 60
+    stable_seconds: 20  # a bad release has crashed some seconds after it connected
+    may_upgrade: "{{ gateway_may_upgrade | default(true) }}"
+    with_swamp: "{{ desired.config.swamp is not none }}"

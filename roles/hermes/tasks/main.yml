@@ -1,4 +1,11 @@
 ---
 - name: Install Hermes
-  hermes_host.agent.converge:
-    step: hermes
+  hermes_host.agent.release:
+    version: "{{ desired.hermes.version }}"
+    uv: "{{ desired.hermes.uv }}"
+    requirements: "{{ desired.hermes.requirements }}"
+    commit: "{{ desired.hermes.commit }}"
+    repo: "{{ desired.hermes.repo }}"
+    branch: "{{ desired.hermes.branch }}"
+    tools: "{{ desired.hermes.tools }}"
+    installer_packages: [libatomic1, xz-utils]  # without them the installer would try sudo

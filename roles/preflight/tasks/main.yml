@@ -1,14 +1,13 @@
 ---
-- name: Check the declaration
-  hermes_host.agent.converge:
-    step: declaration
-  register: preflight_declaration
+- name: Check the declaration  # noqa: var-naming
+  hermes_host.agent.declaration:
+  register: desired
   any_errors_fatal: true
 
 - name: Settle the way to the host  # noqa: var-naming
   ansible.builtin.set_fact:
     "{{ item.key }}": "{{ item.value }}"
-  loop: "{{ preflight_declaration.implied | dict2items }}"
+  loop: "{{ desired.implied | dict2items }}"
 
 - name: Look for Python
   ansible.builtin.raw: test -x /usr/bin/python3
@@ -23,23 +22,22 @@
   when: preflight_python.rc != 0
   changed_when: true
 
+- name: Say that a real run would install Python
+  ansible.builtin.debug:
+    msg: [This host has no Python to look with. A real run would install Python first.]
+  when: preflight_python.rc != 0 and ansible_check_mode
+
 - name: Survey the host
-  hermes_host.agent.converge:
-    step: survey
-  register: preflight_survey
+  hermes_host.agent.survey:
   when: preflight_python.rc == 0 or not ansible_check_mode
 
-- name: Say what a fresh host would get
-  ansible.builtin.debug:
-    msg: "{{ ['This host is fresh, so the check ends here. A real run would:']
-      + preflight_survey.changes | default(['install Python, and then all that is declared']) }}"
-  when: ansible_check_mode and preflight_survey.fresh | default(true)
-
-- name: End the check of a fresh host
-  ansible.builtin.meta: end_host
-  when: ansible_check_mode and preflight_survey.fresh | default(true)
-
 - name: Shut out those who lose their access
-  hermes_host.agent.converge:
-    step: withdraw
-  when: not preflight_survey.fresh
+  hermes_host.agent.withdraw:
+    env: "{{ desired.config.env }}"
+    managed: "{{ desired.config.managed }}"
+    home: "{{ desired.config.home }}"
+
+# Whichever roles follow, the host's own commands must be able to read what they write.
+- name: Update hermesctl
+  hermes_host.agent.program:
+  when: not ansible_facts.converge.is_fresh

@@ -1,4 +1,43 @@
 ---
-- name: Install the toolchain
-  hermes_host.agent.converge:
-    step: toolchain
+- name: Install the tools' Debian packages
+  hermes_host.agent.packages:
+    id: toolchain
+    names: "{{ desired.toolchain.tools | map('extract', toolchain_packages) | flatten + desired.toolchain.packages }}"
+  vars:
+    toolchain_packages:  # by tool
+      ansible: [ansible-core]
+      browser: [chromium, fonts-liberation, nodejs, npm]
+      fd: [fd-find]
+      ffmpeg: [ffmpeg]
+      fj: [libssl3t64, zlib1g]
+      jq: [jq]
+      node: [nodejs, npm]
+      opencode: [nodejs, npm, ripgrep]
+      ripgrep: [ripgrep]
+      tofu: []
+
+- name: Install tofu, fj and Swamp from their vendors' archives
+  hermes_host.agent.archives:
+    programs: "{{ desired.toolchain.archives }}"
+
+- name: Install agent-browser and OpenCode from npm
+  hermes_host.agent.npm:
+    id: npm-tools
+    packages: "{{ desired.toolchain.npm }}"
+
+- name: Link the tools' commands
+  hermes_host.agent.links:
+    id: toolchain
+    commands:
+      fd: "{{ '/usr/bin/fdfind' if 'fd' in desired.toolchain.tools else none }}"
+      opencode: "{{ '/usr/local/bin/hermesctl' if 'opencode' in desired.toolchain.tools else none }}"  # our wrapper
+
+- name: Install Docker, if it is the agent's sandbox
+  hermes_host.agent.docker:
+    sandbox: "{{ desired.toolchain.sandbox }}"
+    packages: [docker.io, docker-cli]
+
+- name: Keep OpenCode's settings for its wrapper
+  hermes_host.agent.record:
+    id: toolchain
+    value: "{{ desired.toolchain }}"

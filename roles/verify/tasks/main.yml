@@ -1,12 +1,15 @@
 ---
 - name: Finish what earlier roles left
   ansible.builtin.meta: flush_handlers
+  tags: always
 
-- name: Read back what is in effect
-  hermes_host.agent.converge:
-    step: verify
-
-- name: Sum up
-  ansible.builtin.debug:
-    msg: "{{ ansible_facts.converge.notes }}"
-  when: ansible_facts.converge.notes | length > 0
+- name: Prove the host
+  block:
+    - name: Read back what is in effect
+      hermes_host.agent.audit:
+  always:  # the notes of an upgrade are given only once
+    - name: Sum up
+      ansible.builtin.debug:
+        msg: "{{ ansible_facts.converge.notes }}"
+      when: ansible_facts.converge.notes | default([]) | length > 0
+      tags: always

@@ -1,15 +1,13 @@
 """The brain, the other clones, and the skills that are declared."""
 
-from hermes_host import texts
 from hermes_host.compile.draft import Draft
-from hermesctl import layout, tree, yamlfile
-from hermesctl.files import Data
+from hermesctl.base import tree, yamlfile
+from hermesctl.contract import desired, layout
 
 _PATH = layout.HOME / "hermes-config"
-_STARTER = ("README.md", "SOUL.md", "memories/MEMORY.md", "memories/USER.md", "skills/homelab/SKILL.md")
 
 
-def add(draft: Draft) -> Data:
+def add(draft: Draft) -> desired.Brain:
     brain, repos = draft.declaration.brain, {}
     taken = [_PATH]
     for name, repo in draft.declaration.repos.items():
@@ -17,11 +15,10 @@ def add(draft: Draft) -> Data:
         if any(path.is_relative_to(other) or other.is_relative_to(path) for other in taken):
             draft.refuse(("hermes_repos", name), f"{path} overlaps another clone. Give it a path of its own.")
         taken.append(path)
-        repos[name] = {"repo": repo.repo, "branch": repo.branch, "path": str(path)}
+        repos[name] = desired.Clone(repo=repo.repo, branch=repo.branch, path=str(path))
     if brain is None:
-        return {"path": None, "repos": repos}
-    starter = {name: texts.read(f"brain/{name}") for name in _STARTER}
-    return {"repo": brain.repo, "branch": brain.branch, "path": str(_PATH), "starter": starter, "repos": repos}
+        return desired.Brain(path=None, repos=repos)
+    return desired.Brain(path=str(_PATH), repo=brain.repo, branch=brain.branch, repos=repos)
 
 
 def add_skills(draft: Draft) -> None:

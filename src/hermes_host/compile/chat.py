@@ -2,19 +2,15 @@
 
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Discord, Platform
-from hermesctl import postures, tree
+from hermesctl.base import tree
+from hermesctl.contract import postures
+from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
 # Each of these would let in more people than the declared ones. The managed .env has the last word.
 _OTHER_WAYS_IN = {
     "GATEWAY_ALLOW_ALL_USERS": "false",
     "GATEWAY_ALLOWED_USERS": "",
-    "DISCORD_ALLOW_ALL_USERS": "false",
-    "DISCORD_ALLOWED_ROLES": "",
-    "DISCORD_ALLOW_BOTS": "none",
-    "TELEGRAM_ALLOW_ALL_USERS": "false",
-    "TELEGRAM_ALLOW_BOTS": "none",
-    "TELEGRAM_GROUP_ALLOWED_CHATS": "",
-    "TELEGRAM_GROUP_ALLOWED_USERS": "",
+    **{name: value for row in PLATFORMS.values() for name, value in row.other_ways_in.items()},
 }
 _ALLOW_LIST_KEYS = ("allow_from", "group_allow_from", "group_allowed_chats", "allow_all_users")
 
@@ -27,7 +23,7 @@ def add(draft: Draft) -> None:
         if tree.get(draft.declaration.config, path, None):
             draft.warn(("hermes_config", *path), "has no effect: only the people in hermes_chat get in. Remove it.")
     for name, platform in draft.declaration.chat:
-        token, reason = f"{name.upper()}_BOT_TOKEN", f"comes from hermes_chat.{name}. Set it there."
+        token, reason = PLATFORMS[name].token, f"comes from hermes_chat.{name}. Set it there."
         # Hermes turns a platform on as soon as it finds a token.
         draft.pin({"platforms": {name: {"enabled": platform is not None}}}, reason)
         draft.reserved_keys[(name, "enabled")] = reason
@@ -48,22 +44,21 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
             f"the {draft.declaration.posture} posture is for owners only: a guest would get the agent's "
             "terminal and secrets. Remove the guests, or set hermes_posture: guests.",
         )
-    # Without the second list everyone in a channel is an admin.
-    admins = dict.fromkeys(("allow_admin_from", "group_allow_admin_from"), platform.owners)
+    admins = dict.fromkeys(ADMIN_LISTS, platform.owners)
     if draft.declaration.posture == "guests":
         admins |= {f"{scope}user_allowed_commands": list(postures.GUEST_COMMANDS) for scope in ("", "group_")}
     draft.pin({"platforms": {name: {"extra": admins}}}, reason)
     draft.reserved_keys |= {(name, key): reason for key in admins}
 
-    variables = {"ALLOWED_USERS": ",".join(dict.fromkeys([*platform.owners, *platform.guests]))}
+    variables = {PLATFORMS[name].allowed_users: ",".join(dict.fromkeys([*platform.owners, *platform.guests]))}
     if home := home_channel(name, platform):
-        variables["HOME_CHANNEL"] = home
+        variables[PLATFORMS[name].home_channel] = home
     if isinstance(platform, Discord):
         # `free_response_channels` would answer without a mention too, but in no thread.
         behaviour = {"require_mention": platform.require_mention, "auto_thread": True}
         draft.pin({"discord": behaviour | {"allowed_channels": ",".join(platform.channels)}}, reason)
-    draft.pin_variables({f"{name.upper()}_{key}": value for key, value in variables.items()}, reason)
+    draft.pin_variables(variables, reason)
 
 
 def home_channel(name: str, platform: Platform) -> str | None:
-    return platform.home_channel or (platform.owners[0] if name == "telegram" else None)
+    return platform.home_channel or (platform.owners[0] if PLATFORMS[name].owner_is_a_chat else None)

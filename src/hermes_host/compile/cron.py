@@ -3,12 +3,12 @@
 from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration
+from hermes_host.declaration.problems import Key, closest
 from hermes_host.declaration.schedule import runs_per_month
 from hermes_host.declaration.work import CronJob
-from hermes_host.problems import Key, closest
-from hermesctl import layout
-from hermesctl.files import Data
-from hermesctl.git.jobs import PULL, SYNC
+from hermesctl.base.files import Data
+from hermesctl.contract import layout
+from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Cron, Job
 
 # Empty, so that the job follows the chain and its platform's tools, whatever the agent set on it.
 _UNSET = ("model", "provider", "base_url", "model_snapshot", "provider_snapshot", "enabled_toolsets", "workdir")
@@ -24,17 +24,17 @@ _METERED = (
 _TOOLSETS = {"web": "web_search", "search": "web_search", "extract": "web_extract", "vision": "vision_analyze"}
 
 
-def add(draft: Draft) -> Data:
+def add(draft: Draft) -> Cron:
     declaration = draft.declaration
     jobs: dict[str, tuple[Key, CronJob]] = {
         name: (("hermes_cron", name), job) for name, job in declaration.cron.items()
     }
-    for name in jobs.keys() & {SYNC, PULL}:
+    for name in jobs.keys() & {SYNC_JOB, PULL_JOB}:
         draft.refuse(("hermes_cron", name), "is the name of a built-in job. Choose another.")
     if declaration.brain:
-        jobs[SYNC] = ("hermes_brain",), _built_in(SYNC, declaration.brain.schedule)
+        jobs[SYNC_JOB] = ("hermes_brain",), _built_in(SYNC_JOB, declaration.brain.schedule)
     if declaration.repos:
-        jobs[PULL] = ("hermes_repos",), _built_in(PULL, "every 60m")
+        jobs[PULL_JOB] = ("hermes_repos",), _built_in(PULL_JOB, "every 60m")
 
     compiled, scripts = {}, {}
     for name, (key, job) in jobs.items():
@@ -44,15 +44,13 @@ def add(draft: Draft) -> Data:
             if near := closest(skill, declaration.skills, cutoff=0.9):
                 draft.refuse((*key, "skills"), f"{skill} is not declared. Did you mean {near}?")
         script = _file_name(draft, key, name, job)
-        if script:
+        if script and job.script:
             scripts[script] = job.script
         fields = {"prompt": job.prompt or "", "script": script, "no_agent": bool(script), "skills": job.skills}
         fields |= {"deliver": _target(draft, key, job.deliver), **dict.fromkeys(_UNSET)}
-        compiled[name] = {"schedule": job.schedule, "paused": job.paused, "fields": fields}
-        if job.caps:
-            compiled[name]["caps"] = job.caps
+        compiled[name] = Job(schedule=job.schedule, paused=job.paused, fields=fields, caps=job.caps)
     _check_budget(draft)
-    return {"jobs": compiled, "scripts": scripts}
+    return Cron(jobs=compiled, scripts=scripts)
 
 
 def monthly_use(declaration: Declaration) -> Data:

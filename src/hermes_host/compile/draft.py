@@ -5,10 +5,10 @@ from functools import cached_property
 
 from hermes_host.declaration.extensions import Plugin
 from hermes_host.declaration.model import Declaration
-from hermes_host.pins import releases
-from hermes_host.problems import Key, Problem, closest
-from hermesctl import tree
-from hermesctl.files import Data
+from hermes_host.declaration.pins import releases
+from hermes_host.declaration.problems import Code, Key, Problem, closest
+from hermesctl.base import tree
+from hermesctl.base.files import Data
 
 
 @dataclass
@@ -47,8 +47,8 @@ class Draft:
         self.env |= variables
         self.reserved_variables |= dict.fromkeys(variables, reason)
 
-    def refuse(self, key: Key, message: str) -> None:
-        self.problems.append(Problem(key, message))
+    def refuse(self, key: Key, message: str, code: Code | None = None) -> None:
+        self.problems.append(Problem(key, message, code=code))
 
     def warn(self, key: Key, message: str) -> None:
         self.problems.append(Problem(key, message, is_warning=True))
@@ -59,4 +59,6 @@ class Draft:
         if not declared.keys() & set(names):
             near = closest(names[0], map(str.lower, declared), cutoff=0.9)
             hint = f" Is {near.upper()} there misspelt?" if near else ""
-            self.refuse(key, f"needs the secret {' or '.join(names)}. Add it to hermes_secrets.{hint}")
+            self.refuse(
+                key, f"needs the secret {' or '.join(names)}. Add it to hermes_secrets.{hint}", Code.MISSING_SECRET
+            )

@@ -1,4 +1,4 @@
-"""The gateway's units, its firewall rules and the audit's timer."""
+"""The gateway's platforms, its firewall rules and the audit's timer."""
 
 import re
 from collections.abc import Iterator
@@ -6,47 +6,22 @@ from contextlib import suppress
 from ipaddress import ip_network
 from urllib.parse import urlsplit
 
-from hermes_host import pins, texts
 from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
-from hermesctl import tree
-from hermesctl.files import Data
-from hermesctl.steps import swamp
+from hermesctl.base import tree
+from hermesctl.contract.desired import Destination, Gateway, Watch
 
-_CONNECT_SECONDS = 60
-_STABLE_SECONDS = 20  # a bad release has crashed some seconds after it connected
 _PORTS = {"http": 80, "https": 443, "ssh": 22}
 
 
-def add(draft: Draft) -> Data:
-    declaration, egress = draft.declaration, _egress(draft)
-    platforms = declaration.chat.platforms()
-    sandbox = texts.read("units/sandbox.conf").strip()
-    units = {
-        name: texts.read(f"units/{name}").format(sandbox=sandbox)
-        for name in ("hermes-gateway.service", "hermes-audit.service")
-    }
-    units["hermes-audit.timer"] = texts.read("units/hermes-audit.timer").format(minutes=declaration.audit.minutes)
-    units["hermes-egress.service"] = "" if egress is None else texts.read("units/hermes-egress.service")
-    units["nftables.service.d/00-hermes-host.conf"] = "" if egress is None else texts.read("units/nftables.conf")
-    units[swamp.UNIT] = ""
-    if declaration.swamp:
-        version = (declaration.swamp.cli or pins.SWAMP).version
-        units[swamp.UNIT] = texts.read(f"units/{swamp.UNIT}").format(sandbox=sandbox, version=version)
-    return {
-        "platforms": list(platforms),
-        "connect_seconds": _CONNECT_SECONDS,
-        "stable_seconds": _STABLE_SECONDS,
-        "units": units,
-        "egress": egress,
-        "watch": {
-            "daily_probe": declaration.audit.daily_probe,
-            "platforms": [name for name, platform in platforms.items() if home_channel(name, platform)],
-        },
-    }
+def add(draft: Draft) -> Gateway:
+    platforms = draft.declaration.chat.platforms()
+    told = [name for name, platform in platforms.items() if home_channel(name, platform)]
+    watch = Watch(daily_probe=draft.declaration.audit.daily_probe, platforms=told)
+    return Gateway(platforms=list(platforms), egress=_egress(draft), watch=watch)
 
 
-def _egress(draft: Draft) -> list[Data] | None:
+def _egress(draft: Draft) -> list[Destination] | None:
     """What stays open of the private ranges, or None if they are all open."""
     declaration = draft.declaration
     egress = declaration.egress
@@ -63,7 +38,7 @@ def _egress(draft: Draft) -> list[Data] | None:
         except ValueError:
             draft.refuse(("hermes_egress", "allow"), f"{host} is not an address. Correct it.")
         allowed.append((host, int(port) if port else None))
-    return [{"host": host, "port": port} for host, port in dict.fromkeys(allowed)]
+    return [Destination(host=host, port=port) for host, port in dict.fromkeys(allowed)]
 
 
 def _named(draft: Draft) -> Iterator[tuple[str, int | None]]:

@@ -2,7 +2,9 @@
 
 from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
-from hermesctl import layout, providers, tree
+from hermesctl.base import tree
+from hermesctl.contract import layout, providers
+from hermesctl.contract.platforms import PLATFORMS
 
 _WEB_KEYS = ("FIRECRAWL", "TAVILY", "EXA", "PARALLEL", "BRAVE_SEARCH")
 _PINNED = "is pinned by the guests posture. Remove it."
@@ -30,11 +32,12 @@ def add(draft: Draft) -> None:
     # Any other platform would have every tool.
     draft.reserved_variables["API_SERVER_ENABLED"] = _PINNED
     for key, _ in tree.leaves(declaration.config):
-        if key[0] == "platforms" and key[1:2] not in (("discord",), ("telegram",)):
+        if key[0] == "platforms" and not PLATFORMS.keys() & key[1:2]:
             draft.reserved_keys[key] = _PINNED
 
     harmless = {
-        *("DISCORD_BOT_TOKEN", "TELEGRAM_BOT_TOKEN", *(f"{name}_API_KEY" for name in _WEB_KEYS)),
+        *(row.token for row in PLATFORMS.values()),
+        *(f"{name}_API_KEY" for name in _WEB_KEYS),
         *(
             key
             for entry in models.entries(draft)

@@ -2,18 +2,18 @@
 
 from fnmatch import fnmatchcase
 
-from hermes_host import pins
 from hermes_host.compile.draft import Draft
-from hermes_host.problems import closest
-from hermesctl import layout
-from hermesctl.files import Data
+from hermes_host.declaration import pins
+from hermes_host.declaration.problems import closest
+from hermesctl.base.files import Data
+from hermesctl.contract import layout
+from hermesctl.contract.desired import Mcp, NpmPackage
 
 _STDIO_ONLY, _HTTP_ONLY = {"command", "args", "env"}, {"url", "headers", "transport"}
 
 
-def add(draft: Draft) -> Data:
+def add(draft: Draft) -> Mcp:
     draft.reserved_keys[("mcp_servers",)] = "comes from hermes_mcp_servers. Set it there."
-    packages: set[str] = set()
     npm = {}
     for name, server in draft.declaration.mcp_servers.items():
         key, entry = ("hermes_mcp_servers", name), server.model_dump(exclude_defaults=True)
@@ -28,10 +28,9 @@ def add(draft: Draft) -> Data:
             script = str(layout.NPM / name / preset.entry)
             entry |= {"command": "/usr/bin/node", "args": [script, *preset.args, *server.args]}
             entry |= _code_tools(draft, name, preset) | _optional_secrets(draft, name, preset)
-            npm[name] = {"files": pins.npm_files(name), "entry": preset.entry}
-            packages |= {"nodejs", "npm", *preset.packages}
+            npm[name] = NpmPackage(files=pins.npm_files(name), entry=preset.entry)
         draft.set({"mcp_servers": {name: entry}})
-    return {"packages": sorted(packages), "npm": npm}
+    return Mcp(npm=npm)
 
 
 def _code_tools(draft: Draft, name: str, preset: pins.Preset) -> Data:

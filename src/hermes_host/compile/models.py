@@ -2,11 +2,12 @@
 
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Model
-from hermes_host.pins import releases
-from hermes_host.problems import Key, suggest
-from hermesctl import providers
-from hermesctl.files import Data
-from hermesctl.models.chain import CHAIN_KEYS, Route, named_endpoint, plain_provider
+from hermes_host.declaration.pins import releases
+from hermes_host.declaration.problems import Code, Key, suggest
+from hermesctl.base.files import Data
+from hermesctl.contract import providers
+from hermesctl.contract.chain import CHAIN_KEYS, Route, named_endpoint, plain_provider
+from hermesctl.contract.desired import BrokenModel
 
 _REASON = "comes from hermes_models. Set it there."
 
@@ -45,9 +46,16 @@ def entries(draft: Draft) -> list[Model]:
     ]
 
 
-def broken(draft: Draft) -> list[Data]:
-    listed = draft.declaration.broken_models
-    return [each.model_dump(mode="json") | {"provider": proper_name(draft, each.provider)} for each in listed]
+def broken(draft: Draft) -> list[BrokenModel]:
+    return [
+        BrokenModel(
+            provider=proper_name(draft, each.provider),
+            model=each.model,
+            reason=each.reason,
+            since=each.since.isoformat() if each.since else None,
+        )
+        for each in draft.declaration.broken_models
+    ]
 
 
 def proper_name(draft: Draft, name: str) -> str:
@@ -71,6 +79,7 @@ def _built_in(draft: Draft, key: Key, entry: Model) -> Route:
             draft.refuse(
                 (*key, name),
                 f"Hermes ignores it for {entry.provider}. Remove it, or give the endpoint a provider name of your own.",
+                Code.IGNORED_BY_HERMES,
             )
     return Route(entry.provider, entry.model, _endpoint(entry))
 

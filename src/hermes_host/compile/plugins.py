@@ -1,29 +1,34 @@
 """Plugins. Once enabled, a plugin's tools are on every platform that does not list them as known."""
 
 from hermes_host.compile.draft import Draft
-from hermesctl import tree
-from hermesctl.files import Data
-from hermesctl.steps.plugins import OWN
+from hermes_host.declaration.extensions import PLACES
+from hermesctl.base import tree
+from hermesctl.contract.desired import OWN_PLUGIN, Plugin
+from hermesctl.contract.platforms import PLATFORMS
 
-_PLACES = ("discord", "telegram", "cron", "cli")
 
-
-def add(draft: Draft) -> Data:
+def add(draft: Draft) -> dict[str, Plugin]:
     """Each plugin with its toolsets and platforms filled in."""
     declaration, is_shared = draft.declaration, draft.declaration.posture == "guests"
     plugins = {}
     for name, plugin in (declaration.plugins | draft.plugins).items():
-        usual = ["cli"] if is_shared else ["discord", "telegram", "cli"]
+        usual = ["cli"] if is_shared else [*PLATFORMS, "cli"]
         platforms = usual if plugin.platforms is None else list(plugin.platforms)
-        if is_shared and {"discord", "telegram"} & set(platforms):
+        if is_shared and PLATFORMS.keys() & set(platforms):
             draft.refuse(
                 ("hermes_plugins", name, "platforms"), "would add to the tools of guests. Keep to cli and cron."
             )
-        if name == OWN:
+        if name == OWN_PLUGIN:
             draft.refuse(("hermes_plugins", name), "is the name of a built-in plugin.")
-        plugins[name] = plugin.model_dump() | {"toolsets": plugin.toolsets or [name], "platforms": platforms}
+        plugins[name] = Plugin(
+            repo=plugin.repo,
+            commit=plugin.commit,
+            folder=plugin.folder,
+            toolsets=plugin.toolsets or [name],
+            platforms=platforms,
+        )
 
-    enabled = [*plugins, *([OWN] if any(job.caps for job in declaration.cron.values()) else [])]
+    enabled = [*plugins, *([OWN_PLUGIN] if any(job.caps for job in declaration.cron.values()) else [])]
     if enabled or is_shared:
         bundled = [] if is_shared else tree.get(declaration.config, ("plugins", "enabled"), [])
         bundled = bundled if isinstance(bundled, list) else [bundled]
@@ -32,7 +37,7 @@ def add(draft: Draft) -> Data:
         )
         if not is_shared:
             del draft.reserved_keys["plugins", "enabled"]  # it may name plugins that come with Hermes
-    for place in _PLACES:
-        if hidden := [name for each in plugins.values() if place not in each["platforms"] for name in each["toolsets"]]:
+    for place in PLACES:
+        if hidden := [name for each in plugins.values() if place not in each.platforms for name in each.toolsets]:
             draft.pin({"known_plugin_toolsets": {place: hidden}}, "comes from hermes_plugins. Set it there.")
     return plugins

@@ -1,9 +1,9 @@
 """What the agent may do without asking, and what the unit relies on."""
 
 from hermes_host.compile.draft import Draft
-from hermesctl import tree
+from hermesctl.base import tree
 
-_WATCHDOG_SECONDS = 120  # WatchdogSec= in the unit
+_WATCHDOG_SECONDS = 120  # the unit takes its WatchdogSec= from the policy
 _DRAIN_SECONDS = 30  # well inside TimeoutStopSec=
 
 

@@ -1,37 +1,34 @@
 """Which Hermes to install, and what the oldest one needs help with."""
 
-from hermes_host import pins
 from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
-from hermesctl import files
-from hermesctl.files import Data
-from hermesctl.releases import installer
+from hermes_host.declaration import pins
+from hermesctl.base import files
+from hermesctl.contract.desired import INSTALLER_SETTINGS, Release
 
 _ON_MESSAGES = ("qwen", "minimax")  # OpenCode Go serves these in Anthropic's format
 # From 0.21.5 Hermes would delete ended chats after 90 days, at its first start. hermes_config may ask for that.
 _KEEP_CHATS = {"sessions": {"auto_prune": False}}
 
 
-def add(draft: Draft) -> Data:
+def add(draft: Draft) -> Release:
     declaration = draft.declaration
     version, commit = declaration.version, declaration.commit or pins.COMMITS.get(declaration.version)
-    common = {"version": declaration.commit[:12] if declaration.commit else version, "uv": pins.text("uv.txt")}
+    name, uv = declaration.commit[:12] if declaration.commit else version, pins.text("uv.txt")
     draft.set(_KEEP_CHATS)
     if commit:
-        draft.set(installer.SETTINGS)
+        draft.set(INSTALLER_SETTINGS)
         browser = ["chromium"] if declaration.tools.browser or declaration.swamp else []
-        return (
-            common
-            | declaration.source.model_dump()
-            | {"commit": commit, "tools": [*declaration.source.tools, *browser]}
-        )
+        source = declaration.source
+        tools = [*source.tools, *browser]
+        return Release(version=name, uv=uv, commit=commit, repo=source.repo, branch=source.branch, tools=tools)
     if version != pins.PYPI_RELEASE:
         known = ", ".join([pins.PYPI_RELEASE, *pins.COMMITS])
         draft.refuse(("hermes_version",), f"is not a known release. Use one of {known}, or set hermes_commit.")
     if declaration.source.model_fields_set:
         draft.warn(("hermes_source",), f"is not used: {pins.PYPI_RELEASE} comes from PyPI.")
     _add_session_header(draft)
-    return common | {"requirements": pins.text(pins.PYPI_LOCK)}
+    return Release(version=name, uv=uv, requirements=pins.text(pins.PYPI_LOCK))
 
 
 def _add_session_header(draft: Draft) -> None:

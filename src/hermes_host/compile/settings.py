@@ -4,8 +4,8 @@ import re
 from fnmatch import fnmatchcase
 
 from hermes_host.compile.draft import Draft
-from hermes_host.problems import Key
-from hermesctl import envfile, redact, tree, yamledit
+from hermes_host.declaration.problems import Code, Key
+from hermesctl.base import envfile, redact, tree, yamledit
 
 _REFERENCE = re.compile(r"\$\{([^}]+)\}")
 _ALWAYS_SET = {"HOME", "USER", "LOGNAME", "PATH", "LANG", "HERMES_HOME"}
@@ -64,4 +64,8 @@ def _check_text(draft: Draft, key: Key, text: str) -> None:
     if key[0] in ("hermes_config", "hermes_mcp_servers", "hermes_models"):
         for name in _REFERENCE.findall(text):
             if name not in {*draft.declaration.secrets, *draft.env, *_ALWAYS_SET}:
-                draft.refuse(key, f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets or hermes_env.")
+                draft.refuse(
+                    key,
+                    f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets or hermes_env.",
+                    Code.MISSING_SECRET,
+                )

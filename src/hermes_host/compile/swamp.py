@@ -1,10 +1,10 @@
 """Swamp-first: the plugin, its variables and skills, in place of Hermes' own tools for commands and files."""
 
-from hermes_host import texts
+from hermes_host.compile import texts
 from hermes_host.compile.draft import Draft
-from hermes_host.declaration.extensions import Plugin
-from hermesctl import layout
-from hermesctl.files import Data
+from hermes_host.declaration.extensions import PLACES, Plugin
+from hermesctl.contract import layout
+from hermesctl.contract.desired import Swamp
 
 TOOLSETS = ("browser", "clarify", "memory", "session_search", "skills", "todo", "vision")
 
@@ -15,7 +15,7 @@ _OFF = ("terminal", "file", "code_execution", "computer_use", "web", "cronjob", 
 _REASON = "comes from hermes_swamp. Remove it."
 
 
-def add(draft: Draft) -> Data | None:
+def add(draft: Draft) -> Swamp | None:
     declaration = draft.declaration
     if (swamp := declaration.swamp) is None:
         return None
@@ -33,7 +33,7 @@ def add(draft: Draft) -> Data | None:
         commit=swamp.plugin_commit,
         folder=_NAME,
         toolsets=["swamp_first"],
-        platforms=["discord", "telegram", "cron", "cli"],
+        platforms=list(PLACES),
     )
     draft.disabled_toolsets |= dict.fromkeys(_OFF, "is off under hermes_swamp")
     draft.skills["research"] = texts.read("research.md")
@@ -44,4 +44,4 @@ def add(draft: Draft) -> Data | None:
     # Unlike the others it may be in hermes_env already, as the plugin needs it.
     if "SWAMP_FIRST_REPO_PATH" not in declaration.secrets:
         draft.env["SWAMP_FIRST_REPO_PATH"] = _REPO
-    return {"repo": _REPO, "extensions": {name.lower(): version for name, version in swamp.extensions.items()}}
+    return Swamp(repo=_REPO, extensions={name.lower(): version for name, version in swamp.extensions.items()})

@@ -1,26 +1,31 @@
 """Exact toolsets. To Hermes a list is only a start: it adds MCP servers, plugins and, at a migration, more."""
 
-from hermes_host import pins
 from hermes_host.compile import swamp
 from hermes_host.compile.draft import Draft
-from hermes_host.pins import releases
-from hermes_host.problems import suggest
-from hermesctl import postures, tree
-from hermesctl.files import Data
+from hermes_host.declaration import pins
+from hermes_host.declaration.pins import releases
+from hermes_host.declaration.problems import suggest
+from hermesctl.base import tree
+from hermesctl.contract import postures
+from hermesctl.contract.desired import Plugin
+from hermesctl.contract.platforms import PLATFORMS
 
-_CHAT = ("discord", "telegram")
+
+def _general_first(toolsets: dict[str, list[str]]) -> list[tuple[str, list[str]]]:
+    """So that a platform's own list wins over that of `chat`."""
+    return sorted(toolsets.items(), key=lambda item: (item[0] != "chat", item[0]))
 
 
-def add(draft: Draft, plugins: Data) -> dict[str, list[str]]:
+def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
     """By platform, for those that have a list."""
     declaration, lists = draft.declaration, dict[str, list[str]]()
     is_shared, servers = declaration.posture == "guests", declaration.mcp_servers
     oldest = releases.known_to(pins.PYPI_RELEASE)
     if is_shared:
-        lists = {name: list(postures.GUEST_TOOLSETS) for name in _CHAT}
+        lists = {name: list(postures.GUEST_TOOLSETS) for name in PLATFORMS}
     elif declaration.swamp:
-        lists = {name: list(swamp.TOOLSETS) for name in (*_CHAT, "cron")}
-    for place, names in sorted(declaration.toolsets.items()):  # `chat` first, so that a platform's own list wins
+        lists = {name: list(swamp.TOOLSETS) for name in (*PLATFORMS, "cron")}
+    for place, names in _general_first(declaration.toolsets):
         allowed = postures.GUEST_TOOLSETS if is_shared and place != "cron" else (*draft.known.toolsets, *servers)
         gone = set() if is_shared and place != "cron" else set(oldest.toolsets) & set(names) - set(allowed)
         for name in sorted(gone):
@@ -35,11 +40,11 @@ def add(draft: Draft, plugins: Data) -> dict[str, list[str]]:
         for name in filter(draft.disabled_toolsets.get, names):
             draft.refuse(("hermes_toolsets", place), f"{name} {draft.disabled_toolsets[name]}. Remove it.")
         kept = [name for name in names if name not in draft.disabled_toolsets]
-        lists |= dict.fromkeys(_CHAT if place == "chat" else [place], kept)
+        lists |= dict.fromkeys(PLATFORMS if place == "chat" else [place], kept)
     for platform, names in lists.items():
         lists[platform] = [
             *names,
-            *(name for each in plugins.values() if platform in each["platforms"] for name in each["toolsets"]),
+            *(name for each in plugins.values() if platform in each.platforms for name in each.toolsets),
         ]
 
     reason = (

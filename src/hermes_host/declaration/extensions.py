@@ -1,11 +1,16 @@
 """Settings for plugins, and for Swamp, which is one."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from hermes_host import pins
+from hermes_host.declaration import pins
 from hermes_host.declaration.types import ArchivePin, BareOff, Commit, GitUrl, Name, OneOrMore, Section, Text, matching
+from hermesctl.contract.platforms import PLATFORMS
 
-Place = Literal["discord", "telegram", "cron", "cli"]
+PLACES = (*PLATFORMS, "cron", "cli")
+if TYPE_CHECKING:  # mypy cannot read a Literal that is computed
+    Place = str
+else:
+    Place = Literal[PLACES]
 
 
 class Plugin(Section):
@@ -20,7 +25,7 @@ class Plugin(Section):
     toolsets: Annotated[list[Name], OneOrMore] | None = None
     """The toolsets that it registers. The default is its name. If that is wrong, the run says what to write."""
     platforms: Annotated[list[Place], OneOrMore] | None = None
-    """Where its tools are offered: `discord`, `telegram`, `cron`, `cli`. The default is the CLI and, except under
+    """Where its tools are offered: a chat platform, `cron` or `cli`. The default is the CLI and, except under
     `guests`, chat. Its hooks run everywhere."""
 
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import GetCoreSchemaHandler, model_validator
 from pydantic_core import CoreSchema, core_schema
 
-from hermes_host import pins
+from hermes_host.declaration import pins
 from hermes_host.declaration.types import Section
-from hermesctl.files import Data
+from hermesctl.base.files import Data
 
 
 @dataclass(frozen=True)

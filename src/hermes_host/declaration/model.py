@@ -2,11 +2,11 @@
 
 import re
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from hermes_host import pins
+from hermes_host.declaration import pins
 from hermes_host.declaration.extensions import Plugin, Swamp
 from hermes_host.declaration.limits import Audit, Egress
 from hermes_host.declaration.lxc import Lxc
@@ -29,8 +29,13 @@ from hermes_host.declaration.types import (
     Word,
 )
 from hermes_host.declaration.work import Brain, CronJob, OpenCode, Repo, Skill, Ssh
+from hermesctl.contract.platforms import PLATFORMS
 
 PREFIX = "hermes_"
+if TYPE_CHECKING:  # mypy cannot read a Literal that is computed
+    ToolsetPlace = str
+else:
+    ToolsetPlace = Literal["chat", *PLATFORMS, "cron"]
 
 
 class Model(Section):
@@ -86,6 +91,7 @@ class Discord(Platform):
 class Chat(Section):
     """Chat platforms."""
 
+    # One field for each row of PLATFORMS.
     discord: Discord | None = None
     telegram: Telegram | None = None
 
@@ -187,8 +193,8 @@ class Declaration(Section):
     posture: Literal["personal", "autonomous", "guests"] = "personal"
     """`personal` asks before a dangerous command. `autonomous` never asks, in cron jobs neither. `guests` is safe to
     share."""
-    toolsets: dict[Literal["chat", "discord", "telegram", "cron"], Annotated[list[Word], OneOrMore]] = {}
-    """The exact toolsets of a platform; `chat` stands for both chat platforms. An MCP server counts only if named.
+    toolsets: dict[ToolsetPlace, Annotated[list[Word], OneOrMore]] = {}
+    """The exact toolsets of a platform; `chat` stands for all chat platforms. An MCP server counts only if named.
     Under `guests` a chat platform's list can only be narrowed."""
     models: Annotated[list[Model], Field(min_length=1)]
     """The primary model, then the fallbacks in order."""

@@ -6,8 +6,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from hermes_host.declaration.model import Declaration
-from hermes_host.problems import Key, Problem, closest, suggest
-from hermesctl.files import Data
+from hermes_host.declaration.problems import Key, Problem, closest, suggest
+from hermesctl.base.files import Data
 
 _WORDING = {
     "bool_parsing": "must be true or false.",

@@ -81,7 +81,7 @@ class CronJob(Section):
     caps: dict[Name, Annotated[int, Field(ge=0)]] = {}
     """By tool, the most calls in one run, delegates included. Further calls are refused. Each URL counts as a call."""
     deliver: Annotated[str, matching(r"[a-z]+(:-?\d+){0,2}", "must be a platform, or PLATFORM:CHAT_ID.")] | None = None
-    """`discord`, `telegram` or `PLATFORM:CHAT_ID`. The default is the first platform with a home channel."""
+    """A platform of `hermes_chat`, or `PLATFORM:CHAT_ID`. The default is the first platform with a home channel."""
     paused: bool = False
     """Keep the job, and do not run it."""
 

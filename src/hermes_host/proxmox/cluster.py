@@ -13,8 +13,8 @@ import urllib3
 from proxmoxer.tools import Tasks
 
 from hermes_host.declaration.lxc import Lxc
-from hermes_host.host import Host
-from hermesctl.errors import BadInput, Failure
+from hermes_host.inventory.host import Host
+from hermesctl.base.errors import BadInput, Failure
 
 _HOW = (
     "Set PROXMOX_VE_ENDPOINT=https://NODE:8006/ and PROXMOX_VE_API_TOKEN='USER@REALM!NAME=SECRET'. "
@@ -59,6 +59,11 @@ def connect(hosts: list[Host]) -> "Cluster":
     with _explained("the login"):
         api = proxmoxer.ProxmoxAPI(endpoint.netloc, port=endpoint.port or 443, verify_ssl=verify, timeout=20, **login)
     return Cluster(api, principal)
+
+
+def leased_address(host: Host) -> str | None:
+    """Without the cluster's credentials, the host's name is left to DNS."""
+    return connect([host]).leased_address(host.lxc) if host.lxc and is_configured() else None
 
 
 class Cluster:

@@ -7,8 +7,8 @@ from pydantic import Field, ValidationError
 from hermes_host.declaration.lxc import SSH_KEY
 from hermes_host.declaration.parse import explain
 from hermes_host.declaration.types import OneOrMore, Section, matching
-from hermesctl.errors import BadInput
-from hermesctl.files import Data
+from hermesctl.base.errors import BadInput
+from hermesctl.base.files import Data
 
 _ApiPath = Annotated[str, matching(r"(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+", "must be one API path, without wildcards.")]
 

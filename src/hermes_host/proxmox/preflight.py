@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from hermes_host import reach
 from hermes_host.declaration.lxc import Lxc
-from hermes_host.host import Host
-from hermes_host.problems import Problem, suggest
+from hermes_host.declaration.problems import Problem, suggest
+from hermes_host.inventory import reach
+from hermes_host.inventory.host import Host
 from hermes_host.proxmox import privileges
 from hermes_host.proxmox.cluster import Cluster, Refused
 from hermes_host.proxmox.tofu import Workspace, container_address

@@ -2,16 +2,16 @@
 
 import time
 
-from hermes_host.host import Host
+from hermes_host.inventory.host import Host
 from hermes_host.proxmox import cluster
-from hermesctl.errors import Failure
+from hermesctl.base.errors import Failure
 
 _PREFIX = "hermes-host-"
 _KEPT = 2
 
 
 def before_upgrade(host: Host) -> list[str]:
-    if host.lxc is None or host.connection == "trial" or not cluster.is_configured():
+    if host.lxc is None or host.is_trial or not cluster.is_configured():
         return []
     path, name = f"nodes/{host.lxc.node}/lxc/{host.lxc.vmid}/snapshot", _PREFIX + time.strftime("%Y%m%d-%H%M%S")
     try:

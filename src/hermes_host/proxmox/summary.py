@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from hermes_host.proxmox.tofu import CONTAINER, NEVER_DELETES
-from hermesctl import tree
-from hermesctl.errors import Failure
-from hermesctl.files import Data
+from hermesctl.base import tree
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
 
 _REBOOTING = ("memory", "initialization", "network_interface", "console", "operating_system")
 _THINGS = {

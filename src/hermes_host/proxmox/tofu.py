@@ -10,9 +10,9 @@ from pathlib import Path
 import click
 import requests
 
-from hermesctl import files, process
-from hermesctl.errors import Failure
-from hermesctl.files import Data
+from hermesctl.base import files, process
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
 
 CONTAINER = "proxmox_virtual_environment_container"
 PLAN = "saved.tfplan"

@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 
-from hermesctl import redact
-from hermesctl.agent import Agent
 from hermesctl.audit import config, declared, deep, exposure, gateway, ineffective, release, storage, upkeep, workload
-from hermesctl.audit.catalogue import Finding, finding
 from hermesctl.audit.subject import Subject
-from hermesctl.errors import Failure
+from hermesctl.base import redact
+from hermesctl.base.errors import Failure
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.hermes.agent import Agent
 
 Check = Callable[[Subject], Iterable[Finding]]
 

@@ -10,17 +10,17 @@ from unicodedata import normalize
 
 from dotenv.parser import parse_stream
 
-from hermesctl import envfile, files, providers, tree
-from hermesctl.audit.catalogue import Finding, finding
 from hermesctl.audit.subject import Subject
-from hermesctl.files import Data
-from hermesctl.models import chain
+from hermesctl.base import envfile, files, tree
+from hermesctl.base.files import Data
+from hermesctl.contract import chain, providers
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.contract.platforms import PLATFORMS
 
 _BY_PLATFORM = ("platform_toolsets", "known_plugin_toolsets")
 _BEATS_SETTING = {
     "TERMINAL_ENV": ("terminal", "backend"),
-    **{f"DISCORD_{key.upper()}": ("discord", key) for key in ("auto_thread", "require_mention", "allowed_channels")},
-    "TELEGRAM_REQUIRE_MENTION": ("telegram", "require_mention"),
+    **{row.variable(key): (name, key) for name, row in PLATFORMS.items() for key in row.overridden_by_variables},
 }
 _KINDS = {list: "a list", dict: "a mapping", bool: "true or false", int: "a number", float: "a number"}
 

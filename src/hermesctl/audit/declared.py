@@ -3,44 +3,45 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl import envfile, files, layout, tree
-from hermesctl.audit.catalogue import Finding, finding, some
+from hermesctl import resources
 from hermesctl.audit.subject import Subject
-from hermesctl.errors import BadInput
-from hermesctl.git.bundled import name_of
-from hermesctl.git.repo import Repo
-from hermesctl.models.chain import CHAIN_KEYS
-from hermesctl.steps import STEPS, Run
+from hermesctl.base import envfile, files, tree
+from hermesctl.base.errors import BadInput
+from hermesctl.base.run import Run
+from hermesctl.contract import layout, tasks
+from hermesctl.contract.chain import CHAIN_KEYS
+from hermesctl.contract.desired import PARTS, Config
+from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.hermes import applied, approvals
+from hermesctl.hermes.declared import file_of
+from hermesctl.services.git.bundled import name_of
+from hermesctl.services.git.repo import Repo
 
 _HERMES_OWN_KEYS = ("_config_version", "onboarding")
-_APPROVED = layout.STATE / "approved.json"
 
 
 def drift(subject: Subject) -> Iterator[Finding]:
-    """The reconcilers, in check mode. The values of secrets are not on record, so those in place stand for them."""
-    if not subject.declared:
+    """The tasks on record, in check mode. The values of secrets are not on record, so those in place stand for them."""
+    if not subject.agent.is_hosted:
         return
-    present = envfile.read(subject.agent.managed_dir / ".env")
-    secrets = {name: present.get(name, "") for name in subject.declared["secret_names"]}
-    for step in STEPS:
-        run = Run(check=True, secrets=secrets, connection="other")
-        if desired := subject.agent.declared(step):
-            try:
-                run.step(step, desired)
-            except BadInput:
-                continue  # the check of the syntax says so
+    keys, present = applied.on_record(), envfile.read(subject.agent.managed_dir / ".env")
+    lost = [str(file_of(part)) for part in PARTS if not file_of(part).exists()]
+    if lost := lost + [
+        f"the task {cls.module}" for cls in (tasks.Configuration, tasks.Gateway) if cls.module not in keys
+    ]:
+        yield finding("drift", f"What was declared is not on record, so it cannot be compared: {some(lost)}.")
+    for task in filter(None, map(applied.read, keys)):
+        run = Run(check=True, secrets={name: present.get(name, "") for name in task.secrets()})
+        try:
+            resources.apply(task, run)
+        except BadInput:
+            continue  # the check of the syntax says so
         for change in (change for change in run.changes if change.is_drift):
-            keys = [
-                line.partition(":")[0]
-                for line in change.after.splitlines()
-                if change.what == str(subject.agent.config_file)
-            ]
-            what = f"rewrite {change.what}" if change.what.startswith("/") else change.what
-            yield finding("drift", f"A converge would {what}{f' ({some(keys)})' if keys else ''}.")
+            yield finding("drift", f"A converge would {change.what}{f' ({some(change.keys)})' if change.keys else ''}.")
 
 
 def extras(subject: Subject) -> Iterator[Finding]:
-    approved = files.read_record(_APPROVED)
+    approved = approvals.read()
     for kind, found in undeclared(subject).items() if subject.declared else ():
         if new := [name for name, digest in found.items() if approved.get(kind, {}).get(name) != digest]:
             yield finding(f"undeclared.{kind}", f"Nobody declared or approved: {some(new)}.")
@@ -50,24 +51,18 @@ def approve(subject: Subject) -> list[str]:
     """Accept what is there now. A later change to any of it is reported again."""
     with subject.agent.acting():
         found = undeclared(subject)
-    files.write_record(_APPROVED, found)
+    approvals.write(found)
     return [f"{kind} {name}" for kind, names in found.items() for name in names]
-
-
-def approve_settings(values: dict[tree.KeyPath, object]) -> None:
-    """Those that hermes-host itself has put into the agent's config."""
-    approved = files.read_record(_APPROVED)
-    digests = {tree.dotted(key): files.digest(value) for key, value in values.items()}
-    files.write_record(_APPROVED, approved | {"config": approved.get("config", {}) | digests})
 
 
 def undeclared(subject: Subject) -> dict[str, dict[str, str]]:
     """By kind, each name with a digest of its content."""
-    agent, declared, defaults = subject.agent, subject.declared, subject.hermes["defaults"]
+    agent, defaults = subject.agent, subject.hermes["defaults"]
+    declared, cron = agent.declared.required(Config), agent.declared.cron()
     settings = {
         tree.dotted(key): value
         for key, value in tree.leaves(subject.config)
-        if tree.get(declared["home"], key) is tree.MISSING
+        if tree.get(declared.home, key) is tree.MISSING
         and value not in (tree.get(defaults, key), None, [], "")
         and key[0] not in _HERMES_OWN_KEYS
         and not any(key[: len(owned)] == owned for owned in CHAIN_KEYS)
@@ -75,7 +70,7 @@ def undeclared(subject: Subject) -> dict[str, dict[str, str]]:
     jobs = {
         str(job.get("name")): [job.get(key) for key in ("prompt", "script", "schedule", "deliver")]
         for job in agent.cron_jobs()
-        if job.get("name") not in agent.declared("cron").get("jobs", ()) and job.get("state") != "completed"
+        if job.get("name") not in (cron.jobs if cron else ()) and job.get("state") != "completed"
     }
     plugins = [path for folder in ("plugins", "hooks") for path in (subject.home / folder).glob("[!.]*")]
     found = {
@@ -90,10 +85,10 @@ def undeclared(subject: Subject) -> dict[str, dict[str, str]]:
 
 def _skills(subject: Subject) -> files.Data:
     """Those in the brain's remote are there for the owner to read."""
-    brain, folder = subject.agent.declared("brain").get("path"), subject.home / "skills"
+    brain, folder = subject.agent.declared.brain(), subject.home / "skills"
     pushed = []
-    if brain and Path(brain).is_dir():
-        git = Repo(Path(brain), subject.agent.environment())
+    if brain and brain.path and Path(brain.path).is_dir():
+        git = Repo(Path(brain.path), subject.agent.environment())
         pushed = git.attempt("ls-tree", "-rz", "--name-only", f"origin/{git.branch()}:skills").stdout.split("\0")
     bundled = [line.partition(":")[0] for line in files.read_text(folder / ".bundled_manifest").splitlines()]
     skills = (path.relative_to(folder) for path in folder.glob("**/SKILL.md"))

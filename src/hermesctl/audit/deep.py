@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 
 from hermesctl import bridge
-from hermesctl.audit.catalogue import Finding, finding
 from hermesctl.audit.subject import Subject
-from hermesctl.gateway import unit
-from hermesctl.models import probe
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.services.gateway import unit
+from hermesctl.services.models import probe
 
 
 def start_servers(subject: Subject) -> list[Finding]:

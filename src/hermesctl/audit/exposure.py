@@ -4,19 +4,21 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl import postures, tree, yamledit
-from hermesctl.audit.catalogue import Finding, finding, some
 from hermesctl.audit.subject import Subject
+from hermesctl.base import tree, yamledit
+from hermesctl.contract import postures
+from hermesctl.contract.findings import Finding, finding, some
 
 _LOCAL = ("cli", "cron")
 _TRUE = ("1", "true", "yes", "on")
 
 
 def toolsets(subject: Subject) -> Iterator[Finding]:
+    listed = subject.declared.toolsets if subject.declared else {}
     for platform, resolved in subject.hermes["toolsets"].items():
         effective = set(resolved)
         yield finding("tools.effective", f"{platform}: {', '.join(sorted(effective)) or 'none'}")
-        allowed = subject.declared.get("toolsets", {}).get(platform)
+        allowed = set(listed[platform]) if platform in listed else None
         if subject.posture == "guests" and platform not in _LOCAL:
             allowed = set(postures.GUEST_TOOLSETS) & set(postures.GUEST_TOOLSETS if allowed is None else allowed)
         if allowed is not None and (excess := effective - set(allowed)):
@@ -25,7 +27,7 @@ def toolsets(subject: Subject) -> Iterator[Finding]:
 
 def settings(subject: Subject) -> Iterator[Finding]:
     seen = subject.hermes["config"]
-    for key, value in tree.leaves(subject.declared.get("managed", {})):
+    for key, value in tree.leaves(subject.agent.declared.policy()):
         if not yamledit.same(tree.get(seen, key), value):
             yield finding("posture.setting", f"Hermes does not see {tree.dotted(key)} as declared.")
     never_asks = tree.get(seen, ("approvals", "mode")) in ("off", False)

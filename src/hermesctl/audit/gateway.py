@@ -6,10 +6,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl import layout, tree
-from hermesctl.audit.catalogue import Finding, finding, some
 from hermesctl.audit.subject import Subject
-from hermesctl.gateway import running, unit
+from hermesctl.base import tree
+from hermesctl.contract import layout
+from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.services.gateway import running, unit
 
 
 def processes(subject: Subject) -> Iterator[Finding]:
@@ -29,7 +30,8 @@ def processes(subject: Subject) -> Iterator[Finding]:
             yield finding("gateway.absent", f"No gateway has run in {subject.home}.")
         return
     reported = state.get("platforms", {}) if state.get("pid") in [each.pid for each in ours] else {}
-    for name in agent.declared("gateway").get("platforms", reported):
+    declared = agent.declared.gateway()
+    for name in declared.platforms if declared else reported:
         if (seen := tree.get(reported, (name, "state"), "starting")) != "connected":
             yield finding("gateway.disconnected", f"{name} is {seen}.")  # not its error, which can hold the token
     prefix = Path(subject.hermes["executable"]).parent.resolve()

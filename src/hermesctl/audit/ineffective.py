@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from hermesctl import tree
-from hermesctl.audit.catalogue import Finding, finding
-from hermesctl.audit.subject import CHAT_PLATFORMS, Subject
+from hermesctl.audit.subject import Subject
+from hermesctl.base import tree
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
-_ADMIN_LISTS = ("allow_admin_from", "group_allow_admin_from")
 _RESTRICTIONS = (
     *("platform_toolsets", "known_plugin_toolsets", "approvals", "approvals.mode", "approvals.cron_mode"),
     *("agent.disabled_toolsets", "skills.write_approval", "memory.write_approval", "terminal.backend"),
-    *(f"platforms.{name}.extra.{key}" for name in CHAT_PLATFORMS for key in _ADMIN_LISTS),
+    *(f"platforms.{name}.extra.{key}" for name in PLATFORMS for key in ADMIN_LISTS),
 )
 
 
@@ -26,8 +26,8 @@ def _toolsets(subject: Subject) -> Iterator[str]:
     for name in disabled if isinstance(disabled, list) else ():
         if name not in known:
             yield f"agent.disabled_toolsets: {name} is no toolset. Name a toolset, not a tool."
-    for platform in subject.section("platform_toolsets").keys() - CHAT_PLATFORMS:
-        if near := get_close_matches(str(platform), CHAT_PLATFORMS, 1, 0.8):
+    for platform in subject.section("platform_toolsets").keys() - PLATFORMS.keys():
+        if near := get_close_matches(str(platform), PLATFORMS, 1, 0.8):
             yield f"platform_toolsets.{platform} is no platform. Write {near[0]}."
 
 
@@ -44,10 +44,10 @@ def _servers(subject: Subject) -> Iterator[str]:
 
 
 def _admin_lists(subject: Subject) -> Iterator[str]:
-    for name in CHAT_PLATFORMS:
+    for name in PLATFORMS:
         said = {key for block in tree.platform_blocks(name) for key, value in subject.section(*block).items() if value}
-        if said & {*_ADMIN_LISTS, "user_allowed_commands", "group_user_allowed_commands"}:
-            for missing in set(_ADMIN_LISTS) - said:
+        if said & {*ADMIN_LISTS, "user_allowed_commands", "group_user_allowed_commands"}:
+            for missing in set(ADMIN_LISTS) - said:
                 yield f"{name} has no {missing}, so everyone is an admin there. Set both admin lists."
 
 

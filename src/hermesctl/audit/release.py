@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from hermesctl import database, process, records
-from hermesctl.audit.catalogue import Finding, finding
 from hermesctl.audit.subject import Subject
+from hermesctl.base import process
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.hermes import database, records
 
 _SQLITE_FIXES = {(3, 44): 6, (3, 50): 7}  # and all from 3.51.3
 

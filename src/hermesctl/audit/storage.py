@@ -5,11 +5,11 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl import database as databases
-from hermesctl import redact, tree
-from hermesctl.audit.catalogue import Finding, finding, some
 from hermesctl.audit.subject import Subject
-from hermesctl.git.screen import MAX_BYTES
+from hermesctl.base import redact, tree
+from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.hermes import database as databases
+from hermesctl.services.git.screen import MAX_BYTES
 
 _LEAST_FREE = 200_000_000
 _CHECKED_WHOLE = 50_000_000  # of a larger database, only the schema is read

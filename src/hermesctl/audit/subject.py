@@ -5,18 +5,19 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from hermesctl import bridge, envfile, providers, tree, yamlfile
-from hermesctl.agent import Agent
-from hermesctl.errors import BadInput, Failure
-from hermesctl.files import Data
-from hermesctl.models import chain
+from hermesctl import bridge
+from hermesctl.base import envfile, tree, yamlfile
+from hermesctl.base.errors import BadInput, Failure
+from hermesctl.base.files import Data
+from hermesctl.contract import chain, providers
+from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.hermes.agent import Agent
 
-CHAT_PLATFORMS = ("discord", "telegram")
 WATCHED_VARIABLES = (
     "HERMES_YOLO_MODE",
     *(
         f"{name.upper()}_{ending}"
-        for name in ("gateway", *CHAT_PLATFORMS)
+        for name in ("gateway", *PLATFORMS)
         for ending in ("ALLOW_ALL_USERS", "ALLOWED_USERS")
     ),
 )
@@ -25,21 +26,21 @@ WATCHED_VARIABLES = (
 class Subject:
     def __init__(self, agent: Agent, posture: str | None) -> None:
         self.agent, self.home = agent, agent.home
-        self.declared = agent.declared("config")
-        self.posture = posture or self.declared.get("posture")
+        self.declared = agent.declared.config()
+        self.posture = posture or (self.declared.posture if self.declared else None)
         self.config_files = (agent.config_file, agent.managed_dir / "config.yaml")
         self.syntax_errors: list[str] = []
         with agent.acting():
             self.config, self.managed = (self._parsed(path) for path in self.config_files)
         self.starting_servers: Callable[[], Data] | None = None
         self._answer: Data | Failure | None = None
-        platforms = [*agent.declared("gateway").get("platforms", ()), *self.declared.get("toolsets", ())]
+        platforms = [*agent.declared.platforms(), *(self.declared.toolsets if self.declared else ())]
         with agent.acting(), suppress(Failure, OSError):
-            platforms += [name for name in CHAT_PLATFORMS if f"{name.upper()}_BOT_TOKEN" in self.variables]
+            platforms += [name for name, row in PLATFORMS.items() if row.token in self.variables]
         # Finding the admins imports every chat library, and only guests are kept out by them.
         request = {"platforms": platforms, "variables": WATCHED_VARIABLES, "access": self.posture == "guests"}
         request["providers"] = [route.provider for route in chain.of(self.merged) if self._may_vary(route.provider)]
-        request["plugins"] = bool(self.declared.get("plugins"))
+        request["plugins"] = bool(self.declared and self.declared.plugins)
         try:
             self._wait = bridge.begin(agent, "effective", request)  # it works while the other checks run
         except Failure as failure:

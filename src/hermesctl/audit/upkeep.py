@@ -4,15 +4,17 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
-from hermesctl import files, providers
-from hermesctl.audit.catalogue import Finding, finding
 from hermesctl.audit.subject import Subject
-from hermesctl.errors import BadInput
-from hermesctl.files import Data
-from hermesctl.gateway import running
-from hermesctl.git import jobs, sync
-from hermesctl.git.repo import Repo
-from hermesctl.models import chain, followers
+from hermesctl.base import files
+from hermesctl.base.errors import BadInput
+from hermesctl.base.files import Data
+from hermesctl.contract import chain, providers
+from hermesctl.contract.desired import PULL_JOB
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.services.gateway import running
+from hermesctl.services.git import jobs, sync
+from hermesctl.services.git.repo import Repo
+from hermesctl.services.models import followers
 
 _OVERDUE_SECONDS = 900
 _UNPUSHED_SECONDS = 3600
@@ -64,9 +66,8 @@ def cron(subject: Subject) -> Iterator[Finding]:
             yield finding("cron.unrunnable", f"{name} delivers to `local`, so its failure would reach nobody.")
         if primary and followers.was_made_under_another(job, primary) and subject.hermes["cron"]["reads_snapshots"]:
             yield finding("cron.unrunnable", f"{name} was made under another model, and Hermes may skip it.")
-    for trouble in (
-        jobs.troubles(subject.agent, jobs.PULL).values() if subject.agent.declared("brain").get("repos") else ()
-    ):
+    clones = subject.agent.declared.brain()
+    for trouble in jobs.troubles(subject.agent, PULL_JOB).values() if clones and clones.repos else ():
         yield finding("cron.failed", trouble["message"])
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from hermesctl import files, process
-from hermesctl.audit.catalogue import Finding, finding, some
 from hermesctl.audit.subject import Subject
+from hermesctl.base import files, process
+from hermesctl.base.errors import Failure
 from hermesctl.bridge.resident import LOADED
-from hermesctl.errors import Failure
-from hermesctl.steps import plugins
+from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.services.configuration import plugins
 
 
 def loaded(subject: Subject) -> Iterator[Finding]:
@@ -26,21 +26,21 @@ def loaded(subject: Subject) -> Iterator[Finding]:
 
 
 def exposure(subject: Subject) -> Iterator[Finding]:
-    for name, plugin in subject.declared.get("plugins", {}).items():
+    for name, plugin in subject.declared.plugins.items() if subject.declared else ():
         registered = subject.hermes["plugins"].get(name, {}).get("toolsets", [])
         for platform, toolsets in subject.hermes["toolsets"].items():
-            leaked = set(registered) & set(toolsets) if platform not in plugin["platforms"] else set()
-            if leaked or set(registered) - set(plugin["toolsets"]):
+            leaked = set(registered) & set(toolsets) if platform not in plugin.platforms else set()
+            if leaked or set(registered) - set(plugin.toolsets):
                 fix = f"Declare it with toolsets: [{', '.join(registered)}]"
                 yield finding("tools.mismatch", f"The tools of the plugin {name} are not kept to its platforms.", fix)
 
 
 def limits(subject: Subject) -> Iterator[Finding]:
-    declared = subject.declared.get("limits", {})
-    patterns = declared.get("forbidden_secrets", ())
+    if subject.declared is None:
+        return
+    patterns, most = subject.declared.limits.forbidden_secrets, subject.declared.limits.soul_max_chars
     held = [name for name in subject.agent.variables() for each in patterns if fnmatchcase(name.upper(), each.upper())]
     if held:
         yield finding("secrets.forbidden", f"This host holds {some(set(held))}.")
-    most = declared.get("soul_max_chars")
     if most and (size := len(files.read_text(subject.home / "SOUL.md"))) > most:
         yield finding("soul.size", f"SOUL.md has {size} characters, and may have {most}.")

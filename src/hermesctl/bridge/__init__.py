@@ -9,12 +9,13 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from hermesctl import layout, process
-from hermesctl.errors import Failure
-from hermesctl.files import Data
+from hermesctl.base import process
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.contract import layout
 
 if TYPE_CHECKING:
-    from hermesctl.agent import Agent
+    from hermesctl.hermes.agent import Agent
 
 # Appended to the path, so that nothing of ours can shadow a module of Hermes.
 _START = "import sys; sys.path.append(sys.argv[-2]); from hermesctl.bridge.serve import main; main(sys.argv[-1])"

@@ -3,9 +3,9 @@
 from importlib import import_module
 from typing import NoReturn
 
+from hermesctl.base.files import Data
 from hermesctl.bridge import credentials
 from hermesctl.bridge.serve import internal
-from hermesctl.files import Data
 
 
 def answer(request: Data) -> Data:

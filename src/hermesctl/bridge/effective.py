@@ -7,11 +7,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from hermesctl import tree
+from hermesctl.base import tree
+from hermesctl.base.files import Data
 from hermesctl.bridge import models
 from hermesctl.bridge.resident import loaded_plugins
 from hermesctl.bridge.serve import if_present, internal
-from hermesctl.files import Data
 
 _CHANGES = {"os.chmod", "os.chown", "os.mkdir", "os.remove", "os.rename", "os.rmdir", "os.symlink", "os.utime"}
 

@@ -1,7 +1,7 @@
 """The tools that each MCP server lists, started as the gateway does. `hermes mcp test` exits 0 for a broken one."""
 
+from hermesctl.base.files import Data
 from hermesctl.bridge.serve import internal
-from hermesctl.files import Data
 
 _HOMES = ("tools.mcp_tool", "tools.mcp_tool_discovery", "tools.mcp_tool_lifecycle")
 

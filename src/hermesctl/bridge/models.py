@@ -3,10 +3,10 @@
 from contextlib import suppress
 from typing import NoReturn
 
-from hermesctl import tree
+from hermesctl.base import tree
+from hermesctl.base.files import Data
 from hermesctl.bridge import credentials
 from hermesctl.bridge.serve import if_present, internal
-from hermesctl.files import Data
 
 
 class _RefreshDue(BaseException):

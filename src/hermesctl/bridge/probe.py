@@ -17,9 +17,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NoReturn
 
+from hermesctl.base.files import Data
 from hermesctl.bridge import credentials
 from hermesctl.bridge.serve import MissingCall, describe, internal
-from hermesctl.files import Data
 
 _PROMPT = "Reply with the word pong."
 _NEEDED_BY_EVERY_CALL = ("agent.agent_init", "agent.conversation_loop", "httpcore", "openai.resources.chat")

@@ -7,9 +7,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from hermesctl import files, layout, records
+from hermesctl.base import files
+from hermesctl.base.files import Data
 from hermesctl.bridge.serve import internal
-from hermesctl.files import Data
+from hermesctl.contract import layout
+from hermesctl.contract.desired import Cron
+from hermesctl.hermes.declared import Declared
 
 LOADED = layout.GATEWAY_RUNTIME / "plugins.json"
 
@@ -68,6 +71,7 @@ class Caps:
             if not job:
                 return {}, Counter()
             name = (internal("get_job", "cron.jobs")(job[1]) or {}).get("name")
-            run = records.desired("cron")["jobs"].get(name, {}).get("caps", {}), Counter()
+            declared = Declared().required(Cron).jobs.get(str(name))
+            run = declared.caps if declared else {}, Counter()
         self._runs |= dict.fromkeys(filter(None, ids), run)
         return run

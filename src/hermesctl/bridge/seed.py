@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from hermesctl.base.files import Data
 from hermesctl.bridge.serve import internal
-from hermesctl.files import Data
 
 
 def answer(request: Data) -> Data:

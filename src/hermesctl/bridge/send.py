@@ -6,8 +6,8 @@
 import json
 from importlib import import_module
 
+from hermesctl.base.files import Data
 from hermesctl.bridge.serve import internal
-from hermesctl.files import Data
 
 
 def answer(request: Data) -> Data:

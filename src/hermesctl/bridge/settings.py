@@ -1,8 +1,8 @@
 """The value in effect of each setting that has a default, after Hermes' own migration if that is asked for."""
 
-from hermesctl import tree
+from hermesctl.base import tree
+from hermesctl.base.files import Data
 from hermesctl.bridge.serve import internal
-from hermesctl.files import Data
 
 
 def answer(request: Data) -> Data:

@@ -1,0 +1,46 @@
+"""Check the host's settings, and compile them into the desired state."""
+
+from dataclasses import asdict
+
+from ansible.plugins.action import ActionBase
+
+from hermes_host.commands.play import FACT, SoFar
+from hermes_host.inventory import host, reach
+from hermes_host.inventory.variables import Variables
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+
+
+class ActionModule(ActionBase):  # type: ignore[misc]
+    def run(self, tmp: None = None, task_vars: Data | None = None) -> Data:
+        assert task_vars is not None
+        variables = Variables(task_vars, self._templar, self._loader)
+        loaded = host.load(task_vars["inventory_hostname"], variables, "required")
+        try:
+            host.require_valid(host.check_files(variables))
+            host.require_valid(loaded.problems)
+            implied = self._implied(loaded, task_vars)
+        except Failure as error:
+            return {"failed": True, "msg": str(error)}
+        so_far = SoFar(play=self._task.get_play()._uuid, is_by_ssh=loaded.is_by_ssh)
+        return asdict(loaded.desired) | {
+            "changed": False,
+            "warnings": [str(problem) for problem in loaded.problems],
+            "implied": implied,
+            "ansible_facts": {FACT: so_far.as_fact()},
+        }
+
+    def _implied(self, loaded: host.Host, task_vars: Data) -> Data:
+        written = task_vars["hostvars"][loaded.name]  # in task_vars, Ansible has filled in a default address
+        has_address = bool({"ansible_host", "ansible_ssh_host"} & set(written))
+        implied = reach.implied_variables(loaded, _leased_address, has_address=has_address)
+        if task_vars.get(reach.CHECKS_KEYS) and self._connection.has_option("ssh_args"):
+            # Of all that Ansible passes to ssh, these arguments come first.
+            implied["ansible_ssh_args"] = f"{reach.NEW_KEYS_ONLY} {self._connection.get_option('ssh_args') or ''}"
+        return implied
+
+
+def _leased_address(loaded: host.Host) -> str | None:
+    from hermes_host.proxmox import cluster  # slow to import, and only DHCP needs it
+
+    return cluster.leased_address(loaded)

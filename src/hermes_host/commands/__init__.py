@@ -1,0 +1,1 @@
+"""What the commands of `hermes-host` and the Ansible plugins do."""

@@ -1,0 +1,92 @@
+"""What the action plugin knows of one host in one play, and what it makes of the host's replies."""
+
+from dataclasses import asdict, dataclass, field
+
+from hermesctl.base import typed
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Change, Loaded
+from hermesctl.contract.exchange import Reply
+from hermesctl.contract.tasks import Audit, Survey, Task
+
+FACT = "converge"
+
+
+@dataclass(kw_only=True)
+class SoFar:
+    """It passes from task to task as a fact, and holds no secret."""
+
+    play: str  # a fact cache may bring back that of an earlier run
+    is_by_ssh: bool
+    is_surveyed: bool = False
+    is_fresh: bool = True
+    settled: dict[str, list[str]] = field(default_factory=dict)
+    met: dict[str, str] = field(default_factory=dict)  # each task's digest, by its key
+    roles: list[str] = field(default_factory=list)
+    reloads: list[Loaded] = field(default_factory=list)
+    has_fresh_apt_lists: bool = False
+    rights_will_change: bool = False
+    awaits_its_units: bool = False
+    foreseen: list[str] = field(default_factory=list)  # in check mode, the changes
+    notes: list[str] = field(default_factory=list)
+
+    def answer(self, task: Task, *, check: bool) -> Reply | None:
+        """A reply that needs no round trip, if there is one."""
+        if task.key in self.met and not task.always_goes_to_the_host:
+            if self.met[task.key] == task.digest:
+                return Reply()
+            raise Failure(
+                f"Another task has used {task.key} with other arguments, and each would undo the other. "
+                "Give this one an id of its own or, where the module has no id, make them one task."
+            )
+        if task.digest in self.settled:
+            return Reply(notes=self.settled[task.digest])
+        if not check or isinstance(task, Survey):
+            return None
+        can_look = not self.is_fresh or (self.is_surveyed and task.works_on_a_bare_host)
+        return None if can_look and not isinstance(task, Audit) else Reply(changes=list(map(Change, task.makes())))
+
+    def as_fact(self) -> Data:
+        """With every field, as the roles read some, and Ansible may merge it into the last one."""
+        return asdict(self) | {"reloads": typed.dump(self.reloads)}
+
+    def roles_before(self, role: str) -> list[str]:
+        return [each for each in self.roles if each not in ("", role)]
+
+    def unmet(self, task: Task) -> list[str]:
+        """The digests of the settled tasks that are still to come."""
+        return sorted(self.settled.keys() - {*self.met.values(), task.digest})
+
+    def take(self, task: Task, role: str, reply: Reply, *, check: bool) -> Data:
+        """Gives the task's result, in Ansible's terms."""
+        # What two tasks both need, such as Node.js, a real run installs once.
+        once = {change.what: change for change in reply.changes}
+        changes = [change for what, change in once.items() if what not in self.foreseen]
+        self.foreseen += [change.what for change in changes if check]
+        self.met[task.key] = task.digest
+        self.roles = list(dict.fromkeys([*self.roles, role]))
+        self.notes += reply.notes
+        self.reloads = list(dict.fromkeys([*self.reloads, *reply.reloads]))
+        self.has_fresh_apt_lists |= reply.has_fresh_apt_lists
+        if reply.rights_will_change is not None:
+            self.rights_will_change = reply.rights_will_change
+        if reply.awaits_its_units is not None:
+            self.awaits_its_units = reply.awaits_its_units
+        if reply.settled is not None:
+            self.settled = reply.settled
+        if reply.is_fresh is not None:
+            self.is_surveyed, self.is_fresh = True, reply.is_fresh
+        if check and self.is_fresh and isinstance(task, Audit):
+            self.notes += ["This host is fresh. A real run would:", *self.foreseen]
+        result = {
+            "changed": bool(changes),
+            "changes": [change.what for change in changes],
+            "diff": [_as_diff(change) for change in changes],
+        }
+        return result | ({"failed": True, "msg": reply.failure} if reply.failure else {})
+
+
+def _as_diff(change: Change) -> Data:
+    if change.before == change.after:
+        return {"prepared": f"{change.what}\n"}
+    return {"before_header": change.what, "after_header": change.what, "before": change.before, "after": change.after}

@@ -1,7 +1,0 @@
-"""Skills and starter files that the agent gets."""
-
-from pathlib import Path
-
-
-def read(name: str) -> str:
-    return (Path(__file__).parent / name).read_text()

@@ -1,0 +1,1 @@
+"""Files, processes and text. Nothing here knows of Hermes."""

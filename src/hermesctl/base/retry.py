@@ -1,0 +1,24 @@
+"""Downloads that fail for a moment."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from hermesctl.base.errors import Failure
+
+PAUSES = (1.0, 4.0)
+
+_Result = TypeVar("_Result")
+
+
+class Passing(Failure):
+    """A failure that another try may not meet."""
+
+
+def again_if_passing(action: Callable[[], _Result]) -> _Result:
+    for pause in PAUSES:
+        try:
+            return action()
+        except Passing:
+            time.sleep(pause)
+    return action()

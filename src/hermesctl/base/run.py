@@ -1,0 +1,104 @@
+"""One pass of a reconciler, which looks first and changes only what differs."""
+
+import os
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+from pathlib import Path
+
+from hermesctl.base import files
+from hermesctl.base.files import Data
+
+
+class Loaded(StrEnum):
+    """What the gateway reads only when it starts. The values are the keys of a running gateway's stamp."""
+
+    RELEASE = "the release"
+    UNIT = "the unit"
+    POLICY = "the policy"
+    SETTINGS = "the settings"
+    VARIABLES = "the secrets or variables"
+    SKILLS = "the declared skills"
+    PLUGINS = "the plugins"
+    SERVERS = "the MCP servers"
+
+
+class Proof(Enum):
+    """What a reconciler can have the audit prove before it goes on."""
+
+    HOST = auto()
+    PLUGINS = auto()
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str  # it follows "A converge would"
+    before: str = ""
+    after: str = ""
+    is_drift: bool = True  # false for upkeep that makes no difference to the agent
+    keys: list[str] = field(default_factory=list)  # the settings that differ, for the audit, which shows no diff
+
+    @classmethod
+    def of_settings(cls, what: str, before: Data, after: Data, *, is_drift: bool = True) -> "Change":
+        from hermesctl.base import yamlfile  # which a bare host cannot import
+
+        old, new = (yamlfile.dump(each) if each else "" for each in (before, after))
+        return cls(what, old, new, is_drift, list(after))
+
+
+def _no_audit(proof: Proof) -> None:
+    raise RuntimeError(f"This run has no audit to give {proof}.")
+
+
+@dataclass
+class Run:
+    check: bool = False
+    is_by_ssh: bool = False
+    secrets: dict[str, str] = field(default_factory=dict)
+    prove: Callable[[Proof], None] = _no_audit  # raises a Failure
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # for the summary at the end of a converge
+    reloads: list[Loaded] = field(default_factory=list)  # what this converge changes, or would
+    has_fresh_apt_lists: bool = False
+    rights_will_change: bool = False  # the gateway's are the old ones, and the declaration has others
+    has_stale_records: bool = False  # found by a check: the reconciler has to run, though it will show no change
+
+    def change(self, what: str, before: str = "", after: str = "", *, is_drift: bool = True) -> bool:
+        """Report a difference, and say whether to mend it."""
+        return self.report(Change(what, before, after, is_drift))
+
+    def report(self, change: Change) -> bool:
+        self.changes.append(change)
+        return not self.check
+
+    def keep(self, path: Path, record: Data) -> None:
+        """Bookkeeping, which is not shown as a change."""
+        if self.check:
+            self.has_stale_records |= files.digest(files.read_record(path)) != files.digest(record)
+        else:
+            files.write_record(path, record)
+
+    def file(self, path: Path, text: str | None, mode: int = 0o644) -> bool:
+        """Have one of root's files hold this text or, without text, be absent. Gives whether it differed."""
+        old = files.read_any_text(path)
+        if old == (text or ""):
+            self.permissions(path, mode)
+            return False
+        if self.change(f"{'write' if text else 'remove'} {path}", old, text or ""):
+            files.write(path, text, mode) if text else path.unlink()
+        return True
+
+    def link(self, path: Path, target: Path) -> None:
+        if not files.links_to(path, target) and self.change(f"link {path} to {target}"):
+            files.link(path, target)
+
+    def permissions(self, path: Path, mode: int, group: int = 0) -> None:
+        """Have root own a path that exists."""
+        if not path.exists():
+            return
+        found = path.stat()
+        differs = (found.st_uid, found.st_gid, stat.S_IMODE(found.st_mode)) != (0, group, mode)
+        if differs and self.change(f"make {path} root's, with mode {mode:o}"):
+            os.chown(path, 0, group)
+            path.chmod(mode)

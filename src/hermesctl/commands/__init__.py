@@ -1,0 +1,1 @@
+"""The entry points: for people, for units and for Ansible."""

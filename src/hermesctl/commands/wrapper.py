@@ -1,0 +1,58 @@
+"""`hermes` on PATH: always the right user, home and release."""
+
+import os
+from typing import NoReturn
+
+from hermesctl.base.errors import Failure
+from hermesctl.contract import layout
+from hermesctl.hermes import agent, records
+
+_ONE_GATEWAY = f"systemd runs the one gateway here. As root, use: systemctl start|stop|restart {layout.UNIT}"
+_ONE_HOME = "a profile is a second home. For a second agent, add a second host to the inventory."
+_PINNED = "the release is pinned. Change hermes_version in the inventory, and run the playbook."
+
+# Hermes' own options, which may come before its command. A test compares them with each release's parser.
+VALUED = (
+    *("-z", "--oneshot", "-m", "--model", "--provider", "-t", "--toolsets", "-s", "--skills"),
+    *("-r", "--resume", "-c", "--continue", "--reasoning", "--usage-file", "--in"),
+)
+SWITCHES = (
+    *("-V", "--version", "-w", "--worktree", "--yolo", "--accept-hooks", "--pass-session-id", "--no-restore-cwd"),
+    *("--ignore-user-config", "--ignore-rules", "--safe-mode", "--tui", "--native", "--tui-native", "--cli", "--dev"),
+)
+
+_GATEWAY_VERBS = ("", "run", "start", "stop", "restart", "install", "uninstall", "setup")
+_REFUSED = {
+    **{("gateway", verb): _ONE_GATEWAY for verb in _GATEWAY_VERBS},
+    **{("profile", verb): _ONE_HOME for verb in ("create", "use", "import", "install")},
+}
+
+
+def main(arguments: list[str]) -> NoReturn:
+    if reason := why_refused(arguments):
+        raise Failure(f"Refused: {reason}")
+    hosted, launcher = agent.hosted(), records.release()["launcher"]
+    os.execve(launcher, [launcher, *arguments], hosted.become())
+
+
+def why_refused(arguments: list[str]) -> str | None:
+    if {"-h", "--help"} & set(arguments):
+        return None
+    if any(word.partition("=")[0] in ("-p", "--profile") for word in arguments):
+        return _ONE_HOME
+    for command, verb in _readings(arguments):
+        if reason := _PINNED if command in ("update", "uninstall") else _REFUSED.get((command, verb)):
+            return reason
+    return None
+
+
+def _readings(arguments: list[str]) -> set[tuple[str, str]]:
+    """The command and its verb. An option that we do not know may or may not take the next word, so both count."""
+    states: set[tuple[tuple[str, ...], bool]] = {((), False)}  # the words so far, and whether a value is due
+    for word in arguments:
+        if word.startswith("-") and " " not in word:
+            takes_one = [False] if "=" in word or word in SWITCHES else [True] if word in VALUED else [False, True]
+            states = {(words, is_due) for words, _ in states for is_due in takes_one}
+        else:
+            states = {(words if is_due else (*words, word)[:2], False) for words, is_due in states}
+    return {(*words, "", "")[:2] for words, _ in states}  # type: ignore[misc]

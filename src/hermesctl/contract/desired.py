@@ -1,0 +1,270 @@
+"""The desired state: what the workstation compiles, the roles hand on and the host keeps. It holds no secret.
+
+`Data` is for what is Hermes' own. A field's docstring describes the argument of that name in `ansible-doc`.
+"""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from hermesctl.base.files import Data
+
+SYNC_JOB, PULL_JOB = "brain-sync", "repos-pull"
+OWN_PLUGIN = "hermes_host"  # enforces caps as a plugin, and reports what the gateway loaded as a hook
+# From 0.21.6. Without it, a `hermes` in ~/.local/bin would pass our wrapper over.
+INSTALLER_SETTINGS = {"cli": {"expose_on_path": False}}
+
+
+class Part:
+    """One that the host keeps as desired/NAME.json, for the commands that run there without Ansible."""
+
+    part: ClassVar[str]
+
+    def read_from_the_record(self) -> Data:
+        """By title, the settings that take effect by being on record. A change of one is a change of the host."""
+        return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Download:
+    url: str
+    sha256: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Archive:
+    version: str
+    sources: dict[str, Download]  # by Debian's name of the architecture
+    setting: str  # what to change if it cannot be installed
+
+
+@dataclass(frozen=True, kw_only=True)
+class NpmPackage:
+    files: dict[str, str]  # package.json and its lock
+    entry: str
+    command: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenCode:
+    config: Data
+    key_env: str
+    timeout: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sandbox:
+    image: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Toolchain(Part):
+    part = "toolchain"
+    tools: list[str] = field(default_factory=list)  # those that are on; the role has their packages
+    packages: list[str]  # further ones
+    archives: dict[str, Archive]
+    npm: dict[str, NpmPackage]
+    opencode: OpenCode | None = None
+    sandbox: Sandbox | None
+
+    def read_from_the_record(self) -> Data:
+        return {"OpenCode's settings": self.opencode}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release(Part):
+    part = "hermes"
+    version: str
+    """The name that the release is shown by."""
+    uv: str
+    """The hashed requirements of uv, which builds it."""
+    requirements: str = ""
+    """For a release from PyPI, its hashed requirements."""
+    commit: str = ""
+    """For any other release, its commit."""
+    repo: str = ""
+    """The repository that has the commit."""
+    branch: str = ""
+    """A branch that holds the commit, for Hermes' own installer."""
+    tools: list[str] = field(default_factory=list)
+    """Further tools for Hermes' own installer."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mcp(Part):
+    part = "mcp"
+    npm: dict[str, NpmPackage]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SshHost:
+    host: str
+    user: str
+    port: int
+    host_key: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitIdentity:
+    name: str
+    """The name on the agent's commits."""
+    email: str
+    """The address on the agent's commits."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forgejo:
+    host: str
+    user: str
+    token_env: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Access:
+    hosts: dict[str, SshHost]
+    git: GitIdentity
+    forgejo: Forgejo | None
+    inbound: list[str] | bool | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clone:
+    repo: str
+    branch: str | None
+    path: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Brain(Part):
+    part = "brain"
+    path: str | None
+    repo: str = ""
+    branch: str | None = None
+    repos: dict[str, Clone]
+
+    def read_from_the_record(self) -> Data:
+        return {"the branches to pull": {name: each.branch for name, each in self.repos.items() if each.branch}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugin:
+    repo: str
+    commit: str
+    folder: str | None
+    toolsets: list[str]
+    platforms: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Swamp:
+    repo: str
+    extensions: dict[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    forbidden_secrets: list[str]
+    soul_max_chars: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BrokenModel:
+    provider: str
+    model: str
+    reason: str
+    since: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config(Part):
+    part = "config"
+    managed: Data
+    """The policy, for /etc/hermes/config.yaml."""
+    env: dict[str, str]
+    """The variables that are no secret, for /etc/hermes/.env."""
+    secret_names: list[str]
+    """The names in hermes_secrets whose values go into /etc/hermes/.env too."""
+    home: Data
+    """The settings to merge into the agent's own config.yaml."""
+    models: list[Data]
+    """The model chain. A switch on the host is kept until this changes too."""
+    broken: list[BrokenModel]
+    """The models that switch-model refuses."""
+    skills: dict[str, str]
+    """By name, the text of each skill that the agent can read and not change."""
+    plugins: dict[str, Plugin]
+    """By name, the plugins to link into the home. The module plugins has fetched them."""
+    swamp: Swamp | None
+    """The repository in which Swamp's scheduler runs."""
+    posture: str
+    """The posture that the audit expects."""
+    toolsets: dict[str, list[str]]
+    """By platform, the toolsets that the audit allows."""
+    limits: Limits
+    """The limits that the audit checks."""
+
+    def read_from_the_record(self) -> Data:
+        return {
+            "what the audit expects": {"posture": self.posture, "limits": self.limits, "plugins": self.plugins},
+            "the list of broken models": self.broken,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    schedule: str
+    paused: bool
+    fields: Data  # as in Hermes' job store
+    caps: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cron(Part):
+    part = "cron"
+    jobs: dict[str, Job]
+    """The jobs, by name."""
+    scripts: dict[str, str]
+    """By file name, the text of each script that a job runs."""
+
+    def read_from_the_record(self) -> Data:
+        return {"the caps of cron jobs": {name: job.caps for name, job in self.jobs.items() if job.caps}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destination:
+    host: str
+    port: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Watch:
+    daily_probe: bool
+    platforms: list[str]  # those with a home channel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gateway(Part):
+    part = "gateway"
+    platforms: list[str]
+    egress: list[Destination] | None  # what stays open of the private ranges, or None if all of them do
+    watch: Watch
+
+    def read_from_the_record(self) -> Data:
+        return {"what the audit's timer does": self.watch}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Desired:
+    """The variable `desired` of the roles."""
+
+    toolchain: Toolchain
+    hermes: Release
+    mcp: Mcp
+    access: Access
+    brain: Brain
+    config: Config
+    cron: Cron
+    gateway: Gateway
+    audit_minutes: int
+
+
+PARTS: dict[str, type[Part]] = {cls.part: cls for cls in Part.__subclasses__()}

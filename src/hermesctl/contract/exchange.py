@@ -1,0 +1,36 @@
+"""One round trip between the action plugin and the host."""
+
+from dataclasses import dataclass, field
+
+from hermesctl.base.files import Data
+from hermesctl.base.run import Change, Loaded
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    module: str
+    arguments: Data
+    role: str = ""
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    is_by_ssh: bool = False
+    reloads: list[Loaded] = field(default_factory=list)
+    has_fresh_apt_lists: bool = False
+    rights_will_change: bool = False
+    settled: list[str] = field(default_factory=list)  # digests of later tasks, to look at again after a change
+    # These roles have run whole, so their records that are not among `met` belong to tasks that are gone.
+    finished_roles: list[str] = field(default_factory=list)
+    met: list[str] = field(default_factory=list)
+
+
+@dataclass(kw_only=True)
+class Reply:
+    failure: str | None = None
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    reloads: list[Loaded] = field(default_factory=list)
+    has_fresh_apt_lists: bool = False
+    # By digest, the tasks that would change nothing, with their notes. None if the host did not look.
+    settled: dict[str, list[str]] | None = None
+    is_fresh: bool | None = None  # from the survey: whether Hermes has yet to be installed
+    rights_will_change: bool | None = None
+    awaits_its_units: bool | None = None  # the gateway is stopped, and its config is whole

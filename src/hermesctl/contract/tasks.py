@@ -1,0 +1,454 @@
+"""The arguments of each Ansible module. `hermesctl.resources` has a reconciler of the same name.
+
+The docstrings are what `ansible-doc` shows. `makes` is what `--check` lists for a fresh host, where a reconciler has
+nothing to look at yet.
+"""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from hermesctl.base import files, typed
+from hermesctl.base.files import Data
+from hermesctl.contract import desired, layout
+
+MODULES: dict[str, type["Task"]] = {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    module: ClassVar[str]
+    always_goes_to_the_host: ClassVar[bool] = False  # as opposed to being answered from the survey
+    works_on_a_bare_host: ClassVar[bool] = False
+    may_grant: ClassVar[bool] = True  # whether the running agent could use at once what the task brings
+
+    def __init_subclass__(cls, module: str = "") -> None:
+        if module:
+            cls.module, MODULES[module] = module, cls
+
+    @property
+    def key(self) -> str:
+        """The name of its record."""
+        return self.module
+
+    @property
+    def digest(self) -> str:
+        return files.digest([self.module, typed.dump(self)])
+
+    def secrets(self) -> list[str]:
+        """The names whose values its reconciler gets. The values enter no record, digest or fact."""
+        return []
+
+    def makes(self) -> list[str]:
+        return []
+
+    def _require(self, argument: str, values: Iterable[str], pattern: str, advice: str) -> None:
+        for value in values:
+            if not re.fullmatch(pattern, value):
+                raise typed.Mismatch(f"{self.module}.{argument}: {value!r} {advice}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Collection(Task):
+    id: str
+    """A name of your choice. The task removes what it has listed under this name before, and no longer lists."""
+
+    def __post_init__(self) -> None:
+        self._require("id", [self.id], r"[a-z0-9][a-z0-9_-]{0,63}", "may hold only small letters, digits, - and _")
+
+    @property
+    def key(self) -> str:
+        return f"{self.module}.{self.id}"
+
+
+def _installs(names: Iterable[str]) -> list[str]:
+    return [f"install {name}" for name in names]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey(Task, module="survey"):
+    """Refuse a host that cannot be set up, and find the tasks that have nothing to do.
+
+    One round trip replays the records of all earlier tasks. A task that is unchanged since then, and would change
+    nothing, makes no round trip of its own.
+    """
+
+    always_goes_to_the_host = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Withdraw(Task, module="withdraw"):
+    """Shut out those who lose their access or their rank.
+
+    It comes first, as later tasks bring in tools and keys while the old gateway still runs. If the policy or the
+    toolsets are to change too, the first such task shuts everyone out, until the module configuration has run.
+    """
+
+    may_grant = False
+    env: dict[str, str]
+    """The declared variables, which hold the allow lists."""
+    managed: Data
+    """The declared policy, which holds the owners."""
+    home: Data
+    """The declared settings, which may hold toolsets and MCP servers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Packages(_Collection, module="packages"):
+    """Install Debian packages.
+
+    A package that hermes-host brought in is removed once no task lists it and no other package needs it.
+    """
+
+    works_on_a_bare_host = True
+    names: list[str]
+    """The packages. A name that an installed package provides counts as installed."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("names", self.names, r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", "is not the name of a Debian package")
+        if self.id in (Release.packages_id, Docker.packages_id, Egress.packages_id):
+            raise typed.Mismatch(f"packages.id: another module keeps its packages as {self.id}. Choose another id.")
+
+    def makes(self) -> list[str]:
+        return _installs(self.names)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Program(Task, module="program"):
+    """Install hermesctl, the host's side of hermes-host, as /usr/local/bin/hermesctl."""
+
+    may_grant = False
+
+    def makes(self) -> list[str]:
+        return [f"install {layout.PROGRAM}", f"create {layout.EMPTY}"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Links(_Collection, module="links"):
+    """Put commands on the PATH, as links in /usr/local/bin."""
+
+    commands: dict[str, str | None]
+    """By name, the path that each leads to. One without a path is absent."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("commands", self.commands, r"\w[\w.+-]*", "is not the name of a command")
+        self._require("commands", filter(None, self.commands.values()), r"/.+", "is not an absolute path")
+
+    def makes(self) -> list[str]:
+        return [f"link {layout.BIN / name} to {target}" for name, target in self.commands.items() if target]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Files(_Collection, module="files"):
+    """Write files that are root's and that everyone can read."""
+
+    content: dict[str, str | None]
+    """By path, the text of each. One without text is absent. The text is kept on record, so it may hold no secret."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("content", self.content, r"(/(?!\.\.?(/|$))[^/\0]+)+", "is not a plain absolute path")
+        advice = "is in the agent's home, where root would follow the agent's links"
+        self._require("content", self.content, rf"(?s)(?!{layout.HOME}/).*", advice)
+
+    def makes(self) -> list[str]:
+        return [f"write {path}" for path, text in self.content.items() if text]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Archives(Task, module="archives"):
+    """Install programs from their vendors' tar archives, each checked against its sha256."""
+
+    programs: dict[str, desired.Archive]
+    """By the name of the program in the archive, which becomes a command. Any other is removed."""
+
+    def makes(self) -> list[str]:
+        return _installs(f"{name} {archive.version}" for name, archive in self.programs.items())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Npm(_Collection, module="npm"):
+    """Install programs from npm by their locks, so that nothing is fetched when they start.
+
+    They go into /opt/hermes/ID, which holds nothing else.
+    """
+
+    packages: dict[str, desired.NpmPackage]
+    """By name, each with its package.json and lock, its entry and, to put it on the PATH, a command."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("id", [self.id], r"npm(-.+)?", "must be npm, or begin with npm-")
+        self._require("packages", self.packages, r"\w[\w.-]*", "is not a plain name")
+
+    def makes(self) -> list[str]:
+        return _installs(f"{name} from npm" for name in self.packages)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Docker(Task, module="docker"):
+    """Give the agent Docker for its sandbox, and prove it with a real container."""
+
+    packages_id: ClassVar[str] = "sandbox"
+    sandbox: desired.Sandbox | None
+    """Its image. Without a sandbox, the agent's containers, its membership of the group and the packages go."""
+    packages: list[str]
+    """Docker's Debian packages."""
+
+    def makes(self) -> list[str]:
+        return [*_installs(self.packages), "add the agent to the docker group", "start Docker"] if self.sandbox else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record(_Collection, module="record"):
+    """Keep a part of the desired state on the host, for the commands that run there without Ansible.
+
+    Only a setting that takes effect by being on record is shown as a change.
+    """
+
+    may_grant = False
+    value: Data
+    """The part of the variable desired that has the id as its name."""
+
+    def __post_init__(self) -> None:
+        self._require("id", [self.id], "|".join(desired.PARTS), "is no part of the desired state")
+        self.part()
+
+    def part(self) -> desired.Part:
+        return typed.load(desired.PARTS[self.id], self.value, "record.value")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Release(desired.Release, Task, module="release"):
+    """Build a release of Hermes beside the one in use.
+
+    The first release is put to use at once. For a later one, the module gateway makes the switch.
+    """
+
+    may_grant = False
+    packages_id: ClassVar[str] = "hermes"
+    installer_packages: list[str]
+    """The Debian packages for a release that brings its own installer."""
+
+    def makes(self) -> list[str]:
+        needed = (f"{name}, if this Hermes has its own installer" for name in self.installer_packages if self.commit)
+        return _installs([f"Hermes {self.version}", *needed])
+
+
+@dataclass(frozen=True, kw_only=True)
+class SshKey(Task, module="ssh_key"):
+    """Make the agent's SSH key, which never leaves the host. The summary of the run gives its public half."""
+
+    def makes(self) -> list[str]:
+        return ["make the agent's SSH key"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitIdentity(desired.GitIdentity, Task, module="git_identity"):
+    """Set the agent's name and address in git."""
+
+    def makes(self) -> list[str]:
+        return ["set git's user.name", "set git's user.email"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ForgejoLogin(Task, module="forgejo_login"):
+    """Log fj, the Forgejo CLI, in as the agent. The agent's own logins are left alone."""
+
+    login: desired.Forgejo | None
+    """The forge's host, the account, and the name in hermes_secrets that holds its token."""
+
+    def secrets(self) -> list[str]:
+        return [self.login.token_env] if self.login else []
+
+    def makes(self) -> list[str]:
+        return ["set fj's login"] if self.login else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sshd(Task, module="sshd"):
+    """Say who may log in, without locking this run out."""
+
+    inbound: list[str] | bool | None
+    """The only public keys that may log in; or false, to turn sshd off. Without either, sshd is left as it is."""
+    settings: str
+    """The settings of sshd that go with a list of keys. Each is checked against what sshd says is in effect."""
+
+    def makes(self) -> list[str]:
+        if self.inbound is False:
+            return ["turn sshd off"]
+        return [f"write {path}" for path in (layout.AUTHORIZED_KEYS, layout.SSHD_CONFIG) if self.inbound]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Brain(Task, module="brain"):
+    """Clone the brain, link the agent's skills, memory and soul to it, and sync it once.
+
+    Nothing is overwritten. Without a path, the links become copies and the clone stays.
+    """
+
+    path: str | None
+    """Where the clone goes."""
+    repo: str
+    """Its remote."""
+    branch: str | None
+    """Its branch, if that is not the remote's default."""
+    starter: dict[str, str]
+    """By path, the files that an empty repository gets."""
+    secret_names: list[str]
+    """The names in hermes_secrets whose values must not be committed."""
+
+    def secrets(self) -> list[str]:
+        return self.secret_names
+
+    def makes(self) -> list[str]:
+        steps = [f"clone {self.repo} to", "link skills, memories, SOUL.md to", "sync"]
+        return [f"{step} {self.path}" for step in steps if self.path]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clones(Task, module="clones"):
+    """Clone further repositories as the agent. A clone that is no longer listed stays, as it may hold work."""
+
+    repos: dict[str, desired.Clone]
+    """By name, each with its remote, branch and path."""
+
+    def makes(self) -> list[str]:
+        return [f"clone {each.repo} to {each.path}" for each in self.repos.values()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plugins(Task, module="plugins"):
+    """Fetch Hermes plugins at their pinned commits, while the gateway still runs."""
+
+    may_grant = False
+    plugins: dict[str, desired.Plugin]
+    """By the name in its manifest. The module configuration links them, and removes any other."""
+
+    def makes(self) -> list[str]:
+        return _installs(f"the plugin {name}" for name in self.plugins)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Swamp(Task, module="swamp"):
+    """Set up Swamp's repository and pull its extensions, as the agent."""
+
+    swamp: desired.Swamp | None
+    """The repository's path, and the version of each extension."""
+    env: dict[str, str]
+    """The declared variables. Swamp gets those that begin with SWAMP_."""
+    secret_names: list[str]
+    """The names in hermes_secrets. Swamp gets those that begin with SWAMP_."""
+
+    def secrets(self) -> list[str]:
+        return [name for name in self.secret_names if self.swamp and name.startswith("SWAMP_")]
+
+    def makes(self) -> list[str]:
+        if self.swamp is None:
+            return []
+        return [f"initialise {self.swamp.repo}", *(f"pull {' '.join(each)}" for each in self.swamp.extensions.items())]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Configuration(desired.Config, Task, module="configuration"):
+    """Write the policy, the secrets, the settings, the skills and the links to plugins.
+
+    They are one task because a mix of old and new files can give someone more than either. If the gateway loads what
+    changes, it is stopped first, and the module gateway starts it again. After a failure the earlier files come back.
+    """
+
+    may_grant = False  # it stops the gateway itself
+
+    def secrets(self) -> list[str]:
+        return self.secret_names
+
+    def makes(self) -> list[str]:
+        paths = [layout.MANAGED / "config.yaml", layout.MANAGED / ".env", layout.HERMES_HOME / "config.yaml"]
+        paths += [layout.SKILLS / name / "SKILL.md" for name in self.skills]
+        return [*(f"write {path}" for path in paths), *(f"link the plugin {name}" for name in self.plugins)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CronJobs(desired.Cron, Task, module="cron_jobs"):
+    """Declare cron jobs in Hermes' own scheduler. Their history, and the agent's own jobs, are left alone."""
+
+    def makes(self) -> list[str]:
+        scripts = (f"write {layout.HERMES_HOME / 'scripts' / name}" for name in self.scripts)
+        return [*scripts, *(f"add the cron job {name}" for name in self.jobs)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Egress(Task, module="egress"):
+    """Keep the agent's user out of private networks, with nftables."""
+
+    packages_id: ClassVar[str] = "egress"
+    allow: list[desired.Destination] | None
+    """The hosts and ports that stay open. Without a list there are no rules, and the packages go."""
+    packages: list[str]
+    """The Debian packages that the rules need."""
+
+    def makes(self) -> list[str]:
+        return [] if self.allow is None else [*_installs(self.packages), "load the egress rules"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Units(_Collection, module="units"):
+    """Write systemd units and drop-ins.
+
+    A unit that changes is restarted if it is listed as started, and else stopped. The gateway's own unit is left to the
+    module gateway. A unit that goes is disabled and stopped first.
+    """
+
+    content: dict[str, str | None]
+    """By path under /etc/systemd/system, the text of each. One without text is absent."""
+    started: list[str] = field(default_factory=list)
+    """The units that run now and after a boot, if they have text."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("content", self.content, r"\w[\w@.-]*\.\w+(/\w[\w.-]*\.conf)?", "is no unit and no drop-in")
+        self._require("started", self.started, "|".join(map(re.escape, self.content)), "is not in content")
+
+    def makes(self) -> list[str]:
+        written = (f"write {layout.UNITS / name}" for name, text in self.content.items() if text)
+        return [*written, *(f"turn on {name}" for name in self.started if self.content[name])]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gateway(Task, module="gateway"):
+    """Have the gateway running and connected, and restart it only if what it loads has changed.
+
+    A restart waits for running turns. A new release must connect, pass the audit and stay up, or it is taken back.
+    """
+
+    always_goes_to_the_host, may_grant = True, False
+    platforms: list[str]
+    """The chat platforms that must connect."""
+    connect_seconds: int
+    """How long they may take."""
+    stable_seconds: int
+    """How long a new release must stay up."""
+    may_upgrade: bool = True
+    """Whether to switch to a release that the module release has built."""
+    with_swamp: bool = False
+    """Whether Swamp's scheduler runs beside it."""
+
+    def makes(self) -> list[str]:
+        return ["start the gateway at boot", "start the gateway", *["start Swamp's scheduler"] * self.with_swamp]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit(Task, module="audit"):
+    """Read back what is in effect, and fail unless the audit passes.
+
+    It also starts each MCP server inside the sandbox of the gateway's unit. In check mode it does nothing.
+    """
+
+    always_goes_to_the_host = True
+
+
+def load(module: str, arguments: Data) -> Task:
+    return typed.load(MODULES[module], arguments, module)

@@ -1,0 +1,1 @@
+"""The agent on this host, and our records about it."""

@@ -1,0 +1,72 @@
+"""The arguments with which each task last ran. The survey and the audit replay them in check mode."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from hermesctl.base import files, typed
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.contract import layout, tasks
+from hermesctl.contract.tasks import Task
+from hermesctl.hermes import first_form
+
+T = TypeVar("T", bound=Task)
+
+
+@dataclass(frozen=True)
+class _Record:
+    module: str
+    args: Data
+    role: str
+
+
+def on_record() -> list[str]:
+    """The key of each task."""
+    if first_form.is_here():
+        return [task.key for _, task in first_form.as_tasks()]
+    return sorted(path.stem for path in _folder().glob("*.json"))
+
+
+def read(key: str) -> Task | None:
+    if first_form.is_here():
+        return next((task for _, task in first_form.as_tasks() if task.key == key), None)
+    if not _file(key).exists():
+        return None
+    try:
+        record = typed.load(_Record, files.read_record(_file(key)), "record")
+        return tasks.load(record.module, record.args)
+    except typed.Mismatch as mismatch:
+        raise Failure(f"{_file(key)}: {mismatch}\nDelete the file, and run: hermes-host up") from None
+
+
+def before(task: T) -> T | None:
+    """The same task as it last ran, so that it can remove what it no longer lists."""
+    found = read(task.key)
+    return found if isinstance(found, type(task)) else None
+
+
+def keep(task: Task, role: str) -> None:
+    files.write_record(_file(task.key), typed.dump(_Record(task.module, typed.dump(task), role)))
+
+
+def forget(roles: list[str], except_for: list[str]) -> None:
+    for key in set(on_record()) - set(except_for):
+        if files.read_record(_file(key)).get("role") in roles:
+            _file(key).unlink()
+
+
+def migrate() -> None:
+    """Until this has run to its end, the records of the first form are the ones that count."""
+    if first_form.is_here():
+        for role, task in first_form.as_tasks():
+            keep(task, role)
+        first_form.retire()
+
+
+def _folder() -> Path:
+    return layout.STATE / "applied"
+
+
+def _file(key: str) -> Path:
+    return _folder() / f"{key}.json"

@@ -1,0 +1,89 @@
+"""What the last converge declared, for the commands that run on the host without Ansible."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hermesctl.base import files, typed
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.contract import desired, layout
+
+P = TypeVar("P", bound=desired.Part)
+
+# The first release kept these here too. They now stand in the roles, and `first_form` reads them.
+_MOVED_INTO_ROLES = {
+    "toolchain": ("links",),
+    "mcp": ("packages",),
+    "brain": ("starter",),
+    "gateway": ("units", "connect_seconds", "stable_seconds", "idle_seconds"),
+}
+
+
+@dataclass(frozen=True)
+class Declared:
+    """Each part is None until it has been converged, and for a Hermes that we did not install."""
+
+    is_hosted: bool = True
+
+    def toolchain(self) -> desired.Toolchain | None:
+        return self.part(desired.Toolchain)
+
+    def release(self) -> desired.Release | None:
+        return self.part(desired.Release)
+
+    def mcp(self) -> desired.Mcp | None:
+        return self.part(desired.Mcp)
+
+    def brain(self) -> desired.Brain | None:
+        return self.part(desired.Brain)
+
+    def config(self) -> desired.Config | None:
+        return self.part(desired.Config)
+
+    def cron(self) -> desired.Cron | None:
+        return self.part(desired.Cron)
+
+    def gateway(self) -> desired.Gateway | None:
+        return self.part(desired.Gateway)
+
+    def policy(self) -> files.Data:
+        return config.managed if (config := self.config()) else {}
+
+    def models(self) -> list[files.Data]:
+        return config.models if (config := self.config()) else []
+
+    def platforms(self) -> list[str]:
+        return gateway.platforms if (gateway := self.gateway()) else []
+
+    def required(self, cls: type[P]) -> P:
+        if (found := self.part(cls)) is None:
+            raise Failure(f"{file_of(cls.part)} is missing.\nRun: hermes-host up")
+        return found
+
+    def part(self, cls: type[P]) -> P | None:
+        record = files.read_record(file_of(cls.part)) if self.is_hosted else {}
+        kept = {name: value for name, value in record.items() if name not in _MOVED_INTO_ROLES.get(cls.part, ())}
+        try:
+            return typed.load(cls, kept, cls.part) if record else None
+        except typed.Mismatch as mismatch:
+            raise Failure(f"{file_of(cls.part)}: {mismatch}\nDelete the file, and run: hermes-host up") from None
+
+
+def file_of(part: str) -> Path:
+    return layout.STATE / "desired" / f"{part}.json"
+
+
+def keep(part: desired.Part, run: Run) -> None:
+    cls = desired.PARTS[part.part]
+    if earlier := Declared().part(cls):
+        for title, value in part.read_from_the_record().items():
+            before, after = _shown(earlier.read_from_the_record()[title]), _shown(value)
+            if before != after:
+                run.change(f"change {title}", before, after)
+    run.keep(file_of(part.part), typed.dump(part, cls))
+
+
+def _shown(value: Any) -> str:
+    return json.dumps(typed.dump(value), indent=2, sort_keys=True) + "\n" if value else ""

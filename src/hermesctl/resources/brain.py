@@ -1,0 +1,51 @@
+"""The brain's clone, its links into the home and its first sync. All of it is done as the agent."""
+
+from pathlib import Path
+
+from hermesctl.base.run import Run
+from hermesctl.contract import tasks
+from hermesctl.contract.desired import Clone
+from hermesctl.hermes import agent, applied
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.git import clones, linking, sync
+from hermesctl.services.git.repo import Repo, Trouble
+
+
+def apply(task: tasks.Brain, run: Run) -> None:
+    hosted, earlier = agent.hosted(), (applied.before(task) or task).path
+    with hosted.acting() if run.check else hosted.editing():
+        if task.path:
+            _set_up(hosted, task, Path(task.path), run)
+        elif earlier:
+            linking.unlink(hosted, Path(earlier), run)
+
+
+def _set_up(hosted: Agent, task: tasks.Brain, path: Path, run: Run) -> None:
+    try:
+        clones.ensure(hosted, Clone(repo=task.repo, branch=task.branch, path=str(path)), run)
+    except Trouble as trouble:
+        raise clones.with_advice(hosted, "hermes_brain", trouble, "write") from None
+    git, branch = Repo(path, hosted.environment()), task.branch
+    if branch and path.exists() and git.branch() != branch and run.change(f"sync {path} with the branch {branch}"):
+        git("branch", "--move", branch)  # files and commits stay; the next sync merges
+        sync.forget(git)
+    linking.link(hosted, path, task.starter, run)
+    marker = hosted.home / ".no-bundled-skills"  # `hermes skills opt-out` writes one with text in it, which stays
+    if marker.exists() and not marker.stat().st_size and run.change("give the agent Hermes' own skills again"):
+        marker.unlink()
+        linking.seed(hosted)
+        sync.learn_descriptions(hosted, git)
+        sync.drop_namesakes(git, sync.skills_of(hosted))
+    if "synced_at" not in sync.last_outcome(path) and run.change(f"sync {path}"):
+        _first_sync(hosted, path, run)
+
+
+def _first_sync(hosted: Agent, path: Path, run: Run) -> None:
+    try:
+        sync.run(hosted, path, run.secrets.values())
+    except Trouble as trouble:
+        if trouble.kind.startswith(("unreachable", "refused")):
+            raise clones.with_advice(hosted, "hermes_brain", trouble, "write") from None
+        if "synced_at" not in sync.last_outcome(path):
+            raise
+        run.notes.append(str(trouble))

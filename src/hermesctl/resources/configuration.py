@@ -1,0 +1,66 @@
+"""Policy and secrets in /etc/hermes, and the declared settings in the agent's own config.yaml."""
+
+from hermesctl.base import envfile, files, yamlfile
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Proof, Run
+from hermesctl.contract import layout, tasks
+from hermesctl.contract.desired import Config
+from hermesctl.hermes import agent, applied, declared
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.configuration import home, managed, plugins, skills
+from hermesctl.services.gateway import health, hold, unit
+
+
+def apply(task: tasks.Configuration, run: Run) -> None:
+    hosted, earlier = agent.hosted(), applied.before(task)
+    with hosted.acting():
+        yamlfile.read(hosted.config_file)  # a broken file stops the task before its first write
+    if {"config", "units"} & set(hold.reasons()):
+        run.change("finish the change of the config that was cut short")
+    if not run.check and _needs_a_stop(hosted, task, earlier, run):
+        _write_with_the_gateway_stopped(hosted, task, earlier, run)
+    else:
+        _write(hosted, task, earlier, run)
+    run.rights_will_change = False
+    plugins.prune(task, run)
+
+
+def _write(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
+    plugins.link(hosted, desired, run)
+    managed.reconcile(hosted, desired, run)
+    skills.reconcile(desired.skills, run)
+    declared.keep(desired, run)
+    with hosted.acting() if run.check else hosted.editing():
+        home.reconcile(hosted, desired, run, earlier.models if earlier else None)
+
+
+def _needs_a_stop(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> bool:
+    if not (layout.UNITS / layout.UNIT).exists():
+        return False
+    look = Run(check=True, secrets=run.secrets)
+    _write(hosted, desired, earlier, look)
+    return bool(look.reloads) or "config" in hold.reasons()
+
+
+def _write_with_the_gateway_stopped(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
+    """The gateway's task starts it again. After a failure the earlier files come back, if they were whole."""
+    was_held, in_place = bool(hold.reasons()), hosted.declared.config()
+    variables = envfile.parse(files.read_any_text(hosted.managed_dir / ".env"))
+    run.notes += health.wait_for_turns(hosted)
+    hold.place("config", "units")
+    unit.stop()
+    try:
+        _write(hosted, desired, earlier, run)
+        run.prove(Proof.PLUGINS)
+    except (Failure, OSError) as failure:
+        stays_down = Failure(f"{failure}\nThe gateway stays down until a run gets past this.")
+        if was_held or not in_place:
+            raise stays_down from None
+        try:
+            _write(hosted, in_place, earlier, Run(secrets=variables))
+        except (Failure, OSError):
+            raise stays_down from None
+        hold.lift("config", "units")
+        unit.restart()
+        raise Failure(f"{failure}\nThe earlier settings are back.") from None
+    hold.lift("config")

@@ -1,0 +1,68 @@
+"""Declared cron jobs, by name. Their run history, and the agent's own jobs, are left alone."""
+
+from hermesctl import bridge
+from hermesctl.base import files, typed
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Change, Run
+from hermesctl.contract import tasks
+from hermesctl.contract.desired import Cron, Job
+from hermesctl.hermes import agent, declared
+from hermesctl.hermes.agent import Agent
+
+
+def apply(task: tasks.CronJobs, run: Run) -> None:
+    hosted = agent.hosted()
+    with hosted.acting() if run.check else hosted.editing():
+        reconcile(hosted, task, run)
+    declared.keep(task, run)
+
+
+def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
+    ledger_file = hosted.state_dir / "cron.json"
+    ledger: Data = {"jobs": [], "scripts": []} | files.read_record(ledger_file)
+    names = {"jobs": sorted(desired.jobs), "scripts": sorted(desired.scripts)}
+    # It grows before the changes and shrinks after them, so that a kill forgets nothing.
+    run.keep(ledger_file, {kind: sorted({*ledger[kind], *names[kind]}) for kind in names})
+    for name, text in desired.scripts.items():
+        path = hosted.home / "scripts" / name
+        if (old := files.read_text(path)) != text and run.change(f"write {path}", old, text):
+            files.write(path, text, 0o600)
+
+    wanted: dict[str, Job | None] = dict.fromkeys(ledger["jobs"]) | desired.jobs
+    if differing := [name for name, change in _changes(hosted, wanted).items() if run.report(change)]:
+        bridge.call(hosted, "cron", {"jobs": {name: typed.dump(wanted[name]) for name in differing}})
+        if still := _changes(hosted, wanted):
+            raise Failure(f"Hermes did not store these cron jobs as declared: {', '.join(still)}.")
+
+    for name in sorted(set(ledger["scripts"]) - set(desired.scripts)):
+        if (path := hosted.home / "scripts" / name).exists() and run.change(f"remove {path}"):
+            path.unlink()
+    run.keep(ledger_file, names)
+
+
+def _changes(hosted: Agent, wanted: dict[str, Job | None]) -> dict[str, Change]:
+    stored = hosted.cron_jobs()
+    found = {
+        name: _change(name, job, [each for each in stored if each.get("name") == name]) for name, job in wanted.items()
+    }
+    return {name: change for name, change in found.items() if change}
+
+
+def _change(name: str, job: Job | None, namesakes: list[Data]) -> Change | None:
+    if job is None:
+        return Change(f"remove the cron job {name}") if namesakes else None
+    new = job.fields | {"schedule": job.schedule, "paused": job.paused, "repeat": None}
+    if not namesakes:
+        return Change.of_settings(f"add the cron job {name}", {}, {key: value for key, value in new.items() if value})
+    if namesakes[1:]:
+        return Change(f"replace the {len(namesakes)} cron jobs named {name} with one")
+    [stored] = namesakes
+    old = stored | {
+        "schedule": stored.get("schedule", {}).get("display"),
+        "paused": stored.get("state") == "paused" or not stored.get("enabled", True),
+        "repeat": (stored.get("repeat") or {}).get("times"),
+    }
+    keys = [key for key, value in new.items() if (old.get(key) or None) != (value or None)]
+    before, after = ({key: each.get(key) for key in keys} for each in (old, new))
+    return Change.of_settings(f"change the cron job {name}", before, after) if keys else None

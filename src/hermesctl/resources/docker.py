@@ -1,0 +1,44 @@
+"""Docker, for Hermes' sandbox. It is proved with a real container."""
+
+import grp
+
+from hermesctl.base import process
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.contract import layout, tasks
+from hermesctl.hermes import agent, applied
+from hermesctl.services.store import apt
+
+
+def apply(task: tasks.Docker, run: Run) -> None:
+    earlier = applied.before(task)
+    is_member = any(group.gr_name == "docker" and layout.USER in group.gr_mem for group in grp.getgrall())
+    if earlier and earlier.sandbox and not task.sandbox and is_member:
+        _take_away(run)
+    apt.ensure(task.packages_id, task.packages if task.sandbox else [], run)
+    if task.sandbox is None:
+        return
+    if not is_member and run.change("add the agent to the docker group"):
+        process.output(["gpasswd", "--add", layout.USER, "docker"])
+    if process.attempt(["systemctl", "is-active", "docker.socket"]).returncode and run.change("start Docker"):
+        process.output(["systemctl", "enable", "--now", "docker.socket", "docker.service"])
+    if not run.check and (run.changes or task != earlier):
+        _prove(task.sandbox.image)
+
+
+def _take_away(run: Run) -> None:
+    if run.change("take the agent out of the docker group, and remove its containers"):
+        if own := process.attempt(["docker", "ps", "--all", "--quiet", "--filter=label=hermes-agent=1"]).stdout.split():
+            process.output(["docker", "rm", "--force", *own])
+        process.output(["gpasswd", "--delete", layout.USER, "docker"])
+
+
+def _prove(image: str) -> None:
+    hosted = agent.hosted()
+    with hosted.acting():
+        result = process.attempt(["docker", "run", "--rm", "--", image, "true"], env=hosted.environment())
+    if result.returncode:
+        raise Failure(
+            f"hermes_sandbox: Docker cannot run {image}. On Proxmox the container needs the feature "
+            f"keyctl.\n{process.last_lines(result.stderr, 3)}"
+        )

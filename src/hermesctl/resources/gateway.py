@@ -1,0 +1,53 @@
+"""Have the gateway running with what is declared, and restart it only if it is not."""
+
+from hermesctl.base import process
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Proof, Run
+from hermesctl.contract import layout, tasks
+from hermesctl.hermes import agent
+from hermesctl.hermes.agent import Agent
+from hermesctl.services import swamp
+from hermesctl.services.gateway import health, hold, launch, stamp, unit
+from hermesctl.services.releases import upgrade
+
+
+def apply(task: tasks.Gateway, run: Run) -> None:
+    if not run.check:
+        hold.lift("units")  # the tasks before this one have written them
+    hosted, status = agent.hosted(), unit.status()
+    if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
+        process.output(["systemctl", "enable", layout.UNIT])
+    if task.may_upgrade and not run.check and upgrade.is_due(hosted) and run.change("switch to the declared release"):
+        if "config" in hold.reasons():
+            raise Failure(unit.why_down())
+        run.prove(Proof.PLUGINS)
+        upgrade.carry_out(hosted, task, run)
+        status = unit.status()
+    reason = _why_restart(hosted, status, task.platforms)
+    if run.check and run.reloads:  # the stamp cannot know of changes that were not made
+        reason = reason or f"{' and '.join(dict.fromkeys(run.reloads))} would change"
+    if reason and run.change(f"{'restart' if status['ActiveState'] == 'active' else 'start'} the gateway: {reason}"):
+        with hosted.acting():
+            launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal
+        run.prove(Proof.PLUGINS)
+        run.notes += health.wait_for_turns(hosted)
+        unit.restart()
+    if not run.check:
+        health.require_connected(hosted, task.platforms, task.connect_seconds)
+    if task.with_swamp:
+        swamp.keep_serving(run)
+
+
+def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) -> str | None:
+    if status["ActiveState"] != "active":
+        return "it is not running"
+    try:
+        with hosted.acting():
+            changed = stamp.changes_since_start(hosted)
+    except Failure as failure:
+        return str(failure)
+    if changed:
+        return f"{' and '.join(changed)} changed"
+    if waiting := health.disconnected(health.live_state(hosted, status), platforms):
+        return f"{' and '.join(waiting)} is not connected"
+    return None

@@ -1,0 +1,26 @@
+"""Hermes itself. Where one is in use already, the gateway's task makes the switch."""
+
+from hermesctl.base.run import Loaded, Run
+from hermesctl.contract import layout, tasks
+from hermesctl.hermes import agent, declared, records
+from hermesctl.services.releases import build, installer
+from hermesctl.services.store import apt
+
+
+def apply(task: tasks.Release, run: Run) -> None:
+    hosted = agent.hosted()
+    if not build.is_built(task) and run.change(f"install Hermes {task.version}"):
+        build.build(task)
+    if "installer" in build.record_of(hosted, task):
+        apt.ensure(task.packages_id, task.installer_packages, run)
+    if not records.release_file().exists():
+        if run.change(f"use Hermes {task.version}"):
+            build.use(hosted, task)
+    elif not build.is_in_use(hosted, task):
+        run.change(f"have the gateway's role move to Hermes {task.version}, from what is installed")
+        run.reloads.append(Loaded.RELEASE)
+    with hosted.acting():
+        for path in installer.published_commands(hosted):
+            if run.change(f"remove {path}, which passes over {layout.BIN / 'hermes'}"):
+                path.unlink()
+    declared.keep(task, run)

@@ -1,0 +1,1 @@
+"""Work that several resources, checks and commands share."""

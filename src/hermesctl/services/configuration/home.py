@@ -1,0 +1,92 @@
+"""The agent's own config.yaml and .env. Hermes writes them too, so only what is declared is touched."""
+
+from datetime import date
+
+from hermesctl.base import envfile, files, tree, yamledit, yamlfile
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Change, Loaded, Run
+from hermesctl.contract import chain
+from hermesctl.contract.desired import Config
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import mirror
+from hermesctl.services.models import broken, history
+from hermesctl.services.models.switch import Switch
+
+
+def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Data] | None = None) -> None:
+    """`earlier_models` stands in for a lost ledger, which would else cost a switch that was made on the host."""
+    _remove_shadowing_variables(hosted, desired, run)
+    _merge_settings(hosted, desired, run, earlier_models)
+    for path in (hosted.home / ".env", hosted.home / "auth.json"):
+        if path.exists() and path.stat().st_mode & 0o007 and run.change(f"close {path} to other users"):
+            path.chmod(0o600)
+
+
+def _remove_shadowing_variables(hosted: Agent, desired: Config, run: Run) -> None:
+    """For provider keys the agent's .env wins over the managed one."""
+    path = hosted.home / ".env"
+    text = files.read_text(path)
+    names = sorted(envfile.parse(text).keys() & {*desired.env, *desired.secret_names})
+    if names and run.change(f"remove {', '.join(names)} from {path}, which would hide the declared value"):
+        files.write(path, envfile.without(text, names))
+
+
+def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: list[Data] | None) -> None:
+    ledger_file = hosted.state_dir / "config.json"
+    ledger = files.read_record(ledger_file)
+    owned = [tuple(path) for path in ledger.get("keys", ())]
+    declared = [path for path, _ in tree.leaves(desired.home)]
+    dropped = [path for path in owned if path not in declared]
+
+    text = yamlfile.read_text(hosted.config_file)
+    old = yamlfile.parse(text, hosted.config_file)
+    new = tree.merged(chain.normalised(old), desired.home, dropped)
+    if not yamledit.same(tree.merged(chain.normalised(old), desired.managed), new):
+        run.reloads.append(Loaded.SETTINGS)
+    new = _with_chain(hosted, new, desired.models, ledger.get("models", earlier_models), run)
+
+    if not yamledit.same(old, new):
+        edited = yamledit.rewrite(text, new, hosted.config_file)
+        is_drift = not yamledit.same(mirror.completed(old, desired.managed), new)
+        before, after = _only_in(old, new), _only_in(new, old)
+        if run.report(Change.of_settings(f"write {hosted.config_file}", before, after, is_drift=is_drift)):
+            # The ledger grows before the write and shrinks after it, so a kill between them forgets no key.
+            files.write_record(ledger_file, ledger | {"keys": [list(path) for path in declared + dropped]})
+            if chain.of(old) != chain.of(new):
+                history.push(hosted, chain.of(old))
+            files.write(hosted.config_file, edited)
+    first_seen = ledger.get("broken_since", {})
+    since = {name: first_seen.get(name, str(date.today())) for name in map(broken.name, desired.broken)}
+    run.keep(ledger_file, {"keys": [list(path) for path in declared], "models": desired.models, "broken_since": since})
+
+
+def _with_chain(hosted: Agent, config: Data, declared: list[Data], last_applied: list[Data] | None, run: Run) -> Data:
+    """The inventory and switch-model share the chain. Whichever of them changed it has its way."""
+    live, wanted = chain.of(config), [chain.Route.from_entry(entry) for entry in declared]
+    if live and live != wanted and last_applied == declared:
+        run.notes.append(
+            f"The model chain was changed on the host, and is kept: {chain.describe(live)}. "
+            "`switch-model reset` returns to the declared one."
+        )
+        return config
+    new = chain.applied(config, wanted)
+    was_switched = last_applied is not None and live != [chain.Route.from_entry(entry) for entry in last_applied]
+    if live and live != wanted and was_switched and not run.check:
+        switch = Switch(hosted)
+        try:
+            switch.prove(live, new)
+        except Failure as failure:
+            raise Failure(
+                f"hermes_models: was changed on the host too, so the declared chain must pass a probe. {failure}"
+                "\nCorrect hermes_models or, to apply it all the same, run on the host: switch-model reset --no-probe"
+            ) from None
+        run.notes.append("The declared chain replaces one that was set on the host. `switch-model undo` restores that.")
+        run.notes += switch.warnings
+    return new
+
+
+def _only_in(config: Data, other: Data) -> Data:
+    """For a diff. The lines around the settings that change are Hermes' own, and may hold anything."""
+    leaves = tree.leaves(config)
+    return {tree.dotted(path): value for path, value in leaves if not yamledit.same(tree.get(other, path), value)}

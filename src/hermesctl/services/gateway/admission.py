@@ -1,0 +1,80 @@
+"""Taking people off the allow lists of a gateway that still runs under the old declaration."""
+
+from hermesctl.base import envfile, files, tree
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Run
+from hermesctl.contract import managed
+from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
+from hermesctl.hermes import agent
+from hermesctl.services.gateway import health, unit
+
+_NOBODY = "1"  # with an empty list Hermes would go by other rules
+
+
+def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
+    old_policy, narrowed = agent.hosted().declared.policy(), {}
+    for platform, present in _admitted().items():
+        name = PLATFORMS[platform].allowed_users
+        demoted = _owners(old_policy, platform) - _owners(new_policy, platform)
+        staying = [user for user in present if user in new_variables.get(name, "").split(",") and user not in demoted]
+        leaving = [user for user in present if user not in staying]
+        # No drift, as the config's task reports the same file.
+        if leaving and run.change(f"shut out {', '.join(leaving)} on {platform} first", is_drift=False):
+            narrowed[name] = ",".join(staying) or _NOBODY
+    if narrowed:
+        _restart_with(narrowed, run)
+
+
+def close(run: Run) -> None:
+    lists = {PLATFORMS[platform].allowed_users: _NOBODY for platform, present in _admitted().items() if present}
+    if lists and run.change("shut everyone out until the role config has set their new rights"):
+        _restart_with(lists, run)
+        run.notes.append("Rights and tools both changed, so everyone was shut out. The role config lets them in again.")
+
+
+def rights_differ(new_policy: Data, new_settings: Data) -> bool:
+    """Whether those who stay may lose something. A new MCP server only adds, and people are `narrow`'s concern."""
+    if (old := agent.hosted().declared.config()) is None:
+        return False
+    servers = old.home.get("mcp_servers", {}).keys()
+
+    def rights(policy: Data, settings: Data) -> Data:
+        pinned = {key: value for key, value in tree.leaves(policy) if key[0] != "platforms"}
+        return {
+            tree.dotted(key): value
+            for key, value in tree.leaves(settings)
+            if key in pinned or "toolsets" in "".join(key) or (key[0] == "mcp_servers" and key[-1] in servers)
+        }
+
+    return rights(old.managed, old.home) != rights(new_policy, new_settings)
+
+
+def _variables() -> dict[str, str]:
+    return envfile.parse(files.read_any_text(agent.hosted().managed_dir / ".env"))
+
+
+def _admitted() -> dict[str, list[str]]:
+    variables = _variables()
+    lists = {name: variables.get(row.allowed_users, "").split(",") for name, row in PLATFORMS.items()}
+    return {name: [user for user in users if user not in ("", _NOBODY)] for name, users in lists.items()}
+
+
+def _restart_with(lists: dict[str, str], run: Run) -> None:
+    hosted = agent.hosted()
+    run.notes += health.wait_for_turns(hosted)
+    was_running = unit.status()["ActiveState"] not in ("inactive", "failed")
+    unit.stop()
+    try:
+        files.write(hosted.managed_dir / ".env", managed.env_text(_variables() | lists), 0o640, hosted.user.pw_gid)
+    finally:
+        if was_running:
+            unit.restart()
+    if was_running and unit.status()["ActiveState"] != "active":
+        raise Failure(
+            f"They are shut out, but the gateway did not start again. {unit.why_down()}\nThen run: hermes-host up"
+        )
+
+
+def _owners(policy: Data, platform: str) -> set[str]:
+    return set(tree.get(policy, ("platforms", platform, "extra", ADMIN_LISTS[0]), ()))

@@ -1,0 +1,30 @@
+"""Keeps the gateway from starting while its files are partly old and partly new, also across a kill or a reboot.
+
+A running gateway reads some rights anew for each message and others only at its start. A mix of the two
+declarations can give someone more than either does.
+"""
+
+from typing import Literal
+
+from hermesctl.base import files
+from hermesctl.contract import layout
+
+# config: its files are being written. units: they are, and the units and egress rules have yet to follow.
+Reason = Literal["config", "units", "release"]
+
+
+def reasons() -> list[Reason]:
+    return list(files.read_record(layout.STATE / "hold.json").get("reasons", ()))
+
+
+def place(*new: Reason) -> None:
+    _write(sorted({*reasons(), *new}))
+
+
+def lift(*done: Reason) -> None:
+    if set(done) & set(reasons()):
+        _write([each for each in reasons() if each not in done])
+
+
+def _write(remaining: list[Reason]) -> None:
+    files.write_record(layout.STATE / "hold.json", {"reasons": remaining})

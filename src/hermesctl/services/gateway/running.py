@@ -1,0 +1,54 @@
+"""The gateways on this machine, and the units that would start one."""
+
+import pwd
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from hermesctl.contract import layout
+
+
+class Gateway(NamedTuple):
+    pid: int
+    uid: int
+    home: Path
+    program: Path
+    seconds: float
+
+
+def gateways() -> list[Gateway]:
+    """Those that the caller may look at, in this machine's own namespace."""
+    found, uptime = [], float(Path("/proc/uptime").read_text().split()[0])
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, KeyError):
+            words = (entry / "cmdline").read_text(errors="replace").split("\0")
+            if _is_gateway(words) and (entry / "ns/pid").readlink() == Path("/proc/self/ns/pid").readlink():
+                variables = dict(
+                    line.partition("=")[::2] for line in (entry / "environ").read_text(errors="replace").split("\0")
+                )
+                uid = entry.stat().st_uid
+                home = variables.get("HERMES_HOME") or f"{variables.get('HOME') or pwd.getpwuid(uid).pw_dir}/.hermes"
+                started = int((entry / "stat").read_text().rpartition(")")[2].split()[19]) / 100
+                found.append(Gateway(int(entry.name), uid, Path(home), Path(words[0]), uptime - started))
+    return found
+
+
+def _is_gateway(words: list[str]) -> bool:
+    if "gateway" not in words or not Path(words[0]).name.startswith("python"):
+        return False
+    at = words.index("gateway")
+    return any("hermes" in word for word in words[1:at]) and words[at + 1] in ("run", "", "--replace")
+
+
+def unit_files(homes: list[Path]) -> list[Path]:
+    folders = [layout.UNITS, *(home / ".config/systemd/user" for home in homes)]
+    found = []
+    for folder in folders:
+        with suppress(OSError):
+            for path in sorted(filter(Path.is_file, folder.glob("*.service"))):
+                starts = [
+                    line for line in path.read_text(errors="replace").splitlines() if line.startswith("ExecStart=")
+                ]
+                if any("hermes" in line and "gateway" in line for line in starts):
+                    found.append(path)
+    return found

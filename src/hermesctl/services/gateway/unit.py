@@ -1,0 +1,68 @@
+"""Talking to systemd about the gateway's unit."""
+
+from hermesctl.base import process
+from hermesctl.contract import layout
+from hermesctl.services.gateway import hold
+from hermesctl.services.gateway.launch import HELD, REFUSAL
+
+# What makes the unit a long-running service. Everything else in [Service] is its environment.
+_LIFECYCLE = (
+    "Exec",
+    "Type",
+    "Restart",
+    "Watchdog",
+    "Timeout",
+    "Kill",
+    "Notify",
+    "RuntimeDirectory",
+    "Success",
+)
+
+
+def status() -> dict[str, str]:
+    names = "LoadState,ActiveState,SubState,UnitFileState,MainPID,NRestarts,NeedDaemonReload,InvocationID"
+    names += ",ExecMainStartTimestampMonotonic"
+    lines = process.output(["systemctl", "show", f"--property={names}", layout.UNIT]).splitlines()
+    return dict(line.split("=", 1) for line in lines)
+
+
+def is_on(name: str) -> bool:
+    """Whether any unit runs now and after a boot."""
+    state = process.attempt(["systemctl", "show", "--value", "--property=ActiveState,UnitFileState", name]).stdout
+    return set(state.split()) == {"active", "enabled"}
+
+
+def systemctl(verb: str) -> bool:
+    return process.attempt(["systemctl", verb, layout.UNIT]).returncode == 0
+
+
+def stop() -> None:
+    process.output(["systemctl", "stop", layout.UNIT])
+
+
+def restart() -> None:
+    process.output(["systemctl", "daemon-reload"])
+    systemctl("reset-failed")
+    systemctl("restart")  # a failure is explained by health.require_connected
+
+
+def why_down() -> str:
+    """Our launcher's reason, if it gave one. Hermes' own lines can hold a token, so they stay in the journal."""
+    if hold.reasons():
+        return REFUSAL + HELD
+    selector = f"_SYSTEMD_INVOCATION_ID={status()['InvocationID']}"
+    process.attempt(["journalctl", "--sync"])
+    lines = process.attempt(["journalctl", "--output=cat", selector]).stdout.splitlines()
+    reasons = [line for line in lines if line.startswith(REFUSAL)]
+    return reasons[-1] if reasons else f"The gateway is not running. For the reason: journalctl -u {layout.UNIT}"
+
+
+def same_environment() -> list[str]:
+    """The start of a command line that runs a program with the unit's user, variables and sandbox."""
+    section, properties = "", []
+    for line in process.output(["systemctl", "cat", layout.UNIT]).splitlines():
+        if line.startswith("["):
+            section = line.strip()
+        elif section == "[Service]" and "=" in line and not line.startswith(("#", ";", *_LIFECYCLE)):
+            properties.append(f"--property={line}")
+    return ["systemd-run", "--quiet", "--pipe", "--wait", "--collect", "--expand-environment=no", *properties]

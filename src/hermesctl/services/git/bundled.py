@@ -1,0 +1,86 @@
+"""The skills that come with Hermes. It copies them among the agent's own, and they stay out of git until edited."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from hermesctl import bridge
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.hermes.agent import Agent
+
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+
+
+def digests(skills: Path) -> set[str]:
+    """Hermes' own record of what it copied."""
+    return {line.partition(":")[2].strip() for line in files.read_text(skills / ".bundled_manifest").splitlines()} - {
+        ""
+    }
+
+
+def untouched(skills: Path, known: Collection[str]) -> list[Path]:
+    """The folder of each skill, and each description of a category, that is as it came."""
+    if not known:
+        return []
+    copied = [path.parent for path in skills.rglob("SKILL.md") if _digest(path.parent) in known]
+    return [*copied, *(path for path in descriptions(skills) if _digest_of_file(path) in known)]
+
+
+def descriptions(skills: Path) -> list[Path]:
+    return list(filter(Path.is_file, skills.rglob("DESCRIPTION.md")))
+
+
+def shipped_descriptions(agent: Agent) -> set[str]:
+    """Their digests, of which Hermes keeps no record. If it cannot say, each counts as someone's work."""
+    try:
+        folder = Path(bridge.call(agent, "shipped", {})["skills"])
+    except Failure:
+        return set()
+    return set(map(_digest_of_file, descriptions(folder)))
+
+
+def give_way(copies: Iterable[Path], paths: Collection[Path], names: Collection[str]) -> None:
+    """Delete the copies that are where these files belong, or have one of these names. Hermes leaves them deleted."""
+    for copy in copies:
+        is_in_the_way = _holds(copy, paths) or any(map(copy.is_relative_to, paths))
+        if copy.is_file() and is_in_the_way:
+            copy.unlink()
+        elif copy.is_dir() and (is_in_the_way or copy.name in names or name_of(copy / "SKILL.md") in names):
+            shutil.rmtree(copy)
+
+
+def names_of_others(skills: Path, copies: Collection[Path]) -> set[str]:
+    """Hermes refuses to load a name that two skills have."""
+    others = [
+        path
+        for path in skills.rglob("SKILL.md")
+        if path.parent not in copies and not path.relative_to(skills).parts[0].startswith(".")
+    ]
+    return {name for path in others for name in (path.parent.name, name_of(path))}
+
+
+def name_of(skill: Path) -> str:
+    found = re.search(r"^name: *['\"]?([^'\"\n]+)", skill.read_text(errors="replace"), re.MULTILINE)
+    return found[1].strip() if found else skill.parent.name
+
+
+def _holds(folder: Path, paths: Iterable[Path]) -> bool:
+    prefix = f"{folder}/"
+    return any(f"{path}/".startswith(prefix) for path in paths)
+
+
+def _digest(folder: Path) -> str:
+    """As Hermes computes it. Sync also runs while Hermes is broken, so a test compares the two."""
+    digest = hashlib.md5(usedforsecurity=False)
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        if path.is_file() and not _CACHES & set(name.parts):
+            digest.update(bytes(name) + path.read_bytes())
+    return digest.hexdigest()
+
+
+def _digest_of_file(path: Path) -> str:
+    return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()

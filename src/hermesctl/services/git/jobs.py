@@ -1,0 +1,44 @@
+"""Sync and pull as cron jobs.
+
+Hermes would repeat a failed job's alert at every run, cut it short, and reword it as a provider's error. So these
+succeed, and print a failure once: what a job prints is delivered as it is.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from hermesctl.base import files, redact
+from hermesctl.base.errors import Failure
+from hermesctl.contract.desired import PULL_JOB, Brain
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.git import pull, sync
+
+
+def run(agent: Agent, job: str) -> str:
+    tasks: dict[str, Callable[[], None]] = {"brain": lambda: sync.run(agent, sync.brain_of(agent))}
+    if job == PULL_JOB:
+        repos = agent.declared.required(Brain).repos
+        tasks = {name: partial(pull.run, agent, Path(each.path), each.branch) for name, each in repos.items()}
+    failing = {}
+    for name, task in tasks.items():
+        try:
+            task()
+        except (Failure, OSError) as failure:
+            failing[name] = {"kind": getattr(failure, "kind", str(failure)), "message": str(failure)}
+    failing = redact.data(failing, agent.secrets())
+    undelivered = any(each.get("name") == job and each.get("last_delivery_error") for each in agent.cron_jobs())
+    told = {} if undelivered else troubles(agent, job)
+    files.write_record(_record(agent, job), {"failing": failing}, 0o600)
+    return "\n".join(
+        each["message"] for name, each in failing.items() if told.get(name, {}).get("kind") != each["kind"]
+    )
+
+
+def troubles(agent: Agent, job: str) -> files.Data:
+    """What failed at the job's last run."""
+    return dict(files.read_record(_record(agent, job)).get("failing", {}))
+
+
+def _record(agent: Agent, job: str) -> Path:
+    return agent.state_dir / f"{job}.json"

@@ -1,0 +1,144 @@
+"""One working copy, driven without a terminal."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hermesctl.base import files, process
+from hermesctl.base.errors import Failure
+from hermesctl.base.redact import printable
+
+_TIMEOUT = 300
+
+
+class Trouble(Failure):
+    """A failure with a `kind` that stays the same while git's wording varies, so that it is reported once."""
+
+    def __init__(self, kind: str, message: str) -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+class Repo:
+    def __init__(self, path: Path, environment: Mapping[str, str]) -> None:
+        self.path = path
+        self._environment = {
+            **environment,
+            "LC_ALL": "C.UTF-8",
+            "GIT_TERMINAL_PROMPT": "0",
+            "GIT_LITERAL_PATHSPECS": "1",
+        }
+
+    def attempt(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        # Under surrogateescape any file name, and any content, survives the way through text.
+        return process.attempt(
+            ["git", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false", *arguments],
+            env=self._environment,
+            cwd=self.path,
+            stdin=stdin,
+            timeout=_TIMEOUT,
+            errors="surrogateescape",
+        )
+
+    def __call__(self, *arguments: str, stdin: str = "") -> str:
+        result = self.attempt(*arguments, stdin=stdin)
+        if result.returncode:
+            if shutil.disk_usage(self.path).free < 100_000:  # git's own words for it vary, and do not always say so
+                raise Trouble("full", f"No space is left on the disk that holds {self.path}.")
+            raise Trouble(arguments[0], f"git {arguments[0]} failed in {self.path}: {cause(result)}")
+        return result.stdout.removesuffix("\n")
+
+    def commit_at(self, name: str) -> str | None:
+        return self.attempt("rev-parse", "--verify", "--quiet", f"{name}^{{commit}}").stdout.strip() or None
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
+
+    def branch(self) -> str | None:
+        return self.attempt("symbolic-ref", "--quiet", "--short", "HEAD").stdout.strip() or None
+
+    def changed(self, *arguments: str) -> list[str]:
+        return self("diff", "--name-only", "--no-renames", "-z", *arguments).split("\0")[:-1]
+
+    def fetch(self) -> None:
+        if (result := self.attempt("fetch", "--quiet", "--prune", "origin")).returncode:
+            raise Trouble("unreachable", f"The remote of {self.path} cannot be reached: {cause(result)}")
+
+    def fast_forward(self, commit: str) -> subprocess.CompletedProcess[str]:
+        return self.attempt("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
+
+    @property
+    def git_dir(self) -> Path:
+        return self.path / ".git"
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        if not self.git_dir.is_dir():
+            raise Trouble("missing", f"{self.path} is not the top of a git repository.")
+        with files.locked(self.git_dir / "hermes-host-lock", wait=2 * _TIMEOUT):
+            self._clear_stale_locks()
+            yield
+
+    def ensure_identity(self) -> None:
+        if self.attempt("var", "GIT_COMMITTER_IDENT").returncode:
+            for role in ("AUTHOR", "COMMITTER"):
+                self._environment |= {
+                    f"GIT_{role}_NAME": "Hermes",
+                    f"GIT_{role}_EMAIL": f"hermes@{socket.gethostname()}",
+                }
+
+    def _clear_stale_locks(self) -> None:
+        def locks() -> list[Path]:
+            return [*self.git_dir.glob("*.lock"), *self.git_dir.glob("refs/**/*.lock")]
+
+        deadline = time.monotonic() + 10
+        while locks() and self._is_in_use():
+            if time.monotonic() > deadline:
+                raise Trouble("busy", f"Another git process is at work in {self.path}.")
+            time.sleep(0.2)
+        for path in locks():
+            path.unlink(missing_ok=True)
+
+    def _is_in_use(self) -> bool:
+        for entry in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                is_git = (entry / "comm").read_text().startswith("git")
+                if is_git and (entry / "cwd").readlink().is_relative_to(self.path.resolve()):
+                    return True
+        return False
+
+
+def cause(result: subprocess.CompletedProcess[str]) -> str:
+    lines = [
+        line.strip()
+        for line in result.stderr.splitlines()
+        if line.strip() and not line.startswith(("hint:", "Warning:"))
+    ]
+    return printable(" ".join(lines[:3]))
+
+
+def clone(url: str, path: Path, environment: Mapping[str, str], branch: str | None = None) -> None:
+    """Beside its place first, so that a clone that was cut short is never taken for a whole one."""
+    if path.exists() and any(path.iterdir()):
+        raise Trouble("occupied", f"{path} exists and is not a git repository. Move it away.")
+    draft = path.with_name(f".{path.name}.cloning")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    process.output(["rm", "-rf", draft])
+    result = Repo(path.parent, environment).attempt("clone", "--quiet", "--", url, os.fspath(draft))
+    if result.returncode:
+        raise Trouble("unreachable", f"{url} cannot be cloned: {cause(result)}")
+    repo = Repo(draft, environment)
+    if branch and repo.commit_at(f"origin/{branch}"):
+        repo("checkout", "--quiet", branch, "--")
+    elif branch and repo.commit_at("HEAD"):
+        repo("checkout", "--quiet", "-b", branch)
+    elif not repo.commit_at("HEAD"):  # the remote is empty, or its HEAD names a branch that was never pushed
+        pushed = repo("for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin").split()
+        name = branch or (pushed[0] if len(pushed) == 1 else "main")
+        repo("checkout", "--quiet", *([name, "--"] if name in pushed else ["-b", name]))
+    draft.replace(path)

@@ -1,0 +1,251 @@
+"""`hermesctl sync`: commit what is dirty, take in the remote's changes, push.
+
+Merges are made in git's object store. The live files only move to a finished commit, so no marker reaches them.
+"""
+
+import re
+import socket
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from hermesctl.base import files, redact
+from hermesctl.base.errors import BadInput, Failure
+from hermesctl.base.redact import printable
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.git import bundled, screen
+from hermesctl.services.git.repo import Repo, Trouble, cause
+
+_LAST_SEEN = "refs/hermes-host/synced"  # the remote's tip when both sides last agreed
+_MOVING_TO = "refs/hermes-host/moving"  # set while the live files are being updated
+_OUTCOME = ".git/hermes-host.json"
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
+
+
+def skills_of(agent: Agent) -> Path:
+    return (agent.home / "skills").resolve()
+
+
+def brain_of(agent: Agent) -> Path:
+    skills = skills_of(agent)
+    brain = agent.declared.brain()
+    declared = brain.path if brain else None
+    if found := declared or next((folder for folder in (skills, *skills.parents) if (folder / ".git").is_dir()), None):
+        return Path(found)
+    raise BadInput(f"{skills} is in no git repository. Name one: hermesctl sync DIR")
+
+
+def last_outcome(path: Path) -> files.Data:
+    """`synced_at` once any sync has reached the remote, and the last one's `trouble`."""
+    return files.read_record(path / _OUTCOME)
+
+
+def forget(repo: Repo) -> None:
+    """For another remote or branch."""
+    repo("update-ref", "-d", _LAST_SEEN)
+    (repo.path / _OUTCOME).unlink(missing_ok=True)
+
+
+def hermes_copies(repo: Repo, skills: Path) -> list[Path]:
+    """Those of Hermes' own skills in this working copy that git does not have."""
+    if not skills.is_relative_to(root := repo.path.resolve()):
+        return []
+    copies = bundled.untouched(skills, _bundled_digests(repo, skills))
+    tracked = [root / name for name in repo("ls-files", "-z").split("\0")[:-1]] if copies else []
+    taken = {*tracked, *(folder for path in tracked for folder in path.parents)}
+    return [path for path in copies if path not in taken]
+
+
+def drop_namesakes(repo: Repo, skills: Path) -> None:
+    if copies := hermes_copies(repo, skills):
+        bundled.give_way(copies, (), bundled.names_of_others(skills, copies))
+
+
+def learn_descriptions(agent: Agent, repo: Repo) -> None:
+    """Asking Hermes is slow, so it is done only for a description that is about to be committed."""
+    skills = skills_of(agent)
+    if bundled.digests(skills) and any(Path(name).name == "DESCRIPTION.md" for name in dirty(repo, skills)):
+        known = _bundled_digests(repo, skills) | bundled.shipped_descriptions(agent)
+        files.write_record(repo.path / _OUTCOME, last_outcome(repo.path) | {"bundled": sorted(known)})
+
+
+def _bundled_digests(repo: Repo, skills: Path) -> set[str]:
+    # Hermes forgets a skill that a new release no longer has, and leaves its copy behind.
+    return bundled.digests(skills) | set(last_outcome(repo.path).get("bundled", ()))
+
+
+def dirty(repo: Repo, skills: Path) -> list[str]:
+    status = repo("--no-optional-locks", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
+    copies = tuple(f"{path.relative_to(repo.path.resolve())}/" for path in hermes_copies(repo, skills))
+    return [
+        line[3:]
+        for line in status.split("\0")[:-1]
+        if not (line[0] == "?" and (f"{line[3:]}/".startswith(copies) or screen.is_left_out(line[3:])))
+    ]
+
+
+def run(agent: Agent, path: Path, more_secrets: Collection[str] = ()) -> None:
+    agent.variables()  # if they cannot be read, nothing can be screened
+    secrets = {secret for secret in (*agent.secrets(), *more_secrets) if len(secret) >= redact.SHORTEST_SECRET}
+    repo = Repo(path, agent.environment())
+    with repo.locked():
+        learn_descriptions(agent, repo)
+        _Sync(repo, skills_of(agent), redact.with_parts(secrets)).run()
+
+
+class _Sync:
+    def __init__(self, repo: Repo, skills: Path, secrets: Collection[str]) -> None:
+        self.git, self.skills, self.secrets = repo, skills, secrets
+        self.branch = repo.branch()
+        self.withheld: dict[str, str] = {}
+        self.setback = ""
+
+    def run(self) -> None:
+        git = self.git
+        if not self.branch or any((git.git_dir / name).exists() for name in _UNFINISHED):
+            raise Trouble(
+                "unfinished", f"{git.path} is on no branch, or in the middle of a merge or rebase. Finish that."
+            )
+        git.ensure_identity()
+        self._finish_moving()
+        troubles, outcome = [], last_outcome(git.path)
+        try:
+            # The agent may write, and the owner may push, between any two steps.
+            if not any(self._round() for _ in range(3)):
+                raise Trouble("refused", f"{git.path} was not synced: {self.setback}")
+            outcome["synced_at"] = int(time.time())
+        except Trouble as trouble:
+            troubles.append(trouble)
+        drop_namesakes(git, self.skills)
+        outcome["bundled"] = sorted(_bundled_digests(git, self.skills))
+        if self.withheld:
+            listed = _listed(self.withheld)
+            troubles.append(Trouble(listed, f"Not committed in {git.path}: {listed}. Everything else is."))
+        message = redact.text("\n".join(map(str, troubles)), self.secrets)
+        with suppress(Failure):  # on a full disk the trouble itself comes first
+            files.write_record(git.path / _OUTCOME, outcome | {"trouble": message})
+        if troubles:
+            raise Trouble(" ".join(each.kind for each in troubles), message)
+
+    def _round(self) -> bool:
+        git = self.git
+        self._commit()
+        git.fetch()
+        ours, theirs = git.commit_at("HEAD"), git.commit_at(f"refs/remotes/origin/{self.branch}")
+        last_seen = git.commit_at(_LAST_SEEN)
+        if ours and theirs and last_seen and not git.contains(theirs, last_seen) and git.contains(ours, last_seen):
+            ours = self._leave_old_history(ours, theirs, last_seen)
+        result = self._merged(ours, theirs) if ours and theirs else ours or theirs
+        if result is None:
+            return True
+        if result != theirs and not self._push(result, str(self.branch)):
+            return False
+        if result != ours:
+            incoming = git("ls-tree", "-rz", "--name-only", result).split("\0")[:-1]
+            bundled.give_way(hermes_copies(git, self.skills), [git.path.resolve() / name for name in incoming], ())
+            git("update-ref", _MOVING_TO, result)
+            moved = git.fast_forward(result)
+            if moved.returncode:
+                self.setback = cause(moved)
+                self._finish_moving()
+                return False
+            git("update-ref", "-d", _MOVING_TO)
+        git("update-ref", _LAST_SEEN, result)
+        return True
+
+    def _commit(self) -> None:
+        git = self.git
+        git("reset", "--quiet")  # whatever was staged is screened like the rest
+        names = dirty(git, self.skills)
+        self.withheld = {name: why for name in names if (why := screen.why_withheld(git, name, self.secrets))}
+        if allowed := [name for name in names if name not in self.withheld]:
+            git("add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin="\0".join(allowed))
+        if staged := git.changed("--cached"):
+            subject = printable(f"Update {staged[0]}" + (f" and {len(staged) - 1} more" if staged[1:] else ""))
+            git("commit", "--quiet", "--no-gpg-sign", "--message", subject)
+
+    def _merged(self, ours: str, theirs: str) -> str:
+        git = self.git
+        if git.contains(ours, theirs):
+            return ours
+        if git.contains(theirs, ours):
+            return theirs
+        merge = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+        tree, *conflicts = merge.stdout.split("\0")
+        if merge.returncode == 0:
+            return git(
+                "commit-tree", "--no-gpg-sign", "-p", theirs, "-p", ours, "-m", "Merge the agent's changes", tree
+            )
+        is_related = git.attempt("merge-base", ours, theirs).returncode == 0
+        if is_related and not tree:
+            raise Trouble("merge", f"git cannot merge in {git.path}: {cause(merge)}")
+        side = self._push_aside(ours)
+        what = (
+            f"Conflict in {printable(', '.join(filter(None, conflicts)))}"
+            if is_related
+            else "The remote's history was rewritten"
+        )
+        merge_command = f"git merge {'' if is_related else '--allow-unrelated-histories '}origin/{side}"
+        raise Trouble(
+            f"conflict {side}",
+            f"{what}. Nothing is lost: the agent keeps its files, and they are on the branch {side}. "
+            f"In your own clone, run `git pull && {merge_command}`, resolve and push. Then delete that branch.",
+        )
+
+    def _leave_old_history(self, ours: str, theirs: str, last_seen: str) -> str:
+        """History that the owner took off the remote is never pushed there again. Only files are carried over."""
+        git = self.git
+        # After a squash or a new message, one of the remote's commits has the very files that we last agreed on.
+        by_tree = dict(line.split() for line in git("log", "--reverse", "--format=%T %H", theirs).splitlines())
+        twin = by_tree.get(git("rev-parse", f"{last_seen}^{{tree}}"))
+        parent = ["-p", twin] if twin else []
+        fresh = git("commit-tree", "--no-gpg-sign", *parent, "-m", "Carry over the agent's files", f"{ours}^{{tree}}")
+        if twin and not git.changed(twin, ours):
+            fresh = twin
+        git("update-ref", f"refs/hermes-host/before-rewrite/{ours[:12]}", ours)
+        git("update-ref", "HEAD", fresh, ours)
+        return fresh
+
+    def _push_aside(self, commit: str) -> str:
+        git = self.git
+        stem = "agent/" + re.sub(r"[^\w-]", "-", socket.gethostname())
+        own = git("for-each-ref", "--format=%(refname:lstrip=3)", f"--merged={commit}", f"refs/remotes/origin/{stem}-*")
+        side = own.split()[-1] if own else f"{stem}-{commit[:8]}"
+        if not self._push(commit, side):
+            raise Trouble(
+                "conflict unpushed", f"Conflict in {git.path}, and the agent's side was not pushed: {self.setback}"
+            )
+        return side
+
+    def _push(self, commit: str, branch: str) -> bool:
+        git = self.git
+        if unfit := screen.unfit_to_push(git, commit, self.secrets):
+            base = next(filter(git.commit_at, (_LAST_SEEN, f"origin/{self.branch}")), None)
+            take_back = f"git reset {base}" if base else "git update-ref -d HEAD"
+            raise Trouble(
+                f"unfit {_listed(unfit)}",
+                f"Not pushed: in a commit made in {git.path}, {_listed(unfit)}. "
+                f"To take the commits back and keep the files, run there: {take_back}",
+            )
+        result = git.attempt("push", "--quiet", "origin", f"{commit}:refs/heads/{branch}")
+        self.setback = cause(result)
+        return result.returncode == 0
+
+    def _finish_moving(self) -> None:
+        """A kill or a full disk can leave a file missing or cut short. That must not pass for the agent's own edit."""
+        git = self.git
+        if target := git.commit_at(_MOVING_TO):
+            start = git.commit_at("HEAD") or git("hash-object", "-t", "tree", "--stdin")
+            for name in git.changed("--diff-filter=d", start, target):
+                path = git.path / name
+                wanted = git.attempt("cat-file", "blob", f"{target}:{name}").stdout.encode(errors="surrogateescape")
+                had = git.attempt("cat-file", "blob", f"{start}:{name}").stdout.encode(errors="surrogateescape")
+                live = path.read_bytes() if path.is_file() else b""
+                if live not in (had, wanted) and wanted.startswith(live):
+                    git("checkout", target, "--", name)
+            git("update-ref", "-d", _MOVING_TO)
+
+
+def _listed(reasons: dict[str, str]) -> str:
+    return "; ".join(f"{printable(name)} {reason}" for name, reason in sorted(reasons.items()))

@@ -1,0 +1,22 @@
+"""Earlier chains, for `switch-model undo`. The caller holds the lock."""
+
+from hermesctl.base import files
+from hermesctl.contract.chain import Route
+from hermesctl.hermes.agent import Agent
+
+_KEPT = 20
+
+
+def push(agent: Agent, routes: list[Route]) -> None:
+    if routes:
+        save(agent, [*read(agent), routes])
+
+
+def read(agent: Agent) -> list[list[Route]]:
+    chains = files.read_record(agent.state_dir / "undo.json").get("chains", ())
+    return [[Route.from_entry(entry) for entry in entries] for entries in chains]
+
+
+def save(agent: Agent, chains: list[list[Route]]) -> None:
+    record = {"chains": [[route.as_entry() for route in routes] for routes in chains[-_KEPT:]]}
+    files.write_record(agent.state_dir / "undo.json", record, 0o600)  # a route may hold a key

@@ -1,0 +1,63 @@
+"""The chain at a glance, from files alone."""
+
+import time
+
+from hermesctl.base import table, tree, yamlfile
+from hermesctl.base.files import Data
+from hermesctl.contract import chain, providers
+from hermesctl.contract.chain import Route
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.models import broken, probe
+
+
+def slot_name(index: int) -> str:
+    return f"fallback {index}" if index else "primary"
+
+
+def entries(agent: Agent, config: Data) -> list[Data]:
+    return [
+        {
+            "provider": slot.route.provider,
+            "model": slot.route.model,
+            "billing": _billing(slot.route, config),
+            "last_probe": probe.last(agent, slot),
+        }
+        for slot in probe.slots(config)
+    ]
+
+
+def as_table(listed: list[Data]) -> str:
+    def last(found: Data | None) -> str:
+        return time.strftime(f"{found['status']}, %Y-%m-%d %H:%M", time.localtime(found["at"])) if found else "never"
+
+    rows = [
+        (slot_name(index), entry["model"], entry["provider"], entry["billing"], last(entry["last_probe"]))
+        for index, entry in enumerate(listed)
+    ]
+    return table.render(("SLOT", "MODEL", "PROVIDER", "BILLING", "LAST PROBE"), rows)
+
+
+def warnings(agent: Agent, config: Data) -> list[str]:
+    routes = chain.of(config)
+    if not routes:
+        return [f"{agent.config_file} names no model. Choose one with: switch-model set MODEL --provider PROVIDER"]
+    found = []
+    if len({(route.provider, route.endpoint.get("base_url")) for route in routes}) == 1:
+        found.append(f"The whole chain rests on one billing path, {routes[0].provider}. Add a fallback elsewhere.")
+    if "metered" not in [_billing(route, config) for route in routes]:
+        found.append("The chain has no metered entry to answer when the subscriptions run out.")
+    found += [
+        f"{route} is known to be broken: {entry['reason']}" for route in routes if (entry := broken.find(agent, route))
+    ]
+    declared = [Route.from_entry(entry) for entry in agent.declared.models()]
+    if declared and declared != routes:
+        found.append(f"The inventory declares {chain.describe(declared)}. `switch-model reset` returns to that.")
+    managed_file = agent.managed_dir / "config.yaml"
+    if pinned := tree.get(yamlfile.read(managed_file), ("model", "default"), None):
+        found.append(f"{managed_file} pins the model to {pinned}, whatever this table says.")
+    return found
+
+
+def _billing(route: Route, config: Data) -> str:
+    known = providers.IN_EVERY_RELEASE if chain.named_endpoint(config, route.provider) else providers.BUILT_IN
+    return known[route.provider].billing if route.provider in known else "own endpoint"

@@ -1,0 +1,90 @@
+"""Changing the chain: prove, write once, read back. The caller holds the lock."""
+
+from dataclasses import dataclass, field
+
+from hermesctl import bridge
+from hermesctl.base import files, yamledit, yamlfile
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.contract import chain
+from hermesctl.contract.chain import Route
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.models import broken, followers, history, probe
+
+
+@dataclass
+class Switch:
+    agent: Agent
+    timeout: float | None = probe.TIMEOUT  # None: do not probe
+    probes: list[probe.Probe] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def to(self, routes: list[Route], *, must_work: Route | None = None, is_undo: bool = False) -> bool:
+        """Whether anything changed. A new primary must work, and so must `must_work`."""
+        text = yamlfile.read_text(self.agent.config_file)
+        config = yamlfile.parse(text, self.agent.config_file)
+        new = chain.applied(config, routes)
+        yamledit.rewrite(text, new, self.agent.config_file)  # refuse before any call is paid for
+        self.prove(chain.of(config), new, must_work)
+        return self._write(routes, is_undo=is_undo)
+
+    def prove(self, before: list[Route], config: Data, must_work: Route | None = None) -> None:
+        slots = probe.slots(config)
+        required = [must_work, *(slot.route for slot in slots[:1] if [slot.route] != before[:1])]
+        for slot in slots:
+            if slot.route in required:
+                broken.refuse(self.agent, slot.route)
+        if self.timeout is None:
+            return
+        self.probes = probe.run(self.agent, slots, self.timeout)
+        probe.remember(self.agent, self.probes)
+        for found in self.probes:
+            if found.status != "ok" and found.slot.route in required:
+                raise Failure(f"Refused: {found}. The chain is unchanged.")
+        self.warnings += [
+            f"The {'primary' if found.slot.is_primary else 'fallback'} {found}."
+            for found in self.probes
+            if found.status != "ok"
+        ]
+
+    def _write(self, routes: list[Route], *, is_undo: bool) -> bool:
+        path = self.agent.config_file
+        text = yamlfile.read_text(path)  # again: Hermes takes no lock, and may have written while we probed
+        config = yamlfile.parse(text, path)
+        before, earlier = chain.of(config), history.read(self.agent)
+        if before == routes:
+            return False
+        edited = yamledit.rewrite(text, chain.applied(config, routes), path)
+        if not is_undo:
+            history.push(self.agent, before)
+        files.write(path, edited)
+        answer = self._read_back()
+        if answer and (seen := _other_chain(answer["chain"], routes)):
+            files.write(path, text)
+            history.save(self.agent, earlier)
+            raise Failure(
+                f"Refused: Hermes would use {seen}, whatever {path} says. Take `model` and `fallback_providers` "
+                f"out of {self.agent.managed_dir}/config.yaml. The chain is unchanged."
+            )
+        if before[:1] != routes[:1]:
+            cron = answer["cron"] if answer else {"for_all_jobs": {}, "reads_snapshots": False}
+            self.warnings += followers.left_behind(self.agent, routes[0], cron)
+            if isinstance(config.get("model"), dict) and config["model"].get("context_length"):
+                self.warnings.append("model.context_length is still that of the old model. Check it.")
+        return True
+
+    def _read_back(self) -> Data | None:
+        try:
+            return bridge.call(self.agent, "models", {})
+        except Failure as failure:
+            self.warnings.append(f"The change is written, but Hermes could not confirm it. {failure}")
+            return None
+
+
+def _other_chain(seen: list[list[str]], routes: list[Route]) -> str | None:
+    """The chain that Hermes reads, if it is another."""
+    agrees = len(seen) == len(routes) and all(
+        route.is_named(str(model), provider) or "${" in str(route)
+        for route, (provider, model) in zip(routes, seen, strict=True)
+    )
+    return None if agrees else chain.describe([Route(provider, model) for provider, model in seen])

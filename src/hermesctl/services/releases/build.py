@@ -1,0 +1,71 @@
+"""The declared release, built beside the one in use."""
+
+import re
+import tomllib
+from functools import partial
+from pathlib import Path
+
+from hermesctl.base import files, tree
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.contract import layout
+from hermesctl.contract.desired import Release
+from hermesctl.hermes import records
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.releases import installer, venv
+from hermesctl.services.store import builds, checkout
+
+
+def place_of(desired: Release) -> Path:
+    if desired.commit:
+        return layout.RELEASES / f"commit-{desired.commit[:12]}"
+    return builds.folder(layout.RELEASES, desired.version, desired.requirements)
+
+
+def is_built(desired: Release) -> bool:
+    place = place_of(desired)
+    return builds.is_intact(place) and (not desired.commit or checkout.is_at(place / "src", desired.commit))
+
+
+def build(desired: Release) -> None:
+    builds.build(place_of(desired), partial(_fill, desired))
+
+
+def record_of(hosted: Agent, desired: Release) -> Data:
+    """What `records.release()` holds while it is in use."""
+    place = place_of(desired)
+    record: Data = {"id": place.name, "version": desired.version}
+    if not installer.is_used_by(place / "src"):
+        return record | {
+            "launcher": str(place / "bin/hermes"),
+            "interpreter": str(place / "bin/python"),
+            "owner": "root",
+        }
+    launcher, script = installer.folder(hosted, place.name) / ".hermes/bin/hermes", place / "src/scripts/install.sh"
+    return record | {"launcher": str(launcher), "interpreter": None, "owner": layout.USER, "installer": str(script)}
+
+
+def is_in_use(hosted: Agent, desired: Release) -> bool:
+    record = record_of(hosted, desired)
+    is_whole = "installer" not in record or installer.is_in_place(hosted, record["id"], desired)
+    return is_whole and files.read_record(records.release_file()).get("id") == record["id"]
+
+
+def use(hosted: Agent, desired: Release) -> None:
+    record = record_of(hosted, desired)
+    if "installer" in record and not installer.is_in_place(hosted, record["id"], desired):
+        installer.install(hosted, record, desired)
+    files.write_record(records.release_file(), record)
+
+
+def _fill(desired: Release, place: Path) -> list[str]:
+    if not desired.commit:
+        return venv.from_lock(place, desired.requirements, desired.uv)
+    source = place / "src"
+    checkout.fetch("Hermes", desired.repo, desired.commit, source)
+    if installer.is_used_by(source):
+        return ["src/scripts/install.sh"]
+    version = tree.get(tomllib.loads(files.read_text(source / "pyproject.toml")), ("project", "version"), "unknown")
+    if [int(part) for part in re.findall(r"\d+", version)] < [0, 19]:
+        raise Failure(f"hermes_commit: its version is {version}, and the oldest Hermes that works is 0.19.0.")
+    return venv.from_source(place, source, desired.uv)

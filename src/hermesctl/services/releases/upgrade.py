@@ -1,0 +1,125 @@
+"""The switch to another release, and the way back. A journal lets the next run finish what a killed one began."""
+
+import time
+
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Proof, Run
+from hermesctl.contract import layout, tasks
+from hermesctl.contract.desired import Release
+from hermesctl.hermes import records
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import health, hold, launch, unit
+from hermesctl.services.releases import build, defaults, installer, snapshot
+from hermesctl.services.store import builds
+
+_JOURNAL = layout.STATE / "upgrade.json"
+_ASSUMED = [{"key": ["sessions", "auto_prune"], "value": False}]  # where the earlier settings are not known
+
+
+def is_due(hosted: Agent) -> bool:
+    return (
+        _JOURNAL.exists()
+        or "release" in hold.reasons()
+        or not build.is_in_use(hosted, hosted.declared.required(Release))
+    )
+
+
+def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
+    desired, journal = hosted.declared.required(Release), files.read_record(_JOURNAL)
+    target = build.record_of(hosted, desired)["id"]
+    if journal and (journal["going_back"] or journal["to"] != target):
+        _go_back(hosted, gateway, journal)
+        journal = {}
+    if not journal:
+        hold.lift("release")  # a kill may have come between the end of the journal and this
+        if build.is_in_use(hosted, desired):
+            return
+    try:
+        journal = journal or _begin(hosted, target, run)
+    except (Failure, OSError):
+        unit.systemctl("start")
+        raise
+    try:
+        hold.place("release")
+        unit.stop()
+        build.use(hosted, desired)
+        changed = defaults.carry_over(hosted, journal.get("settings", _ASSUMED), hosted.declared.config())
+        hold.lift("release")
+        unit.systemctl("reset-failed")
+        unit.systemctl("start")
+        _prove(hosted, gateway, run)
+    except (Failure, OSError) as failure:
+        replaced = _go_back(hosted, gateway, journal)
+        raise Failure(
+            f"Hermes {desired.version} failed, so {journal['from']['version']} is back, with its data. {failure}\n"
+            f"What the failed release left is in {replaced}. Set the earlier release in the inventory again."
+        ) from None
+    _JOURNAL.unlink()
+    _prune(hosted, [target, journal["from"]["id"]])
+    run.notes.append(f"Hermes went from {journal['from']['version']} to {desired.version}.")
+    run.notes += changed
+
+
+def _begin(hosted: Agent, target: str, run: Run) -> Data:
+    with hosted.acting():
+        launch.check_config(hosted)
+    try:
+        settings = defaults.in_effect(hosted)
+    except Failure:  # a release that no longer runs is a reason to upgrade
+        settings = _ASSUMED
+        run.notes.append("The earlier release did not say which settings it had. Hermes' new defaults apply.")
+    run.notes += health.wait_for_turns(hosted)
+    journal: Data = {
+        "from": records.release(),
+        "to": target,
+        "snapshot": time.strftime("%Y%m%d-%H%M%S"),
+        "going_back": False,
+        "settings": settings,
+    }
+    unit.systemctl("stop")
+    with hosted.editing():
+        snapshot.take(hosted, journal["snapshot"])
+    files.write_record(_JOURNAL, journal)
+    return journal
+
+
+def _prove(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
+    health.require_connected(hosted, gateway.platforms, gateway.connect_seconds)
+    started, deadline = unit.status()["InvocationID"], time.monotonic() + gateway.stable_seconds
+    run.prove(Proof.HOST)
+    while True:
+        status = unit.status()
+        if (status["InvocationID"], status["ActiveState"]) != (started, "active"):
+            raise Failure(
+                f"It stopped within {gateway.stable_seconds} s of connecting. See: journalctl -u {layout.UNIT}"
+            )
+        if time.monotonic() >= deadline:
+            return
+        time.sleep(0.5)
+
+
+def _go_back(hosted: Agent, gateway: tasks.Gateway, journal: Data) -> str:
+    files.write_record(_JOURNAL, journal | {"going_back": True})
+    hold.place("release")
+    unit.systemctl("stop")
+    with hosted.editing():
+        replaced = snapshot.restore(hosted, journal["snapshot"])
+        snapshot.prune(hosted)
+    files.write_record(records.release_file(), journal["from"])
+    if "installer" in journal["from"]:
+        installer.restore_tools(hosted, journal["from"])
+    _JOURNAL.unlink()  # before the start: from then on the data is newer than the snapshot
+    hold.lift("release")
+    unit.restart()
+    health.require_connected(hosted, gateway.platforms, gateway.connect_seconds)
+    return str(replaced)
+
+
+def _prune(hosted: Agent, keep: list[str]) -> None:
+    builds.prune(layout.RELEASES, [layout.RELEASES / name for name in keep], Run())
+    with hosted.editing():
+        snapshot.prune(hosted)
+        own = [installer.folder(hosted, f"{name}{ending}") for name in keep for ending in ("", ".json")]
+        builds.prune(own[0].parent, own, Run())

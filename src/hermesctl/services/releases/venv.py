@@ -1,0 +1,56 @@
+"""Releases up to 0.21.5: a root-owned, precompiled environment."""
+
+import sys
+from pathlib import Path
+
+from hermesctl.base import process
+from hermesctl.base.run import Run
+from hermesctl.contract import layout
+from hermesctl.services.store import builds
+
+EXTRAS = ("messaging", "mcp", "anthropic")
+
+# The agent cannot write bytecode here, and without it each start takes twice as long.
+_OPTIONS = ("--no-cache", "--compile-bytecode")
+
+
+def from_lock(place: Path, requirements: str, uv_lock: str) -> list[str]:
+    (place / "requirements.txt").write_text(requirements)
+    _uv(place, uv_lock, "pip", "sync", "--no-config", "--require-hashes", *_OPTIONS, "requirements.txt")
+    return _key_files(place)
+
+
+def from_source(place: Path, source: Path, uv_lock: str) -> list[str]:
+    """In place, as upstream does: a wheel would lack the bundled skills."""
+    if (source / "uv.lock").exists():
+        extras = (f"--extra={name}" for name in EXTRAS)
+        _uv(place, uv_lock, "sync", "--frozen", "--no-dev", "--active", f"--project={source}", *extras, *_OPTIONS)
+    else:
+        _uv(place, uv_lock, "pip", "install", "--no-config", *_OPTIONS, "--editable", f"{source}[{','.join(EXTRAS)}]")
+    process.attempt([place / "bin/python", "-m", "compileall", "-qq", "-j0", "-x", "/(tests|.*skills)/", source])
+    return _key_files(place)
+
+
+def _key_files(place: Path) -> list[str]:
+    distributions = [str(path.relative_to(place)) for path in place.glob("lib/*/site-packages/*.dist-info")]
+    return [".", "bin/hermes", "bin/python", *distributions]
+
+
+def _uv(venv: Path, requirements: str, *arguments: str) -> None:
+    """Debian 13 has no uv, which installs Hermes many times faster than pip."""
+
+    def install(place: Path) -> list[str]:
+        (place / "requirements.txt").write_text(requirements)
+        process.output([sys.executable, "-m", "venv", place])
+        process.output(
+            [place / "bin/pip", "install", "--no-cache-dir", "--require-hashes", "-r", "requirements.txt"], cwd=place
+        )
+        return ["bin/uv"]
+
+    place = builds.folder(layout.OPT / "uv", "uv", requirements)
+    if not builds.is_intact(place):
+        builds.build(place, install)
+        builds.prune(place.parent, [place], Run())
+    process.output([sys.executable, "-m", "venv", "--without-pip", venv])
+    target = {"VIRTUAL_ENV": str(venv), "UV_PYTHON": str(venv / "bin/python"), "UV_PYTHON_DOWNLOADS": "never"}
+    process.output([place / "bin/uv", *arguments], env=builds.SYSTEM_CERTIFICATES | target, cwd=venv)

@@ -1,0 +1,54 @@
+"""Root-owned directories that are built once from a pin. One without its marker is unfinished."""
+
+import shutil
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from hermesctl.base import files
+from hermesctl.base.run import Run
+
+_MARKER = ".built.json"
+
+# uv and Node bring their own certificates, and would not trust a lab's private CA.
+SYSTEM_CERTIFICATES = dict.fromkeys(("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"), "/etc/ssl/certs/ca-certificates.crt")
+
+
+def folder(parent: Path, name: str, pin: object) -> Path:
+    """Each pin has its own place, so a new one is built beside the one in use."""
+    return parent / f"{name}-{files.digest(pin)[:12]}"
+
+
+def is_intact(place: Path) -> bool:
+    """Whether it was finished, and its key files are still root's and as they were."""
+    watched = files.read_record(place / _MARKER).get("files")
+    return watched is not None and watched == _fingerprints(place, watched)
+
+
+def build(place: Path, fill: Callable[[Path], Collection[str]]) -> None:
+    """`fill` makes the content, and names the files whose loss or change means a new build."""
+    shutil.rmtree(place, ignore_errors=True)
+    place.mkdir(parents=True)
+    try:
+        files.write_record(place / _MARKER, {"files": _fingerprints(place, fill(place))})
+    except BaseException:
+        shutil.rmtree(place, ignore_errors=True)
+        raise
+
+
+def prune(parent: Path, keep: Collection[Path], run: Run) -> None:
+    for path in sorted(parent.glob("*")):
+        if path not in keep and run.change(f"remove {path}"):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
+
+
+def _fingerprints(place: Path, names: Collection[str]) -> dict[str, list[int] | None]:
+    def fingerprint(path: Path) -> list[int] | None:
+        if not path.exists():
+            return None
+        found = path.lstat()
+        return [found.st_uid, found.st_mode, found.st_size if path.is_file() else 0]
+
+    return {name: fingerprint(place / name) for name in names}

@@ -1,0 +1,37 @@
+"""Swamp's scheduler."""
+
+import os
+import time
+from typing import NoReturn
+
+from hermesctl.base import process
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.contract import layout
+from hermesctl.contract.desired import Config
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import unit
+
+_SECONDS_TO_FAIL = 3  # a server that cannot start says so at once
+
+
+def keep_serving(run: Run) -> None:
+    """A workflow's schedule fires only while `swamp serve` runs."""
+    if not unit.is_on(layout.SWAMP_UNIT) and run.change("start Swamp's scheduler"):
+        process.output(["systemctl", "enable", layout.SWAMP_UNIT])
+        process.attempt(["systemctl", "restart", layout.SWAMP_UNIT])
+    if run.changes and not run.check:
+        time.sleep(_SECONDS_TO_FAIL)
+        if not unit.is_on(layout.SWAMP_UNIT):
+            raise Failure(
+                f"`swamp serve` does not stay up, so no schedule would fire. See: journalctl -u {layout.SWAMP_UNIT}"
+            )
+
+
+def serve(hosted: Agent) -> NoReturn:
+    """What the unit runs. A scheduled workflow gets the variables that it has when the plugin runs it."""
+    environment = hosted.become() | hosted.variables()
+    if (swamp := hosted.declared.required(Config).swamp) is None:
+        raise Failure("Swamp is not declared.")
+    os.chdir(swamp.repo)
+    os.execve(layout.BIN / "swamp", ["swamp", "serve"], environment)

@@ -1,0 +1,89 @@
+"""A host for a reconciler to work on, with no container: a scratch folder for its paths, and recorded commands."""
+
+import os
+import pwd
+import shlex
+import subprocess
+from pathlib import Path
+
+from hermesctl.base import process, typed
+from hermesctl.base.run import Run
+from hermesctl.commands import converge
+from hermesctl.contract import layout
+from hermesctl.contract.exchange import Reply, Request
+from hermesctl.hermes import agent
+from hermesctl.services.store import apt
+
+_REAL = ("git", "ssh-keygen")
+_ONLY_LOOK = ("dpkg-query", "systemctl show", "systemctl is-active", "journalctl", "nft list", "sshd -T", "docker ps")
+
+
+class Machine:
+    def __init__(self, folder, monkeypatch):
+        self.root = folder
+        # By the start of a command line: its output, its status, or a function that gives either.
+        self.facts = {}
+        self.commands = []  # those that change something
+        self.proofs = []
+        for name, path in vars(layout).copy().items():
+            if isinstance(path, Path):
+                monkeypatch.setattr(layout, name, folder / path.relative_to("/"))
+        for path in (layout.HERMES_HOME, layout.RUN):
+            path.mkdir(parents=True)
+        user = pwd.getpwuid(os.geteuid())
+        user = pwd.struct_passwd((*user[:5], str(layout.HOME), user.pw_shell))
+        self.agent = agent.Agent(user, layout.HERMES_HOME, layout.MANAGED)
+        monkeypatch.setattr(agent, "hosted", lambda: self.agent)
+        self._really_start = process.start
+        monkeypatch.setattr(process, "start", self._start)
+
+    def apply(self, task, *, check=False, **options):
+        """Gives the run, with `said` for its changes and `commands` for what it ran."""
+        apt._installed.cache_clear()
+        self.commands = []
+        run = Run(check=check, prove=self.prove, **options)
+        converge.apply_and_keep(task, "role", run)
+        run.said, run.commands = [self.plain(change.what) for change in run.changes], self.commands
+        return run
+
+    def converge(self, task, **options):
+        """A check that writes nothing, and then a run that makes the same changes."""
+        before = self.snapshot()
+        check = self.apply(task, check=True, **options)
+        assert (check.commands, self.snapshot()) == ([], before)
+        run = self.apply(task, **options)
+        assert run.said == check.said
+        return run
+
+    def is_settled(self, task, **options):
+        run = self.apply(task, check=True, **options)
+        return not run.changes and not run.has_stale_records
+
+    def send(self, task, *, check=False, **fields):
+        """As the action plugin does."""
+        apt._installed.cache_clear()
+        request = Request(module=task.module, arguments=typed.dump(task), **fields)
+        return typed.load(Reply, converge.main(typed.dump(request), check=check), "reply")
+
+    def prove(self, proof):
+        self.proofs.append(proof)
+
+    def snapshot(self):
+        return {path: path.is_file() and path.read_bytes() for path in self.root.rglob("*")}
+
+    def plain(self, text):
+        return text.replace(str(self.root), "")
+
+    def _start(self, command, **options):
+        program, *words = map(str, command)
+        if program in _REAL:
+            return self._really_start(command, **options)
+        if program == "apt-get":
+            words = [word for word in words if not word.startswith(("--option", "--quiet", "--yes", "--no-"))]
+        line = self.plain(shlex.join([Path(program).name, *words]))
+        if not line.startswith(_ONLY_LOOK) and "--simulate" not in line:
+            self.commands.append(line)
+        fact = self.facts.get(max((start for start in self.facts if line.startswith(start)), key=len, default=""), "")
+        fact = (fact(line) if callable(fact) else fact) or ""
+        status, output = (fact, "") if isinstance(fact, int) else (0, fact)
+        return lambda: subprocess.CompletedProcess(command, status, output, "")

@@ -1,0 +1,31 @@
+"""The tasks that the roles give for a desired state, templated by Ansible but with no playbook run."""
+
+from dataclasses import asdict
+
+import yaml
+
+from hermes_host.inventory import variables
+from hermesctl.contract import tasks
+from support import tools
+
+FOLDER = tools.ROOT / "roles"
+NAMES = [
+    entry["role"].rpartition(".")[2]
+    for entry in yaml.safe_load((tools.ROOT / "playbooks/site.yml").read_text())[1]["roles"]
+]
+
+
+def tasks_of(desired, *names):
+    """By key, in their order."""
+    return {task.key: task for name in names or NAMES for task in _rendered(name, asdict(desired))}
+
+
+def _rendered(name, desired):
+    loader = variables._loader()
+    from ansible.template import Templar
+
+    for entry in loader.load_from_file(str(FOLDER / name / "tasks/main.yml"), trusted_as_template=True):
+        for module in (module for module in tasks.MODULES if f"hermes_host.agent.{module}" in entry):
+            known = {"desired": desired, "ansible_search_path": [str(FOLDER / name)], **entry.get("vars", {})}
+            arguments = Templar(loader, known).template(entry[f"hermes_host.agent.{module}"] or {})
+            yield tasks.load(module, variables.plain(arguments))
