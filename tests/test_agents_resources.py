@@ -1,0 +1,180 @@
+"""The reconcilers of the agent's things and of its gateway, from recorded facts."""
+
+from dataclasses import replace
+
+import pytest
+
+from hermesctl.base import envfile, files
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Loaded, Proof
+from hermesctl.contract import desired, layout, tasks
+from hermesctl.hermes import records
+from hermesctl.services.gateway import hold, stamp
+from support import declare, roles, tools
+
+SECRETS = declare.with_secrets()
+SHARED = {"posture": "guests", "chat": {"telegram": {"owners": [111], "guests": [222]}}}
+STOP, RESTART = (f"systemctl {verb} {layout.UNIT}" for verb in ("stop", "restart"))
+GATEWAY = tasks.Gateway(platforms=["telegram"], connect_seconds=0, stable_seconds=0, may_upgrade=False)
+
+
+def task_of(key, role, **changes):
+    return roles.tasks_of(declare.desired(**changes), role)[key]
+
+
+def configuration(**changes):
+    return task_of("configuration", "config", **changes)
+
+
+def admitted():
+    return envfile.read(layout.MANAGED / ".env")["TELEGRAM_ALLOWED_USERS"]
+
+
+@pytest.fixture
+def unit(machine):
+    """What `systemctl show` says of the gateway of a shared bot, which runs."""
+    state = {"ActiveState": "active", "SubState": "running", "UnitFileState": "enabled", "MainPID": "7"}
+    state["InvocationID"] = "1"
+
+    def start(_):
+        state["ActiveState"] = "failed" if hold.reasons() else "active"
+        stamp.record(machine.agent)
+
+    machine.facts |= {
+        "systemctl show --property": lambda _: "".join(f"{name}={value}\n" for name, value in state.items()),
+        STOP: lambda _: state.update(ActiveState="inactive"),
+        RESTART: start,
+    }
+    machine.converge(configuration(**SHARED), secrets=SECRETS)
+    files.write(layout.UNITS / layout.UNIT, "[Service]\n")
+    files.write_record(records.release_file(), {"id": "any"})
+    files.write_json(
+        layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "platforms": {"telegram": {"state": "connected"}}}
+    )
+    start("")
+    return state
+
+
+def test_the_gateway_is_stopped_for_what_it_loads_and_started_by_its_own_task(machine, unit):
+    assert machine.converge(GATEWAY).commands == []
+    run = machine.converge(configuration(**SHARED, audit={"soul_max_chars": 9}), secrets=SECRETS)
+    assert (run.said, run.commands) == (["change what the audit expects"], [])
+    run = machine.converge(configuration(), secrets=SECRETS)
+    assert (run.commands, hold.reasons(), admitted()) == ([STOP], ["units"], "111")
+    assert not any(secret in str(run.changes) for secret in SECRETS.values())
+    assert machine.converge(GATEWAY).said == ["start the gateway: it is not running"]
+    assert (unit["ActiveState"], machine.proofs) == ("active", [Proof.PLUGINS] * 2)
+    assert machine.is_settled(configuration(), secrets=SECRETS)
+
+
+def test_a_config_that_fails_its_proof_is_taken_back(machine, unit):
+    def refuse(_):
+        raise Failure("It leaks.")
+
+    before, machine.prove = machine.snapshot()[layout.MANAGED / "config.yaml"], refuse
+    with pytest.raises(Failure, match="The earlier settings are back"):
+        machine.apply(configuration(), secrets=SECRETS)
+    assert (machine.snapshot()[layout.MANAGED / "config.yaml"], admitted()) == (before, "111,222")
+    assert (unit["ActiveState"], machine.agent.declared.config().posture) == ("active", "guests")
+
+
+def test_the_gateway_restarts_for_a_reason_and_must_connect(machine, unit):
+    assert machine.apply(GATEWAY, check=True, reloads=[Loaded.UNIT]).said == [
+        "restart the gateway: the unit would change"
+    ]
+    files.write(layout.UNITS / f"{layout.UNIT}.d/mine.conf", "[Service]\n")
+    unit["UnitFileState"] = "disabled"
+    assert machine.converge(GATEWAY).said == ["start the gateway at boot", "restart the gateway: the unit changed"]
+    with pytest.raises(Failure, match="discord is not connected"):
+        machine.apply(replace(GATEWAY, platforms=["discord"]))
+
+
+def test_who_leaves_is_shut_out_first_and_a_gateway_that_stays_down_is_reported(machine, unit):
+    assert machine.is_settled(task_of("withdraw", "preflight", **SHARED))
+    run = machine.converge(task_of("withdraw", "preflight"))
+    assert (run.said, admitted(), unit["ActiveState"]) == (["shut out 222 on telegram first"], "111", "active")
+    machine.facts[RESTART] = lambda _: unit.update(ActiveState="failed")
+    with pytest.raises(Failure, match="did not start again"):
+        machine.apply(task_of("withdraw", "preflight", chat={"telegram": {"owners": [333]}}))
+    assert admitted() == "1"
+
+
+@pytest.mark.parametrize(
+    ("changes", "will_change"),
+    [
+        ({"toolsets": {"chat": ["web"]}}, True),
+        ({"config": {"agent": {"disabled_toolsets": ["web"]}}}, True),
+        ({"code_on_host": False}, True),
+        ({"config": {"timezone": "UTC"}, "mcp_servers": {"new": {"command": "new"}}}, False),
+        ({"chat": {"telegram": {"owners": [111, 333], "guests": [222]}}}, False),
+    ],
+)
+def test_when_rights_change_everyone_is_shut_out_before_anything_new_arrives(machine, unit, changes, will_change):
+    reply = machine.send(task_of("withdraw", "preflight", **SHARED | changes))
+    assert (reply.changes, reply.rights_will_change) == ([], will_change)
+    machine.apply(tasks.Files(id="nothing", content={}), rights_will_change=will_change)
+    assert admitted() == "111,222"
+    run = machine.converge(tasks.SshKey(), rights_will_change=will_change)
+    assert (run.said[0].startswith("shut everyone out"), admitted() == "1") == (will_change, will_change)
+    assert not machine.converge(configuration(**SHARED | changes), secrets=SECRETS).rights_will_change
+    assert admitted().endswith("222")
+
+
+def test_a_changed_job_shows_what_changed(machine):
+    def said(stored, **job):
+        files.write_json(layout.HERMES_HOME / "cron/jobs.json", {"jobs": [{"name": "own"}, *stored]})
+        task = task_of("cron_jobs", "cron", cron={"a": {"schedule": "every 1h", "prompt": "old"} | job})
+        return [(each.what, each.before, each.after) for each in machine.apply(task, check=True).changes]
+
+    job = {"name": "a", "prompt": "old", "deliver": "telegram", "schedule": {"display": "every 1h"}, "enabled": True}
+    [(_, _, added)] = said([])
+    job["schedule"]["display"] = added.partition("schedule: ")[2].strip()
+    assert said([job]) == []
+    assert said([job], prompt="new", paused=True) == [
+        ("change the cron job a", "prompt: old\npaused: false\n", "prompt: new\npaused: true\n")
+    ]
+    assert said([job | {"model": "dear", "repeat": {"times": 1}}])[0][1] == "model: dear\nrepeat: 1\n"
+    assert said([job, job]) == [("replace the 2 cron jobs named a with one", "", "")]
+    files.write_record(machine.agent.state_dir / "cron.json", {"jobs": ["a"], "scripts": []})
+    assert machine.apply(tasks.CronJobs(jobs={}, scripts={}), check=True).said == ["remove the cron job a"]
+
+
+@pytest.fixture
+def remote(machine):
+    files.write(machine.root / "remote/plugin.yaml", "name: demo\n")
+    line = "git init -q .; git add .; git -c user.name=T -c user.email=t@example commit -qm a; git rev-parse HEAD"
+    return str(machine.root / "remote"), tools.run("sh", "-ec", line, cwd=machine.root / "remote").strip()
+
+
+def test_a_clone_follows_its_remote_and_a_failure_gives_the_key(machine, remote):
+    def task(repo, name="wiki"):
+        return tasks.Clones(repos={name: desired.Clone(repo=repo, branch=None, path=str(layout.HOME / name))})
+
+    assert machine.converge(task(remote[0])).said == ["clone /remote to /home/hermes/wiki"]
+    assert machine.is_settled(task(remote[0]))
+    assert machine.converge(task("/moved")).said == ["point /home/hermes/wiki at /moved"]
+    machine.apply(tasks.SshKey())
+    with pytest.raises(Failure, match=r"(?s)hermes_repos.lost: .*read access.*ssh-ed25519"):
+        machine.apply(task("/moved", "lost"))
+
+
+def test_a_plugin_is_fetched_under_its_own_name_only(machine, remote):
+    plugin = desired.Plugin(repo=remote[0], commit=remote[1], folder=None, toolsets=[], platforms=[])
+    with pytest.raises(Failure, match="Declare it as demo"):
+        machine.apply(tasks.Plugins(plugins={"other": plugin}))
+    assert machine.converge(task := tasks.Plugins(plugins={"demo": plugin})).said == ["install the plugin demo"]
+    assert machine.is_settled(task)
+
+
+def test_swamp_is_not_believed_until_it_has_recorded_an_extension(machine):
+    repo = layout.HOME / "swamp"
+    task = tasks.Swamp(swamp=desired.Swamp(repo=str(repo), extensions={"@a/b": "1"}), env={}, secret_names=[])
+    machine.facts["swamp repo init"] = lambda _: (repo / ".swamp.yaml").touch()
+    with pytest.raises(Failure, match="Swamp reports success, but"):
+        machine.apply(task)
+    pulled = {"@a/b": {"version": "1"}, "@own/c": {}}
+    machine.facts["swamp extension"] = lambda _: files.write_json(
+        repo / "extensions/models/upstream_extensions.json", pulled
+    )
+    run = machine.converge(task)
+    assert (run.said, "@own/c" in run.notes[0], machine.is_settled(task)) == (["pull @a/b 1"], True, True)
