@@ -101,6 +101,12 @@ def test_which_tasks_go_to_the_host():
     assert so_far.answer(LINK, check=False) is None
 
 
+def test_a_failure_passes_on_the_notes_that_the_summary_would_have_given():
+    so_far = SoFar(play="1", is_by_ssh=True, notes=["Everyone was shut out."])
+    result = so_far.take(LINK, "base", Reply(failure="It failed."), check=False)
+    assert (result["failed"], result["msg"].splitlines()[::3]) == (True, ["It failed.", "Everyone was shut out."])
+
+
 @pytest.fixture
 def first_form(machine):
     """The reference agent's records, as the first release compiled them. Locks are replaced by their digests."""

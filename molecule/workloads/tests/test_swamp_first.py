@@ -71,6 +71,8 @@ def test_the_plugins_tool_runs_and_hermes_own_tools_for_commands_are_off(agent):
     assert agent.converge(tags="config").changed == 0  # the double refuses a second init
     agent.settings["hermes_swamp"]["extensions"] = {"@example/lost": "0"}
     assert "Swamp reports success, but" in agent.playbook(tags="config").text
+    agent.settings["hermes_swamp"]["extensions"] = {"@example/browser": "2026.08.01.1"}
+    agent.converge(tags="config")
 
 
 def test_schedules_fire_for_as_long_as_the_gateway_runs(agent):

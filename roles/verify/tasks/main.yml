@@ -3,13 +3,11 @@
   ansible.builtin.meta: flush_handlers
   tags: always
 
-- name: Prove the host
-  block:
-    - name: Read back what is in effect
-      hermes_host.agent.audit:
-  always:  # the notes of an upgrade are given only once
-    - name: Sum up
-      ansible.builtin.debug:
-        msg: "{{ ansible_facts.converge.notes }}"
-      when: ansible_facts.converge.notes | default([]) | length > 0
-      tags: always
+- name: Read back what is in effect
+  hermes_host.agent.audit:
+
+- name: Sum up
+  ansible.builtin.debug:
+    msg: "{{ ansible_facts.converge.notes }}"
+  when: ansible_facts.converge.notes | default([]) | length > 0
+  tags: always

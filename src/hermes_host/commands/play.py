@@ -83,7 +83,11 @@ class SoFar:
             "changes": [change.what for change in changes],
             "diff": [_as_diff(change) for change in changes],
         }
-        return result | ({"failed": True, "msg": reply.failure} if reply.failure else {})
+        if reply.failure is None:
+            return result
+        # The summary is not reached, and some notes, such as those of an upgrade, are given only once.
+        earlier = ["", "Earlier in this run:", *self.notes] if self.notes else []
+        return result | {"failed": True, "msg": "\n".join([reply.failure, *earlier])}
 
 
 def _as_diff(change: Change) -> Data:

@@ -69,7 +69,7 @@ def converge(path: Path, hosts: list[str], progress: Progress, variables: Data |
     if interrupted.is_set():
         raise KeyboardInterrupt
     if runner.rc:
-        raise Failure("\n".join([*watcher.summary, *(watcher.failures or [process.last_lines(output)])]))
+        raise Failure("\n".join(watcher.failures) or process.last_lines(output))
     return watcher.summary
 
 
