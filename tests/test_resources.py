@@ -78,6 +78,11 @@ def test_a_package_goes_only_if_we_brought_it_and_no_task_lists_it(machine, inst
     assert installed == {"git", "zlib1g"}
 
 
+def test_a_package_that_a_users_task_drops_keeps_its_config(machine, installed):
+    machine.converge(packages("jq").as_users_own())
+    assert machine.converge(packages().as_users_own()).commands[-1] == "apt-get remove jq libjq1"
+
+
 def test_apt_is_not_believed_and_a_lost_ledger_is_rebuilt(machine, installed):
     with pytest.raises(Failure, match="installed nothing that is or provides misspelt"):
         machine.apply(packages("misspelt"))
@@ -96,6 +101,17 @@ def test_files_are_written_mended_and_removed_when_no_longer_listed(machine):
     assert machine.converge(task).said == ["write /etc/one", "make /etc/two root's, with mode 644"]
     assert machine.converge(replace(task, content={str(one): None})).said == ["remove /etc/one", "remove /etc/two"]
     assert list(one.parent.iterdir()) == []
+
+
+def test_an_empty_file_is_not_an_absent_one_and_a_link_is_never_written_through(machine):
+    empty, masked, elsewhere = (machine.root / name for name in ("empty", "masked", "elsewhere"))
+    files.write(elsewhere, "", 0o666)
+    masked.symlink_to(elsewhere)
+    machine.converge(tasks.Files(id="a", content={str(empty): "", str(masked): "1"}))
+    assert (empty.read_text(), masked.read_text(), elsewhere.read_text()) == ("", "1", "")
+    files.link(masked, elsewhere)
+    run = machine.converge(tasks.Files(id="a", content={str(empty): None, str(masked): None}))
+    assert (run.said, elsewhere.stat().st_mode & 0o777) == (["remove /empty", "remove /masked"], 0o666)
 
 
 def test_only_our_own_links_are_removed(machine):
@@ -251,8 +267,8 @@ def test_egress_rules_are_loaded_again_when_they_are_gone_and_removed_before_nft
 def test_units_are_started_restarted_and_stopped_but_never_the_gateway(machine):
     content = {layout.UNIT: "1", "a.timer": "1", "b.service": "1", "c.service.d/ours.conf": "1"}
     task = tasks.Units(id="a", content=content, started=["a.timer"])
+    machine.facts["systemctl enable"] = lambda _: machine.facts.update({"systemctl show": ON})
     assert machine.converge(task).commands[-1] == "systemctl enable --now a.timer"
-    machine.facts["systemctl show"] = ON
     assert machine.is_settled(task)
     run = machine.converge(replace(task, content=dict.fromkeys(content, "2")))
     assert run.commands == ["systemctl daemon-reload", "systemctl try-restart a.timer", "systemctl stop b.service"]
@@ -260,3 +276,14 @@ def test_units_are_started_restarted_and_stopped_but_never_the_gateway(machine):
     run = machine.converge(replace(task, content={layout.UNIT: "2", "a.timer": None, "b.service": "2"}))
     assert run.commands == ["systemctl disable a.timer", "systemctl stop a.timer", "systemctl daemon-reload"]
     assert (run.reloads, len(run.said)) == ([], 2)
+
+
+def test_a_drop_in_restarts_its_unit_and_a_unit_that_is_no_longer_started_is_turned_off(machine):
+    machine.facts["systemctl show"] = ON
+    task = tasks.Units(id="a", content={"a.timer": "1", "a.timer.d/b.conf": "1"}, started=["a.timer"])
+    machine.converge(task)
+    task = replace(task, content=task.content | {"a.timer.d/b.conf": "2"})
+    assert machine.converge(task).commands == ["systemctl daemon-reload", "systemctl try-restart a.timer"]
+    run = machine.converge(task := replace(task, started=[]))
+    assert (run.said, run.commands) == (["turn off a.timer"], ["systemctl disable a.timer", "systemctl stop a.timer"])
+    assert machine.is_settled(task)

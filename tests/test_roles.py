@@ -185,13 +185,12 @@ def test_the_cached_facts_of_an_earlier_run_do_not_stand_in_for_preflight(play, 
 def test_mistakes_in_a_task_of_ones_own_are_named(play):
     mistakes = [
         ("packages", {"id": "mine", "names": ["htop"]}, "install htop"),
-        ("packages", {"id": "mine", "names": ["jq"]}, "has used packages.mine with other arguments"),
+        ("packages", {"id": "mine", "names": ["jq"]}, "has used packages.own-mine with other arguments"),
         ("packages", {"id": "a", "name": "jq"}, "packages.name: is not known"),
         ("packages", {"names": ["jq"]}, "packages.id: is missing"),
         ("packages", {"id": "a", "names": "jq"}, "packages.names: must be a list"),
         ("packages", {"id": "../a", "names": []}, "may hold only small letters"),
         ("packages", {"id": "a", "names": ["-oDebug"]}, "is not the name of a Debian package"),
-        ("packages", {"id": "egress", "names": []}, "Choose another id"),
         ("files", {"id": "a", "content": {"/etc/../a": "a"}}, "is not a plain absolute path"),
         ("files", {"id": "a", "content": {"/home/hermes/a": "a"}}, "is in the agent's home"),
         ("links", {"id": "a", "commands": {"../a": "/a"}}, "is not the name of a command"),
@@ -202,5 +201,7 @@ def test_mistakes_in_a_task_of_ones_own_are_named(play):
         ("record", {"id": "mine", "value": {}}, "is no part of the desired state"),
     ]
     own = [{f"hermes_host.agent.{module}": arguments, "ignore_errors": True} for module, arguments, _ in mistakes]
+    own.append({"hermes_host.agent.packages": {"id": "b", "names": ["{{ item }}"]}, "loop": ["htop", "jq"]})
     result = play("--check", "--diff", tasks=own)
+    assert "cannot run in a loop" in result.text
     assert [message for *_, message in mistakes if message not in result.text.replace("''", "'")] == [], result.output

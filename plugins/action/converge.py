@@ -19,7 +19,11 @@ from hermesctl.base.run import Loaded
 from hermesctl.contract import tasks
 from hermesctl.contract.exchange import Reply, Request
 
-_NO_PREFLIGHT = "The role preflight has not run in this play. Do not skip the tag preflight, or start after it."
+_ROLES = (Path(__file__).resolve().parents[2] / "roles").resolve()
+_NO_PREFLIGHT = (
+    "The role preflight has not run in this play. Do not skip the tag preflight, or start after it. "
+    "In a play of your own, list it first, with `tags: always`."
+)
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -30,13 +34,19 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             if not fact or fact.get("play") != self._task.get_play()._uuid:
                 raise Failure(_NO_PREFLIGHT)
             so_far = typed.load(SoFar, fact, FACT)
-            task = tasks.load(self._task.resolved_action.rpartition(".")[2], plain(self._task.args))
+            task = self._read_the_task()
             reply = so_far.answer(task, check=check) or self._ask_the_host(task, so_far, task_vars)
         except Failure as error:
             return {"failed": True, "msg": str(error)}
         except _NoReply as error:
             return error.result
         return so_far.take(task, self._role(), reply, check=check) | {"ansible_facts": {FACT: so_far.as_fact()}}
+
+    def _read_the_task(self) -> tasks.Task:
+        task = tasks.load(self._task.resolved_action.rpartition(".")[2], plain(self._task.args))
+        if self._task.loop is not None:
+            raise Failure(f"{task.module}: cannot run in a loop, where each item would undo the last. List them all.")
+        return task if self._is_in_this_collection() else task.as_users_own()
 
     def _ask_the_host(self, task: tasks.Task, so_far: SoFar, task_vars: Data) -> Reply:
         is_upgrade = isinstance(task, tasks.Gateway) and task.may_upgrade and Loaded.RELEASE in so_far.reloads
@@ -81,7 +91,11 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def _role(self) -> str:
         """The role whose file holds the task, though another role's handler may be running it."""
         folders = Path(self._task.get_path()).parents
-        return next((folder.parent.name for folder in folders if folder.name == "tasks" and self._task._role), "")
+        name = next((folder.parent.name for folder in folders if folder.name == "tasks" and self._task._role), "")
+        return tasks.OWN + name if name and not self._is_in_this_collection() else name
+
+    def _is_in_this_collection(self) -> bool:
+        return Path(self._task.get_path()).resolve().is_relative_to(_ROLES)
 
 
 class _NoReply(Exception):

@@ -13,8 +13,8 @@ options:
     type: str
     required: true
   content:
-    description: By path, the text of each. One without text is absent. The text is kept on
-      record, so it may hold no secret.
+    description: By path, the text of each, or null for an absent one. The text is kept on record,
+      so it may hold no secret.
     type: dict
     required: true
 notes:

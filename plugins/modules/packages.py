@@ -6,7 +6,7 @@ short_description: Install Debian packages
 description:
   - Install Debian packages.
   - A package that hermes-host brought in is removed once no task lists it and no other package
-    needs it.
+    needs it. After a task of your own, its files in /etc stay.
 author: hermes-host
 options:
   id:

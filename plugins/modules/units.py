@@ -5,8 +5,9 @@ module: units
 short_description: Write systemd units and drop-ins
 description:
   - Write systemd units and drop-ins.
-  - A unit that changes is restarted if it is listed as started, and else stopped. The gateway's
-    own unit is left to the module gateway. A unit that goes is disabled and stopped first.
+  - A unit that is listed as started is restarted when it or one of its drop-ins changes. Any
+    other unit that changes is stopped. The gateway's own unit is left to the module gateway.
+    A unit that goes, or that is no longer listed as started, is disabled and stopped.
 author: hermes-host
 options:
   id:
@@ -19,7 +20,8 @@ options:
     type: dict
     required: true
   started:
-    description: The units that run now and after a boot, if they have text.
+    description: The units that run now and after a boot, if they have text. Each must stay
+      active, and have [Install].
     type: list
     default: []
 notes:

@@ -4,7 +4,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from hermesctl.base.errors import Failure
+from hermesctl.base.errors import Failure, missing_library
 
 _MODULES = {"hermes": "wrapper", "switch-model": "switch_model", "opencode": "opencode"}
 
@@ -18,6 +18,8 @@ def main(name: str | None = None) -> None:
         sys.exit(failure.exit_code)
     except OSError as error:
         sys.exit(f"{error.filename or 'Error'}: {error.strerror}")
+    except ModuleNotFoundError as error:
+        sys.exit(missing_library(error))
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -55,3 +55,40 @@ def test_one_role_alone(lab, tmp_path):
     assert "You said: alone" in lab.ask("alone")
     assert "The audit passes" in alone("verify").text
     assert lab.sh("ls /var/lib/hermes-host/applied") == records
+
+
+def test_a_role_of_ones_own_with_the_name_and_the_id_of_one_of_ours(lab, tmp_path):
+    def run(packages, units):
+        steps = [
+            {"ansible.builtin.file": {"path": "/etc/systemd/system/mine.service.d", "state": "absent"}},
+            {"hermes_host.agent.packages": {"id": "base", "names": packages}},
+            {"hermes_host.agent.units": {"id": "base", "content": units, "started": list(units)[:1]}},
+        ]
+        (tmp_path / "roles/base/tasks").mkdir(parents=True, exist_ok=True)
+        (tmp_path / "roles/base/tasks/main.yml").write_text(yaml.safe_dump(steps, sort_keys=False))
+        roles = [{"role": "hermes_host.agent.preflight", "tags": "always"}, {"role": "base", "tags": "mine"}]
+        (tmp_path / "own.yml").write_text(yaml.safe_dump([{"hosts": "hermes", "gather_facts": False, "roles": roles}]))
+        return lab.playbook(playbook=tmp_path / "own.yml", tags="mine")
+
+    def service(command):
+        return {
+            "mine.service": f"[Service]\nExecStart={command}\n[Install]\nWantedBy=multi-user.target\n",
+            "mine.service.d/a.conf": "[Service]\nNice=5\n",
+        }
+
+    assert "mine.service was started, but is not active" in run(["tree"], service("/bin/false")).text
+    for _ in range(2):  # the second time, the first step undoes what the survey has seen
+        assert run(["tree"], service("/bin/sleep 1d")).returncode == 0
+        assert lab.sh("systemctl show --value --property=Nice,ActiveState mine").split() == ["5", "active"]
+    assert "The audit passes" in lab.converge().text
+    lab.sh("git --version; dpkg --remove tree")
+    assert lab.audit() == ["drift: Your task packages.base would install tree."]
+    assert run([], {}).returncode == 0
+    assert (lab.sh("systemctl is-active mine || true"), lab.audit()) == ("inactive", [])
+
+
+def test_a_library_of_hermesctl_that_was_removed_is_named_and_comes_back(lab):
+    lab.sh("dpkg --remove python3-dotenv")
+    for result in (lab.ssh("hermesctl", "audit"), lab.playbook("--check")):
+        assert (result.returncode != 0, "module dotenv is missing" in result.output) == (True, True), result.output
+    assert "The audit passes" in lab.converge().text

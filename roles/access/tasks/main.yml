@@ -9,7 +9,7 @@
     id: ssh-client
     content:
       /etc/ssh/ssh_config.d/hermes-host.conf: "{{ lookup('ansible.builtin.template', 'ssh_config.j2') }}"
-      /etc/ssh/hermes-host.known_hosts: "{{ lookup('ansible.builtin.template', 'known_hosts.j2') }}"
+      /etc/ssh/hermes-host.known_hosts: "{{ lookup('ansible.builtin.template', 'known_hosts.j2') or none }}"
 
 - name: Make the agent's SSH key
   hermes_host.agent.ssh_key:

@@ -32,14 +32,13 @@ class SoFar:
 
     def answer(self, task: Task, *, check: bool) -> Reply | None:
         """A reply that needs no round trip, if there is one."""
-        if task.key in self.met and not task.always_goes_to_the_host:
-            if self.met[task.key] == task.digest:
-                return Reply()
+        if self.met.get(task.key, task.digest) != task.digest and not task.always_goes_to_the_host:
             raise Failure(
                 f"Another task has used {task.key} with other arguments, and each would undo the other. "
                 "Give this one an id of its own or, where the module has no id, make them one task."
             )
-        if task.digest in self.settled:
+        # A user's play may have changed the host since the survey, with any of Ansible's modules.
+        if task.digest in self.settled and not task.is_users_own:
             return Reply(notes=self.settled[task.digest])
         if not check or isinstance(task, Survey):
             return None
@@ -61,7 +60,7 @@ class SoFar:
         """Gives the task's result, in Ansible's terms."""
         # What two tasks both need, such as Node.js, a real run installs once.
         once = {change.what: change for change in reply.changes}
-        changes = [change for what, change in once.items() if what not in self.foreseen]
+        changes = [change for what, change in once.items() if not (check and what in self.foreseen)]
         self.foreseen += [change.what for change in changes if check]
         self.met[task.key] = task.digest
         self.roles = list(dict.fromkeys([*self.roles, role]))

@@ -36,8 +36,13 @@ def drift(subject: Subject) -> Iterator[Finding]:
             resources.apply(task, run)
         except BadInput:
             continue  # the check of the syntax says so
+        who, fix = "A converge", None
+        if task.is_users_own:
+            who = f"Your task {task.key.replace(tasks.OWN, '', 1)}"
+            fix = f"Run the task again. If you have deleted it or changed its id: rm {applied.file_of(task.key)}"
         for change in (change for change in run.changes if change.is_drift):
-            yield finding("drift", f"A converge would {change.what}{f' ({some(change.keys)})' if change.keys else ''}.")
+            keys_that_differ = f" ({some(change.keys)})" if change.keys else ""
+            yield finding("drift", f"{who} would {change.what}{keys_that_differ}.", fix)
 
 
 def extras(subject: Subject) -> Iterator[Finding]:

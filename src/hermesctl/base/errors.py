@@ -11,3 +11,9 @@ class BadInput(Failure):
     """Wrong usage, or a file that cannot be understood."""
 
     exit_code = 2
+
+
+def missing_library(error: ModuleNotFoundError) -> str:
+    return (
+        f"Python's module {error.name} is missing on this host, and hermesctl needs it. To install it:\nhermes-host up"
+    )

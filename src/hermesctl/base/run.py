@@ -80,13 +80,17 @@ class Run:
             files.write_record(path, record)
 
     def file(self, path: Path, text: str | None, mode: int = 0o644) -> bool:
-        """Have one of root's files hold this text or, without text, be absent. Gives whether it differed."""
-        old = files.read_any_text(path)
-        if old == (text or ""):
+        """Have one of root's files hold this text or, for None, be absent. Gives whether it differed."""
+        is_link = path.is_symlink()  # never followed: that of a masked unit leads to /dev/null
+        old = files.read_any_text(path) if path.exists() and not is_link else None
+        if old == text and not is_link:
             self.permissions(path, mode)
             return False
-        if self.change(f"{'write' if text else 'remove'} {path}", old, text or ""):
-            files.write(path, text, mode) if text else path.unlink()
+        if self.change(f"{'remove' if text is None else 'write'} {path}", old or "", text or ""):
+            if text is None or is_link:
+                path.unlink()
+            if text is not None:
+                files.write(path, text, mode)
         return True
 
     def link(self, path: Path, target: Path) -> None:

@@ -5,7 +5,7 @@ from contextlib import nullcontext, suppress
 
 from hermesctl import resources
 from hermesctl.base import files, redact, typed
-from hermesctl.base.errors import Failure
+from hermesctl.base.errors import Failure, missing_library
 from hermesctl.base.files import Data
 from hermesctl.base.run import Proof, Run
 from hermesctl.commands import survey
@@ -29,6 +29,8 @@ def main(sent: Data, *, check: bool) -> Data:
         reply.failure = str(failure)
     except OSError as error:
         reply.failure = f"{error.filename or request.module}: {error.strerror}"
+    except ModuleNotFoundError as error:
+        reply.failure = missing_library(error)
     shown = typed.load(Reply, redact.data(typed.dump(reply), secrets), "reply")
     shown.reloads, shown.has_fresh_apt_lists = run.reloads, run.has_fresh_apt_lists
     return dict(typed.dump(shown))
@@ -42,6 +44,7 @@ def _carry_out(request: Request, run: Run, reply: Reply) -> None:
         survey.require_a_fit_host()
         if not run.check:
             applied.migrate()
+        survey.restore_our_libraries(run)
         reply.is_fresh, reply.settled = survey.is_fresh(), survey.settled(run.secrets, is_by_ssh=run.is_by_ssh)
     elif isinstance(task, tasks.Audit):
         from hermesctl.commands import verify
@@ -60,7 +63,12 @@ def apply_and_keep(task: tasks.Task, role: str, run: Run) -> None:
     # The audit in the middle of an upgrade replays the gateway's task, which by then must be the new one.
     if isinstance(task, tasks.Gateway) and not run.check:
         applied.keep(task, role)
-    resources.apply(task, run)
+    try:
+        resources.apply(task, run)
+    except (Failure, OSError):
+        if isinstance(task, tasks.Paths) and run.changes and not run.check:  # or nobody would own what it has written
+            applied.keep(task.together_with(applied.before(task) or task), role)
+        raise
     if not run.check:
         applied.keep(task, role)
 

@@ -5,6 +5,7 @@ import pwd
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 from hermesctl import resources
@@ -29,6 +30,12 @@ def require_a_fit_host() -> None:
         raise Failure(
             "\n".join(["Another Hermes is here, so nothing was changed. See docs/upgrades.md. As root:", *advice])
         )
+
+
+def restore_our_libraries(run: Run) -> None:
+    """The task that shuts people out needs them, and comes before the role that installs them."""
+    if not (find_spec("yaml") and find_spec("dotenv")) and (base := applied.read("packages.base")):
+        resources.apply(base, run)
 
 
 def settled(secrets: dict[str, str], *, is_by_ssh: bool, among: list[str] | None = None) -> dict[str, list[str]]:

@@ -6,14 +6,16 @@ nothing to look at yet.
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import ClassVar, Self
 
 from hermesctl.base import files, typed
 from hermesctl.base.files import Data
 from hermesctl.contract import desired, layout
 
 MODULES: dict[str, type["Task"]] = {}
+OWN = "own-"  # begins the id of a task, and the name of a role, that a user has written outside this collection
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +38,13 @@ class Task:
     def digest(self) -> str:
         return files.digest([self.module, typed.dump(self)])
 
+    @property
+    def is_users_own(self) -> bool:
+        return False
+
+    def as_users_own(self) -> "Task":
+        return self
+
     def secrets(self) -> list[str]:
         """The names whose values its reconciler gets. The values enter no record, digest or fact."""
         return []
@@ -55,11 +64,35 @@ class _Collection(Task):
     """A name of your choice. The task removes what it has listed under this name before, and no longer lists."""
 
     def __post_init__(self) -> None:
-        self._require("id", [self.id], r"[a-z0-9][a-z0-9_-]{0,63}", "may hold only small letters, digits, - and _")
+        advice = "may hold only small letters, digits, - and _, and at most 64 of them"
+        self._require("id", [self.id], rf"({OWN})?[a-z0-9][a-z0-9_-]{{0,63}}", advice)
 
     @property
     def key(self) -> str:
         return f"{self.module}.{self.id}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Public(_Collection):
+    """A module for users' own tasks too. Their ids are kept apart from ours, so that `id: base` removes nothing."""
+
+    @property
+    def is_users_own(self) -> bool:
+        return self.id.startswith(OWN)
+
+    def as_users_own(self) -> Task:
+        return replace(self, id=OWN + self.id)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paths(_Public):
+    def paths(self) -> dict[Path, str | None]:
+        """What each is to hold or lead to."""
+        raise NotImplementedError
+
+    def together_with(self, earlier: Self) -> Self:
+        """All that may be on the host after a run that failed half-way."""
+        raise NotImplementedError
 
 
 def _installs(names: Iterable[str]) -> list[str]:
@@ -95,10 +128,11 @@ class Withdraw(Task, module="withdraw"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Packages(_Collection, module="packages"):
+class Packages(_Public, module="packages"):
     """Install Debian packages.
 
-    A package that hermes-host brought in is removed once no task lists it and no other package needs it.
+    A package that hermes-host brought in is removed once no task lists it and no other package needs it. After a
+    task of your own, its files in /etc stay.
     """
 
     works_on_a_bare_host = True
@@ -108,8 +142,6 @@ class Packages(_Collection, module="packages"):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require("names", self.names, r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", "is not the name of a Debian package")
-        if self.id in (Release.packages_id, Docker.packages_id, Egress.packages_id):
-            raise typed.Mismatch(f"packages.id: another module keeps its packages as {self.id}. Choose another id.")
 
     def makes(self) -> list[str]:
         return _installs(self.names)
@@ -126,7 +158,7 @@ class Program(Task, module="program"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Links(_Collection, module="links"):
+class Links(Paths, module="links"):
     """Put commands on the PATH, as links in /usr/local/bin."""
 
     commands: dict[str, str | None]
@@ -137,16 +169,22 @@ class Links(_Collection, module="links"):
         self._require("commands", self.commands, r"\w[\w.+-]*", "is not the name of a command")
         self._require("commands", filter(None, self.commands.values()), r"/.+", "is not an absolute path")
 
+    def paths(self) -> dict[Path, str | None]:
+        return {layout.BIN / name: target or None for name, target in self.commands.items()}
+
+    def together_with(self, earlier: Self) -> Self:
+        return replace(self, commands=earlier.commands | self.commands)
+
     def makes(self) -> list[str]:
-        return [f"link {layout.BIN / name} to {target}" for name, target in self.commands.items() if target]
+        return [f"link {path} to {target}" for path, target in self.paths().items() if target]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Files(_Collection, module="files"):
+class Files(Paths, module="files"):
     """Write files that are root's and that everyone can read."""
 
     content: dict[str, str | None]
-    """By path, the text of each. One without text is absent. The text is kept on record, so it may hold no secret."""
+    """By path, the text of each, or null for an absent one. The text is kept on record, so it may hold no secret."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -154,8 +192,14 @@ class Files(_Collection, module="files"):
         advice = "is in the agent's home, where root would follow the agent's links"
         self._require("content", self.content, rf"(?s)(?!{layout.HOME}/).*", advice)
 
+    def paths(self) -> dict[Path, str | None]:
+        return {Path(path): text for path, text in self.content.items()}
+
+    def together_with(self, earlier: Self) -> Self:
+        return replace(self, content=earlier.content | self.content)
+
     def makes(self) -> list[str]:
-        return [f"write {path}" for path, text in self.content.items() if text]
+        return [f"write {path}" for path, text in self.content.items() if text is not None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -395,25 +439,32 @@ class Egress(Task, module="egress"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Units(_Collection, module="units"):
+class Units(Paths, module="units"):
     """Write systemd units and drop-ins.
 
-    A unit that changes is restarted if it is listed as started, and else stopped. The gateway's own unit is left to the
-    module gateway. A unit that goes is disabled and stopped first.
+    A unit that is listed as started is restarted when it or one of its drop-ins changes. Any other unit that changes is
+    stopped. The gateway's own unit is left to the module gateway. A unit that goes, or that is no longer listed as
+    started, is disabled and stopped.
     """
 
     content: dict[str, str | None]
     """By path under /etc/systemd/system, the text of each. One without text is absent."""
     started: list[str] = field(default_factory=list)
-    """The units that run now and after a boot, if they have text."""
+    """The units that run now and after a boot, if they have text. Each must stay active, and have [Install]."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._require("content", self.content, r"\w[\w@.-]*\.\w+(/\w[\w.-]*\.conf)?", "is no unit and no drop-in")
         self._require("started", self.started, "|".join(map(re.escape, self.content)), "is not in content")
 
+    def paths(self) -> dict[Path, str | None]:
+        return {layout.UNITS / name: text or None for name, text in self.content.items()}
+
+    def together_with(self, earlier: Self) -> Self:
+        return replace(self, content=earlier.content | self.content)
+
     def makes(self) -> list[str]:
-        written = (f"write {layout.UNITS / name}" for name, text in self.content.items() if text)
+        written = (f"write {path}" for path, text in self.paths().items() if text)
         return [*written, *(f"turn on {name}" for name in self.started if self.content[name])]
 
 

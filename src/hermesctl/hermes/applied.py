@@ -31,13 +31,13 @@ def on_record() -> list[str]:
 def read(key: str) -> Task | None:
     if first_form.is_here():
         return next((task for _, task in first_form.as_tasks() if task.key == key), None)
-    if not _file(key).exists():
+    if not file_of(key).exists():
         return None
     try:
-        record = typed.load(_Record, files.read_record(_file(key)), "record")
+        record = typed.load(_Record, files.read_record(file_of(key)), "record")
         return tasks.load(record.module, record.args)
     except typed.Mismatch as mismatch:
-        raise Failure(f"{_file(key)}: {mismatch}\nDelete the file, and run: hermes-host up") from None
+        raise Failure(f"{file_of(key)}: {mismatch}\nDelete the file, and run: hermes-host up") from None
 
 
 def before(task: T) -> T | None:
@@ -47,13 +47,13 @@ def before(task: T) -> T | None:
 
 
 def keep(task: Task, role: str) -> None:
-    files.write_record(_file(task.key), typed.dump(_Record(task.module, typed.dump(task), role)))
+    files.write_record(file_of(task.key), typed.dump(_Record(task.module, typed.dump(task), role)))
 
 
 def forget(roles: list[str], except_for: list[str]) -> None:
     for key in set(on_record()) - set(except_for):
-        if files.read_record(_file(key)).get("role") in roles:
-            _file(key).unlink()
+        if files.read_record(file_of(key)).get("role") in roles:
+            file_of(key).unlink()
 
 
 def migrate() -> None:
@@ -68,5 +68,5 @@ def _folder() -> Path:
     return layout.STATE / "applied"
 
 
-def _file(key: str) -> Path:
+def file_of(key: str) -> Path:
     return _folder() / f"{key}.json"

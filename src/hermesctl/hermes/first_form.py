@@ -67,7 +67,7 @@ def _tasks_of(role: str, record: Data, secret_names: list[str]) -> Iterator[tupl
                 "/etc/ssh/ssh_config.d/hermes-host.conf": record["client_config"].replace("@KNOWN_HOSTS@", _KNOWN_HOSTS)
             }
             yield "packages", {"id": role, "names": ["openssh-client", *server]}
-            yield "files", {"id": "ssh-client", "content": client | {_KNOWN_HOSTS: record["known_hosts"]}}
+            yield "files", {"id": "ssh-client", "content": client | {_KNOWN_HOSTS: record["known_hosts"] or None}}
             yield "ssh_key", {}
             yield "git_identity", record["git"]
             yield "forgejo_login", {"login": record["forgejo"]}

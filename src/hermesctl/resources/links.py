@@ -5,10 +5,10 @@ from pathlib import Path
 from hermesctl.base.run import Run
 from hermesctl.contract import tasks
 from hermesctl.hermes import applied
-from hermesctl.services.store import commands
+from hermesctl.services.store import commands, paths
 
 
 def apply(task: tasks.Links, run: Run) -> None:
-    earlier = (applied.before(task) or task).commands
-    wanted = {name: Path(target) for name, target in task.commands.items() if target}
-    commands.ensure(wanted, lambda link: str(link.readlink()) == earlier.get(link.name), run)
+    wanted, earlier = paths.wanted(task), (applied.before(task) or task).paths()
+    targets = {path.name: Path(target) for path, target in wanted.items() if target}
+    commands.ensure(targets, lambda link: link in wanted and str(link.readlink()) == earlier.get(link), run)

@@ -6,4 +6,4 @@ from hermesctl.services.store import apt
 
 
 def apply(task: tasks.Packages, run: Run) -> None:
-    apt.ensure(task.id, task.names, run)
+    apt.ensure(task.id, task.names, run, keep_config=task.is_users_own)

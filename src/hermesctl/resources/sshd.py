@@ -15,7 +15,7 @@ def apply(task: tasks.Sshd, run: Run) -> None:
     listed = "".join(f"{key}\n" for key in task.inbound) if isinstance(task.inbound, list) else ""
     if listed and run.is_by_ssh and listed != files.read_text(layout.AUTHORIZED_KEYS):
         _require_own_key(listed)
-    run.file(layout.AUTHORIZED_KEYS, listed)
+    run.file(layout.AUTHORIZED_KEYS, listed or None)
     is_rewritten = run.file(layout.SSHD_CONFIG, task.settings if listed else None)
 
     if task.inbound is False:

@@ -15,7 +15,7 @@ _APT = ["apt-get", "--quiet", "--yes", "--option=DPkg::Lock::Timeout=300", "--op
 _UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive"}
 
 
-def ensure(owner: str, wanted: list[str], run: Run) -> None:
+def ensure(owner: str, wanted: list[str], run: Run, *, keep_config: bool = False) -> None:
     """Install one task's packages. Tasks share a ledger, as two of them may need the same package."""
     ledger_file = layout.STATE / "packages.json"
     ledger: Data = {"wanted": {}, "ours": []} | files.read_record(ledger_file)
@@ -45,7 +45,7 @@ def ensure(owner: str, wanted: list[str], run: Run) -> None:
         unused = _simulate("Remv", "autoremove", "--option=APT::AutoRemove::SuggestsImportant=false")
         unused &= set(ledger["ours"])
         if unused:
-            _apt("purge", *sorted(unused))
+            _apt("remove" if keep_config else "purge", *sorted(unused))
         ledger["ours"] = sorted(set(ledger["ours"]) - unused)
     run.keep(ledger_file, ledger)
 
