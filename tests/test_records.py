@@ -126,7 +126,11 @@ def test_the_first_releases_records_open_whole_and_keep_their_json(machine, firs
 
 def test_the_first_releases_records_are_replayed_before_and_after_their_migration(machine, first_form):
     before = {key: applied.read(key) for key in applied.on_record()}
-    assert {task.module for task in before.values()} == tasks.MODULES.keys() - {"survey", "withdraw", "record", "audit"}
+    assert {task.module for task in before.values()} == {
+        *("packages", "program", "links", "archives", "npm", "docker", "release", "files", "ssh_key", "git_identity"),
+        *("forgejo_login", "sshd", "clones", "brain", "plugins", "swamp", "configuration", "cron_jobs", "egress"),
+        *("units", "gateway"),
+    }
     assert (before["sshd"].inbound, "forge.example" in str(before["files.ssh-client"].content)) == (False, True)
     applied.migrate()
     assert not declared.file_of("base").exists()

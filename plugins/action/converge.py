@@ -22,7 +22,7 @@ from hermesctl.contract.exchange import Reply, Request
 _ROLES = (Path(__file__).resolve().parents[2] / "roles").resolve()
 _NO_PREFLIGHT = (
     "The role preflight has not run in this play. Do not skip the tag preflight, or start after it. "
-    "In a play of your own, list it first, with `tags: always`."
+    "In a play of your own, list it first, with `tags: [preflight, always]`."
 )
 
 
@@ -46,7 +46,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         task = tasks.load(self._task.resolved_action.rpartition(".")[2], plain(self._task.args))
         if self._task.loop is not None:
             raise Failure(f"{task.module}: cannot run in a loop, where each item would undo the last. List them all.")
-        return task if self._is_in_this_collection() else task.as_users_own()
+        return task if self._role() else task.as_users_own()
 
     def _ask_the_host(self, task: tasks.Task, so_far: SoFar, task_vars: Data) -> Reply:
         is_upgrade = isinstance(task, tasks.Gateway) and task.may_upgrade and Loaded.RELEASE in so_far.reloads
@@ -89,13 +89,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         return loaded
 
     def _role(self) -> str:
-        """The role whose file holds the task, though another role's handler may be running it."""
-        folders = Path(self._task.get_path()).parents
-        name = next((folder.parent.name for folder in folders if folder.name == "tasks" and self._task._role), "")
-        return tasks.OWN + name if name and not self._is_in_this_collection() else name
+        """Our role whose file holds the task, though another role's handler may be running it.
 
-    def _is_in_this_collection(self) -> bool:
-        return Path(self._task.get_path()).resolve().is_relative_to(_ROLES)
+        A user's own task has none, so its record is never taken for that of a task that is gone: `when` may skip it.
+        """
+        path = Path(self._task.get_path()).resolve()
+        return path.relative_to(_ROLES).parts[0] if path.is_relative_to(_ROLES) else ""
 
 
 class _NoReply(Exception):

@@ -66,7 +66,8 @@ def test_a_role_of_ones_own_with_the_name_and_the_id_of_one_of_ours(lab, tmp_pat
         ]
         (tmp_path / "roles/base/tasks").mkdir(parents=True, exist_ok=True)
         (tmp_path / "roles/base/tasks/main.yml").write_text(yaml.safe_dump(steps, sort_keys=False))
-        roles = [{"role": "hermes_host.agent.preflight", "tags": "always"}, {"role": "base", "tags": "mine"}]
+        preflight = {"role": "hermes_host.agent.preflight", "tags": ["preflight", "always"]}
+        roles = [preflight, {"role": "base", "tags": "mine"}]
         (tmp_path / "own.yml").write_text(yaml.safe_dump([{"hosts": "hermes", "gather_facts": False, "roles": roles}]))
         return lab.playbook(playbook=tmp_path / "own.yml", tags="mine")
 

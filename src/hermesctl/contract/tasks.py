@@ -15,7 +15,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import desired, layout
 
 MODULES: dict[str, type["Task"]] = {}
-OWN = "own-"  # begins the id of a task, and the name of a role, that a user has written outside this collection
+OWN = "own-"  # begins the id of a task that a user has written outside this collection
 
 
 @dataclass(frozen=True, kw_only=True)
