@@ -30,6 +30,13 @@ def on(tmp_path, monkeypatch):
     )
 
 
+@pytest.fixture(scope="module")
+def oldest():
+    """Its wider scope has it installed before `loopback_only` takes the network away."""
+    releases.venv("0.19.0")
+    return "0.19.0"
+
+
 def converged(hermes, **changes):
     config = desired(**changes).config
     files.write(hermes.managed_dir / "config.yaml", managed.config_text(config.managed))
@@ -40,8 +47,8 @@ def converged(hermes, **changes):
 @pytest.mark.parametrize(
     "written", ["", "_config_version: 33\nagent: {max_turns: 90}\ndelegation: {max_iterations: 50}"]
 )
-def test_an_upgrade_keeps_each_number_and_switch_that_is_not_declared(on, release, loopback_only, written):
-    old, new = on("0.19.0"), on(release)
+def test_an_upgrade_keeps_each_number_and_switch_that_is_not_declared(on, oldest, release, loopback_only, written):
+    old, new = on(oldest), on(release)
     files.write(old.config_file, written)
     config = converged(old, posture="guests", config={"approvals": {"timeout": 7}, "sessions": {"auto_prune": True}})
     before = defaults.in_effect(old)
