@@ -122,9 +122,10 @@ def test_only_our_own_links_are_removed(machine):
     assert machine.converge(replace(task, commands={"off": None})).said == ["remove /usr/local/bin/fd"]
 
 
-def test_the_program_installs_the_file_that_it_runs_from(machine, monkeypatch):
-    files.write(machine.root / "brought.pyz", "new")
-    monkeypatch.setattr(hermesctl, "__file__", str(machine.root / "brought.pyz/hermesctl/__init__.py"))
+@pytest.mark.parametrize("archive", ["brought", "brought/archive"])
+def test_the_program_installs_the_file_that_it_runs_from(machine, monkeypatch, archive):
+    files.write(machine.root / archive, "new")
+    monkeypatch.setattr(hermesctl, "__file__", str(machine.root / "brought/hermesctl/__init__.py"))
     assert machine.converge(tasks.Program()).said == ["install /usr/local/bin/hermesctl", "create /opt/hermes/empty"]
     assert machine.is_settled(tasks.Program())
     layout.PROGRAM.write_text("old")

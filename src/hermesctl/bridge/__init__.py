@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import layout
 
 if TYPE_CHECKING:
     from hermesctl.hermes.agent import Agent
@@ -29,9 +28,7 @@ def begin(
     agent: "Agent", name: str, request: Data, *, prefix: Sequence[str] = (), timeout: float = 180
 ) -> Callable[[], Data]:
     """Start `hermesctl.bridge.<name>.answer(request)`: as the agent, or through a `prefix` that sees to that."""
-    # A sandbox has its own /tmp, and so cannot see a copy of this program that Ansible brought along.
-    program = layout.PROGRAM if prefix else Path(__file__).parents[2]
-    command = [*prefix, *agent.python(_START), str(program), name]
+    command = [*prefix, *agent.python(_START), str(Path(__file__).parents[2]), name]
     with nullcontext() if prefix else agent.acting():
         wait = process.start(
             command, stdin=json.dumps(request), timeout=timeout, env=None if prefix else agent.environment()

@@ -9,7 +9,8 @@ from hermesctl.contract import layout, tasks
 
 
 def apply(task: tasks.Program, run: Run) -> None:
-    running = Path(hermesctl.__file__).parents[1].read_bytes()  # the zip file that we were imported from
+    origin = Path(hermesctl.__file__).parents[1]  # the zip file that we were imported from, or where it was unpacked
+    running = (origin / "archive" if origin.is_dir() else origin).read_bytes()
     if layout.PROGRAM.is_file() and layout.PROGRAM.read_bytes() == running:
         run.permissions(layout.PROGRAM, 0o755)
     elif run.change(f"install {layout.PROGRAM}"):
