@@ -16,15 +16,25 @@ def copy(tmp_path):
     return folder / "roles", {"env": {"ANSIBLE_COLLECTIONS_PATH": tmp_path}}
 
 
-def test_a_run_that_changes_nothing_takes_five_round_trips(lab):
+def test_a_run_that_changes_nothing_takes_four_round_trips(lab):
     lab.converge()
     result = lab.converge("-vvv")
-    assert (result.changed, result.stdout.count("SSH: EXEC")) == (0, 5)
+    assert (result.changed, result.stdout.count("SSH: EXEC")) == (0, 4)
     lab.settings["hermes_cron"] = {"job": {"schedule": "every 9d", "prompt": "One change."}}
     result = lab.converge("-vvv")
-    assert (result.changed, result.stdout.count("SSH: EXEC")) == (1, 6)
+    assert (result.changed, result.stdout.count("SSH: EXEC")) == (1, 5)
     lab.settings["hermes_cron"]["job"]["prompt"] = "Another."
     assert "-prompt: One change.\n+prompt: Another.\n" in lab.converge("--check", "--diff").stdout
+
+
+def test_the_user_is_mended_if_it_differs_or_its_task_is_edited(lab, copy):
+    roles, edited = copy
+    lab.sh("usermod --shell /bin/sh hermes")
+    assert lab.converge(tags="base").changed == 1
+    assert lab.sh("getent passwd hermes").endswith(":/bin/bash")
+    tasks = roles / "base/tasks/main.yml"
+    tasks.write_text(tasks.read_text().replace("    shell:", "    groups: [audio]\n    shell:"))
+    assert lab.converge("--check", tags="base", **edited).changed == 1
 
 
 def test_a_package_added_to_a_role_is_shown_installed_audited_and_removed(lab, copy):

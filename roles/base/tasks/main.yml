@@ -1,12 +1,17 @@
 ---
 - name: Create the agent's user
-  ansible.builtin.user:
+  ansible.builtin.user: &account
     name: hermes
     comment: Hermes agent
     home: /home/hermes
     shell: /bin/bash
     umask: "077"
-  when: ansible_facts.converge.is_surveyed | default(false)  # not in the check of a host that has no Python
+  vars:
+    base_account: *account
+  when:
+    - ansible_facts.converge.is_surveyed | default(false)  # not in the check of a host that has no Python
+    # The survey has seen the user, which saves a round trip. The umask counts only while the home is made.
+    - ansible_facts.converge.account | combine(dict(umask=base_account.umask)) != base_account
 
 - name: Install the base packages
   hermes_host.agent.packages:

@@ -20,6 +20,7 @@ class SoFar:
     is_by_ssh: bool
     is_surveyed: bool = False
     is_fresh: bool = True
+    account: dict[str, str] = field(default_factory=dict)
     settled: dict[str, list[str]] = field(default_factory=dict)
     met: dict[str, str] = field(default_factory=dict)  # each task's digest, by its key
     roles: list[str] = field(default_factory=list)
@@ -74,7 +75,7 @@ class SoFar:
         if reply.settled is not None:
             self.settled = reply.settled
         if reply.is_fresh is not None:
-            self.is_surveyed, self.is_fresh = True, reply.is_fresh
+            self.is_surveyed, self.is_fresh, self.account = True, reply.is_fresh, reply.account or {}
         if check and self.is_fresh and isinstance(task, Audit):
             self.notes += ["This host is fresh. A real run would:", *self.foreseen]
         result = {

@@ -46,6 +46,7 @@ def _carry_out(request: Request, run: Run, reply: Reply) -> None:
             applied.migrate()
         survey.restore_our_libraries(run)
         reply.is_fresh, reply.settled = survey.is_fresh(), survey.settled(run.secrets, is_by_ssh=run.is_by_ssh)
+        reply.account = survey.account()
     elif isinstance(task, tasks.Audit):
         from hermesctl.commands import verify
 

@@ -20,6 +20,15 @@ def is_fresh() -> bool:
     return not records.release_file().exists()
 
 
+def account() -> dict[str, str] | None:
+    """The agent's user, in the terms of ansible.builtin.user. None if it or its home is missing."""
+    with suppress(KeyError):
+        found = pwd.getpwnam(layout.USER)
+        if Path(found.pw_dir).is_dir():
+            return {"name": found.pw_name, "comment": found.pw_gecos, "home": found.pw_dir, "shell": found.pw_shell}
+    return None
+
+
 def require_a_fit_host() -> None:
     system = platform.freedesktop_os_release()
     if (system["ID"], system.get("VERSION_ID")) != ("debian", "13"):

@@ -32,5 +32,6 @@ class Reply:
     # By digest, the tasks that would change nothing, with their notes. None if the host did not look.
     settled: dict[str, list[str]] | None = None
     is_fresh: bool | None = None  # from the survey: whether Hermes has yet to be installed
+    account: dict[str, str] | None = None  # from the survey: the agent's user, if it is there
     rights_will_change: bool | None = None
     awaits_its_units: bool | None = None  # the gateway is stopped, and its config is whole
