@@ -1,12 +1,15 @@
 """Schedules that repeat. To Hermes a bare `30m` means once."""
 
 import re
-from datetime import date, timedelta
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime, timedelta
 from functools import cache
 
 _MINUTES = {"m": 1, "h": 60, "d": 1440}
 _DURATION = r"([1-9]\d{0,5}) ?(?:(m)(?:in(?:ute)?s?)?|(h)(?:(?:ou)?rs?)?|(d)(?:ays?)?)"
 _FIELDS = (("minute", 0, 59), ("hour", 0, 23), ("day", 1, 31), ("month", 1, 12), ("weekday", 0, 7))
+_START = datetime(2024, 1, 1)  # of four years, with a leap day
 
 
 def normalised(written: str) -> str:
@@ -25,29 +28,34 @@ def normalised(written: str) -> str:
 
 @cache
 def runs_per_month(schedule: str) -> int:
-    """In the busiest month."""
+    """In the busiest month, by the library and version that Hermes uses."""
     if schedule.startswith("every "):
         return -(-31 * 1440 // int(schedule[6:-1]))
-    written = schedule.split()
-    minutes, hours, days, months, weekdays = (
-        _values(text, *field) for text, field in zip(written, _FIELDS, strict=True)
-    )
-    either = "*" not in (written[2], written[4])  # cron's rule when both are given
-    counts: dict[tuple[int, int], int] = {}
-    for day in (date(2024, 1, 1) + timedelta(number) for number in range(4 * 365)):
-        matches = (day.day in days, bool({day.isoweekday(), day.isoweekday() % 7} & weekdays))
-        if day.month in months and (any(matches) if either else all(matches)):
-            counts[day.year, day.month] = counts.get((day.year, day.month), 0) + 1
-    return max(counts.values(), default=0) * len(hours) * len(minutes)
+    minutes, hours, *days = schedule.split()
+    for text, field in zip(schedule.split(), _FIELDS, strict=True):
+        _check(text, *field)
+    in_a_day = _runs(f"{minutes} {hours} * * *", until=_START + timedelta(days=1))
+    return len(in_a_day) * _most_days(" ".join(days))
 
 
-def _values(text: str, name: str, least: int, most: int) -> set[int]:
-    values: set[int] = set()
+@cache
+def _most_days(fields: str) -> int:
+    days = _runs(f"0 0 {fields}", until=_START + timedelta(days=4 * 365))
+    return max(Counter((day.year, day.month) for day in days).values(), default=0)
+
+
+def _runs(expression: str, until: datetime) -> list[datetime]:
+    from croniter import CroniterBadDateError, croniter  # slow to import, and most commands meet no such schedule
+
+    times, found = croniter(expression, _START - timedelta(seconds=1), max_years_between_matches=4), []
+    with suppress(CroniterBadDateError):
+        while (moment := times.get_next(datetime)) < until:
+            found.append(moment)
+    return found
+
+
+def _check(text: str, name: str, least: int, most: int) -> None:
     for part in text.split(","):
-        found = re.fullmatch(r"(?:\*|(\d+)(?:-(\d+))?)(?:/([1-9]\d*))?", part)
-        first = int(found[1] or least) if found else -1
-        last = int(found[2] or (found[1] if found[1] and not found[3] else most)) if found else -1
-        if not found or not least <= first <= last <= most:
+        found = re.fullmatch(r"(?:\*|(\d+)(?:-(\d+))?)(?:/[1-9]\d*)?", part)
+        if not found or not least <= int(found[1] or least) <= int(found[2] or found[1] or most) <= most:
             raise ValueError(f"its {name} must be numbers from {least} to {most}.")
-        values.update(range(first, last + 1, int(found[3] or 1)))
-    return values
