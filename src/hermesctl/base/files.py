@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hermesctl.base import typed
 from hermesctl.base.errors import BadInput, Failure
 
 Data = dict[str, Any]
@@ -23,19 +24,29 @@ def digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()
 
 
+def read_bytes(path: Path) -> bytes:
+    """Only of a plain file: a pipe or a device in its place would keep us waiting for ever."""
+    with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as stream:
+        if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode) and not path.samefile(os.devnull):
+            raise BadInput(f"{path}: is not a plain file. Remove it.")
+        return stream.read()
+
+
 def read_text(path: Path) -> str:
     """The file's text with its line ends as they are; empty if there is no such file."""
     try:
-        return path.read_bytes().decode("utf-8-sig")
+        return read_bytes(path).decode("utf-8-sig")
     except FileNotFoundError:
         return ""
+    except IsADirectoryError:
+        raise BadInput(f"{path}: is not a plain file. Remove it.") from None
     except UnicodeDecodeError:
         raise BadInput(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def read_any_text(path: Path) -> str:
     """For a file that is wholly ours: one that is no longer text is to be replaced, not refused."""
-    return path.read_bytes().decode(errors="replace") if path.exists() else ""
+    return read_bytes(path).decode(errors="replace") if path.exists() else ""
 
 
 def write(path: Path, content: str | bytes, mode: int | None = None, group: int = -1) -> None:
@@ -76,7 +87,7 @@ def links_to(path: Path, target: Path) -> bool:
 def read_json(path: Path) -> Data:
     """A JSON object, or an empty one if the file is missing or damaged."""
     try:
-        data = json.loads(path.read_bytes())
+        data = json.loads(read_bytes(path))
     except (FileNotFoundError, ValueError):
         return {}
     return data if isinstance(data, dict) else {}
@@ -91,6 +102,19 @@ def read_record(path: Path) -> Data:
     if record.pop("schema", SCHEMA) != SCHEMA:
         raise Failure(f"{path}: was written by a newer hermes-host. Upgrade hermes-host, then run again.")
     return record
+
+
+def read_ledger(path: Path, **shapes: Any) -> Data:
+    """A record that the agent can write. An entry that has lost its shape counts as lost, and is written anew."""
+
+    def fits(name: str, value: Any) -> bool:
+        try:
+            typed.load(shapes.get(name, Any), value, name)
+        except typed.Mismatch:
+            return False
+        return True
+
+    return {name: value for name, value in read_record(path).items() if fits(name, value)}
 
 
 def write_record(path: Path, record: Data, mode: int = 0o644) -> None:

@@ -29,6 +29,7 @@ class Proof(Enum):
 
     HOST = auto()
     PLUGINS = auto()
+    GATE = auto()  # that the launcher will start the gateway
 
 
 @dataclass(frozen=True)
