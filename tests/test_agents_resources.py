@@ -84,9 +84,61 @@ def test_the_gateway_restarts_for_a_reason_and_must_connect(machine, unit):
     ]
     files.write(layout.UNITS / f"{layout.UNIT}.d/mine.conf", "[Service]\n")
     unit["UnitFileState"] = "disabled"
-    assert machine.converge(GATEWAY).said == ["start the gateway at boot", "restart the gateway: the unit changed"]
+    assert machine.converge(GATEWAY).said == [
+        "start the gateway at boot",
+        "restart the gateway: /etc/systemd/system/hermes-gateway.service.d/mine.conf changed since it started",
+    ]
+    assert machine.proofs[-1] is Proof.GATE
     with pytest.raises(Failure, match="discord is not connected"):
         machine.apply(replace(GATEWAY, platforms=["discord"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "leaves_a_hole"),
+    [
+        (".env", "API_SERVER_KEY=0123456789abcdef", True),
+        (".env", "LAB_URL=http://a", False),
+        ("gateway.json", "{}", True),
+        ("hooks/mine/handler.py", "pass", True),
+    ],
+)
+def test_the_audit_stays_red_while_the_process_has_what_the_files_have_lost(machine, unit, name, text, leaves_a_hole):
+    def is_drift():
+        [change] = machine.apply(GATEWAY, check=True).changes
+        return change.is_drift
+
+    files.write(layout.HERMES_HOME / name, text)
+    assert not is_drift()  # what is new stands in the files, where the rehearsal sees it
+    assert machine.converge(GATEWAY).commands[-1] == RESTART
+    assert machine.is_settled(GATEWAY)
+    (layout.HERMES_HOME / name).unlink()
+    assert is_drift() == leaves_a_hole
+
+
+def test_a_converge_takes_undeclared_pairings_away_and_names_them(machine, unit):
+    stores = [layout.HERMES_HOME / folder / "telegram-approved.json" for folder in ("pairing", "platforms/pairing")]
+    for store in stores:
+        files.write_json(store, {"111": {}, "222": {}, "555": {}})
+    run = machine.converge(configuration(**SHARED), secrets=SECRETS)
+    assert (run.said, run.commands) == (["take away the pairing of 555 on telegram"] * 2, [])
+    assert "555 on telegram" in run.notes[0]
+    machine.apply(task_of("withdraw", "preflight"))  # a guest who leaves must not stay in by a pairing
+    assert [list(files.read_json(store)) for store in stores] == [["111"], ["111"]]
+
+
+@pytest.mark.parametrize("ledger", [{"keys": 5}, {"keys": [[], [1]]}, {"models": [{}]}, {"broken_since": []}])
+def test_a_ledger_that_has_lost_its_shape_is_written_again(machine, unit, ledger):
+    whole = files.read_record(path := machine.agent.state_dir / "config.json")
+    files.write_record(path, ledger)
+    machine.converge(configuration(**SHARED), secrets=SECRETS)
+    assert files.read_record(path) == whole
+
+
+def test_a_damaged_store_of_jobs_is_named_with_a_way_out_and_kept(machine):
+    files.write(store := layout.HERMES_HOME / "cron/jobs.json", '{"jobs": [\n{"name": "own", "pro')
+    with pytest.raises(Failure, match=f"(?s)damaged in line 2.*mv {store} "):
+        machine.apply(task_of("cron_jobs", "cron"))
+    assert "own" in store.read_text()
 
 
 def test_who_leaves_is_shut_out_first_and_a_gateway_that_stays_down_is_reported(machine, unit):
@@ -126,10 +178,11 @@ def test_a_changed_job_shows_what_changed(machine):
         task = task_of("cron_jobs", "cron", cron={"a": {"schedule": "every 1h", "prompt": "old"} | job})
         return [(each.what, each.before, each.after) for each in machine.apply(task, check=True).changes]
 
-    job = {"name": "a", "prompt": "old", "deliver": "telegram", "schedule": {"display": "every 1h"}, "enabled": True}
-    [(_, _, added)] = said([])
-    job["schedule"]["display"] = added.partition("schedule: ")[2].strip()
+    hourly = {"kind": "interval", "minutes": 60, "display": "every 60m"}
+    job = {"name": "a", "prompt": "old", "deliver": "telegram", "schedule": hourly, "enabled": True}
     assert said([job]) == []
+    assert said([job | {"schedule": hourly | {"minutes": 1}}])[0][1] == "schedule: every 1m\n"
+    assert said([job | {"context_from": ["b"], "skill": "c"}])[0][1] == "context_from:\n- b\nskills:\n- c\n"
     assert said([job], prompt="new", paused=True) == [
         ("change the cron job a", "prompt: old\npaused: false\n", "prompt: new\npaused: true\n")
     ]

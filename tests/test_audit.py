@@ -14,7 +14,7 @@ from hermesctl.audit import storage
 from hermesctl.base import redact, tree
 from hermesctl.contract.findings import CATALOGUE
 from support import tools
-from support.findings import notable, note
+from support.findings import expect, notable, note
 from support.home import CONFIG, KEYS
 
 ADMINS = {"allow_admin_from": ["1"], "group_allow_admin_from": ["1"]}
@@ -31,10 +31,6 @@ ALWAYS = ("gateway.absent", "posture.identity", "posture.files")
 
 def ids(findings):
     return {each.partition(":")[0] for each in findings} - set(ALWAYS)
-
-
-def expect(findings, *wanted):
-    assert [text for text in wanted if not any(re.match(text, each) for each in findings)] == [], findings
 
 
 def plant(home, config=None, env=""):

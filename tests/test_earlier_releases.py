@@ -41,6 +41,7 @@ def test_it_keeps_its_history_memory_switch_and_ledgers(released, lab):
     lab.ask("remember the first day")
     lab.as_agent(f"echo 'The owner likes tea.' >> {HOME}/memories/MEMORY.md")
     lab.sh("switch-model set switched --provider custom; switch-model broken add bad --provider custom")
+    lab.as_agent(f"umask 77; echo OWN=1 >> {HOME}/.env")
     lab.sh("hermes cron create 'every 9d' hi --name own --deliver telegram; hermesctl approve")
     before, jobs, started = lab.as_agent(PRECIOUS), lab.jobs(), lab.unit("InvocationID")
 
@@ -61,6 +62,8 @@ def test_it_keeps_its_history_memory_switch_and_ledgers(released, lab):
     assert "remember the first day" in json.dumps(lab.rows("SELECT content FROM messages"))
     assert "model switched" in lab.ask("who answers?")
     assert (lab.audit(), lab.converge().changed) == ([], 0)
+    lab.as_agent(f"sed -i s/OWN=1/OWN=2/ {HOME}/.env")  # it was approved by name, and is now held to its value
+    assert lab.audit() == ["undeclared.env: Nobody declared or approved: OWN."]
 
     del lab.settings["hermes_cron"]["goes"], lab.settings["hermes_config"]["timezone"]
     lab.settings["hermes_tools"]["fd"] = False

@@ -5,6 +5,7 @@ Test runs add to the file that FINDINGS_SEEN names, which scripts/test sets.
 
 import json
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -22,6 +23,12 @@ def notable(report):
     found = json.loads(report)["findings"]
     note(each["id"] for each in found)
     return [f"{each['id']}: {each['message']}" for each in found if each["severity"] != "info"]
+
+
+def expect(found, *wanted):
+    """Each pattern must match the start of a finding."""
+    missing = [text for text in wanted if not any(re.match(text, each) for each in found)]
+    assert not missing, "\n".join(["Missing:", *missing, "Found:", *found[:60]])
 
 
 if __name__ == "__main__":

@@ -1,11 +1,29 @@
 """`hermesctl audit`: what is really in effect. Each check is a function of a Subject that yields findings."""
 
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+import signal
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from typing import NoReturn
 
-from hermesctl.audit import config, declared, deep, exposure, gateway, ineffective, release, storage, upkeep, workload
-from hermesctl.audit.subject import Subject
+from hermesctl.audit import (
+    access,
+    config,
+    declared,
+    deep,
+    exposure,
+    gateway,
+    jobs,
+    needs,
+    release,
+    routes,
+    storage,
+    told,
+    undeclared,
+    upkeep,
+    workload,
+)
+from hermesctl.audit.subject import EVERY_PART, Subject
 from hermesctl.base import redact
 from hermesctl.base.errors import Failure
 from hermesctl.contract.findings import Finding, finding
@@ -14,26 +32,46 @@ from hermesctl.hermes.agent import Agent
 Check = Callable[[Subject], Iterable[Finding]]
 
 # These keep the caller's rights. All others run as the agent.
-_AS_CALLER = (declared.drift, gateway.processes, gateway.units, gateway.homes, deep.start_servers, deep.models)
-# Those that wait for Hermes' interpreter come last.
+_AS_CALLER = (
+    *(declared.drift, gateway.processes, gateway.units, gateway.homes, access.running_platforms, access.listening),
+    *(deep.start_servers, deep.models),
+)
+# These have limits of their own.
+_SLOW = (release.toolchain, deep.servers, deep.models)
+_SECONDS_FOR_A_CHECK = 60
+WHO_GETS_IN: tuple[Check, ...] = (access.gate, access.admins)
+WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.reach)
+# Those that wait for the rehearsal come last.
 CHECKS: tuple[Check, ...] = (
-    *(config.syntax, config.shadowed, config.routes, config.variables, config.servers, declared.drift),
-    *(gateway.units, gateway.homes, gateway.links, upkeep.logins, upkeep.cron, upkeep.brain, upkeep.staged_skills),
-    *(storage.permissions, storage.secrets, storage.disk, storage.database),
+    *(config.syntax, config.shadowed, config.variables, config.servers),
+    *(declared.drift, declared.secrets, declared.release_files),
+    *(gateway.units, gateway.homes, gateway.links, jobs.history, upkeep.brain, upkeep.staged_skills),
+    *(storage.permissions, storage.secrets, storage.disk, storage.database, needs.folders),
     *(workload.loaded, workload.limits, workload.exposure),
-    *(config.types, ineffective.restrictions, declared.extras, gateway.processes),
-    *(exposure.toolsets, exposure.settings, exposure.access, exposure.identity, release.toolchain, release.sqlite),
+    *(*WHO_GETS_IN, access.declared_people, access.running_platforms, access.listening),
+    *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
+    *(told.prompt, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
+    *(needs.packages, needs.references, needs.terminal, needs.secrets_for_the_terminal),
+    *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite),
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
 DEEP: tuple[Check, ...] = (*WITH_SERVERS, deep.models)
 _ORDER = ("fail", "warn", "info")
 
 
-def run(agent: Agent, posture: str | None = None, checks: Iterable[Check] = CHECKS) -> list[Finding]:
-    subject, findings = Subject(agent, posture), list[Finding]()
+def run(
+    agent: Agent,
+    posture: str | None = None,
+    checks: Iterable[Check] = CHECKS,
+    parts: Collection[str] = EVERY_PART,
+    *,
+    may_reuse: bool = True,
+) -> list[Finding]:
+    """`parts` are those of the rehearsal that the checks need."""
+    subject, findings = Subject(agent, posture, parts, may_reuse=may_reuse), list[Finding]()
     for check in checks:
         try:
-            with nullcontext() if check in _AS_CALLER else agent.acting():
+            with nullcontext() if check in _AS_CALLER else agent.acting(), _in_time(check):
                 findings += check(subject)
         except Failure as failure:
             if not set(str(failure).splitlines()) <= set(subject.syntax_errors):
@@ -43,6 +81,19 @@ def run(agent: Agent, posture: str | None = None, checks: Iterable[Check] = CHEC
     secrets = agent.secrets()
     cleaned = (replace(each, message=redact.printable(redact.text(each.message, secrets))) for each in findings)
     return sorted(dict.fromkeys(cleaned), key=lambda each: _ORDER.index(each.severity))
+
+
+@contextmanager
+def _in_time(check: Check) -> Iterator[None]:
+    def give_up(*_: object) -> NoReturn:
+        raise Failure(f"The check of {check.__name__} hung for {_SECONDS_FOR_A_CHECK} s.")
+
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(0 if check in _SLOW else _SECONDS_FOR_A_CHECK)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
 
 
 def failures(findings: Iterable[Finding]) -> list[Finding]:

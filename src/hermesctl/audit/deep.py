@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 
 from hermesctl import bridge
 from hermesctl.audit.subject import Subject
-from hermesctl.contract.findings import Finding, finding
+from hermesctl.base.files import Data
+from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.services.gateway import unit
 from hermesctl.services.models import probe
 
@@ -21,12 +23,26 @@ def start_servers(subject: Subject) -> list[Finding]:
 def servers(subject: Subject) -> Iterator[Finding]:
     if subject.starting_servers:
         for name, server in subject.starting_servers()["servers"].items():
+            yield from _filters(name, subject.section("mcp_servers", name, "tools"), server)
             if server.get("tools"):
                 yield finding("mcp.ready", f"MCP server {name}: {server['tools']} tools.")
             else:
                 yield finding(
                     "mcp.tools", f"mcp_servers.{name}: lists no tools ({server.get('error', 'its list is empty')})."
                 )
+
+
+def _filters(name: str, written: Data, server: Data) -> Iterator[Finding]:
+    """What the filter looks like, against the tools that Hermes has kept of those that the server offers."""
+    for kind in ("include", "exclude") if server.get("offered") else ():
+        entries = written.get(kind) or []
+        for entry in map(str, entries if isinstance(entries, list) else [entries]):
+            named = [tool for tool in server["offered"] if tool == entry or fnmatchcase(tool, entry)]
+            where = f"mcp_servers.{name}.tools.{kind}: {entry}"
+            if not named:
+                yield finding("mcp.filter", f"{where} matches none of its tools: {some(server['offered'], 30)}.")
+            elif kind == "exclude" and (kept := set(named) & set(server["kept"])):
+                yield finding("mcp.filter", f"{where} does not keep out {some(kept)}.")
 
 
 def models(subject: Subject) -> Iterator[Finding]:

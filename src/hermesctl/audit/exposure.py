@@ -1,4 +1,4 @@
-"""Who can make the agent do what."""
+"""What those who get in can make the agent do."""
 
 import os
 from collections.abc import Iterator
@@ -6,71 +6,55 @@ from pathlib import Path
 
 from hermesctl.audit.subject import Subject
 from hermesctl.base import tree, yamledit
-from hermesctl.contract import postures
 from hermesctl.contract.findings import Finding, finding, some
 
-_LOCAL = ("cli", "cron")
 _TRUE = ("1", "true", "yes", "on")
 
 
 def toolsets(subject: Subject) -> Iterator[Finding]:
-    listed = subject.declared.toolsets if subject.declared else {}
-    for platform, resolved in subject.hermes["toolsets"].items():
-        effective = set(resolved)
-        yield finding("tools.effective", f"{platform}: {', '.join(sorted(effective)) or 'none'}")
-        allowed = set(listed[platform]) if platform in listed else None
-        if subject.posture == "guests" and platform not in _LOCAL:
-            allowed = set(postures.GUEST_TOOLSETS) & set(postures.GUEST_TOOLSETS if allowed is None else allowed)
-        if allowed is not None and (excess := effective - set(allowed)):
-            yield finding("tools.mismatch", f"{platform} also gets {some(excess, 30)}.")
+    answer = subject.rehearsed("tools")
+    for platform, found in answer["platforms"].items():
+        yield finding("tools.effective", f"{platform}: {', '.join(found['toolsets']) or 'none'}")
+        if found["excess"]:
+            yield finding("tools.mismatch", f"{platform} also gets {some(found['excess'], 30)}.")
+
+
+def unseen_tools(subject: Subject) -> Iterator[Finding]:
+    for name, error in subject.rehearsed("tools")["unloaded"].items():
+        yield finding("tools.unknown", f"The plugin {name} does not load in a rehearsal: {error}")
+
+
+def reach(subject: Subject) -> Iterator[Finding]:
+    if subject.posture != "guests":
+        return
+    found, may_be_meant = subject.rehearsed("tools")["reach"], not subject.declared
+    ways = [f"@file: in a message reads what is under {folder}" for folder in found["read"]]
+    ways += [f"MEDIA: in a reply attaches {some(found['attached'], 3)}"] * bool(found["attached"])
+    if ways:
+        yield finding("posture.files", f"{', and '.join(ways)}.", warns=may_be_meant)
+    if found["browses_the_lab"]:
+        yield finding("posture.setting", "allow_private_urls is on, so a guest can browse the lab.")
+    if found["goes_on_to"]:
+        yield finding("posture.setting", f"A guest's message goes on to {found['goes_on_to']}, with tools of its own.")
+    if str(tree.get(subject.merged, ("skills", "write_approval"))).lower() not in _TRUE:
+        yield finding("posture.setting", "skills.write_approval is off, so a guest can install a skill.")
+    if tree.get(subject.merged, ("skills", "inline_shell"), False):
+        yield finding("posture.setting", "skills.inline_shell is on, so loading a skill can run commands.")
 
 
 def settings(subject: Subject) -> Iterator[Finding]:
-    seen = subject.hermes["config"]
+    release = subject.rehearsed("release")
     for key, value in tree.leaves(subject.agent.declared.policy()):
-        if not yamledit.same(tree.get(seen, key), value):
+        if not yamledit.same(tree.get(release["config"], key), value):
             yield finding("posture.setting", f"Hermes does not see {tree.dotted(key)} as declared.")
-    never_asks = tree.get(seen, ("approvals", "mode")) in ("off", False)
-    never_asks |= str(subject.hermes["variables"]["HERMES_YOLO_MODE"]).lower() in _TRUE
-    if subject.posture and never_asks != (subject.posture == "autonomous"):
+    if subject.posture and (never_asks := release["never_asks"]) != (subject.posture == "autonomous"):
         yield finding(
             "posture.setting", f"approvals.mode is {'' if never_asks else 'not '}off, under {subject.posture}."
         )
-    if subject.posture == "guests":
-        if str(tree.get(seen, ("skills", "write_approval"))).lower() not in _TRUE:
-            yield finding("posture.setting", "skills.write_approval is off, so a guest can install a skill.")
-        if tree.get(seen, ("skills", "inline_shell"), False):
-            yield finding("posture.setting", "skills.inline_shell is on, so loading a skill can run commands.")
-        private = [tree.get(seen, (name, "allow_private_urls")) for name in ("security", "browser")]
-        if any(str(each).lower() in _TRUE for each in (*private, subject.variables.get("HERMES_ALLOW_PRIVATE_URLS"))):
-            yield finding("posture.setting", "allow_private_urls is on, so a guest can browse the lab.")
-        folder = Path(str(tree.get(seen, ("terminal", "cwd"), "."))).expanduser()
-        if tree.get(seen, ("gateway", "strict")) is not True or not folder.is_absolute() or any(folder.glob("*")):
-            yield finding("posture.files", "MEDIA: in a reply, or @file: in a message, can read the host's files.")
-
-
-def access(subject: Subject) -> Iterator[Finding]:
-    for name, value in subject.hermes["variables"].items():
-        is_open = str(value).lower() in _TRUE if "ALLOW_ALL" in name else "*" in str(value).split(",")
-        if is_open and "ALLOW" in name:
-            yield finding("posture.open", f"{name}{_source(subject, name)} lets everyone in.")
-    for platform, scopes in subject.hermes["access"].items():
-        for scope, policy in scopes.items():
-            where = f"On {platform}, in {'direct chats' if scope == 'dm' else 'channels'},"
-            if not policy["admins"]:
-                yield finding("posture.admins", f"{where} everyone is an admin.")
-            elif excess := set(policy["commands"]) - set(postures.GUEST_COMMANDS):
-                yield finding(
-                    "posture.admins", f"{where} guests have {some(excess)}.", "Leave them help, whoami and status."
-                )
-
-
-def _source(subject: Subject, variable: str) -> str:
-    return "" if subject.variables.get(variable) or "ALLOW_ALL" not in variable else ", set by allow_all_users,"
 
 
 def identity(subject: Subject) -> Iterator[Finding]:
     if subject.posture == "guests":
-        places = (Path(subject.hermes["code"]), subject.agent.managed_dir / "config.yaml")
+        places = (Path(subject.rehearsed("release")["code"]), subject.agent.managed_dir / "config.yaml")
         if own := [path for path in places if not path.exists() or os.access(path, os.W_OK, effective_ids=True)]:
             yield finding("posture.identity", f"{subject.agent.user.pw_name} is not kept from changing {some(own)}.")

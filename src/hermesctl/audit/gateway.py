@@ -34,7 +34,7 @@ def processes(subject: Subject) -> Iterator[Finding]:
     for name in declared.platforms if declared else reported:
         if (seen := tree.get(reported, (name, "state"), "starting")) != "connected":
             yield finding("gateway.disconnected", f"{name} is {seen}.")  # not its error, which can hold the token
-    prefix = Path(subject.hermes["executable"]).parent.resolve()
+    prefix = Path(subject.rehearsed("release")["executable"]).parent.resolve()
     if ours[0].program.is_absolute() and ours[0].program.parent.resolve() != prefix:
         yield finding("gateway.elsewhere", f"The gateway runs {ours[0].program}, and the CLI is in {prefix}.")
 

@@ -20,7 +20,7 @@ def toolchain(subject: Subject) -> Iterator[Finding]:
 
 
 def sqlite(subject: Subject) -> Iterator[Finding]:
-    major, minor, patch = subject.hermes["sqlite"]
+    major, minor, patch = subject.rehearsed("release")["sqlite"]
     is_affected = (major, minor, patch) < (3, 51, 3) and patch < _SQLITE_FIXES.get((major, minor), 99)
     if is_affected and database.is_in_wal_mode(subject.home / "state.db"):
         yield finding(

@@ -59,7 +59,9 @@ def disk(subject: Subject) -> Iterator[Finding]:
 
 def database(subject: Subject) -> Iterator[Finding]:
     path = subject.home / "state.db"
-    if path.exists():
+    if path.exists() and not path.is_file():
+        yield finding("database.corrupt", f"{path}: is not a plain file.")
+    elif path.exists():
         query = "PRAGMA quick_check(1)" if path.stat().st_size < _CHECKED_WHOLE else "SELECT 'ok' FROM sqlite_master"
         try:
             with databases.reading(path) as connection:

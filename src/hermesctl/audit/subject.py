@@ -1,61 +1,62 @@
 """The agent under audit, and what is read once for all checks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from hermesctl import bridge
-from hermesctl.base import envfile, tree, yamlfile
+from hermesctl.base import envfile, files, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import chain, providers
+from hermesctl.contract import postures, ways_in
 from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.reading.vocabulary import Vocabulary
+from hermesctl.hermes import approvals
 from hermesctl.hermes.agent import Agent
+from hermesctl.services import rehearsal
+from hermesctl.services.gateway import running
 
-WATCHED_VARIABLES = (
-    "HERMES_YOLO_MODE",
-    *(
-        f"{name.upper()}_{ending}"
-        for name in ("gateway", *PLATFORMS)
-        for ending in ("ALLOW_ALL_USERS", "ALLOWED_USERS")
-    ),
-)
+EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs")
 
 
 class Subject:
-    def __init__(self, agent: Agent, posture: str | None) -> None:
+    def __init__(
+        self, agent: Agent, posture: str | None, parts: Collection[str] = EVERY_PART, *, may_reuse: bool = True
+    ) -> None:
         self.agent, self.home = agent, agent.home
         self.declared = agent.declared.config()
         self.posture = posture or (self.declared.posture if self.declared else None)
         self.config_files = (agent.config_file, agent.managed_dir / "config.yaml")
         self.syntax_errors: list[str] = []
-        with agent.acting():
-            self.config, self.managed = (self._parsed(path) for path in self.config_files)
+        self.jobs: list[Data] = []  # those that are to run
         self.starting_servers: Callable[[], Data] | None = None
-        self._answer: Data | Failure | None = None
-        platforms = [*agent.declared.platforms(), *(self.declared.toolsets if self.declared else ())]
-        with agent.acting(), suppress(Failure, OSError):
-            platforms += [name for name, row in PLATFORMS.items() if row.token in self.variables]
-        # Finding the admins imports every chat library, and only guests are kept out by them.
-        request = {"platforms": platforms, "variables": WATCHED_VARIABLES, "access": self.posture == "guests"}
-        request["providers"] = [route.provider for route in chain.of(self.merged) if self._may_vary(route.provider)]
-        request["plugins"] = bool(self.declared and self.declared.plugins)
+        self._answers: Data | Failure | None = None
+        # Looked up here, as only the caller's rights show another user's process.
+        self.gateway = next((each for each in running.gateways() if each.home.resolve() == self.home.resolve()), None)
         try:
-            self._wait = bridge.begin(agent, "effective", request)  # it works while the other checks run
-        except Failure as failure:
-            self._answer = failure
+            with agent.acting():
+                self.config, self.managed = (self._parsed(path) for path in self.config_files)
+                with suppress(Failure, OSError):  # the check of the store says so
+                    self.jobs = list(filter(_is_to_run, agent.cron_jobs()))
+                request = {name: each for name, each in self._request().items() if name in parts}
+            if request:  # Hermes works while the other checks run
+                self._wait = rehearsal.begin(agent, request, may_reuse=may_reuse)
+        except (Failure, OSError) as failure:
+            self._answers = Failure(str(failure))
 
-    @property
-    def hermes(self) -> Data:
-        """What `bridge.effective` found."""
+    def rehearsed(self, part: str) -> Data:
+        """The answer of a module in `bridge.rehearsal`."""
         try:
-            self._answer = self._answer or self._wait()
+            self._answers = self._answers or self._wait()
         except Failure as failure:
-            self._answer = failure
-        if isinstance(self._answer, Failure):
-            raise self._answer
-        return self._answer
+            self._answers = failure
+        if isinstance(self._answers, Failure):
+            raise self._answers
+        return rehearsal.part(self._answers, part)
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(**self.rehearsed("release")["vocabulary"])
 
     @cached_property
     def merged(self) -> Data:
@@ -69,18 +70,16 @@ class Subject:
     def variables(self) -> dict[str, str]:
         return self.agent.environment() | self.agent.variables()
 
-    def provider(self, name: str) -> str | None:
-        """The built-in provider that a name in the chain stands for, in this release."""
-        if self._may_vary(name):
-            return self.hermes["providers"][name]  # type: ignore[no-any-return]
-        return name if name in providers.IN_EVERY_RELEASE else None
+    @cached_property
+    def people(self) -> dict[str, list[str]]:
+        """By platform of hermes_chat, its owners and guests."""
+        env = self.declared.env if self.declared else {}
+        return {
+            name: ways_in.ids(env[row.allowed_users]) for name, row in PLATFORMS.items() if row.allowed_users in env
+        }
 
-    def as_read(self, config: Data) -> Data:
-        """With the lists that Hermes makes of text."""
-        for key, names in self.hermes["lists_in_text"]:
-            if tree.get(config, key) == tree.get(self.merged, key):
-                config = tree.merged(config, tree.nested(key, names))
-        return config
+    def is_declared_job(self, job: Data) -> bool:
+        return bool((cron := self.agent.declared.cron()) and job.get("name") in cron.jobs)
 
     def section(self, *path: str) -> Data:
         found = tree.get(self.merged, path)
@@ -90,9 +89,31 @@ class Subject:
         listed = self.section("mcp_servers").items()
         return {name: entry for name, entry in listed if isinstance(entry, dict) and entry.get("enabled", True)}
 
-    def _may_vary(self, provider: str) -> bool:
-        is_own = provider in ("auto", "custom") or chain.named_endpoint(self.merged, provider) is not None
-        return not is_own and provider not in providers.IN_EVERY_RELEASE
+    def _request(self) -> Data:
+        people = {"people": sorted({user for users in self.people.values() for user in users})}
+        for_guests = postures.GUEST_TOOLSETS if self.posture == "guests" else None
+        return {
+            "gate": people,
+            "declared": people | self._what_is_declared(),
+            "tools": {"allowed": self.declared.toolsets if self.declared else {}, "for_guests": for_guests},
+            "release": {"sections": [str(name) for name in self.merged]},
+            "prompt": {},
+            "jobs": {"jobs": self.jobs},
+            "routes": {"jobs": self.jobs},
+            "needs": {},
+        }
+
+    def _what_is_declared(self) -> Data:
+        """With what the owner has approved."""
+        own = self.own_variables  # a file that cannot be read would keep Hermes waiting
+        if not self.declared:
+            return {}
+        approved, config = approvals.read(), self.declared.home
+        for key, value in tree.leaves(self.config):
+            if approved.get("config", {}).get(tree.dotted(key)) == files.digest(value):
+                config = tree.merged(tree.nested(key, value), config)
+        names = [name for name, value in own.items() if approvals.covers(approved, "env", name, files.digest(value))]
+        return {"config": config, "variables": names}
 
     def _parsed(self, path: Path) -> Data:
         try:
@@ -100,3 +121,7 @@ class Subject:
         except (BadInput, OSError) as error:
             self.syntax_errors += str(error).splitlines()
             return {}
+
+
+def _is_to_run(job: Data) -> bool:
+    return bool(job.get("enabled", True)) and job.get("state") not in ("paused", "completed")

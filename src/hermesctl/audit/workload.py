@@ -27,9 +27,9 @@ def loaded(subject: Subject) -> Iterator[Finding]:
 
 def exposure(subject: Subject) -> Iterator[Finding]:
     for name, plugin in subject.declared.plugins.items() if subject.declared else ():
-        registered = subject.hermes["plugins"].get(name, {}).get("toolsets", [])
-        for platform, toolsets in subject.hermes["toolsets"].items():
-            leaked = set(registered) & set(toolsets) if platform not in plugin.platforms else set()
+        registered = subject.rehearsed("tools")["plugins"].get(name, {}).get("toolsets", [])
+        for platform, found in subject.rehearsed("tools")["platforms"].items():
+            leaked = set(registered) & set(found["toolsets"]) if platform not in plugin.platforms else set()
             if leaked or set(registered) - set(plugin.toolsets):
                 fix = f"Declare it with toolsets: [{', '.join(registered)}]"
                 yield finding("tools.mismatch", f"The tools of the plugin {name} are not kept to its platforms.", fix)
@@ -39,7 +39,8 @@ def limits(subject: Subject) -> Iterator[Finding]:
     if subject.declared is None:
         return
     patterns, most = subject.declared.limits.forbidden_secrets, subject.declared.limits.soul_max_chars
-    held = [name for name in subject.agent.variables() for each in patterns if fnmatchcase(name.upper(), each.upper())]
+    names = [name for name, value in subject.agent.variables().items() if value]
+    held = [name for name in names for each in patterns if fnmatchcase(name.upper(), each.upper())]
     if held:
         yield finding("secrets.forbidden", f"This host holds {some(set(held))}.")
     if most and (size := len(files.read_text(subject.home / "SOUL.md"))) > most:

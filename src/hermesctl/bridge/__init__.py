@@ -4,7 +4,7 @@ This module is the caller's side. The others in the package run inside Hermes' i
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,14 +25,19 @@ def call(agent: "Agent", name: str, request: Data, **options: Any) -> Data:
 
 
 def begin(
-    agent: "Agent", name: str, request: Data, *, prefix: Sequence[str] = (), timeout: float = 180
+    agent: "Agent",
+    name: str,
+    request: Data,
+    *,
+    prefix: Sequence[str] = (),
+    timeout: float = 180,
+    variables: Mapping[str, str] | None = None,
 ) -> Callable[[], Data]:
     """Start `hermesctl.bridge.<name>.answer(request)`: as the agent, or through a `prefix` that sees to that."""
     command = [*prefix, *agent.python(_START), str(Path(__file__).parents[2]), name]
     with nullcontext() if prefix else agent.acting():
-        wait = process.start(
-            command, stdin=json.dumps(request), timeout=timeout, env=None if prefix else agent.environment()
-        )
+        env = None if prefix else {**agent.environment(), **(variables or {})}
+        wait = process.start(command, stdin=json.dumps(request, default=str), timeout=timeout, env=env)
 
     def answer() -> Data:
         result = wait()

@@ -8,6 +8,10 @@ import sys
 from importlib import import_module
 from typing import Any, NoReturn
 
+from hermesctl.base.files import Data
+
+_ANSWERS: list[int] = []
+
 
 class MissingCall(Exception):
     pass
@@ -39,10 +43,21 @@ def describe(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
+def finish(reply: Data) -> NoReturn:
+    with os.fdopen(_ANSWERS[0], "w") as answers:
+        json.dump(reply, answers, default=str)
+    os._exit(0)  # Hermes leaves threads running
+
+
+def failure_of(error: BaseException) -> Data:
+    is_ours = isinstance(error, MissingCall)
+    return {"failure": str(error) if is_ours else f"Hermes failed with {type(error).__name__}: {describe(error)}"}
+
+
 def main(name: str) -> NoReturn:
     request = json.load(sys.stdin)
     # Hermes and its children print freely. Only the answer may reach the caller.
-    answers = os.fdopen(os.dup(1), "w")
+    _ANSWERS.append(os.dup(1))
     os.dup2(2, 1)
     gc.disable()  # the process is short, and collecting slows Hermes' imports
     logging.disable(logging.CRITICAL)
@@ -51,10 +66,6 @@ def main(name: str) -> NoReturn:
         getattr(module, "before_hermes", lambda: None)()
         internal("load_hermes_dotenv", "hermes_cli.env_loader")()  # before Hermes' other imports
         reply = module.answer(request)
-    except MissingCall as missing:
-        reply = {"failure": str(missing)}
     except Exception as error:
-        reply = {"failure": f"Hermes failed with {type(error).__name__}: {describe(error)}"}
-    json.dump(reply, answers, default=str)
-    answers.flush()
-    os._exit(0)  # Hermes leaves threads running
+        reply = failure_of(error)
+    finish(reply)

@@ -34,7 +34,9 @@ def main(arguments: list[str]) -> int:
     audit.add_argument("--deep", action="store_true", help="also call each model and start each MCP server")
     audit.add_argument("--json", action="store_true", help="print JSON")
     audit.set_defaults(run=_audit)
-    commands.add_parser("approve", help="accept all that the audit reports as undeclared").set_defaults(run=_approve)
+    approve = commands.add_parser("approve", help="accept what the audit reports as undeclared, as it is now")
+    approve.add_argument("names", metavar="NAME", nargs="*", help="as the audit names it (default: all)")
+    approve.set_defaults(run=_approve)
     sync = commands.add_parser("sync", help="commit, merge and push the agent's brain; silent on success")
     sync.add_argument(
         "folder", metavar="DIR", nargs="?", type=Path, help="default: the repository that holds its skills"
@@ -61,7 +63,8 @@ def main(arguments: list[str]) -> int:
 def _audit(options: argparse.Namespace) -> int:
     from hermesctl import audit
 
-    findings = audit.run(agent.find(), options.posture, audit.DEEP if options.deep else audit.CHECKS)
+    checks = audit.DEEP if options.deep else audit.CHECKS
+    findings = audit.run(agent.find(), options.posture, checks, may_reuse=not options.deep)
     failing = audit.failures(findings)
     if options.json:
         print(json.dumps({"schema": files.SCHEMA, "findings": [asdict(each) for each in findings]}))
@@ -70,22 +73,24 @@ def _audit(options: argparse.Namespace) -> int:
     return int(bool(failing))
 
 
-def _approve(_: argparse.Namespace) -> None:
-    from hermesctl.audit import declared, subject
+def _approve(options: argparse.Namespace) -> None:
+    from hermesctl.audit import subject, undeclared
 
     found = agent.find()
     if not found.is_hosted or os.geteuid() != 0:
         raise Failure("Only root can approve, and only on a host that has a declaration.")
-    approved = declared.approve(subject.Subject(found, None))
+    approved = undeclared.approve(subject.Subject(found, None, ["release"]), options.names)
     print("\n".join(f"Approved: {redact.printable(name)}" for name in approved) or "There is nothing undeclared.")
 
 
 def _sync(options: argparse.Namespace) -> None:
-    from hermesctl.services.git import sync
+    from hermesctl.services.git import intake, sync
 
     found = agent.find()
     with found.acting():
-        sync.run(found, options.folder.absolute() if options.folder else sync.brain_of(found))
+        changed = sync.run(found, options.folder.absolute() if options.folder else sync.brain_of(found))
+        for remark in intake.remarks(found, changed):
+            print(remark)
 
 
 def _run_job(options: argparse.Namespace) -> None:
@@ -97,9 +102,10 @@ def _run_job(options: argparse.Namespace) -> None:
 
 
 def _run_gateway(_: argparse.Namespace) -> None:
+    from hermesctl.commands import verify
     from hermesctl.services.gateway import launch
 
-    launch.main()
+    launch.main(verify.require_a_closed_gate)
 
 
 def _run_egress(_: argparse.Namespace) -> None:

@@ -1,13 +1,16 @@
 """The audit inside a converge: what it proves on the way, and its last word."""
 
 from hermesctl import audit
-from hermesctl.audit import workload
+from hermesctl.audit import undeclared, workload
+from hermesctl.audit.subject import Subject
 from hermesctl.base import yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Proof, Run
 from hermesctl.contract import chain
 from hermesctl.contract.findings import Finding
-from hermesctl.hermes import agent
+from hermesctl.hermes import agent, approvals
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway.launch import Unrehearsed
 
 
 def prove(proof: Proof) -> None:
@@ -15,8 +18,20 @@ def prove(proof: Proof) -> None:
     config = hosted.declared.config()
     if proof is Proof.HOST:
         _require_a_pass(audit.run(hosted))
-    elif config and config.plugins and (leaks := audit.run(hosted, checks=[workload.exposure])):
+    elif proof is Proof.GATE:
+        require_a_closed_gate(hosted)
+    elif config and config.plugins and (leaks := audit.run(hosted, checks=[workload.exposure], parts=["tools"])):
         raise Failure("\n".join(map(str, leaks)))
+
+
+def require_a_closed_gate(hosted: Agent) -> None:
+    """What the launcher asks before each start: that no stranger would get in, and no guest get more."""
+    is_shared = (config := hosted.declared.config()) and config.posture == "guests"
+    checks = (*audit.WHO_GETS_IN, *(audit.WHAT_THEY_GET if is_shared else ()))
+    failing = audit.failures(audit.run(hosted, None, checks, ["gate", "declared", *["tools"] * bool(is_shared)]))
+    if failing:
+        kind = Unrehearsed if all(each.id == "audit.incomplete" for each in failing) else Failure
+        raise kind("\n".join(f"{each.message} {each.fix}" for each in failing))
 
 
 def _require_a_pass(findings: list[Finding]) -> None:
@@ -26,6 +41,8 @@ def _require_a_pass(findings: list[Finding]) -> None:
 
 def conclude(run: Run) -> None:
     hosted = agent.hosted()
+    if not run.check and approvals.has_some_by_name():
+        undeclared.bind_to_content(Subject(hosted, None, ["release"]))
     findings = audit.run(hosted, checks=audit.WITH_SERVERS)
     _require_a_pass(findings)
     with hosted.acting():
@@ -33,7 +50,7 @@ def conclude(run: Run) -> None:
     run.notes += [
         f"The audit passes. Connected: {', '.join(hosted.declared.platforms()) or 'no chat platform is declared'}.",
         f"Models: {chain.describe(routes)}.",
-        *(each.message for each in findings if each.id == "mcp.ready"),
+        *(each.message for each in findings if each.id in ("mcp.ready", "model.side")),
         *(f"Warning: {each.message} {each.fix}" for each in findings if each.severity == "warn"),
         "Next: prove the chain on the host, with `switch-model probe`.",
     ]

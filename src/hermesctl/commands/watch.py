@@ -32,8 +32,8 @@ def main() -> int:
     if not declared.daily_probe:
         record["probe"] = {}
     elif time.time() - record.get("probed_at", 0) > _DAY:
-        record |= {"probe": _by_id(audit.run(hosted, checks=[deep.models])), "probed_at": time.time()}
-    failing, told = _by_id(audit.run(hosted)) | record.get("probe", {}), record.get("told", {})
+        record |= {"probe": _by_id(audit.run(hosted, checks=[deep.models], parts=())), "probed_at": time.time()}
+    failing, told = _by_id(audit.run(hosted, may_reuse=False)) | record.get("probe", {}), record.get("told", {})
     lines = [
         *(f"Audit failure: {text}" for name, text in failing.items() if name not in told),
         *(f"Audit: {name} has cleared." for name in told if name not in failing),

@@ -68,6 +68,20 @@ def plain_provider(name: str) -> str:
     return str(name).strip().lower().removeprefix("custom:")
 
 
+def side_routes(config: Data) -> dict[tree.KeyPath, Data]:
+    """The settings outside the chain that name a model or a provider."""
+    tasks = config["auxiliary"] if isinstance(config.get("auxiliary"), dict) else {}
+    found = {("auxiliary", name): entry for name, entry in tasks.items()} | {("delegation",): config.get("delegation")}
+    found["cron",] = {"provider": tree.get(config, ("cron", "model_provider"), None)}
+    return {
+        key: entry
+        for key, entry in found.items()
+        if isinstance(entry, dict)
+        and entry.get("enabled", True)
+        and any(entry.get(name) not in (None, "", "auto", "main") for name in ("provider", "model", "base_url"))
+    }
+
+
 def describe(routes: list[Route]) -> str:
     return ", then ".join(map(str, routes)) or "no model"
 

@@ -164,6 +164,7 @@ class Swamp:
 class Limits:
     forbidden_secrets: list[str]
     soul_max_chars: int | None
+    ports: list[int] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)

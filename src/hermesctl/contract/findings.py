@@ -6,18 +6,100 @@ from typing import Literal
 
 Severity = Literal["fail", "warn", "info"]
 
-_CONVERGE = "Run the playbook."
-_DECLARE = "Declare it or remove it; or, as root, accept all such with: hermesctl approve"
+_CONVERGE = "Run: hermes-host up"
+_DECLARE = "Declare it or remove it; or, as root, accept it with: hermesctl approve NAME"
 
 # id: severity, what it means, the usual fix
 CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     "audit.incomplete": ("fail", "A check could not run, so it has not passed.", "Mend the cause, and audit again."),
     "drift": ("fail", "The host differs from its declaration.", _CONVERGE),
     "undeclared.config": ("warn", "A setting that nobody declared or approved.", _DECLARE),
-    "undeclared.cron": ("warn", "A cron job that nobody declared or approved.", _DECLARE),
+    "undeclared.cron": ("info", "A cron job that the agent made.", ""),
     "undeclared.env": ("warn", "A name in the agent's .env that nobody declared or approved.", _DECLARE),
     "undeclared.plugin": ("warn", "A plugin or hook that nobody declared or approved.", _DECLARE),
     "undeclared.skill": ("warn", "A skill that is neither declared, approved nor in the brain.", _DECLARE),
+    "undeclared.unit": ("warn", "A drop-in that can weaken the gateway's unit.", _DECLARE),
+    "drift.release": ("warn", "A file of the release has changed since it was installed.", "Install it again."),
+    "access.effective": ("info", "Who gets in on a platform.", ""),
+    "access.stranger": (
+        "fail",
+        "Someone undeclared gets in. A warning if pairing is the only list, and there is no posture to expect.",
+        "Take them off that list, or declare them.",
+    ),
+    "access.platform": (
+        "fail",
+        "A platform or profile that nobody declared would start.",
+        "Remove its settings from the agent's .env, config.yaml or gateway.json, or declare them.",
+    ),
+    "access.port": (
+        "fail",
+        "The gateway, or a process under it, listens on a port that nobody declared.",
+        "End that process, or list the port in hermes_audit.ports.",
+    ),
+    "access.refused": ("fail", "An owner or guest would not be answered.", _CONVERGE),
+    "gateway.stale": (
+        "fail",
+        "The running gateway has a platform that its files lack. A warning if only the files are newer.",
+        "Restart the gateway.",
+    ),
+    "tools.unknown": (
+        "warn",
+        "A plugin writes or calls out as it loads, so its tools cannot be seen.",
+        "Read its code for the tools that it adds.",
+    ),
+    "posture.unjudged": ("warn", "Under guests: a variable or section whose effect is not known to us.", ""),
+    "soul.blocked": (
+        "fail",
+        "Hermes leaves out the whole of SOUL.md.",
+        "Reword that line, and save the file as UTF-8.",
+    ),
+    "prompt.lost": (
+        "warn",
+        "A part of the soul, of a memory or of a context file does not reach the agent.",
+        "Reword that line, or shorten the file.",
+    ),
+    "memory.stuck": (
+        "warn",
+        "The agent can no longer write a memory.",
+        "Shorten or tidy the file, or raise the limit.",
+    ),
+    "skill.unloadable": (
+        "warn",
+        "A skill is ambiguous or cannot be read. It fails if the skill is declared.",
+        "Give each skill a name of its own, and a heading of valid YAML.",
+    ),
+    "skill.frozen": ("warn", "The agent can no longer edit a skill.", "Split it, or make its folder writable."),
+    "cron.blocked": (
+        "fail",
+        "Hermes does not build a job's prompt. A warning for a job that the agent made on a declared host.",
+        "Reword the prompt or the skill.",
+    ),
+    "cron.damaged": ("fail", "Hermes cannot read its store of jobs.", "Mend the file, or set it aside."),
+    "model.none": (
+        "fail",
+        "No entry of the chain resolves, and none merely waits for a login. A warning if a shell may yet give keys.",
+        "Add the key, or run: switch-model reset",
+    ),
+    "model.side": ("info", "A route to a model that is in no chain, and how it is billed.", ""),
+    "feature.missing": ("warn", "A feature is chosen, and its package is not installed.", ""),
+    "config.unresolved": ("warn", "A setting refers to a variable that is not set.", "Set the variable."),
+    "config.unread": (
+        "warn",
+        "A key or a HERMES_ variable that this release does not read there.",
+        "Correct or remove it.",
+    ),
+    "mcp.filter": (
+        "fail",
+        "With --deep: an entry of an MCP server's filter matches no tool, or does not keep it out.",
+        "Name the tools as the server does. Hermes does not read exclude beside include.",
+    ),
+    "terminal.broken": (
+        "fail",
+        "The agent's terminal cannot run a command.",
+        "Check terminal.backend and terminal.cwd, and the agent's .profile and .bashrc.",
+    ),
+    "secrets.withheld": ("warn", "A script, skill or setting counts on a secret that Hermes withholds.", ""),
+    "files.unwritable": ("fail", "Hermes cannot write where it has to.", "Make it the agent's, and writable."),
     "skills.staged": ("warn", "Skill writes await review.", "As an owner, send /skills pending in chat."),
     "config.syntax": (
         "fail",
@@ -26,7 +108,7 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     ),
     "config.type": (
         "fail",
-        "A value has the wrong type, so Hermes ignores or misreads it.",
+        "A value has the wrong type, so Hermes ignores or misreads it. Only a warning, unless it is a restriction.",
         "Write it as real YAML of that type.",
     ),
     "config.shadowed": ("fail", "Another block or .env overrides a setting.", "Keep one of the two."),
@@ -37,7 +119,7 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     ),
     "config.route": (
         "warn",
-        "The model chain has a leftover or incomplete entry.",
+        "A route to a model is left over, incomplete or does not resolve.",
         "Remove it, then run: switch-model probe",
     ),
     "env.mangled": ("warn", "Hermes reads a .env line otherwise than it looks.", "Put one quoted value on each line."),
@@ -47,15 +129,19 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
         "A platform's toolsets are not those of its list or posture.",
         "List them in platform_toolsets with no_mcp, and name each plugin's in known_plugin_toolsets.",
     ),
-    "posture.setting": ("fail", "Hermes does not see a setting as the posture has it.", "Set it, or run the playbook."),
+    "posture.setting": (
+        "fail",
+        "Hermes does not see a setting as the posture has it.",
+        "Set it, or run: hermes-host up",
+    ),
     "posture.admins": (
         "fail",
         "Guests have commands that are for owners.",
         "Set allow_admin_from and group_allow_admin_from to the owners.",
     ),
     "posture.files": (
-        "warn",
-        "A guest's message can reach the host's files.",
+        "fail",
+        "A guest's message can reach the host's files. A warning for a Hermes that you installed yourself.",
         "Set gateway.strict, and terminal.cwd to an empty folder.",
     ),
     "posture.open": ("fail", "Anyone may talk to the agent.", "Remove that, and list the users."),
@@ -102,7 +188,7 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     "link.broken": ("fail", "A link in the home leads nowhere.", "Restore what it led to, or remove it."),
     "login.missing": (
         "warn",
-        "A provider of the chain has no login or key, so a fallback answers unnoticed.",
+        "A route to a model has no login or key, so a fallback answers unnoticed or a side task fails.",
         "Add its key.",
     ),
     "login.exhausted": (
@@ -114,7 +200,7 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     "cron.overdue": ("fail", "A job is long past its time, so the scheduler is not running.", "Restart the gateway."),
     "cron.unrunnable": (
         "warn",
-        "A job lacks its script, will be skipped, or reports to nobody.",
+        "A job lacks its script, a skill, a next run or somewhere to deliver. It fails if the job is declared.",
         "Create it again, or declare it.",
     ),
     "brain.unpushed": ("warn", "The brain has not been pushed.", "For the cause, run: hermesctl sync"),
@@ -177,9 +263,10 @@ class Finding:
         return f"{self.severity} {self.id}: {self.message}" + (f"\n     Fix: {self.fix}" if self.fix else "")
 
 
-def finding(name: str, message: str, fix: str | None = None) -> Finding:
+def finding(name: str, message: str, fix: str | None = None, *, fails: bool = False, warns: bool = False) -> Finding:
+    """`fails` and `warns` are for the exceptions that the catalogue's entry names."""
     severity, _, usual_fix = CATALOGUE[name]
-    return Finding(name, severity, message, fix or usual_fix)
+    return Finding(name, "fail" if fails else "warn" if warns else severity, message, fix or usual_fix)
 
 
 def some(names: Iterable[object], most: int = 8) -> str:

@@ -30,6 +30,7 @@ STATE = Path("/var/lib/hermes-host")
 UNIT = "hermes-gateway.service"
 SWAMP_UNIT = "hermes-swamp.service"
 UNITS = Path("/etc/systemd/system")
+VENDOR_UNITS = Path("/usr/lib/systemd/system")
 RUN = Path("/run")
 CONVERGE_LOCK = RUN / "hermes-host.lock"
 GATEWAY_RUNTIME = RUN / "hermes-gateway"

@@ -1,5 +1,6 @@
 """The Hermes that a command works on: whose it is, where its home is and how it is started."""
 
+import json
 import os
 import pwd
 import shutil
@@ -17,6 +18,10 @@ from hermesctl.hermes.declared import Declared
 
 # What a caller's terminal and network need. Anything else could steer Hermes to another home or key.
 _PASSED_ON = ("TERM", "COLORTERM", "NO_COLOR", "TZ", "EDITOR", "VISUAL", "COLUMNS", "LINES")
+
+
+class DamagedJobs(BadInput):
+    pass
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,19 @@ class Agent:
         return files.read_json(self.home / "gateway_state.json")
 
     def cron_jobs(self) -> list[Data]:
-        return [job for job in files.read_json(self.home / "cron/jobs.json").get("jobs", ()) if isinstance(job, dict)]
+        """As leniently as Hermes, which runs no job at all from a store that it cannot read."""
+        path = self.home / "cron/jobs.json"
+        try:
+            stored = json.loads(files.read_text(path) if path.exists() else "[]", strict=False)
+            jobs = stored.get("jobs", []) if isinstance(stored, dict) else stored
+            return [job for job in (jobs.values() if isinstance(jobs, dict) else jobs) if isinstance(job, dict)]
+        except (ValueError, TypeError) as error:
+            where = f" in line {error.lineno}" if isinstance(error, json.JSONDecodeError) else ""
+            raise DamagedJobs(
+                f"{path} is damaged{where}, so no cron job runs. Mend it, or set it aside with the command below. "
+                f"`hermes-host up` then brings back the declared jobs, and the agent's own stay in the old file.\n"
+                f"mv {path} {path}.damaged"
+            ) from None
 
     def secrets(self) -> set[str]:
         """Every credential that this agent holds, as far as its files can be read."""

@@ -1,20 +1,35 @@
 """What the owner has accepted although nobody declared it: by kind, each name with a digest of its content."""
 
+import json
+
 from hermesctl.base import files, tree
 from hermesctl.contract import layout
+from hermesctl.hermes.agent import Agent
 
 _FILE = "approved.json"
+
+BY_NAME_ALONE = files.digest(None)  # how the first release approved variables and plugins
 
 
 def read() -> dict[str, dict[str, str]]:
     return files.read_record(layout.STATE / _FILE)
 
 
-def write(approved: dict[str, dict[str, str]]) -> None:
-    files.write_record(layout.STATE / _FILE, approved)
+def write(hosted: Agent, approved: dict[str, dict[str, str]]) -> None:
+    """A weak password can be guessed from its digest, so only root and the agent can read these."""
+    files.read_record(path := layout.STATE / _FILE)  # it refuses a newer format
+    files.write(path, json.dumps({"schema": files.SCHEMA, **approved}), 0o640, hosted.user.pw_gid)
 
 
-def add_settings(values: dict[tree.KeyPath, object]) -> None:
+def add_settings(hosted: Agent, values: dict[tree.KeyPath, object]) -> None:
     """Those that hermes-host itself has put into the agent's config."""
     approved, digests = read(), {tree.dotted(key): files.digest(value) for key, value in values.items()}
-    write(approved | {"config": approved.get("config", {}) | digests})
+    write(hosted, approved | {"config": approved.get("config", {}) | digests})
+
+
+def covers(approved: dict[str, dict[str, str]], kind: str, name: str, digest: str) -> bool:
+    return approved.get(kind, {}).get(name) in (digest, *[BY_NAME_ALONE] * (kind in ("env", "plugin")))
+
+
+def has_some_by_name() -> bool:
+    return any(BY_NAME_ALONE in named.values() for named in read().values())

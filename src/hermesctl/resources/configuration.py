@@ -1,9 +1,9 @@
 """Policy and secrets in /etc/hermes, and the declared settings in the agent's own config.yaml."""
 
-from hermesctl.base import envfile, files, yamlfile
+from hermesctl.base import envfile, files, tree, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Proof, Run
-from hermesctl.contract import layout, tasks
+from hermesctl.contract import layout, tasks, ways_in
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import agent, applied, declared
 from hermesctl.hermes.agent import Agent
@@ -42,6 +42,12 @@ def _needs_a_stop(hosted: Agent, desired: Config, earlier: Config | None, run: R
     return bool(look.reloads) or "config" in hold.reasons()
 
 
+def _has_other_platforms(desired: Config) -> bool:
+    named = {step for key, value in tree.leaves(desired.home) if value for step in key[:3]}
+    variables = {*filter(desired.env.get, desired.env), *desired.secret_names}
+    return any(name in named or variables & set(switches) for name, switches in ways_in.SWITCHES.items())
+
+
 def _write_with_the_gateway_stopped(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
     """The gateway's task starts it again. After a failure the earlier files come back, if they were whole."""
     was_held, in_place = bool(hold.reasons()), hosted.declared.config()
@@ -52,6 +58,8 @@ def _write_with_the_gateway_stopped(hosted: Agent, desired: Config, earlier: Con
     try:
         _write(hosted, desired, earlier, run)
         run.prove(Proof.PLUGINS)
+        if _has_other_platforms(desired):  # `validate` cannot ask their gates
+            run.prove(Proof.GATE)
     except (Failure, OSError) as failure:
         stays_down = Failure(f"{failure}\nThe gateway stays down until a run gets past this.")
         if was_held or not in_place:

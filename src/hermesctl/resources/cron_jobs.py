@@ -1,5 +1,7 @@
 """Declared cron jobs, by name. Their run history, and the agent's own jobs, are left alone."""
 
+from dataclasses import replace
+
 from hermesctl import bridge
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
@@ -9,6 +11,12 @@ from hermesctl.contract import tasks
 from hermesctl.contract.desired import Cron, Job
 from hermesctl.hermes import agent, declared
 from hermesctl.hermes.agent import Agent
+
+# Beside the declared fields, those that change what a run does. A test compares this with each release's scheduler.
+_ALSO_ACTED_ON = (
+    *("origin", "context_from", "attach_to_session", "failure_deliver", "interpreter", "reasoning_effort"),
+    *("monitor_script", "monitor_url"),
+)
 
 
 def apply(task: tasks.CronJobs, run: Run) -> None:
@@ -20,7 +28,7 @@ def apply(task: tasks.CronJobs, run: Run) -> None:
 
 def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
     ledger_file = hosted.state_dir / "cron.json"
-    ledger: Data = {"jobs": [], "scripts": []} | files.read_record(ledger_file)
+    ledger: Data = {"jobs": [], "scripts": []} | files.read_ledger(ledger_file, jobs=list[str], scripts=list[str])
     names = {"jobs": sorted(desired.jobs), "scripts": sorted(desired.scripts)}
     # It grows before the changes and shrinks after them, so that a kill forgets nothing.
     run.keep(ledger_file, {kind: sorted({*ledger[kind], *names[kind]}) for kind in names})
@@ -31,7 +39,10 @@ def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
 
     wanted: dict[str, Job | None] = dict.fromkeys(ledger["jobs"]) | desired.jobs
     if differing := [name for name, change in _changes(hosted, wanted).items() if run.report(change)]:
-        bridge.call(hosted, "cron", {"jobs": {name: typed.dump(wanted[name]) for name in differing}})
+        jobs = {
+            name: job and typed.dump(_with_the_rest_unset(job)) for name, job in wanted.items() if name in differing
+        }
+        bridge.call(hosted, "cron", {"jobs": jobs})
         if still := _changes(hosted, wanted):
             raise Failure(f"Hermes did not store these cron jobs as declared: {', '.join(still)}.")
 
@@ -39,6 +50,20 @@ def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
         if (path := hosted.home / "scripts" / name).exists() and run.change(f"remove {path}"):
             path.unlink()
     run.keep(ledger_file, names)
+
+
+def _with_the_rest_unset(job: Job) -> Job:
+    return replace(job, fields=dict.fromkeys(_ALSO_ACTED_ON) | job.fields)
+
+
+def _as_it_runs(schedule: object) -> str | None:
+    """Hermes shows `display`, and goes by the other keys."""
+    match schedule:
+        case {"kind": "interval", "minutes": int(minutes)}:
+            return f"every {minutes}m"
+        case {"kind": "cron", "expr": str(expression)}:
+            return expression
+    return None
 
 
 def _changes(hosted: Agent, wanted: dict[str, Job | None]) -> dict[str, Change]:
@@ -52,14 +77,15 @@ def _changes(hosted: Agent, wanted: dict[str, Job | None]) -> dict[str, Change]:
 def _change(name: str, job: Job | None, namesakes: list[Data]) -> Change | None:
     if job is None:
         return Change(f"remove the cron job {name}") if namesakes else None
-    new = job.fields | {"schedule": job.schedule, "paused": job.paused, "repeat": None}
+    new = _with_the_rest_unset(job).fields | {"schedule": job.schedule, "paused": job.paused, "repeat": None}
     if not namesakes:
         return Change.of_settings(f"add the cron job {name}", {}, {key: value for key, value in new.items() if value})
     if namesakes[1:]:
         return Change(f"replace the {len(namesakes)} cron jobs named {name} with one")
     [stored] = namesakes
     old = stored | {
-        "schedule": stored.get("schedule", {}).get("display"),
+        "schedule": _as_it_runs(stored.get("schedule")),
+        "skills": stored["skills"] if stored.get("skills") is not None else list(filter(None, [stored.get("skill")])),
         "paused": stored.get("state") == "paused" or not stored.get("enabled", True),
         "repeat": (stored.get("repeat") or {}).get("times"),
     }

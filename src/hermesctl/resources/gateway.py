@@ -4,6 +4,7 @@ from hermesctl.base import process
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Proof, Run
 from hermesctl.contract import layout, tasks
+from hermesctl.contract.findings import some
 from hermesctl.hermes import agent
 from hermesctl.hermes.agent import Agent
 from hermesctl.services import swamp
@@ -23,13 +24,22 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         run.prove(Proof.PLUGINS)
         upgrade.carry_out(hosted, task, run)
         status = unit.status()
-    reason = _why_restart(hosted, status, task.platforms)
+    reason, is_drift = _why_restart(hosted, status, task.platforms), True
+    if not reason:
+        with hosted.acting():
+            changed = stamp.undeclared_changes(hosted)
+        is_drift = any(changed.values())
+        named = [name for name, is_a_hole in changed.items() if is_a_hole or not is_drift]
+        reason = f"{some(named)} changed since it started" if named else None
     if run.check and run.reloads:  # the stamp cannot know of changes that were not made
         reason = reason or f"{' and '.join(dict.fromkeys(run.reloads))} would change"
-    if reason and run.change(f"{'restart' if status['ActiveState'] == 'active' else 'start'} the gateway: {reason}"):
+    is_running = status["ActiveState"] == "active"
+    if reason and run.change(f"{'restart' if is_running else 'start'} the gateway: {reason}", is_drift=is_drift):
         with hosted.acting():
             launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal
         run.prove(Proof.PLUGINS)
+        if is_running:
+            run.prove(Proof.GATE)
         run.notes += health.wait_for_turns(hosted)
         unit.restart()
     if not run.check:

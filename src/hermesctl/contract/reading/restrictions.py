@@ -1,63 +1,98 @@
 """Settings that look like a restriction and do nothing."""
 
+import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from hermesctl.audit.subject import Subject
 from hermesctl.base import tree
-from hermesctl.contract.findings import Finding, finding
+from hermesctl.base.files import Data
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
+from hermesctl.contract.reading.vocabulary import Remark, Vocabulary
 
 _RESTRICTIONS = (
     *("platform_toolsets", "known_plugin_toolsets", "approvals", "approvals.mode", "approvals.cron_mode"),
     *("agent.disabled_toolsets", "skills.write_approval", "memory.write_approval", "terminal.backend"),
     *(f"platforms.{name}.extra.{key}" for name in PLATFORMS for key in ADMIN_LISTS),
 )
+_GUARDING = ("security", "mcp_servers", "platforms", "plugins", "skills.inline_shell", "gateway.strict")
+_Found = Iterator[tuple[tree.KeyPath, str]]
 
 
-def restrictions(subject: Subject) -> Iterator[Finding]:
-    for look in (_toolsets, _servers, _admin_lists, _near_misses):
-        yield from (finding("config.ineffective", message) for message in look(subject))
+def is_one(key: tree.KeyPath) -> bool:
+    """Whether a fault in this setting, or in this section of settings, can leave the agent with more than is meant."""
+    spelt = f"{tree.dotted(key)}."
+    return any(spelt.startswith(f"{name}.") or name.startswith(spelt) for name in (*_RESTRICTIONS, *_GUARDING))
 
 
-def _toolsets(subject: Subject) -> Iterator[str]:
-    known = {*subject.hermes["known_toolsets"], *subject.section("mcp_servers"), "no_mcp"}
-    disabled = tree.get(subject.as_read(subject.merged), ("agent", "disabled_toolsets"), None)
-    for name in disabled if isinstance(disabled, list) else ():
-        if name not in known:
-            yield f"agent.disabled_toolsets: {name} is no toolset. Name a toolset, not a tool."
-    for platform in subject.section("platform_toolsets").keys() - PLATFORMS.keys():
-        if near := get_close_matches(str(platform), PLATFORMS, 1, 0.8):
-            yield f"platform_toolsets.{platform} is no platform. Write {near[0]}."
+def ineffective(config: Data, known: Vocabulary) -> Iterator[Remark]:
+    yield from _disabled(config, known)
+    for look in (_platforms, _servers, _admin_lists, _near_misses):
+        yield from (Remark("config.ineffective", key, text, fails=True) for key, text in look(config, known))
 
 
-def _servers(subject: Subject) -> Iterator[str]:
-    servers = subject.servers()
-    for platform in subject.section("platform_toolsets"):
-        names = subject.as_read(subject.merged)["platform_toolsets"][platform]
+def _section(config: Data, *path: str) -> Data:
+    return found if isinstance(found := tree.get(config, path), dict) else {}
+
+
+def _disabled(config: Data, known: Vocabulary) -> Iterator[Remark]:
+    disabled = tree.get(config, key := ("agent", "disabled_toolsets"), None)
+    servers = [form for name in _section(config, "mcp_servers") for form in (name, f"mcp-{name}")]
+    for name in map(str, disabled if isinstance(disabled, list) else ()):
+        if name in (*known.toolsets, *servers, "no_mcp"):
+            continue
+        near = get_close_matches(name.lower(), [*known.toolsets, *servers], 1, 0.7)
+        if near or name in known.tools or re.search(r"\W", name):
+            advice = f"Write {near[0]}." if near and name not in known.tools else "Name one toolset, not a tool."
+            yield Remark("config.ineffective", key, f"is no toolset. {advice}", fails=True, entry=name)
+        else:  # such as one that a later release has dropped
+            yield Remark("config.unread", key, "is no toolset of this release, so it turns nothing off.", entry=name)
+
+
+def _platforms(config: Data, known: Vocabulary) -> _Found:
+    for platform in _section(config, "platform_toolsets").keys() - {*known.platforms, "cli", "cron"}:
+        if near := get_close_matches(str(platform), known.platforms, 1, 0.8):
+            yield ("platform_toolsets", platform), f"is no platform. Write {near[0]}."
+
+
+def _servers(config: Data, known: Vocabulary) -> _Found:
+    listed = _section(config, "mcp_servers").items()
+    servers = {name: entry for name, entry in listed if isinstance(entry, dict) and entry.get("enabled", True)}
+    for platform, names in _section(config, "platform_toolsets").items():
         is_narrowed = isinstance(names, list) and not any(str(name).startswith("hermes-") for name in names)
-        if is_narrowed and platform != "cli" and servers and not {"no_mcp", *servers} & set(names):
-            yield f"platform_toolsets.{platform} gets every MCP server too. Add no_mcp, or name those it may use."
+        if is_narrowed and platform != "cli" and servers and not {"no_mcp", *servers} & set(map(str, names)):
+            yield ("platform_toolsets", platform), "gets every MCP server too. Add no_mcp, or name those it may use."
     for name, entry in servers.items():
         if entry.get("disabled"):
-            yield f"mcp_servers.{name}.disabled is not read. Write `enabled: false`."
+            yield ("mcp_servers", name, "disabled"), "is not read. Write `enabled: false`."
+        if isinstance(entry.get("tools"), list | str):
+            yield ("mcp_servers", name, "tools"), "filters nothing. Write `tools: {include: [NAME]}`."
+        for kind, names in _section(entry, "tools").items():
+            key = ("mcp_servers", name, "tools", kind)
+            if kind not in ("include", "exclude", "resources", "prompts"):
+                yield key, "is not read. Write include or exclude."
+            elif not known.filters_take_patterns and kind == "include" and names == []:
+                yield key, "is empty, which this release takes for every tool. Name the tools, or remove the server."
+            elif not known.filters_take_patterns and re.search(r"[*?]", str(names)):
+                yield key, "has a pattern, and this release goes only by whole names. Name each tool."
 
 
-def _admin_lists(subject: Subject) -> Iterator[str]:
+def _admin_lists(config: Data, _: Vocabulary) -> _Found:
     for name in PLATFORMS:
-        said = {key for block in tree.platform_blocks(name) for key, value in subject.section(*block).items() if value}
+        blocks = (_section(config, *block) for block in tree.platform_blocks(name))
+        said = {key for block in blocks for key, value in block.items() if value}
         if said & {*ADMIN_LISTS, "user_allowed_commands", "group_user_allowed_commands"}:
             for missing in set(ADMIN_LISTS) - said:
-                yield f"{name} has no {missing}, so everyone is an admin there. Set both admin lists."
+                yield (name,), f"has no {missing}, so everyone is an admin there. Set both admin lists."
 
 
-def _near_misses(subject: Subject) -> Iterator[str]:
+def _near_misses(config: Data, known: Vocabulary) -> _Found:
     """A restriction that is misspelt, written as one dotted key, or one level too high."""
-    for path in {leaf[:length] for leaf, _ in tree.leaves(subject.merged) for length in range(1, len(leaf) + 1)}:
+    paths = (leaf[:length] for leaf, _ in tree.leaves(config) for length in range(1, len(leaf) + 1))
+    for path in dict.fromkeys(paths):
         spelt = tree.dotted(path)
-        if tree.get(subject.hermes["defaults"], path) is tree.MISSING:
+        if spelt not in known.types or len(path) <= spelt.count("."):
             as_deep = [name for name in _RESTRICTIONS if name.count(".") == spelt.count(".")]
             deeper = [name for name in _RESTRICTIONS if name.endswith(f".{spelt}") and "_" in spelt]
             near = get_close_matches(spelt, as_deep, 1, 0.93) or deeper
             if near and tuple(near[0].split(".")) != path:
-                yield f"{spelt} is not read. Write {near[0]}, with a level of YAML for each dot."
+                yield path, f"is not read. Write {near[0]}, with a level of YAML for each dot."

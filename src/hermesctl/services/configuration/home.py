@@ -8,8 +8,9 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Loaded, Run
 from hermesctl.contract import chain
 from hermesctl.contract.desired import Config
+from hermesctl.hermes import ledgers
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.gateway import mirror
+from hermesctl.services.gateway import mirror, pairing
 from hermesctl.services.models import broken, history
 from hermesctl.services.models.switch import Switch
 
@@ -17,6 +18,7 @@ from hermesctl.services.models.switch import Switch
 def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Data] | None = None) -> None:
     """`earlier_models` stands in for a lost ledger, which would else cost a switch that was made on the host."""
     _remove_shadowing_variables(hosted, desired, run)
+    pairing.take_away(hosted, desired.env | run.secrets, run)
     _merge_settings(hosted, desired, run, earlier_models)
     for path in (hosted.home / ".env", hosted.home / "auth.json"):
         if path.exists() and path.stat().st_mode & 0o007 and run.change(f"close {path} to other users"):
@@ -27,14 +29,14 @@ def _remove_shadowing_variables(hosted: Agent, desired: Config, run: Run) -> Non
     """For provider keys the agent's .env wins over the managed one."""
     path = hosted.home / ".env"
     text = files.read_text(path)
-    names = sorted(envfile.parse(text).keys() & {*desired.env, *desired.secret_names})
+    names = sorted(envfile.parse(text).keys() & {*desired.env, *desired.secret_names, "HERMES_MANAGED_DIR"})
     if names and run.change(f"remove {', '.join(names)} from {path}, which would hide the declared value"):
         files.write(path, envfile.without(text, names))
 
 
 def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: list[Data] | None) -> None:
-    ledger_file = hosted.state_dir / "config.json"
-    ledger = files.read_record(ledger_file)
+    ledger_file = ledgers.config_file(hosted)
+    ledger = ledgers.of_the_config(hosted)
     owned = [tuple(path) for path in ledger.get("keys", ())]
     declared = [path for path, _ in tree.leaves(desired.home)]
     dropped = [path for path in owned if path not in declared]

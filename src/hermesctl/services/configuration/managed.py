@@ -1,7 +1,11 @@
 """Hermes' managed scope. Both files are wholly ours."""
 
+import json
+from pathlib import Path
+
 from hermesctl.base import envfile, files, redact
 from hermesctl.base.run import Loaded, Run
+from hermesctl.contract import layout
 from hermesctl.contract.desired import Config
 from hermesctl.contract.managed import config_text, env_text
 from hermesctl.hermes.agent import Agent
@@ -26,9 +30,30 @@ def reconcile(hosted: Agent, desired: Config, run: Run) -> None:
         if run.change(f"write {env_file}", before, after):
             files.write(env_file, env, 0o640, hosted.user.pw_gid)
 
+    _keep_digests(hosted, run)
     run.permissions(hosted.managed_dir, 0o755)
     run.permissions(config_file, 0o644)
     run.permissions(env_file, 0o640, hosted.user.pw_gid)
+
+
+def changed_secrets(hosted: Agent) -> list[str]:
+    """Those whose values are no longer what the last converge wrote."""
+    present = envfile.read(hosted.managed_dir / ".env")
+    written = files.read_record(_digests_file()).get("digests", {})
+    return [name for name, digest in written.items() if name in present and files.digest(present[name]) != digest]
+
+
+def _keep_digests(hosted: Agent, run: Run) -> None:
+    """A weak password can be guessed from its digest, so only those who can read the secrets can read these."""
+    record = {"digests": {name: files.digest(value) for name, value in run.secrets.items()}}
+    if files.read_record(_digests_file()) != record:
+        run.has_stale_records |= run.check
+        if not run.check:
+            files.write(_digests_file(), json.dumps({"schema": files.SCHEMA, **record}), 0o640, hosted.user.pw_gid)
+
+
+def _digests_file() -> Path:
+    return layout.STATE / "secrets.json"
 
 
 def _listing(values: dict[str, str], old: dict[str, str], plain: dict[str, str]) -> str:

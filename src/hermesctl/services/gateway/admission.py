@@ -6,10 +6,9 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import managed
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
+from hermesctl.contract.ways_in import NOBODY
 from hermesctl.hermes import agent
-from hermesctl.services.gateway import health, unit
-
-_NOBODY = "1"  # with an empty list Hermes would go by other rules
+from hermesctl.services.gateway import health, pairing, unit
 
 
 def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
@@ -21,13 +20,13 @@ def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
         leaving = [user for user in present if user not in staying]
         # No drift, as the config's task reports the same file.
         if leaving and run.change(f"shut out {', '.join(leaving)} on {platform} first", is_drift=False):
-            narrowed[name] = ",".join(staying) or _NOBODY
+            narrowed[name] = ",".join(staying) or NOBODY
     if narrowed:
         _restart_with(narrowed, run)
 
 
 def close(run: Run) -> None:
-    lists = {PLATFORMS[platform].allowed_users: _NOBODY for platform, present in _admitted().items() if present}
+    lists = {PLATFORMS[platform].allowed_users: NOBODY for platform, present in _admitted().items() if present}
     if lists and run.change("shut everyone out until the role config has set their new rights"):
         _restart_with(lists, run)
         run.notes.append("Rights and tools both changed, so everyone was shut out. The role config lets them in again.")
@@ -40,7 +39,9 @@ def rights_differ(new_policy: Data, new_settings: Data) -> bool:
     servers = old.home.get("mcp_servers", {}).keys()
 
     def rights(policy: Data, settings: Data) -> Data:
-        pinned = {key: value for key, value in tree.leaves(policy) if key[0] != "platforms"}
+        pinned = {
+            key: value for key, value in tree.leaves(policy) if key[0] != "platforms" and key[-1] not in ADMIN_LISTS
+        }
         return {
             tree.dotted(key): value
             for key, value in tree.leaves(settings)
@@ -57,7 +58,7 @@ def _variables() -> dict[str, str]:
 def _admitted() -> dict[str, list[str]]:
     variables = _variables()
     lists = {name: variables.get(row.allowed_users, "").split(",") for name, row in PLATFORMS.items()}
-    return {name: [user for user in users if user not in ("", _NOBODY)] for name, users in lists.items()}
+    return {name: [user for user in users if user not in ("", NOBODY)] for name, users in lists.items()}
 
 
 def _restart_with(lists: dict[str, str], run: Run) -> None:
@@ -66,6 +67,8 @@ def _restart_with(lists: dict[str, str], run: Run) -> None:
     was_running = unit.status()["ActiveState"] not in ("inactive", "failed")
     unit.stop()
     try:
+        with hosted.editing():  # or the launcher would refuse, and a pairing would outlast the list
+            pairing.take_away(hosted, _variables() | lists, run)
         files.write(hosted.managed_dir / ".env", managed.env_text(_variables() | lists), 0o640, hosted.user.pw_gid)
     finally:
         if was_running:

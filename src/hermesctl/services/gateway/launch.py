@@ -1,15 +1,17 @@
-"""What the unit runs: check both config files, then become the gateway.
+"""What the unit runs: check both config files, rehearse who gets in and what they get, then become the gateway.
 
 Hermes would start on a broken file, without the policy in it. In ExecStartPre this check would loop.
 """
 
 import os
 import sys
+from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
-from hermesctl.base import process, tree, yamledit, yamlfile
+from hermesctl.base import envfile, process, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
-from hermesctl.contract import layout
+from hermesctl.contract import layout, reach
 from hermesctl.hermes import agent, records
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import hold, mirror, stamp
@@ -19,7 +21,11 @@ REFUSAL = "The gateway stays down: "
 HELD = "a converge is changing it, or was cut short. If none is running, run: hermes-host up"
 
 
-def main() -> NoReturn:
+class Unrehearsed(Failure):
+    """Nothing is known to be wrong, and the machine may only have been busy. So systemd tries again."""
+
+
+def main(require_a_closed_gate: Callable[[Agent], None]) -> NoReturn:
     hosted = agent.hosted()
     process.become(hosted.user)
     try:
@@ -28,11 +34,14 @@ def main() -> NoReturn:
             raise Failure(HELD)
         mirror.restore(hosted)
         stamp.record(hosted)
+        require_a_closed_gate(hosted)
     except (Failure, OSError) as failure:
         print(REFUSAL + str(failure).replace("\n", " "), file=sys.stderr)
-        sys.exit(EX_CONFIG)
+        sys.exit(1 if isinstance(failure, Unrehearsed) else EX_CONFIG)
     launcher = records.release()["launcher"]
-    os.execve(launcher, [launcher, "gateway", "run"], dict(os.environ) | hosted.environment())
+    # With the variable unset, the gateway would take it from the top of the agent's config.
+    policy = {"HERMES_MANAGED_DIR": str(hosted.managed_dir)}
+    os.execve(launcher, [launcher, "gateway", "run"], dict(os.environ) | hosted.environment() | policy)
 
 
 def check_config(hosted: Agent) -> None:
@@ -44,5 +53,9 @@ def check_config(hosted: Agent) -> None:
     for key, value in tree.leaves(hosted.declared.policy()):
         if not yamledit.same(tree.get(policy, key), value):
             raise Failure(f"{managed_file}: {tree.dotted(key)} is not as declared. Run the playbook to restore it.")
+    own = envfile.read(hosted.home / ".env")
+    for name, place in zip(reach.ABOVE_THE_POLICY, (hosted.home, hosted.managed_dir), strict=True):
+        if name in own and Path(own[name]) != place:
+            raise Failure(f"{hosted.home / '.env'}: {name} would lead Hermes away from {place}. Remove it.")
     if (profile := hosted.home / "active_profile").exists():
         raise Failure(f"{profile} points Hermes at a second home. Delete it, and start {layout.UNIT}.")

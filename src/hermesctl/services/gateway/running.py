@@ -1,6 +1,7 @@
 """The gateways on this machine, and the units that would start one."""
 
 import pwd
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,12 +14,13 @@ class Gateway(NamedTuple):
     uid: int
     home: Path
     program: Path
-    seconds: float
+    started: float  # as time.time() was then
+    variables: dict[str, str]  # as it was started
 
 
 def gateways() -> list[Gateway]:
     """Those that the caller may look at, in this machine's own namespace."""
-    found, uptime = [], float(Path("/proc/uptime").read_text().split()[0])
+    found, booted = [], time.time() - float(Path("/proc/uptime").read_text().split()[0])
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, KeyError):
             words = (entry / "cmdline").read_text(errors="replace").split("\0")
@@ -29,7 +31,7 @@ def gateways() -> list[Gateway]:
                 uid = entry.stat().st_uid
                 home = variables.get("HERMES_HOME") or f"{variables.get('HOME') or pwd.getpwuid(uid).pw_dir}/.hermes"
                 started = int((entry / "stat").read_text().rpartition(")")[2].split()[19]) / 100
-                found.append(Gateway(int(entry.name), uid, Path(home), Path(words[0]), uptime - started))
+                found.append(Gateway(int(entry.name), uid, Path(home), Path(words[0]), booted + started, variables))
     return found
 
 

@@ -84,3 +84,8 @@ def _digest(folder: Path) -> str:
 
 def _digest_of_file(path: Path) -> str:
     return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
+
+
+def names(skills: Path) -> set[str]:
+    """Those of the skills that came with Hermes."""
+    return {line.partition(":")[0] for line in files.read_text(skills / ".bundled_manifest").splitlines()}

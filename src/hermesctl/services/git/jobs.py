@@ -12,11 +12,12 @@ from hermesctl.base import files, redact
 from hermesctl.base.errors import Failure
 from hermesctl.contract.desired import PULL_JOB, Brain
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import pull, sync
+from hermesctl.services.git import intake, pull, sync
 
 
 def run(agent: Agent, job: str) -> str:
-    tasks: dict[str, Callable[[], None]] = {"brain": lambda: sync.run(agent, sync.brain_of(agent))}
+    changed: list[Path] = []
+    tasks: dict[str, Callable[[], None]] = {"brain": lambda: changed.extend(sync.run(agent, sync.brain_of(agent)))}
     if job == PULL_JOB:
         repos = agent.declared.required(Brain).repos
         tasks = {name: partial(pull.run, agent, Path(each.path), each.branch) for name, each in repos.items()}
@@ -30,14 +31,13 @@ def run(agent: Agent, job: str) -> str:
     undelivered = any(each.get("name") == job and each.get("last_delivery_error") for each in agent.cron_jobs())
     told = {} if undelivered else troubles(agent, job)
     files.write_record(_record(agent, job), {"failing": failing}, 0o600)
-    return "\n".join(
-        each["message"] for name, each in failing.items() if told.get(name, {}).get("kind") != each["kind"]
-    )
+    news = [each["message"] for name, each in failing.items() if told.get(name, {}).get("kind") != each["kind"]]
+    return "\n".join([*news, *intake.remarks(agent, changed)])
 
 
 def troubles(agent: Agent, job: str) -> files.Data:
     """What failed at the job's last run."""
-    return dict(files.read_record(_record(agent, job)).get("failing", {}))
+    return dict(files.read_ledger(_record(agent, job), failing=dict[str, dict[str, str]]).get("failing", {}))
 
 
 def _record(agent: Agent, job: str) -> Path:

@@ -38,7 +38,7 @@ def brain_of(agent: Agent) -> Path:
 
 def last_outcome(path: Path) -> files.Data:
     """`synced_at` once any sync has reached the remote, and the last one's `trouble`."""
-    return files.read_record(path / _OUTCOME)
+    return files.read_ledger(path / _OUTCOME, bundled=list[str], trouble=str)
 
 
 def forget(repo: Repo) -> None:
@@ -85,13 +85,17 @@ def dirty(repo: Repo, skills: Path) -> list[str]:
     ]
 
 
-def run(agent: Agent, path: Path, more_secrets: Collection[str] = ()) -> None:
+def run(agent: Agent, path: Path, more_secrets: Collection[str] = ()) -> list[Path]:
+    """Gives the files that it has committed or taken from the remote."""
     agent.variables()  # if they cannot be read, nothing can be screened
     secrets = {secret for secret in (*agent.secrets(), *more_secrets) if len(secret) >= redact.SHORTEST_SECRET}
     repo = Repo(path, agent.environment())
     with repo.locked():
         learn_descriptions(agent, repo)
+        before = repo.commit_at(_LAST_SEEN) or repo("hash-object", "-t", "tree", "--stdin")
         _Sync(repo, skills_of(agent), redact.with_parts(secrets)).run()
+        after = repo.commit_at(_LAST_SEEN)
+        return [path / name for name in repo.changed("--diff-filter=d", before, after)] if after else []
 
 
 class _Sync:

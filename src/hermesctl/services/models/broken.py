@@ -8,12 +8,13 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract.chain import Route
 from hermesctl.contract.desired import BrokenModel
+from hermesctl.hermes import ledgers
 from hermesctl.hermes.agent import Agent
 
 
 def listed(agent: Agent) -> list[Data]:
     """Each has provider, model, reason, since, and a source: declared, learned or added."""
-    first_seen = files.read_record(agent.state_dir / "config.json").get("broken_since", {})
+    first_seen = ledgers.of_the_config(agent).get("broken_since", {})
     config = agent.declared.config()
     declared = [
         asdict(entry) | {"source": "declared", "since": entry.since or first_seen.get(name(entry))}
@@ -59,7 +60,8 @@ def _names(entry: Data, route: Route) -> bool:
 
 
 def _own(agent: Agent) -> list[Data]:
-    return list(files.read_record(agent.state_dir / "broken.json").get("models", ()))
+    entries = files.read_ledger(agent.state_dir / "broken.json", models=list[dict[str, str]]).get("models", ())
+    return [each for each in entries if each.keys() >= {"provider", "model", "reason", "since", "source"}]
 
 
 def _save(agent: Agent, entries: list[Data]) -> None:

@@ -4,13 +4,13 @@ from argparse import Namespace
 from dataclasses import dataclass, field
 
 from hermesctl import bridge
-from hermesctl.base import table, yamlfile
+from hermesctl.base import redact, table, yamlfile
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.models import broken, choose, history, probe, show
+from hermesctl.services.models import broken, choose, history, probe, show, side
 from hermesctl.services.models.switch import Switch
 
 
@@ -37,7 +37,12 @@ class Commands:
 
     def show(self) -> Report:
         entries, warnings = show.entries(self.agent, self.config), show.warnings(self.agent, self.config)
-        return Report(show.as_table(entries), {"chain": entries, "warnings": warnings}, warnings)
+        try:
+            others = side.ask(self.agent)
+        except Failure as failure:
+            others, warnings = [], [*warnings, f"The routes outside the chain cannot be shown. {failure}"]
+        text = "\n".join([show.as_table(entries), *(redact.printable(side.describe(each)) for each in others)])
+        return Report(text, {"chain": entries, "side_routes": others, "warnings": warnings}, warnings)
 
     def probe(self) -> Report:
         self._require_chain()

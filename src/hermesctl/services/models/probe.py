@@ -75,7 +75,8 @@ def remember(agent: Agent, probes: list[Probe]) -> None:
 
 
 def last(agent: Agent, slot: Slot) -> Data | None:
-    return files.read_record(agent.state_dir / "probes.json").get(_key(slot))
+    found = files.read_record(agent.state_dir / "probes.json").get(_key(slot))
+    return found if isinstance(found, dict) and "status" in found and isinstance(found.get("at"), int) else None
 
 
 def _key(slot: Slot) -> str:

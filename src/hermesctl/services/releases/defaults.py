@@ -40,7 +40,7 @@ def carry_over(hosted: Agent, before: list[Data], config: Config | None) -> list
         files.write(hosted.config_file, yamledit.rewrite(text, own, hosted.config_file))
         if config:
             home.reconcile(hosted, config, Run(), config.models)
-    approvals.add_settings(kept)
+    approvals.add_settings(hosted, kept)
     return notes(found)
 
 

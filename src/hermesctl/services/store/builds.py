@@ -1,5 +1,6 @@
 """Root-owned directories that are built once from a pin. One without its marker is unfinished."""
 
+import os
 import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -22,6 +23,22 @@ def is_intact(place: Path) -> bool:
     """Whether it was finished, and its key files are still root's and as they were."""
     watched = files.read_record(place / _MARKER).get("files")
     return watched is not None and watched == _fingerprints(place, watched)
+
+
+def changed_files(place: Path) -> list[Path]:
+    """What was written, added or removed after the build. Python may add bytecode at any time."""
+    built, found = (place / _MARKER).stat().st_mtime_ns, []
+    for folder, folders, names in os.walk(place):
+        has_new_bytecode = "__pycache__" in folders and Path(folder, "__pycache__").stat().st_mtime_ns > built
+        folders[:] = [name for name in folders if name not in ("__pycache__", ".git")]
+        newer = [name for name in names if os.lstat(f"{folder}/{name}").st_mtime_ns > built]
+        lost_one = not (newer or has_new_bytecode or folder == str(place)) and os.lstat(folder).st_mtime_ns > built
+        found += [Path(folder)] if lost_one else [Path(folder, name) for name in newer]
+    return found
+
+
+def marker_of(place: Path) -> Path:
+    return place / _MARKER
 
 
 def build(place: Path, fill: Callable[[Path], Collection[str]]) -> None:

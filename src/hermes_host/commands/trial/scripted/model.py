@@ -44,9 +44,9 @@ class Model:
         key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
         tools = [tool.get("function", tool).get("name") for tool in body.get("tools") or ()]
         heard, results = _last_turn(body.get("messages") or body["input"])
-        self._calls.append(
-            {"path": path, "model": name, "key": key, "headers": headers, "tools": tools, "heard": heard}
-        )
+        call = {"path": path, "model": name, "key": key, "headers": headers, "tools": tools, "heard": heard}
+        first = (body.get("messages") or [{}])[0]
+        self._calls.append(call | {"told": first["content"] if first.get("role") == "system" else ""})
 
         script = self._scripts.get(name, {})
         time.sleep(script.get("delay", 0))
@@ -60,8 +60,8 @@ class Model:
         orders = re.findall(r"CALL (\S+) (\{.*\})", heard) if tools else []
         if len(results) < len(orders):
             tool, arguments = orders[len(results)]
-            call = {"id": f"call_{uuid.uuid4().hex[:12]}", "name": tool, "arguments": arguments}
-            whole, events = encode(name, "", call)
+            order = {"id": f"call_{uuid.uuid4().hex[:12]}", "name": tool, "arguments": arguments}
+            whole, events = encode(name, "", order)
         else:
             said = f"The tool said: {results[-1][:1500]}" if results else "You said: " + heard.partition("\n")[0]
             whole, events = encode(name, script.get("text", f"{SIGNATURE} {name}. {said}"), None)

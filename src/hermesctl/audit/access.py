@@ -1,0 +1,111 @@
+"""Who gets in: the answers of Hermes' gate against the declaration, and what the running gateway has opened."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+
+from hermesctl.audit.subject import Subject
+from hermesctl.base.files import Data
+from hermesctl.contract import postures, ways_in
+from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
+from hermesctl.services.gateway import ports
+
+
+def gate(subject: Subject) -> Iterator[Finding]:
+    answer, declared = subject.rehearsed("gate"), subject.rehearsed("declared")["platforms"]
+    for name, found in answer["platforms"].items():
+        if found["strangers"]:
+            causes = [each for each in answer["openers"] if each.startswith(("GATEWAY_", ways_in.variable(name, "")))]
+            cause = " or ".join(causes) or "A setting"
+            yield finding("posture.open", f"{cause} lets {' and '.join(found['strangers'])} in on {name}.")
+        elif name not in declared:
+            yield finding("access.platform", f"The agent's own files turn on {name}, which nobody declared.")
+        else:
+            yield from _undeclared_people(subject, name, found, declared[name])
+    if answer["serves_profiles"] and (profiles := [path.name for path in subject.home.glob("profiles/[!.]*/")]):
+        message = f"The gateway also serves the profiles {some(profiles)}, whose gates this audit does not ask."
+        yield finding(
+            "access.platform", message, "Remove them, or audit each as a HERMES_HOME.", warns=not subject.declared
+        )
+
+
+def _undeclared_people(subject: Subject, name: str, found: Data, declared: Data) -> Iterator[Finding]:
+    is_ours = subject.declared and name in PLATFORMS
+    users, chats = (subject.people.get(name, []), []) if is_ours else (declared["users"], declared["chats"])
+    others = set(found["users"]) - {*users, ways_in.NOBODY}
+    if paired := others & set(found["paired"]):
+        fix = "Run: hermes-host up" if subject.declared else f"Run: hermes pairing revoke {name} ID, or list them."
+        # Where pairing is the only list, and nobody has said what to expect, these may be the owners.
+        may_be_owners = not (subject.posture or users)
+        message = f"On {name}, a pairing lets in {some(paired, 30)}, whom no list names."
+        yield finding("access.stranger", message, fix, warns=may_be_owners)
+    if listed := others - paired:
+        yield finding("access.stranger", f"On {name}, a list that nobody declared lets in {some(listed, 30)}.")
+    if groups := set(found["chats"]) - set(chats):
+        yield finding("access.stranger", f"On {name}, everyone in the chat {some(groups)} gets in.")
+
+
+def declared_people(subject: Subject) -> Iterator[Finding]:
+    platforms = subject.rehearsed("gate")["platforms"]
+    for name, found in platforms.items():
+        if not found["starts"]:
+            yield finding("feature.missing", f"{name} is turned on, but lacks its package or a part of its settings.")
+        elif not found["strangers"]:
+            who = "whoever has its key" if name in ways_in.BY_KEY else some(found["users"], 30) or "nobody"
+            yield finding("access.effective", f"{name}: {who}")
+    for name, people in subject.people.items():
+        found = platforms.get(name, {"users": [], "strangers": []})
+        if (refused := set(people) - set(found["users"])) and not found["strangers"]:
+            yield finding("access.refused", f"On {name}, Hermes would not answer {some(refused)}.")
+
+
+def admins(subject: Subject) -> Iterator[Finding]:
+    platforms = subject.rehearsed("gate")["platforms"] if subject.posture == "guests" else {}
+    for name, found in platforms.items():
+        owners = subject.agent.declared.policy().get("platforms", {}).get(name, {}).get("extra", {}).get(ADMIN_LISTS[0])
+        for scope, policy in found["admins"].items():
+            where = f"On {name}, in {'direct chats' if scope == 'dm' else 'channels'},"
+            if not policy["admins"]:
+                yield finding("posture.admins", f"{where} everyone is an admin.")
+            elif excess := set(policy["commands"]) - set(postures.GUEST_COMMANDS):
+                fix = "Leave them help, whoami and status."
+                yield finding("posture.admins", f"{where} guests have {some(excess)}.", fix)
+            elif owners and (others := set(policy["admins"]) - set(owners)):
+                yield finding("posture.admins", f"{where} {some(others)} is an admin, and no owner.")
+
+
+def running_platforms(subject: Subject) -> Iterator[Finding]:
+    """The process keeps what it loaded at its start, whatever the files say by now."""
+    if not (process := subject.gateway):
+        return
+    started = process.started
+    with subject.agent.acting():
+        state = subject.agent.gateway_state()
+        edited = [path for name in (".env", "gateway.json") if (path := subject.home / name).exists()]
+        edited = [path for path in edited if path.stat().st_mtime > started + 30]  # it tidies them as it starts
+    reported = state.get("platforms", {}) if state.get("pid") == process.pid else {}
+    for name in sorted(reported.keys() - subject.rehearsed("gate")["platforms"].keys()):
+        if _is_live(reported[name], started):
+            yield finding("gateway.stale", f"The running gateway has started {name}, which its files do not turn on.")
+    if edited and not subject.agent.is_hosted:  # ours has a stamp, which tells what it loaded
+        yield finding("gateway.stale", f"{some(edited)} changed after the gateway started.", warns=True)
+
+
+def _is_live(entry: Data, started: float) -> bool:
+    """Hermes leaves the entries of earlier runs in the file."""
+    with suppress(KeyError, ValueError):
+        if datetime.fromisoformat(entry["updated_at"]).timestamp() < started:
+            return False
+    return entry.get("state") not in ("disconnected", "disabled", "fatal")
+
+
+def listening(subject: Subject) -> Iterator[Finding]:
+    if not (process := subject.gateway):
+        return
+    allowed = {port for found in subject.rehearsed("declared")["platforms"].values() for port in found["ports"]}
+    allowed |= set(subject.declared.limits.ports if subject.declared else ())
+    for each in ports.of(process.pid, has_own_group=subject.agent.is_hosted):
+        if each.port not in allowed and not each.is_passing:
+            who = "The gateway" if each.pid == process.pid else f"{each.program}, the gateway's process {each.pid},"
+            yield finding("access.port", f"{who} listens on port {each.port} of {each.address}.")

@@ -1,0 +1,78 @@
+"""Whether each route to a model resolves and has a credential, and which routes are in no chain."""
+
+import difflib
+import time
+from collections.abc import Iterator
+from unicodedata import normalize
+
+from hermesctl.audit.subject import Subject
+from hermesctl.base import files
+from hermesctl.base.files import Data
+from hermesctl.contract import chain, providers
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.services.models import side
+
+
+def resolving(subject: Subject) -> Iterator[Finding]:
+    if subject.syntax_errors and not subject.config:
+        return
+    answer = subject.rehearsed("routes")
+    troubles = [(route, _trouble(subject, route)) for route in answer["routes"]]
+    yield from (trouble for _, trouble in troubles if trouble)
+    in_the_chain = [(route, trouble) for route, trouble in troubles if route["use"] in side.IN_THE_CHAIN]
+    # A login can only be made once the host is there, so the first converge has to pass without it.
+    if all(trouble and not providers.needs_login(route["proper"]) for route, trouble in in_the_chain):
+        # A unit or a shell may yet give keys to a gateway that someone else starts.
+        may_get_keys = not (subject.agent.is_hosted or subject.gateway) and any(
+            each["proper"] for each, _ in in_the_chain
+        )
+        yield finding("model.none", "No entry of the chain resolves, so the agent cannot answer.", warns=may_get_keys)
+    yield from (finding("model.side", side.describe(each)) for each in side.outside_the_chain(answer))
+
+
+def _trouble(subject: Subject, route: Data) -> Finding | None:
+    name, proper = route["provider"], route["proper"]
+    use = "" if route["use"] in side.IN_THE_CHAIN else f" It serves {route['use']}."
+    if route["unset"]:
+        return finding("login.missing", f"{name} needs {route['unset']}.{use}")
+    if not route["problem"] or subject.agent.has_login(proper or name):
+        return None
+    if not proper:
+        near = difflib.get_close_matches(normalize("NFKC", name), providers.BUILT_IN, 1, 0.7)
+        advice = f" Write {near[0]}." if near and name not in providers.BUILT_IN else ""
+        return finding("config.route", f"{name} is not a provider in this release of Hermes.{advice}{use}")
+    known = providers.Provider() if route["is_own"] else providers.BUILT_IN.get(proper, providers.Provider())
+    if known.oauth:
+        fix = f"On the host, run: {providers.login_command(proper)}"
+        return finding("login.missing", f"{proper} is not logged in.{use}", fix)
+    if known.keys and not any(map(subject.variables.get, known.keys)):
+        return finding("login.missing", f"{proper} needs {' or '.join(known.keys)}.{use}")
+    return finding("config.route", f"{route['model']} on {name} does not resolve: {route['problem']}.{use}")
+
+
+def leftovers(subject: Subject) -> Iterator[Finding]:
+    if chain.incomplete(subject.merged):
+        yield finding("config.route", "Hermes skips a fallback that lacks provider or model.")
+    if subject.merged.get("fallback_model") and subject.merged.get("fallback_providers"):
+        yield finding("config.route", "A leftover fallback_model is appended to fallback_providers.")
+    for route in chain.of(subject.merged)[:1]:
+        address, resolved = str(route.endpoint.get("base_url", "")), subject.rehearsed("routes")["routes"][0]
+        provider = "" if resolved["is_own"] else resolved["proper"] or ""
+        owner = next((name for host, name in providers.HOSTS.items() if f"//{host}" in address), provider)
+        if provider in providers.BUILT_IN and not provider.startswith(owner):
+            yield finding(
+                "config.route", f"model.base_url is that of {owner}, which would get the key of {route.provider}."
+            )
+
+
+def exhausted(subject: Subject) -> Iterator[Finding]:
+    pools = files.read_json(subject.home / "auth.json").get("credential_pool", {})
+    for name in dict.fromkeys(route["proper"] for route in subject.rehearsed("routes")["routes"]):
+        if pools.get(name) and all(map(_is_set_aside, pools[name])):
+            yield finding("login.exhausted", f"Hermes has marked each credential of {name} as exhausted or dead.")
+
+
+def _is_set_aside(credential: Data) -> bool:
+    until = credential.get("last_error_reset_at") or (credential.get("last_status_at") or 0) + 3600
+    status = credential.get("last_status")
+    return status == "dead" or (status == "exhausted" and isinstance(until, int | float) and until > time.time())

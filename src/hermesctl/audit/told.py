@@ -1,0 +1,18 @@
+"""What the agent is told: its soul, memories and skills, as they reach the system prompt."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from hermesctl.audit.subject import Subject
+from hermesctl.contract import layout
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.services.git import bundled
+
+
+def prompt(subject: Subject) -> Iterator[Finding]:
+    troubles = subject.rehearsed("prompt")["troubles"]
+    its_own = bundled.names(subject.home / "skills") if troubles else set()
+    for trouble in troubles:
+        path, kind = Path(trouble["file"]), trouble["id"]
+        if kind != "skill.frozen" or bundled.name_of(path) not in its_own:
+            yield finding(kind, f"{path} {trouble['what']}.", fails=path.is_relative_to(layout.SKILLS))

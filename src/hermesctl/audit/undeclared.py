@@ -1,0 +1,126 @@
+"""What is on the host besides its declaration, and the owner's approval of it."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from hermesctl.audit.subject import Subject
+from hermesctl.base import files, tree
+from hermesctl.base.errors import BadInput
+from hermesctl.contract import layout, tasks
+from hermesctl.contract.chain import CHAIN_KEYS
+from hermesctl.contract.desired import Config
+from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.hermes import applied, approvals, extensions
+from hermesctl.services.gateway import stamp
+from hermesctl.services.git import bundled
+from hermesctl.services.git.repo import Repo
+from hermesctl.services.store import paths
+
+_HERMES_OWN_KEYS = ("_config_version", "onboarding")
+# Of a drop-in's directives, those that give the gateway nothing. Its variables are the rehearsal's concern.
+_HARMLESS = re.compile(
+    r"(Memory|CPU|IO|Limit|Tasks|OOM|Restart|Timeout|StartLimit|Log|Standard|Syslog|Condition|Assert)\w*"
+    r"|Nice|Slice|Environment|Description|Documentation|After|Before|Wants|Requires|RequiresMountsFor|OnFailure"
+    r"|ReadOnlyPaths|InaccessiblePaths|IPAddressDeny|(Load|Import)Credential"
+)
+
+
+def extras(subject: Subject) -> Iterator[Finding]:
+    approved = approvals.read()
+    for kind, found in _found(subject).items() if subject.declared else ():
+        new = [name for name, digest in found.items() if not approvals.covers(approved, kind, name, digest)]
+        if kind == "unit":
+            for name in new:
+                message = f"{name} can weaken the gateway's unit, by {some(_weakening(Path(name)))}."
+                yield finding("undeclared.unit", message)
+        elif new:
+            yield finding(f"undeclared.{kind}", f"Nobody declared or approved: {some(new)}.")
+
+
+def approve(subject: Subject, names: Collection[str]) -> list[str]:
+    """Accept these, or all, as they are now. A later change to one is reported again."""
+    with subject.agent.acting():
+        found = _found(subject)
+    chosen = [(kind, name) for kind, named in found.items() for name in named]
+    for wanted in names:
+        kinds = [kind for kind, name in chosen if wanted in (name, f"{kind}:{name}")]
+        if not kinds:
+            there = some(f"{kind}:{name}" for kind, name in chosen) or "nothing"
+            raise BadInput(f"Nothing undeclared is named {wanted}. There is: {there}.")
+        if kinds[1:]:
+            raise BadInput(f"{wanted} names more than one thing. Write {' or '.join(f'{k}:{wanted}' for k in kinds)}.")
+    chosen = [(kind, name) for kind, name in chosen if not names or {name, f"{kind}:{name}"} & set(names)]
+    approved = approvals.read() if names else {}
+    for kind, name in chosen:
+        approved.setdefault(kind, {})[name] = found[kind][name]
+    approvals.write(subject.agent, approved)
+    return [f"{kind} {name}" for kind, name in chosen]
+
+
+def bind_to_content(subject: Subject) -> None:
+    """The first release approved variables and plugins by name. Their content at this converge is what stands."""
+    approved = approvals.read()
+    with subject.agent.acting():
+        found = _found(subject)
+    for kind, named in approved.items():
+        named |= {name: found[kind].get(name, "") for name in named if named[name] == approvals.BY_NAME_ALONE}
+    approvals.write(subject.agent, approved)
+
+
+def _found(subject: Subject) -> dict[str, dict[str, str]]:
+    """By kind, each name with a digest of its content."""
+    agent, defaults = subject.agent, subject.rehearsed("release")["defaults"]
+    declared = agent.declared.required(Config)
+    settings = {
+        tree.dotted(key): value
+        for key, value in tree.leaves(subject.config)
+        if tree.get(declared.home, key) is tree.MISSING
+        and value not in (tree.get(defaults, key), None, [], "")
+        and key[0] not in _HERMES_OWN_KEYS
+        and not any(key[: len(owned)] == owned for owned in CHAIN_KEYS)
+    }
+    jobs = {
+        str(job.get("name")): [job.get(key) for key in ("prompt", "script", "schedule", "deliver")]
+        for job in subject.jobs
+        if not subject.is_declared_job(job)
+    }
+    found: dict[str, files.Data] = {
+        "config": settings,
+        "cron": jobs,
+        "env": subject.own_variables,
+        "plugin": extensions.undeclared(agent),
+        "skill": _skills(subject),
+        "unit": _drop_ins(),
+    }
+    return {kind: {name: files.digest(value) for name, value in named.items()} for kind, named in found.items()}
+
+
+def _skills(subject: Subject) -> files.Data:
+    """Those in the brain's remote are there for the owner to read."""
+    brain, folder = subject.agent.declared.brain(), subject.home / "skills"
+    pushed = []
+    if brain and brain.path and Path(brain.path).is_dir():
+        git = Repo(Path(brain.path), subject.agent.environment())
+        pushed = git.attempt("ls-tree", "-rz", "--name-only", f"origin/{git.branch()}:skills").stdout.split("\0")
+    its_own, found = bundled.names(folder), files.Data()
+    for path in (path.relative_to(folder) for path in folder.glob("**/SKILL.md")):
+        if not (str(path) in pushed or path.parts[0].startswith(".") or bundled.name_of(folder / path) in its_own):
+            content, text = extensions.content(folder / path.parent, folder), files.read_bytes(folder / path)
+            found[str(path.parent)] = content if len(content) > 1 else text
+    return found
+
+
+def _drop_ins() -> files.Data:
+    written = (applied.read(key) for key in applied.on_record() if key.startswith(("units.", "files.")))
+    declared = {path for task in written if isinstance(task, tasks.Units | tasks.Files) for path in paths.wanted(task)}
+    return {
+        str(path): files.read_any_text(path) for path in stamp.drop_ins() if path not in declared and _weakening(path)
+    }
+
+
+def _weakening(drop_in: Path) -> set[str]:
+    """Its directives that the unit does not have as they stand, unless they are known to be harmless."""
+    ours = files.read_any_text(layout.UNITS / layout.UNIT).splitlines()
+    said = re.findall(r"^\s*(\w+)\s*=\s*(.*?)\s*$", files.read_any_text(drop_in), re.MULTILINE)
+    return {name for name, value in said if f"{name}={value}" not in ours and not _HARMLESS.fullmatch(name)}

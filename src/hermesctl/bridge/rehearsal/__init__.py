@@ -1,0 +1,60 @@
+"""The rehearsal: run the code that Hermes will run, with no paid call and no side effect, and say what came of it.
+
+Each part is a module with `answer(request)`. The parts only report; `hermesctl.audit` judges.
+"""
+
+import os
+import sys
+import sysconfig
+import threading
+import traceback
+from collections.abc import Callable
+from importlib import import_module
+
+from hermesctl.base.files import Data
+from hermesctl.bridge import serve
+from hermesctl.bridge.rehearsal import stage
+
+# In this order, as the gate starts Hermes as a gateway does, which sets the variables that the others go by.
+PARTS = ("gate", "tools", "release", "prompt", "jobs", "routes", "needs", "declared")
+SECONDS_FOR_A_PART = 25
+
+_answers: Data = {}
+_watchdogs: list[threading.Timer] = []
+
+
+def before_hermes() -> None:
+    stage.set_up()
+    _watch("its variables")
+
+
+def answer(request: Data) -> Data:
+    stage.go_offline()  # only now, as the variables may come from a secret manager
+    for part in (name for name in PARTS if name in request):
+        _watch(f"the part `{part}`")
+        _answers[part] = _attempt(import_module(f"{__name__}.{part}").answer, request[part])
+    _watchdogs.pop().cancel()
+    return {"parts": _answers, "inputs": stage.tear_down()}
+
+
+def _attempt(part: Callable[[Data], Data], request: Data) -> Data:
+    try:
+        return part(request)
+    except (Exception, SystemExit) as error:
+        return serve.failure_of(error)
+
+
+def _watch(what: str) -> None:
+    def give_up() -> None:
+        frames = traceback.extract_stack(sys._current_frames()[threading.main_thread().ident or 0])
+        library = sysconfig.get_path("stdlib") + os.sep
+        own = [each for each in frames if "-packages" in each.filename or not each.filename.startswith((library, "<"))]
+        where = f"{own[-1].filename}, line {own[-1].lineno}"
+        stage.tear_down()
+        hung = f"Hermes hung for {SECONDS_FOR_A_PART} s in the rehearsal of {what}, at {where}."
+        serve.finish({"parts": {name: {"failure": hung} for name in PARTS} | _answers})
+
+    if _watchdogs:
+        _watchdogs.pop().cancel()
+    _watchdogs.append(threading.Timer(SECONDS_FOR_A_PART, give_up))
+    _watchdogs[0].start()

@@ -1,0 +1,116 @@
+"""Who gets in: Hermes' own gate, on each platform that its gateway would start."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from hermesctl.base import tree
+from hermesctl.base.files import Data
+from hermesctl.bridge.serve import internal
+from hermesctl.contract import ways_in
+
+_STRANGER, _GROUP = "900000000000000009", "-900000000000000008"
+_PORT = re.compile(r"_?((webhook|sidecar|bridge)_)?port")
+
+
+def answer(request: Data) -> Data:
+    found = platforms(request["people"], Path(os.environ["HERMES_HOME"]))
+    settings = internal("load_gateway_config", "gateway.config")()
+    return {
+        "platforms": found,
+        "openers": [name for name, value in os.environ.items() if ways_in.opens(name, value)],
+        "serves_profiles": bool(getattr(settings, "multiplex_profiles", False)),
+    }
+
+
+def platforms(people: list[str], home: Path | None) -> Data:
+    """Without a home, nobody is paired."""
+    runner = object.__new__(internal("GatewayRunner", "gateway.run"))  # its __init__ opens every store
+    runner.config, runner.adapters = internal("load_gateway_config", "gateway.config")(), {}
+    on = {platform: settings for platform, settings in runner.config.platforms.items() if settings.enabled}
+    runner.adapters = {platform: made for platform in on if (made := runner._create_adapter(platform, on[platform]))}
+    stores = [_store(home / folder) for folder in ways_in.PAIRING_FOLDERS] if home else []
+    runner.pairing_store = SimpleNamespace(is_approved=lambda *who: any(each.is_approved(*who) for each in stores))
+    paired = {
+        platform: {str(user) for each in stores for user in each._load_json(each._approved_path(platform.value))}
+        for platform in on
+    }
+
+    def ask() -> dict[Any, Data]:
+        return {each: _admitted(runner, each, {*people, *paired[each], *_ids_named(on[each])}) for each in on}
+
+    at_the_start = ask()
+    if home:  # each turn loads the variables again, over those that the config has set
+        internal("_reload_runtime_env_preserving_config_authority", "gateway.run")()
+    later = ask()
+    return {
+        platform.value: {
+            **{kind: sorted({*ids, *later[platform][kind]}) for kind, ids in at_the_start[platform].items()},
+            "paired": sorted(paired[platform]),
+            "starts": platform in runner.adapters,
+            "ports": _ports(platform.value, runner.adapters.get(platform)),
+            "admins": _admins(settings),
+        }
+        for platform, settings in on.items()
+    }
+
+
+def _store(folder: Path) -> Any:
+    """One for each folder. Hermes would merge them, which is a write."""
+    store = object.__new__(internal("PairingStore", "gateway.pairing"))
+    store._dir, store._lock, store._profile, store._approved_cache = folder, threading.RLock(), None, {}
+    return store
+
+
+def _ids_named(settings: Any) -> Iterator[str]:
+    """Whoever some list names, wherever it stands. The gate knows which lists count."""
+    lists = [value for name, value in os.environ.items() if "ALLOW" in name]
+    lists += [f"{path[-1]} {value}" for path, value in tree.leaves(settings.extra or {}) if "allow" in str(path)]
+    lists += [str(group) for group in (settings.extra or {}).get("groups") or ()]
+    return (word for text in lists for word in re.findall(r"""[^\s,'"\[\]*]+""", text))
+
+
+def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
+    def gets_in(user: str, chat: str | None = None, **marks: bool) -> bool:
+        source = internal("SessionSource", "gateway.session")(
+            platform=platform, user_id=user, chat_id=chat or user, chat_type="group" if chat else "dm", **marks
+        )
+        return bool(runner._is_user_authorized(source))
+
+    if platform.value in ways_in.BY_KEY:
+        texts = [text for _, text in tree.strings(runner.config.platforms[platform].extra)]
+        return {"strangers": ["everyone"] * (ways_in.NO_KEY in texts), "users": [], "chats": []}
+    if gets_in(_STRANGER) or gets_in(_STRANGER, _GROUP):
+        return {"strangers": ["everyone"], "users": [], "chats": []}
+    # Only a connected adapter can look up a role. It then tells the gate so.
+    has_roles = bool(os.environ.get(f"{platform.value}_ALLOWED_ROLES".upper(), "").strip())
+    kinds = {
+        "any bot": gets_in(_STRANGER, _GROUP, is_bot=True),
+        "anyone with a role": has_roles and gets_in(_STRANGER, _GROUP, role_authorized=True),
+    }
+    return {
+        "strangers": [kind for kind, is_in in kinds.items() if is_in],
+        "users": [each for each in ids if gets_in(each) or gets_in(each, _GROUP)],
+        "chats": [each for each in ids if gets_in(_STRANGER, each)],
+    }
+
+
+def _ports(name: str, adapter: Any) -> list[int]:
+    ports = [value for key, value in getattr(adapter, "__dict__", {}).items() if _PORT.fullmatch(key)]
+    if name == "telegram" and os.environ.get("TELEGRAM_WEBHOOK_URL"):  # it reads this only when it connects
+        ports.append(os.environ.get("TELEGRAM_WEBHOOK_PORT") or 8443)
+    return [int(port) for port in ports if str(port).isdigit()]
+
+
+def _admins(settings: Any) -> Data:
+    """Its admins, and the commands that others have, in direct chats and in groups."""
+    policy = internal("policy_from_extra", "gateway.slash_access")
+    policies = {scope: policy(settings.extra or {}, scope) for scope in ("dm", "group")}
+    return {
+        scope: {"admins": sorted(each.admin_user_ids), "commands": sorted(each.user_allowed_commands)}
+        for scope, each in policies.items()
+    }

@@ -1,0 +1,89 @@
+"""What the agent will do: each cron job, by the scheduler's own steps up to the call of the model."""
+
+import os
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+
+from hermesctl.base.files import Data
+from hermesctl.bridge.rehearsal import prompt
+from hermesctl.bridge.serve import MissingCall, describe, if_present, internal
+
+_SCHEDULER = ("cron.scheduler", "cron.scheduler_prompt", "cron.scheduler_delivery", "cron.scheduler_preflight")
+
+
+def answer(request: Data) -> Data:
+    if not request["jobs"]:
+        return {"jobs": []}
+    internal("run_inline_shell", "agent.skill_preprocessing")
+    import_module("agent.skill_preprocessing").run_inline_shell = lambda *_, **__: ""  # type: ignore[attr-defined]
+    gateway = internal("load_gateway_config", "gateway.config")()
+    on = {platform.value for platform, settings in gateway.platforms.items() if settings.enabled}
+    return {"jobs": [_rehearse(job, on) for job in request["jobs"]]}
+
+
+def _rehearse(job: Data, platforms: set[str]) -> Data:
+    try:
+        next_run = internal("compute_next_run", "cron.jobs")(job.get("schedule"))
+    except (ValueError, TypeError, AttributeError):
+        next_run = None
+    hindrances = list(_delivery(job, platforms))
+    blocked = None
+    if not job.get("no_agent"):
+        hindrances += [f"runs without its skill {name}: {why}" for name in _skills(job) if (why := _unloaded(name))]
+        blocked = _why_blocked(job)
+        # From 0.21.5 the scheduler has a check of its own before each run.
+        preflight = if_present("_preflight_check_skills", "cron.scheduler_preflight")
+        hindrances += [f"is held back: {reason.partition('. ')[0]}"] if preflight and (reason := preflight(job)) else []
+    title = job.get("name") or job.get("id")
+    sentences = [*_script(job, title), *(f"{title} {each}." for each in hindrances)]
+    return {"next_run": next_run, "blocked": blocked, "hindrances": sentences}
+
+
+def _script(job: Data, title: object) -> Iterator[str]:
+    """The one step that is not run, as a script can do anything."""
+    scripts = Path(os.environ["HERMES_HOME"], "scripts").resolve()
+    if job.get("script"):
+        path = (scripts / Path(job["script"]).expanduser()).resolve()
+        if not (path.is_file() and path.is_relative_to(scripts) and os.access(path, os.R_OK)):
+            yield f"The script of {title} is missing, or leads outside {scripts}."
+    elif job.get("no_agent"):
+        yield f"{title} has neither a script nor a model."
+
+
+def _delivery(job: Data, platforms: set[str]) -> Iterator[str]:
+    targets = internal("_resolve_delivery_targets", *_SCHEDULER)(job)
+    if not targets:
+        yield f"delivers to `{job.get('deliver') or 'local'}`, which reaches nobody, nor would its failure"
+    is_platform = internal("_is_known_delivery_platform", *_SCHEDULER)
+    for name in sorted({each["platform"].lower() for each in targets} - platforms):
+        if not name.startswith("bot-chat"):
+            yield f"delivers to {name}, which is {'not turned on' if is_platform(name) else 'no platform'}"
+
+
+def _skills(job: Data) -> list[str]:
+    listed = job["skills"] if job.get("skills") is not None else job.get("skill") or []
+    return [str(name).strip() for name in ([listed] if isinstance(listed, str) else listed)]
+
+
+def _unloaded(name: str) -> str | None:
+    if internal("resolve_bundle_command_key", "agent.skill_bundles")(name.lstrip("/")):
+        return None
+    return prompt.why_not_loaded(internal("normalize_skill_lookup_name", "agent.skill_utils")(name))
+
+
+def _why_blocked(job: Data) -> str | None:
+    if not (reason := _why_unbuilt(job)):
+        return None
+    places = [name for name in _skills(job) if _why_unbuilt(job | {"prompt": "", "skills": [name]})]
+    return f"{f'its skill {places[0]}' if places else 'its prompt'}: {reason}"
+
+
+def _why_unbuilt(job: Data) -> str | None:
+    try:
+        internal("_build_job_prompt", *_SCHEDULER)(job, prerun_script=(True, "its output"))
+    except MissingCall:
+        raise
+    except Exception as error:
+        return describe(error).partition(". ")[0].removeprefix("Blocked: ").removesuffix(".")
+    return None

@@ -1,0 +1,49 @@
+"""What the agent relies on besides models: packages, variables that the config names, and its terminal."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from hermesctl.base import tree
+from hermesctl.base.files import Data
+from hermesctl.bridge import vocabulary
+from hermesctl.bridge.rehearsal import stage
+from hermesctl.bridge.serve import internal
+
+_SHELL_TEXT = ("quick_commands", "hooks", "command_allowlist")  # there, ${NAME} may be the shell's own
+_READ_BY_BASH = ("/bin/bash", "/etc/profile", "~/.bash_profile", "~/.bash_login", "~/.profile", "~/.bashrc")
+
+
+def answer(request: Data) -> Data:
+    config = internal("load_config", "hermes_cli.config")()
+    servers = internal("_load_mcp_config", "tools.mcp_tool", "tools.mcp_tool_config")()
+    servers = {name: entry for name, entry in servers.items() if entry.get("enabled", True)}
+    backend = os.environ.get("TERMINAL_ENV") or "local"
+    return {
+        "unresolved": [
+            [tree.dotted(key), name]
+            for key, text in tree.strings(config | {"mcp_servers": servers})
+            for name in re.findall(r"\$\{(?:env:)?([A-Z_][A-Z0-9_]*)\}", text)
+            if key[0] not in _SHELL_TEXT and name not in os.environ
+        ],
+        "withheld": vocabulary.withheld(dict(os.environ)),
+        "backend": backend,
+        "terminal": _why_no_terminal(backend) if _has_a_terminal(config) else None,
+    }
+
+
+def _has_a_terminal(config: Data) -> bool:
+    return "terminal" not in str(tree.get(config, ("agent", "disabled_toolsets"), ""))
+
+
+def _why_no_terminal(backend: str) -> str | None:
+    if backend != "local":  # a command would start a container, or log in somewhere
+        check = internal("check_terminal_requirements", "tools.terminal_tool", "tools.terminal_tool_backends")
+        return None if check() else f"Hermes finds that its backend, {backend}, is not ready"
+    for name in _READ_BY_BASH:
+        stage.depends_on(Path(name).expanduser())
+    result = json.loads(internal("terminal_tool", "tools.terminal_tool")("echo $((6 * 7))", timeout=10, force=True))
+    if result.get("exit_code") == 0 and "42" in result["output"].split():
+        return None
+    return f"`echo` ends with status {result.get('exit_code')}: {(result.get('error') or result['output'])[-200:]}"

@@ -1,0 +1,138 @@
+"""What the agent is told: the parts of the system prompt that come from files, each by Hermes' own loader."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from hermesctl.base import tree
+from hermesctl.base.files import Data
+from hermesctl.bridge.serve import describe, internal
+
+Trouble = tuple[str, Path, str]  # the id of a finding, the file, and words that follow the file's name
+
+_LEAST_LIMIT = 20_000  # below it, the limit on a file does not depend on the model's window
+
+
+def answer(request: Data) -> Data:
+    home, config = Path(os.environ["HERMES_HOME"]), internal("load_config", "hermes_cli.config")()
+    troubles = [*_context_files(home, config), *_memories(config), *_skills(home)]
+    return {"troubles": [{"id": kind, "file": str(path), "what": what} for kind, path, what in troubles]}
+
+
+def patterns_in(text: str, scope: str) -> str:
+    """Those that Hermes' scanner finds, each with the first line that has it alone."""
+    scan = internal("scan_for_threats", "tools.threat_patterns")
+    lines = [(number, scan(line, scope=scope)) for number, line in enumerate(text.splitlines(), 1)]
+    return ", ".join(
+        name + next((f" in line {number}" for number, found in lines if name in found), "")
+        for name in scan(text, scope=scope)
+    )
+
+
+def _context_files(home: Path, config: Data) -> list[Trouble]:
+    """Hermes' loaders run as they are. We watch what goes into their scanner and their shears, and what comes out."""
+    builder: Any = import_module("agent.prompt_builder")
+    scan, cut = (internal(name, "agent.prompt_builder") for name in ("_scan_context_content", "_truncate_content"))
+    soul, folder, found = home / "SOUL.md", Path(os.environ.get("TERMINAL_CWD") or Path.home()), list[Trouble]()
+
+    def watched_scan(content: str, name: str, **options: Any) -> Any:
+        text = content.removeprefix("\ufeff")
+        if text not in (result := scan(content, name, **options)):
+            kind, path = ("soul.blocked", soul) if name == soul.name else ("prompt.lost", folder / name)
+            found.append((kind, path, f"is left out whole, for the pattern {patterns_in(text, 'context')}"))
+        return result
+
+    def watched_cut(content: str, name: str, *more: Any, **options: Any) -> Any:
+        if len(content) > _LEAST_LIMIT:
+            options["context_length"] = _window(config)
+        if (result := cut(content, name, *more, **options)) != content:
+            limit = builder._get_context_file_max_chars(options.get("context_length"))
+            what = f"loses its middle: it has {len(content)} characters, and context_file_max_chars is {limit}"
+            found.append(("prompt.lost", soul if name == soul.name else folder / name, what))
+        return result
+
+    builder._scan_context_content, builder._truncate_content = watched_scan, watched_cut
+    if builder.load_soul_md() is None and soul.exists():
+        try:
+            soul.read_text(encoding="utf-8")
+        except (OSError, ValueError, RuntimeError) as error:
+            found.append(("soul.blocked", soul, f"is left out, as it cannot be read ({describe(error)})"))
+    builder.build_context_files_prompt(cwd=str(folder), skip_soul=True)
+    return found
+
+
+def _window(config: Data) -> int:
+    """As far as Hermes knows it without asking the provider."""
+    model = config["model"] if isinstance(config.get("model"), dict) else {"default": config.get("model")}
+    look_up = internal("get_model_context_length", "agent.model_metadata")
+    where = {key: model.get(key) or "" for key in ("base_url", "provider")}
+    return int(look_up(model.get("default") or "", config_context_length=model.get("context_length"), **where))
+
+
+def _memories(config: Data) -> Iterator[Trouble]:
+    store = internal("MemoryStore", "tools.memory_tool")
+    switches = {"memory": "memory_enabled", "user": "user_profile_enabled"}
+    paths = {name: store._path_for(name) for name, key in switches.items() if tree.get(config, ("memory", key), True)}
+    texts = {}
+    for name, path in paths.items():
+        try:
+            texts[name] = path.read_text(encoding="utf-8") if path.exists() else ""
+        except (OSError, ValueError, RuntimeError) as error:
+            yield "prompt.lost", path, f"cannot be read ({describe(error)})"
+            return
+    loaded = internal("load_on_disk_store", "tools.memory_tool")()
+    for name, path in paths.items():
+        told = loaded.format_for_system_prompt(name) or ""
+        if lost := [entry for entry in loaded._entries_for(name) if entry not in told]:
+            what = f"loses {len(lost)} of its entries, for the pattern {patterns_in(texts[name], 'strict')}"
+            yield "prompt.lost", path, what
+        # Later releases are handed the text.
+        given = (name, texts[name])[: loaded._detect_external_drift.__code__.co_argcount - 1]
+        if (size := loaded._char_count(name)) > (limit := loaded._char_limit(name)):
+            yield (
+                "memory.stuck",
+                path,
+                f"takes no new entry: it has {size} characters, and {name}_char_limit is {limit}",
+            )
+        elif loaded._detect_external_drift(*given):
+            yield "memory.stuck", path, "can no longer be edited: its entries are not parted by a line with § alone"
+
+
+def _skills(home: Path) -> Iterator[Trouble]:
+    """Loading one skill reads all the others, so Hermes is asked only where there is room for doubt."""
+    folders = [folder for folder in internal("get_all_skills_dirs", "agent.skill_utils")() if folder.is_dir()]
+    listed = internal("iter_skill_index_files", "agent.skill_utils")
+    parse, disabled = internal("_parse_skill_file", "agent.prompt_builder"), _disabled()
+    parsed = {path: parse(path) for folder in folders for path in listed(folder, "SKILL.md")}
+    names = {path: str(heading.get("name") or path.parent.name) for path, (_, heading, _) in parsed.items()}
+    claims = Counter(name for path in names for name in {names[path], path.parent.name})
+    claims.update(path.stem for folder in folders for path in folder.rglob("*.md"))
+    too_long = internal("MAX_SKILL_CONTENT_CHARS", "tools.skill_manager_tool")
+    for path, (is_for_this_host, heading, description) in parsed.items():
+        name = names[path]
+        if not is_for_this_host or {name, path.parent.name} & disabled:
+            continue
+        is_in_doubt = claims[name] > 1 or not heading or not name.replace("-", "").isalnum()
+        if is_in_doubt and (reason := why_not_loaded(name)):
+            yield "skill.unloadable", path, f"does not load: {reason}"
+            continue
+        text = path.read_text(errors="replace")
+        if not description and "\ndescription:" in text[:1000]:
+            yield "skill.unloadable", path, "is listed without its description, as Hermes cannot read its heading"
+        elif len(text) > too_long and path.is_relative_to(home):
+            yield "skill.frozen", path, f"can no longer be edited: it has more than {too_long} characters"
+        elif path.is_relative_to(home) and not os.access(path.parent, os.W_OK):
+            yield "skill.frozen", path, "can no longer be edited: its folder is read-only"
+
+
+def _disabled() -> set[str]:
+    return set(internal("get_disabled_skill_names", "agent.skill_utils")())
+
+
+def why_not_loaded(name: str) -> str | None:
+    loaded = json.loads(internal("skill_view", "tools.skills_tool")(name, preprocess=False))
+    return None if loaded.get("success") else str(loaded.get("error")).partition(". ")[0].removesuffix(".")

@@ -1,0 +1,112 @@
+"""Every route to a model, by the resolver that Hermes uses for it: the chain, side tasks, delegation and cron."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NoReturn
+
+from hermesctl.base import tree
+from hermesctl.base.files import Data
+from hermesctl.bridge import credentials, models
+from hermesctl.bridge.rehearsal import stage
+from hermesctl.bridge.serve import MissingCall, describe, internal
+from hermesctl.contract import chain
+
+Route = tuple[str, Data, Callable[[], object]]  # its use, its entry, and what is true if it resolves
+
+_SIDE = "agent.auxiliary_client"
+
+
+class _RefreshDue(BaseException):
+    """Not an Exception, which Hermes would catch."""
+
+
+def answer(request: Data) -> Data:
+    def give_up() -> NoReturn:
+        raise _RefreshDue
+
+    credentials.leave_alone(give_up)
+    config = internal("load_config", "hermes_cli.config")()
+    routes = [*_chain(config), *_side_tasks(config), *_jobs(config, request["jobs"])]
+    return {"routes": [_resolved(config, *route) for route in routes], "last_resort": _last_resort(config)}
+
+
+def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]) -> Data:
+    provider = str(entry.get("provider") or ("custom" if entry.get("base_url") else "auto"))
+    own = chain.named_endpoint(config, provider)
+    variable, calls_before = entry.get("key_env") or (own or {}).get("key_env"), len(stage.calls_out)
+    try:
+        problem = None if resolve() else "Hermes finds no key or login for it"
+    except _RefreshDue:
+        problem = None
+    except MissingCall:
+        raise
+    except Exception as error:
+        # A credential that has to be exchanged first is there, and only a probe can say more.
+        problem = None if stage.calls_out[calls_before:] else describe(error).partition(". ")[0].removesuffix(".")
+    is_own = own is not None or provider in ("auto", "main") or provider.startswith("custom")
+    return {
+        "use": use,
+        "provider": provider,
+        "model": str(entry.get("model") or ""),
+        "proper": provider if is_own else models.proper_name(provider),
+        "is_own": is_own,
+        "unset": variable if variable and not os.environ.get(variable) else None,
+        "problem": problem,
+    }
+
+
+def _runtime(**wanted: Any) -> bool:
+    runtime = internal("resolve_runtime_provider", "hermes_cli.runtime_provider")(**wanted)
+    return bool(runtime.get("api_key") or runtime.get("command"))
+
+
+def _as_fallback(entry: Data) -> object:
+    key = internal("resolve_entry_api_key", "hermes_cli.fallback_config")(entry)
+    return internal("resolve_provider_client", _SIDE)(
+        entry["provider"].lower(),
+        model=entry["model"],
+        raw_codex=True,
+        explicit_base_url=entry.get("base_url") or None,
+        explicit_api_key=key,
+    )[0]
+
+
+def _chain(config: Data) -> Iterator[Route]:
+    model = config["model"] if isinstance(config.get("model"), dict) else {"default": config.get("model")}
+    yield "primary", model | {"model": model.get("default") or model.get("model")}, _runtime
+    for entry in internal("get_fallback_chain", "hermes_cli.fallback_config")(config):
+        yield "fallback", entry, partial(_as_fallback, entry)
+
+
+def _side_tasks(config: Data) -> Iterator[Route]:
+    """Those that do not simply follow the chain."""
+
+    def client(task: str) -> object:
+        return internal("get_text_auxiliary_client", _SIDE)(task)[0]
+
+    for key, entry in chain.side_routes(config).items():
+        if key == ("delegation",):
+            resolve = internal("_resolve_delegation_credentials", "tools.delegate_tool", "tools.delegate_tool_config")
+            yield "delegation", entry, partial(resolve, entry, None)
+        elif key[0] == "auxiliary":
+            yield tree.dotted(key), entry, partial(client, key[1])
+
+
+def _jobs(config: Data, jobs: list[Data]) -> Iterator[Route]:
+    entries = {"cron": models.cron_rules(config)["for_all_jobs"]}
+    entries |= {f"the cron job {job.get('name')}": job for job in jobs if not job.get("no_agent")}
+    for use, entry in entries.items():
+        if entry.get("provider") or entry.get("base_url") or entry.get("model"):
+            where = {"requested": entry.get("provider"), "explicit_base_url": entry.get("base_url")}
+            yield use, entry, partial(_runtime, target_model=entry.get("model"), **where)
+
+
+def _last_resort(config: Data) -> Data | None:
+    """What Hermes picks by itself for a side task when the primary fails. It builds a client, and calls nothing."""
+    try:
+        primary = str(tree.get(config, ("model", "provider"), None) or "auto")
+        client, model, provider = internal("_try_payment_fallback", _SIDE)(primary, "title_generation")
+    except _RefreshDue:
+        return None
+    return {"provider": provider, "model": model} if client and provider != "local/custom" else None

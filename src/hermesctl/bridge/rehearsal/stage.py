@@ -1,0 +1,107 @@
+"""What keeps a rehearsal from having effects, and notes the files that its result depends on.
+
+Merely reading its config makes Hermes create folders, tidy .env and back up a broken file.
+"""
+
+import errno
+import ipaddress
+import os
+import ssl
+import stat
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from importlib import import_module
+from importlib.util import source_from_cache
+from pathlib import Path
+from typing import Any
+
+_CHANGES = {"os.chown", "os.link", "os.remove", "os.rename", "os.rmdir", "os.symlink", "os.truncate", "os.utime"}
+_CALLS_OUT = {"socket.bind", "socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"}
+_NO_INPUTS = ("/dev/", "/proc/", "/sys/")
+_real_stat = os.stat
+
+scratch = Path(tempfile.mkdtemp(prefix="hermes-rehearsal-"))
+first_environment = dict(os.environ)
+calls_out: list[str] = []  # those that were refused
+_inputs: dict[str, bool] = {}  # by path, whether it was listed
+
+
+def set_up() -> None:
+    os.environ["TMPDIR"] = os.environ["TERMINAL_TEMP_DIR"] = tempfile.tempdir = str(scratch)
+    sys.addaudithook(_watch_files)
+    for name in ("mkdir", "chmod"):  # Hermes takes a refusal of these for a fault
+        setattr(os, name, _only_in_scratch(getattr(os, name)))
+    for name in ("stat", "lstat", "access"):
+        setattr(os, name, _noting(getattr(os, name)))
+    ssl.create_default_context = cache(ssl.create_default_context)  # type: ignore[assignment]
+    import_module("hermes_cli.config").ensure_hermes_home = lambda *_, **__: None  # type: ignore[attr-defined]
+
+
+def go_offline() -> None:
+    def refuse(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _CALLS_OUT and not (event == "socket.getaddrinfo" and _is_an_address(arguments[0])):
+            if threading.current_thread() is threading.main_thread() and event != "socket.bind":
+                calls_out.append(event)
+            raise PermissionError(errno.EPERM, "a rehearsal calls nobody")
+
+    sys.addaudithook(refuse)
+
+
+def depends_on(path: object, *, is_listed: bool = False) -> None:
+    if isinstance(path, str | Path) and not _is_scratch(name := str(Path(path).absolute())):
+        _inputs[name] = is_listed or _inputs.get(name, False)
+
+
+def tear_down() -> dict[str, bool]:
+    """Gives the inputs."""
+    inputs = dict(_inputs)
+    for name in [name for name in inputs if name.endswith(".pyc")]:  # Python looks at the source unseen
+        with suppress(ValueError):
+            inputs[source_from_cache(name)] = False
+    for folder, _, names in os.walk(scratch):  # by their full paths, which the guard lets through
+        for name in names:
+            Path(folder, name).unlink(missing_ok=True)
+    for folder, _, _ in os.walk(scratch, topdown=False):
+        with suppress(OSError):
+            Path(folder).rmdir()
+    return inputs
+
+
+def _watch_files(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in ("os.listdir", "os.scandir"):
+        depends_on(arguments[0], is_listed=True)
+    elif event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
+        depends_on(arguments[0])
+        with suppress(FileNotFoundError):
+            if not isinstance(arguments[0], int) and stat.S_ISFIFO(_real_stat(arguments[0]).st_mode):
+                raise RuntimeError(f"{arguments[0]} is a pipe, which Hermes would wait on for ever")
+    elif event in _CHANGES or event in ("open", "sqlite3.connect"):
+        target = arguments[1] if event in ("os.link", "os.rename", "os.symlink") else arguments[0]
+        if not (isinstance(target, int) or _is_scratch(os.fsdecode(target)) or target == ":memory:"):
+            raise PermissionError(errno.EPERM, "a rehearsal changes nothing")
+
+
+def _is_scratch(name: str) -> bool:
+    return name.startswith((str(scratch), *_NO_INPUTS))
+
+
+def _is_an_address(host: Any) -> bool:
+    with suppress(ValueError):
+        return bool(ipaddress.ip_address(host))
+    return False
+
+
+def _only_in_scratch(change: Callable[..., None]) -> Callable[..., None]:
+    return lambda path, *more, **options: change(path, *more, **options) if _is_scratch(str(path)) else None
+
+
+def _noting(look: Callable[..., Any]) -> Callable[..., Any]:
+    def noted(path: Any, *more: Any, **options: Any) -> Any:
+        depends_on(path)
+        return look(path, *more, **options)
+
+    return noted

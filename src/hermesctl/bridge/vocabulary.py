@@ -1,0 +1,83 @@
+"""The names that a release reads, from its defaults and its source. `scripts/lock` keeps this answer for `validate`."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from hermesctl.base import tree
+from hermesctl.base.files import Data
+from hermesctl.bridge.serve import if_present, internal
+from hermesctl.contract import features
+
+_PACKAGES = ("agent", "cron", "gateway", "hermes_cli", "plugins", "providers", "tools", "pm", "tui_gateway")
+_MODULES = ("cli.py", "hermes_*.py", "model_tools.py", "run_agent.py", "toolsets.py", "utils.py")
+# Not a key of a dictionary that is being written, unless it maps to a variable.
+_QUOTED = re.compile(r'"([A-Za-z][\w.]*)(?:\{|"(?!: (?!"[A-Z_]+"|\()))')
+_AT_THE_TOP = re.compile(r'\b(?:_?cfg|config|CLI_CONFIG|(?:yaml|user|full)_c\w+|config\(\))(?:\.get\(|\[)"(\w+)"')
+_NEARBY = 1500  # characters: about a function
+
+
+def answer(request: Data) -> Data:
+    """`sections` are those whose surroundings are searched, which is slow. The default is all."""
+    defaults, sources = internal("DEFAULT_CONFIG", "hermes_cli.config"), _sources()
+    types = {tree.dotted(key): type(value).__name__ for key, value in _nodes(defaults)}
+    quoted = {word for text in sources for found in _QUOTED.findall(text) for word in found.split(".")}
+    variables = sorted(word for word in quoted if word.isupper() and "_" in word)
+    settings = {name.rpartition(".")[2] for name in types}
+    sections = [name for name in request.get("sections", defaults) if isinstance(defaults.get(name), dict)]
+    platforms = {each.value for each in internal("Platform", "gateway.config")} - {"local"}
+    platforms |= {path.parent.name for path in _root().glob("plugins/platforms/*/plugin.yaml")}
+    toolsets = {*internal("TOOLSETS", "toolsets"), *internal("_get_plugin_toolset_keys", "hermes_cli.tools_config")()}
+    top = {word for text in sources if "config" in text for word in _AT_THE_TOP.findall(text)}
+    top |= internal("_KNOWN_ROOT_KEYS", "hermes_cli.config")
+    return {
+        "types": types,
+        "top": sorted({*internal("_known_top_level_keys", "hermes_cli.config")(), *platforms, *top}),
+        "words": sorted(word for word in quoted if word.islower()),
+        "nearby": {name: sorted(settings & set(_words_near(name, sources))) for name in sections},
+        "variables": variables,
+        "withheld": withheld(dict.fromkeys(variables, "x")),
+        "platforms": sorted(platforms),
+        "toolsets": sorted(toolsets),
+        "tools": sorted({tool for each in internal("TOOLSETS", "toolsets").values() for tool in each["tools"]}),
+        "lacks": [name for name, feature in features.FEATURES.items() if _lacks(feature)],
+        "reads_lists_in_text": bool(if_present("parse_platform_toolsets_value", "hermes_cli.toolset_validation")),
+        "filters_take_patterns": bool(if_present("matches_name_filter", "tools.mcp_tool_schema")),
+    }
+
+
+def withheld(variables: dict[str, str]) -> list[str]:
+    """Those that Hermes takes out of the environment of its terminal and of cron scripts."""
+    passed = internal("_sanitize_subprocess_env", "tools.environments.local")(variables)
+    return sorted(name for name in variables if name not in passed)
+
+
+def _root() -> Path:
+    return Path(internal("__file__", "hermes_cli")).parents[1]
+
+
+def _sources() -> list[str]:
+    paths = [path for name in _PACKAGES for path in (_root() / name).rglob("*.py")]
+    paths += [path for pattern in _MODULES for path in _root().glob(pattern)]
+    return [path.read_bytes().decode("latin-1").replace("'", '"') for path in paths]
+
+
+def _nodes(section: Data, path: tree.KeyPath = ()) -> Iterator[tuple[tree.KeyPath, object]]:
+    for name, value in section.items():
+        yield (*path, name), value
+        if isinstance(value, dict):
+            yield from _nodes(value, (*path, name))
+
+
+def _words_near(section: str, sources: list[str]) -> Iterator[str]:
+    mention = re.compile(rf'{re.escape(section)}(?:"|_(?:cfg|conf|section|settings))')
+    for text in sources:
+        for found in mention.finditer(text):
+            if re.search("cfg|conf|yaml", text[max(0, found.start() - 60) : found.end() + 20]):
+                yield from _QUOTED.findall(text, found.start(), found.end() + _NEARBY)
+
+
+def _lacks(feature: features.Feature) -> bool:
+    if table := if_present("LAZY_DEPS", "tools.lazy_deps"):
+        return feature.lazy_name in table and not internal("is_available", "tools.lazy_deps")(feature.lazy_name)
+    return feature.extra in internal("ANCHORS", "pm.extras") and not internal("available", "pm.extras")(feature.extra)

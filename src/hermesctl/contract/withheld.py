@@ -1,0 +1,26 @@
+"""Where a config or a script counts on a secret that Hermes keeps from its terminal and from cron scripts."""
+
+import re
+from collections.abc import Collection
+
+from hermesctl.base import tree
+from hermesctl.base.files import Data
+
+
+def used_in(text: str, names: Collection[str]) -> list[str]:
+    """As a shell or Python would read a variable. A script that loads the .env file by itself has them."""
+    if re.search(r"/\.env\b", text):
+        return []
+    return [name for name in names if re.search(rf"""(\$\{{?|(environ|getenv)\S{{1,6}}["']){name}\b""", text)]
+
+
+def passed_through(config: Data, names: Collection[str]) -> list[str]:
+    listed = tree.get(config, ("terminal", "env_passthrough"), None)
+    return [name for name in names if isinstance(listed, list) and name in listed]
+
+
+def in_vain(names: list[str]) -> str:
+    return (
+        f"counts on {' and '.join(names)}, which Hermes withholds from the terminal and from scripts. "
+        f"Give the secret another name, such as LAB_{names[0]}."
+    )

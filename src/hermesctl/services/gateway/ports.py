@@ -1,0 +1,51 @@
+"""The TCP ports on which a gateway and the processes under it listen."""
+
+import ipaddress
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+_LISTEN = "0A"
+
+
+class Listener(NamedTuple):
+    port: int
+    address: str
+    pid: int
+    program: str
+    is_passing: bool  # a tool's own, such as a browser's: on loopback, at a port that the kernel chose
+
+
+def of(gateway: int, *, has_own_group: bool) -> Iterator[Listener]:
+    sockets = dict(_sockets(gateway))
+    first_free = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
+    for pid in _processes(gateway, has_own_group=has_own_group) if sockets else ():
+        for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
+            with suppress(OSError, KeyError):  # it has ended, or is no such socket
+                address, port = sockets[str(descriptor.readlink())]
+                is_passing = pid != gateway and address.is_loopback and port >= first_free
+                yield Listener(port, str(address), pid, Path(f"/proc/{pid}/comm").read_text().strip(), is_passing)
+
+
+def _sockets(pid: int) -> Iterator[tuple[str, tuple[ipaddress.IPv4Address | ipaddress.IPv6Address, int]]]:
+    for table in Path(f"/proc/{pid}/net").glob("tcp*"):
+        for row in (line.split() for line in table.read_text().splitlines()[1:]):
+            if row[3] == _LISTEN:
+                words, _, port = row[1].partition(":")
+                packed = b"".join(bytes.fromhex(words[at : at + 8])[::-1] for at in range(0, len(words), 8))
+                yield f"socket:[{row[9]}]", (ipaddress.ip_address(packed), int(port, 16))
+
+
+def _processes(gateway: int, *, has_own_group: bool) -> list[int]:
+    """Its descendants, and in a unit also those that have lost their parent."""
+    children, found = dict[int, list[int]](), [gateway]
+    group = Path(f"/proc/{gateway}/cgroup").read_text()
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            parent = int((entry / "stat").read_text(errors="replace").rpartition(")")[2].split()[1])
+            is_in_the_unit = has_own_group and (entry / "cgroup").read_text() == group
+            children.setdefault(gateway if is_in_the_unit else parent, []).append(int(entry.name))
+    for pid in found:
+        found += [child for child in children.pop(pid, ()) if child != gateway]
+    return found

@@ -1,0 +1,88 @@
+"""Starting a rehearsal as the gateway is started, and reusing its result while nothing that it read has changed."""
+
+import os
+import stat
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from hermesctl import bridge
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.contract import layout
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import running, unit
+
+_MOST_SECONDS = 3600  # for what no file shows, such as a program that the terminal's shell runs
+# Those of the gateway's variables that would tie the rehearsal to its process, or to another interpreter.
+_NOT_TAKEN = ("NOTIFY_SOCKET", "WATCHDOG_", "INVOCATION_ID", "JOURNAL_STREAM", "PYTHON", "LD_", "HERMES_HOME")
+
+
+def begin(agent: Agent, request: Data, *, may_reuse: bool = False) -> Callable[[], Data]:
+    """Gives the function that waits for each part's answer. Only root keeps a result, where only root can write."""
+    if not (agent.is_hosted and os.geteuid() == 0 and (layout.UNITS / layout.UNIT).exists()):
+        wait = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))
+        return lambda: dict(wait()["parts"])
+    prefix, started = unit.same_environment(), time.time_ns()
+    key = files.digest([request, prefix, agent.python(""), _fingerprint(layout.PROGRAM, is_listed=False)])
+    kept = files.read_record(_file()) if may_reuse else {}
+    is_recent = kept.get("key") == key and 0 <= started - kept["at"] < _MOST_SECONDS * 10**9
+    if is_recent and _fingerprints(agent, kept["inputs"]) == kept["fingerprints"]:
+        return lambda: dict(kept["parts"])
+    wait = bridge.begin(agent, "rehearsal", request, prefix=prefix)
+
+    def wait_and_keep() -> Data:
+        answer = wait()
+        if "needs" in request:
+            _keep(agent, answer, key, started)
+        return dict(answer["parts"])
+
+    return wait_and_keep
+
+
+def part(answers: Data, name: str) -> Data:
+    if "failure" in answers[name]:
+        raise Failure(answers[name]["failure"])
+    return dict(answers[name])
+
+
+def _of_the_gateway(agent: Agent) -> dict[str, str]:
+    """A unit or a shell may have given it variables that stand in no file. The launcher is about to become it."""
+    found = [each.variables for each in running.gateways() if each.home.resolve() == agent.home.resolve()]
+    is_launcher = agent.is_hosted and os.environ.get("RUNTIME_DIRECTORY") == str(layout.GATEWAY_RUNTIME)
+    variables = found[0] if found else dict(os.environ) if is_launcher else {}
+    return {name: value for name, value in variables.items() if name and not name.startswith(_NOT_TAKEN)}
+
+
+def _keep(agent: Agent, answer: Data, key: str, started: int) -> None:
+    parts = answer["parts"]
+    if any("failure" in each for each in parts.values()) or parts["needs"]["terminal"]:
+        return
+    if parts["needs"]["backend"] != "local":  # no file says whether Docker is up
+        return
+    fingerprints = _fingerprints(agent, answer["inputs"])
+    # A file that changed meanwhile may have been read before the change. File times lag the clock by a tick.
+    if not any(each and each[0] > started - 20_000_000 for each in fingerprints):
+        with suppress(Failure):  # on a full disk the audit goes on
+            files.write_record(_file(), answer | {"key": key, "at": started, "fingerprints": fingerprints}, 0o600)
+
+
+def _fingerprints(agent: Agent, inputs: dict[str, bool]) -> list[list[int] | None]:
+    with agent.acting():
+        return [_fingerprint(name, is_listed=is_listed) for name, is_listed in inputs.items()]
+
+
+def _fingerprint(path: Path | str, *, is_listed: bool) -> list[int] | None:
+    try:
+        found = os.stat(path)  # noqa: PTH116 - there are thousands
+    except (OSError, ValueError):
+        return None
+    # The gateway writes into its home all the time, which matters only for a folder whose entries were read.
+    changed = found.st_ctime_ns if is_listed or not stat.S_ISDIR(found.st_mode) else 0
+    return [changed, found.st_ino, found.st_mode, found.st_uid]
+
+
+def _file() -> Path:
+    return layout.RUN / "hermes-host-rehearsal.json"
