@@ -2,11 +2,16 @@
 
 import json
 import random
+import re
+from importlib.metadata import version
 
 from hermes_host.declaration.pins import releases
 from hermesctl.base import envfile
 from hermesctl.contract import providers
+from hermesctl.resources.cron_jobs import _ALSO_ACTED_ON
 from support import known, tools
+from support.declare import desired
+from support.releases import LOCKS
 
 
 def in_hermes(venv, home, code, **env):
@@ -51,3 +56,18 @@ print(json.dumps(dict(os.environ)))
 
 def test_the_table_of_each_release_is_current(release, root):
     assert known.table(release) == (releases.FOLDER / f"{release}.json").read_text(), "Run scripts/lock"
+    assert known.vocabulary(release) == releases.vocabulary_file(release).read_text(), "Run scripts/lock"
+
+
+def test_schedules_are_counted_with_the_library_of_each_release(release):
+    assert f"\ncroniter=={version('croniter')} " in LOCKS[release].read_text()
+
+
+def test_a_declared_job_is_compared_in_each_field_that_the_scheduler_reads(hermes_venv):
+    sources = [path.read_text() for path in hermes_venv.glob("lib/*/site-packages/cron/scheduler*.py")]
+    read = {name for text in sources for name in re.findall(r'\bjob\.get\("([a-z]\w+)', text)}
+    compared = {*desired(cron={"a": {"schedule": "every 1h", "prompt": "p"}}).cron.jobs["a"].fields, *_ALSO_ACTED_ON}
+    compared |= {"name", "schedule", "enabled", "repeat", "skill", "next_run_at"}
+    its_own_records = r"id|execution_id|schedule_display|failure_streak|preflight_alerted|(last|manual_run)_.*|.*_claim"
+    assert "workdir" in read
+    assert [name for name in read - compared if not re.fullmatch(its_own_records, name)] == []

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from hermes_host.declaration import pins
@@ -10,6 +12,21 @@ PROMPT = {"schedule": "0 7,17 * * 1-5", "prompt": "p", "caps": {"web_search": 5}
 PLUGIN = {"repo": "host:a", "commit": "a" * 40}
 UNSAFE = "browser_run_code_unsafe"
 REFUSED = [
+    ({"env": {"SLACK_ALLOW_ALL_USERS": "true"}}, "hermes_env.SLACK_ALLOW_ALL_USERS: would let in"),
+    ({"env": {"MATRIX_ALLOWED_USERS": "@a:b, *"}}, "hermes_env.MATRIX_ALLOWED_USERS: would let in"),
+    ({"config": {"disabled_toolsets": ["web"]}}, "is not read. Write agent.disabled_toolsets"),
+    ({"config": {"agent": {"disabled_toolsets": ["termnal"]}}}, "termnal is no toolset. Write terminal"),
+    ({"config": {"memory": {"write_approval": "false"}}}, "write_approval: must be true or false"),
+    ({"config": {"timezone": "Europe/Berln"}}, "is no time zone"),
+    ({"mcp_servers": {"a": {"command": "a", "tools": {"exclude": ["b*"]}}}}, "tools.exclude: has a pattern"),
+    ({"mcp_servers": {"a": {"command": "a", "tools": {"include": []}}}}, "tools.include: is empty"),
+    ({"cron": {"a": PROMPT | {"skills": ["gone"]}}}, "there is no brain to hold it"),
+    ({"cron": {"a": PROMPT | {"schedule": "0 7-7 * * *"}}, "budget": {"web_search": 155}}, "can make 3720 calls"),
+    ({"posture": "guests", "env": {"TERMINAL_CWD": "/home/hermes"}}, "TERMINAL_CWD: is pinned by the guests"),
+    ({"posture": "guests", "secrets": with_secrets("API_SERVER_KEY")}, "as it turns on api_server"),
+    ({"posture": "guests", "config": {"slack": {"enabled": True}}}, "as it turns on slack"),
+    ({"posture": "guests", "config": {"gateway": {"media_delivery_allow_dirs": ["/"]}}}, "is pinned by the guests"),
+    ({"posture": "guests", "config": {"skills": {"external_dirs": ["~/.hermes/.."]}}}, "holds more than skills"),
     ({"postur": "personal"}, "hermes_postur: is not a setting. Did you mean hermes_posture?"),
     ({"posture": "autonomus"}, "hermes_posture: must be one of: personal, autonomous"),
     ({"version": 0.2}, "hermes_version: reads as a number"),
@@ -224,9 +241,46 @@ def test_playwright_runs_any_code_only_where_the_agent_may(changes, chosen, tool
 
 
 def test_settings_that_do_not_do_what_they_seem_to_are_warned_of():
-    [code] = problems(mcp_servers={"playwright": {"tools": {"include": ["browser_*"]}}}, code_on_host=False)
-    [everyone] = problems(config={"gateway": {"allow_all_users": True}})
+    servers = {"playwright": {"tools": {"include": ["browser_*"]}}}
+    [code] = problems(mcp_servers=servers, code_on_host=False, version="0.21.5")
+    [everyone] = problems(config={"gateway": {"allow_all_users": True}}, version="0.21.5")
     assert ("runs any code" in code.message, "has no effect" in everyone.message) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("changes", "warning"),
+    [
+        ({"config": {"agent": {"max_turn": 5}}}, "agent.max_turn: is not read .* is agent.max_turns"),
+        ({"config": {"display": {"memory_char_limit": 5}}}, "is not read .* is memory.memory_char_limit"),
+        ({"config": {"memory": {"enabled": False}}}, "is not read .* is memory.memory_enabled"),
+        ({"config": {"compression": {"enabled": "false"}}}, "compression.enabled: must be true or false"),
+        ({"env": {"HERMES_DISABLED_TOOLSETS": "web"}}, "is not read .* is agent.disabled_toolsets"),
+        ({"config": {"delegation": {"provider": "deepseek"}}}, "without the secret DEEPSEEK_API_KEY"),
+        ({"config": {"tts": {"provider": "edge"}}}, "tts.provider: chooses edge, whose Python package"),
+        ({"cron": {"a": JOB | {"script": "echo $GITHUB_TOKEN"}}, "secrets": with_secrets("GITHUB_TOKEN")}, "withholds"),
+        ({"cron": {"a": PROMPT | {"skills": ["arxiv"]}}, "version": "0.21.5"}, "unless it comes with Hermes"),
+        ({"posture": "guests", "env": {"HTTPS_PROXY": "http://192.0.2.1"}}, "HTTPS_PROXY: may widen"),
+        ({"posture": "guests", "config": {"hooks_auto_accept": True}}, "hooks_auto_accept: may widen"),
+    ],
+)
+def test_what_the_audit_would_warn_of_is_a_warning_here_too(changes, warning):
+    [problem] = problems(**changes)
+    assert problem.is_warning
+    assert re.search(warning, str(problem))
+
+
+@pytest.mark.parametrize("version", ["0.19.0", "0.21.5", "0.23.5"])
+@pytest.mark.parametrize("posture", ["personal", "guests"])
+def test_our_own_settings_raise_no_doubt_on_any_release(version, posture):
+    assert problems(version=version, posture=posture) == []
+
+
+def test_another_platform_with_an_allow_list_keeps_working_and_stays_closed():
+    slack = {"secrets": with_secrets("SLACK_BOT_TOKEN"), "env": {"SLACK_ALLOWED_USERS": "U1"}}
+    assert desired(**slack).config.env["SLACK_ALLOW_ALL_USERS"] == "false"
+    admins = {"allow_admin_from": ["U1"], "group_allow_admin_from": ["U1"]}
+    fenced = {"slack": admins, "platform_toolsets": {"slack": ["web", "no_mcp"]}}
+    assert "slack" not in desired(**slack, posture="guests", config=fenced).config.managed["platforms"]
 
 
 def test_context7_gets_its_key_if_there_is_one():

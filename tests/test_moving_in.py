@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from hermes_host.commands.starter.moving_in import Import
+from hermesctl.base import files
 from hermesctl.base.errors import BadInput
 from hermesctl.contract import chain
 from support import tools
@@ -102,3 +103,17 @@ def test_a_contradiction_is_refused_with_its_cause(tmp_path, text, cause):
     (tmp_path / "config.yaml").write_text(text)
     with pytest.raises(BadInput, match=cause):
         Import(tmp_path / "config.yaml")
+
+
+def test_pairings_side_routes_and_what_cannot_work_are_named(tmp_path):
+    config = {"model": {"provider": "openrouter", "default": "a/b"}, "disabled_toolsets": ["terminal"]}
+    config |= {"delegation": {"provider": "deepseek"}, "web": {"backend": "exa"}}
+    files.write(tmp_path / "old/config.yaml", yaml.safe_dump(config))
+    files.write(tmp_path / "old/.env", "HERMES_DISABLED_TOOLSETS=terminal\n")
+    files.write_json(tmp_path / "old/pairing/telegram-approved.json", {"777": {}})
+    report = " ".join(
+        tools.run("hermes-host", "init", tmp_path / "lab", "--from", tmp_path / "old/config.yaml").split()
+    )
+    for text in ("were paired (777)", "DEEPSEEK_API_KEY", "chooses exa", "HERMES_DISABLED_TOOLSETS is not read"):
+        assert text.lower() in report.lower()
+    assert "disabled_toolsets: is not read" in report

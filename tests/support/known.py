@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import textwrap
 
 from hermes_host.declaration.pins import releases as tables
 from hermesctl.base import tree
@@ -45,6 +46,24 @@ def table(version):
     return json.dumps(found, indent=0, sort_keys=True) + "\n"
 
 
+def vocabulary(version):
+    """What the audit finds in an installed release, with its long lists in lines of many words."""
+    start = "import sys; sys.path.append(sys.argv[1]); from hermesctl.bridge.serve import main; main('vocabulary')"
+    with tempfile.TemporaryDirectory() as home:
+        offline = ("unshare", "--map-root-user", "--net", releases.venv(version) / "bin/python", "-IB", "-c", start)
+        found = json.loads(tools.run(*offline, tools.ROOT / "src", env={"HERMES_HOME": home}, stdin="{}"))
+
+    def lines(words):
+        return textwrap.wrap(" ".join(sorted(words)), 200, break_long_words=False, break_on_hyphens=False)
+
+    kinds = found["types"]
+    found["types"] = {kind: lines(name for name in kinds if kinds[name] == kind) for kind in set(kinds.values())}
+    found["nearby"] = {name: lines(words) for name, words in found["nearby"].items()}
+    found |= {name: lines(words) for name, words in found.items() if isinstance(words, list) and name != "lacks"}
+    return json.dumps(found, indent=0, sort_keys=True) + "\n"
+
+
 if __name__ == "__main__":
     for version in releases.LOCKS:
         (tables.FOLDER / f"{version}.json").write_text(table(version))
+        tables.vocabulary_file(version).write_text(vocabulary(version))

@@ -11,6 +11,7 @@ from hermes_host.compile import (
     models,
     plugins,
     posture,
+    reading,
     release,
     sandbox,
     settings,
@@ -40,7 +41,9 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     tools = toolchain.add(draft, docker)
     reach, clones, jobs = access.add(draft), brain.add(draft), cron.add(draft)
     brain.add_skills(draft)  # after all that bring a skill
-    settings.add(draft)  # last, as it may not contradict the others
+    guests.pin_skill_folders(draft)
+    settings.add(draft)  # after the others, as it may not contradict them
+    reading.add(draft, extensions)
 
     limits = declaration.audit
     config = desired.Config(
@@ -48,7 +51,9 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
         toolsets=lists,
         plugins=extensions,
         swamp=swamp_repo,
-        limits=desired.Limits(forbidden_secrets=limits.forbidden_secrets, soul_max_chars=limits.soul_max_chars),
+        limits=desired.Limits(
+            forbidden_secrets=limits.forbidden_secrets, soul_max_chars=limits.soul_max_chars, ports=limits.ports
+        ),
         managed=draft.managed,
         home=draft.home,
         models=[route.as_entry() for route in chain],

@@ -3,7 +3,7 @@
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Discord, Platform
 from hermesctl.base import tree
-from hermesctl.contract import postures
+from hermesctl.contract import postures, ways_in
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
 # Each of these would let in more people than the declared ones. The managed .env has the last word.
@@ -22,6 +22,7 @@ def add(draft: Draft) -> None:
     for path in (("allow_all_users",), ("gateway", "allow_all_users")):
         if tree.get(draft.declaration.config, path, None):
             draft.warn(("hermes_config", *path), "has no effect: only the people in hermes_chat get in. Remove it.")
+    _close_other_platforms(draft)
     for name, platform in draft.declaration.chat:
         token, reason = PLATFORMS[name].token, f"comes from hermes_chat.{name}. Set it there."
         # Hermes turns a platform on as soon as it finds a token.
@@ -37,6 +38,18 @@ def add(draft: Draft) -> None:
             draft.warn(("hermes_secrets", token), f"is not used: {name} stays off until hermes_chat declares it.")
 
 
+def _close_other_platforms(draft: Draft) -> None:
+    """Those that hermes_env sets up. A running gateway would take these variables from the agent's own .env."""
+    declared = {*draft.declaration.env, *draft.declaration.secrets}
+    for name, value in draft.declaration.env.items():
+        if ways_in.opens(name, value) and name not in draft.reserved_variables:
+            draft.refuse(("hermes_env", name), "would let in people whom no list names. Remove it, and list them.")
+    for name, switches in ways_in.SWITCHES.items():
+        if name not in ways_in.BY_KEY and declared & set(switches):
+            closed = {ways_in.variable(name, "allow_all_users"): "false", ways_in.variable(name, "allow_bots"): "none"}
+            draft.env |= {variable: value for variable, value in closed.items() if variable not in declared}
+
+
 def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> None:
     if platform.guests and draft.declaration.posture != "guests":
         draft.refuse(
@@ -49,6 +62,12 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
         admins |= {f"{scope}user_allowed_commands": list(postures.GUEST_COMMANDS) for scope in ("", "group_")}
     draft.pin({"platforms": {name: {"extra": admins}}}, reason)
     draft.reserved_keys |= {(name, key): reason for key in admins}
+    if draft.declaration.posture == "guests":
+        # A block at the top beats the one above. With one there, Hermes no longer looks under `platforms` for manners.
+        below = tree.get(draft.declaration.config, ("platforms", name), None)
+        manners = {key: value for key, value in below.items() if key != "extra"} if isinstance(below, dict) else {}
+        draft.set({name: {key: value for key, value in manners.items() if key != "enabled"}})
+        draft.pin({name: admins}, reason)
 
     variables = {PLATFORMS[name].allowed_users: ",".join(dict.fromkeys([*platform.owners, *platform.guests]))}
     if home := home_channel(name, platform):

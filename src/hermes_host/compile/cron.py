@@ -1,11 +1,15 @@
 """Cron jobs, in the terms of Hermes' job store."""
 
+import re
+
 from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
+from hermes_host.declaration import pins
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.problems import Key, closest
 from hermes_host.declaration.schedule import runs_per_month
 from hermes_host.declaration.work import CronJob
+from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Cron, Job
@@ -43,6 +47,10 @@ def add(draft: Draft) -> Cron:
         for skill in (skill for skill in job.skills if skill not in declaration.skills):
             if near := closest(skill, declaration.skills, cutoff=0.9):
                 draft.refuse((*key, "skills"), f"{skill} is not declared. Did you mean {near}?")
+            elif not (declaration.brain or skill in draft.skills or job.script):
+                _doubt_the_skill(draft, (*key, "skills"), skill)
+        if re.search(r"(?<!\d)(\d+)-\1(?!\d)", job.schedule):
+            draft.warn((*key, "schedule"), "has a range from a number to itself, which Hermes takes for `*`.")
         script = _file_name(draft, key, name, job)
         if script and job.script:
             scripts[script] = job.script
@@ -51,6 +59,17 @@ def add(draft: Draft) -> Cron:
         compiled[name] = Job(schedule=job.schedule, paused=job.paused, fields=fields, caps=job.caps)
     _check_budget(draft)
     return Cron(jobs=compiled, scripts=scripts)
+
+
+def _doubt_the_skill(draft: Draft, key: Key, skill: str) -> None:
+    """Later releases bring skills of their own, and so can plugins and further folders."""
+    declaration = draft.declaration
+    elsewhere = declaration.plugins or tree.get(declaration.config, ("skills", "external_dirs"), None)
+    message = f"{skill} is not declared, and there is no brain to hold it. Add it to hermes_skills"
+    if declaration.release == pins.PYPI_RELEASE and not elsewhere:
+        draft.refuse(key, f"{message}.")
+    else:
+        draft.warn(key, f"{message}, unless it comes with Hermes or a plugin.")
 
 
 def monthly_use(declaration: Declaration) -> Data:

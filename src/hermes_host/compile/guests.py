@@ -1,13 +1,16 @@
 """The guests posture, beyond toolsets and admins: the other ways from a message to the host."""
 
+import posixpath
+from pathlib import PurePosixPath
+
 from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
 from hermesctl.base import tree
-from hermesctl.contract import layout, providers
-from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract import layout, postures, providers, reach, ways_in
+from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
 _WEB_KEYS = ("FIRECRAWL", "TAVILY", "EXA", "PARALLEL", "BRAVE_SEARCH")
-_PINNED = "is pinned by the guests posture. Remove it."
+_PINNED = "is pinned by the guests posture, as it can widen what a guest reaches. Remove it."
 
 
 def add(draft: Draft) -> None:
@@ -16,25 +19,65 @@ def add(draft: Draft) -> None:
         return
     if not declaration.chat.platforms():
         draft.refuse(("hermes_posture",), "guests needs a platform with an owner. Add one to hermes_chat.")
-    draft.pin(
-        {
-            "skills": {"write_approval": True, "inline_shell": False},
-            "security": {"allow_private_urls": False},
-            "browser": {"allow_private_urls": False},
-            "context": {"engine": "compressor"},  # any other brings tools of its own
-            "gateway": {"strict": True, "trust_recent_files": False},  # or MEDIA:PATH in a reply attaches any file
-            "terminal": {"cwd": str(layout.EMPTY)},  # @file:PATH in a message reads what is under it
-        },
-        _PINNED,
-    )
-    draft.pin_variables({"HERMES_ALLOW_PRIVATE_URLS": "false", "HERMES_ENABLE_PROJECT_PLUGINS": "false"}, _PINNED)
-    draft.reserved_keys |= {("toolsets",): _PINNED, ("memory", "provider"): _PINNED}
-    # Any other platform would have every tool.
-    draft.reserved_variables["API_SERVER_ENABLED"] = _PINNED
-    for key, _ in tree.leaves(declaration.config):
-        if key[0] == "platforms" and not PLATFORMS.keys() & key[1:2]:
-            draft.reserved_keys[key] = _PINNED
+    draft.pin(reach.SETTINGS, _PINNED)
+    draft.reserved_keys |= {(*at, name): _PINNED for at in ((), ("gateway",)) for name in reach.RESERVED_KEYS}
+    _pin_variables(draft, reach.VARIABLES, _PINNED)
+    _keep_other_platforms_off(draft)
+    _warn_of_lab_credentials(draft)
 
+
+def pin_skill_folders(draft: Draft) -> None:
+    """Whatever is under one of these, a guest can have the agent read."""
+    if draft.declaration.posture != "guests":
+        return
+    key = ("skills", "external_dirs")
+    listed = tree.get(tree.merged(draft.declaration.config, draft.overrides), key, None) or []
+    folders = listed if isinstance(listed, list) else [listed]
+    for folder in map(str, folders):
+        path = folder.replace("${HOME}", "~").replace("${HERMES_HOME}", ".").replace("~", str(layout.HOME), 1)
+        place = PurePosixPath(posixpath.normpath(layout.HERMES_HOME / path).replace("//", "/"))
+        if layout.HERMES_HOME.is_relative_to(place) or layout.MANAGED.is_relative_to(place):
+            draft.refuse(("hermes_config", *key), f"{folder} holds more than skills, and a guest could read it.")
+    draft.pin(tree.nested(key, folders), _PINNED)
+    del draft.reserved_keys[key]
+
+
+def _pin_variables(draft: Draft, pinned: dict[str, str], reason: str) -> None:
+    """One that hermes_env sets to the same effect stays as it is."""
+    env = draft.declaration.env
+    free = {name for name, value in pinned.items() if name in env and reach.is_as_pinned(value, env[name])}
+    draft.pin_variables({name: value for name, value in pinned.items() if name not in free}, reason)
+
+
+def _keep_other_platforms_off(draft: Draft) -> None:
+    config = draft.declaration.config
+    for name, switches in ways_in.SWITCHES.items():
+        if _is_fenced_by_hand(draft, name):
+            continue
+        reason = f"is pinned by the guests posture, as it turns on {name}, where its limits do not hold. Remove it."
+        _pin_variables(draft, dict.fromkeys(switches, ""), reason)
+        draft.pin({"platforms": {name: {"enabled": False}}}, reason)  # which only some of them heed
+        keys = ((*at, name, "enabled") for at in ((), ("gateway",), ("gateway", "platforms")))
+        draft.reserved_keys |= {key: reason for key in keys if tree.get(config, key, None)}
+    for key, _ in tree.leaves(config):
+        if key[0] == "platforms" and not PLATFORMS.keys() & key[1:2]:
+            draft.reserved_keys.setdefault(key, _PINNED)
+
+
+def _is_fenced_by_hand(draft: Draft, name: str) -> bool:
+    """With an allow list, admins and no more than the guests' tools. The launcher then asks Hermes whether it holds."""
+    declaration = draft.declaration
+    toolsets = tree.get(declaration.config, ("platform_toolsets", name), None)
+    return (
+        ways_in.variable(name, "allowed_users") in {*declaration.env, *declaration.secrets}
+        and all(tree.get(declaration.config, (name, key), None) for key in ADMIN_LISTS)
+        and isinstance(toolsets, list)
+        and set(map(str, toolsets)) <= {*postures.GUEST_TOOLSETS, "no_mcp"}
+    )
+
+
+def _warn_of_lab_credentials(draft: Draft) -> None:
+    declaration = draft.declaration
     harmless = {
         *(row.token for row in PLATFORMS.values()),
         *(f"{name}_API_KEY" for name in _WEB_KEYS),

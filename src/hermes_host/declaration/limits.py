@@ -37,3 +37,5 @@ class Audit(Section):
     """Variables that this host must not hold, such as `WORDPRESS_*`."""
     soul_max_chars: Annotated[int, Field(ge=1)] | None = None
     """The most characters that SOUL.md, which is sent with every call, may have."""
+    ports: Annotated[list[Annotated[int, Field(ge=1, le=65535)]], OneOrMore] = []
+    """TCP ports on which the gateway's processes may listen, beside those of the declared platforms."""

@@ -189,5 +189,5 @@ def _secrets_in_the_open(host: Host, settings: Data) -> Iterator[Problem]:
     secrets = {name: value for name, value in host.secrets.items() if len(value) >= redact.SHORTEST_SECRET}
     for key, text in tree.strings({name: value for name, value in settings.items() if name != _SECRETS}):
         for name, secret in secrets.items():
-            if secret in text and not any(problem.key == key for problem in host.problems):
+            if secret in text and not any(problem.key == key for problem in errors(host.problems)):
                 yield Problem(key, f"holds the value of the secret {name}. Write ${{{name}}} instead.")

@@ -7,18 +7,20 @@ from typing import Any
 
 from hermes_host.commands.starter.vault import Secrets
 from hermes_host.compile import desired_state
+from hermes_host.compile.draft import Draft
+from hermes_host.compile.reading import keys_for_side_routes
 from hermes_host.declaration.model import McpServer
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Code, Problem, errors
-from hermesctl.base import envfile, tree, yamlfile
+from hermesctl.base import envfile, files, redact, tree, yamlfile
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
 from hermesctl.contract.platforms import PLATFORMS
-
-NOBODY = "1"  # an id that no account has
+from hermesctl.contract.reading import unread
+from hermesctl.contract.ways_in import NOBODY, PAIRING_FOLDERS
 
 _ID_LISTS = ("allow_admin_from", "group_allow_admin_from", "allow_from", "group_allow_from")
 
@@ -47,7 +49,9 @@ class Import:
         if tree.get(self._config, ("terminal", "backend")) == "docker":
             self.settings["hermes_sandbox"] = "docker"
         self._drop_what_is_refused()
+        self._name_what_cannot_work()
         self._name_what_is_left(never_asks)
+        self._name_pairings()
 
     def _name_what_is_left(self, never_asks: bool) -> None:
         if never_asks:
@@ -62,6 +66,23 @@ class Import:
         ]
         if local:
             self.to_fill.append(f"the programs, plugins and paths that the new host must have: {', '.join(local)}")
+
+    def _name_what_cannot_work(self) -> None:
+        declaration = parse(self.settings | {"hermes_secrets": self.secrets.values})[0]
+        assert declaration, "what is refused has been dropped"
+        for names in keys_for_side_routes(Draft(declaration)).values():
+            self.secrets.need(next(filter(self._variables.get, names), names[0]))
+        warnings = [each for each in self._problems() if each.is_warning]
+        self.to_fill += [str(each) for each in warnings if each.key[0] in ("hermes_config", "hermes_models")]
+        self.dropped += [f"from .env: {each}" for each in unread.variables(self._variables, self._known.vocabulary)]
+
+    def _name_pairings(self) -> None:
+        for folder in PAIRING_FOLDERS:
+            for path in sorted((self.path.parent / folder).glob("*-approved.json")):
+                platform = path.name.removesuffix("-approved.json")
+                owners = tree.get(self.settings, ("hermes_chat", platform, "owners"), ())
+                if paired := redact.printable(", ".join(user for user in files.read_json(path) if user not in owners)):
+                    self.dropped.append(f"{platform} users who were paired ({paired}): only hermes_chat lets people in")
 
     def _models(self) -> list[Data]:
         routes = chain.of(self._config)
@@ -201,7 +222,7 @@ class Import:
 
     def _drop_what_is_refused(self) -> None:
         for _ in range(3):  # a setting that cannot be read hides the problems behind it
-            problems = self._problems()
+            problems = errors(self._problems())
             for problem in problems:
                 key = tuple(str(step) for step in problem.key)
                 if problem.code is Code.IGNORED_BY_HERMES and key[-1] == "base_url":
@@ -215,12 +236,12 @@ class Import:
                 else:
                     continue
                 self.dropped.append(f"{tree.dotted(key[1:])}: {problem.message.partition('. ')[0]}")
-        if problems := self._problems():
+        if problems := errors(self._problems()):
             raise BadInput("\n".join([f"{self.path}: cannot be declared as it is.", *map(str, problems)]))
 
     def _problems(self) -> list[Problem]:
         declaration, problems = parse(self.settings | {"hermes_secrets": self.secrets.values})
-        return errors(problems or (desired_state(declaration)[1] if declaration else []))
+        return problems or (desired_state(declaration)[1] if declaration else [])
 
 
 def _ids(value: Any) -> list[str]:

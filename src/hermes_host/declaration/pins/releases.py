@@ -1,12 +1,15 @@
 """What a release of Hermes knows, for checks that have no Hermes to ask. `scripts/lock` asks each for its table."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 from hermes_host.declaration import pins
 from hermesctl.base import files, tree
+from hermesctl.contract.reading.vocabulary import Vocabulary
 
 FOLDER = pins.HERE / "known"
 FOR_A_NEW_HOST = "0.21.5"  # what `init` writes
@@ -18,6 +21,11 @@ class Known:
     aliases: dict[str, str]
     toolsets: list[str]
     defaults: dict[str, str]  # by dotted key, as `fingerprint` gives them
+    versions: list[str]  # those that the table is of
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return _vocabulary(*self.versions)
 
     def is_default(self, key: tree.KeyPath, value: Any) -> bool:
         return self.defaults.get(tree.dotted(key)) == fingerprint(value)
@@ -38,7 +46,7 @@ def numbers(version: str) -> tuple[int, ...]:
 def tables() -> dict[str, Known]:
     """By version, from the oldest."""
     paths = sorted(FOLDER.glob("*.json"), key=lambda path: numbers(path.stem))
-    return {path.stem: Known(**json.loads(path.read_text())) for path in paths}
+    return {path.stem: Known(**json.loads(path.read_text()), versions=[path.stem]) for path in paths}
 
 
 def known_to(version: str | None) -> Known:
@@ -51,4 +59,29 @@ def known_to(version: str | None) -> Known:
         {alias: name for table in every for alias, name in table.aliases.items()},
         sorted({name for table in every for name in table.toolsets}),
         {key: value for table in every for key, value in table.defaults.items()},
+        list(tables()),
+    )
+
+
+def vocabulary_file(version: str) -> Path:
+    return FOLDER / "vocabulary" / f"{version}.json"
+
+
+@cache
+def _vocabulary(*versions: str) -> Vocabulary:
+    """Of several releases, all that any of them reads, and only what all of them lack."""
+    every = [json.loads(vocabulary_file(version).read_text()) for version in versions]
+
+    def joined(lists: Iterable[list[str]]) -> list[str]:
+        return sorted({word for lines in lists for line in lines for word in line.split()})
+
+    sections = {name for each in every for name in each["nearby"]}
+    names = ("top", "words", "variables", "withheld", "platforms", "toolsets", "tools")
+    return Vocabulary(
+        types={name: kind for each in every for kind in each["types"] for name in joined([each["types"][kind]])},
+        nearby={name: joined(each["nearby"].get(name, []) for each in every) for name in sections},
+        lacks=[name for name in every[0]["lacks"] if all(name in each["lacks"] for each in every)],
+        reads_lists_in_text=every[-1]["reads_lists_in_text"],
+        filters_take_patterns=every[-1]["filters_take_patterns"],
+        **{name: joined(each[name] for each in every) for name in names},
     )
