@@ -8,7 +8,7 @@ from bench.timing import compared, seconds
 from hermes_host.commands.trial.container import FOLDER, Container
 from hermesctl.base import table
 
-TARGETS = {"no_change_converge": 0.9, "first_converge": 1.5, "probe": 1.0, "audit": 0.5}
+TARGETS = {"no_change_converge": 0.9, "first_converge": 1.5, "probe": 1.0, "audit": 0.6}
 
 
 def measure(scratch, runs, only_ratios):

@@ -55,6 +55,7 @@ def probe_and_audit(lab, runs):
     # The yardstick's model answers at once.
     slow = {entry["model"]: {"delay": 1} for entry in lab.settings["hermes_models"]}
     commands = {"probe": after(slow, "switch-model probe"), "audit": after({}, "hermesctl audit")}
+    commands["audit_anew"] = after({}, "rm -f /run/hermes-host-rehearsal.json; hermesctl audit")
     return {
         name: side_by_side(name, ours, after({}, "hermes -z hi"), runs, lambda run: run())
         for name, ours in commands.items()

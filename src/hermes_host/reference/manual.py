@@ -24,15 +24,8 @@ _AUDIT = """\
 
 <!-- Generated from hermesctl.contract.findings by `python -m hermes_host.reference`. -->
 
-`hermesctl audit` asks Hermes and the running process what is in effect, and changes nothing. It exits 1 if a finding
-fails, and so does a converge. `hermes-host audit` shows all hosts in one table. `--deep` also calls each model and
-starts each MCP server. Run it as root: the agent's user cannot see the firewall rules.
-
-On the host, `hermes-audit.timer` runs it apart from the gateway, and tells the home channels when a kind of failure
-appears or clears. See `hermes_audit` in the [settings](settings.md).
-
-For a Hermes that you installed yourself, run `scripts/hermesctl audit --posture NAME` from a clone. It follows
-`HERMES_HOME` and the `hermes` on PATH, and leaves out what needs a declaration.
+These are all the findings of [the audit](audit.md). A `fail` makes it exit 1. Where a finding's severity depends on the
+case, its meaning says so.
 """
 
 
