@@ -125,7 +125,9 @@ def test_faults_in_the_config(home):
         "telegram": {"allow_admin_from": ["2"], "user_allowed_commands": ["yolo"]},
         "model": {"provider": "opencode-go", "base_url": "https://chatgpt.com/backend-api/codex"},
         "fallback_model": {"provider": "deepseek"},
-        "mcp_servers": {"old": {"command": "no-such-npx", "disabled": True, "env": {"A_KEY": "literal-secret"}}},
+        "mcp_servers": {
+            "old": {"command": "no-such-npx", "disabled": True, "exclude": ["a"], "env": {"A_KEY": "literal-secret"}}
+        },
     }
     plant(
         home,
@@ -146,7 +148,7 @@ def test_faults_in_the_config(home):
         "config.ineffective: approvals.cron_mode is not read",
         "config.ineffective: disabled_toolsets is not read",
         "config.ineffective: agent.disabled_toolsets: write_file is no toolset",
-        "config.ineffective: mcp_servers.old.disabled",
+        *(f"config.ineffective: mcp_servers.old.{key}" for key in ("disabled", "exclude")),
         *(f"config.route: {text}" for text in ("Hermes skips", "A leftover", "model.base_url is that of openai-codex")),
         *(f"env.mangled: .*{text}" for text in (": A is", ": B is", ": C is", "cannot be read")),
         "mcp.command: mcp_servers.old: no-such-npx",

@@ -12,7 +12,7 @@ from hermesctl.base import envfile, tree
 from hermesctl.contract import ways_in
 from support import declare, findings, tools
 from support.findings import expect
-from support.home import CONFIG
+from support.home import CONFIG, URL
 
 TELEGRAM = "TELEGRAM_BOT_TOKEN=1:token-of-the-bot\nTELEGRAM_ALLOWED_USERS=1001\nTELEGRAM_HOME_CHANNEL=1001\n"
 only_once = pytest.mark.parametrize("release", ["0.19.0"], scope="session")
@@ -58,6 +58,8 @@ def test_faults_of_every_part_are_named_and_nothing_is_changed_or_called(home, r
         job("bare", skills=["gone", "twin"]),
         job("never", schedule={"kind": "once", "run_at": "2020-01-01T00:00:00+00:00"}),
         job("mute", deliver="discord:5"),
+        job("odd", skills=5),
+        job("lost", workdir="/nonexistent", enabled_toolsets=["webb"], deliver="telegram,slack"),
         job("pinned", provider="deepseek", model="deepseek-chat"),
         job("tokens", script="tokens.sh", no_agent=True),
     ]
@@ -68,6 +70,9 @@ def test_faults_of_every_part_are_named_and_nothing_is_changed_or_called(home, r
         "delegation": {"provider": "openrouter", "model": "dear"},
         "mcp_servers": {"lab": {"url": "http://127.0.0.1:1/", "headers": {"Authorization": "Bearer ${NOT_SET}"}}},
         "context_file_max_chars": 40,
+        "platforms": {"webhook": {"enabled": True, "extra": {"host": "127.0.0.1", "secret": "${LAB_KEY}"}}},
+        "platform_toolsets": {"cli": ["terminal", "webb"]},
+        "plugins": {"enabled": ["nosuch"]},
         "compresion": {"threshold": 0.4},
         "terminal": {"cwd": str(home.path / "work")},
     }
@@ -86,6 +91,9 @@ def test_faults_of_every_part_are_named_and_nothing_is_changed_or_called(home, r
         "skills/a/twin/SKILL.md": skill("twin"),
         "skills/b/twin/SKILL.md": skill("twin", "Other text."),
         "skills/long/SKILL.md": skill("long", "word " * 21_000),
+        "skills/if/SKILL.md": "---\nname: if\ndescription: x\nmetadata:\n  hermes:\n    requires_toolsets:\n---\n",
+        "webhook_subscriptions.json": {"open": {"secret": "INSECURE_NO_AUTH"}},
+        "gateway.json": "{",
         "scripts/tokens.sh": 'touch ran; echo "$GITHUB_TOKEN"',
         "cron/jobs.json": {"jobs": jobs},
         "../.bash_profile": "echo() { return 7; }\n",
@@ -106,6 +114,16 @@ def test_faults_of_every_part_are_named_and_nothing_is_changed_or_called(home, r
         "fail cron.blocked: .* of keys, for its prompt: .*ssh_backdoor",
         "fail cron.blocked: .* of honest, for its skill honest: .*deception_hide",
         *(f"warn cron.unrunnable: bare runs without its skill {name}" for name in ("gone", "twin")),
+        "fail posture.open: A setting lets everyone in on webhook",
+        "fail prompt.broken: .*if/SKILL.md breaks every turn",
+        "fail config.syntax: .*gateway.json",
+        "fail cron.blocked: .* of odd",
+        *(
+            f"warn cron.unrunnable: lost {text}"
+            for text in ("runs without its", "runs without webb", "delivers to `slack`")
+        ),
+        "warn config.unread: platform_toolsets.cli: webb is no toolset .* is web.",
+        "warn config.unresolved: plugins.enabled names nosuch",
         "warn cron.unrunnable: never has no next run",
         "warn cron.unrunnable: mute delivers to discord, which is not turned on",
         "warn login.missing: deepseek needs DEEPSEEK_API_KEY. It serves the cron job pinned",
@@ -201,6 +219,14 @@ def test_a_damaged_store_a_file_for_a_folder_and_a_chain_that_leads_nowhere(home
         *("fail cron.damaged", "fail files.unwritable: .*sessions", "fail model.none", "warn config.route: nosuch"),
         "warn access.stranger: On telegram, a pairing lets in 5",  # it may be the owner, as there is no other list
     )
+
+
+def test_a_bot_that_would_answer_nobody_or_only_with_errors(home):
+    model = {"provider": "custom", "base_url": f"{URL}/v1", "context_length": 32_000}
+    plant(home, {"telegram": {"allow_from": [1002]}, "model": model}, "API_SERVER_ENABLED=true\n")
+    found = everything(home)
+    expect(found, "warn access.refused: On telegram, Hermes would answer nobody", "fail prompt.broken: .*32,000")
+    assert "info access.effective: api_server" not in str(found)  # it has no key
 
 
 def test_a_filter_must_do_what_it_looks_like(home):

@@ -34,6 +34,10 @@ def add(draft: Draft) -> None:
             _add_platform(draft, name, platform, reason)
             for key in _ALLOW_LIST_KEYS:
                 draft.reserved_keys |= {(name, key): let_in, ("platforms", name, "extra", key): let_in}
+                for block in ("platforms", "gateway"):
+                    listed = set(ways_in.ids(str(tree.get(draft.declaration.config, (block, name, key), None) or "")))
+                    if listed and listed != {*platform.owners, *platform.guests}:
+                        draft.reserved_keys[block, name, key] = "disagrees with hermes_chat on who gets in. Remove it."
         elif token in draft.declaration.secrets:
             draft.warn(("hermes_secrets", token), f"is not used: {name} stays off until hermes_chat declares it.")
 
@@ -44,6 +48,13 @@ def _close_other_platforms(draft: Draft) -> None:
     for name, value in draft.declaration.env.items():
         if ways_in.opens(name, value) and name not in draft.reserved_variables:
             draft.refuse(("hermes_env", name), "would let in people whom no list names. Remove it, and list them.")
+    for name in draft.declaration.secrets:
+        if name.endswith(("_ALLOW_ALL_USERS", "_ALLOW_BOTS")) and name not in draft.reserved_variables:
+            draft.refuse(("hermes_secrets", name), "can let in people whom no list names. Remove it, and list them.")
+    for key, value in tree.leaves(draft.declaration.config):
+        is_a_list = key[-1] in (*_ALLOW_LIST_KEYS, "allowed_users") and ways_in.SWITCHES.keys() & key[:3]
+        if is_a_list and "*" in ways_in.ids(str(value)):
+            draft.refuse(("hermes_config", *key), "would let everyone in. List the people in place of the `*`.")
     for name, switches in ways_in.SWITCHES.items():
         if name not in ways_in.BY_KEY and declared & set(switches):
             closed = {ways_in.variable(name, "allow_all_users"): "false", ways_in.variable(name, "allow_bots"): "none"}

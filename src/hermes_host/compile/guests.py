@@ -68,9 +68,11 @@ def _is_fenced_by_hand(draft: Draft, name: str) -> bool:
     """With an allow list, admins and no more than the guests' tools. The launcher then asks Hermes whether it holds."""
     declaration = draft.declaration
     toolsets = tree.get(declaration.config, ("platform_toolsets", name), None)
+    commands = (str(tree.get(declaration.config, (name, f"{at}user_allowed_commands"), "")) for at in ("", "group_"))
     return (
         ways_in.variable(name, "allowed_users") in {*declaration.env, *declaration.secrets}
         and all(tree.get(declaration.config, (name, key), None) for key in ADMIN_LISTS)
+        and set(ways_in.ids(" ".join(commands))) <= set(postures.GUEST_COMMANDS)
         and isinstance(toolsets, list)
         and set(map(str, toolsets)) <= {*postures.GUEST_TOOLSETS, "no_mcp"}
     )

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
-from hermes_host.declaration.problems import Key
+from hermes_host.declaration.problems import Key, suggest
 from hermesctl.base import tree
 from hermesctl.contract import chain, features, providers, reading, withheld
 from hermesctl.contract.desired import Plugin
@@ -19,6 +19,8 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> None:
     refused = [each.key for each in draft.problems if not each.is_warning]
     for remark in reading.remarks(draft.home, names, known, for_guests=declaration.posture == "guests"):
         key = _as_written(draft, remark.key)
+        if remark.key[0] == "platform_toolsets" and tree.get(draft.managed, remark.key, None):
+            continue  # it comes from hermes_toolsets, which has been checked by its own names
         if not any(key[: len(other)] == other or other[: len(key)] == key for other in refused):
             (draft.refuse if remark.fails else draft.warn)(key, remark.after_the_key)
     _check_the_time_zone(draft)
@@ -57,6 +59,12 @@ def keys_for_side_routes(draft: Draft) -> dict[tree.KeyPath, tuple[str, ...]]:
 
 
 def _check_side_routes(draft: Draft, names: list[str]) -> None:
+    for key, entry in chain.side_routes(draft.declaration.config).items():
+        name = models.proper_name(draft, str(entry.get("provider") or "auto"))
+        is_own = name in ("auto", "main", "custom", "openai") or chain.named_endpoint(draft.home, name) is not None
+        if not (is_own or name in draft.known.providers or entry.get("base_url")):
+            message = f"names {name}, which is not a provider of this release. {suggest(name, draft.known.providers)}"
+            draft.warn(("hermes_config", *key), message)
     for key, wanted in keys_for_side_routes(draft).items():
         if not set(wanted) & set(names):
             message = f"cannot work without the secret {' or '.join(wanted)}. Add it to hermes_secrets."

@@ -50,7 +50,7 @@ CHECKS: tuple[Check, ...] = (
     *(workload.loaded, workload.limits, workload.exposure),
     *(*WHO_GETS_IN, access.declared_people, access.running_platforms, access.listening),
     *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
-    *(told.prompt, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
+    *(told.prompt, told.turn, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
     *(needs.packages, needs.references, needs.terminal, needs.secrets_for_the_terminal),
     *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite),
 )

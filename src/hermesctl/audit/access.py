@@ -50,13 +50,20 @@ def declared_people(subject: Subject) -> Iterator[Finding]:
     platforms = subject.rehearsed("gate")["platforms"]
     for name, found in platforms.items():
         if not found["starts"]:
-            yield finding("feature.missing", f"{name} is turned on, but lacks its package or a part of its settings.")
-        elif not found["strangers"]:
-            who = "whoever has its key" if name in ways_in.BY_KEY else some(found["users"], 30) or "nobody"
-            yield finding("access.effective", f"{name}: {who}")
+            yield finding("feature.missing", f"{name} is turned on, but lacks its package, its key or another setting.")
+        elif name in ways_in.BY_KEY and not found["strangers"]:
+            yield finding("access.effective", f"{name}: whoever has its key")
+        elif who := [*found["heard"], *(f"everyone in {chat}" for chat in found["chats"])]:
+            yield finding("access.effective", f"{name}: {some(who, 30)}")
+        elif not found["strangers"] and name not in subject.people:
+            variable = ways_in.variable(name, "allowed_users")
+            if not (subject.declared or subject.variables.get(variable)):
+                continue  # its owner has yet to pair
+            fix = f"List their ids in {variable}, with commas between them."
+            yield finding("access.refused", f"On {name}, Hermes would answer nobody.", fix, warns=True)
     for name, people in subject.people.items():
-        found = platforms.get(name, {"users": [], "strangers": []})
-        if (refused := set(people) - set(found["users"])) and not found["strangers"]:
+        found = platforms.get(name, {"heard": [], "strangers": []})
+        if (refused := set(people) - set(found["heard"])) and not found["strangers"]:
             yield finding("access.refused", f"On {name}, Hermes would not answer {some(refused)}.")
 
 

@@ -1,6 +1,7 @@
 """Config that Hermes reads otherwise than a person would."""
 
 import io
+import json
 import re
 import shutil
 from collections.abc import Iterator
@@ -21,7 +22,13 @@ _BEATS_SETTING = {
 
 
 def syntax(subject: Subject) -> Iterator[Finding]:
-    return (finding("config.syntax", error) for error in subject.syntax_errors)
+    yield from (finding("config.syntax", error) for error in subject.syntax_errors)
+    try:
+        json.loads(files.read_text(path := subject.home / "gateway.json") or "{}")
+    except json.JSONDecodeError as error:
+        yield finding(
+            "config.syntax", f"{path}:{error.lineno}: is not JSON, so Hermes ignores it.", "Mend or remove it."
+        )
 
 
 def as_read(subject: Subject) -> Iterator[Finding]:

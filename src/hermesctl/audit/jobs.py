@@ -64,4 +64,8 @@ def _name(job: Data) -> str:
 
 
 def _seconds(moment: str) -> float:
-    return datetime.fromisoformat(moment).timestamp()
+    """One that cannot be read never comes, and so counts as long past."""
+    try:
+        return datetime.fromisoformat(moment).timestamp()
+    except (ValueError, TypeError):
+        return 0

@@ -27,6 +27,8 @@ def packages(subject: Subject) -> Iterator[Finding]:
 def references(subject: Subject) -> Iterator[Finding]:
     for key, name in subject.rehearsed("needs")["unresolved"]:
         yield finding("config.unresolved", f"{key} refers to ${{{name}}}, which is not set.")
+    for key, name in subject.rehearsed("needs")["absent"]:
+        yield finding("config.unresolved", f"{key} names {name}, which Hermes does not find.", "Correct or remove it.")
 
 
 def terminal(subject: Subject) -> Iterator[Finding]:

@@ -21,7 +21,10 @@ def resolving(subject: Subject) -> Iterator[Finding]:
     yield from (trouble for _, trouble in troubles if trouble)
     in_the_chain = [(route, trouble) for route, trouble in troubles if route["use"] in side.IN_THE_CHAIN]
     # A login can only be made once the host is there, so the first converge has to pass without it.
-    if all(trouble and not providers.needs_login(route["proper"]) for route, trouble in in_the_chain):
+    if all(
+        (route["problem"] or route["unset"]) and trouble and not providers.needs_login(route["proper"])
+        for route, trouble in in_the_chain
+    ):
         # A unit or a shell may yet give keys to a gateway that someone else starts.
         may_get_keys = not (subject.agent.is_hosted or subject.gateway) and any(
             each["proper"] for each, _ in in_the_chain
@@ -33,6 +36,8 @@ def resolving(subject: Subject) -> Iterator[Finding]:
 def _trouble(subject: Subject, route: Data) -> Finding | None:
     name, proper = route["provider"], route["proper"]
     use = "" if route["use"] in side.IN_THE_CHAIN else f" It serves {route['use']}."
+    if route["use"] == "primary" and not route["model"] and not route["problem"]:
+        return finding("config.route", "model.default names no model, so Hermes or the provider picks one.")
     if route["unset"]:
         return finding("login.missing", f"{name} needs {route['unset']}.{use}")
     if not route["problem"] or subject.agent.has_login(proper or name):

@@ -16,7 +16,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services import rehearsal
 from hermesctl.services.gateway import running
 
-EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs")
+EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs", "turn")
 
 
 class Subject:
@@ -98,6 +98,7 @@ class Subject:
             "tools": {"allowed": self.declared.toolsets if self.declared else {}, "for_guests": for_guests},
             "release": {"sections": [str(name) for name in self.merged]},
             "prompt": {},
+            "turn": {},
             "jobs": {"jobs": self.jobs},
             "routes": {"jobs": self.jobs},
             "needs": {},

@@ -16,3 +16,9 @@ def prompt(subject: Subject) -> Iterator[Finding]:
         path, kind = Path(trouble["file"]), trouble["id"]
         if kind != "skill.frozen" or bundled.name_of(path) not in its_own:
             yield finding(kind, f"{path} {trouble['what']}.", fails=path.is_relative_to(layout.SKILLS))
+
+
+def turn(subject: Subject) -> Iterator[Finding]:
+    is_named = any(each["id"] == "prompt.broken" for each in subject.rehearsed("prompt")["troubles"])
+    if not (is_named or subject.syntax_errors) and (problem := subject.rehearsed("turn")["problem"]):
+        yield finding("prompt.broken", f"Hermes cannot set up a turn: {problem}.")

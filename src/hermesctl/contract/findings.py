@@ -36,7 +36,12 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
         "The gateway, or a process under it, listens on a port that nobody declared.",
         "End that process, or list the port in hermes_audit.ports.",
     ),
-    "access.refused": ("fail", "An owner or guest would not be answered.", _CONVERGE),
+    "access.refused": (
+        "fail",
+        "An owner or guest would not be answered. A warning for an undeclared list that names nobody.",
+        "Remove any allow_from from the agent's config.yaml, and run: hermes-host up",
+    ),
+    "prompt.broken": ("fail", "Hermes cannot set up a turn, so every message ends in an error.", "Mend the cause."),
     "gateway.stale": (
         "fail",
         "The running gateway has a platform that its files lack. A warning if only the files are newer.",
@@ -82,7 +87,11 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     ),
     "model.side": ("info", "A route to a model that is in no chain, and how it is billed.", ""),
     "feature.missing": ("warn", "A feature is chosen, and its package is not installed.", ""),
-    "config.unresolved": ("warn", "A setting refers to a variable that is not set.", "Set the variable."),
+    "config.unresolved": (
+        "warn",
+        "A setting refers to a variable, plugin or folder that is not there.",
+        "Set the variable.",
+    ),
     "config.unread": (
         "warn",
         "A key or a HERMES_ variable that this release does not read there.",

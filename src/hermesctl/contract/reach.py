@@ -58,6 +58,7 @@ _HARMLESS_VARIABLES = re.compile(
 # The rehearsal asks Hermes what these lead to.
 REHEARSED_SECTIONS = {
     *("agent", "approvals", "browser", "context", "gateway", "memory", "security", "skills", "terminal", "toolsets"),
+    "tools",
     *("platforms", "platform_toolsets", "known_plugin_toolsets", "known_builtin_toolsets", "plugins", "mcp_servers"),
     *("unauthorized_dm_behavior", "allow_all_users", "require_mention", "discord", "telegram", *ways_in.SWITCHES),
 }

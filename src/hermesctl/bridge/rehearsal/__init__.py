@@ -16,7 +16,8 @@ from hermesctl.bridge import serve
 from hermesctl.bridge.rehearsal import stage
 
 # In this order, as the gate starts Hermes as a gateway does, which sets the variables that the others go by.
-PARTS = ("gate", "tools", "release", "prompt", "jobs", "routes", "needs", "declared")
+# The last two leave Hermes in a state that the others could not work in.
+PARTS = ("gate", "tools", "release", "prompt", "jobs", "routes", "needs", "turn", "declared")
 SECONDS_FOR_A_PART = 25
 
 _answers: Data = {}

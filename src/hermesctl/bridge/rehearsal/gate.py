@@ -33,6 +33,9 @@ def platforms(people: list[str], home: Path | None) -> Data:
     runner.config, runner.adapters = internal("load_gateway_config", "gateway.config")(), {}
     on = {platform: settings for platform, settings in runner.config.platforms.items() if settings.enabled}
     runner.adapters = {platform: made for platform in on if (made := runner._create_adapter(platform, on[platform]))}
+    for adapter in runner.adapters.values():  # an adapter finds the gate through its handler
+        adapter.set_message_handler(runner._handle_message)
+    connected = runner.config.get_connected_platforms()
     stores = [_store(home / folder) for folder in ways_in.PAIRING_FOLDERS] if home else []
     runner.pairing_store = SimpleNamespace(is_approved=lambda *who: any(each.is_approved(*who) for each in stores))
     paired = {
@@ -51,7 +54,7 @@ def platforms(people: list[str], home: Path | None) -> Data:
         platform.value: {
             **{kind: sorted({*ids, *later[platform][kind]}) for kind, ids in at_the_start[platform].items()},
             "paired": sorted(paired[platform]),
-            "starts": platform in runner.adapters,
+            "starts": platform in runner.adapters and platform in connected and _has_its_key(platform, settings),
             "ports": _ports(platform.value, runner.adapters.get(platform)),
             "admins": _admins(settings),
         }
@@ -71,7 +74,7 @@ def _ids_named(settings: Any) -> Iterator[str]:
     lists = [value for name, value in os.environ.items() if "ALLOW" in name]
     lists += [f"{path[-1]} {value}" for path, value in tree.leaves(settings.extra or {}) if "allow" in str(path)]
     lists += [str(group) for group in (settings.extra or {}).get("groups") or ()]
-    return (word for text in lists for word in re.findall(r"""[^\s,'"\[\]*]+""", text))
+    return (word for text in lists for word in re.findall(r"""[^\s,'"\[\]*]+""", text) if "=" not in word)
 
 
 def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
@@ -81,11 +84,16 @@ def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
         )
         return bool(runner._is_user_authorized(source))
 
+    adapter = runner.adapters.get(platform)
     if platform.value in ways_in.BY_KEY:
-        texts = [text for _, text in tree.strings(runner.config.platforms[platform].extra)]
-        return {"strangers": ["everyone"] * (ways_in.NO_KEY in texts), "users": [], "chats": []}
+        getattr(adapter, "_reload_dynamic_routes", lambda: None)()  # the webhooks that the agent has subscribed to
+        texts = [
+            text
+            for _, text in tree.strings([runner.config.platforms[platform].extra, getattr(adapter, "_routes", None)])
+        ]
+        return {"strangers": ["everyone"] * (ways_in.NO_KEY in texts), "users": [], "chats": [], "heard": []}
     if gets_in(_STRANGER) or gets_in(_STRANGER, _GROUP):
-        return {"strangers": ["everyone"], "users": [], "chats": []}
+        return {"strangers": ["everyone"], "users": [], "chats": [], "heard": []}
     # Only a connected adapter can look up a role. It then tells the gate so.
     has_roles = bool(os.environ.get(f"{platform.value}_ALLOWED_ROLES".upper(), "").strip())
     kinds = {
@@ -96,7 +104,20 @@ def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
         "strangers": [kind for kind, is_in in kinds.items() if is_in],
         "users": [each for each in ids if gets_in(each) or gets_in(each, _GROUP)],
         "chats": [each for each in ids if gets_in(_STRANGER, each)],
+        "heard": [each for each in ids if (gets_in(each) or gets_in(each, _GROUP)) and _passes_intake(adapter, each)],
     }
+
+
+def _passes_intake(adapter: Any, user: str) -> bool:
+    """Telegram's adapter has a gate of its own before the gateway's, which can only keep people out."""
+    if not hasattr(adapter, "_is_user_authorized_from_message"):
+        return True
+    sender = SimpleNamespace(from_user=SimpleNamespace(id=user), chat=SimpleNamespace(id=user, type="private"))
+    return user.isdigit() and bool(adapter._is_user_authorized_from_message(sender))
+
+
+def _has_its_key(platform: Any, settings: Any) -> bool:
+    return platform.value != "api_server" or bool(settings.extra.get("key"))
 
 
 def _ports(name: str, adapter: Any) -> list[int]:

@@ -19,7 +19,14 @@ def answer(request: Data) -> Data:
     import_module("agent.skill_preprocessing").run_inline_shell = lambda *_, **__: ""  # type: ignore[attr-defined]
     gateway = internal("load_gateway_config", "gateway.config")()
     on = {platform.value for platform, settings in gateway.platforms.items() if settings.enabled}
-    return {"jobs": [_rehearse(job, on) for job in request["jobs"]]}
+    return {"jobs": [_attempt(job, on) for job in request["jobs"]]}
+
+
+def _attempt(job: Data, platforms: set[str]) -> Data:
+    try:
+        return _rehearse(job, platforms)
+    except (TypeError, ValueError, AttributeError) as error:
+        return {"next_run": None, "blocked": f"a field of the wrong kind ({describe(error)})", "hindrances": []}
 
 
 def _rehearse(job: Data, platforms: set[str]) -> Data:
@@ -28,9 +35,16 @@ def _rehearse(job: Data, platforms: set[str]) -> Data:
     except (ValueError, TypeError, AttributeError):
         next_run = None
     hindrances = list(_delivery(job, platforms))
+    if job.get("workdir") and not Path(job["workdir"]).expanduser().is_dir():
+        hindrances.append(f"runs without its folder, as {job['workdir']} is not there")
     blocked = None
     if not job.get("no_agent"):
         hindrances += [f"runs without its skill {name}: {why}" for name in _skills(job) if (why := _unloaded(name))]
+        is_a_toolset = internal("validate_toolset", "toolsets")
+        servers = internal("load_config", "hermes_cli.config")().get("mcp_servers") or ()
+        for name in job.get("enabled_toolsets") or ():
+            if not (is_a_toolset(name) or name.removeprefix("mcp-") in (*servers, "no_mcp")):
+                hindrances.append(f"runs without {name}, which is no toolset")
         blocked = _why_blocked(job)
         # From 0.21.5 the scheduler has a check of its own before each run.
         preflight = if_present("_preflight_check_skills", "cron.scheduler_preflight")
@@ -52,9 +66,11 @@ def _script(job: Data, title: object) -> Iterator[str]:
 
 
 def _delivery(job: Data, platforms: set[str]) -> Iterator[str]:
-    targets = internal("_resolve_delivery_targets", *_SCHEDULER)(job)
-    if not targets:
-        yield f"delivers to `{job.get('deliver') or 'local'}`, which reaches nobody, nor would its failure"
+    resolve = internal("_resolve_delivery_targets", *_SCHEDULER)
+    targets, written = resolve(job), job.get("deliver") or "local"
+    for place in written if isinstance(written, list) else written.split(","):
+        if not resolve(job | {"deliver": place}) and not (targets and place.strip() == "local"):
+            yield f"delivers to `{place.strip()}`, which reaches nobody"
     is_platform = internal("_is_known_delivery_platform", *_SCHEDULER)
     for name in sorted({each["platform"].lower() for each in targets} - platforms):
         if not name.startswith("bot-chat"):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from hermesctl.base import tree
@@ -27,10 +28,30 @@ def answer(request: Data) -> Data:
             for name in re.findall(r"\$\{(?:env:)?([A-Z_][A-Z0-9_]*)\}", text)
             if key[0] not in _SHELL_TEXT and name not in os.environ
         ],
+        "absent": list(_absent(config)),
         "withheld": vocabulary.withheld(dict(os.environ)),
         "backend": backend,
         "terminal": _why_no_terminal(backend) if _has_a_terminal(config) else None,
     }
+
+
+def _absent(config: Data) -> Iterator[tuple[str, str]]:
+    """What a setting names, and Hermes passes over in silence as it is not there."""
+
+    def listed(*key: str) -> list[str]:
+        value = tree.get(config, key, None) or []
+        return list(map(str, value if isinstance(value, list) else [value]))
+
+    internal("discover_plugins", "hermes_cli.plugins")()
+    plugins = internal("get_plugin_manager", "hermes_cli.plugins")()._plugins
+    known = {*plugins, *(each.manifest.name for each in plugins.values())}
+    yield from (("plugins.enabled", name) for name in listed("plugins", "enabled") if name not in known)
+    for name in listed("memory", "provider"):
+        if name not in ("builtin", "default", "none") and not internal("find_provider_dir", "plugins.memory")(name):
+            yield "memory.provider", name
+    for name in listed("skills", "external_dirs"):
+        if not (os.environ["HERMES_HOME"] / Path(name).expanduser()).is_dir():
+            yield "skills.external_dirs", name
 
 
 def _has_a_terminal(config: Data) -> bool:

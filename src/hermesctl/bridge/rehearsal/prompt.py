@@ -10,6 +10,7 @@ from typing import Any
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
+from hermesctl.bridge.rehearsal import routes
 from hermesctl.bridge.serve import describe, internal
 
 Trouble = tuple[str, Path, str]  # the id of a finding, the file, and words that follow the file's name
@@ -67,10 +68,10 @@ def _context_files(home: Path, config: Data) -> list[Trouble]:
 
 def _window(config: Data) -> int:
     """As far as Hermes knows it without asking the provider."""
-    model = config["model"] if isinstance(config.get("model"), dict) else {"default": config.get("model")}
+    model = routes.primary(config)
     look_up = internal("get_model_context_length", "agent.model_metadata")
     where = {key: model.get(key) or "" for key in ("base_url", "provider")}
-    return int(look_up(model.get("default") or "", config_context_length=model.get("context_length"), **where))
+    return int(look_up(model["model"] or "", config_context_length=model.get("context_length"), **where))
 
 
 def _memories(config: Data) -> Iterator[Trouble]:
@@ -111,11 +112,17 @@ def _skills(home: Path) -> Iterator[Trouble]:
     names = {path: str(heading.get("name") or path.parent.name) for path, (_, heading, _) in parsed.items()}
     claims = Counter(name for path in names for name in {names[path], path.parent.name})
     claims.update(path.stem for folder in folders for path in folder.rglob("*.md"))
+    shows = internal("_skill_should_show", "agent.prompt_builder")
+    conditions = internal("extract_skill_conditions", "agent.skill_utils")
     too_long = internal("MAX_SKILL_CONTENT_CHARS", "tools.skill_manager_tool")
     for path, (is_for_this_host, heading, description) in parsed.items():
         name = names[path]
         if not is_for_this_host or {name, path.parent.name} & disabled:
             continue
+        try:
+            shows(conditions(heading), set(), set())
+        except Exception as error:
+            yield "prompt.broken", path, f"breaks every turn, by a condition in its heading ({describe(error)})"
         is_in_doubt = claims[name] > 1 or not heading or not name.replace("-", "").isalnum()
         if is_in_doubt and (reason := why_not_loaded(name)):
             yield "skill.unloadable", path, f"does not load: {reason}"

@@ -17,13 +17,13 @@ Route = tuple[str, Data, Callable[[], object]]  # its use, its entry, and what i
 _SIDE = "agent.auxiliary_client"
 
 
-class _RefreshDue(BaseException):
+class RefreshDue(BaseException):
     """Not an Exception, which Hermes would catch."""
 
 
 def answer(request: Data) -> Data:
     def give_up() -> NoReturn:
-        raise _RefreshDue
+        raise RefreshDue
 
     credentials.leave_alone(give_up)
     config = internal("load_config", "hermes_cli.config")()
@@ -37,7 +37,7 @@ def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]
     variable, calls_before = entry.get("key_env") or (own or {}).get("key_env"), len(stage.calls_out)
     try:
         problem = None if resolve() else "Hermes finds no key or login for it"
-    except _RefreshDue:
+    except RefreshDue:
         problem = None
     except MissingCall:
         raise
@@ -72,9 +72,13 @@ def _as_fallback(entry: Data) -> object:
     )[0]
 
 
-def _chain(config: Data) -> Iterator[Route]:
+def primary(config: Data) -> Data:
     model = config["model"] if isinstance(config.get("model"), dict) else {"default": config.get("model")}
-    yield "primary", model | {"model": model.get("default") or model.get("model")}, _runtime
+    return dict(model, model=model.get("default") or model.get("model"))
+
+
+def _chain(config: Data) -> Iterator[Route]:
+    yield "primary", primary(config), _runtime
     for entry in internal("get_fallback_chain", "hermes_cli.fallback_config")(config):
         yield "fallback", entry, partial(_as_fallback, entry)
 
@@ -107,6 +111,6 @@ def _last_resort(config: Data) -> Data | None:
     try:
         primary = str(tree.get(config, ("model", "provider"), None) or "auto")
         client, model, provider = internal("_try_payment_fallback", _SIDE)(primary, "title_generation")
-    except _RefreshDue:
+    except RefreshDue:
         return None
     return {"provider": provider, "model": model} if client and provider != "local/custom" else None

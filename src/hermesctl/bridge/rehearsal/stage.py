@@ -6,14 +6,12 @@ Merely reading its config makes Hermes create folders, tidy .env and back up a b
 import errno
 import ipaddress
 import os
-import ssl
 import stat
 import sys
 import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 from importlib import import_module
 from importlib.util import source_from_cache
 from pathlib import Path
@@ -37,7 +35,6 @@ def set_up() -> None:
         setattr(os, name, _only_in_scratch(getattr(os, name)))
     for name in ("stat", "lstat", "access"):
         setattr(os, name, _noting(getattr(os, name)))
-    ssl.create_default_context = cache(ssl.create_default_context)  # type: ignore[assignment]
     import_module("hermes_cli.config").ensure_hermes_home = lambda *_, **__: None  # type: ignore[attr-defined]
 
 

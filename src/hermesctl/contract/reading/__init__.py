@@ -13,7 +13,7 @@ def remarks(config: Data, variables: Collection[str], known: Vocabulary, *, for_
     yield from ineffective
     yield from types.wrong(config, known)
     named = [each.key for each in ineffective]
-    for remark in (*unread.keys(config, known), *unread.variables(variables, known)):
+    for remark in (*unread.keys(config, known), *unread.toolsets(config, known), *unread.variables(variables, known)):
         if not any(key[: len(remark.key)] == remark.key for key in named):
             yield remark
     if for_guests:

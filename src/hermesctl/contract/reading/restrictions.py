@@ -64,16 +64,21 @@ def _servers(config: Data, known: Vocabulary) -> _Found:
     for name, entry in servers.items():
         if entry.get("disabled"):
             yield ("mcp_servers", name, "disabled"), "is not read. Write `enabled: false`."
+        for key in map(str, entry.keys() - {"enabled", "disabled", "tools"}):
+            if key in ("include", "exclude"):
+                yield ("mcp_servers", name, key), f"is not read there. Write `tools: {{{key}: [NAME]}}`."
+            elif near := get_close_matches(key, ("enabled", "tools"), 1, 0.8):
+                yield ("mcp_servers", name, key), f"is not read. Write {near[0]}."
         if isinstance(entry.get("tools"), list | str):
             yield ("mcp_servers", name, "tools"), "filters nothing. Write `tools: {include: [NAME]}`."
         for kind, names in _section(entry, "tools").items():
-            key = ("mcp_servers", name, "tools", kind)
+            path = ("mcp_servers", name, "tools", kind)
             if kind not in ("include", "exclude", "resources", "prompts"):
-                yield key, "is not read. Write include or exclude."
+                yield path, "is not read. Write include or exclude."
             elif not known.filters_take_patterns and kind == "include" and names == []:
-                yield key, "is empty, which this release takes for every tool. Name the tools, or remove the server."
+                yield path, "is empty, which this release takes for every tool. Name the tools, or remove the server."
             elif not known.filters_take_patterns and re.search(r"[*?]", str(names)):
-                yield key, "has a pattern, and this release goes only by whole names. Name each tool."
+                yield path, "has a pattern, and this release goes only by whole names. Name each tool."
 
 
 def _admin_lists(config: Data, _: Vocabulary) -> _Found:

@@ -54,7 +54,11 @@ def _belongs_elsewhere(key: tree.KeyPath, known: Vocabulary) -> bool:
     if f"{tree.dotted(key[:-1])}.{key[-2]}_{key[-1]}" in known.types:
         return True
     homes = _homes(key, known)
-    is_distinct = "_" in key[-1] and homes and not any(name.startswith(f"{key[0]}.") for name in homes)
+    is_distinct = (
+        ("_" in key[-1] or known.types.get(key[-1]) == "dict")
+        and homes
+        and not any(name.startswith(f"{key[0]}.") for name in homes)
+    )
     is_searched = key[0] in known.nearby and key[0] not in known.platforms
     return bool(is_distinct and is_searched and key[-1] not in known.nearby[key[0]])
 
@@ -69,6 +73,23 @@ def _remark(key: tree.KeyPath, known: Vocabulary, siblings: list[str]) -> Remark
     near = homes[0] if is_moved else tree.dotted((*key[:-1], beside[0])) if beside else None
     near = near or next(iter(get_close_matches(tree.dotted(key), known.types, 1, 0.5)), None)
     return Remark("config.unread", key, "is not read by this release." + _nearest(near))
+
+
+def toolsets(config: Data, known: Vocabulary) -> Iterator[Remark]:
+    lists, servers = (
+        found if isinstance(found := config.get(name), dict) else {} for name in ("platform_toolsets", "mcp_servers")
+    )
+    names = [*known.toolsets, *servers, "no_mcp", "all", "*"]
+    for platform, listed in lists.items():
+        for name in map(str, listed if isinstance(listed, list) else ()):
+            if name.removeprefix("mcp-") not in names and not name.startswith("hermes-"):
+                near = _nearest(next(iter(get_close_matches(name, names, 1)), None))
+                yield Remark(
+                    "config.unread",
+                    ("platform_toolsets", platform),
+                    f"is no toolset of this release.{near}",
+                    entry=name,
+                )
 
 
 def variables(names: Collection[str], known: Vocabulary) -> Iterator[Remark]:
