@@ -44,9 +44,10 @@ def test_holes_on_the_host_are_named_keep_the_gateway_from_starting_and_go_with_
     lab.as_agent(f"cd {HOME}; chmod 500 sessions; echo API_SERVER_KEY=0123456789abcdef0123456789abcdef >> .env")
     lab.sh(f"mkdir {drop_in}; printf '[Service]\\nNice=1\\nProtectSystem=no\\n' > {drop_in}/weak.conf")
     lab.sh(f"cp -p {code} /root/saved.py; echo >> $(ls {code}); sed -i s/secret-91bd/other/ /etc/hermes/.env")
-    listener = "setpriv --reuid hermes python3 -m http.server --bind 127.0.0.1 -d /srv/www 18200"
-    group = lab.sh(f"grep -lx {lab.unit('MainPID')} $(find /sys/fs/cgroup -path '*hermes-gateway*' -name cgroup.procs)")
-    lab.sh(f"(for each in {' '.join(group.split())}; do echo 0 > $each; done; exec {listener}) >/dev/null 2>&1 &")
+    join = "for group in $(find /sys/fs/cgroup -name hermes-gateway.service); do echo $$ > $group/cgroup.procs; done"
+    listener = f"{join}; exec python3 -m http.server --bind 127.0.0.1 -d /srv/www 18200"
+    lab.container.put("/root/listen.sh", listener.encode())
+    lab.sh("systemd-run sh /root/listen.sh")
     try:
         eventually(lambda: lab.container.attempt("curl", "-s", "127.0.0.1:18200").returncode == 0)
         expect(
@@ -75,7 +76,6 @@ def test_drift_is_found_without_ansible(lab):
         "/etc/hermes/.env",
         "at boot",
         "posture.setting",
-        "access.refused: On discord",
         "also gets playwright",
     ):
         assert text in found

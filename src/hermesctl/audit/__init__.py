@@ -78,6 +78,7 @@ def run(
                 findings.append(finding("audit.incomplete", str(failure)))
         except Exception as error:  # the agent's files can hold anything, and one odd value must not hide the rest
             findings.append(finding("audit.incomplete", f"The check of {check.__name__} met {error!r}."))
+    subject.keep_the_rehearsal()
     secrets = agent.secrets()
     cleaned = (replace(each, message=redact.printable(redact.text(each.message, secrets))) for each in findings)
     return sorted(dict.fromkeys(cleaned), key=lambda each: _ORDER.index(each.severity))

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from hermesctl.audit.subject import Subject
 from hermesctl.base.files import Data
-from hermesctl.contract import postures, ways_in
+from hermesctl.contract import layout, postures, ways_in
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 from hermesctl.services.gateway import ports
@@ -112,7 +112,7 @@ def listening(subject: Subject) -> Iterator[Finding]:
         return
     allowed = {port for found in subject.rehearsed("declared")["platforms"].values() for port in found["ports"]}
     allowed |= set(subject.declared.limits.ports if subject.declared else ())
-    for each in ports.of(process.pid, has_own_group=subject.agent.is_hosted):
+    for each in ports.of(process.pid, layout.UNIT if subject.agent.is_hosted else None):
         if each.port not in allowed and not each.is_passing:
             who = "The gateway" if each.pid == process.pid else f"{each.program}, the gateway's process {each.pid},"
             yield finding("access.port", f"{who} listens on port {each.port} of {each.address}.")

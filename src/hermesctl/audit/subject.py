@@ -10,11 +10,12 @@ from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import postures, ways_in
 from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.reading import unread
 from hermesctl.contract.reading.vocabulary import Vocabulary
 from hermesctl.hermes import approvals
 from hermesctl.hermes.agent import Agent
-from hermesctl.services import rehearsal
 from hermesctl.services.gateway import running
+from hermesctl.services.rehearsal import Rehearsal
 
 EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs", "turn")
 
@@ -30,7 +31,7 @@ class Subject:
         self.syntax_errors: list[str] = []
         self.jobs: list[Data] = []  # those that are to run
         self.starting_servers: Callable[[], Data] | None = None
-        self._answers: Data | Failure | None = None
+        self._rehearsal: Rehearsal | Failure = Failure("No part of the rehearsal was asked for.")
         # Looked up here, as only the caller's rights show another user's process.
         self.gateway = next((each for each in running.gateways() if each.home.resolve() == self.home.resolve()), None)
         try:
@@ -40,19 +41,19 @@ class Subject:
                     self.jobs = list(filter(_is_to_run, agent.cron_jobs()))
                 request = {name: each for name, each in self._request().items() if name in parts}
             if request:  # Hermes works while the other checks run
-                self._wait = rehearsal.begin(agent, request, may_reuse=may_reuse)
+                self._rehearsal = Rehearsal(agent, request, may_reuse=may_reuse)
         except (Failure, OSError) as failure:
-            self._answers = Failure(str(failure))
+            self._rehearsal = Failure(str(failure))
 
     def rehearsed(self, part: str) -> Data:
         """The answer of a module in `bridge.rehearsal`."""
-        try:
-            self._answers = self._answers or self._wait()
-        except Failure as failure:
-            self._answers = failure
-        if isinstance(self._answers, Failure):
-            raise self._answers
-        return rehearsal.part(self._answers, part)
+        if isinstance(self._rehearsal, Failure):
+            raise self._rehearsal
+        return self._rehearsal.part(part)
+
+    def keep_the_rehearsal(self) -> None:
+        if isinstance(self._rehearsal, Rehearsal):
+            self._rehearsal.keep()
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -96,7 +97,9 @@ class Subject:
             "gate": people,
             "declared": people | self._what_is_declared(),
             "tools": {"allowed": self.declared.toolsets if self.declared else {}, "for_guests": for_guests},
-            "release": {"sections": [str(name) for name in self.merged]},
+            "release": {
+                "keys": [list(map(str, key)) for key, _ in tree.leaves(self.merged) if key[:2] not in unread.OURS]
+            },
             "prompt": {},
             "turn": {},
             "jobs": {"jobs": self.jobs},

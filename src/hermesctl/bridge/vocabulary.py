@@ -18,21 +18,30 @@ _NEARBY = 1500  # characters: about a function
 
 
 def answer(request: Data) -> Data:
-    """`sections` are those whose surroundings are searched, which is slow. The default is all."""
+    """With `keys`, the slow searches are made only where one of those needs them."""
     defaults, sources = internal("DEFAULT_CONFIG", "hermes_cli.config"), _sources()
     types = {tree.dotted(key): type(value).__name__ for key, value in _nodes(defaults)}
-    quoted = {word for text in sources for found in _QUOTED.findall(text) for word in found.split(".")}
+    quoted = {word for found in set().union(*map(_QUOTED.findall, sources)) for word in found.split(".")}
     variables = sorted(word for word in quoted if word.isupper() and "_" in word)
     settings = {name.rpartition(".")[2] for name in types}
-    sections = [name for name in request.get("sections", defaults) if isinstance(defaults.get(name), dict)]
+    sections = [name for name in defaults if isinstance(defaults[name], dict)]
     platforms = {each.value for each in internal("Platform", "gateway.config")} - {"local"}
     platforms |= {path.parent.name for path in _root().glob("plugins/platforms/*/plugin.yaml")}
     toolsets = {*internal("TOOLSETS", "toolsets"), *internal("_get_plugin_toolset_keys", "hermes_cli.tools_config")()}
-    top = {word for text in sources if "config" in text for word in _AT_THE_TOP.findall(text)}
-    top |= internal("_KNOWN_ROOT_KEYS", "hermes_cli.config")
+    top = {
+        *internal("_known_top_level_keys", "hermes_cli.config")(),
+        *internal("_KNOWN_ROOT_KEYS", "hermes_cli.config"),
+    }
+    top |= platforms
+    if "keys" in request:
+        steps = (key[:length] for key in request["keys"] for length in range(2, len(key) + 1))
+        in_doubt = {key[0] for key in steps if tree.dotted(key) not in types and key[-1] in settings}
+        sections = [name for name in sections if name in in_doubt]
+    if "keys" not in request or any(key[0] not in top for key in request["keys"]):
+        top |= {word for text in sources if "config" in text for word in _AT_THE_TOP.findall(text)}
     return {
         "types": types,
-        "top": sorted({*internal("_known_top_level_keys", "hermes_cli.config")(), *platforms, *top}),
+        "top": sorted(top),
         "words": sorted(word for word in quoted if word.islower()),
         "nearby": {name: sorted(settings & set(_words_near(name, sources))) for name in sections},
         "variables": variables,

@@ -1,9 +1,9 @@
 """Starting a rehearsal as the gateway is started, and reusing its result while nothing that it read has changed."""
 
+import json
 import os
 import stat
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,32 +20,52 @@ _MOST_SECONDS = 3600  # for what no file shows, such as a program that the termi
 _NOT_TAKEN = ("NOTIFY_SOCKET", "WATCHDOG_", "INVOCATION_ID", "JOURNAL_STREAM", "PYTHON", "LD_", "HERMES_HOME")
 
 
-def begin(agent: Agent, request: Data, *, may_reuse: bool = False) -> Callable[[], Data]:
-    """Gives the function that waits for each part's answer. Only root keeps a result, where only root can write."""
-    if not (agent.is_hosted and os.geteuid() == 0 and (layout.UNITS / layout.UNIT).exists()):
-        wait = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))
-        return lambda: dict(wait()["parts"])
-    prefix, started = unit.same_environment(), time.time_ns()
-    key = files.digest([request, prefix, agent.python(""), _fingerprint(layout.PROGRAM, is_listed=False)])
-    kept = files.read_record(_file()) if may_reuse else {}
-    is_recent = kept.get("key") == key and 0 <= started - kept["at"] < _MOST_SECONDS * 10**9
-    if is_recent and _fingerprints(agent, kept["inputs"]) == kept["fingerprints"]:
-        return lambda: dict(kept["parts"])
-    wait = bridge.begin(agent, "rehearsal", request, prefix=prefix)
+class Rehearsal:
+    """It starts at once. `request` has one entry for each part of `bridge.rehearsal` that is to run."""
 
-    def wait_and_keep() -> Data:
-        answer = wait()
-        if "needs" in request:
-            _keep(agent, answer, key, started)
-        return dict(answer["parts"])
+    def __init__(self, agent: Agent, request: Data, *, may_reuse: bool = False) -> None:
+        self._agent, self._started = agent, time.time_ns()
+        self._answer: Data | Failure | None = None
+        self._key = None  # of a result that is worth keeping
+        if not (agent.is_hosted and os.geteuid() == 0 and (layout.UNITS / layout.UNIT).exists()):
+            self._wait = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))
+            return
+        prefix = unit.same_environment()
+        key = files.digest([request, prefix, agent.python(""), _fingerprint(layout.PROGRAM, is_listed=False)])
+        kept = files.read_record(_file()) if may_reuse else {}
+        is_recent = kept.get("key") == key and 0 <= self._started - kept["at"] < _MOST_SECONDS * 10**9
+        if is_recent and _fingerprints(agent, kept["inputs"]) == kept["fingerprints"]:
+            self._answer = kept
+        else:
+            self._wait = bridge.begin(agent, "rehearsal", request, prefix=prefix)
+            self._key = key if "needs" in request else None
 
-    return wait_and_keep
+    def part(self, name: str) -> Data:
+        try:
+            self._answer = self._answer or self._wait()
+        except Failure as failure:
+            self._answer = failure
+        if isinstance(self._answer, Failure):
+            raise self._answer
+        if "failure" in (found := self._answer["parts"][name]):
+            raise Failure(found["failure"])
+        return dict(found)
 
-
-def part(answers: Data, name: str) -> Data:
-    if "failure" in answers[name]:
-        raise Failure(answers[name]["failure"])
-    return dict(answers[name])
+    def keep(self) -> None:
+        """As root, in a place where only root can write."""
+        if not (self._key and isinstance(answer := self._answer, dict)):
+            return
+        parts = answer["parts"]
+        if any("failure" in each for each in parts.values()) or parts["needs"]["terminal"]:
+            return
+        if parts["needs"]["backend"] != "local":  # no file says whether Docker is up
+            return
+        fingerprints = _fingerprints(self._agent, answer["inputs"])
+        # A file that changed meanwhile may have been read before the change. File times lag the clock by a tick.
+        if not any(each and each[0] > self._started - 20_000_000 for each in fingerprints):
+            record = answer | {"key": self._key, "at": self._started, "fingerprints": fingerprints}
+            with suppress(Failure):  # on a full disk the audit goes on
+                files.write(_file(), json.dumps(record), 0o600)
 
 
 def _of_the_gateway(agent: Agent) -> dict[str, str]:
@@ -54,19 +74,6 @@ def _of_the_gateway(agent: Agent) -> dict[str, str]:
     is_launcher = agent.is_hosted and os.environ.get("RUNTIME_DIRECTORY") == str(layout.GATEWAY_RUNTIME)
     variables = found[0] if found else dict(os.environ) if is_launcher else {}
     return {name: value for name, value in variables.items() if name and not name.startswith(_NOT_TAKEN)}
-
-
-def _keep(agent: Agent, answer: Data, key: str, started: int) -> None:
-    parts = answer["parts"]
-    if any("failure" in each for each in parts.values()) or parts["needs"]["terminal"]:
-        return
-    if parts["needs"]["backend"] != "local":  # no file says whether Docker is up
-        return
-    fingerprints = _fingerprints(agent, answer["inputs"])
-    # A file that changed meanwhile may have been read before the change. File times lag the clock by a tick.
-    if not any(each and each[0] > started - 20_000_000 for each in fingerprints):
-        with suppress(Failure):  # on a full disk the audit goes on
-            files.write_record(_file(), answer | {"key": key, "at": started, "fingerprints": fingerprints}, 0o600)
 
 
 def _fingerprints(agent: Agent, inputs: dict[str, bool]) -> list[list[int] | None]:

@@ -1,7 +1,6 @@
 """A turn up to its first call: Hermes sets up an agent on the primary model, and builds the whole system prompt."""
 
 from importlib import import_module
-from typing import Any
 
 from hermesctl.base.files import Data
 from hermesctl.bridge.rehearsal import routes
@@ -9,6 +8,11 @@ from hermesctl.bridge.serve import describe, internal
 
 # These bring files into the prompt. The other toolsets take long to look themselves over.
 _OPTIONS = {"enabled_toolsets": ["skills", "memory"], "quiet_mode": True, "platform": "cli"}
+# One opens the log files. The others run programs, for a line about this machine's Python.
+_SKIPPED = (
+    ("hermes_logging", "setup_logging"),
+    *(("tools.env_probe", name) for name in ("get_environment_probe_line", "warm_environment_probe_async")),
+)
 
 
 def answer(request: Data) -> Data:
@@ -18,8 +22,8 @@ def answer(request: Data) -> Data:
         runtime = resolve()
     except (Exception, routes.RefreshDue):
         return {"problem": None}  # the part `routes` says why
-    logs: Any = import_module("hermes_logging")
-    logs.setup_logging = lambda *_, **__: None
+    for module, name in _SKIPPED:
+        setattr(import_module(module), name, lambda *_, **__: "")
     route = {name: runtime.get(name) for name in ("api_key", "base_url", "provider", "api_mode", "command", "args")}
     try:
         if runtime.get("api_key"):

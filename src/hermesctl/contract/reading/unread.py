@@ -7,11 +7,13 @@ from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import reach, ways_in
 from hermesctl.contract.desired import INSTALLER_SETTINGS
+from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.contract.reading.vocabulary import Remark, Vocabulary
 
 # hermes-host sets these on every release, for those that read them.
-_OURS = {
+OURS = {
     ("known_builtin_toolsets",),
+    *(("known_builtin_toolsets", name) for name in (*PLATFORMS, "cron")),
     *(("platforms", name) for name in ways_in.SWITCHES),
     *(key[:length] for key, _ in tree.leaves(reach.SETTINGS | INSTALLER_SETTINGS) for length in (1, 2)),
 }
@@ -23,7 +25,7 @@ def keys(config: Data, known: Vocabulary) -> Iterator[Remark]:
     for name, value in config.items():
         if str(name).isupper():  # the gateway makes a variable of it
             yield from (Remark("config.unread", (name,), each.text) for each in variables([name], known))
-        elif name not in (*known.types, *known.top) and (name,) not in _OURS:
+        elif name not in (*known.types, *known.top) and (name,) not in OURS:
             yield _remark((name,), known, known.top)
         elif isinstance(value, dict):
             yield from _below((name,), value, known, words)
@@ -39,7 +41,7 @@ def _below(path: tree.KeyPath, section: Data, known: Vocabulary, words: set[str]
     for name, value in section.items():
         key = (*path, name)
         is_read = name in siblings or (name in words and not _belongs_elsewhere(key, known))
-        if not (key in _OURS or (name in known.platforms if holds_platforms else is_read)):
+        if not (key in OURS or (name in known.platforms if holds_platforms else is_read)):
             yield _remark(key, known, known.platforms if holds_platforms else siblings)
         elif isinstance(value, dict):
             yield from _below(key, value, known, words)

@@ -17,10 +17,10 @@ class Listener(NamedTuple):
     is_passing: bool  # a tool's own, such as a browser's: on loopback, at a port that the kernel chose
 
 
-def of(gateway: int, *, has_own_group: bool) -> Iterator[Listener]:
+def of(gateway: int, unit: str | None) -> Iterator[Listener]:
     sockets = dict(_sockets(gateway))
     first_free = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
-    for pid in _processes(gateway, has_own_group=has_own_group) if sockets else ():
+    for pid in _processes(gateway, unit) if sockets else ():
         for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
             with suppress(OSError, KeyError):  # it has ended, or is no such socket
                 address, port = sockets[str(descriptor.readlink())]
@@ -37,14 +37,13 @@ def _sockets(pid: int) -> Iterator[tuple[str, tuple[ipaddress.IPv4Address | ipad
                 yield f"socket:[{row[9]}]", (ipaddress.ip_address(packed), int(port, 16))
 
 
-def _processes(gateway: int, *, has_own_group: bool) -> list[int]:
+def _processes(gateway: int, unit: str | None) -> list[int]:
     """Its descendants, and in a unit also those that have lost their parent."""
     children, found = dict[int, list[int]](), [gateway]
-    group = Path(f"/proc/{gateway}/cgroup").read_text()
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             parent = int((entry / "stat").read_text(errors="replace").rpartition(")")[2].split()[1])
-            is_in_the_unit = has_own_group and (entry / "cgroup").read_text() == group
+            is_in_the_unit = unit and f"/{unit}" in (entry / "cgroup").read_text()
             children.setdefault(gateway if is_in_the_unit else parent, []).append(int(entry.name))
     for pid in found:
         found += [child for child in children.pop(pid, ()) if child != gateway]

@@ -6,7 +6,7 @@ from hermesctl.base import redact
 from hermesctl.base.errors import Failure
 from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
-from hermesctl.services import rehearsal
+from hermesctl.services.rehearsal import Rehearsal
 
 
 def remarks(agent: Agent, changed: list[Path]) -> list[str]:
@@ -14,7 +14,7 @@ def remarks(agent: Agent, changed: list[Path]) -> list[str]:
     if not told or not (records.release_file() if agent.is_hosted else agent.launcher).is_file():
         return []
     try:
-        troubles = rehearsal.part(rehearsal.begin(agent, {"prompt": {}})(), "prompt")["troubles"]
+        troubles = Rehearsal(agent, {"prompt": {}}).part("prompt")["troubles"]
         lines = [f"{each['file']} {each['what']}." for each in troubles if Path(each["file"]).resolve() in told]
     except Failure as failure:
         lines = [f"whether Hermes will use the new files is not known. {failure}"]
