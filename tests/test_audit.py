@@ -16,6 +16,7 @@ from hermesctl.contract.findings import CATALOGUE
 from support import tools
 from support.findings import expect, notable, note
 from support.home import CONFIG, KEYS
+from support.releases import on_one_release
 
 ADMINS = {"allow_admin_from": ["1"], "group_allow_admin_from": ["1"]}
 SAFE = yaml.safe_load(CONFIG) | {
@@ -55,6 +56,7 @@ def test_a_safe_setup_passes_and_the_audit_changes_nothing(home):
     assert snapshot() == before
 
 
+@on_one_release
 def test_the_bug_in_sqlite_is_named_only_for_a_database_in_wal_mode(home):
     def is_named(mode):
         with closing(sqlite3.connect(home.path / "state.db")) as database:
@@ -202,6 +204,7 @@ def test_faults_in_the_home(home, release):
     assert ("stale was made" in str(findings)) == (release == "0.19.0")
 
 
+@on_one_release
 def test_a_gateway_from_another_home_or_release_or_twice(home, tmp_path):
     def gateway(hermes_home):
         command = [tmp_path / "other/bin/python", "-c", "input()", "hermes", "gateway", "run"]
@@ -242,6 +245,7 @@ def test_deep_calls_models_and_starts_servers(home, scripted):
     assert "good" not in str(findings)
 
 
+@on_one_release
 def test_a_check_that_cannot_run_fails_and_names_the_missing_call(home):
     home.write("../patch/sitecustomize.py", "import hermes_cli.tools_config as moved\ndel moved._get_platform_tools\n")
     home.env["PYTHONPATH"] = home.path.parent / "patch"

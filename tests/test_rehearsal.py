@@ -4,7 +4,6 @@ import json
 import os
 import re
 
-import pytest
 import yaml
 
 from hermes_host.declaration.pins import releases
@@ -13,9 +12,9 @@ from hermesctl.contract import ways_in
 from support import declare, findings, tools
 from support.findings import expect
 from support.home import CONFIG, URL
+from support.releases import on_one_release
 
 TELEGRAM = "TELEGRAM_BOT_TOKEN=1:token-of-the-bot\nTELEGRAM_ALLOWED_USERS=1001\nTELEGRAM_HOME_CHANNEL=1001\n"
-only_once = pytest.mark.parametrize("release", ["0.19.0"], scope="session")
 
 
 def plant(home, config=None, env="", **files):
@@ -173,7 +172,7 @@ def test_no_variable_in_the_agents_own_file_gives_a_guest_more(home, release):
     assert set(releases.known_to(release).vocabulary.platforms) <= {*ways_in.SWITCHES, "telegram", "discord"}
 
 
-@only_once
+@on_one_release
 def test_what_plugins_and_variables_add_for_a_guest_is_seen(home):
     code = "def register(ctx):\n    ctx.register_tool('shell', 'web', {'name': 'shell'}, lambda *a, **k: '')\n"
     config = {"plugins": {"enabled": ["sly", "busy"]}, "platform_toolsets": {"telegram": ["web"]}}
@@ -194,7 +193,7 @@ def test_what_plugins_and_variables_add_for_a_guest_is_seen(home):
     )
 
 
-@only_once
+@on_one_release
 def test_what_would_hang_fails_and_says_where(home):
     hurry = "import threading\nTimer = threading.Timer\nthreading.Timer = lambda s, f: Timer(min(s, 6), f)\n"
     files = {"plugins/slow/plugin.yaml": "name: slow", "plugins/slow/__init__.py": "import time\ntime.sleep(600)"}
@@ -209,7 +208,7 @@ def test_what_would_hang_fails_and_says_where(home):
         expect(everything(home), f"fail .*{name}.* (is a pipe|is not a plain file)")
 
 
-@only_once
+@on_one_release
 def test_a_damaged_store_a_file_for_a_folder_and_a_chain_that_leads_nowhere(home):
     config = {"model": {"provider": "nosuch"}, "fallback_providers": []}
     plant(home, config, **{"cron/jobs.json": '{"jobs": [', "sessions": "", "pairing/telegram-approved.json": {"5": {}}})
@@ -244,7 +243,7 @@ def test_a_filter_must_do_what_it_looks_like(home):
     ]
 
 
-@only_once
+@on_one_release
 def test_sync_says_when_it_takes_in_a_soul_that_hermes_drops_and_show_lists_side_routes(home, tmp_path):
     plant(home, {"delegation": {"provider": "openrouter", "model": "dear"}})
     script = """git init -q --bare remote.git; git clone -q remote.git mine 2>&-; git clone -q remote.git brain 2>&-

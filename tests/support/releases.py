@@ -7,6 +7,8 @@ import shutil
 import sys
 from pathlib import Path
 
+import pytest
+
 from hermes_host.declaration import pins
 from hermesctl.base import files
 from support import tools
@@ -35,3 +37,6 @@ def venv(version):
         tools.run("uv", "pip", "sync", "--require-hashes", "--compile-bytecode", "--python", folder, LOCKS[version])
 
     return cached(f"hermes-{version}", LOCKS[version].read_text(), install)
+
+
+on_one_release = pytest.mark.parametrize("release", [pins.PYPI_RELEASE], scope="session")  # where they cannot differ

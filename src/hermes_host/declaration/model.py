@@ -146,7 +146,7 @@ class Tools(Section):
     ripgrep: bool = True
     """`rg`, which Hermes searches files with."""
     ffmpeg: bool = True
-    """For voice messages and video."""
+    """For converting audio and video. Speech to text also needs a provider, as no local one is installed."""
     jq: bool = True
     """`jq`."""
     fd: bool = True
