@@ -93,8 +93,8 @@ def read_json(path: Path) -> Data:
     return data if isinstance(data, dict) else {}
 
 
-def write_json(path: Path, data: Data, mode: int = 0o600) -> None:
-    write(path, json.dumps(data, indent=1) + "\n", mode)
+def write_json(path: Path, data: Data, mode: int = 0o600, group: int = -1) -> None:
+    write(path, json.dumps(data, indent=1) + "\n", mode, group)
 
 
 def read_record(path: Path) -> Data:
@@ -117,9 +117,9 @@ def read_ledger(path: Path, **shapes: Any) -> Data:
     return {name: value for name, value in read_record(path).items() if fits(name, value)}
 
 
-def write_record(path: Path, record: Data, mode: int = 0o644) -> None:
+def write_record(path: Path, record: Data, mode: int = 0o644, group: int = -1) -> None:
     if not path.exists() or digest(read_record(path)) != digest(record):  # to Python, 1 equals True
-        write_json(path, {"schema": SCHEMA, **record}, mode)
+        write_json(path, {"schema": SCHEMA, **record}, mode, group)
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """What the owner has accepted although nobody declared it: by kind, each name with a digest of its content."""
 
-import json
-
 from hermesctl.base import files, tree
 from hermesctl.contract import layout
 from hermesctl.hermes.agent import Agent
@@ -17,8 +15,7 @@ def read() -> dict[str, dict[str, str]]:
 
 def write(hosted: Agent, approved: dict[str, dict[str, str]]) -> None:
     """A weak password can be guessed from its digest, so only root and the agent can read these."""
-    files.read_record(path := layout.STATE / _FILE)  # it refuses a newer format
-    files.write(path, json.dumps({"schema": files.SCHEMA, **approved}), 0o640, hosted.user.pw_gid)
+    files.write_record(layout.STATE / _FILE, approved, 0o640, hosted.user.pw_gid)
 
 
 def add_settings(hosted: Agent, values: dict[tree.KeyPath, object]) -> None:

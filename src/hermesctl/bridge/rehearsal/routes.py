@@ -98,9 +98,9 @@ def _side_tasks(config: Data) -> Iterator[Route]:
 
 
 def _jobs(config: Data, jobs: list[Data]) -> Iterator[Route]:
-    entries = {"cron": models.cron_rules(config)["for_all_jobs"]}
-    entries |= {f"the cron job {job.get('name')}": job for job in jobs if not job.get("no_agent")}
-    for use, entry in entries.items():
+    entries = [("cron", models.cron_rules(config)["for_all_jobs"])]
+    entries += [(f"the cron job {job.get('name')}", job) for job in jobs if not job.get("no_agent")]
+    for use, entry in entries:
         if entry.get("provider") or entry.get("base_url") or entry.get("model"):
             where = {"requested": entry.get("provider"), "explicit_base_url": entry.get("base_url")}
             yield use, entry, partial(_runtime, target_model=entry.get("model"), **where)

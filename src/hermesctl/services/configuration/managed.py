@@ -1,6 +1,5 @@
 """Hermes' managed scope. Both files are wholly ours."""
 
-import json
 from pathlib import Path
 
 from hermesctl.base import envfile, files, redact
@@ -46,10 +45,10 @@ def changed_secrets(hosted: Agent) -> list[str]:
 def _keep_digests(hosted: Agent, run: Run) -> None:
     """A weak password can be guessed from its digest, so only those who can read the secrets can read these."""
     record = {"digests": {name: files.digest(value) for name, value in run.secrets.items()}}
-    if files.read_record(_digests_file()) != record:
-        run.has_stale_records |= run.check
-        if not run.check:
-            files.write(_digests_file(), json.dumps({"schema": files.SCHEMA, **record}), 0o640, hosted.user.pw_gid)
+    if run.check:
+        run.keep(_digests_file(), record)
+    else:
+        files.write_record(_digests_file(), record, 0o640, hosted.user.pw_gid)
 
 
 def _digests_file() -> Path:
