@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
@@ -205,21 +205,22 @@ def test_faults_in_the_home(home, release):
 
 
 @on_one_release
-def test_a_gateway_from_another_home_or_release_or_twice(home, tmp_path):
+def test_a_gateway_from_another_home_or_release_or_twice(home, apart, tmp_path):
+    @contextmanager
     def gateway(hermes_home):
-        command = [tmp_path / "other/bin/python", "-c", "input()", "hermes", "gateway", "run"]
-        return subprocess.Popen(
-            command,
-            executable="/usr/bin/python3",
-            env={"HERMES_HOME": hermes_home, "PYTHONHOME": "/usr"},
-            stdin=subprocess.PIPE,
-        )
+        """Gives its process id."""
+        code = "import os; print(os.getpid(), flush=True); input()"
+        become = ("bash", "-c", 'exec -a "$0" /usr/bin/python3 "$@"', tmp_path / "other/bin/python")
+        command = [*home.inside, *become, "-c", code, "hermes", "gateway", "run"]
+        env = {"HERMES_HOME": hermes_home, "PYTHONHOME": "/usr", "PATH": os.environ["PATH"]}
+        with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            yield int(process.stdout.readline())
 
     with gateway(tmp_path):
         expect(home.audit()[1], "gateway.elsewhere: The gateway's home is")
     with gateway(home.path) as first, gateway(home.path):
         state = {"state": "retrying", "error_message": "The token `1:BAD` was rejected"}
-        home.write("gateway_state.json", {"pid": first.pid, "platforms": {"telegram": state}})
+        home.write("gateway_state.json", {"pid": first, "platforms": {"telegram": state}})
         findings = home.audit()[1]
     expect(
         findings, "gateway.duplicate", "gateway.elsewhere: .*other/bin", "gateway.disconnected: telegram is retrying"

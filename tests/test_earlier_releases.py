@@ -9,7 +9,7 @@ from support.lab import HOME, Lab
 
 RELEASES = ["a9acddc"]
 PRECIOUS = f"""cd {HOME}; cat memories/MEMORY.md hermes-host/undo.json hermes-host/broken.json ~/.ssh/id_ed25519.pub
-cat hermes-host/cron.json /var/lib/hermes-host/approved.json /var/lib/hermes-host/release.json; ls /opt/hermes/*"""
+cat hermes-host/cron.json /var/lib/hermes-host/release.json; ls /opt/hermes/*"""
 
 pytestmark = pytest.mark.slow
 

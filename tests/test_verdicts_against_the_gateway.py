@@ -3,10 +3,7 @@
 import os
 import random
 import re
-import signal
 import socket
-import subprocess
-from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import pytest
@@ -14,6 +11,7 @@ import yaml
 
 from hermes_host.commands.trial.scripted.model import SIGNATURE
 from hermesctl.base import envfile, files, tree
+from support import tools
 from support.findings import expect
 from support.home import URL
 from support.lab import eventually
@@ -84,16 +82,12 @@ def plant(home, chosen):
     home.write(".env", envfile.render(variables))
 
 
-@contextmanager
-def gateway(home):
-    env = {name: str(value) for name, value in home.env.items()}
-    with subprocess.Popen([home.venv / "bin/hermes", "gateway", "run"], env=env, cwd=home.path.parent) as process:
-        try:
-            state = home.path / "gateway_state.json"
-            eventually(lambda: tree.get(files.read_json(state), ("platforms", "telegram", "state")) == "connected")
-            yield
-        finally:
-            process.send_signal(signal.SIGKILL)
+def start_the_gateway(home):
+    """It ends with its namespace."""
+    command = ("setsid", "--fork", "sh", "-c", 'cd; exec hermes gateway run >"$HOME/gateway.out" 2>&1')
+    tools.run(*home.inside, *command, env=home.env)
+    state = home.path / "gateway_state.json"
+    eventually(lambda: tree.get(files.read_json(state), ("platforms", "telegram", "state")) == "connected")
 
 
 def what_it_does(home, scripted):
@@ -138,16 +132,16 @@ def what_the_audit_says(home):
 
 
 @pytest.mark.parametrize("round_", [0, 1])
-def test_the_verdict_is_what_the_live_gateway_does(home, scripted, release, round_):
+def test_the_verdict_is_what_the_live_gateway_does(home, apart, scripted, release, round_):
     # One shuffle for all rounds and releases, so that they plant different things.
     place = 2 * ["0.19.0", "0.21.5", "0.22.2"].index(release) + round_
     chance = random.Random(int(os.environ.get("REHEARSAL_SEED", 1)))
     chosen = [chance.sample(each, len(each))[place % len(each)] for each in PLANTS.values()]
     api = {"API_SERVER_KEY": "0123456789abcdef" * 2, "API_SERVER_PORT": str(PORT + 1)} if round_ else {}
     plant(home, [*chosen, (".env", api)])
-    with gateway(home):
-        done = what_it_does(home, scripted)
-        assert what_the_audit_says(home) == done, chosen
-        if api:  # the process keeps a platform, and its port, that the files have lost
-            home.write(".env", envfile.without(files.read_text(home.path / ".env"), api))
-            expect(home.audit()[1], "gateway.stale: .* has started api_server", f"access.port: .* port {PORT + 1}")
+    start_the_gateway(home)
+    done = what_it_does(home, scripted)
+    assert what_the_audit_says(home) == done, chosen
+    if api:  # the process keeps a platform, and its port, that the files have lost
+        home.write(".env", envfile.without(files.read_text(home.path / ".env"), api))
+        expect(home.audit()[1], "gateway.stale: .* has started api_server", f"access.port: .* port {PORT + 1}")

@@ -88,6 +88,18 @@ def home(tmp_path, hermes_venv, scripted):
 
 
 @pytest.fixture
+def apart(home):
+    """A home whose processes have a namespace to themselves, as other tests' audits would see its gateway."""
+    first = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", "echo; exec sleep infinity")
+    with subprocess.Popen(first, stdout=subprocess.PIPE) as keeper:
+        keeper.stdout.readline()
+        spaces = f"/proc/{keeper.pid}/ns"
+        home.inside = ("nsenter", f"--pid={spaces}/pid_for_children", f"--mount={spaces}/mnt", f"--wd={tools.ROOT}")
+        yield home
+        keeper.kill()
+
+
+@pytest.fixture
 def machine(root, tmp_path, monkeypatch):
     return Machine(tmp_path, monkeypatch)
 

@@ -33,6 +33,7 @@ class Home:
     def __init__(self, folder, venv):
         self.path, self.venv = folder / "home", venv
         self.config_file = self.path / "config.yaml"
+        self.inside = ()  # the start of a command line
         self.env = {
             "HOME": folder,
             "HERMES_HOME": self.path,
@@ -73,7 +74,9 @@ class Home:
 
     def audit(self, line=""):
         """The exit status, and the findings that are more than information."""
-        result = self._checked(tools.attempt("scripts/hermesctl", "audit", "--json", *line.split(), env=self.env))
+        result = self._checked(
+            tools.attempt(*self.inside, "scripts/hermesctl", "audit", "--json", *line.split(), env=self.env)
+        )
         return result.returncode, findings.notable(result.stdout)
 
     def _checked(self, result):

@@ -18,11 +18,15 @@ HOME = "/home/hermes/.hermes"
 DISCORD_PORT = 18090
 DISCORD_OWNER, DISCORD_CHANNEL = "100000000000000001", "100000000000000003"
 
+# Tests poll with this, and importing an HTTP client each time took a tenth of their work.
 _CONTROL = """
-import json, sys
-sys.path.append("/usr/local/bin/scripted")
-from scripted.__main__ import control
-print(json.dumps(control(sys.argv[1], int(sys.argv[2]), **json.loads(sys.argv[3]))))
+import _socket, sys
+action, port, body = sys.argv[1:]
+line = _socket.socket()
+line.connect(("127.0.0.1", int(port)))
+head = f"POST /control/{action} HTTP/1.0\\r\\nContent-Type: application/json\\r\\nContent-Length: {len(body)}"
+line.sendall(f"{head}\\r\\n\\r\\n{body}".encode())
+sys.stdout.buffer.write(b"".join(iter(lambda: line.recv(65536), b"")).partition(b"\\r\\n\\r\\n")[2])
 """
 _IN_HERMES = """
 import os, sys
@@ -127,7 +131,7 @@ class Lab:
         return self.sh(f"systemctl show --value --property={name} hermes-gateway")
 
     def control(self, action, port=18080, /, **arguments):
-        return json.loads(self.container.run("python3", "-c", _CONTROL, action, str(port), json.dumps(arguments)))
+        return json.loads(self.container.run("python3", "-ISc", _CONTROL, action, str(port), json.dumps(arguments)))
 
     def script(self, **by_model):
         self._scripted = bool(by_model)
