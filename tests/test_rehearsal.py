@@ -228,6 +228,15 @@ def test_a_bot_that_would_answer_nobody_or_only_with_errors(home):
     assert "info access.effective: api_server" not in str(found)  # it has no key
 
 
+def test_no_sandbox_is_started(home, tmp_path):
+    home.write("../bin/docker", f'#!/bin/sh\necho "$1" >> {tmp_path}/asked')
+    (tmp_path / "bin/docker").chmod(0o700)
+    home.env["PATH"] = f"{tmp_path}/bin:{home.env['PATH']}"
+    plant(home, {"terminal": {"backend": "docker"}})
+    assert [each for each in everything(home) if each.startswith("fail")] == []
+    assert set((tmp_path / "asked").read_text().split()) == {"version"}
+
+
 def test_a_filter_must_do_what_it_looks_like(home):
     def server(**tools_):
         return {"command": "python", "args": [str(tools.ROOT / "tests/support/guest/mcp_server.py")], "tools": tools_}

@@ -14,6 +14,7 @@ def test_what_nobody_declared_is_reported_until_its_content_is_approved(lab):
     lab.sh("hermes config set timezone UTC; hermes cron create 'every 9d' hi --name own --deliver telegram")
     own = ["undeclared.env: OWN.", "undeclared.plugin: own.", "undeclared.skill: own."]
     assert reported() == ["undeclared.config: timezone.", *own]
+    assert "info undeclared.cron: Nobody declared or approved: own." in lab.sh("hermesctl audit")
     assert "Only root" in lab.ssh("runuser", "-u", "hermes", "hermesctl", "approve").stderr
     assert "Write cron:own or plugin:own" in lab.ssh("hermesctl", "approve", "own").stderr
     assert lab.sh("hermesctl approve timezone") == "Approved: config timezone"

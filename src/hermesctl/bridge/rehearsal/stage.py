@@ -10,8 +10,8 @@ import stat
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from importlib.util import source_from_cache
 from pathlib import Path
@@ -46,6 +46,22 @@ def go_offline() -> None:
             raise PermissionError(errno.EPERM, "a rehearsal calls nobody")
 
     sys.addaudithook(refuse)
+
+
+@contextmanager
+def without_programs() -> Iterator[None]:
+    """A program is beyond the reach of the other guards."""
+    is_refused = True
+
+    def refuse(event: str, _: tuple[Any, ...]) -> None:
+        if is_refused and event in ("subprocess.Popen", "os.system", "os.posix_spawn"):
+            raise PermissionError(errno.EPERM, "a rehearsal starts no program here")
+
+    sys.addaudithook(refuse)  # a hook cannot be taken back
+    try:
+        yield
+    finally:
+        is_refused = False
 
 
 def depends_on(path: object, *, is_listed: bool = False) -> None:

@@ -3,16 +3,11 @@
 from importlib import import_module
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.rehearsal import routes
+from hermesctl.bridge.rehearsal import routes, stage
 from hermesctl.bridge.serve import describe, internal
 
 # These bring files into the prompt. The other toolsets take long to look themselves over.
 _OPTIONS = {"enabled_toolsets": ["skills", "memory"], "quiet_mode": True, "platform": "cli"}
-# One opens the log files. The others run programs, for a line about this machine's Python.
-_SKIPPED = (
-    ("hermes_logging", "setup_logging"),
-    *(("tools.env_probe", name) for name in ("get_environment_probe_line", "warm_environment_probe_async")),
-)
 
 
 def answer(request: Data) -> Data:
@@ -22,12 +17,12 @@ def answer(request: Data) -> Data:
         runtime = resolve()
     except (Exception, routes.RefreshDue):
         return {"problem": None}  # the part `routes` says why
-    for module, name in _SKIPPED:
-        setattr(import_module(module), name, lambda *_, **__: "")
+    import_module("hermes_logging").setup_logging = lambda *_, **__: None  # type: ignore[attr-defined]
     route = {name: runtime.get(name) for name in ("api_key", "base_url", "provider", "api_mode", "command", "args")}
     try:
-        if runtime.get("api_key"):
-            make(model=routes.primary(config)["model"] or "", **route, **_OPTIONS)._build_system_prompt()
+        with stage.without_programs():  # to describe a sandbox in the prompt, Hermes would start one
+            if runtime.get("api_key"):
+                make(model=routes.primary(config)["model"] or "", **route, **_OPTIONS)._build_system_prompt()
     except routes.RefreshDue:
         pass
     except Exception as error:
