@@ -6,6 +6,7 @@ import stat
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from hermesctl import bridge
 from hermesctl.base import files
@@ -76,19 +77,25 @@ def _of_the_gateway(agent: Agent) -> dict[str, str]:
     return {name: value for name, value in variables.items() if name and not name.startswith(_NOT_TAKEN)}
 
 
-def _fingerprints(agent: Agent, inputs: dict[str, bool]) -> list[list[int] | None]:
+def _fingerprints(agent: Agent, inputs: dict[str, bool]) -> list[list[Any] | None]:
     with agent.acting():
         return [_fingerprint(name, is_listed=is_listed) for name, is_listed in inputs.items()]
 
 
-def _fingerprint(path: Path | str, *, is_listed: bool) -> list[int] | None:
+def _fingerprint(path: Path | str, *, is_listed: bool) -> list[Any] | None:
+    """The first number is the time of the last change that matters."""
     try:
         found = os.stat(path)  # noqa: PTH116 - there are thousands
+        identity = [found.st_ino, found.st_mode, found.st_uid, found.st_gid]
+        if not stat.S_ISDIR(found.st_mode):
+            return [found.st_ctime_ns, *identity]
+        # Hermes writes into its home all the time, and sets the mode of its folders anew at each start.
+        # Only the entries matter, and only if they were read. Anyone may set the time back, so they are compared too.
+        if is_listed:
+            return [found.st_mtime_ns, *identity, files.digest(sorted(os.listdir(path)))]  # noqa: PTH208
     except (OSError, ValueError):
         return None
-    # The gateway writes into its home all the time, which matters only for a folder whose entries were read.
-    changed = found.st_ctime_ns if is_listed or not stat.S_ISDIR(found.st_mode) else 0
-    return [changed, found.st_ino, found.st_mode, found.st_uid]
+    return [0, *identity]
 
 
 def _file() -> Path:
