@@ -10,7 +10,7 @@ from hermesctl.base import envfile
 from hermesctl.contract import providers
 from hermesctl.resources.cron_jobs import _ALSO_ACTED_ON
 from support import known, tools
-from support.declare import desired
+from support.declare import desired, problems
 from support.releases import LOCKS
 
 
@@ -71,3 +71,11 @@ def test_a_declared_job_is_compared_in_each_field_that_the_scheduler_reads(herme
     its_own_records = r"id|execution_id|schedule_display|failure_streak|preflight_alerted|(last|manual_run)_.*|.*_claim"
     assert "workdir" in read
     assert [name for name in read - compared if not re.fullmatch(its_own_records, name)] == []
+
+
+def test_validate_refuses_the_windows_that_hermes_refuses(hermes_venv, loopback_only, tmp_path):
+    code = "from agent.model_metadata import MINIMUM_CONTEXT_LENGTH as least; print(least)"
+    least = in_hermes(hermes_venv, tmp_path, code)
+    assert problems(config={"model": {"context_length": least}}) == []
+    [refusal] = problems(config={"model": {"context_length": least - 1}})
+    assert (refusal.is_warning, "would answer no message" in refusal.message) == (False, True)

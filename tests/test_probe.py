@@ -2,7 +2,7 @@
 
 import json
 
-from support.home import KEYS, URL
+from support.home import CONFIG, KEYS, URL
 
 REGION = {"status": 400, "body": {"error": {"type": "server_error", "message": "This model requires Global regions"}}}
 
@@ -14,7 +14,7 @@ def statuses(result):
 def test_each_slot_gets_one_call_with_its_own_key_and_wire_format(home, scripted, release):
     result = home.switch("probe --json")
     assert (result.returncode, statuses(result)) == (0, ["ok"] * 5)
-    assert set(json.loads(result.stdout)["probes"][0]) == {"provider", "model", "status", "seconds", "detail"}
+    assert set(json.loads(result.stdout)["probes"][0]) == {"provider", "model", "status", "seconds", "detail", "tokens"}
     go = ("/go/v1/chat/completions", KEYS["OPENCODE_GO_API_KEY"])
     assert sorted((call["model"], call["path"], call["key"]) for call in scripted.model.calls()) == [
         ("glm-5.3", *go),
@@ -23,7 +23,7 @@ def test_each_slot_gets_one_call_with_its_own_key_and_wire_format(home, scripted
         ("lab-model", "/lab/v1/chat/completions", KEYS["LAB_KEY"]),
         ("qwen3.8-max", *go) if release == "0.19.0" else ("qwen3.8-max", "/go/v1/messages", go[1]),
     ]
-    assert not any(call["tools"] for call in scripted.model.calls())
+    assert [call["tools"] for call in scripted.model.calls()] == [["note"]] * 5
     assert home.switch("set qwen3.8-max").returncode == 0
     assert [call["path"] for call in scripted.model.calls(5) if call["model"] == "qwen3.8-max"] == ["/go/v1/messages"]
 
@@ -63,14 +63,15 @@ def test_a_hang_a_missing_key_and_a_missing_login(home, scripted):
     assert "hermes auth add openai-codex" in result.stdout
 
 
-def test_a_refresh_token_is_never_spent(home, scripted):
+def test_a_login_that_is_due_skips_only_its_own_entry_and_is_never_refreshed(home, scripted):
     home.log_in(valid_for=30)
     login = (home.path / "auth.json").read_text()
-    assert statuses(home.switch("probe gpt-6-luna --json")) == ["skipped"]
-    home.switch("set kimi-k3 --no-probe")
-    assert statuses(home.switch("probe gpt-6-luna --json")) == ["skipped"]
+    home.write("config.yaml", CONFIG.partition("  - {provider: opencode-go, model: glm")[0])
+    assert statuses(home.switch("probe --json")) == ["skipped", "ok"]
+    assert statuses(home.switch("probe --full --json")) == ["skipped", "ok"]
+    assert statuses(home.switch("set kimi-k3 --json")) == ["ok", "skipped"]
     assert (home.path / "auth.json").read_text() == login
-    assert scripted.model.calls() == []
+    assert {call["model"] for call in scripted.model.calls()} == {"kimi-k3"}
 
 
 def test_a_credential_that_hermes_has_set_aside_is_a_quota(home):

@@ -16,7 +16,7 @@ from hermesctl.hermes import interpreter
 from support import tools
 from support.home import CONFIG, KEYS, URL
 
-DOWN = {"status": 503, "body": {}}
+DOWN = {"status": 503, "body": {}, "headers": {"Retry-After": "3600"}}
 CHAIN_KEYS = ("model", "fallback_providers", "fallback_model")
 SHAPES = {
     "string": "# ── ключ ──\nmodel: old  # note\nb: 0.50\n",
@@ -108,10 +108,13 @@ def test_it_says_what_will_not_follow(home, release):
     jobs = [{"name": "pin", "model": "m"}, {"name": "old", "model_snapshot": "gpt-6-luna"}, {"name": "free"}]
     home.write("cron/jobs.json", {"jobs": [*jobs, {"name": "script", "no_agent": True, "model": "m"}]})
     home.write("sessions/sessions.json", {"_note": "text", "dm:1": {"model_override": {"model": "m"}}, "dm:2": {}})
+    sides = "auxiliary: {vision: {model: m}, compression: {provider: auto}}\ndelegation: {provider: opencode-go}\n"
+    home.write("config.yaml", CONFIG + sides)
     warnings = json.loads(home.switch("set kimi-k3 --no-probe --json").stdout)["warnings"]
     assert [text.partition(" will")[0] for text in warnings] == [
         "The cron job pin",
         *(["The cron job old"] if release == "0.19.0" else []),  # later releases read no snapshot
+        "The side task auxiliary.vision",
         "The chat dm:1",
     ]
 

@@ -5,10 +5,23 @@ import json
 import pytest
 
 from hermesctl.services.models import verdict
+from support import tools
+
+CLASSIFY = """
+import json, sys, httpx, openai
+from agent.error_classifier import classify_api_error
+client, request = openai.OpenAI(api_key="a"), httpx.Request("POST", "http://127.0.0.1")
+replies = [httpx.Response(each["status"], text=each["body"], request=request) for each in json.load(sys.stdin)]
+print(json.dumps([classify_api_error(client._make_status_error_from_response(each)).reason.value for each in replies]))
+"""
 
 
 def go(kind, message="no", **more):
     return {"type": "error", "error": {"type": kind, "message": message}, **more}
+
+
+def said(message):
+    return {"error": {"message": message}}
 
 
 def stream(*events):
@@ -43,11 +56,23 @@ def delta(**content):
         (200, stream(delta(content="po"), {"error": {"code": "429", "message": "no"}, "choices": []}), "quota"),
         (200, stream({"type": "response.failed", "response": {"error": {"code": "server_error"}}}), "unavailable"),
         (200, stream(go("overloaded_error")), "unavailable"),
-        (200, stream(delta(content=" "), delta(reasoning_content="hm")), "bad-reply"),
-        (200, stream({"type": "response.reasoning_text.done", "text": "hm"}), "bad-reply"),
-        (200, "<html>Sign in</html>", "bad-reply"),
-        (200, stream(delta(content="pong")), "ok"),
-        (200, {"candidates": [{"content": {"parts": [{"text": "pong"}]}}]}, "ok"),
+        (200, {"choices": None, "base_resp": {"status_code": 1008, "status_msg": "balance exhausted"}}, "quota"),
+        (400, said("Your API key has been revoked."), "auth"),
+        (400, said("No such model: x"), "entitlement"),
+        (400, said("The model x has been decommissioned."), "entitlement"),
+        (403, said("This account has been suspended."), "auth"),
+        (403, said("Your project does not have access to model x."), "entitlement"),
+        (404, said("We know nothing of x."), "entitlement"),
+        # None of these may be remembered as broken.
+        (400, said("The model x is not available right now."), "unavailable"),
+        (404, said("Model x is not loaded."), "unavailable"),
+        (404, said("No endpoints found that support tool use."), "bad-reply"),
+        (404, said("Invalid URL (POST /chat/completions)"), "unavailable"),
+        (404, said("File Not Found"), "unavailable"),
+        (404, {"detail": "Not Found"}, "unavailable"),
+        (401, go("ModelError", "Model x is not supported for format anthropic"), "bad-reply"),
+        (429, said("We are overloaded."), "unavailable"),
+        (500, said("tools param requires --jinja flag"), "bad-reply"),
     ],
 )
 def test_status(status, body, expected):
@@ -55,13 +80,30 @@ def test_status(status, body, expected):
 
 
 @pytest.mark.parametrize(
-    ("body", "retry_after", "said"),
+    ("body", "retry_after", "text"),
     [
         ({"error": {"type": "usage_limit_reached", "resets_at": 86400}}, None, "the limit resets at 1970-01-02 00:00"),
         (go("GoUsageLimitError", metadata={"limitName": "weekly"}), "3600", "the weekly limit resets at 1970-01-01 01"),
         ({}, "Fri, 02 Jan 1970 03:00:00 GMT", "resets at 1970-01-02 03:00 UTC"),
     ],
 )
-def test_a_quota_says_when_it_resets(monkeypatch, body, retry_after, said):
+def test_a_quota_says_when_it_resets(monkeypatch, body, retry_after, text):
     monkeypatch.setattr("time.time", lambda: 0)
-    assert said in verdict.of({"status": 429, "body": json.dumps(body), "retry_after": retry_after})[1]
+    assert text in verdict.of({"status": 429, "body": json.dumps(body), "retry_after": retry_after})[1]
+
+
+def with_hermes_classifier(venv, home, replies):
+    reasons = tools.run(venv / "bin/python", "-c", CLASSIFY, stdin=json.dumps(replies), env={"HERMES_HOME": home})
+    return [verdict.of(each | {"reason": reason})[0] for each, reason in zip(replies, json.loads(reasons), strict=True)]
+
+
+def test_reported_errors_of_real_providers(shared, hermes_venv, loopback_only, tmp_path):
+    cases = json.loads((shared / "cases/models/provider-errors.json").read_text())
+    cases = [each for each in cases if each["right"] != "ok"]  # whether a reply is an answer is for Hermes to say
+    found = with_hermes_classifier(hermes_venv, tmp_path, cases)
+    assert {each["name"]: got for each, got in zip(cases, found, strict=True) if got != each["right"]} == {}
+
+
+def test_hermes_classifier_knows_a_wording_that_we_do_not(hermes_venv, loopback_only, tmp_path):
+    reply = {"status": 400, "body": json.dumps(said("Payment required."))}
+    assert (verdict.of(reply)[0], *with_hermes_classifier(hermes_venv, tmp_path, [reply])) == ("bad-reply", "quota")

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
+from hermesctl import resources
 from hermesctl.base import process, typed
 from hermesctl.base.run import Run
 from hermesctl.commands import converge
@@ -42,7 +43,7 @@ class Machine:
         apt._installed.cache_clear()
         self.commands = []
         run = Run(check=check, prove=self.prove, **options)
-        converge.apply_and_keep(task, "role", run)
+        resources.apply_and_keep(task, "role", run)
         run.said, run.commands = [self.plain(change.what) for change in run.changes], self.commands
         return run
 

@@ -14,8 +14,8 @@ def test_a_switch_changes_who_answers_and_a_converge_respects_it(lab):
     # Now both sides have changed it.
     lab.settings["hermes_models"][0]["model"] = "glm-5.3"
     lab.settings["hermes_broken_models"] = [{"provider": "opencode-go", "model": "old", "reason": "not in my plan"}]
-    lab.script(**{"glm-5.3": {"status": 503, "body": {}}})
-    assert "must pass a probe. Refused: glm-5.3" in lab.playbook(tags="config").text
+    lab.script(**{"glm-5.3": {"status": 401, "body": {}}})
+    assert "the primary fails. glm-5.3" in lab.playbook(tags="config").text
     assert lab.config()["model"]["default"] == "spare"
     lab.script()
     lab.converge(tags="config")

@@ -4,16 +4,19 @@ from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Model
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Code, Key, suggest
+from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import providers
 from hermesctl.contract.chain import CHAIN_KEYS, Route, named_endpoint, plain_provider
 from hermesctl.contract.desired import BrokenModel
 
 _REASON = "comes from hermes_models. Set it there."
+_SMALLEST_WINDOW = 64_000  # a test compares it with each release
 
 
 def add(draft: Draft) -> list[Route]:
     draft.reserved_keys |= dict.fromkeys(CHAIN_KEYS, _REASON)
+    _check_the_window(draft)
     routes: list[Route] = []
     for index, entry in enumerate(entries(draft)):
         key = ("hermes_models", index)
@@ -66,6 +69,21 @@ def proper_name(draft: Draft, name: str) -> str:
     if has_address or named_endpoint(draft.declaration.config, name) is not None:
         return name
     return name.lower() if name.lower() in draft.known.providers else draft.known.aliases.get(name.lower(), name)
+
+
+def _check_the_window(draft: Draft) -> None:
+    config = draft.declaration.config
+    written = str(tree.get(config, ("model", "context_length"), "")).strip()
+    # With these, some releases accept less. The converge's probe then decides.
+    may_be_less = entries(draft)[0].provider == "lmstudio" or any(
+        key[-1] in ("minimum_tool_context_length", "ollama_num_ctx") for key, _ in tree.leaves(config)
+    )
+    if written.isdecimal() and 0 < int(written) < _SMALLEST_WINDOW and not may_be_less:
+        draft.refuse(
+            ("hermes_config", "model", "context_length"),
+            f"is below the {_SMALLEST_WINDOW} tokens that Hermes needs, so it would answer no message. "
+            "Give the model a larger window, or choose another.",
+        )
 
 
 def _built_in(draft: Draft, key: Key, entry: Model) -> Route:

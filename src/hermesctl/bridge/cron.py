@@ -16,6 +16,8 @@ def answer(request: Data) -> Data:
     # With a snapshot of the model, Hermes would skip the job after the next switch.
     import_module("cron.jobs")._compute_provider_model_snapshots = lambda *_, **__: (None, None)  # type: ignore[attr-defined]
     with internal("_jobs_lock", "cron.jobs")():
+        if removed := request.get("put_back"):
+            internal("save_jobs", "cron.jobs")([*internal("load_jobs", "cron.jobs")(), *removed])
         for name, wanted in request["jobs"].items():
             try:
                 _reconcile(name, wanted)

@@ -16,6 +16,8 @@ class _RefreshDue(BaseException):
 def answer(request: Data) -> Data:
     if "name_of" in request:
         return {"name": proper_name(request["name_of"])}
+    if "variables_of" in request:
+        return {"variables": {name: _variables_of(name) for name in request["variables_of"]}}
     if "list" in request:
         return {"models": _models(request["list"])}
     config = internal("load_config", "hermes_cli.config")()
@@ -42,6 +44,11 @@ def proper_name(provider: str) -> str | None:
     with suppress(Exception):
         return str(resolve(provider))
     return None
+
+
+def _variables_of(provider: str) -> list[str]:
+    known = internal("PROVIDER_REGISTRY", "hermes_cli.auth").get(provider)
+    return [*known.api_key_env_vars, known.base_url_env_var] if known else []
 
 
 def _models(entry: Data) -> list[str]:

@@ -77,15 +77,20 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--position": {"type": int, "help": "1 is the first fallback (default: last)"},
     "--reason": {"type": _matching(r".+", "must be one line"), "default": "marked by hand"},
     "--no-probe": {"action": "store_true", "help": "change the chain without calling any model"},
-    "--timeout": {"type": _seconds, "metavar": "SECONDS", "help": f"for the calls (default: {probe.TIMEOUT:g})"},
+    "--full": {"action": "store_true", "help": "a real turn, with the agent's whole prompt and all its tools"},
+    "--timeout": {
+        "type": _seconds,
+        "metavar": "SECONDS",
+        "help": f"how long a model may be silent (default: {probe.TIMEOUT:g}; {probe.FULL_TIMEOUT:g} in a real turn)",
+    },
     "--json": {"action": "store_true", "help": "print JSON"},
 }
 _DEFAULTS = {
-    **dict.fromkeys(("provider", "base_url", "key_env", "position")),
+    **dict.fromkeys(("provider", "base_url", "key_env", "position", "timeout")),
     "run": "show",
     "json": False,
     "no_probe": False,
-    "timeout": probe.TIMEOUT,
+    "full": False,
 }
 _ROUTE = "--provider --base-url --key-env"
 _CHANGE = "--no-probe --timeout"
@@ -111,7 +116,7 @@ def _parser() -> argparse.ArgumentParser:
 
     top = parser.add_subparsers(metavar="COMMAND")
     add(top, "show", "show", "", "the chain, its billing and its last probes (the default)")
-    add(top, "probe", "probe", f"[model] {_ROUTE} --timeout", "one tiny real call for each entry")
+    add(top, "probe", "probe", f"[model] {_ROUTE} --full --timeout", "one tiny real call for each entry")
     add(top, "set", "set", f"model {_ROUTE} {_CHANGE}", "prove a model, then make it the primary")
     add(top, "next", "next", _CHANGE, "make the first healthy entry the primary")
     add(top, "undo", "undo", _CHANGE, "restore the chain as it was before the last change")

@@ -24,7 +24,7 @@ _answers: Data = {}
 _watchdogs: list[threading.Timer] = []
 
 
-def before_hermes() -> None:
+def before_hermes(_: Data) -> None:
     stage.set_up()
     _watch("its variables")
 

@@ -1,7 +1,7 @@
 """The commands of switch-model. Each gives a report, which is printed as text or as JSON."""
 
 from argparse import Namespace
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hermesctl import bridge
 from hermesctl.base import redact, table, yamlfile
@@ -27,7 +27,7 @@ class Commands:
         self.agent, self.options = agent, options
         self.config = yamlfile.read(agent.config_file)
         self.routes = chain.of(self.config)
-        self.switch = Switch(agent, None if options.no_probe else options.timeout)
+        self.switch = Switch(agent, options.timeout, may_probe=not options.no_probe)
 
     def run(self, command: str) -> Report:
         report: Report = getattr(self, command)()
@@ -51,6 +51,7 @@ class Commands:
             route = self._candidate()
             as_primary = probe.Slot(route, True, chain.applied(self.config, [route]))
             slots = [next((slot for slot in slots if slot.route == route), as_primary)]
+        slots = [replace(slot, is_full=self.options.full) for slot in slots]
         probes = probe.run(self.agent, slots, self.options.timeout)
         probe.remember(self.agent, probes)
         listed = [found.as_json() for found in probes]
@@ -59,7 +60,13 @@ class Commands:
             for each in listed
         ]
         text = table.render(("MODEL", "PROVIDER", "STATUS", "SECONDS", "DETAIL"), rows)
-        return Report(text, {"probes": listed}, exit_code=int(any(found.status != "ok" for found in probes)))
+        tokens = sum(found.tokens or 0 for found in probes)
+        if self.options.full:
+            uncounted = ", ".join(found.slot.route.model for found in probes if found.tokens is None)
+            text += f"\nTokens used: {tokens}." + (f" No count came from {uncounted}." if uncounted else "")
+        return Report(
+            text, {"probes": listed, "tokens": tokens}, exit_code=int(any(found.status != "ok" for found in probes))
+        )
 
     def set(self) -> Report:
         route = self._candidate()
@@ -73,12 +80,8 @@ class Commands:
             if not usable:
                 raise Failure("Refused: there is no fallback to move to.")
         elif usable:
-            slots = [probe.Slot(route, True, chain.applied(self.config, [route])) for route in usable]
-            probes = self.switch.probes = probe.run(self.agent, slots, self.options.timeout)
-            probe.remember(self.agent, probes)
-            self.switch.warnings += [f"{found}." for found in probes if found.status != "ok"]
-            self.switch.timeout = None
-            usable = [found.slot.route for found in probes if found.status == "ok"]
+            usable = self._first_healthy(usable)
+            self.switch.may_probe = False
         if not usable:
             raise Failure("\n".join(["Refused: no entry is healthy. The chain is unchanged.", *self.switch.warnings]))
         return self._change(choose.promoted(self.routes, usable[0]))
@@ -154,6 +157,18 @@ class Commands:
         advice = f"A listed model may still be refused. Prove one with: switch-model probe MODEL --provider {provider}"
         text = table.render(("MODEL", "STATUS"), ([each["model"], each["status"]] for each in models))
         return Report(f"{text}\n{advice}", {"provider": provider, "models": models})
+
+    def _first_healthy(self, routes: list[Route]) -> list[Route]:
+        """A cheap turn for all, and then a real one for as many as it takes."""
+        slots = [probe.Slot(route, True, chain.applied(self.config, [route])) for route in routes]
+        probes = self.switch.probes = probe.run(self.agent, slots, self.options.timeout)
+        for index in (index for index, found in enumerate(probes) if found.status == "ok"):
+            [probes[index]] = probe.run(self.agent, [replace(slots[index], is_full=True)], self.options.timeout)
+            if probes[index].status == "ok":
+                break
+        probe.remember(self.agent, probes)
+        self.switch.warnings += [f"{found}." for found in probes if found.status != "ok"]
+        return [found.slot.route for found in probes if found.status == "ok"][:1]
 
     def _change(self, routes: list[Route], *, must_work: Route | None = None, is_undo: bool = False) -> Report:
         changed = self.switch.to(routes, must_work=must_work, is_undo=is_undo)

@@ -1,21 +1,24 @@
 """What stays on its old model after a switch."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import suppress
 
-from hermesctl.base import files
+from hermesctl.base import files, tree, yamlfile
 from hermesctl.base.files import Data
-from hermesctl.contract import providers
+from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
 from hermesctl.hermes import database
 from hermesctl.hermes.agent import Agent
 
+_SIDE_MODEL = re.compile(r"AUXILIARY_\w+_MODEL")
 
-def left_behind(agent: Agent, primary: Route, cron: Data) -> list[str]:
+
+def left_behind(agent: Agent, config: Data, primary: Route, cron: Data) -> list[str]:
     """`cron` is how this release chooses a job's model, by `bridge.models.cron_rules`."""
-    return [*_jobs(agent, primary, cron), *_chats(agent, primary)]
+    return [*_jobs(agent, primary, cron), *_side_tasks(agent, config, primary), *_chats(agent, primary)]
 
 
 def was_made_under_another(job: Data, primary: Route) -> bool:
@@ -24,20 +27,38 @@ def was_made_under_another(job: Data, primary: Route) -> bool:
     return not primary.is_named(model or primary.model, None if is_own_endpoint else provider)
 
 
+def _pins(entry: Data, primary: Route) -> str:
+    """Where the entry says otherwise than the primary."""
+    wanted = {"model": primary.model, "provider": primary.provider, "base_url": primary.endpoint.get("base_url", "")}
+    written = {key: str(entry.get(key) or "").strip() for key in wanted}
+    return " on ".join(
+        "an address of its own" if key == "base_url" else value
+        for key, value in written.items()
+        if chain.plain_provider(value) not in ("", "auto", "main", chain.plain_provider(wanted[key]))
+    )
+
+
+def _side_tasks(agent: Agent, config: Data, primary: Route) -> Iterator[str]:
+    routes = chain.side_routes(tree.merged(config, yamlfile.read(agent.managed_dir / "config.yaml")))
+    entries = {tree.dotted(key): entry for key, entry in routes.items() if key != ("cron",)}
+    entries |= {name: {"model": value} for name, value in agent.variables().items() if _SIDE_MODEL.fullmatch(name)}
+    for name, entry in entries.items():
+        if pins := _pins(entry, primary):
+            yield f"The side task {name} will not follow: it is pinned to {pins}."
+
+
 def _jobs(agent: Agent, primary: Route, cron: Data) -> Iterator[str]:
-    wanted = {"model": primary.model.lower(), "provider": primary.provider.lower()}
-    if pins := [value for key, value in cron["for_all_jobs"].items() if value and str(value).lower() != wanted[key]]:
-        pinned = " on ".join(map(str, pins))
+    if pins := _pins(cron["for_all_jobs"], primary):
         yield (
-            f"Cron jobs will not follow: cron.model or cron.model_provider keeps them on {pinned}, "
+            f"Cron jobs will not follow: cron.model or cron.model_provider keeps them on {pins}, "
             "unless a job has a model of its own."
         )
     for job in agent.cron_jobs():
         if job.get("no_agent") or job.get("state") == "completed":
             continue
         name = job.get("name") or job.get("id")
-        if pins := [job[key] for key in wanted if str(job.get(key) or wanted[key]).lower() != wanted[key]]:
-            yield f"The cron job {name} will not follow: it is pinned to {' on '.join(pins)}."
+        if pins := _pins(job, primary):
+            yield f"The cron job {name} will not follow: it is pinned to {pins}."
         elif cron["reads_snapshots"] and was_made_under_another(job, primary):
             yield (
                 f"The cron job {name} will not follow: it was made under {job.get('model_snapshot')}, and Hermes 0.19 "

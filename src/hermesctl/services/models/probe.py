@@ -1,17 +1,22 @@
 """Probing slots of the chain, and remembering what came of it."""
 
+import os
 import time
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from hermesctl import bridge
 from hermesctl.base import files, redact, yamlfile
 from hermesctl.base.files import Data
-from hermesctl.contract import chain, providers
+from hermesctl.contract import chain, layout, providers
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import unit
 from hermesctl.services.models import broken, verdict
 
 TIMEOUT = 30.0
+FULL_TIMEOUT = 180.0  # a model on a CPU takes minutes to read the real prompt
 _LONGEST_DETAIL = 300
 
 
@@ -22,6 +27,7 @@ class Slot:
     route: Route
     is_primary: bool
     config: Data
+    is_full: bool = False  # whether it gets a real turn, as opposed to a cheap one
 
 
 @dataclass(frozen=True)
@@ -30,10 +36,12 @@ class Probe:
     status: str
     seconds: float
     detail: str
+    tokens: int | None = None  # if the provider has counted them
+    was_reached: bool = True
 
     def as_json(self) -> Data:
         route = self.slot.route
-        found = {"status": self.status, "seconds": self.seconds, "detail": self.detail}
+        found = {"status": self.status, "seconds": self.seconds, "detail": self.detail, "tokens": self.tokens}
         return {"provider": route.provider, "model": route.model, **found}
 
     def __str__(self) -> str:
@@ -44,22 +52,53 @@ def slots(config: Data) -> list[Slot]:
     return [Slot(route, index == 0, config) for index, route in enumerate(chain.of(config))]
 
 
-def run(agent: Agent, wanted: list[Slot], timeout: float = TIMEOUT) -> list[Probe]:
-    """All at once, each on its own."""
-    request = [
-        {"entry": chain.as_fallback(slot.route), "is_primary": slot.is_primary, "config": yamlfile.dump(slot.config)}
-        for slot in wanted
-    ]
-    outcomes = bridge.call(agent, "probe", {"slots": request, "timeout": timeout}, timeout=timeout + 120)["outcomes"]
-    secrets, probes = agent.secrets(), []
-    for slot, outcome in zip(wanted, outcomes, strict=True):
-        status, detail = verdict.of(outcome)
-        detail = redact.text(" ".join(detail.split()), secrets)[:_LONGEST_DETAIL]
-        if status == "no-credential" and providers.needs_login(slot.route.provider):
-            detail = f"not logged in. Run: {providers.login_command(slot.route.provider)}"
-        seconds = outcome.get("seconds", timeout if status == "timeout" else 0)
-        probes.append(Probe(slot, status, round(seconds, 2), redact.printable(detail)))
-    return probes
+def run(
+    agent: Agent,
+    wanted: list[Slot],
+    timeout: float | None = None,
+    *,
+    shown: Mapping[Path, str] | None = None,
+    secrets: Mapping[str, str] | None = None,
+) -> list[Probe]:
+    """All at once, each on its own. Hermes finds the text of `shown` in those files, which may hold `secrets`."""
+    waits = {
+        is_full: _begin(agent, [slot for slot in wanted if slot.is_full == is_full], timeout, shown or {})
+        for is_full in {slot.is_full for slot in wanted}
+    }
+    outcomes = {is_full: iter(wait()["outcomes"]) for is_full, wait in waits.items()}
+    hidden = agent.secrets() | set((secrets or {}).values())
+    return [_judged(slot, next(outcomes[slot.is_full]), hidden) for slot in wanted]
+
+
+def _begin(agent: Agent, alike: list[Slot], timeout: float | None, shown: Mapping[Path, str]) -> Callable[[], Data]:
+    timeout = timeout or (FULL_TIMEOUT if alike[0].is_full else TIMEOUT)
+    request = {
+        "slots": [
+            {"entry": chain.as_fallback(slot.route), "is_primary": slot.is_primary, "config": _alone(slot)}
+            for slot in alike
+        ],
+        "config_file": agent.config_file,
+        "files": {str(path): text for path, text in shown.items()},
+        "is_full": alike[0].is_full,
+        "timeout": timeout,
+    }
+    has_a_sandbox = agent.is_hosted and os.geteuid() == 0 and (layout.UNITS / layout.UNIT).exists()
+    prefix = unit.same_environment() if has_a_sandbox else []
+    return bridge.begin(agent, "probe", request, prefix=prefix, timeout=10 * timeout + 120)
+
+
+def _alone(slot: Slot) -> str:
+    """The config, with no other model that could answer in its place."""
+    return yamlfile.dump(chain.applied(slot.config, chain.of(slot.config)[:1]))
+
+
+def _judged(slot: Slot, outcome: Data, secrets: set[str]) -> Probe:
+    status, detail = verdict.of(outcome)
+    detail = " ".join(redact.text(detail, secrets).split())[:_LONGEST_DETAIL]
+    if status == "no-credential" and providers.needs_login(slot.route.provider):
+        detail = f"not logged in. Run: {providers.login_command(slot.route.provider)}"
+    seconds = round(outcome.get("seconds", 0), 2)
+    return Probe(slot, status, seconds, redact.printable(detail), outcome.get("tokens"), "status" in outcome)
 
 
 def remember(agent: Agent, probes: list[Probe]) -> None:

@@ -1,6 +1,6 @@
 """Changing the chain: prove, write once, read back. The caller holds the lock."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hermesctl import bridge
 from hermesctl.base import files, yamledit, yamlfile
@@ -15,7 +15,8 @@ from hermesctl.services.models import broken, followers, history, probe
 @dataclass
 class Switch:
     agent: Agent
-    timeout: float | None = probe.TIMEOUT  # None: do not probe
+    timeout: float | None = None
+    may_probe: bool = True
     probes: list[probe.Probe] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -25,17 +26,18 @@ class Switch:
         config = yamlfile.parse(text, self.agent.config_file)
         new = chain.applied(config, routes)
         yamledit.rewrite(text, new, self.agent.config_file)  # refuse before any call is paid for
-        self.prove(chain.of(config), new, must_work)
+        self._prove(chain.of(config), new, must_work)
         return self._write(routes, is_undo=is_undo)
 
-    def prove(self, before: list[Route], config: Data, must_work: Route | None = None) -> None:
+    def _prove(self, before: list[Route], config: Data, must_work: Route | None = None) -> None:
         slots = probe.slots(config)
         required = [must_work, *(slot.route for slot in slots[:1] if [slot.route] != before[:1])]
         for slot in slots:
             if slot.route in required:
                 broken.refuse(self.agent, slot.route)
-        if self.timeout is None:
+        if not self.may_probe:
             return
+        slots = [replace(slot, is_full=slot.route in required or slot.route not in before) for slot in slots]
         self.probes = probe.run(self.agent, slots, self.timeout)
         probe.remember(self.agent, self.probes)
         for found in self.probes:
@@ -68,7 +70,7 @@ class Switch:
             )
         if before[:1] != routes[:1]:
             cron = answer["cron"] if answer else {"for_all_jobs": {}, "reads_snapshots": False}
-            self.warnings += followers.left_behind(self.agent, routes[0], cron)
+            self.warnings += followers.left_behind(self.agent, config, routes[0], cron)
             if isinstance(config.get("model"), dict) and config["model"].get("context_length"):
                 self.warnings.append("model.context_length is still that of the old model. Check it.")
         return True

@@ -1,4 +1,7 @@
-"""What a provider's answer means. Statuses alone mislead: a region block is a 400, and an error may come in a 200."""
+"""The status of a probe. Whether a model has answered is Hermes' verdict; this module only names the kind of a failure.
+
+HTTP statuses alone mislead: a region block is a 400, an overload a 429, and an error may come in a 200.
+"""
 
 import json
 import re
@@ -11,94 +14,148 @@ from typing import Any
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 
-_QUOTA = re.compile(r"usage.?limit|rate.?limit|quota|credit|insufficient.(balance|funds)|limit exceeded|billing", re.I)
-_ENTITLEMENT = re.compile(
-    r"requires Global regions|RegionError|ChatGPT account|ModelError|model_not_found|not a valid model"
-    r"|model.{0,80}(not (found|supported|available|allowed|included)|does not exist)|(unknown|unsupported) model"
-    r"|(no|not have) access to (the |this )?model",
-    re.I,
+# The reasons of Hermes' classifier that say more than the HTTP status. Its others only repeat that status.
+_KNOWN_TO_HERMES = {
+    "billing": "quota",
+    "upstream_rate_limit": "quota",
+    "overloaded": "unavailable",
+    "ssl_cert_verification": "unavailable",
+    "model_not_found": "entitlement",
+    "model_entitlement": "entitlement",
+    "context_overflow": "bad-reply",
+    "content_policy_blocked": "bad-reply",
+}
+_BY_STATUS = {401: "auth", 402: "quota", 403: "auth", 404: "unavailable", 408: "timeout", 429: "quota"}
+
+
+def _any_of(*wordings: str) -> re.Pattern[str]:
+    return re.compile("|".join(wordings), re.IGNORECASE)
+
+
+_NOT = r"(?:not|n't|no longer) (?:yet |currently )?"
+_REQUEST = _any_of(
+    r"\btool(s|[ _-]?(use|call|choice))|function[ _-]call|\bfor format\b|context[ _](length|size|window)",
+    r"(unsupported|unknown|unrecognized|invalid|support) (the )?(parameter|value|argument):? ?['`\w]",
 )
-_AUTH = re.compile(r"AuthError|authentication|unauthorized|token_expired|(invalid|incorrect).{0,12}(key|token)", re.I)
-_OUTAGE = re.compile(r"overloaded|server_error|unavailable|temporar|try again|<html", re.I)
+_BAD_KEY = _any_of(
+    r"AuthError|authentication.(error|fail)|token.expired|no_db_connection|User not found",
+    r"(invalid|incorrect|wrong|expired|revoked|missing).{0,12}(\bkey|api.?key|(access|auth\w*|bearer).token)",
+    rf"(api.?key|access.token).{{0,24}}(invalid|incorrect|expired|revoked|{_NOT}(valid|found))",
+    r"(deactivated|suspended|disabled).(workspace|account|organi)",
+    r"(workspace|account|organi\w+).{0,20}(deactivated|suspended|disabled)",
+)
+_QUOTA = _any_of(
+    r"(usage|rate|spending|monthly|daily|weekly).?limit|quota|credit|limit (exceeded|reached)|billing|budget",
+    r"(insufficient|out of|no more).{0,12}(balance|funds|usage)|balance.{0,20}(low|exhausted)",
+)
+_PASSING = _any_of(
+    r"overloaded|temporar|try again|retry|at the moment|right now|capacity|maintenance|<html|<!doctype",
+    rf"currently (not |un)|not currently|{_NOT}loaded|loading|timed? ?out|internal (server )?error",
+    r"provider returned error|upstream.{0,20}(fail|error)|no (available|healthy)|no (?!longer)\w+ (is )?available",
+)
+_ENTITLEMENT = _any_of(
+    r"RegionError|requires Global regions|ChatGPT account|ModelError|model.not.(found|supported|exist)",
+    rf"model.{{0,80}}({_NOT}(found|supported|available|allowed|included|exist)|retired|decommissioned|deprecated)",
+    r"(unknown|unsupported|invalid|no such|not a valid) model|no endpoints found for",
+    rf"(no|{_NOT}(have|include)) access to|requires an? (\w+ )?(subscription|plan)|must be verified",
+    rf"(country|region|location|territory).{{0,30}}{_NOT}supported",
+)
+_OUTAGE = _any_of(r"server_error|api_error|unavailable")
+_NO_SUCH_PATH = _any_of(r"path|url|route|endpoint|page|file", r"^\W*(404\W*)?(not found)?\W*$")
 
 
 def of(outcome: Data) -> tuple[str, str]:
     """The status and the detail for what the bridge saw."""
-    if outcome.get("timeout"):
-        return "timeout", "no answer in time"
+    if outcome.get("answered"):
+        window = outcome.get("small_window")
+        return "ok", f"its window of {window} tokens is small, and a real turn may not fit" if window else ""
     if outcome.get("refresh_due"):
-        return (
-            "skipped",
-            "its login is due for a refresh, which is left to Hermes. Probe again once the agent has used it",
-        )
-    if "unresolved" in outcome:
-        reason = outcome["unresolved"]
-        if outcome["kind"] not in ("AuthError", "LookupError", "RuntimeError", "ValueError"):
-            return "unavailable", f"Hermes failed with {outcome['kind']}: {reason}"
+        why = "its login is due for a refresh, which is left to Hermes. Probe again once the agent has used it"
+        return "skipped", why
+    if reason := outcome.get("unresolved"):
         return "quota" if _QUOTA.search(reason) else "no-credential", reason
-    if "error" in outcome:
-        return "timeout" if "timed out" in outcome["error"] else "unavailable", outcome["error"]
-    if "text" in outcome:
-        return ("ok", "") if outcome["text"].strip() else ("bad-reply", "the answer is empty")
-    return _of_reply(outcome)
+    if reason := outcome.get("refused"):
+        return "bad-reply", f"Hermes cannot run a turn on it: {reason}"
+    if "status" in outcome and (found := _of_reply(outcome)):
+        return found
+    if outcome.get("timeout") and "error" not in outcome:
+        return "timeout", "no answer in time"
+    said = outcome.get("error") or outcome["gave_up"]
+    if "timed out" in said:
+        return "timeout", said
+    if "status" in outcome:
+        return "bad-reply", f"HTTP {outcome['status']}, but Hermes finds no answer in it: {said}"
+    return "unavailable" if "error" in outcome else "bad-reply", said
 
 
-def _of_reply(reply: Data) -> tuple[str, str]:
+def _of_reply(reply: Data) -> tuple[str, str] | None:
+    """None if the provider has named no error."""
     status, packets = reply["status"], list(_packets(reply["body"]))
     error = next(filter(None, map(_error_in, packets)), None)
-    if status == 200 and not error:
-        if any(text.strip() for packet in packets for text in _said_in(packet)):
-            return "ok", ""
-        return "bad-reply", "HTTP 200, but " + ("the answer is empty" if packets else "not a model's answer")
-
+    if status < 300 and not error:
+        return None
+    error = error or next(iter(packets), None)
     code = str(tree.get(error, ("code",), ""))
-    meant = int(code) if status == 200 and code.isdigit() else status
-    message = tree.get(error, ("message",), None) or error or reply["body"] or "no body"
-    kind = _kind(meant, json.dumps(error) if error else reply["body"], packets)
+    meant = int(code) if status == 200 and re.fullmatch(r"[45][0-9]{2}", code) else status
+    message = str(tree.get(error, ("message",), None) or error or reply["body"] or "no body")
+    text = " ".join(each for _, each in tree.strings(error)) if error else reply["body"]
+    kind = _kind(meant, text[:4000], reply.get("reason", ""))
+    if kind == "auth" and status == 403 and [list(packet) for packet in packets] == [["model"]]:
+        kind = "entitlement"  # OpenCode Go's refusal without words
+    if status == 404 and error and _is_about_the_model(error, text):
+        kind = "entitlement" if kind == "unavailable" else kind
     if "MissingSessionID" in reply["body"]:
         message = "this Hermes release does not send x-opencode-session here. Use a later hermes_version"
     detail = f"HTTP {status}{', with an error inside' if status == 200 else ''}: {message}"
     return kind, (_reset(error, packets, reply.get("retry_after")) if kind == "quota" else "") + detail
 
 
-def _kind(status: int, text: str, packets: list[Data]) -> str:
-    if status in (402, 429):
+def _kind(status: int, text: str, reason: str) -> str:
+    """`entitlement` is remembered as broken, so whatever may pass, or lie in our request, comes before it."""
+    if _REQUEST.search(text) and status not in (402, 429):
+        return "bad-reply"
+    if status >= 500 or status == 408:
+        return _BY_STATUS.get(status, "unavailable")
+    for kind, wording in (("auth", _BAD_KEY), ("quota", _QUOTA)):
+        if wording.search(text) and not (status == 429 and kind == "auth"):
+            return kind
+    if status == 402:
         return "quota"
-    if status >= 500:
-        return "unavailable"
-    if status == 408:
-        return "timeout"
-    for kind, wording in (("quota", _QUOTA), ("entitlement", _ENTITLEMENT), ("auth", _AUTH), ("unavailable", _OUTAGE)):
+    if _PASSING.search(text):
+        return "quota" if status == 429 and "overloaded" not in f"{text} {reason}".lower() else "unavailable"
+    if status == 429:  # only a plan that lacks the model will not mend itself
+        return "entitlement" if _ENTITLEMENT.search(text) and re.search("plan|subscription", text) else "quota"
+    # To Hermes a model outside the plan is a matter of billing too.
+    if reason in _KNOWN_TO_HERMES and not (reason == "billing" and _ENTITLEMENT.search(text)):
+        return _KNOWN_TO_HERMES[reason]
+    for kind, wording in (("entitlement", _ENTITLEMENT), ("unavailable", _OUTAGE)):
         if wording.search(text):
             return kind
-    if status == 403 and [list(packet) for packet in packets] == [["model"]]:
-        return "entitlement"  # OpenCode Go's refusal without words
-    # Any other 403 proves nothing about the model, which an entitlement failure would have us remember as broken.
-    return {401: "auth", 403: "auth", 404: "unavailable"}.get(status, "bad-reply")
+    return _BY_STATUS.get(status, "bad-reply")
+
+
+def _is_about_the_model(error: Any, text: str) -> bool:
+    """A web server says that a path is wrong in a stock phrase. An API that has got the call has words of its own."""
+    message = tree.get(error, ("message",), None)
+    return isinstance(message, str) and not _NO_SUCH_PATH.search(message) and not _PASSING.search(text)
 
 
 def _packets(body: str) -> Iterator[Data]:
     """A whole JSON answer, or the events of a stream."""
     for text in re.findall(r"^data:(.*)$", body, re.MULTILINE) or [body]:
-        with suppress(ValueError):
-            if isinstance(packet := json.loads(text), dict):
-                yield packet
+        with suppress(ValueError, RecursionError):
+            if text.count("[") + text.count("{") < 200:  # no error is nested like that
+                parsed = json.loads(text)
+                yield from (each for each in (parsed if isinstance(parsed, list) else [parsed]) if type(each) is dict)
 
 
 def _error_in(packet: Data) -> Any:
-    inner = [tree.get(choice, ("error",), None) for choice in packet.get("choices") or ()]
+    choices = packet["choices"] if isinstance(packet.get("choices"), list) else []
+    inner = [tree.get(choice, ("error",), None) for choice in choices]
     found = [packet.get("error"), packet.get("detail"), tree.get(packet, ("response", "error"), None), *inner]
+    if tree.get(packet, ("base_resp", "status_code"), None):  # MiniMax
+        found.append({"message": packet["base_resp"].get("status_msg")})
     return next(filter(None, found), packet if packet.get("type") == "error" else None)
-
-
-def _said_in(packet: Data) -> Iterator[str]:
-    """The answer proper, in any of the wire formats. Reasoning does not count."""
-    if packet.get("type") == "response.output_text.delta":
-        yield str(packet.get("delta") or "")
-    for path, text in tree.strings(packet):
-        is_reasoning = any(re.search("reasoning|summary|instructions", str(step)) for step in path)
-        if path[-1] in ("content", "text") and not is_reasoning and "reasoning" not in str(packet.get("type")):
-            yield text
 
 
 def _reset(error: Any, packets: list[Data], retry_after: str | None) -> str:
