@@ -11,7 +11,7 @@ import yaml
 
 from hermes_host.commands.trial.scripted.model import SIGNATURE
 from hermesctl.base import envfile, files, tree
-from support import tools
+from support import gateway
 from support.findings import expect
 from support.home import URL
 from support.lab import eventually
@@ -82,14 +82,6 @@ def plant(home, chosen):
     home.write(".env", envfile.render(variables))
 
 
-def start_the_gateway(home):
-    """It ends with its namespace."""
-    command = ("setsid", "--fork", "sh", "-c", 'cd; exec hermes gateway run >"$HOME/gateway.out" 2>&1')
-    tools.run(*home.inside, *command, env=home.env)
-    state = home.path / "gateway_state.json"
-    eventually(lambda: tree.get(files.read_json(state), ("platforms", "telegram", "state")) == "connected")
-
-
 def what_it_does(home, scripted):
     def answers():
         return [each for each in scripted.telegram.sent() if each["chat"] == OWNER and SIGNATURE in each["text"]]
@@ -139,7 +131,7 @@ def test_the_verdict_is_what_the_live_gateway_does(home, apart, scripted, releas
     chosen = [chance.sample(each, len(each))[place % len(each)] for each in PLANTS.values()]
     api = {"API_SERVER_KEY": "0123456789abcdef" * 2, "API_SERVER_PORT": str(PORT + 1)} if round_ else {}
     plant(home, [*chosen, (".env", api)])
-    start_the_gateway(home)
+    gateway.start(home)
     done = what_it_does(home, scripted)
     assert what_the_audit_says(home) == done, chosen
     if api:  # the process keeps a platform, and its port, that the files have lost
