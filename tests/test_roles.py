@@ -15,6 +15,7 @@ from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import PRESETS
 from hermes_host.reference.collection import ROLES
 from hermesctl.base import typed
+from hermesctl.bridge import identity
 from hermesctl.contract import tasks
 from hermesctl.contract.platforms import PLATFORMS
 from support import roles, tools
@@ -124,8 +125,8 @@ def test_each_module_has_a_reconciler_of_its_own_arguments(module):
     assert inspect.get_annotations(apply)["task"] is tasks.MODULES[module]
 
 
-def test_each_platform_has_a_row_and_a_setting():
-    assert list(Chat.model_fields) == list(PLATFORMS)
+def test_each_platform_has_a_row_a_setting_and_a_call_that_proves_its_token():
+    assert list(Chat.model_fields) == list(PLATFORMS) == sorted(identity.CALLS)
 
 
 @pytest.mark.parametrize("row", PLATFORMS.values(), ids=PLATFORMS)

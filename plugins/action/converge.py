@@ -7,8 +7,9 @@ from pathlib import Path
 
 from ansible import context
 from ansible.plugins.action import ActionBase
+from ansible.utils.display import Display
 
-from hermes_host.commands import bundle
+from hermes_host.commands import bundle, heartbeat
 from hermes_host.commands.play import FACT, SoFar
 from hermes_host.inventory import host
 from hermes_host.inventory.variables import Variables, plain
@@ -35,7 +36,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
                 raise Failure(_NO_PREFLIGHT)
             so_far = typed.load(SoFar, fact, FACT)
             task = self._read_the_task()
+            so_far.reach(task)
             reply = so_far.answer(task, check=check) or self._ask_the_host(task, so_far, task_vars)
+            if not check:
+                self._mind_the_hold(task, so_far, reply)
         except Failure as error:
             return {"failed": True, "msg": str(error)}
         except _NoReply as error:
@@ -67,12 +71,27 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             settled=so_far.unmet(task),
             finished_roles=so_far.roles_before(self._role()) if is_last and _runs_every_task(task_vars) else [],
             met=list(so_far.met),
+            runner=so_far.runner,
+            to_come=so_far.to_come,
+            may_probe=so_far.may_probe,
+            proved=so_far.proved,
         )
         packed = {"request": _packed(json.dumps(typed.dump(request)).encode()), "program": _packed(bundle.program())}
         result = self._execute_module(module_name="hermes_host.agent.converge", module_args=packed, task_vars=task_vars)
         if "reply" not in result:
             raise _NoReply(result)
         return typed.load(Reply, plain(result["reply"]), "reply")
+
+    def _mind_the_hold(self, task: tasks.Task, so_far: SoFar, reply: Reply) -> None:
+        def run_on_the_host(line: str) -> int:
+            Display().verbosity = 0  # nobody would read it
+            return int(self._low_level_execute_command(line)["rc"])
+
+        if isinstance(task, tasks.Survey) and so_far.runner and not reply.failure:
+            so_far.heartbeat = heartbeat.start(so_far.runner, run_on_the_host)
+        elif reply.is_released and so_far.heartbeat:
+            heartbeat.stop(so_far.heartbeat)
+            so_far.runner = so_far.heartbeat = None
 
     def _secrets(self, task: tasks.Task, task_vars: Data) -> dict[str, str]:
         """A lookup may be slow or ask for a touch of a key, so they are read only where they are needed."""

@@ -1,14 +1,20 @@
 """Check the host's settings, and compile them into the desired state."""
 
 from dataclasses import asdict
+from typing import Any
 
+from ansible import context
 from ansible.plugins.action import ActionBase
 
+from hermes_host.commands import heartbeat
 from hermes_host.commands.play import FACT, SoFar
 from hermes_host.inventory import host, reach
 from hermes_host.inventory.variables import Variables
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+from hermesctl.contract import tasks
+
+_LANDMARKS = (tasks.Configuration.module, tasks.Gateway.module, tasks.Audit.module)
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -22,7 +28,15 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             implied = self._implied(loaded, task_vars)
         except Failure as error:
             return {"failed": True, "msg": str(error)}
-        so_far = SoFar(play=self._task.get_play()._uuid, is_by_ssh=loaded.is_by_ssh)
+        play = self._task.get_play()
+        assert loaded.declaration is not None
+        so_far = SoFar(
+            play=play._uuid,
+            is_by_ssh=loaded.is_by_ssh,
+            runner=heartbeat.this_run(play._uuid),
+            to_come=_sure_to_run(play, task_vars),
+            may_probe=loaded.declaration.probe,
+        )
         return asdict(loaded.desired) | {
             "changed": False,
             "warnings": [str(problem) for problem in loaded.problems],
@@ -38,6 +52,21 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             # Of all that Ansible passes to ssh, these arguments come first.
             implied["ansible_ssh_args"] = f"{reach.NEW_KEYS_ONLY} {self._connection.get_option('ssh_args') or ''}"
         return implied
+
+
+def _sure_to_run(play: Any, task_vars: Data) -> list[str]:
+    """The host keeps a change open until the last of these has passed, so one that might be skipped must not count."""
+    if context.CLIARGS.get("step"):
+        return []
+    listed = (task for role in play.get_roles() for block in role.compile(play=play) for task in block.get_tasks())
+    own = (task for block in (*play.tasks, *play.post_tasks) for task in block.get_tasks())
+    return [
+        module
+        for task in (*listed, *own)
+        if (module := str(task.resolved_action).removeprefix("hermes_host.agent.")) in _LANDMARKS
+        and not task.when
+        and task.evaluate_tags(play.only_tags, play.skip_tags, task_vars)
+    ]
 
 
 def _leased_address(loaded: host.Host) -> str | None:

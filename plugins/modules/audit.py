@@ -5,8 +5,8 @@ module: audit
 short_description: Read back what is in effect, and fail unless the audit passes
 description:
   - Read back what is in effect, and fail unless the audit passes.
-  - It also starts each MCP server inside the sandbox of the gateway's unit. In check mode it
-    does nothing.
+  - It also starts each MCP server inside the sandbox of the gateway's unit. After a failure
+    that this run has caused, the earlier declaration comes back. In check mode it does nothing.
 author: hermes-host
 options: {}
 notes:

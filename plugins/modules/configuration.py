@@ -8,7 +8,7 @@ description:
   - Write the policy, the secrets, the settings, the skills and the links to plugins.
   - They are one task because a mix of old and new files can give someone more than either.
     If the gateway loads what changes, it is stopped first, and the module gateway starts it
-    again. After a failure the earlier files come back.
+    again.
 author: hermes-host
 options:
   managed:

@@ -6,8 +6,8 @@ short_description: Have the gateway running and connected, and restart it only i
   has changed
 description:
   - Have the gateway running and connected, and restart it only if what it loads has changed.
-  - A restart waits for running turns. A new release must connect, pass the audit and stay up,
-    or it is taken back.
+  - A restart waits for running turns. If the gateway does not connect, the earlier declaration
+    comes back. A new release must also pass the audit and stay up.
 author: hermes-host
 options:
   platforms:

@@ -42,13 +42,3 @@ def test_a_change_waits_for_the_running_turn_and_the_configs_role_alone_leaves_t
     assert (lab.unit("ActiveState"), lab.unit("InvocationID") != started) == ("active", True)
     texts = [message["text"] for message in sent()]
     assert "You said: take your time" in texts[0], texts
-
-
-def test_rejected_tokens_fail_the_run_and_are_not_printed(lab):
-    tokens = {"TELEGRAM_BOT_TOKEN": "100000000:rejected-a1b2c3", "DISCORD_BOT_TOKEN": "rejected-d4e5f6"}
-    lab.settings["hermes_secrets"] |= tokens
-    result = lab.playbook("-vvv", "--diff", tags="config,gateway")
-    assert result.returncode != 0
-    assert "telegram rejected the bot token" in result.text
-    assert "DISCORD_BOT_TOKEN" in result.text.partition("FAILED!")[2]
-    assert not any(token in result.output for token in tokens.values())

@@ -5,6 +5,7 @@ import signal
 import sys
 import tempfile
 import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import ansible_runner
@@ -19,9 +20,28 @@ from hermesctl.base.files import Data
 SITE = "hermes_host.agent.site"
 
 
+@dataclass
+class Outcome:
+    """Of one host."""
+
+    changes: list[Data] = field(default_factory=list)  # each as Ansible shows a diff
+    notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+    has_ended: bool = False
+
+
 def converge(path: Path, hosts: list[str], progress: Progress, variables: Data | None = None) -> list[str]:
-    """Run site.yml on these hosts. Gives its closing summary."""
-    watcher = _Watcher(progress, several=len(hosts) > 1)
+    """Run site.yml on these hosts, and fail unless it succeeds on all. Gives its closing summary."""
+    outcomes = run(path, hosts, progress, variables).values()
+    if failures := [failure for outcome in outcomes for failure in outcome.failures]:
+        raise Failure("\n".join(failures))
+    return [note for outcome in outcomes for note in outcome.notes]
+
+
+def run(
+    path: Path, hosts: list[str], progress: Progress | None, variables: Data | None = None, *, check: bool = False
+) -> dict[str, Outcome]:
+    watcher = _Watcher(progress, hosts)
     environment = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
         "ANSIBLE_NOCOLOR": "1",
@@ -52,6 +72,7 @@ def converge(path: Path, hosts: list[str], progress: Progress, variables: Data |
                 playbook=SITE,
                 inventory=str(path.resolve()),
                 limit=",".join(hosts),
+                cmdline="--check --diff" if check else None,
                 extravars={reach.CHECKS_KEYS: True, **(variables or {})},
                 fact_cache_type="as configured",  # with jsonfile, its default, it would replace the user's cache
                 envvars=environment,
@@ -68,29 +89,37 @@ def converge(path: Path, hosts: list[str], progress: Progress, variables: Data |
             signal.signal(number, handler)
     if interrupted.is_set():
         raise KeyboardInterrupt
-    if runner.rc:
-        raise Failure("\n".join(watcher.failures) or process.last_lines(output))
-    return watcher.summary
+    for outcome in watcher.outcomes.values():
+        if not (outcome.has_ended or outcome.failures):  # Ansible itself gave up
+            outcome.failures.append(process.last_lines(output))
+    return watcher.outcomes
 
 
 class _Watcher:
-    def __init__(self, progress: Progress, *, several: bool) -> None:
-        self.progress, self.several = progress, several
-        self.failures: list[str] = []
-        self.summary: list[str] = []
+    def __init__(self, progress: Progress | None, hosts: list[str]) -> None:
+        self.progress, self.outcomes = progress, {name: Outcome() for name in hosts}
 
     def see(self, event: Data) -> bool:
         kind, data = event.get("event"), event.get("event_data", {})
-        result = data.get("res", {})
-        whose = f"{data.get('host')}: " if self.several else ""
-        if kind == "playbook_on_task_start" and data["task_action"].startswith("hermes_host."):
+        if kind == "playbook_on_task_start" and data["task_action"].startswith("hermes_host.") and self.progress:
             self.progress.step(data["task"])
-        elif kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
-            said = str(result.get("msg") or result.get("stdout"))
-            self.failures.append(f"{whose}{data['task']}: {reach.changed_key(said) or said}")
-        elif kind == "runner_on_ok" and data["task_action"] == "ansible.builtin.debug":
-            self.summary += [whose + line for line in result["msg"]]
-        elif kind == "runner_on_ok":
-            for change in result.get("changes", ()):
-                self.progress.detail(whose + change)
+        elif outcome := self.outcomes.get(data.get("host")):
+            self._take(outcome, str(kind), data)
         return False  # do not store the event
+
+    def _take(self, outcome: Outcome, kind: str, data: Data) -> None:
+        result = data.get("res") or {}
+        if kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
+            said = str(result.get("msg") or result.get("stdout"))
+            outcome.failures.append(f"{data['task']}: {reach.changed_key(said) or said}")
+        elif kind == "runner_on_ok" and data["task_action"] == "ansible.builtin.debug":
+            outcome.notes += result["msg"]
+        elif kind == "runner_on_ok":
+            outcome.has_ended |= data["task_action"] == "hermes_host.agent.audit"
+            if "changes" in result:
+                outcome.changes += result.get("diff") or ()
+            elif result.get("changed"):  # one of Ansible's own modules
+                outcome.changes.append({"prepared": data["task"][:1].lower() + data["task"][1:]})
+            if self.progress:
+                for change in result.get("changes", ()):
+                    self.progress.detail(f"{data['host']}: {change}" if len(self.outcomes) > 1 else change)

@@ -176,6 +176,11 @@ class Source(Section):
     """From 0.21.6: further tools for `hermes pm install`."""
 
 
+def _from_the_command_line(value: Any) -> Any:
+    """`-e hermes_probe=false` gives text."""
+    return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
+
+
 class Declaration(Section):
     """One host."""
 
@@ -198,6 +203,8 @@ class Declaration(Section):
     Under `guests` a chat platform's list can only be narrowed."""
     models: Annotated[list[Model], Field(min_length=1)]
     """The primary model, then the fallbacks in order."""
+    probe: Annotated[bool, BeforeValidator(_from_the_command_line)] = True
+    """With `false`, a converge does not prove new models, keys and bot tokens first. `up --no-probe` sets it."""
     broken_models: list[BrokenModel] = []
     """Models that are known not to work for you."""
     chat: Chat = Chat()

@@ -63,7 +63,7 @@ def main(name: str) -> NoReturn:
     logging.disable(logging.CRITICAL)
     try:
         module = import_module(f"hermesctl.bridge.{name}")
-        getattr(module, "before_hermes", lambda: None)()
+        getattr(module, "before_hermes", lambda _: None)(request)
         internal("load_hermes_dotenv", "hermes_cli.env_loader")()  # before Hermes' other imports
         reply = module.answer(request)
     except Exception as error:

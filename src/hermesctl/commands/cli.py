@@ -49,6 +49,7 @@ def main(arguments: list[str]) -> int:
         "egress": _run_egress,
         "swamp": _run_swamp,
         "watch": _run_watch,
+        "way-back": _run_way_back,
         "status": _run_status,
     }.items():
         commands.add_parser(f"run-{name}").set_defaults(run=run)
@@ -125,6 +126,12 @@ def _run_watch(_: argparse.Namespace) -> int:
     from hermesctl.commands import watch
 
     return watch.main()
+
+
+def _run_way_back(_: argparse.Namespace) -> None:
+    from hermesctl.commands import way_back
+
+    way_back.watch()
 
 
 def _run_status(_: argparse.Namespace) -> None:

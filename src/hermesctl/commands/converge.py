@@ -1,10 +1,10 @@
 """The entry point for Ansible: carry out one task."""
 
 import os
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 
 from hermesctl import resources
-from hermesctl.base import files, redact, typed
+from hermesctl.base import redact, typed
 from hermesctl.base.errors import Failure, missing_library
 from hermesctl.base.files import Data
 from hermesctl.base.run import Proof, Run
@@ -12,6 +12,7 @@ from hermesctl.commands import survey
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.exchange import Reply, Request
 from hermesctl.hermes import applied
+from hermesctl.services.converge import journal, lease
 from hermesctl.services.gateway import hold
 
 
@@ -20,24 +21,58 @@ def main(sent: Data, *, check: bool) -> Data:
     request, reply = typed.load(Request, sent, "request"), Reply()
     run = Run(check, request.is_by_ssh, request.secrets, _prove, reply.changes, reply.notes, request.reloads)
     run.has_fresh_apt_lists, run.rights_will_change = request.has_fresh_apt_lists, request.rights_will_change
+    run.may_probe, run.proved = request.may_probe, request.proved
     # Collected first, as a task may remove the only copy of a secret that its diff shows.
     secrets = _secrets_on_the_host() | set(request.secrets.values())
     try:
-        with nullcontext() if check else files.locked(layout.CONVERGE_LOCK, wait=1800):
-            _carry_out(request, run, reply)
-    except Failure as failure:
-        reply.failure = str(failure)
-    except OSError as error:
-        reply.failure = f"{error.filename or request.module}: {error.strerror}"
-    except ModuleNotFoundError as error:
-        reply.failure = missing_library(error)
+        task = tasks.load(request.module, request.arguments)
+        if check:
+            _carry_out(task, request, run, reply)
+        else:
+            with lease.for_a_task(request.runner, is_first=isinstance(task, tasks.Survey)):
+                _carry_out_or_go_back(task, request, run, reply)
+    except (Failure, OSError, ModuleNotFoundError) as error:
+        reply.failure = _reason(error, request)
+        secrets |= _secrets_on_the_host()  # the earlier ones, if they have come back
     shown = typed.load(Reply, redact.data(typed.dump(reply), secrets), "reply")
-    shown.reloads, shown.has_fresh_apt_lists = run.reloads, run.has_fresh_apt_lists
+    shown.reloads, shown.has_fresh_apt_lists, shown.proved = run.reloads, run.has_fresh_apt_lists, run.proved
     return dict(typed.dump(shown))
 
 
-def _carry_out(request: Request, run: Run, reply: Reply) -> None:
-    task = tasks.load(request.module, request.arguments)
+def _reason(error: Exception, request: Request) -> str:
+    if isinstance(error, OSError):
+        return f"{error.filename or request.module}: {error.strerror}"
+    return missing_library(error) if isinstance(error, ModuleNotFoundError) else str(error)
+
+
+def _carry_out_or_go_back(task: tasks.Task, request: Request, run: Run, reply: Reply) -> None:
+    if isinstance(task, tasks.Survey) and (left := journal.read()) and left["runner"] != typed.dump(request.runner):
+        from hermesctl.commands import way_back
+
+        run.notes.append(f"The run of {left['runner']['name']} was cut short. {way_back.go()}")
+    if journal.covers(task, request):
+        from hermesctl.commands import way_back
+
+        way_back.prepare(task, request)
+    try:
+        _carry_out(task, request, run, reply)
+    except (Failure, OSError) as error:
+        if isinstance(task, tasks.Survey):
+            lease.give_up()  # no heartbeat has begun that would end it
+        if task.is_users_own or not journal.read():  # the play may go on after a task of the user's
+            raise
+        from hermesctl.commands import way_back
+
+        reply.awaits_its_units = False
+        raise Failure(f"{_reason(error, request)}\n{way_back.after(error)}") from None
+    if not ({tasks.Gateway.module, tasks.Audit.module} & set(request.to_come) or reply.awaits_its_units):
+        journal.close()
+    if isinstance(task, tasks.Audit) and request.runner and not request.to_come:
+        lease.give_up()
+        reply.is_released = True
+
+
+def _carry_out(task: tasks.Task, request: Request, run: Run, reply: Reply) -> None:
     if request.finished_roles and not run.check:
         applied.forget(request.finished_roles, except_for=request.met)
     if isinstance(task, tasks.Survey):
@@ -47,40 +82,19 @@ def _carry_out(request: Request, run: Run, reply: Reply) -> None:
         survey.restore_our_libraries(run)
         reply.is_fresh, reply.settled = survey.is_fresh(), survey.settled(run.secrets, is_by_ssh=run.is_by_ssh)
         reply.account = survey.account()
+        if run.check and lease.is_live():
+            run.notes.append(f"Warning: {lease.who_holds()}, so the host is still changing.")
+    elif isinstance(task, tasks.Prove):
+        resources.apply(task, run)  # it leaves nothing behind that a record could describe
     elif isinstance(task, tasks.Audit):
         from hermesctl.commands import verify
 
         verify.conclude(run)
     else:
-        apply_and_keep(task, request.role, run)
+        resources.apply_and_keep(task, request.role, run)
         if run.changes and request.settled and not run.check:  # what the survey saw may no longer hold
             reply.settled = survey.settled(_variables_in_place(), is_by_ssh=run.is_by_ssh, among=request.settled)
     reply.awaits_its_units, reply.rights_will_change = hold.reasons() == ["units"], run.rights_will_change
-
-
-def apply_and_keep(task: tasks.Task, role: str, run: Run) -> None:
-    if run.rights_will_change and task.may_grant:
-        _close_before_a_change(task, run)
-    # The audit in the middle of an upgrade replays the gateway's task, which by then must be the new one.
-    if isinstance(task, tasks.Gateway) and not run.check:
-        applied.keep(task, role)
-    try:
-        resources.apply(task, run)
-    except (Failure, OSError):
-        if isinstance(task, tasks.Paths) and run.changes and not run.check:  # or nobody would own what it has written
-            applied.keep(task.together_with(applied.before(task) or task), role)
-        raise
-    if not run.check:
-        applied.keep(task, role)
-
-
-def _close_before_a_change(task: tasks.Task, run: Run) -> None:
-    """An old tool on a new key or a new brain is more than either declaration gives."""
-    from hermesctl.services.gateway import admission
-
-    resources.apply(task, look := Run(check=True, is_by_ssh=run.is_by_ssh, secrets=run.secrets))
-    if look.changes:
-        admission.close(run)
 
 
 # The first tasks run on a bare host, which has neither the agent nor the libraries that read its files.

@@ -1,5 +1,7 @@
 """The audit inside a converge: what it proves on the way, and its last word."""
 
+import re
+
 from hermesctl import audit
 from hermesctl.audit import undeclared, workload
 from hermesctl.audit.subject import Subject
@@ -34,9 +36,25 @@ def require_a_closed_gate(hosted: Agent) -> None:
         raise kind("\n".join(f"{each.message} {each.fix}" for each in failing))
 
 
+def faults(findings: list[Finding]) -> list[str]:
+    """The failures, without the figures and the quoted errors that vary from one audit to the next."""
+    named = (f"{each.id} {each.message.partition(' (')[0]}" for each in audit.failures(findings))
+    return [re.sub(r"(?<= )[\d.]+(?= )", "", each) for each in named]
+
+
+def faults_now() -> list[str]:
+    return faults(audit.run(agent.hosted(), checks=audit.WITH_SERVERS))
+
+
+class AuditFails(Failure):
+    def __init__(self, findings: list[Finding]) -> None:
+        super().__init__("\n".join(["The audit fails.", *map(str, audit.failures(findings))]))
+        self.faults = faults(findings)
+
+
 def _require_a_pass(findings: list[Finding]) -> None:
-    if failing := audit.failures(findings):
-        raise Failure("\n".join(["The audit fails.", *map(str, failing)]))
+    if audit.failures(findings):
+        raise AuditFails(findings)
 
 
 def conclude(run: Run) -> None:
@@ -52,5 +70,4 @@ def conclude(run: Run) -> None:
         f"Models: {chain.describe(routes)}.",
         *(each.message for each in findings if each.id in ("mcp.ready", "model.side")),
         *(f"Warning: {each.message} {each.fix}" for each in findings if each.severity == "warn"),
-        "Next: prove the chain on the host, with `switch-model probe`.",
     ]

@@ -13,6 +13,7 @@ from hermesctl.contract.findings import Finding
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import agent
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.converge import journal, lease
 from hermesctl.services.gateway import mirror
 
 _RECORD = layout.STATE / "watch.json"
@@ -20,11 +21,9 @@ _DAY = 86400
 
 
 def main() -> int:
-    try:
-        with files.locked(layout.CONVERGE_LOCK, wait=0):
-            pass
-    except Failure:
-        return 0  # in the middle of a converge everything looks like drift
+    last_run = lease.holder()
+    if _is_changing():
+        return 0
     hosted, record = agent.hosted(), files.read_record(_RECORD)
     declared = hosted.declared.required(Gateway).watch
     with suppress(Failure, OSError):  # the audit says what is wrong with the file
@@ -34,6 +33,9 @@ def main() -> int:
     elif time.time() - record.get("probed_at", 0) > _DAY:
         record |= {"probe": _by_id(audit.run(hosted, checks=[deep.models], parts=())), "probed_at": time.time()}
     failing, told = _by_id(audit.run(hosted, may_reuse=False)) | record.get("probe", {}), record.get("told", {})
+    if _is_changing() or lease.holder() != last_run:
+        files.write_record(_RECORD, record, 0o600)  # the probe is paid for
+        return 0
     lines = [
         *(f"Audit failure: {text}" for name, text in failing.items() if name not in told),
         *(f"Audit: {name} has cleared." for name in told if name not in failing),
@@ -42,6 +44,11 @@ def main() -> int:
     delivered = not lines or _tell(hosted, declared.platforms, "\n".join(lines))
     files.write_record(_RECORD, record | {"told": failing if delivered else told}, 0o600)
     return 0 if delivered else 1
+
+
+def _is_changing() -> bool:
+    """In the middle of a converge, or of the way back, everything looks like drift."""
+    return lease.is_live() or lease.has_a_task_at_work() or journal.is_being_watched()
 
 
 def _by_id(findings: list[Finding]) -> dict[str, str]:

@@ -6,6 +6,14 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Loaded
 
 
+@dataclass(frozen=True)
+class Runner:
+    """One call of ansible-playbook."""
+
+    id: str
+    name: str  # for the message that a second run gets
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     module: str
@@ -20,6 +28,10 @@ class Request:
     # These roles have run whole, so their records that are not among `met` belong to tasks that are gone.
     finished_roles: list[str] = field(default_factory=list)
     met: list[str] = field(default_factory=list)
+    runner: Runner | None = None  # None once the run has given up its hold on the host
+    to_come: list[str] = field(default_factory=list)  # which of configuration, gateway and audit are sure to follow
+    may_probe: bool = True
+    proved: list[str] = field(default_factory=list)
 
 
 @dataclass(kw_only=True)
@@ -35,3 +47,5 @@ class Reply:
     account: dict[str, str] | None = None  # from the survey: the agent's user, if it is there
     rights_will_change: bool | None = None
     awaits_its_units: bool | None = None  # the gateway is stopped, and its config is whole
+    proved: list[str] | None = None
+    is_released: bool = False  # the run has ended, and holds the host no longer

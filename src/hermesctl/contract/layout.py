@@ -34,3 +34,5 @@ VENDOR_UNITS = Path("/usr/lib/systemd/system")
 RUN = Path("/run")
 CONVERGE_LOCK = RUN / "hermes-host.lock"
 GATEWAY_RUNTIME = RUN / "hermes-gateway"
+LEASE = RUN / "hermes-host.lease"  # a live run touches it every HEARTBEAT_SECONDS
+HEARTBEAT_SECONDS = 8

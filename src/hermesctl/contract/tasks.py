@@ -128,6 +128,26 @@ class Withdraw(Task, module="withdraw"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Prove(Task, module="prove"):
+    """Prove each new or changed model entry, key and bot token, while the agent still runs as it was.
+
+    It does nothing unless the module configuration follows in the play. That module proves whatever this one has not.
+    """
+
+    may_grant = False
+    config: desired.Config
+    """The arguments that the module configuration is going to get."""
+    release: desired.Release
+    """The declared release. An entry that only it may know is proved after the upgrade."""
+
+    def secrets(self) -> list[str]:
+        return self.config.secret_names
+
+    def configuration(self) -> "Configuration":
+        return typed.load(Configuration, typed.dump(self.config), "prove.config")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Packages(_Public, module="packages"):
     """Install Debian packages.
 
@@ -401,7 +421,7 @@ class Configuration(desired.Config, Task, module="configuration"):
     """Write the policy, the secrets, the settings, the skills and the links to plugins.
 
     They are one task because a mix of old and new files can give someone more than either. If the gateway loads what
-    changes, it is stopped first, and the module gateway starts it again. After a failure the earlier files come back.
+    changes, it is stopped first, and the module gateway starts it again.
     """
 
     may_grant = False  # it stops the gateway itself
@@ -472,7 +492,8 @@ class Units(Paths, module="units"):
 class Gateway(Task, module="gateway"):
     """Have the gateway running and connected, and restart it only if what it loads has changed.
 
-    A restart waits for running turns. A new release must connect, pass the audit and stay up, or it is taken back.
+    A restart waits for running turns. If the gateway does not connect, the earlier declaration comes back. A new
+    release must also pass the audit and stay up.
     """
 
     always_goes_to_the_host, may_grant = True, False
@@ -495,7 +516,8 @@ class Gateway(Task, module="gateway"):
 class Audit(Task, module="audit"):
     """Read back what is in effect, and fail unless the audit passes.
 
-    It also starts each MCP server inside the sandbox of the gateway's unit. In check mode it does nothing.
+    It also starts each MCP server inside the sandbox of the gateway's unit. After a failure that this run has caused,
+    the earlier declaration comes back. In check mode it does nothing.
     """
 
     always_goes_to_the_host = True

@@ -40,6 +40,10 @@ def read(key: str) -> Task | None:
         raise Failure(f"{file_of(key)}: {mismatch}\nDelete the file, and run: hermes-host up") from None
 
 
+def role_of(key: str) -> str:
+    return str(files.read_record(file_of(key)).get("role", ""))
+
+
 def before(task: T) -> T | None:
     """The same task as it last ran, so that it can remove what it no longer lists."""
     found = read(task.key)
@@ -52,7 +56,7 @@ def keep(task: Task, role: str) -> None:
 
 def forget(roles: list[str], except_for: list[str]) -> None:
     for key in set(on_record()) - set(except_for):
-        if files.read_record(file_of(key)).get("role") in roles:
+        if role_of(key) in roles:
             file_of(key).unlink()
 
 

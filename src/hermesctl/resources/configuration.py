@@ -1,13 +1,13 @@
 """Policy and secrets in /etc/hermes, and the declared settings in the agent's own config.yaml."""
 
-from hermesctl.base import envfile, files, tree, yamlfile
-from hermesctl.base.errors import Failure
+from hermesctl.base import tree, yamlfile
 from hermesctl.base.run import Proof, Run
 from hermesctl.contract import layout, tasks, ways_in
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import agent, applied, declared
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import home, managed, plugins, skills
+from hermesctl.services.converge import proof
 from hermesctl.services.gateway import health, hold, unit
 
 
@@ -17,6 +17,8 @@ def apply(task: tasks.Configuration, run: Run) -> None:
         yamlfile.read(hosted.config_file)  # a broken file stops the task before its first write
     if {"config", "units"} & set(hold.reasons()):
         run.change("finish the change of the config that was cut short")
+    if not run.check:
+        proof.before_the_change(hosted, task, run)
     if not run.check and _needs_a_stop(hosted, task, earlier, run):
         _write_with_the_gateway_stopped(hosted, task, earlier, run)
     else:
@@ -49,26 +51,12 @@ def _has_other_platforms(desired: Config) -> bool:
 
 
 def _write_with_the_gateway_stopped(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
-    """The gateway's task starts it again. After a failure the earlier files come back, if they were whole."""
-    was_held, in_place = bool(hold.reasons()), hosted.declared.config()
-    variables = envfile.parse(files.read_any_text(hosted.managed_dir / ".env"))
+    """The gateway's task starts it again."""
     run.notes += health.wait_for_turns(hosted)
     hold.place("config", "units")
     unit.stop()
-    try:
-        _write(hosted, desired, earlier, run)
-        run.prove(Proof.PLUGINS)
-        if _has_other_platforms(desired):  # `validate` cannot ask their gates
-            run.prove(Proof.GATE)
-    except (Failure, OSError) as failure:
-        stays_down = Failure(f"{failure}\nThe gateway stays down until a run gets past this.")
-        if was_held or not in_place:
-            raise stays_down from None
-        try:
-            _write(hosted, in_place, earlier, Run(secrets=variables))
-        except (Failure, OSError):
-            raise stays_down from None
-        hold.lift("config", "units")
-        unit.restart()
-        raise Failure(f"{failure}\nThe earlier settings are back.") from None
+    _write(hosted, desired, earlier, run)
+    run.prove(Proof.PLUGINS)
+    if _has_other_platforms(desired):  # `validate` cannot ask their gates
+        run.prove(Proof.GATE)
     hold.lift("config")

@@ -8,6 +8,7 @@ from hermesctl.contract.findings import some
 from hermesctl.hermes import agent
 from hermesctl.hermes.agent import Agent
 from hermesctl.services import swamp
+from hermesctl.services.converge import proof
 from hermesctl.services.gateway import health, hold, launch, stamp, unit
 from hermesctl.services.releases import upgrade
 
@@ -44,6 +45,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         unit.restart()
     if not run.check:
         health.require_connected(hosted, task.platforms, task.connect_seconds)
+        proof.what_is_owed(hosted, run)
     if task.with_swamp:
         swamp.keep_serving(run)
 

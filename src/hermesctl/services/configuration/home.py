@@ -3,7 +3,6 @@
 from datetime import date
 
 from hermesctl.base import envfile, files, tree, yamledit, yamlfile
-from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Loaded, Run
 from hermesctl.contract import chain
@@ -12,7 +11,6 @@ from hermesctl.hermes import ledgers
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import mirror, pairing
 from hermesctl.services.models import broken, history
-from hermesctl.services.models.switch import Switch
 
 
 def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Data] | None = None) -> None:
@@ -25,28 +23,41 @@ def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Dat
             path.chmod(0o600)
 
 
-def _remove_shadowing_variables(hosted: Agent, desired: Config, run: Run) -> None:
+def planned(hosted: Agent, desired: Config, earlier_models: list[Data] | None) -> Data:
+    """The config as `reconcile` would leave it."""
+    ledger = ledgers.of_the_config(hosted)
+    new = tree.merged(chain.normalised(yamlfile.read(hosted.config_file)), desired.home, _dropped(ledger, desired))
+    return _with_chain(new, desired.models, ledger.get("models", earlier_models), Run(check=True))
+
+
+def shadowing_variables(text: str, desired: Config) -> list[str]:
     """For provider keys the agent's .env wins over the managed one."""
+    return sorted(envfile.parse(text).keys() & {*desired.env, *desired.secret_names, "HERMES_MANAGED_DIR"})
+
+
+def _remove_shadowing_variables(hosted: Agent, desired: Config, run: Run) -> None:
     path = hosted.home / ".env"
-    text = files.read_text(path)
-    names = sorted(envfile.parse(text).keys() & {*desired.env, *desired.secret_names, "HERMES_MANAGED_DIR"})
+    names = shadowing_variables(text := files.read_text(path), desired)
     if names and run.change(f"remove {', '.join(names)} from {path}, which would hide the declared value"):
         files.write(path, envfile.without(text, names))
+
+
+def _dropped(ledger: Data, desired: Config) -> list[tree.KeyPath]:
+    declared = [path for path, _ in tree.leaves(desired.home)]
+    return [path for path in map(tuple, ledger.get("keys", ())) if path not in declared]
 
 
 def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: list[Data] | None) -> None:
     ledger_file = ledgers.config_file(hosted)
     ledger = ledgers.of_the_config(hosted)
-    owned = [tuple(path) for path in ledger.get("keys", ())]
-    declared = [path for path, _ in tree.leaves(desired.home)]
-    dropped = [path for path in owned if path not in declared]
+    declared, dropped = [path for path, _ in tree.leaves(desired.home)], _dropped(ledger, desired)
 
     text = yamlfile.read_text(hosted.config_file)
     old = yamlfile.parse(text, hosted.config_file)
     new = tree.merged(chain.normalised(old), desired.home, dropped)
     if not yamledit.same(tree.merged(chain.normalised(old), desired.managed), new):
         run.reloads.append(Loaded.SETTINGS)
-    new = _with_chain(hosted, new, desired.models, ledger.get("models", earlier_models), run)
+    new = _with_chain(new, desired.models, ledger.get("models", earlier_models), run)
 
     if not yamledit.same(old, new):
         edited = yamledit.rewrite(text, new, hosted.config_file)
@@ -63,7 +74,7 @@ def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: li
     run.keep(ledger_file, {"keys": [list(path) for path in declared], "models": desired.models, "broken_since": since})
 
 
-def _with_chain(hosted: Agent, config: Data, declared: list[Data], last_applied: list[Data] | None, run: Run) -> Data:
+def _with_chain(config: Data, declared: list[Data], last_applied: list[Data] | None, run: Run) -> Data:
     """The inventory and switch-model share the chain. Whichever of them changed it has its way."""
     live, wanted = chain.of(config), [chain.Route.from_entry(entry) for entry in declared]
     if live and live != wanted and last_applied == declared:
@@ -72,20 +83,10 @@ def _with_chain(hosted: Agent, config: Data, declared: list[Data], last_applied:
             "`switch-model reset` returns to the declared one."
         )
         return config
-    new = chain.applied(config, wanted)
     was_switched = last_applied is not None and live != [chain.Route.from_entry(entry) for entry in last_applied]
-    if live and live != wanted and was_switched and not run.check:
-        switch = Switch(hosted)
-        try:
-            switch.prove(live, new)
-        except Failure as failure:
-            raise Failure(
-                f"hermes_models: was changed on the host too, so the declared chain must pass a probe. {failure}"
-                "\nCorrect hermes_models or, to apply it all the same, run on the host: switch-model reset --no-probe"
-            ) from None
+    if live and live != wanted and was_switched:
         run.notes.append("The declared chain replaces one that was set on the host. `switch-model undo` restores that.")
-        run.notes += switch.warnings
-    return new
+    return chain.applied(config, wanted)
 
 
 def _only_in(config: Data, other: Data) -> Data:

@@ -13,9 +13,9 @@ from hermesctl.services.gateway import health, pairing, unit
 
 def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
     old_policy, narrowed = agent.hosted().declared.policy(), {}
-    for platform, present in _admitted().items():
+    for platform, present in admitted().items():
         name = PLATFORMS[platform].allowed_users
-        demoted = _owners(old_policy, platform) - _owners(new_policy, platform)
+        demoted = owners(old_policy, platform) - owners(new_policy, platform)
         staying = [user for user in present if user in new_variables.get(name, "").split(",") and user not in demoted]
         leaving = [user for user in present if user not in staying]
         # No drift, as the config's task reports the same file.
@@ -26,7 +26,7 @@ def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
 
 
 def close(run: Run) -> None:
-    lists = {PLATFORMS[platform].allowed_users: NOBODY for platform, present in _admitted().items() if present}
+    lists = {PLATFORMS[platform].allowed_users: NOBODY for platform, present in admitted().items() if present}
     if lists and run.change("shut everyone out until the role config has set their new rights"):
         _restart_with(lists, run)
         run.notes.append("Rights and tools both changed, so everyone was shut out. The role config lets them in again.")
@@ -55,7 +55,7 @@ def _variables() -> dict[str, str]:
     return envfile.parse(files.read_any_text(agent.hosted().managed_dir / ".env"))
 
 
-def _admitted() -> dict[str, list[str]]:
+def admitted() -> dict[str, list[str]]:
     variables = _variables()
     lists = {name: variables.get(row.allowed_users, "").split(",") for name, row in PLATFORMS.items()}
     return {name: [user for user in users if user not in ("", NOBODY)] for name, users in lists.items()}
@@ -79,5 +79,5 @@ def _restart_with(lists: dict[str, str], run: Run) -> None:
         )
 
 
-def _owners(policy: Data, platform: str) -> set[str]:
+def owners(policy: Data, platform: str) -> set[str]:
     return set(tree.get(policy, ("platforms", platform, "extra", ADMIN_LISTS[0]), ()))

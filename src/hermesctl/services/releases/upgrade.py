@@ -1,4 +1,4 @@
-"""The switch to another release, and the way back. A journal lets the next run finish what a killed one began."""
+"""The switch to another release, and the way back. With its journal, either can be finished after a kill."""
 
 import time
 
@@ -10,6 +10,7 @@ from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Release
 from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.converge import journal as converge_journal
 from hermesctl.services.gateway import health, hold, launch, unit
 from hermesctl.services.releases import build, defaults, installer, snapshot
 from hermesctl.services.store import builds
@@ -56,10 +57,19 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
             f"Hermes {desired.version} failed, so {journal['from']['version']} is back, with its data. {failure}\n"
             f"What the failed release left is in {replaced}. Set the earlier release in the inventory again."
         ) from None
+    converge_journal.note(upgrade=journal)  # the run's audit is still to come
     _JOURNAL.unlink()
     _prune(hosted, [target, journal["from"]["id"]])
     run.notes.append(f"Hermes went from {journal['from']['version']} to {desired.version}.")
     run.notes += changed
+
+
+def take_back(hosted: Agent) -> str | None:
+    """Undo this run's upgrade, whole or begun, and leave the gateway to the caller. Gives what was set aside."""
+    journal = files.read_record(_JOURNAL) or converge_journal.read().get("upgrade")
+    replaced = _restore(hosted, journal) if journal else None
+    hold.lift("release")
+    return replaced
 
 
 def _begin(hosted: Agent, target: str, run: Run) -> Data:
@@ -101,6 +111,15 @@ def _prove(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
 
 
 def _go_back(hosted: Agent, gateway: tasks.Gateway, journal: Data) -> str:
+    replaced = _restore(hosted, journal)
+    hold.lift("release")
+    if not converge_journal.read():  # or the earlier settings come back first
+        unit.restart()
+        health.require_connected(hosted, gateway.platforms, gateway.connect_seconds)
+    return replaced
+
+
+def _restore(hosted: Agent, journal: Data) -> str:
     files.write_record(_JOURNAL, journal | {"going_back": True})
     hold.place("release")
     unit.systemctl("stop")
@@ -110,10 +129,8 @@ def _go_back(hosted: Agent, gateway: tasks.Gateway, journal: Data) -> str:
     files.write_record(records.release_file(), journal["from"])
     if "installer" in journal["from"]:
         installer.restore_tools(hosted, journal["from"])
+    converge_journal.note(upgrade=None)
     _JOURNAL.unlink()  # before the start: from then on the data is newer than the snapshot
-    hold.lift("release")
-    unit.restart()
-    health.require_connected(hosted, gateway.platforms, gateway.connect_seconds)
     return str(replaced)
 
 

@@ -37,6 +37,8 @@ plugin_routing:
       action_plugin: hermes_host.agent.converge
     program:
       action_plugin: hermes_host.agent.converge
+    prove:
+      action_plugin: hermes_host.agent.converge
     record:
       action_plugin: hermes_host.agent.converge
     release:

@@ -1,0 +1,162 @@
+"""A change is proved, or it is taken back."""
+
+import json
+import os
+import signal
+import subprocess
+from contextlib import contextmanager
+
+from support import tools
+from support.lab import HOME, eventually
+
+GUEST = 222
+JOURNAL = "/var/lib/hermes-host/way-back.json"
+FILES = f"""cat {HOME}/config.yaml /etc/hermes/config.yaml /etc/systemd/system/hermes-[ga]*.* 2>&- || true
+grep -v ALLOWED_USERS /etc/hermes/.env"""
+NO_SUCH_MODEL = {"status": 404, "body": {"error": {"message": "The model `shraed` does not exist."}}}
+
+
+@contextmanager
+def running(lab):
+    command = [tools.BIN / "ansible-playbook", "-i", lab.write_inventory(), "playbooks/site.yml"]
+    env = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=tools.ROOT, env=env, text=True, **pipes) as run:
+        yield run
+
+
+def holds(lab, script):
+    return lab.container.attempt("sh", "-c", script).returncode == 0
+
+
+def test_a_mistyped_model_or_token_stops_the_run_before_any_change(lab):
+    before, started = lab.sh(FILES), lab.unit("InvocationID")
+    lab.script(shraed=NO_SUCH_MODEL)
+    lab.settings["hermes_models"][0]["model"] = "shraed"
+    lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
+    assert "the primary fails. shraed on custom: entitlement" in lab.playbook().text
+    tokens = {"TELEGRAM_BOT_TOKEN": "100000000:rejected-a1b2c3", "DISCORD_BOT_TOKEN": "rejected-d4e5f6"}
+    lab.settings["hermes_secrets"] |= tokens
+    result = lab.playbook("-vvv", "--diff")
+    assert [name for name in ("telegram", "discord") if f"{name} rejected the bot token" not in result.text] == []
+    assert (result.returncode != 0, [token for token in tokens.values() if token in result.output]) == (True, [])
+    assert (lab.sh(FILES), lab.unit("InvocationID")) == (before, started)
+    lab.keep()  # as nothing has changed
+
+
+def test_only_what_is_new_is_paid_for_and_a_failing_fallback_is_a_warning(lab):
+    def paid_for(*options):
+        since = len(lab.control("model/calls"))
+        said = lab.converge(*options, tags="config").text
+        return said, {(call["model"], call["key"]) for call in lab.control("model/calls", since=since)}
+
+    lab.script(shraed=NO_SUCH_MODEL)
+    spare = {"provider": "spare", "base_url": "http://127.0.0.1:18080/spare/v1", "key_env": "SPARE_KEY"}
+    lab.settings["hermes_models"].append(spare | {"model": "shraed"})
+    lab.settings["hermes_secrets"]["SPARE_KEY"] = "first-secret"
+    said, calls = paid_for()
+    assert ("Warning: the fallback shraed on spare" in said, calls) == (True, {("shraed", "first-secret")})
+    lab.settings["hermes_secrets"]["SPARE_KEY"] = "second-secret"
+    assert paid_for()[1] == {("shraed", "second-secret")}
+    lab.settings["hermes_models"][0]["model"] = "shraed"
+    said, calls = paid_for("-e", "hermes_probe=false")
+    assert ("this is not proved: shraed on custom, as the primary" in said, calls) == (True, set())
+
+
+def test_an_audit_that_fails_because_of_the_run_brings_everything_back_but_a_removed_guest(lab):
+    lab.settings["hermes_cron"] = {"old": {"schedule": "every 9d", "script": "true"}}
+    lab.converge(tags="cron")
+    lab.sh("switch-model set switched --provider custom --no-probe")
+    before, job = lab.sh(FILES), lab.jobs()["old"]
+    lab.settings |= {"hermes_cron": {"new": {"schedule": "every 9d", "script": "true"}}, "hermes_audit": {"minutes": 9}}
+    lab.settings["hermes_models"][0]["model"] = "another"
+    lab.settings["hermes_secrets"]["DISCORD_BOT_TOKEN"] = "rotated-secret"
+    lab.settings["hermes_mcp_servers"]["broken"] = {"command": "/bin/false"}
+    lab.settings["hermes_chat"]["telegram"]["guests"] = []
+    said = lab.playbook().text
+    for part in (
+        "broken: lists no tools",
+        "the old agent is answering",
+        "shut out on telegram, until a run succeeds: 222",
+    ):
+        assert part in said, said[-1500:]
+    assert (lab.sh(FILES), [each["id"] for each in lab.jobs().values()], lab.audit()) == (before, [job["id"]], [])
+    assert (str(GUEST) in lab.sh("grep TELEGRAM_ALLOWED /etc/hermes/.env"), holds(lab, f"ls {JOURNAL}")) == (
+        False,
+        False,
+    )
+    assert "model switched. You said: back again" in lab.ask("back again")
+    lab.sh("switch-model reset --no-probe")
+
+
+def test_a_gateway_that_does_not_connect_brings_the_old_token_back(lab):
+    before = lab.sh(FILES)
+    lab.settings["hermes_secrets"]["TELEGRAM_BOT_TOKEN"] = "100000000:rejected-a1b2c3"
+    result = lab.playbook("-e", "hermes_probe=false", tags="config")
+    assert ("telegram rejected the bot token" in result.text, "the old agent is answering" in result.text) == (
+        True,
+        True,
+    )
+    assert (result.returncode != 0, "rejected-a1b2c3" in result.output, lab.sh(FILES)) == (True, False, before)
+    lab.keep()
+
+
+def test_a_second_run_waits_the_timer_is_silent_and_the_host_takes_a_killed_run_back(lab):
+    before = lab.sh(FILES)
+    lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
+    with running(lab) as first:
+        eventually(lambda: holds(lab, f"grep Oslo {HOME}/config.yaml"), pause=0.05)
+        first.send_signal(signal.SIGSTOP)  # with the gateway down, and for longer than a silent run keeps its hold
+        try:
+            sent = lab.tell("", user=555)
+            lab.sh("systemctl start hermes-audit.service")
+            second = lab.playbook(tags="cron")
+            assert (second.returncode != 0, f"(process {first.pid}) has been" in second.text) == (True, True)
+            assert (sent(), lab.config()["timezone"]) == ([], "Europe/Oslo")
+        finally:
+            first.kill()
+    eventually(lambda: not holds(lab, f"ls {JOURNAL}"))
+    assert "the old agent is answering" in lab.sh("journalctl --sync; journalctl -u hermes-way-back -n 5")
+    assert (lab.sh(FILES), lab.audit()) == (before, [])
+    lab.keep()
+
+
+def test_the_way_back_outlasts_a_power_cut(lab):
+    before = lab.sh(FILES)
+    lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
+    with running(lab) as run:
+        eventually(lambda: holds(lab, f"grep Oslo {HOME}/config.yaml"), pause=0.05)
+        lab.container.stop(cleanly=False)
+        run.communicate()
+    lab.container.start()
+    eventually(lambda: not holds(lab, f"ls {JOURNAL}"))
+    assert (run.returncode != 0, lab.sh(FILES)) == (True, before)
+    assert "You said: after the cut" in lab.ask("after the cut")
+    lab.keep()
+
+
+def test_diff_shows_each_host_and_changes_nothing(lab):
+    before, started, since = lab.sh(FILES), lab.unit("InvocationID"), len(lab.control("model/calls"))
+    ssh = lab.scratch / "ssh"
+    away = {"hermes_models": lab.settings["hermes_models"], "ansible_ssh_executable": str(ssh)}
+    ssh.write_text("#!/bin/sh\necho No route to host >&2; exit 255\n")
+    ssh.chmod(0o755)
+    inventory = lab.scratch / "both.yaml"
+
+    def hermes_host(*command):
+        tools.write_inventory(inventory, hermes=lab.settings | lab.container.connection(), away=away)
+        return tools.attempt("hermes-host", *command, "-i", inventory)
+
+    both = hermes_host("up", "--yes")
+    assert "hermes: nothing to change. The gateway would keep running." in both.stdout
+    assert (both.returncode, "hermes: The audit passes" in both.stdout, "away: " in both.stderr) == (1, True, True)
+    assert [each["host"] for each in json.loads(hermes_host("status", "--json", "her*").stdout)["hosts"]] == ["hermes"]
+
+    lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
+    lab.settings["hermes_secrets"]["DISCORD_BOT_TOKEN"] = "rotated-secret"
+    shown = hermes_host("diff", "!away")
+    assert (shown.returncode, "rotated-secret" in shown.output, len(shown.stdout.splitlines()) < 12) == (0, False, True)
+    for part in ("The gateway would restart.", "+ timezone: Europe/Oslo", "first prove: the bot token for discord"):
+        assert part in shown.stdout
+    assert (lab.sh(FILES), lab.unit("InvocationID"), lab.control("model/calls", since=since)) == (before, started, [])
+    lab.keep()

@@ -1,0 +1,173 @@
+"""Returning to the earlier declaration, by running again the earlier form of each task that a converge has begun."""
+
+import os
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from hermesctl import bridge, resources
+from hermesctl.base import envfile, files, redact, typed
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Run
+from hermesctl.commands import verify
+from hermesctl.contract import layout, tasks
+from hermesctl.contract.exchange import Request
+from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.ways_in import NOBODY
+from hermesctl.hermes import agent, applied, ledgers
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.converge import journal, lease
+from hermesctl.services.gateway import admission, health, hold, unit
+from hermesctl.services.releases import upgrade
+
+
+def prepare(task: tasks.Task, request: Request) -> None:
+    """Before the task runs."""
+    hosted = agent.hosted()
+    entries, earlier = journal.read() or _begin(hosted, request), applied.before(task)
+    if not (entries and earlier) or task.key in entries["begun"]:
+        return
+    is_other = earlier.digest != task.digest
+    entries["begun"].append(task.key)
+    entries["differs"] |= is_other or any(entries["variables"].get(key) != new for key, new in request.secrets.items())
+    if not isinstance(task, tasks.Sshd):  # a key that was taken away stays away
+        entries["earlier"][task.key] = _record_of(earlier)
+    if isinstance(task, tasks.Brain | tasks.Clones) and is_other and request.rights_will_change:
+        entries["admitted"] = entries["owners"]  # the new files stay, and were not meant for a guest's old tools
+    with hosted.acting(), suppress(Failure, OSError):  # the task says what is wrong with such a file
+        if isinstance(task, tasks.Configuration):
+            entries["files"] = {str(path): files.read_text(path) for path in _own_files(hosted) if path.exists()}
+        elif isinstance(earlier, tasks.CronJobs):
+            entries["jobs"] = [job for job in hosted.cron_jobs() if job.get("name") in earlier.jobs]
+    journal.note(**entries)
+
+
+def _begin(hosted: Agent, request: Request) -> Data:
+    gateway, config = (applied.read(kind.module) for kind in (tasks.Gateway, tasks.Configuration))
+    if hold.reasons() or not (gateway and isinstance(config, tasks.Configuration)):
+        return {}  # nothing whole is there to return to
+    admitted = admission.admitted()
+    entries = {
+        "runner": typed.dump(request.runner),
+        "begun": [],
+        "differs": False,
+        "gateway": _record_of(gateway),
+        "earlier": {config.key: _record_of(config)},  # always, as any task may shut everyone out for a while
+        "variables": _variables(hosted),
+        "admitted": admitted,
+        "owners": {name: sorted(set(ids) & admission.owners(config.managed, name)) for name, ids in admitted.items()},
+        "faults": verify.faults_now() if tasks.Audit.module in request.to_come else [],
+        "was_running": unit.status()["ActiveState"] == "active",
+    }
+    journal.begin(entries)
+    return entries
+
+
+def after(failure: Exception) -> str:
+    """A task has failed. Gives what came of it."""
+    entries = journal.read()
+    if isinstance(failure, verify.AuditFails):
+        if set(failure.faults) <= set(entries["faults"]):
+            journal.close()
+            return "It failed in the same way before this run, so the run's changes stay."
+        if not (entries["was_running"] and entries["differs"]):
+            journal.close()
+            return "No earlier agent that worked is there to return to, so the run's changes stay."
+    return go()
+
+
+def watch() -> None:
+    """What the unit runs while a change is unproved, also after a reboot."""
+    os.umask(0o022)
+    while journal.read():
+        if not (lease.is_live() or lease.has_a_task_at_work()):
+            with files.locked(layout.CONVERGE_LOCK, wait=1800):
+                if (entries := journal.read()) and not lease.is_live():
+                    secrets = agent.hosted().secrets()
+                    said = f"The run of {entries['runner']['name']} was cut short. {go()}"
+                    print(redact.text(said, secrets | agent.hosted().secrets()))
+        time.sleep(0.5)
+
+
+def go() -> str:
+    """After a kill it can be run again. The caller holds the lock."""
+    hosted, entries, said = agent.hosted(), journal.read(), list[str]()
+    lease.disown()
+    earlier = sorted(map(_task_of, entries["earlier"].values()), key=lambda each: _place_in_a_run(each[0]))
+    try:
+        if entries.get("files") or entries.get("upgrade"):
+            said += health.wait_for_turns(hosted)
+        if replaced := upgrade.take_back(hosted):
+            said.append(f"What the new release left is in {replaced}.")
+        for task, role in earlier:
+            try:
+                said += _run_again(hosted, task, role, entries)
+            except (Failure, OSError) as failure:  # the agent may well answer without it
+                said.append(f"{task.key} could not be taken back: {failure}")
+        gateway, role = _task_of(entries["gateway"])
+        assert isinstance(gateway, tasks.Gateway)
+        applied.keep(gateway, role)
+        resources.apply(replace(gateway, may_upgrade=False), _run(entries, gateway))
+        said.insert(0, "The earlier declaration is back, and the old agent is answering.")
+    except (Failure, OSError) as failure:
+        said.insert(0, f"The host went back to the earlier declaration, but the old agent is not answering: {failure}")
+    journal.close()
+    return "\n".join(said)
+
+
+def _run_again(hosted: Agent, task: tasks.Task, role: str, entries: Data) -> list[str]:
+    said = []
+    if isinstance(task, tasks.Configuration):
+        for platform, admitted in entries["admitted"].items():
+            declared = task.env.get(name := PLATFORMS[platform].allowed_users, NOBODY).split(",")
+            if out := [user for user in declared if user not in (*admitted, NOBODY)]:
+                said.append(f"Still shut out on {platform}, until a run succeeds: {', '.join(out)}.")
+                staying = ",".join(user for user in declared if user not in out)
+                task = replace(task, env=task.env | {name: staying or NOBODY})
+        _restore_own_files(hosted, entries.get("files", {}))
+    elif isinstance(task, tasks.CronJobs):  # with their ids and their history
+        with hosted.editing():
+            present = {job.get("name") for job in hosted.cron_jobs()}
+            if removed := [job for job in entries.get("jobs", ()) if job["name"] not in present]:
+                bridge.call(hosted, "cron", {"put_back": removed, "jobs": {}})
+    resources.apply_and_keep(task, role, _run(entries, task))
+    return said
+
+
+def _restore_own_files(hosted: Agent, texts: dict[str, str]) -> None:
+    """The earlier task knows nothing of a chain that was set on the host, or of a value that the new one replaced."""
+    with hosted.acting():
+        differing = {path: text for path, text in texts.items() if files.read_text(Path(path)) != text}
+    if differing:
+        hold.place("config", "units")
+        unit.stop()
+        with hosted.editing():
+            for path, text in differing.items():
+                files.write(Path(path), text)
+
+
+def _run(entries: Data, task: tasks.Task) -> Run:
+    secrets = {name: entries["variables"][name] for name in task.secrets() if name in entries["variables"]}
+    return Run(secrets=secrets, prove=verify.prove, may_probe=False)
+
+
+def _own_files(hosted: Agent) -> list[Path]:
+    return [hosted.config_file, hosted.home / ".env", ledgers.config_file(hosted), hosted.state_dir / "undo.json"]
+
+
+def _variables(hosted: Agent) -> dict[str, str]:
+    return envfile.parse(files.read_any_text(hosted.managed_dir / ".env"))
+
+
+def _place_in_a_run(task: tasks.Task) -> int:
+    return list(tasks.MODULES).index(task.module)
+
+
+def _record_of(task: tasks.Task) -> Data:
+    return {"module": task.module, "arguments": typed.dump(task), "role": applied.role_of(task.key)}
+
+
+def _task_of(record: Data) -> tuple[tasks.Task, str]:
+    return tasks.load(record["module"], record["arguments"]), record["role"]

@@ -1,0 +1,165 @@
+"""Proving what a converge is about to put in place: model entries, their keys and bot tokens. Only what is new."""
+
+import re
+from dataclasses import replace
+
+from hermesctl import bridge
+from hermesctl.base import envfile, files, redact, tree, yamlfile
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Loaded, Run
+from hermesctl.contract import chain, managed, providers, tasks
+from hermesctl.contract.desired import Config
+from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.hermes import applied
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.configuration import home
+from hermesctl.services.models import probe
+from hermesctl.services.models.probe import Probe, Slot
+
+_SKIP = "To apply it unproved: hermes-host up --no-probe"
+_OWED = "owed: "
+
+
+def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> None:
+    earlier = applied.before(desired)
+    with hosted.acting():
+        live, own_text = yamlfile.read(hosted.config_file), files.read_text(hosted.home / ".env")
+        config = home.planned(hosted, desired, earlier.models if earlier else None)
+    own_after = envfile.without(own_text, home.shadowing_variables(own_text, desired))
+    in_place = envfile.parse(files.read_any_text(hosted.managed_dir / ".env"))
+    variables = envfile.parse(own_after) | desired.env | run.secrets
+    before = envfile.parse(own_text) | in_place
+    changed = {name for name in {*before, *variables} if before.get(name) != variables.get(name)}
+
+    slots = _new_slots(hosted, live if earlier else {}, config, changed)
+    slots = [slot for slot in slots if not {_name(slot), _OWED + _name(slot)} & set(run.proved)]
+    platforms = [
+        name
+        for name in _platforms(desired)
+        if name not in run.proved and (name not in _platforms(earlier) or PLATFORMS[name].token in changed)
+    ]
+    if not (subjects := [*map(_name, slots), *(f"the bot token for {name}" for name in platforms)]):
+        return
+    run.proved += [*map(_name, slots), *platforms]
+    if not run.may_probe:
+        run.notes.append(f"Warning: probes are turned off, so this is not proved: {'; '.join(subjects)}.")
+    elif run.check:
+        run.notes.append(f"A real run would first prove: {'; '.join(subjects)}.")
+    else:
+        _prove_tokens(hosted, {name: _bot(name, config, variables) for name in platforms}, run)
+        hosted.managed_dir.mkdir(exist_ok=True)
+        shown = {
+            hosted.home / ".env": own_after,
+            hosted.managed_dir / ".env": managed.env_text(desired.env | run.secrets),
+            hosted.managed_dir / "config.yaml": managed.config_text(desired.managed),
+        }
+        was_waiting = chain.of(live)[0].provider if chain.of(live) and earlier else None
+        for found in probe.run(hosted, slots, shown=shown, secrets=run.secrets):
+            if _awaits_a_login(found) and (not earlier or found.slot.route.provider == was_waiting):
+                continue  # the audit ends the run with the command for it
+            if _may_pass_after_the_change(hosted, found, run):
+                run.proved.append(_OWED + _name(found.slot))
+            else:
+                _judge(found, run, "The models, keys and settings on the host are unchanged. " if earlier else "")
+
+
+def what_is_owed(hosted: Agent, run: Run) -> None:
+    """Once the new release or the new egress rules are in place."""
+    owed = [each for each in run.proved if each.startswith(_OWED)]
+    with hosted.acting():
+        slots = [slot for slot in probe.slots(yamlfile.read(hosted.config_file)) if _OWED + _name(slot) in owed]
+    run.proved[:] = [each for each in run.proved if each not in owed]
+    for found in probe.run(hosted, [replace(slot, is_full=True) for slot in slots]):
+        _judge(found, run, "")
+
+
+def _judge(found: Probe, run: Run, state: str) -> None:
+    if found.status == "ok":
+        run.notes.append(f"Proved with a real turn: {_name(found.slot)}.")
+    elif found.slot.is_primary:
+        raise Failure(f"hermes_models: the primary fails. {found}.\n{state}Correct the entry or its key. {_SKIP}")
+    else:
+        run.notes.append(f"Warning: the fallback {found}.")
+
+
+def _name(slot: Slot) -> str:
+    return f"{slot.route}, as {'the primary' if slot.is_primary else 'a fallback'}"
+
+
+def _awaits_a_login(found: Probe) -> bool:
+    return found.status == "no-credential" and providers.needs_login(found.slot.route.provider)
+
+
+def _may_pass_after_the_change(hosted: Agent, found: Probe, run: Run) -> bool:
+    """The earlier release may not know the provider, and the earlier egress rules may keep it out of reach."""
+    if found.status in ("unavailable", "timeout") and not found.was_reached:
+        return _is_fenced(hosted)
+    return found.status in ("no-credential", "bad-reply") and Loaded.RELEASE in run.reloads
+
+
+def _is_fenced(hosted: Agent) -> bool:
+    return (gateway := hosted.declared.gateway()) is not None and gateway.egress is not None
+
+
+def _new_slots(hosted: Agent, live: Data, config: Data, changed: set[str]) -> list[Slot]:
+    known, slots = [_definition(slot) for slot in probe.slots(live)], probe.slots(config)
+    read: Data = {}
+    if changed and any(_definition(slot) in known for slot in slots):
+        names = sorted({slot.route.provider for slot in slots})
+        read = bridge.call(hosted, "models", {"variables_of": names})["variables"]
+    return [
+        replace(slot, is_full=True)
+        for slot in slots
+        if _definition(slot) not in known or changed & {*_variables_of(slot), *read.get(slot.route.provider, ())}
+    ]
+
+
+def _definition(slot: Slot) -> Data:
+    """All that the config says about a slot."""
+    own = {
+        key: value
+        for key, value in chain.normalised(slot.config)["model"].items()
+        if ("model", key) not in chain.CHAIN_KEYS
+    }
+    return {
+        "entry": slot.route.as_entry(),
+        "endpoint": chain.named_endpoint(slot.config, slot.route.provider),
+        "as_primary": own if slot.is_primary else None,
+    }
+
+
+def _variables_of(slot: Slot) -> set[str]:
+    """Beside those in Hermes' registry, which lacks OpenRouter and the user's own endpoints."""
+    names = {f"{slot.route.provider}_{ending}".upper().replace("-", "_") for ending in ("api_key", "base_url")}
+    for key, text in tree.strings(_definition(slot)):
+        names |= {text} if key[-1] in ("key_env", "api_key_env") else set(re.findall(r"\$\{(?:env:)?(\w+)\}", text))
+    return names
+
+
+def _platforms(config: Config | None) -> list[str]:
+    return [name for name in PLATFORMS if config and tree.get(config.managed, ("platforms", name, "enabled"), False)]
+
+
+def _bot(name: str, config: Data, variables: dict[str, str]) -> Data:
+    address = str(tree.get(config, ("platforms", name, "extra", "base_url"), None) or "")
+    return {
+        "token": variables[PLATFORMS[name].token],
+        "base_url": re.sub(r"\$\{(\w+)\}", lambda found: variables.get(found[1], ""), address),
+        "variables": {key: value for key, value in variables.items() if key.upper().endswith("_PROXY")},
+    }
+
+
+def _prove_tokens(hosted: Agent, bots: Data, run: Run) -> None:
+    waits = {name: bridge.begin(hosted, "identity", bot | {"platform": name}) for name, bot in bots.items()}
+    failures = []
+    for name, answer in ((name, wait()) for name, wait in waits.items()):
+        secret = f"hermes_secrets.{PLATFORMS[name].token}"
+        if "bot" in answer:
+            run.notes.append(f"Proved: the token for {name} is that of the bot {redact.printable(answer['bot'])}.")
+        elif answer["is_rejected"]:
+            failures.append(f"{name} rejected the bot token. Put a valid one in {secret}.")
+        elif not _is_fenced(hosted):  # or the gateway shows it, behind the new egress rules
+            failures.append(f"{name} could not be asked about {secret} ({answer['error']}). {_SKIP}")
+    if failures:
+        raise Failure("\n".join([*failures, "The tokens and settings on the host are unchanged."]))
