@@ -34,6 +34,7 @@ def _host_names(context: click.Context, _: click.Parameter, typed: str) -> list[
 
 
 _host = click.argument("host", shell_complete=_host_names)
+_hosts = click.argument("patterns", metavar="[HOST]...", nargs=-1, shell_complete=_host_names)
 
 
 class _Commands(click.Group):
@@ -52,11 +53,14 @@ class _Commands(click.Group):
 def main() -> None:
     """Run a Hermes agent from one reviewed YAML file.
 
+    HOST is a name in the inventory. Where several are allowed, Ansible's patterns work too, and none means all.
+
     \b
     Examples:
       sudo hermes-host try          see it work, in a throw-away container
       hermes-host init lab          start an inventory of your own
       hermes-host validate          check it
+      hermes-host diff              see what would change
       hermes-host up                create the containers, and converge them
     """
 
@@ -131,9 +135,10 @@ def render(host: str, out: Path, inventory: Path) -> None:
 
 
 @main.command()
+@_hosts
 @_inventory
 @_json
-def plan(inventory: Path, as_json: bool) -> None:
+def plan(patterns: tuple[str, ...], inventory: Path, as_json: bool) -> None:
     """Check the cluster, and show what OpenTofu would change.
 
     It reads PROXMOX_VE_ENDPOINT and PROXMOX_VE_API_TOKEN, as the provider does.
@@ -143,27 +148,50 @@ def plan(inventory: Path, as_json: bool) -> None:
     from hermes_host.commands import provision
     from hermes_host.proxmox import summary
 
-    changes = provision.plan(inventory)
+    changes = provision.plan(inventory, patterns)
     click.echo(json.dumps({"schema": files.SCHEMA, "changes": changes}) if as_json else summary.as_text(changes))
 
 
 @main.command()
+@_hosts
 @_inventory
-@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-def up(inventory: Path, yes: bool) -> None:
-    """Plan, apply that plan, wait for the guests and converge them. After a failure, run it again.
+@_json
+def diff(patterns: tuple[str, ...], inventory: Path, as_json: bool) -> None:
+    """Show all that `up` would change, and change nothing. Exit 1 if a host cannot be asked.
 
-    Example: hermes-host up --yes
+    Example: hermes-host diff hermes
     """
-    from hermes_host.commands import provision
+    from hermes_host.commands import preview, provision
+    from hermes_host.proxmox import summary
 
-    provision.up(inventory, confirmed=yes)
+    changes, hosts = provision.diff(inventory, patterns)
+    if as_json:
+        click.echo(json.dumps({"schema": files.SCHEMA, "changes": changes, "hosts": hosts}))
+    else:
+        click.echo("\n".join([*[summary.as_text(changes)] * bool(changes), preview.as_text(hosts)]))
+    sys.exit(int(any(host["error"] for host in hosts)))
 
 
 @main.command()
+@_hosts
+@_inventory
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@click.option("--no-probe", is_flag=True, help="Do not prove new models, keys and bot tokens first.")
+def up(patterns: tuple[str, ...], inventory: Path, yes: bool, no_probe: bool) -> None:
+    """Show what would change, then create the guests and converge them. After a failure, run it again.
+
+    Example: hermes-host up 'lab-*' --yes
+    """
+    from hermes_host.commands import provision
+
+    provision.up(inventory, confirmed=yes, patterns=patterns, may_probe=not no_probe)
+
+
+@main.command()
+@_hosts
 @_inventory
 @_json
-def status(inventory: Path, as_json: bool) -> None:
+def status(patterns: tuple[str, ...], inventory: Path, as_json: bool) -> None:
     """Show every host in one table. Exit 1 unless all are connected.
 
     Example: hermes-host status --json
@@ -171,16 +199,17 @@ def status(inventory: Path, as_json: bool) -> None:
     from hermes_host.commands import overview
     from hermes_host.inventory import fleet
 
-    hosts = overview.status(fleet.valid(inventory, "unread"))
+    hosts = overview.status(fleet.valid(inventory, "unread", patterns))
     click.echo(json.dumps({"schema": files.SCHEMA, "hosts": hosts}) if as_json else overview.status_table(hosts))
     sys.exit(0 if all(host["healthy"] for host in hosts) else 1)
 
 
 @main.command()
+@_hosts
 @_inventory
 @click.option("--deep", is_flag=True, help="Also call each model and start each MCP server.")
 @_json
-def audit(inventory: Path, deep: bool, as_json: bool) -> None:
+def audit(patterns: tuple[str, ...], inventory: Path, deep: bool, as_json: bool) -> None:
     """Audit every host, in one table. Exit 1 if anything fails.
 
     Example: hermes-host audit --deep
@@ -188,7 +217,7 @@ def audit(inventory: Path, deep: bool, as_json: bool) -> None:
     from hermes_host.commands import overview
     from hermes_host.inventory import fleet
 
-    hosts = overview.audit(fleet.valid(inventory, "unread"), deep=deep)
+    hosts = overview.audit(fleet.valid(inventory, "unread", patterns), deep=deep)
     click.echo(json.dumps({"schema": files.SCHEMA, "hosts": hosts}) if as_json else overview.audit_table(hosts))
     sys.exit(int(any(each["severity"] == "fail" for host in hosts for each in host["findings"])))
 

@@ -6,8 +6,8 @@ from hermesctl.base import typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Loaded
-from hermesctl.contract.exchange import Reply
-from hermesctl.contract.tasks import Audit, Survey, Task
+from hermesctl.contract.exchange import Reply, Runner
+from hermesctl.contract.tasks import Audit, Configuration, Prove, Survey, Task
 
 FACT = "converge"
 
@@ -18,6 +18,11 @@ class SoFar:
 
     play: str  # a fact cache may bring back that of an earlier run
     is_by_ssh: bool
+    runner: Runner | None = None  # while the run holds the host
+    heartbeat: int | None = None  # the process that keeps the hold alive
+    to_come: list[str] = field(default_factory=list)  # as in a request
+    may_probe: bool = True
+    proved: list[str] = field(default_factory=list)
     is_surveyed: bool = False
     is_fresh: bool = True
     account: dict[str, str] = field(default_factory=dict)
@@ -38,6 +43,10 @@ class SoFar:
                 f"Another task has used {task.key} with other arguments, and each would undo the other. "
                 "Give this one an id of its own or, where the module has no id, make them one task."
             )
+        if isinstance(task, Prove) and (
+            Configuration.module not in self.to_come or task.configuration().digest in self.settled
+        ):
+            return Reply()
         # A user's play may have changed the host since the survey, with any of Ansible's modules.
         if task.digest in self.settled and not task.is_users_own:
             return Reply(notes=self.settled[task.digest])
@@ -45,6 +54,10 @@ class SoFar:
             return None
         can_look = not self.is_fresh or (self.is_surveyed and task.works_on_a_bare_host)
         return None if can_look and not isinstance(task, Audit) else Reply(changes=list(map(Change, task.makes())))
+
+    def reach(self, task: Task) -> None:
+        if task.module in self.to_come and not task.is_users_own:
+            self.to_come.remove(task.module)
 
     def as_fact(self) -> Data:
         """With every field, as the roles read some, and Ansible may merge it into the last one."""
@@ -67,6 +80,7 @@ class SoFar:
         self.roles = list(dict.fromkeys([*self.roles, role]))
         self.notes += reply.notes
         self.reloads = list(dict.fromkeys([*self.reloads, *reply.reloads]))
+        self.proved = self.proved if reply.proved is None else reply.proved
         self.has_fresh_apt_lists |= reply.has_fresh_apt_lists
         if reply.rights_will_change is not None:
             self.rights_will_change = reply.rights_will_change

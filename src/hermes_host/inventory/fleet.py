@@ -1,6 +1,6 @@
 """The whole inventory, as the workstation's commands see it."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from pathlib import Path
 
 from hermes_host.declaration.problems import Key, Problem, suggest
@@ -11,22 +11,30 @@ from hermesctl.base.errors import BadInput
 from hermesctl.contract.platforms import PLATFORMS
 
 
-def check(path: Path, secrets: SecretsMode = "optional") -> tuple[dict[str, Host], list[Problem]]:
-    """Every host, and all problems at once."""
+def check(
+    path: Path, secrets: SecretsMode = "optional", only: Collection[str] | None = None
+) -> tuple[dict[str, Host], list[Problem]]:
+    """Every host, and all problems at once. With `only`, the other hosts' secrets need not be within reach."""
     try:
         variables = read(path)
     except BadInput as error:
         return {}, [Problem((), line) for line in str(error).splitlines()]
-    hosts = {name: host.load(name, found, secrets) for name, found in variables.items()}
+    of_the_others: SecretsMode = "optional" if secrets == "required" else secrets
+    hosts = {
+        name: host.load(name, found, secrets if only is None or name in only else of_the_others)
+        for name, found in variables.items()
+    }
     problems = [problem for each in hosts.values() for problem in each.problems]
     problems += [*literal.problems(path, hosts), *_shared(hosts)]
     return hosts, list(dict.fromkeys(problems))
 
 
-def valid(path: Path, secrets: SecretsMode) -> list[Host]:
-    hosts, problems = check(path, secrets)
+def valid(path: Path, secrets: SecretsMode, patterns: Sequence[str] = ()) -> list[Host]:
+    """The hosts that the patterns choose, or all. The whole inventory must be valid."""
+    chosen = list(read(path, patterns)) if patterns else None
+    hosts, problems = check(path, secrets, chosen)
     host.require_valid(problems)
-    return list(hosts.values())
+    return [hosts[name] for name in chosen or hosts]
 
 
 def one(path: Path, name: str | None, secrets: SecretsMode = "optional") -> Host:

@@ -5,7 +5,7 @@ Ansible's own errors quote the file around the fault, so none of their text is p
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,7 +13,7 @@ from typing import Any
 
 import yaml
 
-from hermes_host.declaration.problems import Key, closest
+from hermes_host.declaration.problems import Key, closest, suggest
 from hermesctl.base import tree, yamlfile
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
@@ -119,8 +119,8 @@ class Variables:
             raise _explain(error, self.names(), getattr(self._loader, "locked_vaults", ())) from None
 
 
-def read(path: Path) -> dict[str, Variables]:
-    """The hosts of the group, without running a playbook."""
+def read(path: Path, patterns: Sequence[str] = ()) -> dict[str, Variables]:
+    """The hosts of the group, or those of them that Ansible's patterns choose, without running a playbook."""
     if not path.is_file():
         raise BadInput(f"{path}: is not a file. Name the inventory with -i, or make one with `hermes-host init DIR`.")
     yamlfile.check_for_ansible(yamlfile.read_text(path), path)
@@ -148,7 +148,26 @@ def read(path: Path) -> dict[str, Variables]:
         raise BadInput(f"{path}: Ansible cannot read it: {error.message.splitlines()[0]}") from None
     if not found:
         raise BadInput(f"{path}: has no host in the group {GROUP}. Declare one under `{GROUP}:`, then `hosts:`.")
-    return {name: Variables(raw, Templar(loader, raw), loader) for name, raw in found.items()}
+    chosen = _chosen(inventory, patterns, list(found), path) if patterns else found
+    return {name: Variables(found[name], Templar(loader, found[name]), loader) for name in chosen}
+
+
+def _chosen(inventory: Any, patterns: Sequence[str], names: list[str], path: Path) -> list[str]:
+    """Ansible only warns of a part that matches nothing, and a mistyped `!name` would then choose that host too."""
+    from ansible.errors import AnsibleError
+    from ansible.inventory.manager import split_host_pattern
+
+    parts = split_host_pattern(list(patterns))
+    try:
+        for part in (each.lstrip("!&") for each in parts):
+            if not (part and inventory.get_hosts(part)):
+                raise BadInput(f"{path}: has no host {part}. {suggest(part, names)}")
+        matching = {host.name for host in inventory.get_hosts(parts)} if parts else set()
+    except AnsibleError:
+        raise BadInput(f"{' '.join(patterns)}: is no name of a host, and no pattern that Ansible can read.") from None
+    if not matching & set(names):
+        raise BadInput(f"{path}: no host of {GROUP} matches {' '.join(patterns)}. It has {', '.join(names)}.")
+    return [name for name in names if name in matching]
 
 
 def config_file(inventory: Path) -> Path | None:

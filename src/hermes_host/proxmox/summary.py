@@ -8,9 +8,10 @@ from hermesctl.base import tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 
+GUEST = "the container"
 _REBOOTING = ("memory", "initialization", "network_interface", "console", "operating_system")
 _THINGS = {
-    CONTAINER: "the container",
+    CONTAINER: GUEST,
     "proxmox_download_file": "the template file",
     "proxmox_backup_job": "the backup job",
     "proxmox_virtual_environment_firewall_options": "the firewall's options",

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import shutil
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
@@ -58,8 +59,9 @@ class Workspace:
         resources = (resource for module in root.get("child_modules", ()) for resource in module.get("resources", ()))
         return {resource["address"]: resource for resource in resources if resource["type"] == CONTAINER}
 
-    def plan(self) -> list[Data]:
-        self.run("plan", "-input=false", f"-out={PLAN}")
+    def plan(self, only: Sequence[str] = ()) -> list[Data]:
+        targets = [f'-target=module.container["{name}"]' for name in only]
+        self.run("plan", "-input=false", f"-out={PLAN}", *targets)
         changes = json.loads(self._output("show", "-json", PLAN)).get("resource_changes", ())
         return [change for change in changes if change["change"]["actions"] not in (["no-op"], ["read"])]
 
