@@ -44,7 +44,9 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return {"failed": True, "msg": str(error)}
         except _NoReply as error:
             return error.result
-        return so_far.take(task, self._role(), reply, check=check) | {"ansible_facts": {FACT: so_far.as_fact()}}
+        result = so_far.take(task, self._role(), reply, check=check)
+        # Ansible keeps no fact of a failed task, and would print it all above the reason.
+        return result if reply.failure else result | {"ansible_facts": {FACT: so_far.as_fact()}}
 
     def _read_the_task(self) -> tasks.Task:
         task = tasks.load(self._task.resolved_action.rpartition(".")[2], plain(self._task.args))

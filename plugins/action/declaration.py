@@ -63,7 +63,7 @@ def _sure_to_run(play: Any, task_vars: Data) -> list[str]:
     return [
         module
         for task in (*listed, *own)
-        if (module := str(task.resolved_action).removeprefix("hermes_host.agent.")) in _LANDMARKS
+        if (module := task.action.removeprefix("hermes_host.agent.")) in _LANDMARKS
         and not task.when
         and task.evaluate_tags(play.only_tags, play.skip_tags, task_vars)
     ]

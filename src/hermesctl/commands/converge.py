@@ -63,7 +63,6 @@ def _carry_out_or_go_back(task: tasks.Task, request: Request, run: Run, reply: R
             raise
         from hermesctl.commands import way_back
 
-        reply.awaits_its_units = False
         raise Failure(f"{_reason(error, request)}\n{way_back.after(error)}") from None
     if not ({tasks.Gateway.module, tasks.Audit.module} & set(request.to_come) or reply.awaits_its_units):
         journal.close()

@@ -25,7 +25,8 @@ def set_up() -> None:
     open_file, connect = io.open, sqlite3.connect
 
     def open_through_the_view(*given: Any, **options: Any) -> Any:
-        return open_file(*given, **options | {"opener": options.get("opener") or _open})
+        options["opener"] = options.get("opener") or _open
+        return open_file(*given, **options)
 
     for module, name, replacement in (
         *((module, "open", open_through_the_view) for module in (builtins, io)),
