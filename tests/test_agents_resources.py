@@ -4,55 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from hermesctl.base import envfile, files
+from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded, Proof
 from hermesctl.contract import desired, layout, tasks
-from hermesctl.hermes import records
-from hermesctl.services.gateway import hold, stamp
-from support import declare, roles, tools
-
-SECRETS = declare.with_secrets()
-SHARED = {"posture": "guests", "chat": {"telegram": {"owners": [111], "guests": [222]}}}
-STOP, RESTART = (f"systemctl {verb} {layout.UNIT}" for verb in ("stop", "restart"))
-GATEWAY = tasks.Gateway(platforms=["telegram"], connect_seconds=0, stable_seconds=0, may_upgrade=False)
-
-
-def task_of(key, role, **changes):
-    return roles.tasks_of(declare.desired(**changes), role)[key]
-
-
-def configuration(**changes):
-    return task_of("configuration", "config", **changes)
-
-
-def admitted():
-    return envfile.read(layout.MANAGED / ".env")["TELEGRAM_ALLOWED_USERS"]
-
-
-@pytest.fixture
-def unit(machine):
-    """What `systemctl show` says of the gateway of a shared bot, which runs."""
-    state = {"ActiveState": "active", "SubState": "running", "UnitFileState": "enabled", "MainPID": "7"}
-    state["InvocationID"] = "1"
-
-    def start(_):
-        state["ActiveState"] = "failed" if hold.reasons() else "active"
-        stamp.record(machine.agent)
-
-    machine.facts |= {
-        "systemctl show --property": lambda _: "".join(f"{name}={value}\n" for name, value in state.items()),
-        STOP: lambda _: state.update(ActiveState="inactive"),
-        RESTART: start,
-    }
-    machine.converge(configuration(**SHARED), secrets=SECRETS)
-    files.write(layout.UNITS / layout.UNIT, "[Service]\n")
-    files.write_record(records.release_file(), {"id": "any"})
-    files.write_json(
-        layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "platforms": {"telegram": {"state": "connected"}}}
-    )
-    start("")
-    return state
+from hermesctl.services.gateway import hold
+from support import tools
+from support.running import GATEWAY, RESTART, SECRETS, SHARED, STOP, admitted, configuration, task_of
 
 
 def test_the_gateway_is_stopped_for_what_it_loads_and_started_by_its_own_task(machine, unit):
@@ -65,17 +23,6 @@ def test_the_gateway_is_stopped_for_what_it_loads_and_started_by_its_own_task(ma
     assert machine.converge(GATEWAY).said == ["start the gateway: it is not running"]
     assert (unit["ActiveState"], machine.proofs) == ("active", [Proof.PLUGINS] * 2)
     assert machine.is_settled(configuration(), secrets=SECRETS)
-
-
-def test_a_config_that_fails_its_proof_is_taken_back(machine, unit):
-    def refuse(_):
-        raise Failure("It leaks.")
-
-    before, machine.prove = machine.snapshot()[layout.MANAGED / "config.yaml"], refuse
-    with pytest.raises(Failure, match="The earlier settings are back"):
-        machine.apply(configuration(), secrets=SECRETS)
-    assert (machine.snapshot()[layout.MANAGED / "config.yaml"], admitted()) == (before, "111,222")
-    assert (unit["ActiveState"], machine.agent.declared.config().posture) == ("active", "guests")
 
 
 def test_the_gateway_restarts_for_a_reason_and_must_connect(machine, unit):

@@ -190,3 +190,24 @@ def test_the_inventory_in_the_readme_is_valid_and_no_link_in_the_manual_is_dead(
 def test_the_shell_completes_commands_and_hosts(typed, offered):
     line = {"COMP_WORDS": f"hermes-host {typed}", "COMP_CWORD": len(typed.split())}
     assert tools.run("hermes-host", env=line | {"_HERMES_HOST_COMPLETE": "bash_complete"}) == f"plain,{offered}\n"
+
+
+@pytest.mark.parametrize(
+    ("patterns", "chosen"),
+    [
+        (["lab*", "!lab2"], ["lab1"]),
+        (["lab1,hermes"], ["hermes", "lab1"]),
+        (["all", "!lab3"], "has no host lab3. Did you mean lab"),
+        (["lab1:&lab2"], "no host of hermes_hosts matches"),
+        (["~lab("], "no pattern that Ansible can read"),
+        ([""], "no host of hermes_hosts matches"),
+    ],
+)
+def test_patterns_choose_hosts_and_a_mistyped_one_chooses_none(tmp_path, patterns, chosen):
+    declared = {"hermes_models": [{"provider": "openai-codex", "model": "m"}], "ansible_ssh_executable": "/bin/false"}
+    inventory = tools.write_inventory(tmp_path / "hosts.yaml", hermes=declared, lab1=declared, lab2=declared)
+    result = tools.attempt("hermes-host", "status", "--json", "-i", inventory, *patterns)
+    if isinstance(chosen, str):
+        assert (result.returncode, chosen in result.stderr) == (2, True), result.output
+    else:
+        assert [each["host"] for each in json.loads(result.stdout)["hosts"]] == chosen

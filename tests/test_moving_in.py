@@ -11,7 +11,7 @@ from support import tools
 
 CONFIG = """\
 _config_version: 33
-model: {provider: custom, default: big, base_url: "http://192.0.2.1/v1", api_key: literal-1, context_length: 9000}
+model: {provider: custom, default: big, base_url: "http://192.0.2.1/v1", api_key: literal-1, context_length: 90000}
 fallback_model: {provider: openrouter, model: a/b, base_url: "https://openrouter.ai/api/v1"}
 approvals: {mode: off, timeout: 60}
 agent: {max_turns: 7, system_prompt: "Say {{ hi }}", disabled_toolsets: '["web"]'}
@@ -61,7 +61,7 @@ def test_a_config_becomes_a_short_inventory_without_a_secret(tmp_path):
     ):
         assert line in report
     assert chain.describe(chain.of(home)) == "big on custom, then a/b on openrouter"
-    assert (home["model"]["context_length"], home["approvals"]["mode"]) == (9000, "off")
+    assert (home["model"]["context_length"], home["approvals"]["mode"]) == (90000, "off")
     assert (home["agent"]["system_prompt"], home["agent"]["disabled_toolsets"]) == ("Say {{ hi }}", ["web"])
     assert [home["platforms"][name]["extra"]["allow_admin_from"] for name in ("telegram", "discord")] == [
         ["11"],

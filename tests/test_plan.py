@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+import yaml
 
 from hermes_host.commands import provision
 from hermes_host.inventory import fleet
@@ -123,6 +124,22 @@ def test_up_asks_first_and_carries_on_after_a_failure(run, cluster, tmp_path):
     assert run("hermes-host", "plan", **docker).returncode == 0
     guest.node = "pve1"
     assert "container 209 is on pve1" in run("hermes-host", "plan", **fixed).stderr
+
+
+def test_a_named_host_is_planned_and_made_alone(run, cluster, tmp_path):
+    run("true", ip="192.0.2.9/24")
+    inventory = tmp_path / "inventory/hosts.yaml"
+    first = yaml.safe_load(inventory.read_text())["hermes_hosts"]["hosts"]["hermes"]
+    tools.write_inventory(inventory, hermes=first, other=first | {"lxc": first["lxc"] | {"vmid": 210, "ip": "dhcp"}})
+
+    def hermes_host(*command):
+        return tools.attempt("hermes-host", *command, cwd=tmp_path, env=cluster.env).stdout
+
+    assert "other" not in hermes_host("up", "--yes", "hermes")
+    shown = json.loads(hermes_host("diff", "--json"))
+    assert {each["host"] for each in shown["changes"]} == {"other"}
+    assert [(each["is_new"], bool(each["error"])) for each in shown["hosts"]] == [(False, True), (True, False)]
+    assert json.loads(hermes_host("plan", "--json", "hermes"))["changes"] == []
 
 
 def test_state_goes_to_a_backend_of_ones_own(run, tmp_path):

@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import pytest
 
+from hermesctl import resources
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
-from hermesctl.commands import converge
 from hermesctl.contract import layout
 from hermesctl.contract.desired import SYNC_JOB, Brain
 from hermesctl.hermes import declared
@@ -256,7 +256,7 @@ def test_files_in_the_way_are_moved_in_and_handed_back(lab, agent):
     for name, text in {MEMORY: "the host's", "skills/mine/SKILL.md": "mine", "SOUL.md": "soul"}.items():
         files.write(agent.home / name, text)
     wanted = brain_at(lab.folder / "brain", lab)
-    converge.apply_and_keep(wanted, "brain", Run())
+    resources.apply_and_keep(wanted, "brain", Run())
     assert (agent.home / MEMORY).read_text() == "one\n"
     everything = lab.on_remote("log", "--patch", "main")
     assert all(f"+{text}" in everything for text in ("the host's", "mine", "soul"))

@@ -42,7 +42,7 @@ class Machine:
         """Gives the run, with `said` for its changes and `commands` for what it ran."""
         apt._installed.cache_clear()
         self.commands = []
-        run = Run(check=check, prove=self.prove, **options)
+        run = Run(check=check, prove=self.prove, **{"may_probe": False} | options)
         resources.apply_and_keep(task, "role", run)
         run.said, run.commands = [self.plain(change.what) for change in run.changes], self.commands
         return run

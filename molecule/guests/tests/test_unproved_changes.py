@@ -34,7 +34,8 @@ def test_a_mistyped_model_or_token_stops_the_run_before_any_change(lab):
     lab.script(shraed=NO_SUCH_MODEL)
     lab.settings["hermes_models"][0]["model"] = "shraed"
     lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
-    assert "the primary fails. shraed on custom: entitlement" in lab.playbook().text
+    said = lab.playbook().text
+    assert ("the primary fails. shraed on custom: entitlement" in said, "agent.base" in said) == (True, False)
     tokens = {"TELEGRAM_BOT_TOKEN": "100000000:rejected-a1b2c3", "DISCORD_BOT_TOKEN": "rejected-d4e5f6"}
     lab.settings["hermes_secrets"] |= tokens
     result = lab.playbook("-vvv", "--diff")
@@ -115,8 +116,7 @@ def test_a_second_run_waits_the_timer_is_silent_and_the_host_takes_a_killed_run_
             assert (sent(), lab.config()["timezone"]) == ([], "Europe/Oslo")
         finally:
             first.kill()
-    eventually(lambda: not holds(lab, f"ls {JOURNAL}"))
-    assert "the old agent is answering" in lab.sh("journalctl --sync; journalctl -u hermes-way-back -n 5")
+    eventually(lambda: "the old agent is answering" in lab.sh("journalctl -u hermes-way-back -n 3"))
     assert (lab.sh(FILES), lab.audit()) == (before, [])
     lab.keep()
 
@@ -150,7 +150,7 @@ def test_diff_shows_each_host_and_changes_nothing(lab):
     both = hermes_host("up", "--yes")
     assert "hermes: nothing to change. The gateway would keep running." in both.stdout
     assert (both.returncode, "hermes: The audit passes" in both.stdout, "away: " in both.stderr) == (1, True, True)
-    assert [each["host"] for each in json.loads(hermes_host("status", "--json", "her*").stdout)["hosts"]] == ["hermes"]
+    assert [each["host"] for each in json.loads(hermes_host("status", "--json", "*mes").stdout)["hosts"]] == ["hermes"]
 
     lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
     lab.settings["hermes_secrets"]["DISCORD_BOT_TOKEN"] = "rotated-secret"

@@ -1,0 +1,128 @@
+"""What a converge makes of a probe's verdict, and when it goes back. Molecule has both with real turns."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from hermesctl import bridge
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Loaded, Run
+from hermesctl.commands import verify
+from hermesctl.contract import layout, tasks
+from hermesctl.contract.exchange import Runner
+from hermesctl.contract.findings import Finding
+from hermesctl.hermes import declared
+from hermesctl.services.converge import journal, lease, proof
+from hermesctl.services.gateway import hold
+from hermesctl.services.models import probe
+from support import declare
+from support.running import GATEWAY, SECRETS, SHARED, admitted, configuration
+
+OTHER = [declare.OPENROUTER | {"model": "a/other"}]
+LOGIN = [{"provider": "openai-codex", "model": "m"}]
+RUNNER = Runner("1", "one@desk")
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Of every provider, and of every chat service."""
+    answer = SimpleNamespace(status="ok", was_reached=True, identity={"bot": "mine"})
+
+    def run(_, slots, **__):
+        return [probe.Probe(slot, answer.status, 0, "", was_reached=answer.was_reached) for slot in slots]
+
+    monkeypatch.setattr(probe, "run", run)
+    monkeypatch.setattr(bridge, "begin", lambda *_, **__: lambda: answer.identity)
+    return answer
+
+
+def prove(machine, models, secrets=SECRETS, **options):
+    run = Run(secrets=secrets, **options)
+    proof.before_the_change(machine.agent, configuration(**SHARED, models=models), run)
+    return run
+
+
+def test_a_first_converge_goes_on_without_a_login(machine, answer):
+    layout.MANAGED.mkdir(parents=True)
+    answer.status = "no-credential"
+    assert prove(machine, LOGIN).notes == ["Proved: the token for telegram is that of the bot mine."]
+    with pytest.raises(Failure, match="the primary fails"):
+        prove(machine, OTHER)
+
+
+def test_a_working_primary_is_not_given_up_for_one_without_a_login(machine, unit, answer):
+    answer.status = "no-credential"
+    with pytest.raises(Failure, match=r"(?s)the primary fails.*on the host are unchanged"):
+        prove(machine, LOGIN)
+
+
+@pytest.mark.parametrize("cause", ["egress", "release"])
+def test_a_proof_that_the_old_host_may_have_failed_is_made_after_the_change(machine, unit, answer, cause):
+    answer.status, answer.was_reached = "unavailable" if cause == "egress" else "no-credential", False
+    with pytest.raises(Failure, match="the primary fails"):
+        prove(machine, OTHER)
+    if cause == "egress":
+        declared.keep(declare.desired(egress={"allow": ["192.0.2.1"]}).gateway, Run())
+    owed = prove(machine, OTHER, reloads=[Loaded.RELEASE] * (cause == "release")).proved
+    machine.apply(configuration(**SHARED, models=OTHER), secrets=SECRETS, may_probe=True, proved=list(owed))
+    with pytest.raises(Failure, match="the primary fails"):
+        machine.apply(GATEWAY, proved=list(owed))
+    answer.status = "ok"
+    assert machine.apply(GATEWAY, proved=owed).notes == [
+        "Proved with a real turn: a/other on openrouter, as the primary."
+    ]
+
+
+def test_a_token_is_not_trusted_because_its_service_is_away(machine, unit, answer):
+    answer.identity = {"is_rejected": False, "error": "no route"}
+    with pytest.raises(Failure, match=r"telegram could not be asked about hermes_secrets\.TELEGRAM_BOT_TOKEN"):
+        prove(machine, [declare.OPENROUTER], SECRETS | {"TELEGRAM_BOT_TOKEN": "1:another-secret"})
+
+
+@pytest.fixture
+def send(machine, unit):
+    """As a task of a whole playbook, on a host that has had one."""
+
+    def send(task, *to_come):
+        return machine.send(task, runner=RUNNER, secrets=SECRETS, may_probe=False, to_come=list(to_come))
+
+    machine.apply(GATEWAY)
+    with lease.for_a_task(RUNNER, is_first=True):
+        pass
+    return send
+
+
+def test_a_config_that_fails_its_proof_is_taken_back(machine, unit, send, monkeypatch):
+    def refuse_the_new(_):
+        if machine.agent.declared.config().posture != "guests":
+            raise Failure("It leaks.")
+
+    monkeypatch.setattr(verify, "prove", refuse_the_new)
+    before = machine.snapshot()[layout.MANAGED / "config.yaml"]
+    failure = send(configuration(chat=SHARED["chat"] | {"telegram": {"owners": [111, 333]}}), "gateway").failure
+    assert failure == "It leaks.\nThe earlier declaration is back, and the old agent is answering."
+    assert (machine.snapshot()[layout.MANAGED / "config.yaml"], admitted()) == (before, "111,222")
+    assert (unit["ActiveState"], hold.reasons(), journal.read()) == ("active", [], {})
+
+
+@pytest.mark.parametrize(
+    ("before", "state", "said"),
+    [
+        ("It is 3 days late (a).", "active", "It failed in the same way before this run"),
+        ("It is gone.", "failed", "No earlier agent that worked"),
+        ("It is gone.", "active", "the old agent is answering"),
+    ],
+)
+def test_only_a_failure_that_the_run_has_brought_takes_it_back(machine, unit, send, monkeypatch, before, state, said):
+    def audit_finds(message):
+        monkeypatch.setattr(verify.audit, "run", lambda *_, **__: [Finding("drift", "fail", message, "")])
+
+    monkeypatch.setattr(verify, "prove", machine.prove)
+    unit["ActiveState"] = state
+    audit_finds(before)
+    assert send(configuration(**SHARED, models=OTHER), "gateway", "audit").failure is None
+    assert send(GATEWAY, "audit").failure is None
+    audit_finds("It is 4 days late (b).")
+    assert said in send(tasks.Audit()).failure
+    has_stayed = "a/other" in machine.agent.config_file.read_text()
+    assert (has_stayed, journal.read()) == ("answering" not in said, {})
