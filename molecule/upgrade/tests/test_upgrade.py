@@ -102,6 +102,7 @@ def test_a_release_that_crashes_is_rolled_back_with_its_data_and_the_newest_logi
     )
     answers_and_remembers(lab)
 
+    lab.converge(tags="hermes")
     assert step(lab, "release.json", "'stop'", "config.yaml.tmp", stable=20).returncode == -9  # half-way back
     lab.settings["hermes_commit"] = None
     lab.converge(tags="hermes,gateway")
