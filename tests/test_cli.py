@@ -200,6 +200,7 @@ def test_the_shell_completes_commands_and_hosts(typed, offered):
         (["all", "!lab3"], "has no host lab3. Did you mean lab"),
         (["lab1:&lab2"], "no host of hermes_hosts matches"),
         (["~lab("], "no pattern that Ansible can read"),
+        (["~["], "no pattern that Ansible can read"),
         ([""], "no host of hermes_hosts matches"),
     ],
 )

@@ -7,14 +7,16 @@ import pytest
 from hermesctl import bridge
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded, Run
-from hermesctl.commands import verify
+from hermesctl.commands import verify, way_back
 from hermesctl.contract import layout, tasks
+from hermesctl.contract.chain import Route
 from hermesctl.contract.exchange import Runner
 from hermesctl.contract.findings import Finding
 from hermesctl.hermes import declared
 from hermesctl.services.converge import journal, lease, proof
-from hermesctl.services.gateway import hold
+from hermesctl.services.gateway import hold, pairing
 from hermesctl.services.models import probe
+from hermesctl.services.models.switch import Switch
 from support import declare
 from support.running import GATEWAY, SECRETS, SHARED, admitted, configuration
 
@@ -126,3 +128,41 @@ def test_only_a_failure_that_the_run_has_brought_takes_it_back(machine, unit, se
     assert said in send(tasks.Audit()).failure
     has_stayed = "a/other" in machine.agent.config_file.read_text()
     assert (has_stayed, journal.read()) == ("answering" not in said, {})
+
+
+def test_the_gateway_comes_back_although_the_earlier_config_task_fails_too(machine, unit, send, monkeypatch):
+    def refuse_a_write(hosted, desired, run):
+        if not run.check:
+            raise PermissionError(1, "Operation not permitted", "pairing")
+
+    monkeypatch.setattr(pairing, "take_away", refuse_a_write)
+    failure = send(configuration(**SHARED, models=OTHER, config={"timezone": "UTC"}), "gateway").failure
+    assert ("the old agent is answering" in failure, "could not be taken back" in failure) == (True, True)
+    assert (unit["ActiveState"], hold.reasons()) == ("active", [])
+
+
+@pytest.mark.parametrize(("key", "said"), [("a-rotated-secret", "is not answering: none of"), (None, "is answering")])
+def test_a_key_that_comes_back_is_probed(machine, unit, send, answer, monkeypatch, key, said):
+    monkeypatch.setattr(bridge, "call", lambda *_, **__: {"variables": {}})
+    secrets = SECRETS | ({"OPENROUTER_API_KEY": key} if key else {})
+    task = configuration(**SHARED, config={"timezone": "UTC"})
+    assert machine.send(task, runner=RUNNER, secrets=secrets, to_come=["gateway"]).failure is None
+    answer.status = "auth"
+    assert said in way_back.go()
+
+
+def test_no_switch_is_made_that_the_way_back_could_undo(machine, unit, send):
+    switch, routes = Switch(machine.agent, may_probe=False), [Route("openrouter", "a/switched")]
+    send(configuration(**SHARED, models=OTHER), "gateway")
+    with pytest.raises(Failure, match="a converge is changing this host"):
+        switch.to(routes)
+    assert "a/switched" not in machine.agent.config_file.read_text()
+
+
+@pytest.mark.parametrize("place", ["extra_headers: {X-Auth: %s}", "env: {LOGIN: %s}", "list: [{headers: {A: %s}}]"])
+def test_a_diff_hides_what_was_set_by_hand_in_a_header_or_a_variable(machine, unit, place):
+    machine.apply(configuration(**SHARED, config={"own": {"part": "declared"}}), secrets=SECRETS)
+    file = machine.agent.config_file
+    file.write_text(file.read_text().replace("part: declared", "part: {" + place % "set-by-hand" + "}"))
+    changes = machine.apply(configuration(**SHARED), secrets=SECRETS, check=True).changes
+    assert ("[hidden]" in str(changes), "set-by-hand" in str(changes)) == (True, False)

@@ -23,7 +23,7 @@ def test_what_nobody_declared_is_reported_until_its_content_is_approved(lab):
     assert "undeclared" not in lab.as_agent("hermesctl audit")
     lab.as_agent(f"cd {HOME}; echo 2 | tee skills/own/SKILL.md plugins/own/__init__.py; sed -i s/OWN=1/OWN=2/ .env")
     assert reported() == own
-    lab.sh("hermesctl approve")
+    lab.sh("hermes cron remove own; hermesctl approve")
 
 
 def test_a_result_is_reused_only_while_nothing_that_hermes_read_has_changed(lab):

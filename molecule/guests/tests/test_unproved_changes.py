@@ -102,6 +102,15 @@ def test_a_gateway_that_does_not_connect_brings_the_old_token_back(lab):
     lab.keep()
 
 
+def test_a_file_that_root_has_left_in_the_home_does_not_keep_the_gateway_down(lab):
+    lab.sh(f"touch {HOME}/.env; chown root {HOME}/.env; chmod 644 {HOME}/.env")
+    lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
+    try:
+        assert "start the gateway: it was stopped for the change" in lab.converge("--diff", tags="config").text
+    finally:
+        lab.sh(f"chown hermes {HOME}/.env; chmod 600 {HOME}/.env")
+
+
 def test_a_second_run_waits_the_timer_is_silent_and_the_host_takes_a_killed_run_back(lab):
     before = lab.sh(FILES)
     lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"

@@ -158,13 +158,16 @@ def _chosen(inventory: Any, patterns: Sequence[str], names: list[str], path: Pat
     from ansible.inventory.manager import split_host_pattern
 
     parts = split_host_pattern(list(patterns))
+    unreadable = BadInput(f"{' '.join(patterns)}: is no name of a host, and no pattern that Ansible can read.")
+    if any("".join(parts).count(bracket) != "".join(patterns).count(bracket) for bracket in "[]"):
+        raise unreadable  # Ansible has dropped one that has no partner, and `~[` has become `~`, which matches all
     try:
         for part in (each.lstrip("!&") for each in parts):
             if not (part and inventory.get_hosts(part)):
                 raise BadInput(f"{path}: has no host {part}. {suggest(part, names)}")
         matching = {host.name for host in inventory.get_hosts(parts)} if parts else set()
     except AnsibleError:
-        raise BadInput(f"{' '.join(patterns)}: is no name of a host, and no pattern that Ansible can read.") from None
+        raise unreadable from None
     if not matching & set(names):
         raise BadInput(f"{path}: no host of {GROUP} matches {' '.join(patterns)}. It has {', '.join(names)}.")
     return [name for name in names if name in matching]

@@ -55,6 +55,18 @@ def credentials_in(data: Data) -> set[str]:
     return {value for path, value in tree.strings(data) if is_literal_secret(path[-1], value)}
 
 
+def setting(path: tree.KeyPath, value: Any) -> Any:
+    """A header or a variable may be a credential under any name, unless it refers to a secret."""
+    if isinstance(value, dict):
+        return {key: setting((*path, key), item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [setting(path, item) for item in value]
+    if not isinstance(value, str) or len(path) < 2 or "${" in value:
+        return value
+    parent, name = map(str, path[-2:])
+    return HIDDEN if parent.endswith("headers") or (parent == "env" and may_be_secret(name, value)) else value
+
+
 def text(message: str, secrets: Iterable[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermesctl import bridge, resources
-from hermesctl.base import envfile, files, redact, typed
+from hermesctl.base import envfile, files, redact, typed, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
@@ -18,7 +18,8 @@ from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.contract.ways_in import NOBODY
 from hermesctl.hermes import agent, applied, ledgers
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.converge import journal, lease
+from hermesctl.resources import configuration
+from hermesctl.services.converge import journal, lease, proof
 from hermesctl.services.gateway import admission, health, hold, unit
 from hermesctl.services.releases import upgrade
 
@@ -51,6 +52,7 @@ def _begin(hosted: Agent, request: Request) -> Data:
     admitted = admission.admitted()
     entries = {
         "runner": typed.dump(request.runner),
+        "may_probe": request.may_probe,
         "begun": [],
         "differs": False,
         "gateway": _record_of(gateway),
@@ -96,6 +98,7 @@ def go() -> str:
     hosted, entries, said = agent.hosted(), journal.read(), list[str]()
     lease.disown()
     earlier = sorted(map(_task_of, entries["earlier"].values()), key=lambda each: _place_in_a_run(each[0]))
+    tried = _loaded(hosted)
     try:
         if entries.get("files") or entries.get("upgrade"):
             said += health.wait_for_turns(hosted)
@@ -110,6 +113,8 @@ def go() -> str:
         assert isinstance(gateway, tasks.Gateway)
         applied.keep(gateway, role)
         resources.apply(replace(gateway, may_upgrade=False), _run(entries, gateway))
+        if entries["may_probe"]:
+            said += proof.after_the_way_back(hosted, tried, _loaded(hosted))
         said.insert(0, "The earlier declaration is back, and the old agent is answering.")
     except (Failure, OSError) as failure:
         said.insert(0, f"The host went back to the earlier declaration, but the old agent is not answering: {failure}")
@@ -132,7 +137,13 @@ def _run_again(hosted: Agent, task: tasks.Task, role: str, entries: Data) -> lis
             present = {job.get("name") for job in hosted.cron_jobs()}
             if removed := [job for job in entries.get("jobs", ()) if job["name"] not in present]:
                 bridge.call(hosted, "cron", {"put_back": removed, "jobs": {}})
-    resources.apply_and_keep(task, role, _run(entries, task))
+    try:
+        resources.apply_and_keep(task, role, _run(entries, task))
+    except (Failure, OSError):
+        # What has stopped the new task may stop this one too, though all that the gateway loads is back.
+        if isinstance(task, tasks.Configuration) and configuration.is_in_place(task, _run(entries, task)):
+            hold.lift("config")
+        raise
     return said
 
 
@@ -159,6 +170,13 @@ def _own_files(hosted: Agent) -> list[Path]:
 
 def _variables(hosted: Agent) -> dict[str, str]:
     return envfile.parse(files.read_any_text(hosted.managed_dir / ".env"))
+
+
+def _loaded(hosted: Agent) -> proof.Settings:
+    config: Data = {}
+    with hosted.acting(), suppress(Failure, OSError):  # a broken file is put back all the same
+        config = yamlfile.read(hosted.config_file)
+    return proof.Settings(config, _variables(hosted))
 
 
 def _place_in_a_run(task: tasks.Task) -> int:

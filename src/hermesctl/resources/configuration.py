@@ -19,7 +19,7 @@ def apply(task: tasks.Configuration, run: Run) -> None:
         run.change("finish the change of the config that was cut short")
     if not run.check:
         proof.before_the_change(hosted, task, run)
-    if not run.check and _needs_a_stop(hosted, task, earlier, run):
+    if not run.check and _needs_a_stop(task, run):
         _write_with_the_gateway_stopped(hosted, task, earlier, run)
     else:
         _write(hosted, task, earlier, run)
@@ -36,12 +36,15 @@ def _write(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> 
         home.reconcile(hosted, desired, run, earlier.models if earlier else None)
 
 
-def _needs_a_stop(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> bool:
-    if not (layout.UNITS / layout.UNIT).exists():
-        return False
+def is_in_place(task: tasks.Configuration, run: Run) -> bool:
+    """Whether all that the gateway loads is as the task has it."""
     look = Run(check=True, secrets=run.secrets)
-    _write(hosted, desired, earlier, look)
-    return bool(look.reloads) or "config" in hold.reasons()
+    _write(agent.hosted(), task, applied.before(task), look)
+    return not look.reloads
+
+
+def _needs_a_stop(task: tasks.Configuration, run: Run) -> bool:
+    return (layout.UNITS / layout.UNIT).exists() and (not is_in_place(task, run) or "config" in hold.reasons())
 
 
 def _has_other_platforms(desired: Config) -> bool:

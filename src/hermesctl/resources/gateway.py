@@ -14,6 +14,7 @@ from hermesctl.services.releases import upgrade
 
 
 def apply(task: tasks.Gateway, run: Run) -> None:
+    is_held = "units" in hold.reasons()
     if not run.check:
         hold.lift("units")  # the tasks before this one have written them
     hosted, status = agent.hosted(), unit.status()
@@ -26,6 +27,8 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         upgrade.carry_out(hosted, task, run)
         status = unit.status()
     reason, is_drift = _why_restart(hosted, status, task.platforms), True
+    if is_held and status["ActiveState"] != "active":
+        reason = "it was stopped for the change"
     if not reason:
         with hosted.acting():
             changed = stamp.undeclared_changes(hosted)

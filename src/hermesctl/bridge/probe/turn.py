@@ -111,7 +111,7 @@ class Turn:
             try:
                 response = send(sender, request, **options)
             except Exception as error:
-                self._failure = {"error": f"{request.url.host}{request.url.path}: {describe(error)}"}
+                self._failure = {"error": f"{request.url.netloc.decode()}{request.url.path}: {describe(error)}"}
                 raise
             self._keep(response)
             return response

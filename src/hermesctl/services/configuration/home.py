@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from hermesctl.base import envfile, files, tree, yamledit, yamlfile
+from hermesctl.base import envfile, files, redact, tree, yamledit, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Loaded, Run
 from hermesctl.contract import chain
@@ -19,7 +19,8 @@ def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Dat
     pairing.take_away(hosted, desired.env | run.secrets, run)
     _merge_settings(hosted, desired, run, earlier_models)
     for path in (hosted.home / ".env", hosted.home / "auth.json"):
-        if path.exists() and path.stat().st_mode & 0o007 and run.change(f"close {path} to other users"):
+        is_the_agents = path.exists() and path.stat().st_uid == hosted.user.pw_uid  # or the audit says how to mend it
+        if is_the_agents and path.stat().st_mode & 0o007 and run.change(f"close {path} to other users"):
             path.chmod(0o600)
 
 
@@ -91,5 +92,5 @@ def _with_chain(config: Data, declared: list[Data], last_applied: list[Data] | N
 
 def _only_in(config: Data, other: Data) -> Data:
     """For a diff. The lines around the settings that change are Hermes' own, and may hold anything."""
-    leaves = tree.leaves(config)
-    return {tree.dotted(path): value for path, value in leaves if not yamledit.same(tree.get(other, path), value)}
+    differing = (each for each in tree.leaves(config) if not yamledit.same(tree.get(other, each[0]), each[1]))
+    return {tree.dotted(path): redact.setting(path, value) for path, value in differing}

@@ -62,8 +62,12 @@ def close() -> None:
     _file().unlink(missing_ok=True)
 
 
+def is_open() -> bool:
+    return _file().exists()
+
+
 def is_being_watched() -> bool:
-    return _file().exists() and process.attempt(["systemctl", "is-active", UNIT]).returncode == 0
+    return is_open() and process.attempt(["systemctl", "is-active", UNIT]).returncode == 0
 
 
 def _file() -> Path:

@@ -1,7 +1,7 @@
 """Proving what a converge is about to put in place: model entries, their keys and bot tokens. Only what is new."""
 
 import re
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from hermesctl import bridge
 from hermesctl.base import envfile, files, redact, tree, yamlfile
@@ -21,6 +21,12 @@ _SKIP = "To apply it unproved: hermes-host up --no-probe"
 _OWED = "owed: "
 
 
+@dataclass(frozen=True)
+class Settings:
+    config: Data
+    variables: dict[str, str]
+
+
 def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> None:
     earlier = applied.before(desired)
     with hosted.acting():
@@ -30,7 +36,7 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
     in_place = envfile.parse(files.read_any_text(hosted.managed_dir / ".env"))
     variables = envfile.parse(own_after) | desired.env | run.secrets
     before = envfile.parse(own_text) | in_place
-    changed = {name for name in {*before, *variables} if before.get(name) != variables.get(name)}
+    changed = _differing(before, variables)
 
     slots = _new_slots(hosted, live if earlier else {}, config, changed)
     slots = [slot for slot in slots if not {_name(slot), _OWED + _name(slot)} & set(run.proved)]
@@ -72,6 +78,21 @@ def what_is_owed(hosted: Agent, run: Run) -> None:
     run.proved[:] = [each for each in run.proved if each not in owed]
     for found in probe.run(hosted, [replace(slot, is_full=True) for slot in slots]):
         _judge(found, run, "")
+
+
+def after_the_way_back(hosted: Agent, tried: Settings, earlier: Settings) -> list[str]:
+    """The run may have been meant to replace a model or a key that no longer works. Gives warnings."""
+    if not _new_slots(hosted, tried.config, earlier.config, _differing(tried.variables, earlier.variables)):
+        return []
+    probes = probe.run(hosted, probe.slots(earlier.config))
+    failing = [str(found) for found in probes if found.status not in ("ok", "skipped")]
+    if len(failing) == len(probes):
+        raise Failure(f"none of the earlier models answers with its earlier key. {'; '.join(failing)}.")
+    return [f"Warning: with the earlier settings and keys, {each}." for each in failing]
+
+
+def _differing(before: dict[str, str], after: dict[str, str]) -> set[str]:
+    return {name for name in {*before, *after} if before.get(name) != after.get(name)}
 
 
 def _judge(found: Probe, run: Run, state: str) -> None:

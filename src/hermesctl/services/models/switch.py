@@ -9,6 +9,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.converge import journal
 from hermesctl.services.models import broken, followers, history, probe
 
 
@@ -22,12 +23,21 @@ class Switch:
 
     def to(self, routes: list[Route], *, must_work: Route | None = None, is_undo: bool = False) -> bool:
         """Whether anything changed. A new primary must work, and so must `must_work`."""
+        self._require_no_converge()
         text = yamlfile.read_text(self.agent.config_file)
         config = yamlfile.parse(text, self.agent.config_file)
         new = chain.applied(config, routes)
         yamledit.rewrite(text, new, self.agent.config_file)  # refuse before any call is paid for
         self._prove(chain.of(config), new, must_work)
+        self._require_no_converge()  # one may have begun while we probed
         return self._write(routes, is_undo=is_undo)
+
+    def _require_no_converge(self) -> None:
+        if self.agent.is_hosted and journal.is_open():
+            raise Failure(
+                "Refused: a converge is changing this host, and would undo the switch if it failed.\n"
+                "The chain is unchanged. Try again when the converge has ended."
+            )
 
     def _prove(self, before: list[Route], config: Data, must_work: Route | None = None) -> None:
         slots = probe.slots(config)
