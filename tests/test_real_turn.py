@@ -26,7 +26,8 @@ def misbehave(scripted, **by_model):
 
     def handle(request, body):
         if request.path.endswith("/models"):
-            return request.send_json({"data": [{"id": "narrow", "context_length": 8192}]})
+            windows = {"narrow": 8192, "wide": 128_000}  # a lone model's would be taken for that of any other
+            return request.send_json({"data": [{"id": name, "context_length": size} for name, size in windows.items()]})
         odd = by_model.get(body.get("model")) if request.path.endswith("/completions") else None
         return usual(request, body) if not odd or odd(request, body) else None
 
@@ -99,9 +100,11 @@ def test_odd_replies_get_a_status_and_none_is_learned_as_broken(home, scripted):
     def events(*listed):
         return lambda request, _: request.send_events([*listed, "[DONE]"])
 
-    thought, key = chunk(reasoning_content="hm " * 60), KEYS["LAB_KEY"]
+    key = KEYS["LAB_KEY"]
+    # Each differs, as 0.22.2 ends a turn that repeats itself.
+    thoughts = [chunk(reasoning_content=" ".join(f"{step * word:x}" for word in range(40))) for step in range(1, 900)]
     odd = {
-        "thinker": ("ok", events(*[thought] * 900, chunk("stop", content="pong"))),
+        "thinker": ("ok", events(*thoughts, chunk("stop", content="pong"))),
         "moved": ("bad-reply", raw("", 302, Location="/login")),
         "toolless": ("bad-reply", lambda request, body: not body.get("tools") or refuse(request, "No tools here.")),
         "portal": ("bad-reply", raw("<html>Sign in</html>", **{"Content-Type": "text/html"})),
@@ -110,7 +113,7 @@ def test_odd_replies_get_a_status_and_none_is_learned_as_broken(home, scripted):
         "mute": ("bad-reply", events(chunk("stop", content=""))),
         "unzipped": ("bad-reply", raw("zzz", **{"Content-Encoding": "gzip"})),
         "listed": ("auth", raw('[{"error": {"message": "API key not valid"}}]', 400)),
-        "leaky": ("auth", lambda request, _: refuse(request, f"{'x' * 280}{key}\x1b[2J", 401)),
+        "leaky": ("auth", lambda request, _: refuse(request, f"{'x' * 480}{key}\x1b[2J", 401)),
         "patient": ("quota", lambda request, _: refuse(request, "Slow down.", 429, **{"Retry-After": "1e400"})),
     }
     use(home, "narrow", *odd)
@@ -122,9 +125,17 @@ def test_odd_replies_get_a_status_and_none_is_learned_as_broken(home, scripted):
     assert (key[:6] in found["leaky"]["detail"], "No model is known" in home.switch("broken").stdout) == (False, True)
 
 
+def test_a_fallback_with_a_small_window_is_judged_as_the_release_treats_it(home, scripted, release):
+    use(home, "wide", "narrow")
+    misbehave(scripted)
+    found = probes(home)["narrow"]
+    expected = ("ok", "8192 tokens is small") if release == "0.19.0" else ("bad-reply", "context window of 8,192")
+    assert (found["status"], expected[1] in found["detail"]) == (expected[0], True), found
+
+
 @on_one_release
 def test_the_timeout_is_for_silence(home, scripted):
-    use(home, "thinker", "drip", "rambler", "narrow")
+    use(home, "thinker", "drip", "rambler")
     misbehave(
         scripted,
         thinker=lambda request, _: trickle(request, f"data: {json.dumps(chunk(reasoning_content='hm'))}\n\n", 40),
@@ -132,5 +143,4 @@ def test_the_timeout_is_for_silence(home, scripted):
         rambler=lambda request, _: trickle(request, f"data: {json.dumps(chunk(content='and so on ' * 9))}\n\n", 400),
     )
     found = probes(home, "--timeout 8")
-    assert [each["status"] for each in found.values()] == ["ok", "timeout", "ok", "ok"]
-    assert "8192 tokens is small" in found["narrow"]["detail"]  # Hermes does not refuse that of a fallback
+    assert [each["status"] for each in found.values()] == ["ok", "timeout", "ok"]

@@ -91,9 +91,7 @@ def for_slot(slot: Data, instead_of_its_refresh: Callable[[], NoReturn], *, is_f
         agent = make(**_NEVER_CALLED, fallback_model=[entry], **options)
         if not hasattr(agent, "_try_activate_fallback"):
             raise MissingCall("This Hermes release has no AIAgent._try_activate_fallback, so no fallback is probed.")
-        with _resolving(instead_of_its_refresh):
-            if not agent._try_activate_fallback():
-                raise LookupError("Hermes finds no key or login for it, and would pass it over")
+        _fail_over(agent, instead_of_its_refresh)
         agent._restore_primary_runtime = lambda: False  # as it otherwise does at each turn
     # Both would pass the turn on to a store of their own.
     agent._memory_manager = None
@@ -103,6 +101,19 @@ def for_slot(slot: Data, instead_of_its_refresh: Callable[[], NoReturn], *, is_f
         agent._build_system_prompt = lambda *_, **__: "This is a connection test."
         agent.tools, agent.valid_tool_names = [{"type": "function", "function": _TOOL}], {_TOOL["name"]}
     return agent
+
+
+def _fail_over(agent: Any, instead_of_its_refresh: Callable[[], NoReturn]) -> None:
+    """Only Hermes' log says why it passes over a fallback."""
+    logged: list[str] = []
+    logger = import_module("agent.chat_completion_helpers").logger
+    logger.warning = logger.error = lambda text, *values, **_: logged.append(text % values if values else text)
+    with _resolving(instead_of_its_refresh):
+        if agent._try_activate_fallback():
+            return
+    if about_the_window := [line for line in logged if "context window" in line]:
+        raise ValueError(about_the_window[-1])
+    raise NoCredential("Hermes finds no key or login for it, and would pass it over")
 
 
 def _instead_of_a_refresh() -> NoReturn:

@@ -17,7 +17,7 @@ from hermesctl.services.models import broken, verdict
 
 TIMEOUT = 30.0
 FULL_TIMEOUT = 180.0  # a model on a CPU takes minutes to read the real prompt
-_LONGEST_DETAIL = 400  # Hermes' advice on a small window fits
+_LONGEST_DETAIL = 500  # Hermes' advice on a small window fits
 
 
 @dataclass(frozen=True)
