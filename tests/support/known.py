@@ -3,6 +3,7 @@
 import json
 import tempfile
 import textwrap
+from pathlib import Path
 
 from hermes_host.declaration.pins import releases as tables
 from hermesctl.base import tree
@@ -51,7 +52,9 @@ def vocabulary(version):
     start = "import sys; sys.path.append(sys.argv[1]); from hermesctl.bridge.serve import main; main('vocabulary')"
     with tempfile.TemporaryDirectory() as home:
         offline = ("unshare", "--map-root-user", "--net", releases.venv(version) / "bin/python", "-IB", "-c", start)
-        found = json.loads(tools.run(*offline, tools.ROOT / "src", env={"HERMES_HOME": home}, stdin="{}"))
+        (work := Path(home, "work")).mkdir()
+        found = json.loads(tools.run(*offline, tools.ROOT / "src", cwd=work, env={"HERMES_HOME": home}, stdin="{}"))
+        assert not list(work.iterdir()), "Asking Hermes has left files in the working folder."
 
     def lines(words):
         return textwrap.wrap(" ".join(sorted(words)), 200, break_long_words=False, break_on_hyphens=False)

@@ -1,5 +1,6 @@
 """The names that a release reads, from its defaults and its source. `scripts/lock` keeps this answer for `validate`."""
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -45,7 +46,8 @@ def answer(request: Data) -> Data:
         "words": sorted(word for word in quoted if word.islower()),
         "nearby": {name: sorted(settings & set(_words_near(name, sources))) for name in sections},
         "variables": variables,
-        "withheld": withheld(dict.fromkeys(variables, "x")),
+        # A made-up home would be created.
+        "withheld": withheld(dict.fromkeys(variables, "x") | {"HERMES_HOME": os.environ["HERMES_HOME"]}),
         "platforms": sorted(platforms),
         "toolsets": sorted(toolsets),
         "tools": sorted({tool for each in internal("TOOLSETS", "toolsets").values() for tool in each["tools"]}),
