@@ -101,7 +101,7 @@ def test_a_plugins_life(agent):
     commit = publish(agent, "demo", "demo_tool", "demo_tools")
     assert "Set folder to one of: demo" in declare().text
     assert "Declare it as demo" in declare("other", folder="demo").text
-    assert "Declare it with toolsets: [demo_tools] The earlier settings are back" in declare(folder="demo").text
+    assert "Declare it with toolsets: [demo_tools] The earlier declaration is back" in declare(folder="demo").text
     assert "does not exist" in agent.reply(agent.tell_discord(call("demo_tool")))["text"]
     right = {"folder": "demo", "toolsets": "demo_tools", "platforms": "telegram"}
     old, commit = commit, publish(agent, "demo", "demo_tool", "demo_tools", says="rewritten")
