@@ -20,7 +20,7 @@ def test_the_gateway_is_stopped_for_what_it_loads_and_started_by_its_own_task(ma
     run = machine.converge(configuration(), secrets=SECRETS)
     assert (run.commands, hold.reasons(), admitted()) == ([STOP], ["units"], "111")
     assert not any(secret in str(run.changes) for secret in SECRETS.values())
-    assert machine.converge(GATEWAY).said == ["start the gateway: it is not running"]
+    assert machine.converge(GATEWAY).said == ["start the gateway: it was stopped for the change"]
     assert (unit["ActiveState"], machine.proofs) == ("active", [Proof.PLUGINS] * 2)
     assert machine.is_settled(configuration(), secrets=SECRETS)
 
