@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from hermesctl import bridge, resources
-from hermesctl.base import envfile, files, redact, typed, yamlfile
+from hermesctl.base import files, redact, typed, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
@@ -57,7 +57,7 @@ def _begin(hosted: Agent, request: Request) -> Data:
         "differs": False,
         "gateway": _record_of(gateway),
         "earlier": {config.key: _record_of(config)},  # always, as any task may shut everyone out for a while
-        "variables": _variables(hosted),
+        "variables": hosted.managed_variables(),
         "admitted": admitted,
         "owners": {name: sorted(set(ids) & admission.owners(config.managed, name)) for name, ids in admitted.items()},
         "faults": verify.faults_now() if tasks.Audit.module in request.to_come else [],
@@ -168,15 +168,11 @@ def _own_files(hosted: Agent) -> list[Path]:
     return [hosted.config_file, hosted.home / ".env", ledgers.config_file(hosted), hosted.state_dir / "undo.json"]
 
 
-def _variables(hosted: Agent) -> dict[str, str]:
-    return envfile.parse(files.read_any_text(hosted.managed_dir / ".env"))
-
-
 def _loaded(hosted: Agent) -> proof.Settings:
     config: Data = {}
     with hosted.acting(), suppress(Failure, OSError):  # a broken file is put back all the same
         config = yamlfile.read(hosted.config_file)
-    return proof.Settings(config, _variables(hosted))
+    return proof.Settings(config, hosted.managed_variables())
 
 
 def _place_in_a_run(task: tasks.Task) -> int:

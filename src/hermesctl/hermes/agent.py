@@ -103,6 +103,9 @@ class Agent:
             **own,
         }
 
+    def managed_variables(self) -> dict[str, str]:
+        return envfile.parse(files.read_any_text(self.managed_dir / ".env"))
+
     def variables(self) -> dict[str, str]:
         return envfile.read(self.home / ".env") | envfile.read(self.managed_dir / ".env")
 

@@ -33,9 +33,8 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
         live, own_text = yamlfile.read(hosted.config_file), files.read_text(hosted.home / ".env")
         config = home.planned(hosted, desired, earlier.models if earlier else None)
     own_after = envfile.without(own_text, home.shadowing_variables(own_text, desired))
-    in_place = envfile.parse(files.read_any_text(hosted.managed_dir / ".env"))
     variables = envfile.parse(own_after) | desired.env | run.secrets
-    before = envfile.parse(own_text) | in_place
+    before = envfile.parse(own_text) | hosted.managed_variables()
     changed = _differing(before, variables)
 
     slots = _new_slots(hosted, live if earlier else {}, config, changed)

@@ -1,6 +1,6 @@
 """Taking people off the allow lists of a gateway that still runs under the old declaration."""
 
-from hermesctl.base import envfile, files, tree
+from hermesctl.base import files, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
@@ -51,12 +51,8 @@ def rights_differ(new_policy: Data, new_settings: Data) -> bool:
     return rights(old.managed, old.home) != rights(new_policy, new_settings)
 
 
-def _variables() -> dict[str, str]:
-    return envfile.parse(files.read_any_text(agent.hosted().managed_dir / ".env"))
-
-
 def admitted() -> dict[str, list[str]]:
-    variables = _variables()
+    variables = agent.hosted().managed_variables()
     lists = {name: variables.get(row.allowed_users, "").split(",") for name, row in PLATFORMS.items()}
     return {name: [user for user in users if user not in ("", NOBODY)] for name, users in lists.items()}
 
@@ -68,8 +64,13 @@ def _restart_with(lists: dict[str, str], run: Run) -> None:
     unit.stop()
     try:
         with hosted.editing():  # or the launcher would refuse, and a pairing would outlast the list
-            pairing.take_away(hosted, _variables() | lists, run)
-        files.write(hosted.managed_dir / ".env", managed.env_text(_variables() | lists), 0o640, hosted.user.pw_gid)
+            pairing.take_away(hosted, agent.hosted().managed_variables() | lists, run)
+        files.write(
+            hosted.managed_dir / ".env",
+            managed.env_text(agent.hosted().managed_variables() | lists),
+            0o640,
+            hosted.user.pw_gid,
+        )
     finally:
         if was_running:
             unit.restart()
