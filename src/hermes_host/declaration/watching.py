@@ -1,0 +1,55 @@
+"""Settings for alerts, metrics and cost."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from hermes_host.declaration.types import OneOrMore, Section, Url, matching
+from hermesctl.contract.billing import PERIODS
+
+
+def _a_number(value: Any) -> Any:
+    if isinstance(value, bool) or (isinstance(value, str) and not value.replace(".", "", 1).isdecimal()):
+        raise ValueError("must be a number of dollars, such as 2.5, without a currency or a comma.")
+    return value
+
+
+_Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_a_number)]
+_Cap = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_a_number)]
+_AppriseUrl = Annotated[
+    str, matching(r"(\w+://|\$\{\w+\})\S*", "must be an Apprise URL, such as ntfys://HOST/TOPIC, or ${NAME}.")
+]
+
+
+class Price(Section):
+    """What the model costs, in dollars for a million tokens. A price above zero makes the entry metered."""
+
+    input: _Dollars
+    """For the prompt."""
+    output: _Dollars
+    """For the answer."""
+    cached_input: _Dollars | None = None
+    """For the part of the prompt that the provider has cached. The default is `input`."""
+
+
+class Spend(Section):
+    """[Caps](cost.md) on what metered models may cost. There is a warning at 80%."""
+
+    daily_usd: _Cap | None = None
+    """For a day, by the host's clock."""
+    monthly_usd: _Cap | None = None
+    """For a calendar month."""
+
+    def caps(self) -> dict[str, float]:
+        return {name: cap for name in PERIODS if (cap := getattr(self, f"{name}_usd"))}
+
+
+class Alerts(Section):
+    """[Ways to hear of trouble](alerts.md) that do not depend on the bot. Write a secret as `${NAME}`."""
+
+    heartbeat: Url | None = None
+    """A push URL of your monitor. The host fetches it each minute, while all is well."""
+    notify: Annotated[list[_AppriseUrl], OneOrMore, Field(max_length=10)] = []
+    """Up to ten Apprise URLs. Each problem is told there once, and once more when it clears."""
+    metrics: bool = False
+    """Serve the agent's metrics to Prometheus, with Debian's node_exporter on port 9100."""

@@ -1,0 +1,29 @@
+"""Whether the minute's check can see and do what is declared."""
+
+from collections.abc import Iterator
+
+from hermesctl.audit.subject import Subject
+from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.hermes import traffic
+
+
+def seams(subject: Subject) -> Iterator[Finding]:
+    if not (declared := subject.agent.declared.gateway()) or not declared.watch.models:
+        return  # an earlier hermes-host has set this gateway up
+    found = subject.rehearsed("seams")
+    if declared.watch.spend and not found["holds_the_cap"]:
+        yield finding("spend.unenforced", f"This release of Hermes lacks {some(found['missing'])}.")
+    elif found["missing"]:
+        yield finding("watch.blind", f"This release of Hermes lacks {some(found['missing'])}.")
+    state, pid = subject.agent.gateway_state(), subject.gateway and subject.gateway.pid
+    is_up = pid and (state.get("pid"), state.get("gateway_state")) == (pid, "running")
+    if is_up and traffic.read(traffic.Live, subject.home).pid != pid:
+        yield finding("watch.blind", "The gateway has not loaded the hook hermes_host.", "Restart the gateway.")
+
+
+def metrics(subject: Subject) -> Iterator[Finding]:
+    if (declared := subject.agent.declared.gateway()) and declared.watch.metrics:
+        from hermesctl.services.watch.metrics import why_unserved
+
+        if why := why_unserved():
+            yield finding("metrics.unserved", why)

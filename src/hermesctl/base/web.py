@@ -1,0 +1,63 @@
+"""One small HTTP request whose address is a secret, so that no error may quote it."""
+
+import threading
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from http.client import HTTPException
+from urllib.parse import urlsplit
+
+SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: int = 0  # 0 if none came
+    body: bytes = b""
+    error: str = ""
+
+    def __str__(self) -> str:
+        return self.error or f"HTTP {self.status}"
+
+
+def proxy_for(url: str, variables: Mapping[str, str], *first: str) -> str:
+    """By the usual variables, after those that `first` names."""
+    known, parts = {name.upper(): value for name, value in variables.items()}, urlsplit(url)
+    if urllib.request.proxy_bypass_environment(parts.netloc, {"no": known.get("NO_PROXY", "")}):  # type: ignore[attr-defined]
+        return ""
+    return next(filter(None, map(known.get, (*first, f"{parts.scheme.upper()}_PROXY", "ALL_PROXY"))), "")
+
+
+def begin(
+    url: str, *, method: str = "GET", authorization: str = "", proxy: str = "", body: str | None = None
+) -> Callable[[], Answer]:
+    """Gives the function that waits. The limit also covers a name's lookup and a server that drips. A body is JSON."""
+    answers: list[Answer] = []
+
+    def ask() -> None:
+        try:
+            request = urllib.request.Request(url, method=method, headers={"User-Agent": "hermes-host"})
+            if body is not None:
+                request.method, request.data = "POST", body.encode()
+                request.add_header("Content-Type", "application/json; charset=utf-8")
+            if authorization:
+                request.add_unredirected_header("Authorization", authorization)
+            proxies = urllib.request.ProxyHandler(dict.fromkeys(("http", "https"), proxy) if proxy else {})
+            with urllib.request.build_opener(proxies).open(request, timeout=SECONDS) as response:
+                answers.append(Answer(response.status, response.read(1_000_000)))
+        except urllib.error.HTTPError as refusal:
+            answers.append(Answer(refusal.code))
+        except (OSError, ValueError, HTTPException) as error:
+            cause = error.reason if isinstance(error, urllib.error.URLError) else error
+            answers.append(Answer(error=getattr(cause, "strerror", None) or type(cause).__name__))
+
+    thread, deadline = threading.Thread(target=ask, daemon=True), time.monotonic() + SECONDS
+    thread.start()
+
+    def wait() -> Answer:
+        thread.join(max(0, deadline - time.monotonic()))
+        return answers[0] if answers else Answer(error=f"no answer in {SECONDS} s")
+
+    return wait

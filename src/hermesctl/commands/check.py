@@ -1,0 +1,51 @@
+"""What the timer runs each minute: look, heal, tell, and then the heartbeat and the metrics."""
+
+import os
+from contextlib import suppress
+
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.contract.desired import HEARTBEAT
+from hermesctl.hermes import agent
+from hermesctl.services.converge import journal
+from hermesctl.services.watch import healing, looks, memory, senders, telling
+from hermesctl.services.watch.memory import Problem
+from hermesctl.services.watch.scene import Scene
+
+
+def main(*, is_the_minutes: bool = True) -> None:
+    """Any other check may follow the minute's within a second, and so confirms nothing."""
+    os.umask(0o022)
+    with files.locked(memory.lock(), wait=120):
+        was_changing, scene = journal.is_changing(), Scene(agent.hosted(), memory.read())
+        by_look = looks.take(scene)
+        problems = [each for found in by_look.values() for each in found]
+        if not (was_changing or journal.is_changing()):
+            _act(scene, by_look, is_the_minutes=is_the_minutes)
+        scene.memory.checked_at = scene.now
+        is_well = all(each.finding.severity == "info" for each in problems)
+        if is_well and HEARTBEAT in scene.declared.watch.urls:
+            scene.memory.heartbeat_error = senders.heartbeat(scene.hosted)
+        memory.keep(scene.memory)
+        if scene.declared.watch.metrics:
+            from hermesctl.services.watch import metrics
+
+            with suppress(Failure):  # a full disk. The rules then find the metrics stale
+                metrics.write(scene, problems)
+
+
+def _act(scene: Scene, by_look: dict[str, list[Problem]], *, is_the_minutes: bool) -> None:
+    known, problems = scene.memory, [each for found in by_look.values() for each in found]
+    healing.note(known, problems, scene.now)
+    by_look = by_look | {"healing": healing.given_up(known, problems, scene.now)}
+    problems += by_look["healing"]
+    confirmed = [each for each in problems if each.is_sure or (is_the_minutes and each.key in known.seen)]
+    if is_the_minutes:
+        known.seen = [each.key for each in problems]
+    done = healing.heal(known, confirmed, scene.now)
+    lines = telling.news(known, by_look, confirmed, scene.now)
+    for line in filter(None, (*lines.values(), done)):
+        print(line, flush=True)
+    telling.post(known, scene.declared.watch, lines)
+    memory.keep(known)  # a sender may hang until systemd ends the check
+    telling.deliver(scene, problems)

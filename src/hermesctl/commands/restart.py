@@ -1,0 +1,38 @@
+"""`hermes-host restart`: after the running turns, and only if the gateway will start again."""
+
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.commands import verify
+from hermesctl.contract import layout
+from hermesctl.hermes import agent
+from hermesctl.services.converge import journal
+from hermesctl.services.gateway import health, hold, launch, unit
+from hermesctl.services.watch import memory
+
+_TURN_SECONDS = 600
+_CONNECT_SECONDS = 60
+_POLL_SECONDS = 25  # Telegram holds a request for updates open for 10
+
+
+def main() -> None:
+    hosted = agent.hosted()
+    if journal.is_changing():
+        raise Failure("Refused: a converge or another restart is at work on this host.\nTry again when it has ended.")
+    if hold.reasons():
+        raise Failure(unit.why_down())
+    with hosted.acting():
+        launch.check_config(hosted)
+    verify.require_a_closed_gate(hosted)
+    if health.has_a_turn(hosted):
+        print(f"Waiting for a running turn, for at most {_TURN_SECONDS // 60} minutes.", flush=True)
+    for note in health.wait_for_turns(hosted, _TURN_SECONDS):
+        print(note)
+    with files.locked(memory.lock()):
+        known = memory.read()
+        known.restarts = []
+        memory.keep(known)
+    with files.locked(layout.CONVERGE_LOCK):  # so that the minute's check takes it for no fault
+        unit.restart(is_frozen=bool(health.why_frozen(hosted, unit.status())))
+        health.require_connected(hosted, platforms := hosted.declared.platforms(), _CONNECT_SECONDS)
+        health.require_updates(hosted, _POLL_SECONDS)
+    print(f"Restarted. Connected: {', '.join(platforms) or 'no chat platform is declared'}.")

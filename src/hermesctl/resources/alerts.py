@@ -1,0 +1,63 @@
+"""The URLs of hermes_alerts, the packages that send to them, and the exporter of the metrics."""
+
+import os
+
+from hermesctl.base import files, process
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.contract import layout, tasks
+from hermesctl.contract.desired import HEARTBEAT
+from hermesctl.hermes import agent, root_secrets
+from hermesctl.services.gateway import unit
+from hermesctl.services.store import apt
+
+_TEST = "This is a test. The alerts of this Hermes agent arrive here."
+
+
+def apply(task: tasks.Alerts, run: Run) -> None:
+    if not task.metrics and layout.METRICS.exists() and run.change(f"remove {layout.METRICS}"):
+        layout.METRICS.unlink()
+    apt.ensure(task.packages_id, task.packages, run)
+    if os.geteuid() == 0:  # nobody else can read them
+        _keep_the_urls(run)
+    if task.metrics:
+        _serve_the_metrics(run)
+
+
+def _keep_the_urls(run: Run) -> None:
+    before, path = root_secrets.of(root_secrets.ALERTS), root_secrets.file(root_secrets.ALERTS)
+    differing = sorted(name for name in before | run.secrets if before.get(name) != run.secrets.get(name))
+    if differing and run.change(f"keep {'the new' if run.secrets else 'no'} URL for {', '.join(differing)}"):
+        _prove(
+            {name: url for name, url in run.secrets.items() if name != HEARTBEAT and url not in before.values()}, run
+        )
+        root_secrets.keep(root_secrets.ALERTS, run.secrets)
+    run.permissions(path, 0o600)
+
+
+def _prove(urls: dict[str, str], run: Run) -> None:
+    """A service that is down is no reason to take the whole change back."""
+    from hermesctl.services.watch import senders
+
+    text = _TEST if run.may_probe else ""
+    waits = {name: senders.through_apprise(agent.hosted(), url, text) for name, url in urls.items()}
+    for name, error in [(name, wait()) for name, wait in waits.items()]:
+        if error == senders.NOT_APPRISES:
+            raise Failure(
+                f"{name}: {error}. Correct it. For the forms that it knows, run on the host: apprise --details"
+            )
+        if error or not text:
+            run.notes.append(f"Warning: {name} is not proved: {error or 'probes are turned off'}.")
+        else:
+            run.notes.append(f"Proved: {name} has taken a test message.")
+
+
+def _serve_the_metrics(run: Run) -> None:
+    from hermesctl.services.watch import metrics
+
+    if not layout.METRICS.exists() and run.change(f"write {layout.METRICS}"):
+        files.write(layout.METRICS, metrics.before_the_first_check(), 0o644)
+    if not unit.is_on(layout.EXPORTER_UNIT) and run.change(f"turn on {layout.EXPORTER_UNIT}"):
+        process.output(["systemctl", "enable", "--now", layout.EXPORTER_UNIT])
+    if run.changes and not run.check:
+        process.wait_for(lambda: not metrics.why_unserved(), 15, "node_exporter to serve the metrics on port 9100")

@@ -1,0 +1,1 @@
+"""What the agent's calls to models have cost."""

@@ -1,0 +1,39 @@
+"""Restarting the gateway where that can help, less and less often, and not for ever."""
+
+from hermesctl.contract.findings import finding
+from hermesctl.services.gateway import unit
+from hermesctl.services.watch.memory import Memory, Problem
+
+_WAITS = (0, 120, 300, 900, 3600)  # in seconds, before each restart of a row. There is none after the last
+_ROW_SECONDS = 86400  # after which a restart no longer counts
+_WELL_SECONDS = 1800  # without a need for one, after which none does
+_OUTAGES = ("platform.unreachable", "platform.token")
+
+
+def note(memory: Memory, problems: list[Problem], now: int) -> None:
+    """The end of an outage earns a restart at once, however many the outage has seen fail."""
+    out = {each.subject for each in problems if each.finding.id in _OUTAGES}
+    if set(memory.outages) - out or now - memory.needed_a_restart_at > _WELL_SECONDS:
+        memory.restarts = []
+    memory.outages = sorted(out)
+    memory.restarts = [at for at in memory.restarts if 0 <= now - at < _ROW_SECONDS]
+    if any(each.restart_helps for each in problems):
+        memory.needed_a_restart_at = now
+
+
+def given_up(memory: Memory, problems: list[Problem], now: int) -> list[Problem]:
+    is_spent = len(memory.restarts) >= len(_WAITS) and now - memory.restarts[-1] >= _WAITS[1]
+    if is_spent and (sick := [each for each in problems if each.restart_helps]):
+        message = f"{len(_WAITS)} restarts have not mended {sick[0].key}, so there are no more today."
+        return [Problem(finding("gateway.unhealed", message), group=sick[0].group)]
+    return []
+
+
+def heal(memory: Memory, confirmed: list[Problem], now: int) -> str | None:
+    """Gives what it has done."""
+    sick, count = [each for each in confirmed if each.restart_helps], len(memory.restarts)
+    if not sick or count >= len(_WAITS) or (count and now - memory.restarts[-1] < _WAITS[count]):
+        return None
+    memory.restarts.append(now)
+    unit.restart(is_frozen=any(each.finding.id == "gateway.frozen" for each in sick), waits=False)
+    return f"Restarted the gateway for {sick[0].key}: restart {count + 1} of at most {len(_WAITS)}."

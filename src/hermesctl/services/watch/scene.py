@@ -1,0 +1,60 @@
+"""What is read once for all the looks of one check."""
+
+import time
+from datetime import datetime
+from functools import cached_property
+
+from hermesctl.base import tree, yamlfile
+from hermesctl.base.files import Data
+from hermesctl.contract import chain
+from hermesctl.contract.desired import Gateway
+from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.hermes import traffic
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import credentials, health, unit
+from hermesctl.services.watch.memory import Memory
+
+
+class Scene:
+    def __init__(self, hosted: Agent, memory: Memory) -> None:
+        self.hosted, self.memory = hosted, memory
+        self.declared = hosted.declared.required(Gateway)
+        # First, as they may take seconds, and what the gateway says of itself must not be older.
+        self.verdicts = ask_the_platforms(hosted)
+        self.now, self.unit = int(time.time()), unit.status()
+        with hosted.acting():
+            self.history, self.live = (
+                traffic.read(traffic.History, hosted.home),
+                traffic.read(traffic.Live, hosted.home),
+            )
+
+    @cached_property
+    def state(self) -> Data:
+        return health.live_state(self.hosted, self.unit)
+
+    @cached_property
+    def config(self) -> Data:
+        with self.hosted.acting():
+            return yamlfile.read(self.hosted.config_file)
+
+    @cached_property
+    def routes(self) -> list[chain.Route]:
+        return chain.of(self.config)
+
+    def platform(self, name: str, key: str = "state") -> str:
+        """What the gateway claims."""
+        return str(tree.get(self.state, ("platforms", name, key), None) or "")
+
+
+def ask_the_platforms(hosted: Agent) -> dict[str, credentials.Verdict]:
+    """At the declared addresses, which the agent cannot change."""
+    config, variables = hosted.declared.config(), hosted.managed_variables()
+    names = [name for name in hosted.declared.platforms() if name in PLATFORMS and PLATFORMS[name].calls]
+    waits = {name: credentials.ask(name, config.home if config else {}, variables) for name in names}
+    return {name: wait() for name, wait in waits.items()}
+
+
+def clock(at: float) -> str:
+    """With the date only if that is not today's."""
+    then = datetime.fromtimestamp(min(max(at, 0), 2**32))
+    return then.strftime("%H:%M" if then.date() == datetime.now().date() else "%Y-%m-%d %H:%M")
