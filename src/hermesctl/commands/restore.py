@@ -1,0 +1,87 @@
+"""`hermesctl restore`."""
+
+import json
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+
+from hermesctl import bridge
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.commands import backup, new_home
+from hermesctl.contract import layout
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.backup import contents, fetch, snapshots, state, take, work
+from hermesctl.services.backup.snapshots import Snapshot
+
+
+def show(wanted: str | None) -> None:
+    """For the workstation, which asks the question itself."""
+    snapshot, lines = _plan(backup.require_root(), wanted)
+    print(json.dumps({"schema": files.SCHEMA, "snapshot": snapshot and snapshot.id, "lines": lines}))
+
+
+def main(wanted: str | None, *, is_confirmed: bool, is_shown: bool = False) -> None:
+    snapshot, lines = _plan(backup.require_root(), wanted)
+    if not is_shown:
+        print("\n".join(lines), flush=True)
+    if not is_confirmed and not sys.stdin.isatty():
+        raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
+    if not is_confirmed and input("Restore? [y/N]: ").strip().lower() not in ("y", "yes"):
+        raise Failure("Nothing was changed.")
+    with new_home.alone() as hosted:
+        if not (journal := new_home.half_done(hosted)):
+            if snapshot is None:
+                raise Failure("Another run has finished it meanwhile.")
+            journal = _restore(hosted, snapshot)
+        new_home.finish(hosted, journal)
+
+
+def _plan(hosted: Agent, wanted: str | None) -> tuple[Snapshot | None, list[str]]:
+    if journal := new_home.half_done(hosted):
+        if wanted and wanted != "latest" and not journal.snapshot.startswith(wanted):
+            raise Failure("Refused: another restore was cut short. Finish it first, by a restore without a snapshot.")
+        return None, [new_home.FINISHES]
+    try:
+        snapshot, found = snapshots.choose(restic := take.repository(), state.read(), wanted)
+        fetch.require_a_fit_release(snapshot)
+    except Failure:
+        if layout.RESTORE_JOURNAL.exists():  # a killed run has left the old agent stopped, and this one cannot go on
+            with new_home.alone():
+                new_home.give_up(hosted)
+        raise
+    now = "a chat history that cannot be read"
+    with hosted.acting(), suppress(sqlite3.Error, OSError):
+        now = f"{take.messages_in(hosted.home / 'state.db')} messages"
+    lines = [
+        f"The snapshot {snapshot}, from Hermes {snapshot.hermes} on {snapshot.name}, has {snapshot.megabytes} MB.",
+        f"It replaces all of {layout.HOME}, which now has {now}: history, memory, skills, jobs, files and SSH key.",
+        f"What it replaces is kept in {layout.BACKUP_WORK}. The gateway stops meanwhile.",
+    ]
+    if newer := [each for each in found if each.at > snapshot.at]:
+        lines.append(f"Newer snapshots that it passes over: {len(newer)}. The last is {newer[-1]}.")
+    if snapshot.name != restic.settings.name:
+        lines.append(f"Warning: if {snapshot.name} still runs, both have one SSH key, and spend each other's logins.")
+    return snapshot, lines
+
+
+def _restore(hosted: Agent, snapshot: Snapshot) -> new_home.Journal:
+    def migrate() -> Iterator[str]:
+        if (snapshot.hermes, snapshot.commit) != (here := work.release_in_use()):
+            bridge.call(hosted, "settings", {"migrate": True})
+            yield f"Hermes {here[0]} has migrated the history and settings of {snapshot.hermes}. Its defaults apply."
+
+    restic = take.repository()
+    life = snapshot.life * (snapshot.name == restic.settings.name)
+    journal = new_home.Journal(done=f"Restored the snapshot {snapshot}.", snapshot=snapshot.id, life=life)
+    with new_home.beside_the_home(hosted) as folder:
+        try:
+            damaged = fetch.unpack(hosted, restic, snapshot, folder)
+        except fetch.Damaged as failure:
+            raise Failure(
+                f"{failure}\nName an older snapshot from `backup --list`, such as the one marked checked."
+            ) from None
+        journal.notes += [f"Warning: this database was damaged when it was backed up: {each}." for each in damaged]
+        new_home.exchange(hosted, folder, journal, contents.INSTALLED, migrate)
+    return journal

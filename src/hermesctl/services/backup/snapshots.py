@@ -1,0 +1,126 @@
+"""This host's snapshots in the repository: what their tags say, which one a restore takes, and which may go."""
+
+import math
+import re
+import shlex
+from dataclasses import dataclass
+from datetime import datetime
+
+from hermesctl.base.errors import BadInput, Failure
+from hermesctl.base.files import Data
+from hermesctl.services.backup.restic import Restic
+from hermesctl.services.backup.state import State, when
+
+FORMAT = 1
+REGULAR, BEFORE_UPGRADE, BEFORE_RESTORE = "regular", "before-upgrade", "before-restore"
+_KEPT_OF_EACH_OTHER_KIND = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tags:
+    format: int = FORMAT
+    life: str
+    kind: str
+    hermes: str  # its version number, as far as that is known
+    commit: str = ""
+    messages: int
+    newcomer: bool = False
+
+    def as_arguments(self) -> list[str]:
+        values = vars(self) | {"newcomer": "yes" * self.newcomer}
+        return [f"--tag={name}={value}" for name, value in values.items() if value != ""]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot(Tags):
+    id: str
+    at: float
+    name: str
+    size: int
+    files: int
+
+    @property
+    def megabytes(self) -> int:
+        """Rounded up, as 0 MB would look empty."""
+        return math.ceil(self.size / 1e6)
+
+    def __str__(self) -> str:
+        return f"{self.id[:8]} of {when(self.at)}, with {self.messages} message{'s' * (self.messages != 1)}"
+
+
+def listed(restic: Restic, *selection: str) -> list[Snapshot]:
+    """The oldest first. Those that others have made with restic are not ours to restore."""
+    found = restic("snapshots", "--no-lock", *(selection or [f"--host={restic.settings.name}"])).json() or ()
+    return sorted(filter(None, map(_read, found)), key=lambda each: each.at)
+
+
+def _read(entry: Data) -> Snapshot | None:
+    tags, summary = dict(tag.partition("=")[::2] for tag in entry.get("tags") or ()), entry.get("summary", {})
+    if not (tags.get("format", "").isdecimal() and "life" in tags):
+        return None
+    return Snapshot(
+        **{name: tags.get(name, "") for name in ("life", "kind", "hermes", "commit")},
+        format=int(tags["format"]),
+        messages=int(tags.get("messages", 0)),
+        newcomer="newcomer" in tags,
+        id=entry["id"],
+        at=datetime.fromisoformat(entry["time"]).timestamp(),
+        name=entry["hostname"],
+        size=summary.get("total_bytes_processed", 0),
+        files=summary.get("total_files_processed", 0),
+    )
+
+
+def default(found: list[Snapshot], state: State) -> Snapshot | None:
+    """The newest, but not that of an empty successor, and not the state from which the owner has just turned away."""
+
+    def rank(each: Snapshot) -> tuple[bool, bool, bool, float]:
+        is_established = not each.newcomer
+        return each.kind != BEFORE_RESTORE, is_established, is_established and each.life == state.life, each.at
+
+    return max(found, key=rank, default=None)
+
+
+def choose(restic: Restic, state: State, wanted: str | None) -> tuple[Snapshot, list[Snapshot]]:
+    """Also gives all of this host's. One that is named may be another host's."""
+    if wanted and not re.fullmatch(r"latest|[0-9a-f]{4,64}", wanted):
+        raise BadInput("SNAPSHOT: must be an id from `backup --list`, such as 3f9a01c2.")
+    found, settings = listed(restic), restic.settings
+    if wanted and wanted != "latest":
+        named = [each for each in found if each.id.startswith(wanted)] or listed(restic, wanted)
+        if len(named) != 1:
+            raise BadInput(
+                f"{wanted} names {len(named) or 'no'} snapshots of hermes-host.\n"
+                "To see them, run: hermes-host backup HOST --list"
+            )
+        return named[0], found
+    if chosen := default(found, state):
+        return chosen, found
+    others = sorted({each.name for each in listed(restic, "--latest=1")})
+    hint = f" It has some of {', '.join(others)}: to take those over, set hermes_backup.name." if others else ""
+    raise Failure(f"{settings.repository} holds no snapshot of {settings.name}.{hint}")
+
+
+def forget(restic: Restic, state: State) -> str:
+    """Apply hermes_backup.keep to this life's snapshots. Gives what the owner has to know if they stay."""
+    host, policy = f"--host={restic.settings.name}", [f"--keep-{n}={c}" for n, c in restic.settings.keep.items() if c]
+    own = [host, f"--tag=life={state.life},kind={REGULAR}", "--group-by=host"]
+    groups = restic("forget", "--dry-run", "--no-lock", *own, *policy).json() or ()
+    doomed = {each["id"] for group in groups for each in group["remove"] or ()}
+    found = listed(restic)
+    for kind in (BEFORE_UPGRADE, BEFORE_RESTORE):
+        doomed |= {
+            *[each.id for each in found if (each.life, each.kind) == (state.life, kind)][:-_KEPT_OF_EACH_OTHER_KIND]
+        }
+    doomed -= {state.checked}  # the later ones may all be unsound
+    if not doomed:
+        return ""
+    restic("forget", *sorted(doomed), accept=(0, 1, 3))  # its status says nothing of an append-only server
+    if staying := doomed & {each.id for each in listed(restic)}:
+        return (
+            f"{len(staying)} old snapshot{'s were' if len(staying) > 1 else ' was'} not forgotten, so "
+            f"{restic.settings.repository} is append-only. Prune on the machine that serves it, with: "
+            f"{shlex.join(['restic', '--repo', 'FOLDER', 'forget', '--prune', *own, *policy])}"
+        )
+    restic("prune")
+    return ""

@@ -1,0 +1,118 @@
+"""What the host remembers of its backups, and what is wrong with them. Reading it costs no call to the repository."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hermesctl.base import files, typed
+from hermesctl.base.errors import Failure
+from hermesctl.contract import desired, layout, tasks
+from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.hermes import applied
+
+_HOURS_OF_GRACE = 3
+
+
+@dataclass
+class State:
+    opened: str = ""  # a digest of the repository and the name, once both have been proved
+    opened_at: int = 0
+    # The snapshots of one home. A host forgets only those of its own life, and a restore continues the snapshot's.
+    life: str = ""
+    born_at: int = 0
+    predecessor: str = ""  # the snapshot of another life that was there before this one, and has not been restored
+    messages: int = 0  # in the last snapshot
+    taken_at: int = 0
+    failure: str = ""
+    left_out: list[str] = field(default_factory=list)
+    checked: str = ""  # the last snapshot that was restored whole
+    checked_at: int = 0
+    check_failure: str = ""
+    damaged: list[str] = field(default_factory=list)  # databases that are not Hermes' own
+    forgot_at: int = 0
+    unpruned: str = ""
+
+    def is_newcomer(self, messages: int) -> bool:
+        """It may only be the empty host that stands in after a loss. With a week of use it is an agent of its own."""
+        return bool(self.predecessor) and (not messages or time.time() - self.born_at < 7 * 86400)
+
+
+def settings() -> desired.Backup | None:
+    task = applied.read(tasks.Backup.module)
+    return task.backup if isinstance(task, tasks.Backup) else None
+
+
+def required_settings() -> desired.Backup:
+    if found := settings():
+        return found
+    raise Failure(
+        "This host has no repository for backups.\nSet hermes_backup in the inventory, and run: hermes-host up"
+    )
+
+
+def read() -> State:
+    return typed.load(State, files.read_record(file()), str(file()))
+
+
+@contextmanager
+def editing() -> Iterator[State]:
+    yield (state := read())
+    files.write_record(file(), typed.dump(state))
+
+
+def file() -> Path:
+    return layout.STATE / "backup.json"
+
+
+def lock() -> Path:
+    return layout.RUN / "hermes-host-backup.lock"
+
+
+def failures() -> Iterator[Finding]:
+    if layout.RESTORE_JOURNAL.exists():
+        yield finding("restore.unfinished", "A restore is running, or was cut short.")
+    if not (declared := settings()):
+        return
+    state = read()
+    if state.failure:
+        yield finding("backup.failed", f"The last backup failed ({state.failure.splitlines()[0]})")
+    elif time.time() - max(state.taken_at, state.opened_at) > (declared.hours + _HOURS_OF_GRACE) * 3600:
+        last = f"the last was at {when(state.taken_at)}" if state.taken_at else "there is none yet"
+        yield finding("backup.late", f"A backup is overdue ({last}).")
+    if state.check_failure:
+        yield finding("backup.unrestorable", f"The last check could not restore it ({state.check_failure})")
+
+
+def remarks() -> Iterator[Finding]:
+    task = applied.read(tasks.Backup.module)
+    if not isinstance(task, tasks.Backup):
+        return
+    if task.backup is None:
+        if not task.has_another:
+            yield finding("backup.none", "Nothing backs this agent up. Set hermes_backup, as in docs/backups.md.")
+        return
+    state = read()
+    if state.is_newcomer(state.messages):
+        yield finding(
+            "backup.waiting",
+            f"The repository holds an earlier agent of this name: the snapshot {state.predecessor}. "
+            f"To bring it back, run: hermes-host restore {task.backup.host}",
+        )
+    elif not state.checked_at:
+        yield finding(
+            "backup.unproved",
+            f"No backup of this agent has been restored yet. To take and prove one now, run: "
+            f"hermes-host backup {task.backup.host}",
+        )
+    if state.left_out:
+        yield finding("backup.partial", f"The last backup does not hold: {some(state.left_out)}.")
+    if state.damaged:
+        yield finding("backup.partial", f"These databases in the backup are damaged: {some(state.damaged)}.")
+    if state.unpruned:
+        yield finding("backup.unpruned", state.unpruned)
+
+
+def when(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))

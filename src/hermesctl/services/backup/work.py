@@ -1,0 +1,92 @@
+"""Root's folder beside the agent's home. It is on the same disk, so that a new home can take the old one's place."""
+
+import os
+import re
+import shutil
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hermesctl.base import files, mounts, tree
+from hermesctl.base.errors import Failure
+from hermesctl.contract import layout
+from hermesctl.hermes import records
+from hermesctl.hermes.agent import Agent
+
+TAKEN = "taken"  # in each snapshot: the manifest, the copies of the databases and root's records
+_SPARE_BYTES = 200_000_000  # for the agent, which goes on writing
+
+
+def fresh(name: str) -> Path:
+    """Nobody but root can enter it."""
+    layout.BACKUP_WORK.mkdir(exist_ok=True)
+    layout.BACKUP_WORK.chmod(0o711)
+    remove(folder := layout.BACKUP_WORK / name)
+    folder.mkdir(mode=0o700)
+    return folder
+
+
+@contextmanager
+def temporary(name: str) -> Iterator[Path]:
+    try:
+        yield fresh(name)
+    finally:
+        remove(layout.BACKUP_WORK / name)
+
+
+def remove(folder: Path) -> None:
+    if folder.exists():
+        shutil.rmtree(folder)
+
+
+def for_the_agent(hosted: Agent, folder: Path) -> Path:
+    folder.mkdir(mode=0o700)
+    os.chown(folder, hosted.user.pw_uid, hosted.user.pw_gid)
+    folder.parent.chmod(0o711)
+    return folder
+
+
+def require_room(size: int, what: str) -> None:
+    if (free := shutil.disk_usage(layout.HOME.parent).free) < size + _SPARE_BYTES:
+        raise Failure(
+            f"The disk has {free / 1e6:.0f} MB free, and {what} needs {(size + _SPARE_BYTES) / 1e6:.0f} MB. "
+            "Make room, or raise lxc.disk."
+        )
+
+
+def require_a_replaceable_home() -> None:
+    """So that the worst day is not the first to show that it is not."""
+    if layout.HOME.resolve() != layout.HOME or layout.HOME in mounts.points_in(layout.HOME):
+        raise Failure(
+            f"{layout.HOME} is a mount or a link, so a restore could not replace it in one step. "
+            f"Mount the disk on {layout.HOME.parent} instead."
+        )
+    with temporary("trial") as folder:
+        for name in "ab":
+            (folder / name).mkdir()
+        try:
+            mounts.exchange(folder / "a", folder / "b")
+            with mounts.guarded(folder):
+                pass
+        except OSError as error:
+            raise Failure(
+                f"Backups cannot work on this host: {error.strerror}. They need a container with the feature nesting, "
+                "and ext4, XFS, Btrfs or ZFS 2.2 or later."
+            ) from None
+
+
+def release_in_use() -> tuple[str, str]:
+    """Its version number and, if the inventory names it by one, its commit."""
+    record = records.release()
+    source = layout.RELEASES / record["id"] / "src"
+    if re.fullmatch(r"\d+(\.\d+)+", record["version"]):
+        return record["version"], ""
+    written = tree.get(tomllib.loads(files.read_text(source / "pyproject.toml")), ("project", "version"), "")
+    return ".".join(re.findall(r"\d+", written)[:3]), files.read_text(source / ".git/HEAD").strip()
+
+
+def is_later(version: str, than: str) -> bool:
+    """Not if the other's number is unknown."""
+    one, other = ([int(part) for part in re.findall(r"\d+", each)] for each in (version, than))
+    return one > other > [0, 0, 0]

@@ -1,0 +1,142 @@
+"""Taking out of a restored home what the declaration does not allow. The caller acts as the agent."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from hermesctl.base import envfile, files, redact, tree, yamledit, yamlfile
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.contract import layout, reach
+from hermesctl.contract.chain import CHAIN_KEYS
+from hermesctl.contract.desired import Config
+from hermesctl.contract.findings import some
+from hermesctl.hermes import approvals
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.restore import logins
+
+# From the top of the home. Each lets someone in, or leads Hermes past its policy, so the host's own stays.
+_NEVER_BACK = (
+    ".ssh/authorized_keys",
+    ".ssh/authorized_keys2",
+    ".hermes/gateway.json",
+    ".hermes/.op.env",
+    ".hermes/active_profile",
+)
+_LOGINS = (
+    *(".hermes/mcp-tokens/*", ".hermes/auth/*", ".hermes/.anthropic_oauth.json", ".hermes/shared/*auth.json"),
+    *(".codex/auth.json", ".claude/.credentials.json", ".qwen/oauth_creds.json"),
+)
+_KNOWN_HOSTS = ".ssh/known_hosts"  # the forge may have been built anew too, so the host's own lines are added
+_HARMLESS = (reach.HARMLESS_SECTIONS | {"agent", "memory"}) - {"command_allowlist", "quick_commands", "dashboard"}
+
+
+@dataclass(frozen=True)
+class Present:
+    """What the home that is to be replaced has. What it holds already is not brought back by a restore."""
+
+    config: Data
+    variables: dict[str, str]
+    auth: Data
+    files: dict[Path, tuple[bytes, float]]  # with the time of the last change
+
+
+def present(hosted: Agent) -> Present:
+    """A broken file may be the very reason for the restore."""
+    config, variables = Data(), dict[str, str]()
+    with suppress(Failure, OSError):
+        config = yamlfile.read(hosted.config_file)
+    with suppress(Failure, OSError):
+        variables = envfile.read(hosted.home / ".env")
+    paths = [
+        path
+        for pattern in (*_NEVER_BACK[:2], _KNOWN_HOSTS, *_LOGINS)
+        for path in layout.HOME.glob(pattern)
+        if path.is_file()
+    ]
+    contents = {path: (files.read_bytes(path), path.stat().st_mtime) for path in paths}
+    return Present(config, variables, files.read_json(hosted.home / "auth.json"), contents)
+
+
+def require_a_config(hosted: Agent, live: Present) -> Iterator[str]:
+    try:
+        yamlfile.read(hosted.config_file)
+    except Failure:
+        hosted.config_file.rename(broken := hosted.config_file.with_suffix(".broken"))
+        files.write(hosted.config_file, yamlfile.dump(live.config))
+        yield f"The restored config.yaml cannot be read, so the host's own stays. The other is now {broken}."
+
+
+def narrow(hosted: Agent, live: Present, declared: Config) -> Iterator[str]:
+    """Gives notes. Pairings and the declared settings are the business of the converge's own code, which follows."""
+    approved = approvals.read()
+    dropped = {
+        "the settings": _settings(hosted, live, declared, approved),
+        "the variables": _variables(hosted, live, declared, approved),
+        "the files": _files(live),
+    }
+    for what, names in dropped.items():
+        if names:
+            yield redact.printable(f"Left out, as nobody declared or approved them: {what} {some(names, 30)}.")
+    if (path := hosted.home / "auth.json").exists() or live.auth:
+        store, notes = logins.merged(files.read_json(path), live.auth)
+        files.write_json(path, store)
+        yield from map(redact.printable, notes)
+    _let_the_past_rest(hosted)
+
+
+def _settings(hosted: Agent, live: Present, declared: Config, approved: Data) -> list[str]:
+    def is_allowed(key: tree.KeyPath, value: object) -> bool:
+        if tree.get(declared.home, key) is not tree.MISSING or yamledit.same(tree.get(live.config, key), value):
+            return True
+        if approvals.covers(approved, "config", tree.dotted(key), files.digest(value)):
+            return True
+        is_harmless = key[0] in _HARMLESS or any(key[: len(owned)] == owned for owned in CHAIN_KEYS)
+        return is_harmless and not redact.credentials_in(tree.nested(key, value))
+
+    text = yamlfile.read_text(hosted.config_file)
+    config = yamlfile.parse(text, hosted.config_file)
+    unwanted = {key: value for key, value in tree.leaves(config) if not is_allowed(key, value)}
+    files.write(hosted.config_file, yamledit.rewrite(text, tree.merged(config, {}, unwanted), hosted.config_file))
+    return [tree.dotted(key) for key, value in unwanted.items() if value not in (None, "", [])]
+
+
+def _variables(hosted: Agent, live: Present, declared: Config, approved: Data) -> list[str]:
+    def is_allowed(name: str, value: str) -> bool:
+        is_forbidden = any(fnmatchcase(name.upper(), each.upper()) for each in declared.limits.forbidden_secrets)
+        is_accepted = live.variables.get(name) == value or approvals.covers(approved, "env", name, files.digest(value))
+        return is_accepted and not is_forbidden
+
+    text = files.read_any_text(path := hosted.home / ".env")
+    unwanted = [name for name, value in envfile.parse(text).items() if not is_allowed(name, value)]
+    # A key that was replaced on the host since the backup must not vanish together with its old value.
+    newer = {name: live.variables[name] for name in unwanted if name in live.variables}
+    newer = {name: value for name, value in newer.items() if is_allowed(name, value)}
+    if unwanted:
+        files.write(path, f"{envfile.without(text, unwanted).rstrip()}\n{envfile.render(newer)}".lstrip(), 0o600)
+    return [name for name in unwanted if name not in (*newer, *declared.env, *declared.secret_names)]
+
+
+def _files(live: Present) -> list[str]:
+    dropped = []
+    for name in _NEVER_BACK:
+        if (path := layout.HOME / name).is_file():
+            dropped += [f"~/{name}"] * (files.read_bytes(path) != live.files.get(path, [None])[0])
+            path.unlink()
+    for path, (content, changed_at) in live.files.items():
+        if path == layout.HOME / _KNOWN_HOSTS and path.is_file():
+            lines = dict.fromkeys([*files.read_bytes(path).splitlines(), *content.splitlines(), b""])
+            files.write(path, b"\n".join(lines), 0o600)
+        elif not path.exists() or path.stat().st_mtime <= changed_at:
+            files.write(path, content, 0o600)
+    return dropped
+
+
+def _let_the_past_rest(hosted: Agent) -> None:
+    """Or Hermes would send again the replies that were on their way, and take up the turns that were running."""
+    (hosted.home / ".clean_shutdown").touch(0o600)
+    with closing(sqlite3.connect(hosted.home / "state.db")) as database, database, suppress(sqlite3.OperationalError):
+        database.execute("DELETE FROM delivery_obligations")

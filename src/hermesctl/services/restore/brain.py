@@ -1,0 +1,86 @@
+"""A restored clone of the brain, brought up to date. The caller acts as the agent."""
+
+from pathlib import Path
+
+from hermesctl.base.errors import Failure
+from hermesctl.base.redact import printable
+from hermesctl.contract.findings import some
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.git import sync
+from hermesctl.services.git.repo import Repo, Trouble
+
+
+def set_aside(hosted: Agent, path: Path) -> list[str]:
+    """The unsynced edits of a home that is about to be replaced. They may be the very damage that is to be undone."""
+    try:
+        side = sync.set_aside(hosted, path) if (path / ".git").is_dir() else None
+    except (Failure, OSError):
+        return ["The brain's remote did not take the unsynced edits of the replaced home. They are in the kept home."]
+    return [f"The unsynced edits of the replaced home are on the brain's branch {side}."] if side else []
+
+
+def catch_up(hosted: Agent, path: Path) -> list[str]:
+    """Gives notes. One names what is no longer as in the snapshot, as a synced loss outlasts a restore."""
+    git = Repo(path, hosted.environment())
+    if not git.git_dir.is_dir():
+        return []
+    before, notes = git.commit_at("HEAD"), _take_in_the_remote(hosted, git)
+    if before and (newer := git.changed(before, "HEAD")):
+        notes.append(
+            f"Changed in the brain since the snapshot's last commit: {printable(some(newer))}. To take one back, run "
+            f"in your clone of the brain, then commit and push: git checkout {before[:12]} -- FILE"
+        )
+    return notes
+
+
+def _take_in_the_remote(hosted: Agent, git: Repo) -> list[str]:
+    """Unlike in a sync, the remote wins a conflict, as this side is the older one."""
+    path = git.path
+    try:
+        with git.locked():
+            git.fetch()
+            remote = git.commit_at(f"refs/remotes/origin/{git.branch()}")
+            if remote and git.commit_at("HEAD"):
+                _drop_what_was_synced_since(hosted, git, remote)
+        try:
+            sync.run(hosted, path)
+            return []
+        except Trouble as trouble:
+            kind, side, *_ = [*trouble.kind.split(), "", ""]
+            # Unrelated history may be no more than the starter files in a forge that was lost too.
+            if (
+                kind != "conflict"
+                or side == "unpushed"
+                or not remote
+                or git.attempt("merge-base", "HEAD", remote).returncode
+            ):
+                raise
+        with git.locked():
+            _merge_in_favour_of(git, remote)
+        sync.run(hosted, path)
+        return [
+            f"Edits in the snapshot clash with newer commits in the brain, which win. They are on its branch {side}."
+        ]
+    except (Failure, OSError) as failure:
+        return [f"Warning: the brain is as it was restored, without any newer commits. {failure}"]
+
+
+def _drop_what_was_synced_since(hosted: Agent, git: Repo, remote: str) -> None:
+    """An edit that the old host has pushed after the backup is no news, and may since have been taken back."""
+    git("reset", "--quiet")
+    for name in sync.dirty(git, sync.skills_of(hosted)):
+        if (path := git.path / name).is_file():
+            wanted = f"--find-object={git('hash-object', '--', name)}"
+            if not git("log", "--format=%H", wanted, f"HEAD..{remote}", "--", name):
+                continue
+            path.unlink()
+            git.attempt("checkout", "--quiet", "HEAD", "--", name)
+
+
+def _merge_in_favour_of(git: Repo, remote: str) -> None:
+    git.ensure_identity()
+    git.attempt("merge", "--quiet", "--no-commit", "--no-ff", "--strategy-option=theirs", remote)
+    for name in git.changed("--diff-filter=U"):  # deleted on one side
+        if git.attempt("checkout", "--quiet", remote, "--", name).returncode:
+            git("rm", "--quiet", "--force", "--", name)
+    git("commit", "--quiet", "--no-gpg-sign", "--message", "Merge the restored edits")

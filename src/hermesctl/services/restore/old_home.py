@@ -1,0 +1,73 @@
+"""Laying what was carried from another machine over a copy of this home. The caller acts as the agent."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from hermesctl.base import files, redact
+from hermesctl.contract import moving
+from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Cron
+from hermesctl.contract.findings import some
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.backup import contents
+from hermesctl.services.git import bundled, linking
+
+
+def lay_over(hosted: Agent, old: Path) -> Iterator[str]:
+    """Gives notes. The copy shares its files with the live home, so each is replaced and none is written to."""
+    yield from _merge_the_jobs(hosted, old)
+    _drop_hermes_own_skills(hosted, old / "skills")
+    soul = (hosted.home / "SOUL.md").resolve()
+    own_soul, replaced = files.read_any_text(soul), []
+    for source in sorted(path for path in old.rglob("*") if path.is_file()):
+        name = source.relative_to(old)
+        target = (hosted.home / name).resolve()
+        is_knowledge = name.parts[0] in ("memories", "skills", "SOUL.md")
+        if is_knowledge and target.is_file() and target.read_bytes() not in (b"", source.read_bytes()):
+            replaced.append(str(name))
+        if contents.is_database(source):
+            for side in contents.SIDE_FILES:
+                Path(f"{target}{side}").unlink(missing_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.chmod(source.stat().st_mode & 0o700 | 0o600)
+        source.replace(target)
+    shutil.rmtree(old)
+    if own_soul and "SOUL.md" in replaced and linking.seed(hosted).get("has_default_soul"):  # nobody wrote that one
+        files.write(soul, own_soul)
+        replaced.remove("SOUL.md")
+    if replaced:
+        yield redact.printable(f"The old home's files have taken the place of this host's {some(replaced)}.")
+
+
+def _merge_the_jobs(hosted: Agent, old: Path) -> Iterator[str]:
+    declared, own = hosted.declared.required(Cron).jobs, {job.get("id"): job for job in hosted.cron_jobs()}
+    jobs, now_declared = replace(hosted, home=old).cron_jobs(), []
+    for job, name in zip(jobs, moving.job_names(jobs), strict=True):
+        twin = declared.get(name or "") if name not in (SYNC_JOB, PULL_JOB) else None
+        if twin and (twin.fields["prompt"] == job.get("prompt") or (twin.fields["script"] and job.get("no_agent"))):
+            now_declared.append(name)
+            continue
+        if job.get("name") in declared:  # a converge would delete the namesake of a declared job
+            job["name"] += " (moved in)"
+        if twin:  # it may be the same job, reworded
+            job |= {"enabled": False, "state": "paused"}
+            yield redact.printable(f"The job {job['name']} is paused, as hermes_cron has another one named {name}.")
+        own[job.get("id")] = job
+    files.write_json(old / "cron/jobs.json", {"jobs": list(own.values())})
+    if now_declared:
+        yield f"These jobs are in hermes_cron now, so their old copies stay behind: {some(now_declared, 30)}."
+
+
+def _drop_hermes_own_skills(hosted: Agent, skills: Path) -> None:
+    """This release has brought its own. One that was edited is the owner's, and takes the place of its namesake."""
+    for path in bundled.untouched(skills, bundled.digests(skills)):
+        shutil.rmtree(path, ignore_errors=True)
+    (skills / ".bundled_manifest").unlink(missing_ok=True)
+    here = (hosted.home / "skills").resolve()
+    for path in bundled.descriptions(skills):
+        if os.path.lexists(here / path.relative_to(skills)) or not any(path.parent.rglob("SKILL.md")):
+            path.unlink()
+    paths = [here / path.relative_to(skills) for path in skills.rglob("SKILL.md")]
+    bundled.give_way(bundled.untouched(here, bundled.digests(here)), paths, bundled.names_of_others(skills, ()))
