@@ -1,0 +1,86 @@
+"""The API and the dashboard, which let in whoever has a key."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from hermes_host.compile.draft import Draft
+from hermes_host.declaration import pins
+from hermes_host.declaration.model import Declaration
+from hermes_host.declaration.pins import releases
+from hermes_host.declaration.problems import Problem
+from hermesctl.contract import ways_in
+from hermesctl.contract.platforms import API
+from hermesctl.contract.ways_in import API_KEY, DASHBOARD_LOGIN, DASHBOARD_PASSWORD
+
+API_TOOLSETS = ("web", "vision", "todo", "skills")
+_SHORTEST = {API_KEY: 16, DASHBOARD_PASSWORD: 10}  # with a shorter key, Hermes does not start the API
+_FEWEST_DIFFERENT_CHARACTERS = 6
+_FROM_AN_EXAMPLE = re.compile(r"change.?me|your.?(api.?|secret.?)?key|placeholder", re.IGNORECASE)
+
+
+def add(draft: Draft) -> None:
+    declaration = draft.declaration
+    for setting, door in (("hermes_api", declaration.api), ("hermes_dashboard", declaration.dashboard)):
+        if door is not None and declaration.posture == "guests":
+            draft.refuse(
+                (setting,),
+                "is not for the posture guests: whoever has its key can make cron jobs and read every chat. "
+                "Remove it, or use a second host.",
+            )
+    if declaration.posture != "guests":
+        _add_the_api(draft)
+        _add_the_dashboard(draft)
+
+
+def _add_the_api(draft: Draft) -> None:
+    declaration, reason = draft.declaration, "comes from hermes_api. Set it there."
+    if (api := declaration.api) is None:
+        if API_KEY in declaration.secrets:
+            message = "turns on Hermes' API, by default with the terminal. Declare hermes_api, or remove the secret."
+            draft.warn(("hermes_secrets", API_KEY), message)
+        return
+    draft.need_secret(("hermes_api",), API_KEY)
+    draft.pin({"platforms": {API: {"enabled": True}}}, reason)
+    draft.pin_variables({"API_SERVER_HOST": api.host, "API_SERVER_PORT": str(api.port)}, reason)
+    for block in (("platforms", API), ("platforms", API, "extra"), (API,), ("gateway", API)):
+        draft.reserved_keys |= {(*block, name): reason for name in ("host", "port", "key")}
+    taken = {
+        ways_in.DASHBOARD_PORT: declaration.dashboard is not None,
+        ways_in.METRICS_PORT: declaration.alerts.metrics,
+    }
+    if taken.get(api.port):
+        draft.refuse(("hermes_api", "listen"), "has the port of the dashboard or of the metrics. Choose another.")
+
+
+def _add_the_dashboard(draft: Draft) -> None:
+    declaration = draft.declaration
+    if declaration.dashboard is None:
+        return
+    draft.need_secret(("hermes_dashboard",), DASHBOARD_PASSWORD)
+    reason = f"comes from hermes_dashboard and the secret {DASHBOARD_PASSWORD}. Remove it."
+    login = {"USERNAME": ways_in.DASHBOARD_USER, "PASSWORD_HASH": "", "SECRET": ""}
+    draft.pin_variables({f"HERMES_DASHBOARD_BASIC_AUTH_{name}": value for name, value in login.items()}, reason)
+    draft.pin({"dashboard": {"basic_auth": {"secret": ""}}}, reason)  # whoever knows one can make a session
+    draft.reserved_variables[DASHBOARD_LOGIN] = reason
+    is_from_source = declaration.commit or declaration.version != pins.PYPI_RELEASE
+    if is_from_source and declaration.release and not releases.has_an_installer(declaration.release):
+        draft.refuse(
+            ("hermes_dashboard",),
+            f"cannot work on this Hermes {declaration.version}, whose pages must be built with a newer Node.js than "
+            f"Debian's. Use {pins.PYPI_RELEASE}, or {pins.FIRST_WITH_AN_INSTALLER} or later.",
+        )
+
+
+def other_names(declaration: Declaration) -> dict[str, str]:
+    """The secrets that Hermes gets under another name than they have in hermes_secrets."""
+    return {DASHBOARD_PASSWORD: DASHBOARD_LOGIN} if declaration.dashboard is not None else {}
+
+
+def weak_secrets(declaration: Declaration, secrets: Mapping[str, str]) -> Iterator[Problem]:
+    """Of those whose values are at hand."""
+    for name, door in ((API_KEY, declaration.api), (DASHBOARD_PASSWORD, declaration.dashboard)):
+        value = secrets.get(name, "").strip()
+        is_weak = len(value) < _SHORTEST[name] or len(set(value)) < _FEWEST_DIFFERENT_CHARACTERS
+        if door is not None and name in secrets and (is_weak or _FROM_AN_EXAMPLE.search(value)):
+            message = f"is too easy to guess. Use at least {_SHORTEST[name]} characters, as from: openssl rand -hex 32"
+            yield Problem(("hermes_secrets", name), message)

@@ -1,0 +1,148 @@
+"""Settings for the ways to the agent: chat platforms, the API and the dashboard."""
+
+import ipaddress
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import AfterValidator, Field, create_model, model_validator
+
+from hermes_host.declaration.types import OneOrMore, Section, Text, Url, matching
+from hermesctl.contract.platforms import PHONE, PLATFORMS
+
+# A class that is made at run time has no source. Searching for it would take half a second of each command.
+_WITHOUT_SOURCE = {"use_attribute_docstrings": False}
+
+
+class Platform(Section):
+    """Another of Hermes' platforms. It is [not tested](platforms.md#other-platforms)."""
+
+    owners: list[str]
+    guests: list[str] = []
+    home_channel: str | None = None
+
+
+def _with_the_ids_of(name: str, section: type[Platform]) -> type[Platform]:
+    row = PLATFORMS[name]
+    user: Any = Annotated[Text, matching(row.user.pattern, row.user.advice)]
+    channel: Any = Annotated[Text, matching(row.channel.pattern, row.channel.advice)]
+    owners = "The user ids that may talk to the agent and administer it. Everyone else is ignored."
+    guests = "Further user ids that may talk to it, under the posture `guests` only."
+    home = "Where notices and scheduled results go."
+    home += " The default is the first owner's direct chat." * row.owner_is_a_chat
+    return create_model(
+        name.title().replace("_", ""),
+        __base__=section,
+        __doc__=section.__doc__,
+        __cls_kwargs__=_WITHOUT_SOURCE,
+        owners=(Annotated[list[user], OneOrMore], Field(min_length=1, description=owners)),
+        guests=(Annotated[list[user], OneOrMore], Field([], description=guests)),
+        home_channel=(channel | None, Field(None, description=home)),
+    )
+
+
+_DISCORDS = PLATFORMS["discord"].channel
+_Server = Annotated[
+    Url,
+    matching(
+        r"https?://[^@?#$]+", "must be a plain address, such as https://chat.example, without a login or ${NAME}."
+    ),
+    AfterValidator(lambda url: url.rstrip("/")),
+]
+
+
+class Discord(Platform):
+    """A Discord bot, which opens a thread for each top-level message. It needs the secret `DISCORD_BOT_TOKEN`."""
+
+    channels: Annotated[list[Annotated[Text, matching(_DISCORDS.pattern, _DISCORDS.advice)]], OneOrMore] = []
+    """Answer only in these channels. Empty means all that the bot can see."""
+    require_mention: bool = False
+    """Answer in a channel only when mentioned."""
+
+
+class Telegram(Platform):
+    """A Telegram bot. It needs the secret `TELEGRAM_BOT_TOKEN`."""
+
+
+class Slack(Platform):
+    """A Slack app in Socket Mode. It needs the secrets `SLACK_BOT_TOKEN` and `SLACK_APP_TOKEN`."""
+
+
+class Matrix(Platform):
+    """A Matrix account, for rooms without encryption. It needs the secret `MATRIX_ACCESS_TOKEN`."""
+
+    homeserver: _Server
+    """The address of the homeserver's client API."""
+
+
+class Mattermost(Platform):
+    """A Mattermost bot. It needs the secret `MATTERMOST_TOKEN`."""
+
+    url: _Server
+    """The server's address."""
+
+
+class Signal(Platform):
+    """A Signal account, through a signal-cli daemon that you run."""
+
+    url: _Server
+    """The address of `signal-cli daemon --http`."""
+    account: Annotated[Text, matching(PHONE.pattern, PHONE.advice)]
+    """The bot's phone number."""
+
+
+class _Chat(Section):
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_default(cls, data: Any) -> Any:
+        """A platform that is named is meant to be on, so a blank one lacks its owners."""
+        return {name: value or {} for name, value in data.items()} if isinstance(data, dict) else data or {}
+
+    def platforms(self) -> dict[str, Platform]:
+        return {name: platform for name, platform in self if platform is not None}
+
+
+if TYPE_CHECKING:
+    Chat = _Chat
+else:
+    _OWN = {each.__name__.lower(): each for each in (Discord, Telegram, Slack, Matrix, Mattermost, Signal)}
+    Chat = create_model(
+        "Chat",
+        __base__=_Chat,
+        __doc__="[Chat platforms](platforms.md).",
+        __cls_kwargs__=_WITHOUT_SOURCE,
+        **{name: (_with_the_ids_of(name, _OWN.get(name, Platform)) | None, None) for name in PLATFORMS},
+    )
+
+
+def _address_and_port(written: str) -> str:
+    host, _, port = written.rpartition(":")
+    try:
+        ipaddress.IPv4Address(host)
+    except ValueError:
+        raise ValueError('must be an IPv4 address and a port, such as "0.0.0.0:8642" for the whole network.') from None
+    if not (port.isascii() and port.isdecimal() and 1024 <= int(port) <= 65535 and port[0] != "0"):
+        raise ValueError("must end with a port from 1024 to 65535, as the agent is not root.")
+    return written
+
+
+class Api(Section):
+    """The [OpenAI-compatible API](api-and-dashboard.md). `{}` turns it on. It needs the secret `API_SERVER_KEY`."""
+
+    listen: Annotated[Text, AfterValidator(_address_and_port)] = "127.0.0.1:8642"
+    """The address and the port. `0.0.0.0:8642` is for the whole network."""
+
+    @property
+    def host(self) -> str:
+        return self.listen.rpartition(":")[0]
+
+    @property
+    def port(self) -> int:
+        return int(self.listen.rpartition(":")[2])
+
+    @property
+    def is_for_the_network(self) -> bool:
+        return not self.host.startswith("127.")
+
+
+class Dashboard(Section):
+    """Hermes' [dashboard](api-and-dashboard.md#the-dashboard). `{}` turns it on. It needs the secret
+    `HERMES_DASHBOARD_PASSWORD`."""

@@ -1,0 +1,97 @@
+"""Hermes' dashboard: its unit's program, the proof of its login, and the host's end of the tunnel."""
+
+import json
+import os
+import re
+import socket
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NoReturn
+
+from hermesctl.base import process, web
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.contract import layout
+from hermesctl.contract.ways_in import DASHBOARD_HOST, DASHBOARD_LOGIN, DASHBOARD_PORT, DASHBOARD_USER
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import unit
+
+_ADDRESS = f"http://{DASHBOARD_HOST}:{DASHBOARD_PORT}"
+_SECONDS_TO_START = 60
+_SEE = f"See: journalctl -u {layout.DASHBOARD_UNIT}"
+
+
+def serve(hosted: Agent) -> NoReturn:
+    environment = hosted.become()
+    options = ["--no-open", "--skip-build", f"--host={DASHBOARD_HOST}", f"--port={DASHBOARD_PORT}"]
+    os.execve(hosted.launcher, [str(hosted.launcher), "dashboard", *options], environment)
+
+
+def answer_to_a_stranger(*, waits: bool = True) -> web.Answer:
+    """To a request for the config, which must be 401. It can wait for a dashboard that has only just been started."""
+    while not (answer := web.begin(f"{_ADDRESS}/api/config")()).status and waits and _is_starting():
+        time.sleep(0.3)
+    return answer
+
+
+def why_not_as_declared(hosted: Agent, answer: web.Answer, if_untried: Callable[[], None] = lambda: None) -> str | None:
+    """Of a dashboard that has given this answer to a stranger. After many logins it lets no password be tried."""
+    # Without its login it answers 401 too, but its first page then hands out the token.
+    if answer.status == 200 or b"__HERMES_SESSION_TOKEN__=" in web.begin(_ADDRESS)().body:
+        return "The dashboard lets in any program on this host, without a login."
+    if answer.status != 401:
+        return None
+    offered = re.findall(r'"name": ?"([^"]*)"', web.begin(f"{_ADDRESS}/api/auth/providers")().body.decode())
+    if others := set(offered) - {"basic"}:
+        return f"The dashboard also takes a login that nobody declared: {', '.join(sorted(others))}."
+    password = hosted.managed_variables().get(DASHBOARD_LOGIN, "").strip()
+    login = json.dumps({"provider": "basic", "username": DASHBOARD_USER, "password": password})
+    if (answer := web.begin(f"{_ADDRESS}/auth/password-login", body=login)()).status not in (200, 429):
+        return f"The dashboard refuses the declared password ({answer}), so it may take another."
+    if answer.status == 429:
+        if_untried()
+    return None
+
+
+def _is_starting() -> bool:
+    shown = process.attempt(["systemctl", "show", "-pActiveState,ActiveEnterTimestampMonotonic", layout.DASHBOARD_UNIT])
+    status = dict(line.split("=", 1) for line in shown.stdout.splitlines())
+    age = time.monotonic() - int(status.get("ActiveEnterTimestampMonotonic", 0)) / 1e6
+    return status.get("ActiveState") == "active" and age < _SECONDS_TO_START
+
+
+def keep_serving(hosted: Agent, run: Run) -> None:
+    if not unit.is_on(layout.DASHBOARD_UNIT) and run.change("start the dashboard"):
+        process.output(["systemctl", "enable", layout.DASHBOARD_UNIT])
+        process.attempt(["systemctl", "restart", layout.DASHBOARD_UNIT])
+    if not run.changes or run.check:
+        return
+    answer, notes = answer_to_a_stranger(), ["Proved: the dashboard asks for a login, and takes yours."]
+    untried = "Warning: the dashboard asks for a login, but has had too many for yours to be tried."
+    if (why := why_not_as_declared(hosted, answer, lambda: notes.append(untried))) or answer.status != 401:
+        process.attempt(["systemctl", "stop", layout.DASHBOARD_UNIT])
+        raise Failure(f"{why or f'The dashboard does not answer ({answer}).'} It is stopped. {_SEE}")
+    run.notes.append(f"{notes[-1]} To open it: hermes-host dashboard HOST")
+
+
+def relay() -> None:
+    """One connection, on standard input and output. Unlike ssh's forwarding, this also works through the node."""
+    try:
+        line = socket.create_connection((DASHBOARD_HOST, DASHBOARD_PORT))
+    except OSError:
+        raise Failure(f"The dashboard does not run. {_SEE}") from None
+
+    def towards_the_dashboard() -> None:
+        with suppress(OSError):
+            while chunk := os.read(sys.stdin.fileno(), 65536):
+                line.sendall(chunk)
+            line.shutdown(socket.SHUT_WR)
+
+    threading.Thread(target=towards_the_dashboard, daemon=True).start()
+    with suppress(OSError):
+        while chunk := line.recv(65536):
+            sys.stdout.buffer.write(chunk)
+            sys.stdout.buffer.flush()
