@@ -1,0 +1,286 @@
+"""Finding and reading the inventory, by Ansible's own plugins: files in any format, folders, and several at once.
+
+Ansible's errors and warnings quote the file around the fault, so none of their text is passed on unread.
+"""
+
+import io
+import math
+import os
+import re
+from collections.abc import Sequence
+from contextlib import redirect_stderr, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+
+from hermes_host.declaration.problems import suggest
+from hermes_host.inventory.variables import GROUP, Variables, plain, short
+from hermesctl.base import files, redact, yamlfile
+from hermesctl.base.errors import BadInput
+
+Sources = Sequence[Path]  # what -i gave. None at all stands for the default
+
+DEFAULT = Path("inventory/hosts.yaml")
+MOST_HOSTS_IN_A_RANGE = 10_000
+_YAML_SUFFIXES = (".yaml", ".yml", ".json")
+
+
+def in_use(given: Sources) -> list[Path]:
+    if given or DEFAULT.exists():
+        return list(given) or [DEFAULT]
+    constants = _settings()
+    if constants.CONFIG_FILE:
+        os.environ["ANSIBLE_CONFIG"] = constants.CONFIG_FILE  # as it is loaded now, no other may count
+    named = [Path(short(str(source))) for source in configured()]
+    is_unset = constants.config.get_config_value_and_origin("DEFAULT_HOST_LIST")[1] == "default"
+    return [DEFAULT] if not named or (is_unset and not named[0].exists()) else named
+
+
+def configured() -> list[Path]:
+    """What Ansible reads without -i."""
+    return list(map(Path, _settings().DEFAULT_HOST_LIST))
+
+
+def _settings() -> Any:
+    """Ansible reads them when it is first imported."""
+    try:
+        with redirect_stderr(io.StringIO()):
+            from ansible import constants
+    except Exception as error:
+        line = re.search(r"line:? +(\d+)", f"{error} {error.__cause__}")
+        option = re.search(r"Config '(\w+)'", str(error))
+        where = f" See line {line[1]}." if line else f" See {option[1]}." if option else ""
+        name = os.environ.get("ANSIBLE_CONFIG", "ansible.cfg")
+        raise BadInput(f"{name}: Ansible cannot read its settings.{where} For more, run: ansible-config dump") from None
+    return constants
+
+
+def shown(given: Sources) -> str:
+    return ", ".join(map(str, in_use(given)))
+
+
+def for_ansible(given: Sources) -> list[str]:
+    return [str(path) if _is_a_list_of_hosts(path) else str(path.resolve()) for path in in_use(given)]
+
+
+def config_file(given: Sources) -> Path | None:
+    """The ansible.cfg that belongs with an inventory, unless the user has named one."""
+    first = in_use(given)[0].resolve()
+    if "ANSIBLE_CONFIG" in os.environ:
+        return Path(os.environ["ANSIBLE_CONFIG"])
+    folders = (*(first / "file" if first.is_dir() else first).parents[:2], Path.cwd())
+    return next((folder / "ansible.cfg" for folder in folders if (folder / "ansible.cfg").is_file()), None)
+
+
+def read(given: Sources, patterns: Sequence[str] = ()) -> dict[str, Variables]:
+    """The hosts of the group, or those of them that Ansible's patterns choose, without running a playbook."""
+    for path in in_use(given):
+        if not (path.is_file() or path.is_dir() or _is_a_list_of_hosts(path)):
+            raise BadInput(
+                f"{path}: is not a file or a folder. Name the inventory with -i or in ansible.cfg, "
+                "or make one with `hermes-host init DIR`."
+            )
+    if config := config_file(given):
+        os.environ["ANSIBLE_CONFIG"] = str(config)
+    _settings()
+
+    from ansible.errors import AnsibleError
+    from ansible.template import Templar
+    from ansible.vars.manager import VariableManager
+
+    loader, where = _loader(), shown(given)
+    try:
+        with redirect_stderr(io.StringIO()):
+            inventory = _inventory(loader, for_ansible(given))
+            manager = VariableManager(loader, inventory)
+            hosts = inventory.groups[GROUP].get_hosts() if GROUP in inventory.groups else []
+            found = {host.name: manager.get_vars(host=host) for host in hosts}
+    except AnsibleError as error:
+        raise BadInput(f"{where}: Ansible cannot read it: {_first_line(error)}") from None
+    for warning in inventory.passed_over:
+        _warn_once(warning)
+    if not found:
+        raise BadInput(f"{where}: has no host in the group {GROUP}. Declare one under `{GROUP}:`, then `hosts:`.")
+    chosen = _chosen(inventory, patterns, list(found), where) if patterns else found
+    read_from = [Path(each) for each in inventory.read_from]
+    return {name: Variables(found[name], Templar(loader, found[name]), loader, read_from) for name in chosen}
+
+
+def _is_a_list_of_hosts(path: Path) -> bool:
+    return "," in str(path) and not path.exists()
+
+
+@cache
+def _warn_once(message: str) -> None:
+    click.echo(f"warning: {message}", err=True)
+
+
+def _inventory(loader: Any, named: list[str]) -> Any:
+    """Ansible only warns of a file that it cannot read. Here that is so only for a stray file in a folder."""
+    from ansible import constants
+    from ansible.errors import AnsibleError
+    from ansible.inventory.manager import InventoryManager
+
+    failures: list[Exception] = []
+
+    class Inventory(InventoryManager):  # type: ignore[misc]
+        passed_over: tuple[str, ...] = ()
+        read_from: tuple[str, ...] = ()
+
+        def _fetch_inventory_plugins(self) -> list[Any]:
+            return [_watched(plugin, failures) for plugin in super()._fetch_inventory_plugins()]
+
+        def parse_source(self, source: str, cache: bool = False) -> Any:
+            path = Path(source)
+            if not path.is_file():
+                return super().parse_source(source, cache)
+            if path.suffix in _YAML_SUFFIXES or (source in named and not os.access(path, os.X_OK)):
+                yamlfile.read_text(Path(short(source)))  # for its size and its encoding
+            failures.clear()
+            with suppress(AnsibleError):
+                if super().parse_source(source, cache):
+                    self.read_from += (source,)
+                    return True
+            reason, is_broken = _why_unread(path, failures), path.suffix in (*_YAML_SUFFIXES, ".ini")
+            is_of_a_plugin = is_broken and re.search(r"(?m)^plugin:", files.read_any_text(path))
+            if source in named or constants.INVENTORY_ANY_UNPARSED_IS_FAILED or (is_broken and not is_of_a_plugin):
+                raise BadInput(reason)
+            self.passed_over += (f"{reason} It is passed over.",)
+            return False
+
+    return Inventory(loader, sources=named)
+
+
+class _AtLine(Exception):
+    pass
+
+
+def _watched(plugin: Any, failures: list[Exception]) -> Any:
+    parse, expand = plugin.parse, plugin._expand_hostpattern
+
+    def parse_and_note(*arguments: Any, **options: Any) -> Any:
+        try:
+            return parse(*arguments, **options)
+        except Exception as error:
+            failures.append(error)
+            raise
+
+    def expand_within_reason(pattern: str) -> Any:
+        ranges = re.findall(r"\[(\w*):(\w+)(?::(\d+))?\]", pattern)
+        sizes = (
+            (int(last) - int(first or 0)) // max(int(step or 1), 1) + 1 if f"{first}{last}".isdigit() else 26
+            for first, last, step in ranges
+        )
+        if math.prod(max(size, 1) for size in sizes) > MOST_HOSTS_IN_A_RANGE:
+            failures.insert(0, ValueError(f"a range has more than the limit of {MOST_HOSTS_IN_A_RANGE:,} hosts."))
+            raise failures[0]
+        return expand(pattern)
+
+    def note_the_line(message: str) -> None:
+        failures.append(_AtLine(getattr(plugin._origin, "line_num", None)))
+        raise failures[-1]
+
+    plugin._raise_error = note_the_line  # only the plugin for INI has it, and its own error loses the line
+    plugin.parse, plugin._expand_hostpattern = parse_and_note, expand_within_reason
+    return plugin
+
+
+def _why_unread(path: Path, failures: list[Exception]) -> str:
+    """Each plugin has had its try. The one that counts is that of the format in which the file is written."""
+    name, text = short(str(path)), files.read_any_text(path)
+    if failures and type(failures[0]) is ValueError:
+        return f"{name}: {failures[0]}"
+    if any(re.search("group to itself|recursive dependency loop", str(each)) for each in failures):
+        return f"{name}: a group is among its own children. Take it out of that list."
+    if path.suffix in _YAML_SUFFIXES or (not path.suffix and not re.search(r"(?m)^\W?\[", text)):
+        if ours := next((each for each in failures if isinstance(each, BadInput)), None):
+            return str(ours)
+        of_the_format = (
+            each for each in failures if not re.search("no root 'plugin' key|Exec format|^\\d+$", str(each))
+        )
+        return f"{name}: Ansible cannot read it: {_first_line(next(of_the_format, 'no plugin takes such a file.'))}"
+    if text.startswith("\ufeff"):
+        return f"{name}: begins with a byte order mark, which Ansible cannot read in INI. Save it as plain UTF-8."
+    line = next((f":{each}" for each in failures if isinstance(each, _AtLine)), "")
+    return f"{name}{line}: Ansible cannot read it as an inventory. See why with: ansible-inventory --graph -i {name}"
+
+
+def _first_line(error: object) -> str:
+    return redact.by_shape(str(getattr(error, "message", error)).partition("\n")[0])
+
+
+def _chosen(inventory: Any, patterns: Sequence[str], names: list[str], path: str) -> list[str]:
+    """Ansible only warns of a part that matches nothing, and a mistyped `!name` would then choose that host too."""
+    from ansible.errors import AnsibleError
+    from ansible.inventory.manager import split_host_pattern
+
+    parts = split_host_pattern(list(patterns))
+    unreadable = BadInput(f"{' '.join(patterns)}: is no name of a host, and no pattern that Ansible can read.")
+    if any("".join(parts).count(bracket) != "".join(patterns).count(bracket) for bracket in "[]"):
+        raise unreadable  # Ansible has dropped one that has no partner, and `~[` has become `~`, which matches all
+    try:
+        for part in (each.lstrip("!&") for each in parts):
+            if not (part and inventory.get_hosts(part)):
+                raise BadInput(f"{path}: has no host {part}. {suggest(part, names)}")
+        matching = {host.name for host in inventory.get_hosts(parts)} if parts else set()
+    except AnsibleError:
+        raise unreadable from None
+    if not matching & set(names):
+        raise BadInput(f"{path}: no host of {GROUP} matches {' '.join(patterns)}. It has {', '.join(names)}.")
+    return [name for name in names if name in matching]
+
+
+def callback_folders() -> list[str]:
+    """By the configuration that `read` has loaded."""
+    from ansible import constants
+
+    return list(constants.DEFAULT_CALLBACK_PLUGIN_PATH)
+
+
+def _loader() -> Any:
+    """A loader that passes over the vault files which it cannot open, and checks the others strictly."""
+    from ansible import constants
+    from ansible.errors import AnsibleError
+    from ansible.parsing.dataloader import DataLoader
+    from ansible.parsing.vault import AnsibleVaultError
+
+    class Loader(DataLoader):  # type: ignore[misc]
+        locked_vaults: tuple[str, ...] = ()
+
+        def load_from_file(self, file_name: str, *arguments: Any, **options: Any) -> Any:
+            if file_name not in checked:
+                try:
+                    root = yamlfile.check_for_ansible(plain(self.get_text_file_contents(file_name)), short(file_name))
+                except AnsibleVaultError:
+                    self.locked_vaults = tuple({*self.locked_vaults, short(file_name)})
+                    return {}
+                if isinstance(root, yaml.ScalarNode) and root.value:
+                    raise BadInput(f"{short(file_name)}: must hold `name: value` lines, with a space after the colon.")
+                checked.add(file_name)
+            return super().load_from_file(file_name, *arguments, **options)
+
+    checked: set[str] = set()
+    loader = Loader()
+    secrets = _vault_secrets()
+    with suppress(AnsibleError):  # a missing password file leaves the vault out of reach
+        from ansible.cli import CLI
+
+        identities = list(constants.DEFAULT_VAULT_IDENTITY_LIST)
+        secrets[:] = CLI.setup_vault_secrets(loader, identities, auto_prompt=False, initialize_context=False)
+    loader.set_vault_secrets(secrets)
+    return loader
+
+
+@cache
+def _vault_secrets() -> list[Any]:
+    """Set up Ansible, which allows that once in a process. Gives the list that it takes vault passwords from."""
+    from ansible.parsing.vault import VaultSecretsContext
+    from ansible.plugins.loader import init_plugin_loader
+
+    init_plugin_loader()
+    context = VaultSecretsContext([])
+    VaultSecretsContext.initialize(context)
+    return context.secrets  # type: ignore[no-any-return]

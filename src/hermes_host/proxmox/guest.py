@@ -1,0 +1,95 @@
+"""A container that exists, against its declaration and against OpenTofu's state."""
+
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from hermes_host.declaration.lxc import Lxc
+from hermes_host.declaration.problems import Problem
+from hermes_host.inventory.host import Host
+from hermes_host.proxmox import disk, tofu
+from hermes_host.proxmox.cluster import Cluster
+from hermes_host.proxmox.node import problem
+from hermes_host.proxmox.tofu import Workspace
+from hermesctl.base.files import Data
+
+
+@dataclass
+class Repairs:
+    """What the provider would not notice, or would stumble over."""
+
+    to_replace: list[str] = field(default_factory=list)  # addresses
+    to_forget: dict[str, str] = field(default_factory=dict)  # addresses, each with why
+    without_template: list[str] = field(default_factory=list)  # hosts
+
+
+class Guest:
+    def __init__(self, cluster: Cluster, host: Host, lxc: Lxc, node: str, workspace: Workspace) -> None:
+        self.cluster, self.host, self.lxc, self.node, self.workspace = cluster, host, lxc, node, workspace
+        self.path, self.at = f"nodes/{node}/lxc/{lxc.vmid}", tofu.Addresses(host.name)
+        self.config: Data = cluster.get(f"{self.path}/config")
+
+    def check(self, state: dict[str, Data], repairs: Repairs, *, has_a_job: bool) -> Iterator[Problem]:
+        yield from self._in_the_state(state, has_a_job=has_a_job)
+        yield from self._settings()
+        storage, size = disk.of(self.config)
+        if storage != self.lxc.storage:
+            yield problem("storage", f"the disk is on {storage}. Set that, or move the disk in Proxmox first.")
+        if size > self.lxc.disk:
+            yield problem("disk", f"the disk has {size} GiB, and cannot shrink. Set that. {tofu.NEVER_DELETES}")
+        elif size < self.lxc.disk and self.at.disk in state:  # also if a rollback has taken a growth back
+            repairs.to_replace.append(self.at.disk)
+        options = self.cluster.get(f"{self.path}/firewall/options")
+        if self.lxc.firewall and not options.get("enable") and self.at.options in state:
+            repairs.to_replace.append(self.at.options)
+
+    def _in_the_state(self, state: dict[str, Data], *, has_a_job: bool) -> Iterator[Problem]:
+        lxc, at, shown = self.lxc, self.at, self.workspace.shown
+        known = tofu.containers(state)
+        own = known.get(self.host.name)
+        if own and own["node_name"] == self.node != lxc.node:
+            yield problem("node", f"the container is on {self.node}. Migrate it in Proxmox first. {tofu.NEVER_DELETES}")
+            return
+        if not own and (old := next((name for name, each in known.items() if each["vm_id"] == lxc.vmid), None)):
+            line = shown("state", "mv", tofu.Addresses(old).module, at.module)
+            yield problem("vmid", f"is that of {old} in OpenTofu's state. If you renamed the host, run:\n    {line}")
+            return
+        has_moved = bool(own and own["node_name"] != self.node)
+        has_rules = bool(lxc.ssh_from and self.cluster.get(f"{self.path}/firewall/rules"))
+        there = {at.container: f"{self.node}/{lxc.vmid}"}
+        there |= {at.rules: f"container/{self.node}/{lxc.vmid}"} if has_rules else {}
+        there |= {at.job: f"hermes-{lxc.vmid}"} if has_a_job and lxc.backup_storage else {}
+        lines = [shown("state", "rm", at.module)] * has_moved
+        lines += [
+            shown("import", address, name) for address, name in there.items() if has_moved or address not in state
+        ]
+        if not lines:
+            return
+        if self.node != lxc.node:
+            key, what = "node", f"container {lxc.vmid} is on {self.node}. Set that. Then"
+        elif has_moved:
+            key, what = "node", f"container {lxc.vmid} has moved to {self.node}. To have OpenTofu follow,"
+        elif own:
+            key, what = "vmid", "has firewall rules or a backup job that OpenTofu's state lacks. To replace them,"
+        else:
+            key, what = "vmid", "exists under this name, but is not in OpenTofu's state. To adopt it,"
+        yield problem(key, "\n    ".join([f"{what} run:", *lines]))
+
+    def _settings(self) -> Iterator[Problem]:
+        """Those that the module ignores, or would take away."""
+        vmid, features = self.lxc.vmid, self.config.get("features", "")
+        if not int(self.config.get("unprivileged", 0)):
+            yield problem("vmid", "is a privileged container. Back it up in Proxmox, and restore it as unprivileged.")
+        has_docker = bool(self.host.declaration and self.host.declaration.sandbox)
+        if lacking := [name for name in ("nesting", *["keyctl"] * has_docker) if f"{name}=1" not in features]:
+            kept = [each for each in features.split(",") if each and each.partition("=")[0] not in lacking]
+            wanted = ",".join([*kept, *(f"{name}=1" for name in lacking)])
+            line = f"On {self.node}, run: pct set {vmid} --features {shlex.quote(wanted)} && pct reboot {vmid}"
+            if "keyctl" in lacking:
+                yield Problem(("hermes_sandbox",), f"Docker needs keyctl, which no token may set. {line}")
+            else:
+                yield problem("vmid", f"lacks nesting, which systemd's sandboxes need. {line}", is_warning=True)
+        if more := sorted(name for name in self.config if re.fullmatch(r"net[1-9]\d*", name)):
+            message = f"the container also has {', '.join(more)}, which `up` removes. It can have only one interface."
+            yield problem("bridge", message, is_warning=True)

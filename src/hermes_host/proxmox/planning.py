@@ -1,0 +1,56 @@
+"""From the inventory to a saved plan: check the cluster, mend the state, and ask OpenTofu."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import click
+
+from hermes_host.declaration.problems import errors
+from hermes_host.inventory import literal, sources
+from hermes_host.inventory.host import Host
+from hermes_host.inventory.sources import Sources
+from hermes_host.inventory.variables import short
+from hermes_host.proxmox import cluster, preflight, summary, tofu
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+
+
+class Plan(NamedTuple):
+    workspace: tofu.Workspace | None  # if it has a saved plan that does anything
+    changes: list[Data]
+
+
+def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bool = False) -> Plan:
+    """With `is_part`, the inventory has further hosts, which are left alone."""
+    # With the last lxc block gone, its container must not be forgotten without a word.
+    planned_before = (each for each in hosts[0].variables.read_from if tofu.Workspace(each, None).folder.exists())
+    if not (file := literal.file_of(hosts) or (None if is_part else next(planned_before, None))):
+        return Plan(None, [])
+    is_in_a_source_folder = str(file) not in sources.for_ansible(inventory) or file.parent in sources.configured()
+    as_named = next((each for each in sources.in_use(inventory) if each.resolve() == file), Path(short(str(file))))
+    workspace = tofu.Workspace(as_named, cluster.ca_file(hosts), is_in_a_source_folder=is_in_a_source_folder)
+    connection = cluster.connect(hosts)
+    connection.get("version")  # a wrong token shows before the provider is downloaded
+    workspace.prepare()
+    state, names = workspace.state(), [host.name for host in hosts]
+    problems, repairs = preflight.check(connection, hosts, workspace, state)
+    workspace.set_variables(repairs.without_template)
+    if errors(problems):
+        raise Failure("\n".join(f"{'warning: ' * each.is_warning}{each}" for each in problems))
+    for warning in problems:
+        click.echo(f"warning: {warning}", err=True)
+
+    steps: dict[str, tuple[str, ...]] = {
+        f"{address} {why}.": ("state", "rm", address) for address, why in repairs.to_forget.items()
+    }
+    for address in (tofu.Addresses(name).container for name in names):
+        if state.get(address, {}).get("tainted"):  # a call after its creation failed. OpenTofu would now replace it
+            steps[f"The creation of {address} was cut short."] = ("untaint", address)
+    if steps and not may_repair:
+        lines = [f"    {workspace.shown(*step)}" for step in steps.values()]
+        raise Failure("\n".join([*steps, "`hermes-host up` carries on from there. Or run:", *lines]))
+    for step in steps.values():
+        workspace.run(*step)
+    planned = workspace.plan(names if is_part else (), repairs.to_replace)
+    does_anything = any(each["change"]["actions"] not in (["no-op"], ["read"]) for each in planned)
+    return Plan(workspace if does_anything else None, summary.of(planned))
