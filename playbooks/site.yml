@@ -27,6 +27,7 @@
     - {role: hermes_host.agent.toolchain, tags: toolchain}
     - {role: hermes_host.agent.hermes, tags: hermes}
     - {role: hermes_host.agent.mcp, tags: mcp}
+    - {role: hermes_host.agent.backup, tags: backup}
     - {role: hermes_host.agent.access, tags: access}
     - {role: hermes_host.agent.brain, tags: brain}
     - {role: hermes_host.agent.config, tags: config}

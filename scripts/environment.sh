@@ -21,11 +21,13 @@ install_packages() {
 use_environment() {
   local venv=$root/.venv lock=$root/requirements/$1.txt
   if ! cmp -s "$lock" "$venv/installed.txt" && ! cmp -s "$root/requirements/dev.txt" "$venv/installed.txt"; then
-    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
-    python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-      die "hermes-host needs Python 3.11 or later, as in Debian 12 and Ubuntu 24.04."
+    # The distribution's Python comes first: one that pyenv has built is not optimised, and is a quarter slower.
+    local python=/usr/bin/python3 is_recent='import sys; sys.exit(sys.version_info < (3, 11))'
+    $python -c "$is_recent" 2>/dev/null || python=python3
+    $python -c 'import ensurepip' 2>/dev/null || install_packages python3 python3-venv
+    $python -c "$is_recent" || die "hermes-host needs Python 3.11 or later, as in Debian 12 and Ubuntu 24.04."
     echo "Installing hermes-host into $venv"
-    python3 -m venv "$venv"
+    [[ -x $venv/bin/python ]] || $python -m venv "$venv"
     local pip=("$venv/bin/python" -m pip --quiet --disable-pip-version-check install)
     "${pip[@]}" --require-hashes --requirement "$lock"
     "${pip[@]}" --no-deps --no-build-isolation --editable "$root"

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from hermes_host.declaration.pins import releases
 from hermesctl.base import envfile
 from hermesctl.contract import providers
+from hermesctl.resources import program
 from hermesctl.resources.cron_jobs import _ALSO_ACTED_ON
 from support import known, tools
 from support.declare import desired, problems
@@ -79,3 +80,10 @@ def test_validate_refuses_the_windows_that_hermes_refuses(hermes_venv, loopback_
     assert problems(config={"model": {"context_length": least}}) == []
     [refusal] = problems(config={"model": {"context_length": least - 1}})
     assert (refusal.is_warning, "would answer no message" in refusal.message) == (False, True)
+
+
+def test_hermes_lets_a_job_run_hermesctl(home, tmp_path):
+    (tmp_path / "hermesctl").write_bytes(program.launcher())
+    home.write("scripts/job.sh", f"exec {tmp_path}/hermesctl sync\n")
+    code = "from cron.lifecycle_guard import check_gateway_lifecycle as check; check('', 'job.sh'); print('allowed')"
+    assert tools.run(home.venv / "bin/python", "-c", code, env=home.env, cwd=tmp_path) == "allowed\n"

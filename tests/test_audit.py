@@ -106,8 +106,9 @@ def test_the_well_known_recipe_fails(home, release):
         expect(findings, "tools.mismatch: telegram also gets browser.$")
 
 
-def test_toolsets_saved_as_text_are_named_where_they_are_not_read(home, shared, release):
-    home.write("config.yaml", (shared / "configs/06.yaml").read_text())
+def test_toolsets_saved_as_text_are_named_where_they_are_not_read(home, release):
+    as_text = {"agent": {"disabled_toolsets": '["web","tts"]'}, "platform_toolsets": {"cli": '["file"]'}}
+    home.write("config.yaml", yaml.safe_dump(as_text))
     named = [each for each in home.audit()[1] if re.match("config.type.*_toolsets", each)]
     assert len(named) == (2 if release == "0.19.0" else 0)
 

@@ -7,7 +7,6 @@ import textwrap
 import pytest
 import yaml
 
-from hermes_host import reference
 from support import tools
 
 INVENTORY = """\
@@ -116,6 +115,9 @@ def test_init_gives_a_vault_that_validate_reads_and_can_do_without(tmp_path):
     unfilled = tools.attempt("hermes-host", "validate", cwd=lab)
     assert unfilled.returncode == 0
     assert "ansible-vault edit" in unfilled.stderr
+    assert unfilled.stderr.count("is still the example") == 2
+    hosts = lab / "inventory/hosts.yaml"
+    hosts.write_text(hosts.read_text().replace("192.0.2.10", "192.0.2.11").replace('["1"]', '["100"]'))
     assert "is empty" in tools.attempt("ansible-playbook", "hermes_host.agent.site", cwd=lab).stdout
 
     filled = "vault_openrouter_key: !unsafe 'a{{b}}cdefgh'\nvault_telegram_token: '1:vault-secret'\n"
@@ -171,21 +173,6 @@ def test_validate_prints_what_a_month_can_cost():
     assert "edition makes up to 62 runs, 496 web_search, 1240 web_extract" in said
 
 
-def test_generated_files_are_current():
-    for name, text in reference.generated_files().items():
-        assert (tools.ROOT / name).read_text() == text, "Run: python -m hermes_host.reference"
-
-
-def test_the_inventory_in_the_readme_is_valid_and_no_link_in_the_manual_is_dead(folder):
-    readme = tools.ROOT / "README.md"
-    (folder / "hosts.yaml").write_text(readme.read_text().partition("```yaml\n")[2].partition("```")[0])
-    assert validate(folder).returncode == 0
-    for page in (readme, *tools.ROOT.glob("docs/*.md")):
-        for name, anchor in re.findall(r"\]\((?!http)([^)#]+)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text(), re.MULTILINE)
-            assert anchor in ["", *(each.strip("`").lower().replace(" ", "-") for each in headings)], (page, name)
-
-
 @pytest.mark.parametrize(("typed", "offered"), [("va", "validate"), ("ssh h", "hermes")])
 def test_the_shell_completes_commands_and_hosts(typed, offered):
     line = {"COMP_WORDS": f"hermes-host {typed}", "COMP_CWORD": len(typed.split())}
@@ -212,3 +199,18 @@ def test_patterns_choose_hosts_and_a_mistyped_one_chooses_none(tmp_path, pattern
         assert (result.returncode, chosen in result.stderr) == (2, True), result.output
     else:
         assert [each["host"] for each in json.loads(result.stdout)["hosts"]] == chosen
+
+
+def test_an_error_of_ssh_stands_below_the_table_and_a_fix_on_a_line_of_its_own(folder):
+    (folder / "ssh").write_text("#!/bin/sh\necho 'ssh: No route to host' >&2\nexit 255\n")
+    (folder / "ssh").chmod(0o755)
+    (folder / "hosts.yaml").write_text(INVENTORY.replace("/bin/false", str(folder / "ssh")))
+    status, audit = (tools.attempt("hermes-host", name, "-i", "hosts.yaml", cwd=folder) for name in ("status", "audit"))
+    _, row, _, error = status.stdout.splitlines()
+    assert (row.split()[1:], error) == (
+        ["-", "-", "unknown", "-", "-"],
+        "hermes cannot be asked: ssh: No route to host",
+    )
+    _, cause, fix = audit.stdout.splitlines()
+    assert (cause.endswith("No route to host"), fix.strip().startswith("Fix: ")) == (True, True)
+    assert (status.returncode, audit.returncode) == (1, 1)

@@ -261,7 +261,7 @@ def test_settings_that_do_not_do_what_they_seem_to_are_warned_of():
         ({"config": {"delegation": {"provider": "deepseek"}}}, "without the secret DEEPSEEK_API_KEY"),
         ({"config": {"delegation": {"provider": "opnrouter"}}}, "Did you mean openrouter"),
         ({"config": {"security": {"approvals": {"mode": "manual"}}}}, "is not read .* is approvals"),
-        ({"config": {"tts": {"provider": "edge"}}}, "tts.provider: chooses edge, whose Python package"),
+        ({"config": {"tts": {"provider": "piper"}}}, "tts.provider: chooses piper, whose Python package"),
         ({"cron": {"a": JOB | {"script": "echo $GITHUB_TOKEN"}}, "secrets": with_secrets("GITHUB_TOKEN")}, "withholds"),
         ({"cron": {"a": PROMPT | {"skills": ["arxiv"]}}, "version": "0.21.5"}, "unless it comes with Hermes"),
         ({"posture": "guests", "env": {"HTTPS_PROXY": "http://192.0.2.1"}}, "HTTPS_PROXY: may widen"),

@@ -9,7 +9,7 @@ from support.lab import HOME, Lab
 
 RELEASES = ["a9acddc"]
 PRECIOUS = f"""cd {HOME}; cat memories/MEMORY.md hermes-host/undo.json hermes-host/broken.json ~/.ssh/id_ed25519.pub
-cat hermes-host/cron.json /var/lib/hermes-host/release.json; ls /opt/hermes/*"""
+cat hermes-host/cron.json /var/lib/hermes-host/release.json; ls /opt/hermes/releases"""
 
 pytestmark = pytest.mark.slow
 
@@ -45,7 +45,7 @@ def test_it_keeps_its_history_memory_switch_and_ledgers(released, lab):
     lab.sh("hermes cron create 'every 9d' hi --name own --deliver telegram; hermesctl approve")
     before, jobs, started = lab.as_agent(PRECIOUS), lab.jobs(), lab.unit("InvocationID")
 
-    state = "find /var/lib/hermes-host /usr/local/bin/hermesctl -type f | xargs sha256sum"
+    state = "find /var/lib/hermes-host /usr/local -type f | xargs sha256sum"
     records = lab.sh(state)
     lab.converge("--check")
     assert lab.sh(state) == records

@@ -7,18 +7,19 @@ import pytest
 from hermesctl import bridge
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded, Run
+from hermesctl.base.web import Answer
 from hermesctl.commands import verify, way_back
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.chain import Route
 from hermesctl.contract.exchange import Runner
 from hermesctl.contract.findings import Finding
 from hermesctl.hermes import declared
-from hermesctl.services.converge import journal, lease, proof
+from hermesctl.services.converge import journal, lease, proof, tokens
 from hermesctl.services.gateway import hold, pairing
 from hermesctl.services.models import probe
 from hermesctl.services.models.switch import Switch
 from support import declare
-from support.running import GATEWAY, SECRETS, SHARED, admitted, configuration
+from support.running import GATEWAY, SECRETS, SHARED, admitted, configuration, task_of
 
 OTHER = [declare.OPENROUTER | {"model": "a/other"}]
 LOGIN = [{"provider": "openai-codex", "model": "m"}]
@@ -28,10 +29,10 @@ RUNNER = Runner("1", "one@desk")
 @pytest.fixture
 def answer(monkeypatch):
     """Of every provider, and of every chat service."""
-    answer = SimpleNamespace(status="ok", was_reached=True, identity={"bot": "mine"})
+    answer = SimpleNamespace(status="ok", detail="", was_reached=True, identity={"bot": "mine"})
 
     def run(_, slots, **__):
-        return [probe.Probe(slot, answer.status, 0, "", was_reached=answer.was_reached) for slot in slots]
+        return [probe.Probe(slot, answer.status, 0, answer.detail, was_reached=answer.was_reached) for slot in slots]
 
     monkeypatch.setattr(probe, "run", run)
     monkeypatch.setattr(bridge, "begin", lambda *_, **__: lambda: answer.identity)
@@ -58,14 +59,15 @@ def test_a_working_primary_is_not_given_up_for_one_without_a_login(machine, unit
         prove(machine, LOGIN)
 
 
-@pytest.mark.parametrize("cause", ["egress", "release"])
+@pytest.mark.parametrize("cause", ["egress", "release", "package"])
 def test_a_proof_that_the_old_host_may_have_failed_is_made_after_the_change(machine, unit, answer, cause):
-    answer.status, answer.was_reached = "unavailable" if cause == "egress" else "no-credential", False
+    answer.status, answer.was_reached = "no-credential" if cause == "release" else "unavailable", False
+    answer.detail = "No module named 'botocore'" * (cause == "package")
     with pytest.raises(Failure, match="the primary fails"):
         prove(machine, OTHER)
     if cause == "egress":
         declared.keep(declare.desired(egress={"allow": ["192.0.2.1"]}).gateway, Run())
-    owed = prove(machine, OTHER, reloads=[Loaded.RELEASE] * (cause == "release")).proved
+    owed = prove(machine, OTHER, reloads=[Loaded.RELEASE] * (cause != "egress")).proved
     machine.apply(configuration(**SHARED, models=OTHER), secrets=SECRETS, may_probe=True, proved=list(owed))
     with pytest.raises(Failure, match="the primary fails"):
         machine.apply(GATEWAY, proved=list(owed))
@@ -166,3 +168,35 @@ def test_a_diff_hides_what_was_set_by_hand_in_a_header_or_a_variable(machine, un
     file.write_text(file.read_text().replace("part: declared", "part: {" + place % "set-by-hand" + "}"))
     changes = machine.apply(configuration(**SHARED), secrets=SECRETS, check=True).changes
     assert ("[hidden]" in str(changes), "set-by-hand" in str(changes)) == (True, False)
+
+
+def test_a_jobs_own_model_is_proved_once_and_must_pass(machine, unit, answer):
+    job = {"schedule": "every 1d", "prompt": "Report.", "model": OTHER[0]}
+    task = configuration(**SHARED, cron={"news": job, "same": job})
+    answer.status = "entitlement"
+    with pytest.raises(Failure, match=r"hermes_cron.news.model: it fails"):
+        proof.before_the_change(machine.agent, task, Run(secrets=SECRETS))
+    answer.status = "ok"
+    assert machine.apply(task, secrets=SECRETS, may_probe=True).notes == [
+        "Proved with a real turn: a/other on openrouter, for the cron job news."
+    ]
+    assert machine.apply(task, secrets=SECRETS, may_probe=True).notes == []
+    assert [slot.job for slot in probe.declared_slots(machine.agent, task.home)] == ["news"]
+
+
+def test_a_platform_that_is_narrowed_or_removed_leaves_nobody_in(machine, unit):
+    mail = dict.fromkeys(("EMAIL_ADDRESS", "EMAIL_PASSWORD", "EMAIL_IMAP_HOST", "EMAIL_SMTP_HOST"), "value-1")
+    chat, secrets = SHARED["chat"] | {"email": {"owners": ["me@example.org"]}}, SECRETS | mail
+    machine.apply(configuration(posture="guests", chat=chat, secrets=secrets), secrets=secrets)
+    without = configuration(secrets=secrets)
+    machine.apply(tasks.Withdraw(env=without.env, managed=without.managed, home=without.home))
+    assert machine.agent.managed_variables()["EMAIL_ALLOWED_USERS"] == "nobody@nowhere.invalid"  # 1 would admit 1@ANY
+    with pytest.raises(Failure, match=r"hermes_chat.email is gone, but EMAIL_IMAP_HOST would keep it on"):
+        machine.apply(task_of("prove", "preflight", secrets=secrets), secrets=secrets)
+    machine.apply(without, secrets=secrets)  # as the way back does, to a platform that was set up by hand
+
+
+def test_a_token_that_the_platform_would_not_look_at_is_not_called_proved(monkeypatch):
+    monkeypatch.setattr("hermesctl.base.web.begin", lambda *_, **__: lambda: Answer(429))
+    tokens.prove(None, ["slack"], SimpleNamespace(config={}, variables={}), run := Run())
+    assert run.notes == ["Warning: the token for slack is not proved, as slack says that it is asked too often."]

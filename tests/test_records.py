@@ -101,6 +101,13 @@ def test_which_tasks_go_to_the_host():
     assert so_far.answer(LINK, check=False) is None
 
 
+@pytest.mark.parametrize("is_as_surveyed", [True, False])
+def test_the_survey_answers_for_the_gateway_only_while_nothing_has_touched_the_host(is_as_surveyed):
+    gateway = tasks.Gateway(platforms=[], connect_seconds=1, stable_seconds=1)
+    so_far = SoFar(play="1", is_by_ssh=True, is_as_surveyed=is_as_surveyed, settled={gateway.digest: []})
+    assert so_far.answer(gateway, check=False) == (Reply() if is_as_surveyed else None)
+
+
 def test_a_failure_passes_on_the_notes_that_the_summary_would_have_given():
     so_far = SoFar(play="1", is_by_ssh=True, notes=["Everyone was shut out."])
     result = so_far.take(LINK, "base", Reply(failure="It failed."), check=False)

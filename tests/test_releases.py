@@ -8,13 +8,13 @@ import yaml
 
 from hermesctl.base import files, tree
 from hermesctl.base.run import Run
-from hermesctl.commands import watch
 from hermesctl.contract import layout, managed
 from hermesctl.hermes import agent, declared, records
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import home
 from hermesctl.services.gateway import mirror
-from hermesctl.services.releases import defaults
+from hermesctl.services.releases import defaults, upgrade
+from hermesctl.services.watch import senders
 from support import releases, tools
 from support.declare import desired, problems, with_secrets
 
@@ -89,9 +89,9 @@ def test_an_alert_goes_whole_to_the_declared_chat_at_the_declared_address(on, re
     monkeypatch.setattr(Agent, "declared", declared.Declared())
     files.write(hermes.home / ".env", "TELEGRAM_HOME_CHANNEL=666\n")
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:rejected\n")
-    assert not watch._tell(hermes, ["telegram"], "lost")
+    assert senders.begin(hermes, "telegram", "lost")()
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:token\n")
-    assert watch._tell(hermes, ["telegram"], "word " * 1000)
+    assert senders.begin(hermes, "telegram", "word " * 1000)() is None
     sent = scripted.telegram.sent()
     assert ([each["chat"] for each in sent], str(sent).count("word")) == ([111, 111], 1000)
 
@@ -140,3 +140,9 @@ def test_providers_and_toolsets_are_those_of_the_declared_release():
 def test_chats_are_kept_unless_the_inventory_says_otherwise():
     assert desired(version="0.21.5").config.home["sessions"] == {"auto_prune": False}
     assert desired(config={"sessions": {"auto_prune": True}}).config.home["sessions"] == {"auto_prune": True}
+
+
+@pytest.mark.parametrize(("earlier", "warns"), [("0.22.10", True), ("0.22.2", False), ("0.19.0", False), ("", False)])
+def test_going_back_to_an_older_release_warns_of_its_databases(machine, earlier, warns):
+    files.write_record(records.release_file(), {"id": "any", "version": "0.22.2"})
+    assert (f"still those of Hermes {earlier}." in "".join(upgrade.after_going_back(earlier))) == warns

@@ -2,16 +2,20 @@
 
 import grp
 import json
+import os
+import sys
 from dataclasses import replace
 
 import pytest
 
-import hermesctl
+from hermes_host.commands import bundle
+from hermes_host.commands.trial import scripted
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded
 from hermesctl.contract import desired, layout, tasks
 from hermesctl.hermes import records
+from hermesctl.resources import program
 from hermesctl.services.releases import build
 from hermesctl.services.store import builds
 from support import declare, roles, tools
@@ -27,6 +31,7 @@ DPKG = {
     "bind9-dnsutils": "installed bind9-dnsutils dnsutils (= 1:9.20.15-1)\n",
 }
 BROUGHT = {"jq": ["jq", "libjq1"], "dnsutils": ["bind9-dnsutils"], "misspelt": []}
+PLAN = "Suggested packages:\n  git\nThe following NEW packages will be installed:\n  {}\n0 upgraded\n"
 ON = "active\nenabled\n"
 
 
@@ -39,7 +44,7 @@ def installed(machine):
 
     machine.facts |= {
         "dpkg-query": lambda _: "config-files old \n" + "".join(DPKG[name] for name in have),
-        "apt-get --simulate install": lambda line: "".join(f"Inst {name} (1)\n" for name in brought(line)),
+        "apt-get --print-uris install": lambda line: PLAN.format(" ".join(brought(line))),
         "apt-get install": lambda line: have.update(brought(line)),
         "apt-get --simulate autoremove": "Remv jq [1]\nRemv libjq1 [1]\nRemv someones-orphan [1]\n",
         "apt-get purge": lambda line: have.difference_update(line.split()),
@@ -58,7 +63,6 @@ def test_packages_that_are_missing_are_installed_each_by_name(machine, installed
         "apt-get update --error-on=any",
         "dpkg --configure --pending",
         "apt-get install jq dnsutils",
-        "apt-get clean",
     ]
     assert machine.is_settled(task)
     assert machine.apply(packages("old"), check=True).said[0] == "install old"
@@ -122,15 +126,18 @@ def test_only_our_own_links_are_removed(machine):
     assert machine.converge(replace(task, commands={"off": None})).said == ["remove /usr/local/bin/fd"]
 
 
-@pytest.mark.parametrize("archive", ["brought", "brought/archive"])
-def test_the_program_installs_the_file_that_it_runs_from(machine, monkeypatch, archive):
-    files.write(machine.root / archive, "new")
-    monkeypatch.setattr(hermesctl, "__file__", str(machine.root / "brought/hermesctl/__init__.py"))
+def test_the_program_installs_the_archive_that_it_runs_from(machine, monkeypatch):
+    monkeypatch.setattr(program, "_ORIGIN", machine.root / "brought")
+    files.write(machine.root / "brought/archive", bundle.program(scripted))
     assert machine.converge(tasks.Program()).said == ["install /usr/local/bin/hermesctl", "create /opt/hermes/empty"]
-    assert machine.is_settled(tasks.Program())
-    layout.PROGRAM.write_text("old")
+    files.write(machine.root / "brought/archive", bundle.program())
     machine.converge(tasks.Program())
-    assert (layout.PROGRAM.read_text(), layout.PROGRAM.stat().st_mode & 0o777) == ("new", 0o755)
+    assert (machine.is_settled(tasks.Program()), len(list(layout.LIBRARY.parent.iterdir()))) == (True, 2)
+    for path in (layout.PROGRAM, layout.LIBRARY / "hermesctl/commands/cli.py"):
+        path.write_text("old")
+        assert machine.converge(tasks.Program()).said == ["install /usr/local/bin/hermesctl"]
+        assert "Look after the Hermes agent" in tools.run(sys.executable, "-I", layout.PROGRAM, "--help")
+    assert os.access(layout.PROGRAM, os.X_OK)
 
 
 def built(place, *names):

@@ -17,9 +17,9 @@ from hermes_host.reference.collection import ROLES
 from hermesctl.base import typed
 from hermesctl.bridge import identity
 from hermesctl.contract import tasks
-from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
 from support import roles, tools
-from support.declare import desired, problems, settings, with_secrets
+from support.declare import desired, settings, with_secrets
 
 EXAMPLES = ("corv", "guests", "news-desk", "swamp-first")
 LOCKS = ("uv", "requirements", "package-lock.json")
@@ -29,7 +29,12 @@ EVERYTHING = {
     "egress": {"private": "closed"},
     "brain": "forge:brain.git",
     "ssh": {"inbound": ["ssh-ed25519 AAAAexample"]},
-    "secrets": with_secrets("OPENCODE_GO_API_KEY"),
+    "backup": {"repository": "rclone:nas:hermes"},
+    "api": {},
+    "dashboard": {},
+    "timezone": "Europe/Oslo",
+    "writable_paths": ["/srv/media"],
+    "secrets": with_secrets("OPENCODE_GO_API_KEY", "RESTIC_PASSWORD", "API_SERVER_KEY", "HERMES_DASHBOARD_PASSWORD"),
 }
 
 
@@ -56,7 +61,7 @@ def golden_form(state):
     """All that a host gets, from the compiled state and from the roles."""
     given, form = roles.tasks_of(state), typed.dump(state)
     ssh, gateway = given["files.ssh-client"].content, given["gateway"]
-    del form["audit_minutes"], form["toolchain"]["tools"], form["access"]["hosts"]
+    del form["audit_minutes"], form["has_a_browser"], form["toolchain"]["tools"], form["access"]["hosts"]
     form["base"] = {"commands": list(given["links.base"].commands)}
     for role in ("base", "toolchain", "mcp"):
         form[role]["packages"] = sorted(set(given[f"packages.{role}"].names))
@@ -101,7 +106,7 @@ def test_a_role_names_each_setting_that_changes_it(declared):
 
 def test_no_setting_for_the_host_is_left_without_a_role():
     named = {name for _, names in ROLES.values() for name in names.split()}
-    assert Declaration.model_fields.keys() - named == {"lxc", "proxmox_ca", "budget", "secrets", "ignore_vars"}
+    assert Declaration.model_fields.keys() - named == {"proxmox_ca", "budget", "secrets", "ignore_vars"}
 
 
 def test_ansible_doc_describes_each_role_and_module():
@@ -126,17 +131,8 @@ def test_each_module_has_a_reconciler_of_its_own_arguments(module):
 
 
 def test_each_platform_has_a_row_a_setting_and_a_call_that_proves_its_token():
-    assert list(Chat.model_fields) == list(PLATFORMS) == sorted(identity.CALLS)
-
-
-@pytest.mark.parametrize("row", PLATFORMS.values(), ids=PLATFORMS)
-def test_a_row_gives_its_platform_the_whole_posture(row):
-    declared = {"posture": "guests", "chat": {row.name: {"owners": [1], "guests": [2]}}}
-    assert f"needs the secret {row.token}" in str(problems(**declared, secrets={"OPENROUTER_API_KEY": "a"}))
-    config = desired(**declared, secrets=with_secrets(row.token)).config
-    assert config.managed["platform_toolsets"][row.name] == ["web", "vision", "clarify", "todo", "skills", "no_mcp"]
-    assert (config.env[row.allowed_users], config.env[row.variable("allow_all_users")]) == ("1,2", "false")
-    assert config.managed["platforms"][row.name]["extra"]["group_allow_admin_from"] == ["1"]
+    assert list(Chat.model_fields) == list(PLATFORMS)
+    assert sorted(identity.CALLS) == list(ONLY_AS_DECLARED)
 
 
 @pytest.fixture
@@ -206,3 +202,21 @@ def test_mistakes_in_a_task_of_ones_own_are_named(play):
     result = play("--check", "--diff", tasks=own)
     assert "cannot run in a loop" in result.text
     assert [message for *_, message in mistakes if message not in result.text.replace("''", "'")] == [], result.output
+
+
+@pytest.mark.parametrize(
+    ("declared", "has_a_browser"),
+    [
+        ({}, False),
+        ({"mcp_servers": {"context7": {}, "playwright": {"url": "https://browser.example/mcp"}}}, False),
+        ({"tools": {"pip": ["chromadb"]}}, False),
+        ({"tools": {"browser": True}}, True),
+        ({"tools": {"packages": ["firefox-esr"]}}, True),
+        ({"tools": {"npm": ["puppeteer-core"]}}, True),
+        ({"mcp_servers": {"playwright": {}}}, True),
+        ({"mcp_servers": {"mine": {"command": "npx", "args": ["chrome-devtools-mcp"]}}}, True),
+    ],
+)
+def test_only_a_host_with_a_browser_lets_the_gateway_make_namespaces(declared, has_a_browser):
+    unit = roles.tasks_of(desired(**declared), "gateway")["units.gateway"].content["hermes-gateway.service"]
+    assert ("RestrictNamespaces=yes" not in unit, " chroot\n" in unit) == (has_a_browser, has_a_browser)

@@ -14,7 +14,9 @@ from hermesctl.contract import chain
 from hermesctl.contract.chain import Route
 from hermesctl.hermes import interpreter
 from support import tools
+from support.configs import AS_PEOPLE_KEEP_THEM
 from support.home import CONFIG, KEYS, URL
+from support.releases import on_one_release
 
 DOWN = {"status": 503, "body": {}, "headers": {"Retry-After": "3600"}}
 CHAIN_KEYS = ("model", "fallback_providers", "fallback_model")
@@ -31,6 +33,7 @@ SHAPES = {
 }
 
 
+@on_one_release
 def test_a_promoted_fallback_swaps_places_and_undo_restores_the_file(home, scripted):
     scripted.model.script(**{"lab-model": DOWN})
     result = home.switch("set kimi-k3 --provider opencode-go")
@@ -43,6 +46,7 @@ def test_a_promoted_fallback_swaps_places_and_undo_restores_the_file(home, scrip
     assert "nothing to undo" in home.switch("undo").stderr
 
 
+@on_one_release
 def test_a_failing_candidate_is_refused_and_next_takes_the_first_healthy_entry(home, scripted):
     scripted.model.script(**{"gpt-6-luna": DOWN, "kimi-k3": DOWN, "new": DOWN})
     for line in ("set kimi-k3", "chain add new --provider opencode-go"):
@@ -178,14 +182,9 @@ def switched(text):
     assert all(line in edited for line in text.splitlines() if line.lstrip().startswith("#"))
 
 
-@pytest.mark.parametrize("text", SHAPES.values(), ids=SHAPES)
+@pytest.mark.parametrize("text", (SHAPES | AS_PEOPLE_KEEP_THEM).values(), ids=SHAPES | AS_PEOPLE_KEEP_THEM)
 def test_every_shape_of_config_can_be_switched(text):
     switched(text)
-
-
-def test_configs_as_people_keep_them_can_be_switched(shared):
-    for path in sorted((shared / "configs").glob("*.yaml")):
-        switched(path.read_text())
 
 
 def test_the_interpreter_is_found_behind_a_wrapper_and_a_self_managed_launcher(hermes_venv, tmp_path):

@@ -3,14 +3,17 @@
 import json
 import os
 import pwd
+import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from hermesctl import resources
+from hermesctl.audit import upkeep
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
@@ -19,7 +22,7 @@ from hermesctl.contract.desired import SYNC_JOB, Brain
 from hermesctl.hermes import declared
 from hermesctl.hermes.agent import Agent
 from hermesctl.resources import brain
-from hermesctl.services.git import jobs, pull
+from hermesctl.services.git import jobs, linking, pull, sync
 from hermesctl.services.git.repo import Trouble
 from support import roles, tools
 from support.declare import desired
@@ -57,7 +60,10 @@ class Lab:
             folder / "home/.env",
             "WIFI=plain-horse\nHOOK=https://a.example/0123456789abcdefg\nPVE_TOKEN='u@pve!t=uuid-0000-1111-2222'\n",
         )
-        files.write(folder / "managed/.env", "BOT_TOKEN=managed-secret\nMY_MODEL=vendor-model-v4-preview\n")
+        files.write(
+            folder / "managed/.env",
+            "BOT_TOKEN=managed-secret\nMY_MODEL=vendor-model-v4-preview\nDB_URL=postgres://u:tea%40time-1@db/x\n",
+        )
         files.write_json(folder / "home/auth.json", {"pool": [{"refresh_token": "oauth-secret"}]})
         tools.run("git", "init", "-q", "--bare", "--initial-branch=main", self.remote)
         self.owner = Clone(folder / "owner", self.remote)
@@ -108,6 +114,9 @@ def test_both_sides_changes_arrive_and_caches_stay_out(lab):
             "uuid-0000-1111-2222",
             "managed-secret",
             "oauth-secret",
+            "tea@time-1",
+            "a\n<<<<<<< HEAD\nb\n=======\nc\n>>>>>>> other\n",
+            "a\n```\n<<<<<<< Updated upstream\nb\n=======\nc\n>>>>>>> Stashed changes\n```\n",
         ),
         "-----BEGIN OPENSSH " + "PRIVATE KEY-----\nb3BlbnNzaC1rZXktdjEAAAAA",
         pytest.param("x" * 5_000_001, id="oversized"),
@@ -141,6 +150,88 @@ def test_a_repository_inside_and_an_unfinished_merge_are_refused(lab):
     assert ".env is a file of credentials; skills/cloned/ is a git repository of its own" in lab.failure()
     lab.agent.git("checkout", "-q", "--detach")
     assert "on no branch" in lab.failure()
+    assert "on no branch" in sync.last_outcome(lab.agent.path)["trouble"]
+
+
+def test_a_skills_lock_file_an_example_of_a_conflict_and_a_folder_that_became_a_link_are_synced(lab):
+    lab.agent.write("skills/a/uv.lock", "pins")
+    lab.agent.write("skills/a/SKILL.md", "```\n<<<<<<< HEAD\na\n=======\nb\n>>>>>>> theirs\n```\n")
+    lab.agent.write("skills/a/notes", "notes")
+    lab.synced()
+    (lab.agent.path / "skills/a").rename(lab.agent.path / "skills/b")
+    (lab.agent.path / "skills/a").symlink_to("b")
+    (lab.agent.path / MEMORY).unlink()
+    lab.agent.write(f"{MEMORY}/inside", "a file became a folder")
+    lab.synced()
+    names = [f"{MEMORY}/inside", "skills/a", "skills/b/SKILL.md", "skills/b/notes", "skills/b/uv.lock"]
+    assert lab.on_remote("ls-tree", "-r", "--name-only", "main").split() == names
+
+
+ODD = {
+    "mkdir .GIT; echo a >.GIT/a": "has a name that git refuses",
+    f"rm {MEMORY}; mkfifo {MEMORY}": "is no plain file",
+    "git -C ../owner worktree add -q ../agent/tree": "is a git repository of its own",
+    "ln -s a oauth-secret": "has a secret in its name",
+    "ln -s oauth-secret a": "holds the value of a secret",
+    "echo A=unknown >.env": "is a file of credentials",
+}
+
+
+@pytest.mark.parametrize(("line", "reason"), ODD.items())
+def test_an_odd_path_is_named_and_stops_nothing_and_is_not_pushed_if_the_agent_commits_it(lab, line, reason):
+    tools.run("sh", "-c", line, cwd=lab.agent.path)
+    lab.agent.write("fine.md", "fine")
+    assert reason in lab.failure()
+    assert lab.on_remote("ls-tree", "-r", "--name-only", "main").split() == ["fine.md", MEMORY]
+    if tools.attempt("git", "add", "-A", cwd=lab.agent.path).returncode == 0:
+        lab.agent.git("commit", "-qm", "Mine")
+        said = lab.failure()
+        assert ("Not pushed" in said, reason in said, "oauth-secret" in said) == (True, True, False)
+        assert "Mine" not in lab.on_remote("log", "--all")
+
+
+@pytest.mark.parametrize("how", ["rm -r skills", "git rm -qr skills; git -c user.name=a -c user.email=b commit -qm a"])
+def test_deleting_most_of_the_brain_waits_for_the_owner(lab, how):
+    for name in "abc":
+        lab.agent.write(f"skills/{name}.md", name)
+    lab.synced()
+    tools.run("sh", "-c", how, cwd=lab.agent.path)
+    lab.agent.write(MEMORY, "two\n")
+    said = lab.failure()
+    if advice := re.search("keep the files, run there: (.*)", said):
+        tools.run("sh", "-c", advice[1], cwd=lab.agent.path)
+        said = lab.failure()
+    assert (lab.on_remote("show", "main:skills/a.md"), lab.on_remote("show", f"main:{MEMORY}")) == ("a", "two")
+    tools.run("sh", "-c", re.search(r"bring them back, run there: (.*)\)", said)[1], cwd=lab.agent.path)
+    lab.synced()
+
+    shutil.rmtree(lab.agent.path / "skills")
+    assert "the deletion of 3 files" in lab.failure()
+    lab.owner.git("pull", "-q")
+    lab.owner.git("rm", "-qr", "skills")
+    lab.owner.push("gone.md", "on purpose")
+    lab.synced()
+    assert not (lab.agent.path / "skills").exists()
+
+
+def test_what_takes_the_place_of_tracked_files_and_cannot_be_synced_is_named(lab):
+    lab.agent.write("note", "a")
+    lab.agent.git("tag", "main")
+    assert lab.sync().returncode == 0
+    tools.run("sh", "-c", "mv memories ../out; ln -s ../out memories; rm note; git init -q note", cwd=lab.agent.path)
+    said = lab.failure()
+    assert ("memories has become a link" in said, "is a git repository of its own" in said) == (True, True)
+    assert lab.on_remote("show", f"main:{MEMORY}") == "one"
+
+
+def test_a_side_branch_is_named_and_its_advice_ends_that(lab):
+    lab.agent.git("checkout", "-qb", "try")
+    lab.agent.write(MEMORY, "two\n")
+    said = lab.failure()
+    assert ("is on the branch try, and not on main" in said, lab.on_remote("branch")) == (True, "* main")
+    tools.run("sh", "-c", said.partition("Run there: ")[2], cwd=lab.agent.path)
+    lab.synced()
+    assert lab.on_remote("show", f"main:{MEMORY}") == "two"
 
 
 def test_a_conflict_loses_nothing_and_its_advice_ends_it(lab):
@@ -233,6 +324,30 @@ def test_a_failure_is_told_once_and_again_if_it_was_not_delivered_or_comes_back(
     assert list(map(told, ["fine", "oauth-secret", "oauth-secret", "fine", "oauth-secret"])) == [0, 1, 0, 0, 1]
     files.write(agent.home / "cron/jobs.json", json.dumps({"jobs": [{"name": SYNC_JOB, "last_delivery_error": "x"}]}))
     assert told("oauth-secret")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "git checkout -qb try; git push -qu origin try",
+        "git config remote.origin.pushurl ../other.git",
+        'git config url.../other.git.pushInsteadOf "$(git config remote.origin.url)"',
+    ],
+)
+def test_a_declared_brain_that_would_go_elsewhere_is_not_synced_and_is_a_finding(lab, agent, line):
+    tools.run("git", "init", "-q", "--bare", lab.folder / "other.git")
+    tools.run("sh", "-c", line, cwd=lab.agent.path)
+    lab.agent.write(MEMORY, "two\n")
+    [found] = upkeep.brain(SimpleNamespace(agent=agent))
+    assert jobs.run(agent, SYNC_JOB) == found.message
+    assert tools.run("git", "-C", lab.folder / "other.git", "branch") == ""
+    assert "two" not in lab.on_remote("log", "--all", "--patch")
+
+
+def test_the_gitignore_of_an_earlier_starter_is_renewed(lab):
+    lab.agent.write(".gitignore", "*.lock\n*.tmp\n*.bak\n*.bak.*\nmine\n")
+    linking.renew_gitignore(lab.agent.path, Run())
+    assert lab.agent.git("check-ignore", "uv.lock", "USER.md.lock", "mine").split() == ["USER.md.lock", "mine"]
 
 
 def test_a_pull_keeps_local_work(lab, agent):

@@ -58,7 +58,7 @@ SAVED = {
 def load(tmp_path, name, text):
     path = tmp_path / f"{name}.yaml"
     path.write_bytes(text.encode())
-    return fleet.check(path)
+    return fleet.check([path])
 
 
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)

@@ -10,6 +10,7 @@ import pytest
 from hermes_host.commands.trial import services
 from hermes_host.commands.trial.container import Container
 from support import declare, newest_ansible, tools
+from support.lab import eventually
 
 PCT = """\
 #!/bin/sh
@@ -26,8 +27,9 @@ until ss -Hltn | grep -q :22; do sleep 0.1; done
 """
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def node(root):
+    """One for both versions of Ansible. The newest comes first, as other tests start from nothing on the oldest."""
     container = Container("node")
     container.remove()
     try:
@@ -41,12 +43,13 @@ def node(root):
         container.remove()
 
 
-@pytest.fixture(params=["2.19", "2.22"])
+@pytest.fixture(params=["2.22", "2.19"])
 def ansible(request, monkeypatch):
     """The two ends of the range in pyproject.toml."""
     if request.param != "2.19":
         monkeypatch.setattr(tools, "BIN", newest_ansible.programs())
     assert f"[core {request.param}." in tools.run("ansible-playbook", "--version")
+    return request.param
 
 
 @pytest.mark.slow
@@ -83,6 +86,9 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, cluster, fakepve_c
     tools.write_inventory(
         tmp_path / "inventory/hosts.yaml", hermes=declare.lean() | container | node.connection() | through
     )
+    node.run("rm", "-f", "/usr/local/bin/switch-model")  # so that the second version, too, has work to do
+    node.run("systemctl", "restart", "node")  # and has to log in, as this ends the connection that the first has kept
+    eventually(lambda: ":22" in node.run("ss", "-Hltn"))
     logins = "journalctl --sync; journalctl -u node | grep -c 'Accepted publickey' || true"
     before = int(node.run("sh", "-c", logins))
     assert "Connected: telegram" in hermes_host("up", "--yes")
@@ -91,6 +97,11 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, cluster, fakepve_c
     assert node.attempt("sh", "-c", "command -v sudo").returncode != 0
     assert "You said: it's $HOME" in hermes_host("ssh", "hermes", "scripted", "say", "it's $HOME")
     assert "telegram connected  mine on custom" in hermes_host("status")
+    assert "it's $HOME" in hermes_host("logs", "hermes", "--since", "10m")
+    if ansible == "2.19":  # these do not go through Ansible
+        assert "onnected" in hermes_host("restart", "hermes")
+        # Nobody has asked for the minute's check here, so the timer has.
+        eventually(lambda: node.attempt("test", "-s", "/run/hermes-host-check.json").returncode == 0)
 
     assert grant(pull_and_push_as_root_on_the_cluster=True).returncode == 0
     assert allowed("pct pull 209 a b")

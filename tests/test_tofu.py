@@ -1,13 +1,22 @@
 """The OpenTofu modules, run by the real OpenTofu in a temporary copy."""
 
 import json
+import random
 import shutil
 import zipfile
 
 import pytest
 
+from hermes_host.declaration import pins
+from hermes_host.declaration.lxc import Lxc
+from hermes_host.declaration.problems import errors
 from hermes_host.inventory import fleet
-from support import tools
+from hermes_host.proxmox import summary
+from hermesctl.base import files
+from support import inventories, tools
+from support.fixtures import OUTSIDE_THE_PROJECT
+from support.provider import schema
+from support.proxmox import PIN
 
 INVENTORY = """\
 hermes_hosts:
@@ -23,6 +32,23 @@ hermes_hosts:
         vmid: 210
         ip: dhcp
         <<: *one
+"""
+READERS = """
+variable "paths" { type = list(string) }
+module "inventory" {
+  source   = "../tofu/modules/inventory"
+  for_each = toset(var.paths)
+  path     = each.key
+}
+module "settings" {
+  source   = "../tofu/modules/settings"
+  for_each = merge([
+    for path, read in module.inventory : { for name, lxc in read.containers : "${path} ${name}" => lxc }
+  ]...)
+  name     = split(" ", each.key)[1]
+  lxc      = each.value
+}
+output "all" { value = { for key, checked in module.settings : key => checked.lxc } }
 """
 KEY = "ssh-ed25519 AAAA me"
 REFUSED = {
@@ -42,6 +68,14 @@ REFUSED = {
     "range": ("two:", "two[1:2]:", "lxc|host name"),
     "gateway": ("disk: 30", "gateway: 192.0.2.1", "comes from DHCP"),
     "own gateway": ("192.0.2.9/24", "192.0.2.1/24", "two hosts of one network"),
+    "host bits": ("disk: 30", "firewall: true, ssh_from: [192.0.2.9/24]", "an address with a prefix"),
+    "a word that is a flag": ("disk: 30", "tags: [y]", "lxc.tags: "),
+    "deep merge": (
+        "      lxc: &one {node: corvus, ",
+        "      a: &a {node: b}\n      lxc: &one {<<: *a, ",
+        "other merge",
+    ),
+    "twice": ("hermes_hosts:", "more: {hosts: {one: {lxc: {}}}}\nhermes_hosts:", "must stand"),
     "idle rule": ("disk: 30", "ssh_from: [192.0.2.1]", "does nothing without"),
     "syntax": ("  hosts:", " hosts: [", "is not valid YAML"),
 }
@@ -61,6 +95,11 @@ class Tofu:
         self.inventory.write_bytes(text.encode())
         return self("plan", "-input=false", "-out=saved.tfplan", *options)
 
+    def read(self, paths):
+        """The modules that read and check, which need no provider."""
+        named = f"-var=paths={json.dumps(list(map(str, paths)))}"
+        return tools.attempt("tofu", "-chdir=readers", "plan", "-no-color", "-out=saved.tfplan", named, cwd=self.folder)
+
     def containers(self):
         changes = json.loads(self("show", "-json", "saved.tfplan").stdout)["resource_changes"]
         return [each["change"]["after"] for each in changes if each["type"].endswith("_container")]
@@ -71,9 +110,9 @@ def tofu(tmp_path_factory, provider):
     tofu = Tofu(tmp_path_factory.mktemp("tofu"), provider)
     for name in ("tofu", "inventory"):
         shutil.copytree(tools.ROOT / name, tofu.folder / name, ignore=shutil.ignore_patterns(".t*", "*.tfstate*"))
+    files.write(tofu.folder / "readers/main.tf", READERS)
+    tools.run("tofu", "-chdir=readers", "init", cwd=tofu.folder)
     started = tofu("init")
-    if "Failed to" in started.text and provider["TF_CLI_CONFIG_FILE"] == "/dev/null":
-        pytest.skip("the provider bpg/proxmox cannot be downloaded")
     assert started.returncode == 0, started.output
     return tofu
 
@@ -97,55 +136,146 @@ def test_a_file_saved_on_windows_with_merges_and_a_vault_is_read_as_ansible_read
     assert (one["vm_id"], two["vm_id"], two["node_name"], two["memory"][0]["dedicated"]) == (209, 210, "corvus", 8192)
     assert (two["tags"], two["network_interface"][0]["vlan_id"], two["startup"][0]["order"]) == (["a", "b"], 20, 3)
     assert two["initialization"][0]["dns"][0]["servers"] == ["192.0.2.53"]
-    assert fleet.check(tofu.inventory)[1] == []
+    assert fleet.check([tofu.inventory])[1] == []
 
 
 @pytest.mark.parametrize(("old", "new", "message"), REFUSED.values(), ids=REFUSED)
 def test_both_readers_refuse(tofu, old, new, message):
-    result = tofu.plan(INVENTORY.replace(old, new))
+    tofu.inventory.write_text(INVENTORY.replace(old, new))
+    result = tofu.read([tofu.inventory])
     assert result.returncode == 1
-    for text in (result.text, " ".join(map(str, fleet.check(tofu.inventory)[1]))):
+    for text in (" ".join(result.output.split()), " ".join(map(str, fleet.check([tofu.inventory])[1]))):
         assert any(wording in text for wording in message.split("|")), text
 
 
-def test_hosts_that_only_ansible_would_find_are_refused(tofu):
-    nested = "all:\n  children:\n" + "".join(f"    {line}\n" for line in INVENTORY.splitlines())
-    assert "has no top-level group hermes_hosts" in tofu.plan(nested).text
+def test_whatever_validate_accepts_opentofu_reads_alike(tofu, tmp_path):
+    chance, accepted = random.Random(19), {}
+    for number in range(220):
+        (path := tmp_path / f"{number}.yaml").write_bytes(inventories.make(chance).encode())
+        hosts, problems = fleet.check([path])
+        if not errors(problems) and any(host.lxc for host in hosts.values()):
+            accepted[path] = {name: host.lxc for name, host in hosts.items() if host.lxc}
+    assert 50 < len(accepted) < 170
+    result = tofu.read(accepted)
+    assert result.returncode == 0, result.output
+    plan = json.loads(tools.run("tofu", "-chdir=readers", "show", "-json", "saved.tfplan", cwd=tofu.folder))
+    read = plan["planned_values"]["outputs"]["all"]["value"]
+    assert read.keys() == {f"{path} {name}" for path, blocks in accepted.items() for name in blocks}
+    for path, blocks in accepted.items():
+        for name, lxc in blocks.items():
+            given = {key: value for key, value in read[f"{path} {name}"].items() if key != "gateway"}
+            assert Lxc.model_validate(given) == lxc, path.read_text()
+
+
+def test_hosts_that_only_ansible_would_find_are_refused_with_the_place_for_them(tofu):
+    nested = "all:\n  children:\n   lab:\n    children:\n" + "".join(
+        f"      {line}\n" for line in INVENTORY.splitlines()
+    )
+    assert "has no group hermes_hosts, at the top level or right under all.children" in tofu.plan(nested).text
+    assert "at the top level or right under all.children" in str(fleet.check([tofu.inventory])[1])
     override = tofu.folder / "inventory/host_vars/one.yaml"
     override.parent.mkdir()
     override.write_text("lxc: {node: other, vmid: 209, ip: dhcp}\n")
     try:
         assert "must stand at" in tofu.plan(INVENTORY).text
+        override.write_text("lxc:\n")
+        assert "is taken away here" in tools.attempt("hermes-host", "validate", cwd=tofu.folder).stderr
     finally:
         override.unlink()
 
 
-def test_no_ordinary_edit_destroys_a_container_and_no_secret_is_stored(tofu, shared):
-    state = tofu.folder / "inventory/hosts.tfstate"
-    try:
-        tofu.plan(INVENTORY)
-        assert tofu("apply", "saved.tfplan").returncode == 0
-        with zipfile.ZipFile(tofu.folder / "tofu/saved.tfplan") as plan:
-            assert b"agent-secret" not in b"".join([state.read_bytes(), *map(plan.read, plan.namelist())])
-        newer = f"disk: 30, ssh_keys: [{KEY}], template_url: 'https://mirror.example/new.tar.zst'"
-        assert tofu.plan(INVENTORY.replace("disk: 30", newer), "-detailed-exitcode").returncode == 0
-        for old, new in (
-            ("disk: 30", "disk: 29"),
-            ("corvus", "other"),
-            ("two:", "renamed:"),
-            ("    one:\n      lxc", "    one:\n      x"),
-        ):
-            assert "prevent_destroy" in tofu.plan(INVENTORY.replace(old, new)).text
-        tools.run(
-            "tofu",
-            "-chdir=tofu",
-            "state",
-            "mv",
-            'module.container["two"]',
-            'module.container["renamed"]',
-            cwd=tofu.folder,
-            env=tofu.env,
-        )
-        assert "0 to add, 1 to change, 0 to destroy" in tofu.plan(INVENTORY.replace("two:", "renamed:")).text
-    finally:
-        state.unlink(missing_ok=True)
+@pytest.fixture
+def on_the_cluster(tofu, cluster, fakepve_cafile, monkeypatch):
+    monkeypatch.setattr(tofu, "env", cluster.env | {"SSL_CERT_FILE": fakepve_cafile})
+    yield tofu
+    (tofu.folder / "inventory/hosts.tfstate").unlink(missing_ok=True)
+
+
+def test_no_ordinary_edit_destroys_a_container_and_no_secret_is_stored(on_the_cluster, cluster):
+    tofu = on_the_cluster
+    cluster.templates[url := "https://mirror.example/a+b~c.tar.zst"] = pins.TEMPLATE_SHA512
+    tofu.plan(INVENTORY.replace("disk: 30", f"disk: 30, template_url: '{url}'"))
+    assert tofu("apply", "saved.tfplan").returncode == 0
+    with zipfile.ZipFile(tofu.folder / "tofu/saved.tfplan") as plan:
+        stored = [(tofu.folder / "inventory/hosts.tfstate").read_bytes(), *map(plan.read, plan.namelist())]
+        assert b"agent-secret" not in b"".join(stored)
+    assert (
+        tofu.plan(INVENTORY.replace("disk: 30", f"disk: 30, ssh_keys: [{KEY}]"), "-detailed-exitcode").returncode == 0
+    )
+    for old, new in (
+        ("disk: 30", "disk: 29"),
+        ("disk: 30", "disk: 30, storage: other"),
+        ("corvus", "pve1"),
+        ("two:", "renamed:"),
+        ("    one:\n      lxc", "    one:\n      x"),
+    ):
+        assert "prevent_destroy" in tofu.plan(INVENTORY.replace(old, new)).text
+
+    assert "size = 30 -> 40" in tofu.plan(INVENTORY.replace("disk: 30", "disk: 40")).text
+    cluster.fail("PUT", "209/resize", status=500, message="no space", times=1)
+    assert "pct resize 209 rootfs 40G" in tofu("apply", "saved.tfplan").text
+    assert tofu("apply", "-auto-approve").returncode == 0
+    assert ["size=40G" in cluster.ct(vmid).config["rootfs"] for vmid in (209, 210)] == [True, True]
+
+    cluster.destroy(209)
+    assert tofu("apply", "-auto-approve").returncode == 0
+    assert cluster.firewall_config("ct", vmid=209)["options"]["policy_in"] == "DROP"
+
+
+def test_a_state_of_the_first_release_plans_no_change_to_its_container(on_the_cluster, tmp_path):
+    tofu, earlier = on_the_cluster, Tofu(tmp_path, on_the_cluster.env)
+    if tools.attempt("git", "archive", "--output", tmp_path / "a.tar", "a9acddc", "tofu", "inventory").returncode:
+        pytest.skip("needs the commit a9acddc in git's history")
+    tools.run("tar", "-xf", "a.tar", cwd=tmp_path)
+    declared = INVENTORY.replace("disk: 30", "disk: 30, firewall: true, ssh_from: [192.0.2.7], backup_storage: local")
+    earlier("init")
+    earlier.plan(declared)
+    assert earlier("apply", "saved.tfplan").returncode == 0
+    shutil.copy(tmp_path / "inventory/hosts.tfstate", tofu.folder / "inventory")
+    assert tofu.plan(declared).returncode == 0
+    entries = summary.of(json.loads(tofu("show", "-json", "saved.tfplan").stdout)["resource_changes"])
+    assert {(each["action"], *each["details"]) for each in entries} == {
+        ("update", "radv True -> False"),
+        ("update", "compress None -> zstd"),
+    }
+
+
+def test_the_stand_in_provider_agrees_with_the_full_schema():
+    if not (path := tools.ROOT.parent / "shared/offline-provider/bpg-schema.json").exists():
+        pytest.skip(OUTSIDE_THE_PROJECT)
+
+    def compare(ours, theirs):
+        assert {name for name, each in theirs["attributes"].items() if each.get("required")} <= ours.keys()
+        for name, each in ours.items():
+            if isinstance(each, schema.Block):
+                assert each.replaces == theirs["block_types"][name].get("force_new", False), name
+                compare(each.fields, theirs["block_types"][name]["block"])
+            else:
+                real = theirs["attributes"][name]
+                replaces = real.get("force_new", False) or real.get("force_new_if") == "changed"
+                flags = (real.get("required", False), real.get("computed", False), replaces)
+                assert each == schema.Attribute(real["type"], real.get("default"), *flags), name
+
+    full = json.loads(path.read_text())
+    assert full["source"]["version"] == PIN
+    for name, fields in schema.RESOURCES.items():
+        compare(fields, full["resource_schemas"][name]["block"])
+
+
+def test_the_firewall_opens_a_port_for_the_network_to_ssh_from_alone(tofu):
+    fenced = INVENTORY.replace("disk: 30", "firewall: true, ssh_from: [192.0.2.7]").replace("{A: ", "{API_SERVER_KEY: ")
+    shared = fenced.replace("  vars:\n", "  vars:\n    hermes_alerts: {metrics: true}\n    hermes_api: {}\n")
+    assert tofu.plan(shared + "      hermes_api: {listen: 0.0.0.0:8700}\n").returncode == 0
+    assert fleet.check([tofu.inventory])[1] == []
+    changes = json.loads(tofu("show", "-json", "saved.tfplan").stdout)["resource_changes"]
+    one, two = (each["change"]["after"]["rule"] for each in changes if each["type"].endswith("_rules"))
+    assert [[rule["macro"] or rule["dport"] for rule in each] for each in (one, two)] == [
+        ["SSH", "9100"],
+        ["SSH", "9100", "8700"],
+    ]
+    assert {rule["source"] for rule in (*one, *two)} == {"192.0.2.7"}
+
+    tofu.inventory.write_text(fenced + """      hermes_api: {listen: "{{ '0.0.0.0:8700' }}"}\n""")
+    assert "so OpenTofu must read it too" in str(fleet.check([tofu.inventory])[1])
+    tofu.inventory.write_text(shared.replace(", ssh_from: [192.0.2.7]", ""))
+    assert "is open to nobody" in str(fleet.check([tofu.inventory])[1])

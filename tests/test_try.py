@@ -40,9 +40,9 @@ def install(source, folder):
 @pytest.mark.parametrize(
     ("name", "value", "need"), [("sys.platform", "darwin", "Linux"), ("os.geteuid", lambda: 1, "root")]
 )
-def test_it_says_in_one_line_what_it_needs(monkeypatch, name, value, need):
+def test_it_says_what_it_needs(monkeypatch, name, value, need):
     monkeypatch.setattr(name, value)
-    with pytest.raises(Failure, match=rf"\Atry needs {need}.*\Z"):
+    with pytest.raises(Failure, match=rf"\Atry needs {need}"):
         machine.require_root_on_linux()
 
 

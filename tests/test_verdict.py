@@ -32,51 +32,65 @@ def delta(**content):
     return {"choices": [{"delta": content}]}
 
 
-@pytest.mark.parametrize(
-    ("status", "body", "expected"),
-    [
-        (400, {"error": {"type": "server_error", "message": "This model requires Global regions"}}, "entitlement"),
-        (400, {"detail": "The 'x' model is not supported when using Codex with a ChatGPT account."}, "entitlement"),
-        (400, {"error": {"code": 400, "message": "x/y is not a valid model ID"}}, "entitlement"),
-        (400, go("MissingSessionID"), "bad-reply"),
-        (400, {"detail": "Stream must be set to true"}, "bad-reply"),
-        (401, go("AuthError"), "auth"),
-        (401, go("CreditsError", "Insufficient balance"), "quota"),
-        (401, {"error": {"code": "token_expired"}}, "auth"),
-        (402, {"error": {"code": 402, "message": "no"}}, "quota"),
-        (403, go("RegionError"), "entitlement"),
-        (403, {"model": "kimi-k3"}, "entitlement"),
-        (403, "<html>Attention required</html>", "unavailable"),
-        (403, {"error": {"code": 403, "message": "Key limit exceeded"}}, "quota"),
-        (404, "not here", "unavailable"),
-        (408, "", "timeout"),
-        (429, go("GoUsageLimitError", "model not available until tomorrow"), "quota"),
-        (503, {"error": {"code": 503, "message": "The model is not available"}}, "unavailable"),
-        (200, {"error": {"code": 502, "message": "no"}}, "unavailable"),
-        (200, stream(delta(content="po"), {"error": {"code": "429", "message": "no"}, "choices": []}), "quota"),
-        (200, stream({"type": "response.failed", "response": {"error": {"code": "server_error"}}}), "unavailable"),
-        (200, stream(go("overloaded_error")), "unavailable"),
-        (200, {"choices": None, "base_resp": {"status_code": 1008, "status_msg": "balance exhausted"}}, "quota"),
-        (400, said("Your API key has been revoked."), "auth"),
-        (400, said("No such model: x"), "entitlement"),
-        (400, said("The model x has been decommissioned."), "entitlement"),
-        (403, said("This account has been suspended."), "auth"),
-        (403, said("Your project does not have access to model x."), "entitlement"),
-        (404, said("We know nothing of x."), "entitlement"),
-        # None of these may be remembered as broken.
-        (400, said("The model x is not available right now."), "unavailable"),
-        (404, said("Model x is not loaded."), "unavailable"),
-        (404, said("No endpoints found that support tool use."), "bad-reply"),
-        (404, said("Invalid URL (POST /chat/completions)"), "unavailable"),
-        (404, said("File Not Found"), "unavailable"),
-        (404, {"detail": "Not Found"}, "unavailable"),
-        (401, go("ModelError", "Model x is not supported for format anthropic"), "bad-reply"),
-        (429, said("We are overloaded."), "unavailable"),
-        (500, said("tools param requires --jinja flag"), "bad-reply"),
-    ],
-)
+REPLIES = [
+    (400, {"error": {"type": "server_error", "message": "This model requires Global regions"}}, "entitlement"),
+    (400, {"detail": "The 'x' model is not supported when using Codex with a ChatGPT account."}, "entitlement"),
+    (400, {"error": {"code": 400, "message": "x/y is not a valid model ID"}}, "entitlement"),
+    (400, go("MissingSessionID"), "bad-reply"),
+    (400, {"detail": "Stream must be set to true"}, "bad-reply"),
+    (401, go("AuthError"), "auth"),
+    (401, go("CreditsError", "Insufficient balance"), "quota"),
+    (401, {"error": {"code": "token_expired"}}, "auth"),
+    (402, {"error": {"code": 402, "message": "no"}}, "quota"),
+    (403, go("RegionError"), "entitlement"),
+    (403, {"model": "kimi-k3"}, "entitlement"),
+    (403, "<html>Attention required</html>", "unavailable"),
+    (403, {"error": {"code": 403, "message": "Key limit exceeded"}}, "quota"),
+    (404, "not here", "unavailable"),
+    (408, "", "timeout"),
+    (429, go("GoUsageLimitError", "model not available until tomorrow"), "quota"),
+    (503, {"error": {"code": 503, "message": "The model is not available"}}, "unavailable"),
+    (200, {"error": {"code": 502, "message": "no"}}, "unavailable"),
+    (200, stream(delta(content="po"), {"error": {"code": "429", "message": "no"}, "choices": []}), "quota"),
+    (200, stream({"type": "response.failed", "response": {"error": {"code": "server_error"}}}), "unavailable"),
+    (200, stream(go("overloaded_error")), "unavailable"),
+    (200, {"choices": None, "base_resp": {"status_code": 1008, "status_msg": "balance exhausted"}}, "quota"),
+    (400, said("Your API key has been revoked."), "auth"),
+    (400, said("No such model: x"), "entitlement"),
+    (400, said("The model x has been decommissioned."), "entitlement"),
+    (403, said("This account has been suspended."), "auth"),
+    (403, said("Your project does not have access to model x."), "entitlement"),
+    (404, said("We know nothing of x."), "entitlement"),
+    # None of these may be remembered as broken.
+    (400, said("The model x is not available right now."), "unavailable"),
+    (404, said("Model x is not loaded."), "unavailable"),
+    (404, said("No endpoints found that support tool use."), "bad-reply"),
+    (404, said("Invalid URL (POST /chat/completions)"), "unavailable"),
+    (404, said("File Not Found"), "unavailable"),
+    (404, {"detail": "Not Found"}, "unavailable"),
+    (401, go("ModelError", "Model x is not supported for format anthropic"), "bad-reply"),
+    (429, said("We are overloaded."), "unavailable"),
+    (500, said("tools param requires --jinja flag"), "bad-reply"),
+    (400, said("API key not valid. Please pass a valid API key."), "auth"),
+    (400, said("User location is not supported for the API use."), "entitlement"),
+    (400, said("Model Not Exist"), "entitlement"),
+    (400, said("Upstream request failed"), "unavailable"),
+    (400, {"error": {"type": "no_db_connection", "message": "No connected db."}}, "auth"),
+    (401, go("ModelError", "No provider available"), "unavailable"),
+    (403, {"error": "this model requires a subscription"}, "entitlement"),
+    (404, go("not_found_error", "model: x"), "entitlement"),
+    (404, {"code": "insufficient_credits_for_paid_model", "message": "Your balance is too low."}, "quota"),
+    (429, said("Your current subscription plan does not yet include access to x"), "entitlement"),
+]
+
+
+def reply_of(status, body):
+    return {"status": status, "body": body if isinstance(body, str) else json.dumps(body)}
+
+
+@pytest.mark.parametrize(("status", "body", "expected"), REPLIES)
 def test_status(status, body, expected):
-    assert verdict.of({"status": status, "body": body if isinstance(body, str) else json.dumps(body)})[0] == expected
+    assert verdict.of(reply_of(status, body))[0] == expected
 
 
 @pytest.mark.parametrize(
@@ -97,11 +111,9 @@ def with_hermes_classifier(venv, home, replies):
     return [verdict.of(each | {"reason": reason})[0] for each, reason in zip(replies, json.loads(reasons), strict=True)]
 
 
-def test_reported_errors_of_real_providers(shared, hermes_venv, loopback_only, tmp_path):
-    cases = json.loads((shared / "cases/models/provider-errors.json").read_text())
-    cases = [each for each in cases if each["right"] != "ok"]  # whether a reply is an answer is for Hermes to say
-    found = with_hermes_classifier(hermes_venv, tmp_path, cases)
-    assert {each["name"]: got for each, got in zip(cases, found, strict=True) if got != each["right"]} == {}
+def test_hermes_classifier_changes_none_of_those(hermes_venv, loopback_only, tmp_path):
+    found = with_hermes_classifier(hermes_venv, tmp_path, [reply_of(status, body) for status, body, _ in REPLIES])
+    assert [(row, got) for row, got in zip(REPLIES, found, strict=True) if got != row[2]] == []
 
 
 def test_hermes_classifier_knows_a_wording_that_we_do_not(hermes_venv, loopback_only, tmp_path):

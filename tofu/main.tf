@@ -24,6 +24,12 @@ variable "inventory" {
   default     = "../inventory/hosts.yaml"
 }
 
+variable "without_template" {
+  description = "Hosts whose container exists and whose template file is gone. `hermes-host` fills this in."
+  type        = list(string)
+  default     = []
+}
+
 module "inventory" {
   source = "./modules/inventory"
   path   = var.inventory
@@ -33,8 +39,11 @@ module "container" {
   source   = "./modules/container"
   for_each = module.inventory.containers
 
-  name = each.key
-  lxc  = each.value
+  name  = each.key
+  lxc   = each.value
+  ports = module.inventory.ports[each.key]
+
+  download_template = !contains(var.without_template, each.key)
 }
 
 output "containers" {

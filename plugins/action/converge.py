@@ -9,7 +9,7 @@ from ansible import context
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from hermes_host.commands import bundle, heartbeat
+from hermes_host.commands import bundle, coming, heartbeat
 from hermes_host.commands.play import FACT, SoFar
 from hermes_host.inventory import host
 from hermes_host.inventory.variables import Variables, plain
@@ -35,7 +35,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             if not fact or fact.get("play") != self._task.get_play()._uuid:
                 raise Failure(_NO_PREFLIGHT)
             so_far = typed.load(SoFar, fact, FACT)
-            task = self._read_the_task()
+            task = self._read_the_task(task_vars)
             so_far.reach(task)
             reply = so_far.answer(task, check=check) or self._ask_the_host(task, so_far, task_vars)
             if not check:
@@ -48,10 +48,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         # Ansible keeps no fact of a failed task, and would print it all above the reason.
         return result if reply.failure else result | {"ansible_facts": {FACT: so_far.as_fact()}}
 
-    def _read_the_task(self) -> tasks.Task:
+    def _read_the_task(self, task_vars: Data) -> tasks.Task:
         task = tasks.load(self._task.resolved_action.rpartition(".")[2], plain(self._task.args))
         if self._task.loop is not None:
             raise Failure(f"{task.module}: cannot run in a loop, where each item would undo the last. List them all.")
+        if isinstance(task, tasks.HeadStart):
+            return coming.head_start(self._task, self._templar, task_vars)
         return task if self._role() else task.as_users_own()
 
     def _ask_the_host(self, task: tasks.Task, so_far: SoFar, task_vars: Data) -> Reply:
@@ -60,7 +62,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             from hermes_host.proxmox import snapshots
 
             so_far.notes += snapshots.before_upgrade(self._host(task_vars, "unread"))
-        is_last = task.always_goes_to_the_host and not isinstance(task, tasks.Survey)
+        is_last = task.follows_any_change and _runs_every_task(task_vars)
         request = Request(
             module=task.module,
             arguments=typed.dump(task),
@@ -71,13 +73,16 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             has_fresh_apt_lists=so_far.has_fresh_apt_lists,
             rights_will_change=so_far.rights_will_change,
             settled=so_far.unmet(task),
-            finished_roles=so_far.roles_before(self._role()) if is_last and _runs_every_task(task_vars) else [],
+            finished_roles=so_far.roles_before(self._role()) if is_last else [],
             met=list(so_far.met),
             runner=so_far.runner,
             to_come=so_far.to_come,
+            has_servers_as_surveyed=so_far.has_servers_as_surveyed,
             may_probe=so_far.may_probe,
             proved=so_far.proved,
         )
+        so_far.is_as_surveyed &= isinstance(task, tasks.Survey)
+        so_far.has_servers_as_surveyed &= not task.bears_on_servers
         packed = {"request": _packed(json.dumps(typed.dump(request)).encode()), "program": _packed(bundle.program())}
         result = self._execute_module(module_name="hermes_host.agent.converge", module_args=packed, task_vars=task_vars)
         if "reply" not in result:

@@ -1,20 +1,15 @@
 """Check the host's settings, and compile them into the desired state."""
 
 from dataclasses import asdict
-from typing import Any
 
-from ansible import context
 from ansible.plugins.action import ActionBase
 
-from hermes_host.commands import heartbeat
+from hermes_host.commands import coming, heartbeat
 from hermes_host.commands.play import FACT, SoFar
-from hermes_host.inventory import host, reach
+from hermes_host.inventory import host, host_keys, reach
 from hermes_host.inventory.variables import Variables
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import tasks
-
-_LANDMARKS = (tasks.Configuration.module, tasks.Gateway.module, tasks.Audit.module)
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
@@ -29,13 +24,16 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         except Failure as error:
             return {"failed": True, "msg": str(error)}
         play = self._task.get_play()
+        is_only_ours = coming.has_only_our_roles(play)
         assert loaded.declaration is not None
         so_far = SoFar(
             play=play._uuid,
             is_by_ssh=loaded.is_by_ssh,
             runner=heartbeat.this_run(play._uuid),
-            to_come=_sure_to_run(play, task_vars),
+            to_come=coming.landmarks(play, task_vars),
             may_probe=loaded.declaration.probe,
+            is_as_surveyed=is_only_ours,
+            has_servers_as_surveyed=is_only_ours,
         )
         return asdict(loaded.desired) | {
             "changed": False,
@@ -48,25 +46,13 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         written = task_vars["hostvars"][loaded.name]  # in task_vars, Ansible has filled in a default address
         has_address = bool({"ansible_host", "ansible_ssh_host"} & set(written))
         implied = reach.implied_variables(loaded, _leased_address, has_address=has_address)
-        if task_vars.get(reach.CHECKS_KEYS) and self._connection.has_option("ssh_args"):
+        first = [reach.NEW_KEYS_ONLY] if task_vars.get(reach.CHECKS_KEYS) else []
+        if loaded.lxc and loaded.is_by_ssh:
+            first += host_keys.alias_option(loaded, reach.way_to(loaded, implied))
+        if first and self._connection.has_option("ssh_args"):
             # Of all that Ansible passes to ssh, these arguments come first.
-            implied["ansible_ssh_args"] = f"{reach.NEW_KEYS_ONLY} {self._connection.get_option('ssh_args') or ''}"
+            implied["ansible_ssh_args"] = " ".join([*first, self._connection.get_option("ssh_args") or ""])
         return implied
-
-
-def _sure_to_run(play: Any, task_vars: Data) -> list[str]:
-    """The host keeps a change open until the last of these has passed, so one that might be skipped must not count."""
-    if context.CLIARGS.get("step"):
-        return []
-    listed = (task for role in play.get_roles() for block in role.compile(play=play) for task in block.get_tasks())
-    own = (task for block in (*play.tasks, *play.post_tasks) for task in block.get_tasks())
-    return [
-        module
-        for task in (*listed, *own)
-        if (module := task.action.removeprefix("hermes_host.agent.")) in _LANDMARKS
-        and not task.when
-        and task.evaluate_tags(play.only_tags, play.skip_tags, task_vars)
-    ]
 
 
 def _leased_address(loaded: host.Host) -> str | None:

@@ -60,6 +60,10 @@ options:
     description: The limits that the audit checks.
     type: dict
     required: true
+  job_models:
+    description: By cron job, a model of its own, which is proved like the primary.
+    type: dict
+    default: {}
 notes:
   - The role hermes_host.agent.preflight must have run in the same play.
 """

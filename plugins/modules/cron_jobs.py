@@ -17,6 +17,10 @@ options:
     description: By file name, the text of each script that a job runs.
     type: dict
     required: true
+  timezone:
+    description: That of the schedules. When it changes, each job's next run is worked out again.
+    type: str
+    default: ''
 notes:
   - The role hermes_host.agent.preflight must have run in the same play.
 """

@@ -30,6 +30,10 @@ options:
     description: Whether Swamp's scheduler runs beside it.
     type: bool
     default: false
+  with_dashboard:
+    description: Whether the dashboard does.
+    type: bool
+    default: false
 notes:
   - The role hermes_host.agent.preflight must have run in the same play.
 """

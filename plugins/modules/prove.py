@@ -19,6 +19,11 @@ options:
     description: The declared release. An entry that only it may know is proved after the upgrade.
     type: dict
     required: true
+  packages:
+    description: The arguments that the module own_packages is going to get. New ones are fetched,
+      and not yet put to use.
+    type: dict
+    required: true
 notes:
   - The role hermes_host.agent.preflight must have run in the same play.
 """

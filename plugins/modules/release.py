@@ -36,6 +36,10 @@ options:
     description: Further tools for Hermes' own installer.
     type: list
     default: []
+  extras:
+    description: For a release from a commit, its extras for the features that are chosen.
+    type: list
+    default: []
   installer_packages:
     description: The Debian packages for a release that brings its own installer.
     type: list

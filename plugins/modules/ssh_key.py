@@ -2,11 +2,11 @@
 
 DOCUMENTATION = """
 module: ssh_key
-short_description: Make the agent's SSH key, which never leaves the host. The summary of the
-  run gives its public half
+short_description: Make the agent's SSH key, which leaves the host only in a backup. The run's
+  summary gives its public half
 description:
-  - Make the agent's SSH key, which never leaves the host. The summary of the run gives its
-    public half.
+  - Make the agent's SSH key, which leaves the host only in a backup. The run's summary gives
+    its public half.
 author: hermes-host
 options: {}
 notes:

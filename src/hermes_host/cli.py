@@ -10,24 +10,25 @@ import click
 
 from hermesctl.base import files
 from hermesctl.base.errors import BadInput, Failure
+from hermesctl.contract.billing import KEPT_DAYS
 
-_INVENTORY = "inventory/hosts.yaml"
+Sources = tuple[Path, ...]
+
 _inventory = click.option(
     "-i",
     "--inventory",
     type=click.Path(path_type=Path),
-    default=_INVENTORY,
-    show_default=True,
-    help="The inventory file.",
+    multiple=True,
+    help="A file or a folder, as for Ansible. The default is inventory/hosts.yaml, or else the one in ansible.cfg.",
 )
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def _host_names(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
-    from hermes_host.inventory import variables
+    from hermes_host.inventory import sources
 
     try:
-        names = variables.read(context.params.get("inventory") or Path(_INVENTORY))
+        names = sources.read(context.params.get("inventory") or ())
     except Failure:
         return []
     return [name for name in names if name.startswith(typed)]
@@ -62,22 +63,24 @@ def main() -> None:
       hermes-host validate          check it
       hermes-host diff              see what would change
       hermes-host up                create the containers, and converge them
+      hermes-host status hermes     see why the bot is silent
     """
 
 
 @main.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@click.option(
-    "--from", "existing", metavar="CONFIG_YAML", type=click.Path(path_type=Path), help="Start from this Hermes config."
-)
-def init(folder: Path, existing: Path | None) -> None:
+@click.option("--from", "existing", metavar="PATH_OR_SSH_URL", help="Start from this Hermes home, or this config.yaml.")
+@click.option("--with-secrets", is_flag=True, help="Also put that home's .env into the vault.")
+def init(folder: Path, existing: str | None, with_secrets: bool) -> None:
     """Write an inventory, an ansible.cfg and a vault to fill in.
 
-    Example: hermes-host init lab --from ~/.hermes/config.yaml
+    Example: hermes-host init lab --from ssh://me@old/~/.hermes --with-secrets
     """
     from hermes_host.commands import starter
 
-    for line in starter.write(folder, existing):
+    if with_secrets and not existing:
+        raise BadInput("--with-secrets: needs --from, which names the home that has them.")
+    for line in starter.write(folder, existing, with_secrets=with_secrets):
         click.echo(line)
     click.echo(
         f"Wrote {folder}. Keep it in git, and keep a copy of {starter.PASSWORD}, which git ignores.\n"
@@ -92,13 +95,13 @@ def init(folder: Path, existing: Path | None) -> None:
 @main.command()
 @_inventory
 @_json
-def validate(inventory: Path, as_json: bool) -> None:
+def validate(inventory: Sources, as_json: bool) -> None:
     """Check every host's declaration. It contacts no host, and needs no vault password.
 
     Example: hermes-host validate -i inventory/hosts.yaml
     """
     from hermes_host.compile.cron import monthly_use
-    from hermes_host.inventory import fleet
+    from hermes_host.inventory import fleet, sources
 
     hosts, problems = fleet.check(inventory)
     failed = any(not problem.is_warning for problem in problems)
@@ -114,7 +117,7 @@ def validate(inventory: Path, as_json: bool) -> None:
                 calls = "".join(f", {count} {tool}" for tool, count in each["calls"].items())
                 click.echo(f"{name}: in a month, {job} makes up to {each['runs']} runs{calls}")
         if not failed:
-            click.echo(f"{inventory} is valid: {', '.join(hosts)}")
+            click.echo(f"{sources.shown(inventory)} is valid: {', '.join(hosts)}")
     sys.exit(BadInput.exit_code if failed else 0)
 
 
@@ -122,7 +125,7 @@ def validate(inventory: Path, as_json: bool) -> None:
 @_host
 @click.option("--out", required=True, metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
 @_inventory
-def render(host: str, out: Path, inventory: Path) -> None:
+def render(host: str, out: Path, inventory: Sources) -> None:
     """Write the config files that HOST would get, without secrets.
 
     Example: hermes-host render hermes --out /tmp/review
@@ -138,7 +141,7 @@ def render(host: str, out: Path, inventory: Path) -> None:
 @_hosts
 @_inventory
 @_json
-def plan(patterns: tuple[str, ...], inventory: Path, as_json: bool) -> None:
+def plan(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
     """Check the cluster, and show what OpenTofu would change.
 
     It reads PROXMOX_VE_ENDPOINT and PROXMOX_VE_API_TOKEN, as the provider does.
@@ -156,7 +159,7 @@ def plan(patterns: tuple[str, ...], inventory: Path, as_json: bool) -> None:
 @_hosts
 @_inventory
 @_json
-def diff(patterns: tuple[str, ...], inventory: Path, as_json: bool) -> None:
+def diff(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
     """Show all that `up` would change, and change nothing. Exit 1 if a host cannot be asked.
 
     Example: hermes-host diff hermes
@@ -177,7 +180,7 @@ def diff(patterns: tuple[str, ...], inventory: Path, as_json: bool) -> None:
 @_inventory
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 @click.option("--no-probe", is_flag=True, help="Do not prove new models, keys and bot tokens first.")
-def up(patterns: tuple[str, ...], inventory: Path, yes: bool, no_probe: bool) -> None:
+def up(patterns: tuple[str, ...], inventory: Sources, yes: bool, no_probe: bool) -> None:
     """Show what would change, then create the guests and converge them. After a failure, run it again.
 
     Example: hermes-host up 'lab-*' --yes
@@ -191,17 +194,95 @@ def up(patterns: tuple[str, ...], inventory: Path, yes: bool, no_probe: bool) ->
 @_hosts
 @_inventory
 @_json
-def status(patterns: tuple[str, ...], inventory: Path, as_json: bool) -> None:
-    """Show every host in one table. Exit 1 unless all are connected.
+def status(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
+    """Show every host in one table and, for those that are named, why the bot is silent. Exit 1 if anything fails.
 
-    Example: hermes-host status --json
+    Example: hermes-host status hermes
     """
     from hermes_host.commands import overview
     from hermes_host.inventory import fleet
 
     hosts = overview.status(fleet.valid(inventory, "unread", patterns))
-    click.echo(json.dumps({"schema": files.SCHEMA, "hosts": hosts}) if as_json else overview.status_table(hosts))
+    text = overview.status_table(hosts, in_detail=bool(patterns))
+    click.echo(json.dumps({"schema": files.SCHEMA, "hosts": hosts}) if as_json else text)
     sys.exit(0 if all(host["healthy"] for host in hosts) else 1)
+
+
+@main.command()
+@_hosts
+@_inventory
+@click.option("--days", type=click.IntRange(1, KEPT_DAYS), default=7, show_default=True, help="How many, with today.")
+@_json
+def usage(patterns: tuple[str, ...], inventory: Sources, days: int, as_json: bool) -> None:
+    """Show tokens and dollars by day, model and source. Exit 1 if a host cannot be asked.
+
+    Example: hermes-host usage --days 30
+    """
+    from hermes_host.commands import overview
+    from hermes_host.inventory import fleet
+
+    hosts = overview.usage(fleet.valid(inventory, "unread", patterns), days)
+    click.echo(json.dumps({"schema": files.SCHEMA, "hosts": hosts}) if as_json else overview.usage_tables(hosts))
+    sys.exit(int(any("error" in host for host in hosts)))
+
+
+@main.command()
+@_host
+@_inventory
+@click.option("-f", "--follow", is_flag=True, help="Go on showing new lines.")
+@click.option("--since", metavar="TIME", help="Such as 2h, 08:30 or yesterday. The default is the last 200 lines.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each line.")
+def logs(host: str, inventory: Sources, follow: bool, since: str | None, as_json: bool) -> None:
+    """Show the journal and Hermes' own logs as one stream, with secrets masked.
+
+    Example: hermes-host logs hermes --since 2h
+    """
+    from hermes_host.commands import remote
+
+    options = [*["--follow"] * follow, *[f"--since={since}"] * (since is not None), *["--json"] * as_json]
+    remote.run(inventory, host, ["run-logs", *options])
+
+
+@main.command()
+@_host
+@_inventory
+def restart(host: str, inventory: Sources) -> None:
+    """Wait for a running turn, restart the gateway, and see it connect.
+
+    Example: hermes-host restart hermes
+    """
+    from hermes_host.commands import remote
+
+    remote.run(inventory, host, ["run-restart"])
+
+
+@main.command()
+@_host
+@click.argument("provider")
+@_inventory
+@click.option("--model", help="The model to prove the login with. The default is each of the provider's in the chain.")
+def login(host: str, provider: str, inventory: Sources, model: str | None) -> None:
+    """Run a provider's OAuth login on HOST, then prove it with a real turn.
+
+    Example: hermes-host login hermes openai-codex
+    """
+    from hermes_host.commands import remote
+
+    remote.run(inventory, host, ["run-login", *[f"--model={model}"] * bool(model), "--", provider])
+
+
+@main.command()
+@_host
+@_inventory
+@click.option("--port", type=click.IntRange(1, 65535), help="The port on this machine. The default is 9119, if free.")
+def dashboard(host: str, inventory: Sources, port: int | None) -> None:
+    """Open a tunnel to HOST's dashboard and print its address. Ctrl-C closes the tunnel.
+
+    Example: hermes-host dashboard hermes
+    """
+    from hermes_host.commands import tunnel
+
+    tunnel.to_the_dashboard(inventory, host, port)
 
 
 @main.command()
@@ -209,7 +290,7 @@ def status(patterns: tuple[str, ...], inventory: Path, as_json: bool) -> None:
 @_inventory
 @click.option("--deep", is_flag=True, help="Also call each model and start each MCP server.")
 @_json
-def audit(patterns: tuple[str, ...], inventory: Path, deep: bool, as_json: bool) -> None:
+def audit(patterns: tuple[str, ...], inventory: Sources, deep: bool, as_json: bool) -> None:
     """Audit every host, in one table. Exit 1 if anything fails.
 
     Example: hermes-host audit --deep
@@ -222,11 +303,60 @@ def audit(patterns: tuple[str, ...], inventory: Path, deep: bool, as_json: bool)
     sys.exit(int(any(each["severity"] == "fail" for host in hosts for each in host["findings"])))
 
 
+@main.command()
+@_host
+@_inventory
+@click.option("--list", "only_lists", is_flag=True, help="Only list the snapshots.")
+@click.option("--check", "only_checks", is_flag=True, help="Only restore the newest to a scratch folder, and test it.")
+@_json
+def backup(host: str, inventory: Sources, only_lists: bool, only_checks: bool, as_json: bool) -> None:
+    """Back HOST up now. The first backup of a week is also checked.
+
+    Example: hermes-host backup hermes --check
+    """
+    from hermes_host.commands import remote
+
+    options = {"--list": only_lists, "--check": only_checks, "--json": as_json}
+    remote.run(inventory, host, ["backup", *filter(options.get, options)])
+
+
+@main.command()
+@_host
+@click.argument("snapshot", required=False)
+@_inventory
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+def restore(host: str, snapshot: str | None, inventory: Sources, yes: bool) -> None:
+    """Replace the agent's home with a snapshot, and keep the old one. On a new host, run `up` first.
+
+    Without SNAPSHOT, it takes the one that `backup --list` marks.
+
+    Example: hermes-host restore hermes
+    """
+    from hermes_host.commands import recovery
+
+    recovery.restore(inventory, host, snapshot, is_confirmed=yes)
+
+
+@main.command("move-in")
+@_host
+@click.option("--from", "source", required=True, metavar="PATH_OR_SSH_URL", help="The old Hermes home.")
+@_inventory
+@click.option("-y", "--yes", is_flag=True, help="Do not ask, even on a terminal.")
+def move_in(host: str, source: str, inventory: Sources, yes: bool) -> None:
+    """Carry an old home's history, memory, skills, own jobs and logins to HOST. Stop the old gateway first.
+
+    Example: hermes-host move-in hermes --from ssh://me@old/~/.hermes
+    """
+    from hermes_host.commands import recovery
+
+    recovery.move_in(inventory, host, source, is_confirmed=yes)
+
+
 @main.command(context_settings={"allow_interspersed_args": False})
 @_inventory
 @_host
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
-def ssh(inventory: Path, host: str, command: tuple[str, ...]) -> None:
+def ssh(inventory: Sources, host: str, command: tuple[str, ...]) -> None:
     """Run COMMAND on HOST as root, or open a shell there, however it is connected.
 
     Several words reach the host as they are. A single one is a shell line.
@@ -236,21 +366,39 @@ def ssh(inventory: Path, host: str, command: tuple[str, ...]) -> None:
     from hermes_host.inventory import fleet, reach
     from hermes_host.proxmox import cluster
 
-    if command[:1] in (("-i",), ("--inventory",)) and command[1:]:  # no command begins like that
-        inventory, command = Path(command[1]), command[2:]
+    while command[:1] in (("-i",), ("--inventory",)) and command[1:]:  # no command begins like that
+        inventory, command = (*inventory, Path(command[1])), command[2:]
     words = command[1:] if command[:1] == ("--",) else command
     terminal = ["-t"] if sys.stdin.isatty() and sys.stdout.isatty() else []
     line = reach.ssh_command(fleet.one(inventory, host, "unread"), cluster.leased_address, words, terminal)
     os.execvp(line[0], line)
 
 
+@main.command("run-grow-disk", hidden=True)
+@click.argument("node")
+@click.argument("vmid", type=int)
+@click.argument("gib", type=int)
+def grow_disk(node: str, vmid: int, gib: int) -> None:
+    """OpenTofu runs this, with the provider's variables."""
+    from hermes_host.proxmox import cluster, disk
+
+    trusted = os.environ.get("SSL_CERT_FILE")
+    disk.grow(cluster.connect_with(Path(trusted) if trusted else None), node, vmid, gib)
+
+
 @main.command("try")
-@click.option("-i", "--inventory", type=click.Path(path_type=Path), help="Run your own declaration, with real keys.")
+@click.option(
+    "-i",
+    "--inventory",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    help="Run your own declaration, with real keys.",
+)
 @click.option("--host", help="Which of its hosts, if it has several.")
 @click.option("--keep", is_flag=True, help="Leave the container running.")
 @click.option("--offline", is_flag=True, help="With -i: give the agent the scripted services, and no network.")
 @click.option("--remove", is_flag=True, help="Remove a kept container and the cached image, and do nothing else.")
-def try_(inventory: Path | None, host: str | None, keep: bool, offline: bool, remove: bool) -> None:
+def try_(inventory: Sources, host: str | None, keep: bool, offline: bool, remove: bool) -> None:
     """Set up an agent in a throw-away container on this machine, and talk to it.
 
     It needs root on Debian or Ubuntu, and no account or key: the model and Telegram are scripted.

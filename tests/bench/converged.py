@@ -1,7 +1,9 @@
 """Measurements on converged hosts."""
 
 import copy
+import statistics
 import subprocess
+from functools import partial
 
 import yaml
 
@@ -29,6 +31,12 @@ atexit.register(lambda: print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/st
 sys.argv.pop(0)
 runpy.run_path(sys.argv[0], run_name="__main__")
 """
+COST = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
+"""
 
 
 def no_change(lab):
@@ -36,12 +44,22 @@ def no_change(lab):
     assert result.changed == 0, result.stdout
 
 
-def no_change_converge(lab, runs):
+def one_change(lab):
+    job = next(iter(lab.settings["hermes_cron"].values()))
+    job["schedule"] = "every 3d" if job["schedule"] == "every 2d" else "every 2d"
+    result = lab.converge()
+    assert result.changed == 1, result.stdout
+
+
+def against_trivial_tasks(lab, runs):
     [_, play] = yaml.safe_load((tools.ROOT / "playbooks/site.yml").read_text())
     tasks = [{"ansible.builtin.file": {"path": "/etc", "state": "directory"}} for _ in range(22)]
     (lab.scratch / "trivial.yml").write_text(yaml.safe_dump([play | {"roles": [], "tasks": tasks}]))
     trivial = ("ansible-playbook", "-i", lab.write_inventory(), lab.scratch / "trivial.yml")
-    return side_by_side("no_change_converge", lambda: no_change(lab), lambda: tools.run(*trivial), runs)
+    return {
+        name: side_by_side(name, partial(ours, lab), lambda: tools.run(*trivial), runs)
+        for name, ours in (("no_change_converge", no_change), ("one_change_converge", one_change))
+    }
 
 
 def probe_and_audit(lab, runs):
@@ -73,6 +91,21 @@ def memory(lab):
         "peak_mb": {line: round(int(peak) / 1000) for line, peak in peaks.items()},
         "resident_processes": int(resident),
     }
+
+
+def minute_check(lab, runs):
+    """With all that it can do turned on, and nothing to tell. The figures include the programs that it starts."""
+    before = copy.deepcopy(lab.settings)
+    lab.settings["hermes_alerts"] = {"heartbeat": "http://127.0.0.1:18110/page.html", "metrics": True}
+    lab.settings["hermes_spend"] = {"daily_usd": 100}
+    lab.converge()
+    lab.ask("hello")
+    samples = [lab.container.run("python3", "-Ic", COST, "hermesctl", "run-check").split() for _ in range(runs + 1)]
+    assert lab.sh("grep ^hermes_healthy /var/lib/prometheus/node-exporter/hermes.prom") == "hermes_healthy 1"
+    lab.settings = before
+    lab.converge()
+    cpu, peak = (statistics.median(float(each[column]) for each in samples[1:]) for column in (-2, -1))
+    return {"minute_check": {"cpu_seconds": round(cpu, 2), "peak_mb": round(peak / 1000)}}
 
 
 def downtime(lab, runs):
@@ -115,8 +148,10 @@ def tenfold_host(usual, large, runs):
         )
         lab.converge()
     trips = {name: lab.converge("-vvv").stdout.count("SSH: EXEC") for name, lab in (("large", large), ("usual", usual))}
-    return side_by_side("tenfold host", lambda: no_change(large), lambda: no_change(usual), runs) | {
-        "round_trips": trips
+    return {
+        "tenfold_host": side_by_side("tenfold host", lambda: no_change(large), lambda: no_change(usual), runs)
+        | {"round_trips": trips},
+        "tenfold_one_change": side_by_side("its change", lambda: one_change(large), lambda: one_change(usual), runs),
     }
 
 

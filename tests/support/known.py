@@ -3,11 +3,13 @@
 import json
 import tempfile
 import textwrap
+from importlib.metadata import Distribution
 from pathlib import Path
 
+from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases as tables
 from hermesctl.base import tree
-from support import releases, tools
+from support import feature_lock, releases, tools
 
 _ASK = """
 import json, providers
@@ -27,7 +29,16 @@ for name in names - {"auto", ""}:
         pass
 resolved |= {each.name: each.name for each in providers.list_providers()}
 toolsets = [name for name, *_ in tools_config.CONFIGURABLE_TOOLSETS]
-print(json.dumps([resolved, toolsets, config.DEFAULT_CONFIG]))
+from agent import usage_pricing
+prices = {}
+for provider in set(resolved.values()) - {"openrouter", "nous", "openai-codex"}:  # the first two ask the network
+    for model in {model for _, model in usage_pricing._OFFICIAL_DOCS_PRICING}:
+        if each := usage_pricing._lookup_official_docs_pricing(usage_pricing.resolve_billing_route(model, provider)):
+            rates = [each.input_cost_per_million, each.output_cost_per_million]
+            if None not in rates:
+                rates.append(each.cache_read_cost_per_million or rates[0])
+                prices[f"{provider} {model}"] = " ".join(map(str, rates))
+print(json.dumps([resolved, toolsets, config.DEFAULT_CONFIG, prices]))
 """
 _NOT_UPSTREAM = {"mqtt"}  # the third party's own addition
 
@@ -35,16 +46,26 @@ _NOT_UPSTREAM = {"mqtt"}  # the third party's own addition
 def table(version):
     with tempfile.TemporaryDirectory() as home:
         offline = ("unshare", "--map-root-user", "--net", releases.venv(version) / "bin/python", "-I", "-c", _ASK)
-        resolved, toolsets, defaults = json.loads(tools.run(*offline, env={"HERMES_HOME": home}))
+        resolved, toolsets, defaults, prices = json.loads(tools.run(*offline, env={"HERMES_HOME": home}))
     found = {
         "providers": sorted(set(resolved.values()) - {"custom"}),
         "aliases": {
             alias: name for alias, name in resolved.items() if alias != name and alias == alias.strip().lower()
         },
         "toolsets": sorted(set(toolsets) - _NOT_UPSTREAM),
+        "extras": _extras(version),
         "defaults": {tree.dotted(key): tables.fingerprint(value) for key, value in tree.leaves(defaults)},
+        "prices": prices,
     }
     return json.dumps(found, indent=0, sort_keys=True) + "\n"
+
+
+def _extras(version):
+    """Those of our features that the release has. For the one from PyPI, those that we have locked."""
+    if version == pins.PYPI_RELEASE:
+        return sorted(pins.packages_by_extra())
+    [found] = releases.venv(version).glob("lib/*/site-packages/hermes_agent*.dist-info")
+    return sorted(feature_lock.EXTRAS & set(Distribution.at(found).metadata.get_all("Provides-Extra")))
 
 
 def vocabulary(version):

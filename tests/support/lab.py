@@ -37,10 +37,11 @@ os.execve(command[0], command, agent.hosted().environment())
 """
 
 
-def eventually(look, seconds=90, pause=0.3):
+def eventually(look, seconds=90, pause=0.3, instead=lambda: "nothing"):
+    """`instead` tells what there was, for the message of a failure."""
     deadline = time.monotonic() + seconds
     while not (found := look()):
-        assert time.monotonic() < deadline, f"nothing within {seconds} s"
+        assert time.monotonic() < deadline, f"within {seconds} s: {instead()}"
         time.sleep(pause)
     return found
 
@@ -70,6 +71,9 @@ class Lab:
             self._applied = copy.deepcopy(self.settings)
         result.text = " ".join(result.output.split())
         return result
+
+    def hermes_host(self, command, *words, **where):
+        return tools.attempt("hermes-host", command, "-i", self.write_inventory(), *words, **where)
 
     def converge(self, *options, **choices):
         result = self.playbook(*options, **choices)
@@ -129,6 +133,9 @@ class Lab:
 
     def unit(self, name):
         return self.sh(f"systemctl show --value --property={name} hermes-gateway")
+
+    def exposure(self):
+        return float(re.search(r"exposure level .*: ([\d.]+)", self.sh("systemd-analyze security hermes-gateway"))[1])
 
     def control(self, action, port=18080, /, **arguments):
         return json.loads(self.container.run("python3", "-ISc", _CONTROL, action, str(port), json.dumps(arguments)))

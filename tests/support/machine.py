@@ -15,7 +15,6 @@ from hermesctl.contract.exchange import Reply, Request
 from hermesctl.hermes import agent
 from hermesctl.services.store import apt
 
-_REAL = ("git", "ssh-keygen")
 _ONLY_LOOK = ("dpkg-query", "systemctl show", "systemctl is-active", "journalctl", "nft list", "sshd -T", "docker ps")
 
 
@@ -26,6 +25,7 @@ class Machine:
         self.facts = {}
         self.commands = []  # those that change something
         self.proofs = []
+        self.real = ["git", "ssh-keygen"]  # the programs that do run
         for name, path in vars(layout).copy().items():
             if isinstance(path, Path):
                 monkeypatch.setattr(layout, name, folder / path.relative_to("/"))
@@ -77,12 +77,12 @@ class Machine:
 
     def _start(self, command, **options):
         program, *words = map(str, command)
-        if program in _REAL:
+        if program in self.real:
             return self._really_start(command, **options)
         if program == "apt-get":
             words = [word for word in words if not word.startswith(("--option", "--quiet", "--yes", "--no-"))]
         line = self.plain(shlex.join([Path(program).name, *words]))
-        if not line.startswith(_ONLY_LOOK) and "--simulate" not in line:
+        if not line.startswith(_ONLY_LOOK) and not {"--simulate", "--print-uris"} & set(words):
             self.commands.append(line)
         fact = self.facts.get(max((start for start in self.facts if line.startswith(start)), key=len, default=""), "")
         fact = (fact(line) if callable(fact) else fact) or ""

@@ -1,35 +1,97 @@
 """Fixtures for OpenTofu and the cluster."""
 
+import platform
+import shlex
 import sys
 from pathlib import Path
 
 import pytest
+from fakepve import pytest_plugin
 
+from hermesctl.base import files
 from support import tools
+from support.cluster import SECRET, TOKEN, Cluster
 
-TOKEN = "tofu@pve!ci"
+PIN = "0.111.1"
 
 
-def provider_environment():
-    """The environment for OpenTofu's provider: a stand-in with its schema if that is at hand, or else the real one."""
-    setup = tools.ROOT.parent / "shared/offline-provider/setup"
-    config = tools.run(setup, Path(sys.prefix, "offline-provider")).strip() if setup.exists() else "/dev/null"
+def provider_environment(folder):
+    """Install the stand-in provider in `folder`, under the pinned version and an older one."""
+    system = f"linux_{'arm64' if platform.machine() == 'aarch64' else 'amd64'}"
+    start = shlex.join(["exec", "env", f"PYTHONPATH={Path(__file__).parent}", sys.executable, "-m", "provider"])
+    for version in (PIN, "0.110.0"):
+        program = folder / f"mirror/registry.opentofu.org/bpg/proxmox/{version}/{system}/terraform-provider-proxmox"
+        files.write(program, f"#!/bin/sh\n{start}\n", 0o755)
+    # Without a `direct` block, OpenTofu asks no registry.
+    files.write(
+        folder / "tofurc", f'provider_installation {{\n  filesystem_mirror {{ path = "{folder}/mirror" }}\n}}\n'
+    )
     return {
-        "TF_CLI_CONFIG_FILE": config,
+        "TF_CLI_CONFIG_FILE": str(folder / "tofurc"),
+        "TF_DISABLE_PLUGIN_TLS": "1",
         "PROXMOX_VE_ENDPOINT": "https://127.0.0.1:1/",
-        "PROXMOX_VE_API_TOKEN": f"{TOKEN}=00000000-0000-0000-0000-000000000000",
+        "PROXMOX_VE_API_TOKEN": f"{TOKEN}={SECRET}",
     }
 
 
 @pytest.fixture(scope="session")
-def provider():
-    return provider_environment()
+def provider(tmp_path_factory):
+    return provider_environment(tmp_path_factory.mktemp("provider"))
 
 
 @pytest.fixture
-def cluster(fakepve, provider, shared):
-    """fakepve with two nodes. `env` leads there. Only the stand-in provider can apply without a real cluster."""
-    fakepve.apitokens[TOKEN] = "token-secret-77ab"
-    fakepve.add_node("corvus")
-    fakepve.env = provider | {"PROXMOX_VE_ENDPOINT": fakepve.url, "PROXMOX_VE_API_TOKEN": f"{TOKEN}=token-secret-77ab"}
-    return fakepve
+def cluster(provider, _fakepve_pki):
+    """Two nodes. `env` leads there."""
+    serving = pytest_plugin._Serving(Cluster(), *_fakepve_pki)
+    serving.pve.env = provider | {"PROXMOX_VE_ENDPOINT": serving.pve.url}
+    yield serving.pve
+    serving.stop()
+
+
+@pytest.fixture
+def owner(tmp_path, cluster, fakepve_cafile):
+    return Owner(tmp_path, cluster, fakepve_cafile)
+
+
+class Owner:
+    """At the workstation. Their ssh notes its arguments and lets nobody in, so `up` ends after the apply."""
+
+    def __init__(self, folder, cluster, ca_file):
+        self.folder, self.cluster, self.inventory = folder, cluster, folder / "inventory/hosts.yaml"
+        self.lxc = {"node": "corvus", "vmid": 209, "ip": "dhcp", "ssh_keys": ["ssh-ed25519 AAAA me"]}
+        self.host = {
+            "hermes_models": [{"provider": "openai-codex", "model": "m"}],
+            "hermes_proxmox_ca": ca_file,
+            "ansible_ssh_executable": str(folder / "ssh"),
+            "ansible_ssh_extra_args": f"-oUserKnownHostsFile={folder}/known_hosts",
+        }
+        files.write(
+            folder / "ssh", f'#!/bin/sh\necho "$@" >>{folder}/ssh.log\necho "sudo: not today" >&2\nexit 255\n', 0o755
+        )
+
+    def declare(self, host=None, **lxc):
+        tools.write_inventory(self.inventory, hermes={"lxc": self.lxc | lxc} | self.host | (host or {}))
+
+    def run(self, *command, env=None):
+        result = tools.attempt(*command, cwd=self.folder, env=self.cluster.env | (env or {}))
+        assert "Traceback" not in result.output
+        assert SECRET not in result.output
+        return result
+
+    def plan(self, *options, host=None, env=None, **lxc):
+        self.declare(host, **lxc)
+        return self.run("hermes-host", "plan", *options, env=env)
+
+    def up(self, **lxc):
+        """The settings stay. Gives what was printed."""
+        self.lxc |= lxc
+        self.declare()
+        said = self.run("hermes-host", "up", "--yes").output
+        assert "cannot be reached: sudo: not today" in said, said
+        return said
+
+    def follow(self, printed):
+        """Type the `tofu` lines that an error gives."""
+        lines = [line for line in printed.splitlines() if line.startswith("    ") and "tofu -chdir" in line]
+        result = self.run("sh", "-ec", "\n".join(lines))
+        assert (bool(lines), result.returncode) == (True, 0), printed + result.output

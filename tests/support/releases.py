@@ -35,6 +35,9 @@ def venv(version):
     def install(folder):
         tools.run("uv", "venv", "--python", sys.executable, folder)
         tools.run("uv", "pip", "sync", "--require-hashes", "--compile-bytecode", "--python", folder, LOCKS[version])
+        if npx := shutil.which("npx"):  # later releases ask for its version some hundred times in a test run
+            answer = f'[ "$*" != --version ] || exec echo {tools.run(npx, "--version").strip()}'
+            files.write(folder / "bin/npx", f'#!/bin/sh\n{answer}\nexec {npx} "$@"\n', 0o755)
 
     return cached(f"hermes-{version}", LOCKS[version].read_text(), install)
 

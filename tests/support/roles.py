@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import yaml
 
-from hermes_host.inventory import variables
+from hermes_host.inventory import sources, variables
 from hermesctl.contract import tasks
 from support import tools
 
@@ -21,7 +21,7 @@ def tasks_of(desired, *names):
 
 
 def _rendered(name, desired):
-    loader = variables._loader()
+    loader = sources._loader()
     from ansible.template import Templar
 
     for entry in loader.load_from_file(str(FOLDER / name / "tasks/main.yml"), trusted_as_template=True):

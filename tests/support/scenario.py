@@ -15,6 +15,8 @@ from hermes_host.declaration.pins import releases
 from support import upstream
 
 GUEST = Path(__file__).with_name("guest")
+# The minute's check would heal and tell in the middle of a test about something else.
+NO_TICKS = "/etc/systemd/system/hermes-watch.timer.d/tests.conf"
 
 
 def create(container):
@@ -28,6 +30,11 @@ def create(container):
     services.start(container, "search", "/opt/tests/search_server.py")
     container.put("/srv/www/page.html", b"<title>Lab page</title><h1>Served on loopback</h1>")
     services.start(container, "www", "/usr/bin/python3 -m http.server --bind 127.0.0.1 --directory /srv/www 18110")
+    container.put(NO_TICKS, b"[Timer]\nOnCalendar=\nOnCalendar=2099-01-01\n")
+    for timer in ("apt-daily", "apt-daily-upgrade"):  # nor may apt, where a test turns the daily updates on
+        container.put(
+            f"/etc/systemd/system/{timer}.timer.d/tests.conf", b"[Timer]\nOnCalendar=\nOnCalendar=2099-01-01\n"
+        )
     container.run("cp", "/opt/tests/sitecustomize.py", "/etc/python3.13")
 
 

@@ -9,7 +9,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
@@ -135,8 +134,7 @@ def _sdist(folder):
     (folder / "pin.txt").write_text(pinned)
     download = ("download", "--quiet", "--no-deps", "--no-binary=hermes-agent", "--require-hashes", "-r", "pin.txt")
     tools.run(sys.executable, "-m", "pip", *download, "--ignore-requires-python", cwd=folder)
-    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
-        archive.extractall(folder, filter="data")
+    tools.run("tar", "--no-same-owner", "-xf", next(folder.glob("*.tar.gz")), cwd=folder)
     return folder / f"hermes_agent-{pins.PYPI_RELEASE}"
 
 
@@ -159,7 +157,7 @@ def _unpack(version, sdist, tree):
     text = _PYPROJECT.format(
         version=version,
         dependencies=json.dumps([each for each in wheel.requires if "extra ==" not in each]),
-        extras="\n".join(f"{extra} = {json.dumps(needed_by(extra))}" for extra in EXTRAS),
+        extras="\n".join(f"{extra} = {json.dumps(needed_by(extra))}" for extra in (*EXTRAS, "edge-tts", "matrix")),
         constraints=json.dumps(locked),
     )
     (tree / "pyproject.toml").write_text(text)

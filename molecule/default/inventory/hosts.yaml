@@ -43,8 +43,10 @@ hermes_hosts:
             host: 127.0.0.1
             user: git
             host_key: "{{ lookup('file', ansible_ssh_common_args.split()[1] | dirname ~ '/known_hosts').split(' ', 1)[1] }}"
+      hermes_audit: {minutes: 600}  # or the timer's audit would tell of a test's fault in the middle of another
       hermes_config:
         display: {tool_progress: "off"}
+        tts: {provider: edge}
         memory: {memory_char_limit: 3000}
         platforms: {telegram: {extra: {base_url: "http://127.0.0.1:18080/bot"}}}
       hermes_env:

@@ -5,9 +5,8 @@ import pytest
 from support.lab import HOME, eventually
 
 
-def test_the_unit_is_sandboxed(lab):
-    exposure = re.search(r"exposure level .*: ([\d.]+)", lab.sh("systemd-analyze security hermes-gateway"))
-    assert float(exposure[1]) <= 2.5
+def test_the_unit_is_sandboxed_as_far_as_a_browser_allows(lab):
+    assert lab.exposure() <= 2.2
 
 
 def test_it_stops_cleanly_and_is_back_after_a_reboot(lab):

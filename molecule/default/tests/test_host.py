@@ -55,3 +55,8 @@ def test_a_package_that_a_kill_left_half_unpacked_is_mended(lab):
     lab.sh("sed -i '/^Package: jq$/{n;s/ok installed/reinstreq unpacked/}' /var/lib/dpkg/status; rm /usr/bin/jq")
     lab.converge(tags="toolchain")
     assert lab.sh("jq -n 1") == "1"
+
+
+def test_a_release_from_source_has_the_packages_of_the_chosen_feature_alone(lab):
+    code = "from tools.lazy_deps import is_available; print(is_available('tts.edge'), is_available('platform.matrix'))"
+    assert lab.in_hermes(code) == "True False"

@@ -111,11 +111,12 @@ def test_the_timer_tells_once_when_a_failure_appears_and_when_it_clears(lab):
     lab.script(shared={"status": 503, "body": {}})
     lab.sh("systemctl stop hermes-gateway")
     first = told()
-    assert "Audit failure: gateway.down" in first
-    assert "Audit failure: model.probe" in first
+    assert "Failure: gateway.down" in first
+    assert "Failure: model.probe" in first
     assert told() == ""
     lab.converge(tags="gateway")
     assert "gateway.down has cleared" in told()
+    lab.keep()  # for a later test's converge
 
 
 def test_a_loop_and_a_second_unit(lab):

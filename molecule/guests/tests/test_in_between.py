@@ -73,6 +73,7 @@ def test_a_guest_whose_tools_are_narrowed_never_has_the_old_ones_on_what_is_new(
     assert lab.control("model/calls", since=since) == []
     lab.converge(tags="config")
     assert "does not exist" in lab.ask(call("skills_list"), user=GUEST)
+    lab.keep()  # for the next test's converge
 
 
 def test_a_half_written_config_keeps_the_gateway_down_until_the_next_converge(lab):
@@ -91,3 +92,4 @@ def test_a_failure_in_a_later_role_does_not_leave_the_gateway_stopped(lab):
         assert "You said: still there" in lab.ask("still there")
     finally:
         lab.as_agent(f"chmod 700 {HOME}/scripts")
+    lab.keep()  # for the next test's converge

@@ -16,10 +16,14 @@ def copy(tmp_path):
     return folder / "roles", {"env": {"ANSIBLE_COLLECTIONS_PATH": tmp_path}}
 
 
-def test_a_run_that_changes_nothing_takes_four_round_trips(lab):
+def test_a_run_that_changes_nothing_takes_three_round_trips(lab):
     lab.converge()
     result = lab.converge("-vvv")
-    assert (result.changed, result.stdout.count("SSH: EXEC")) == (0, 4)
+    assert (result.changed, result.stdout.count("SSH: EXEC")) == (0, 3)
+    lab.sh("sed -i '2i raise SystemExit' /opt/tests/mcp_server.py")  # which no survey sees
+    result = lab.playbook()
+    lab.sh("sed -i 2d /opt/tests/mcp_server.py")
+    assert "playwright: lists no tools" in result.text
     lab.settings["hermes_cron"] = {"job": {"schedule": "every 9d", "prompt": "One change."}}
     result = lab.converge("-vvv")
     assert (result.changed, result.stdout.count("SSH: EXEC")) == (1, 5)
@@ -65,6 +69,7 @@ def test_one_role_alone(lab, tmp_path):
     assert "You said: alone" in lab.ask("alone")
     assert "The audit passes" in alone("verify").text
     assert lab.sh("ls /var/lib/hermes-host/applied") == records
+    lab.keep()  # for the next test's converge
 
 
 def test_a_role_of_ones_own_with_the_name_and_the_id_of_one_of_ours(lab, tmp_path):

@@ -5,6 +5,6 @@ argument_specs:
     short_description: Set up the agent's way into the lab, and who may log in
     options:
       hermes_ssh:
-        description: The agent's reach into the lab. Its key is made on the host, and never
-          leaves it.
+        description: The agent's reach into the lab. Its key is made on the host, and leaves
+          it only in a backup.
         type: raw

@@ -34,3 +34,7 @@
     commands:
       hermes: /usr/local/bin/hermesctl
       switch-model: /usr/local/bin/hermesctl
+
+- name: Set up a fresh host, with its installs side by side
+  hermes_host.agent.head_start:
+  when: ansible_facts.converge.is_fresh and not ansible_check_mode

@@ -11,3 +11,15 @@ argument_specs:
       hermes_repos:
         description: Other clones, by name.
         type: raw
+      hermes_alerts:
+        description: '[Ways to hear of trouble](alerts.md) that do not depend on the bot. Write
+          a secret as C(${NAME}).'
+        type: raw
+      hermes_backup:
+        description: '[Backups](backups.md) of the agent''s home, with restic. They need the
+          secret C(RESTIC_PASSWORD).'
+        type: raw
+      hermes_dashboard:
+        description: Hermes' [dashboard](api-and-dashboard.md#the-dashboard). C({}) turns it
+          on. It needs the secret C(HERMES_DASHBOARD_PASSWORD).
+        type: raw

@@ -17,9 +17,9 @@ argument_specs:
           in cron jobs neither. C(guests) is safe to share.
         type: raw
       hermes_toolsets:
-        description: The exact toolsets of a platform; C(chat) stands for all chat platforms.
-          An MCP server counts only if named. Under C(guests) a chat platform's list can only
-          be narrowed.
+        description: The exact toolsets of a platform; C(chat) stands for all chat platforms,
+          and C(api_server) is the API. An MCP server counts only if named. Under C(guests)
+          a chat platform's list can only be narrowed.
         type: raw
       hermes_models:
         description: The primary model, then the fallbacks in order.
@@ -62,8 +62,8 @@ argument_specs:
           anywhere.
         type: raw
       hermes_audit:
-        description: The host's own audit, which tells the home channels when a failure appears
-          or clears.
+        description: The host's own audit. A failure that appears or clears is [told like any
+          other problem](alerts.md).
         type: raw
       hermes_config:
         description: Any other setting of Hermes' config.yaml. A key that the posture pins is
@@ -71,4 +71,27 @@ argument_specs:
         type: raw
       hermes_env:
         description: Variables for Hermes that are not secret, such as C(OPENCODE_GO_BASE_URL).
+        type: raw
+      hermes_alerts:
+        description: '[Ways to hear of trouble](alerts.md) that do not depend on the bot. Write
+          a secret as C(${NAME}).'
+        type: raw
+      hermes_spend:
+        description: '[Caps](cost.md) on what metered models may cost. There is a warning at
+          80%.'
+        type: raw
+      hermes_backup:
+        description: '[Backups](backups.md) of the agent''s home, with restic. They need the
+          secret C(RESTIC_PASSWORD).'
+        type: raw
+      hermes_api:
+        description: The [OpenAI-compatible API](api-and-dashboard.md). C({}) turns it on. It
+          needs the secret C(API_SERVER_KEY).
+        type: raw
+      hermes_dashboard:
+        description: Hermes' [dashboard](api-and-dashboard.md#the-dashboard). C({}) turns it
+          on. It needs the secret C(HERMES_DASHBOARD_PASSWORD).
+        type: raw
+      hermes_timezone:
+        description: The time zone of the host and of Hermes, such as C(Europe/Oslo).
         type: raw

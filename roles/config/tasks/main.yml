@@ -21,6 +21,7 @@
     skills: "{{ desired.config.skills }}"  # /opt/hermes/skills
     plugins: "{{ desired.config.plugins }}"  # /home/hermes/.hermes/plugins
     swamp: "{{ desired.config.swamp }}"
+    job_models: "{{ desired.config.job_models }}"
     broken: "{{ desired.config.broken }}"
     posture: "{{ desired.config.posture }}"
     toolsets: "{{ desired.config.toolsets }}"

@@ -17,3 +17,9 @@ argument_specs:
       hermes_chat:
         description: Where people talk to the agent.
         type: raw
+      hermes_timezone:
+        description: The time zone of the host and of Hermes, such as C(Europe/Oslo).
+        type: raw
+      hermes_mcp_servers:
+        description: MCP servers, by name.
+        type: raw

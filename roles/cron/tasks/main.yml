@@ -3,3 +3,4 @@
   hermes_host.agent.cron_jobs:
     jobs: "{{ desired.cron.jobs }}"
     scripts: "{{ desired.cron.scripts }}"
+    timezone: "{{ desired.cron.timezone }}"

@@ -21,3 +21,19 @@ argument_specs:
         description: The agent acts through Swamp, which can run any command. C({}) turns it
           on. It needs C(SWAMP_API_KEY).
         type: raw
+      hermes_chat:
+        description: Where people talk to the agent.
+        type: raw
+      hermes_config:
+        description: Any other setting of Hermes' config.yaml. A key that the posture pins is
+          refused.
+        type: raw
+      hermes_models:
+        description: The primary model, then the fallbacks in order.
+        type: raw
+      hermes_cron:
+        description: Cron jobs, by name. The agent's own are left alone.
+        type: raw
+      hermes_env:
+        description: Variables for Hermes that are not secret, such as C(OPENCODE_GO_BASE_URL).
+        type: raw

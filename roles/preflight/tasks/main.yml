@@ -38,10 +38,11 @@
     home: "{{ desired.config.home }}"
 
 # A fresh host has no Hermes to ask yet. There the role config does it.
-- name: Prove new models, keys and bot tokens
+- name: Prove new packages, models, keys and bot tokens
   hermes_host.agent.prove:
     config: "{{ desired.config }}"
     release: "{{ desired.hermes }}"
+    packages: "{{ desired.toolchain.own }}"
   when: not ansible_facts.converge.is_fresh
 
 # Whichever roles follow, the host's own commands must be able to read what they write.

@@ -7,6 +7,9 @@ argument_specs:
       hermes_tools:
         description: The agent's toolchain.
         type: raw
+      hermes_timezone:
+        description: The time zone of the host and of Hermes, such as C(Europe/Oslo).
+        type: raw
       hermes_opencode:
         description: OpenCode on OpenCode Go, as the delegate for substantial code changes.
           C({}) turns it on.

@@ -14,6 +14,8 @@
       node: [nodejs, npm]
       opencode: [nodejs, npm, ripgrep]
       ripgrep: [ripgrep]
+      security_updates: [unattended-upgrades]
+      timezone: [tzdata]
       tofu: []
 
 - name: Install tofu, fj and Swamp from their vendors' archives
@@ -31,6 +33,16 @@
     commands:
       fd: "{{ '/usr/bin/fdfind' if 'fd' in desired.toolchain.tools else none }}"
       opencode: "{{ '/usr/local/bin/hermesctl' if 'opencode' in desired.toolchain.tools else none }}"  # our wrapper
+
+- name: Install the packages from PyPI and npm
+  hermes_host.agent.own_packages:
+    pip: "{{ desired.toolchain.own.pip }}"
+    npm: "{{ desired.toolchain.own.npm }}"
+
+- name: Set the time zone and the daily updates
+  hermes_host.agent.system:
+    timezone: "{{ desired.toolchain.timezone }}"
+    security_updates: "{{ 'security_updates' in desired.toolchain.tools }}"
 
 - name: Install Docker, if it is the agent's sandbox
   hermes_host.agent.docker:

@@ -1,16 +1,18 @@
-"""Asking every host at once, for `status` and `audit`."""
+"""Asking every host at once, for `status`, `usage` and `audit`."""
 
 import json
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
+from hermes_host.commands import remote
 from hermes_host.inventory import reach
 from hermes_host.inventory.host import Host
 from hermes_host.proxmox import cluster
 from hermesctl.base import process, table
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+from hermesctl.contract import reports
 from hermesctl.contract.findings import finding
 
 
@@ -33,15 +35,29 @@ def status(hosts: list[Host]) -> list[Data]:
     ]
 
 
-def status_table(entries: list[Data]) -> str:
+def status_table(entries: list[Data], *, in_detail: bool) -> str:
     def row(entry: Data) -> list[str]:
         container = "{node}/{vmid} {state}".format_map(entry["container"]) if entry["container"] else "-"
         if "error" in entry:
-            return [entry["host"], container, "-", "-", "-", entry["error"]]
-        chat = ", ".join(f"{name} {state}" for name, state in entry["platforms"].items())
-        return [entry["host"], container, entry["version"], entry["gateway"], chat or "-", entry["model"]]
+            return [entry["host"], container, "-", "unknown", "-", "-"]
+        return [entry["host"], container, *reports.summary(entry)]
 
-    return table.render(("HOST", "CONTAINER", "HERMES", "GATEWAY", "CHAT", "MODEL"), map(row, entries))
+    lines = [table.render(("HOST", "CONTAINER", "HERMES", "GATEWAY", "CHAT", "MODEL"), map(row, entries))]
+    for entry in entries:
+        if "error" in entry:
+            lines += ["", f"{entry['host']} cannot be asked: {entry['error']}"]
+        elif more := reports.details(entry) if in_detail else reports.findings(entry):
+            lines += ["", entry["host"], *more]
+    return "\n".join(lines)
+
+
+def usage(hosts: list[Host], days: int) -> list[Data]:
+    answers = _ask_all(hosts, ["hermesctl", "usage", "--json", f"--days={days}"])
+    return [{"host": host.name, **answer} for host, answer in zip(hosts, answers, strict=True)]
+
+
+def usage_tables(entries: list[Data]) -> str:
+    return "\n\n".join(f"{each['host']}\n{each.get('error') or reports.usage(each)}" for each in entries)
 
 
 def audit(hosts: list[Host], *, deep: bool) -> list[Data]:
@@ -59,7 +75,9 @@ def audit_table(entries: list[Data]) -> str:
     rows = []
     for entry in entries:
         notable = [each for each in entry["findings"] if each["severity"] != "info"]
-        rows += [[entry["host"], each["severity"], each["id"], f"{each['message']} {each['fix']}"] for each in notable]
+        for each in notable:
+            first, *more = (each["message"] + f"\nFix: {each['fix']}" * bool(each["fix"])).split("\n")
+            rows += [[entry["host"], each["severity"], each["id"], first], *(["", "", "", line] for line in more)]
         rows += [] if notable else [[entry["host"], "ok", "", ""]]
     return table.render(("HOST", "RESULT", "FINDING", "MESSAGE AND FIX"), rows)
 
@@ -82,8 +100,11 @@ def _ask_all(hosts: list[Host], words: Sequence[str]) -> list[Data]:
         except Failure as failure:
             return {"error": str(failure)}
         except ValueError:
-            reason = "not converged yet" if result.returncode == 127 else process.last_lines(result.stderr, 1)
-            return {"error": reach.changed_key(result.stderr) or reason or "no answer"}
+            return {
+                "error": remote.explain(result.returncode, result.stderr)
+                or process.last_lines(result.stderr, 1)
+                or "no answer"
+            }
         return {name: value for name, value in answer.items() if name != "schema"}
 
     commands = [command(host) for host in hosts]  # here, as Ansible's templating is not for threads

@@ -6,7 +6,7 @@ from hermesctl.base import typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Loaded
-from hermesctl.contract.exchange import Reply, Runner
+from hermesctl.contract.exchange import Done, Reply, Runner
 from hermesctl.contract.tasks import Audit, Configuration, Prove, Survey, Task
 
 FACT = "converge"
@@ -24,9 +24,12 @@ class SoFar:
     may_probe: bool = True
     proved: list[str] = field(default_factory=list)
     is_surveyed: bool = False
+    is_as_surveyed: bool = False  # the play has only our roles' tasks, and none has gone to the host since the survey
+    has_servers_as_surveyed: bool = False  # as in a request
     is_fresh: bool = True
     account: dict[str, str] = field(default_factory=dict)
     settled: dict[str, list[str]] = field(default_factory=dict)
+    done_ahead: dict[str, Done] = field(default_factory=dict)
     met: dict[str, str] = field(default_factory=dict)  # each task's digest, by its key
     roles: list[str] = field(default_factory=list)
     reloads: list[Loaded] = field(default_factory=list)
@@ -38,22 +41,27 @@ class SoFar:
 
     def answer(self, task: Task, *, check: bool) -> Reply | None:
         """A reply that needs no round trip, if there is one."""
-        if self.met.get(task.key, task.digest) != task.digest and not task.always_goes_to_the_host:
+        if self.met.get(task.key, task.digest) != task.digest and not task.follows_any_change:
             raise Failure(
                 f"Another task has used {task.key} with other arguments, and each would undo the other. "
                 "Give this one an id of its own or, where the module has no id, make them one task."
             )
-        if isinstance(task, Prove) and (
-            Configuration.module not in self.to_come or task.configuration().digest in self.settled
-        ):
+        if isinstance(task, Prove) and not self._has_something_to_prove(task):
             return Reply()
+        if done := self.done_ahead.pop(task.digest, None):
+            return Reply(changes=done.changes, notes=done.notes)
         # A user's play may have changed the host since the survey, with any of Ansible's modules.
-        if task.digest in self.settled and not task.is_users_own:
+        may_differ = task.is_users_own or (task.follows_any_change and not self.is_as_surveyed)
+        if task.digest in self.settled and not may_differ:
             return Reply(notes=self.settled[task.digest])
         if not check or isinstance(task, Survey):
             return None
         can_look = not self.is_fresh or (self.is_surveyed and task.works_on_a_bare_host)
         return None if can_look and not isinstance(task, Audit) else Reply(changes=list(map(Change, task.makes())))
+
+    def _has_something_to_prove(self, task: Prove) -> bool:
+        coming = [task.configuration(), *[task.own_packages()] * bool(task.packages.pip or task.packages.npm)]
+        return Configuration.module in self.to_come and any(each.digest not in self.settled for each in coming)
 
     def reach(self, task: Task) -> None:
         if task.module in self.to_come and not task.is_users_own:
@@ -78,7 +86,8 @@ class SoFar:
         self.foreseen += [change.what for change in changes if check]
         self.met[task.key] = task.digest
         self.roles = list(dict.fromkeys([*self.roles, role]))
-        self.notes += reply.notes
+        self.notes = list(dict.fromkeys([*self.notes, *reply.notes]))
+        self.done_ahead |= reply.done_ahead
         self.reloads = list(dict.fromkeys([*self.reloads, *reply.reloads]))
         self.proved = self.proved if reply.proved is None else reply.proved
         self.has_fresh_apt_lists |= reply.has_fresh_apt_lists

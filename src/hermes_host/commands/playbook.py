@@ -11,8 +11,8 @@ from pathlib import Path
 import ansible_runner
 
 from hermes_host.commands.progress import Progress
-from hermes_host.inventory import reach
-from hermes_host.inventory.variables import callback_folders, config_file
+from hermes_host.inventory import host_keys, reach, sources
+from hermes_host.inventory.sources import Sources
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
@@ -30,16 +30,21 @@ class Outcome:
     has_ended: bool = False
 
 
-def converge(path: Path, hosts: list[str], progress: Progress, variables: Data | None = None) -> list[str]:
+def converge(inventory: Sources, hosts: list[str], progress: Progress, variables: Data | None = None) -> list[str]:
     """Run site.yml on these hosts, and fail unless it succeeds on all. Gives its closing summary."""
-    outcomes = run(path, hosts, progress, variables).values()
+    outcomes = run(inventory, hosts, progress, variables).values()
     if failures := [failure for outcome in outcomes for failure in outcome.failures]:
         raise Failure("\n".join(failures))
     return [note for outcome in outcomes for note in outcome.notes]
 
 
 def run(
-    path: Path, hosts: list[str], progress: Progress | None, variables: Data | None = None, *, check: bool = False
+    inventory: Sources,
+    hosts: list[str],
+    progress: Progress | None,
+    variables: Data | None = None,
+    *,
+    check: bool = False,
 ) -> dict[str, Outcome]:
     watcher = _Watcher(progress, hosts)
     environment = {
@@ -50,11 +55,12 @@ def run(
         "SSH_ASKPASS_REQUIRE": "force",
         **dict.fromkeys(("ANSIBLE_ASK_PASS", "ANSIBLE_ASK_VAULT_PASS", "ANSIBLE_BECOME_ASK_PASS"), "false"),
         "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH": "1",
+        "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # or on macOS a worker crashes at its first HTTP call
         # Left to itself, ansible-runner turns the check off, and replaces the user's folders of callbacks.
         "ANSIBLE_HOST_KEY_CHECKING": "true",
-        "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(callback_folders()),
+        "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(sources.callback_folders()),
     }
-    if config := config_file(path):
+    if config := sources.config_file(inventory):
         environment["ANSIBLE_CONFIG"] = str(config)
 
     interrupted = threading.Event()
@@ -70,7 +76,7 @@ def run(
                 private_data_dir=scratch,
                 project_dir=str(Path.cwd()),
                 playbook=SITE,
-                inventory=str(path.resolve()),
+                inventory=sources.for_ansible(inventory),
                 limit=",".join(hosts),
                 cmdline="--check --diff" if check else None,
                 extravars={reach.CHECKS_KEYS: True, **(variables or {})},
@@ -111,7 +117,7 @@ class _Watcher:
         result = data.get("res") or {}
         if kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
             said = str(result.get("msg") or result.get("stdout"))
-            outcome.failures.append(f"{data['task']}: {reach.changed_key(said) or said}")
+            outcome.failures.append(f"{data['task']}: {host_keys.changed_key(said) or said}")
         elif kind == "runner_on_ok" and data["task_action"] == "ansible.builtin.debug":
             outcome.notes += result["msg"]
         elif kind == "runner_on_ok":

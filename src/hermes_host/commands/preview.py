@@ -2,10 +2,10 @@
 
 import difflib
 from collections.abc import Iterator
-from pathlib import Path
 
 from hermes_host.commands import playbook
 from hermes_host.inventory.host import Host
+from hermes_host.inventory.sources import Sources
 from hermes_host.proxmox import summary
 from hermesctl.base import redact
 from hermesctl.base.files import Data
@@ -17,9 +17,9 @@ _WORTH_SAYING = ("A real run would first", "Warning:", "The model chain was chan
 _FRESH = "This host is fresh"
 
 
-def of(inventory: Path, hosts: list[Host], on_the_cluster: list[Data], variables: Data) -> list[Data]:
+def of(inventory: Sources, hosts: list[Host], on_the_cluster: list[Data], variables: Data) -> list[Data]:
     """Each has host, is_new, changes, restarts, notes and error."""
-    unborn = {each["host"] for each in on_the_cluster if (each["action"], each["what"]) == ("create", summary.GUEST)}
+    unborn = summary.unborn(on_the_cluster)
     rebooting = {each["host"] for each in on_the_cluster if each["reboots"]}
     names = [host.name for host in hosts if host.name not in unborn]
     outcomes = playbook.run(inventory, names, None, variables, check=True) if names else {}

@@ -2,9 +2,12 @@
 
 from hermes_host.compile import (
     access,
+    backup,
     brain,
     chat,
     cron,
+    doors,
+    features,
     gateway,
     guests,
     mcp,
@@ -18,6 +21,7 @@ from hermes_host.compile import (
     swamp,
     toolchain,
     toolsets,
+    watching,
 )
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration
@@ -32,18 +36,25 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     posture.add(draft)
     guests.add(draft)
     chat.add(draft)
+    doors.add(draft)
     # These three bring plugins and turn toolsets off, so they come before the lists of toolsets.
     swamp_repo, docker = swamp.add(draft), sandbox.add(draft)
     extensions = plugins.add(draft)
-    lists, service = toolsets.add(draft, extensions), gateway.add(draft)
-    chain = models.add(draft)
+    lists, chain = toolsets.add(draft, extensions), models.add(draft)
     presets = mcp.add(draft)
     tools = toolchain.add(draft, docker)
-    reach, clones, jobs = access.add(draft), brain.add(draft), cron.add(draft)
+    reach, clones = access.add(draft), brain.add(draft)
+    jobs, job_models = cron.add(draft, extensions)
     brain.add_skills(draft)  # after all that bring a skill
     guests.pin_skill_folders(draft)
     settings.add(draft)  # after the others, as it may not contradict them
-    reading.add(draft, extensions)
+    watch, only_roots = watching.add(draft)  # after all that need a secret
+    backups = backup.add(draft)
+    only_roots |= set(backups.secret_names if backups else ())
+    renamed = doors.other_names(declaration)
+    service = gateway.add(draft, watch)
+    reading.add(draft, extensions, without=only_roots | renamed.keys())
+    hermes = features.add(draft, hermes, job_models)
 
     limits = declaration.audit
     config = desired.Config(
@@ -57,10 +68,11 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
         managed=draft.managed,
         home=draft.home,
         models=[route.as_entry() for route in chain],
+        job_models=job_models,
         broken=models.broken(draft),
         skills=draft.skills,
         env=draft.env,
-        secret_names=sorted(declaration.secrets),
+        secret_names=sorted(renamed.get(name, name) for name in declaration.secrets.keys() - only_roots),
     )
     state = desired.Desired(
         toolchain=tools,
@@ -72,5 +84,8 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
         cron=jobs,
         gateway=service,
         audit_minutes=declaration.audit.minutes,
+        backup=backups,
+        has_a_proxmox_backup=bool(declaration.lxc and declaration.lxc.backup_storage),
+        has_a_browser=toolchain.has_a_browser(draft, tools),
     )
     return state, draft.problems

@@ -1,36 +1,36 @@
 """Chat platforms: who is let in, who administers, and where notices go."""
 
 from hermes_host.compile.draft import Draft
-from hermes_host.declaration.model import Discord, Platform
+from hermes_host.declaration import pins
+from hermes_host.declaration.chat import Discord, Platform
 from hermesctl.base import tree
 from hermesctl.contract import postures, ways_in
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
 # Each of these would let in more people than the declared ones. The managed .env has the last word.
-_OTHER_WAYS_IN = {
-    "GATEWAY_ALLOW_ALL_USERS": "false",
-    "GATEWAY_ALLOWED_USERS": "",
-    **{name: value for row in PLATFORMS.values() for name, value in row.other_ways_in.items()},
-}
+_OTHER_WAYS_IN = {"GATEWAY_ALLOW_ALL_USERS": "false", "GATEWAY_ALLOWED_USERS": ""}
 _ALLOW_LIST_KEYS = ("allow_from", "group_allow_from", "group_allowed_chats", "allow_all_users")
 
 
 def add(draft: Draft) -> None:
     let_in = "would let in people whom hermes_chat does not name. Remove it, and list them there."
     draft.pin_variables(_OTHER_WAYS_IN, let_in)
+    for name in draft.chats:
+        draft.pin_variables(PLATFORMS[name].other_ways_in, let_in)
     draft.pin({"unauthorized_dm_behavior": "ignore"}, let_in)
     for path in (("allow_all_users",), ("gateway", "allow_all_users")):
         if tree.get(draft.declaration.config, path, None):
             draft.warn(("hermes_config", *path), "has no effect: only the people in hermes_chat get in. Remove it.")
     _close_other_platforms(draft)
-    for name, platform in draft.declaration.chat:
+    for name in draft.chats:
+        platform = draft.declaration.chat.platforms().get(name)
         token, reason = PLATFORMS[name].token, f"comes from hermes_chat.{name}. Set it there."
         # Hermes turns a platform on as soon as it finds a token.
         draft.pin({"platforms": {name: {"enabled": platform is not None}}}, reason)
         draft.reserved_keys[(name, "enabled")] = reason
         draft.reserved_keys[("gateway", "platforms", name)] = f"would shadow platforms.{name}. Set it there."
         if platform is not None:
-            draft.need_secret(("hermes_chat", name), token)
+            _check_what_it_needs(draft, name)
             _add_platform(draft, name, platform, reason)
             for key in _ALLOW_LIST_KEYS:
                 draft.reserved_keys |= {(name, key): let_in, ("platforms", name, "extra", key): let_in}
@@ -56,9 +56,23 @@ def _close_other_platforms(draft: Draft) -> None:
         if is_a_list and "*" in ways_in.ids(str(value)):
             draft.refuse(("hermes_config", *key), "would let everyone in. List the people in place of the `*`.")
     for name, switches in ways_in.SWITCHES.items():
-        if name not in ways_in.BY_KEY and declared & set(switches):
+        if name not in (*ways_in.BY_KEY, *draft.chats) and declared & set(switches):
             closed = {ways_in.variable(name, "allow_all_users"): "false", ways_in.variable(name, "allow_bots"): "none"}
             draft.env |= {variable: value for variable, value in closed.items() if variable not in declared}
+
+
+def _check_what_it_needs(draft: Draft, name: str) -> None:
+    declaration, row, key = draft.declaration, PLATFORMS[name], ("hermes_chat", name)
+    if name not in draft.known.vocabulary.platforms:
+        draft.refuse(key, f"is no platform of Hermes {declaration.version}. Remove it, or use a later release.")
+    elif name == "whatsapp" and declaration.version == pins.PYPI_RELEASE and not declaration.commit:
+        draft.refuse(key, f"cannot work on {pins.PYPI_RELEASE}, whose package lacks the bridge. Use a later release.")
+    for variable in (*row.secrets, *(each for each in row.needs if each not in declaration.env)):
+        draft.need_secret(key, variable)
+    if row.weakness and declaration.posture == "guests":
+        draft.refuse(key, f"cannot hold the posture guests: {row.weakness}. Use another platform.")
+    elif row.weakness:
+        draft.warn(key, f"is weak: {row.weakness}. Whoever gets in has the agent's tools.")
 
 
 def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> None:
@@ -80,13 +94,27 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
         draft.set({name: {key: value for key, value in manners.items() if key != "enabled"}})
         draft.pin({name: admins}, reason)
 
-    variables = {PLATFORMS[name].allowed_users: ",".join(dict.fromkeys([*platform.owners, *platform.guests]))}
+    row = PLATFORMS[name]
+    variables = {row.allowed_users: ",".join(dict.fromkeys([*platform.owners, *platform.guests]))}
+    variables |= {variable: getattr(platform, setting) for setting, variable in row.settings.items()}
     if home := home_channel(name, platform):
-        variables[PLATFORMS[name].home_channel] = home
+        variables[row.home_channel] = home
     if isinstance(platform, Discord):
         # `free_response_channels` would answer without a mention too, but in no thread.
         behaviour = {"require_mention": platform.require_mention, "auto_thread": True}
         draft.pin({"discord": behaviour | {"allowed_channels": ",".join(platform.channels)}}, reason)
+    elif name == "email":  # it beats the variable
+        forged = "would let in anyone who forges an owner's address. Remove it."
+        draft.pin({"platforms": {name: {"extra": {"require_authenticated_sender": True}}}}, forged)
+    elif name == "whatsapp":
+        variables["WHATSAPP_ENABLED"] = "true"
+    elif name == "matrix":
+        unencrypted = "cannot work: encrypted rooms need python-olm, which has no build for Debian 13. Remove it."
+        draft.pin_variables({"MATRIX_E2EE_MODE": "off", "MATRIX_ENCRYPTION": "false"}, unencrypted)
+        draft.reserved_keys |= {("platforms", name, "extra", key): unencrypted for key in ("e2ee_mode", "encryption")}
+    if row.settings:  # Hermes would go to another server than the one whose token is proved
+        addresses = ("url", "http_url", "homeserver", "account")
+        draft.reserved_keys |= {("platforms", name, "extra", key): reason for key in addresses}
     draft.pin_variables(variables, reason)
 
 

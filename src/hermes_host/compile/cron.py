@@ -2,6 +2,7 @@
 
 import re
 
+from hermes_host.compile import models, toolsets
 from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
@@ -12,9 +13,10 @@ from hermes_host.declaration.work import CronJob
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Cron, Job
+from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Cron, Job, Plugin
+from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
 
-# Empty, so that the job follows the chain and its platform's tools, whatever the agent set on it.
+# Empty unless declared, so that the job follows the chain and its platform's tools, whatever the agent set on it.
 _UNSET = ("model", "provider", "base_url", "model_snapshot", "provider_snapshot", "enabled_toolsets", "workdir")
 _METERED = (
     "web_search",
@@ -25,10 +27,12 @@ _METERED = (
     "image_generate",
     "delegate_task",
 )
+_NUMERIC = r"-?\d+(:-?\d+)?"  # a chat, and perhaps a thread in it
 _TOOLSETS = {"web": "web_search", "search": "web_search", "extract": "web_extract", "vision": "vision_analyze"}
 
 
-def add(draft: Draft) -> Cron:
+def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]]:
+    """Also gives the models of the jobs that have their own."""
     declaration = draft.declaration
     jobs: dict[str, tuple[Key, CronJob]] = {
         name: (("hermes_cron", name), job) for name, job in declaration.cron.items()
@@ -40,7 +44,7 @@ def add(draft: Draft) -> Cron:
     if declaration.repos:
         jobs[PULL_JOB] = ("hermes_repos",), _built_in(PULL_JOB, "every 60m")
 
-    compiled, scripts = {}, {}
+    compiled, scripts, own_models = {}, {}, {}
     for name, (key, job) in jobs.items():
         if bool(job.script) == bool(job.prompt):
             draft.refuse(key, "needs either a script or a prompt.")
@@ -56,9 +60,14 @@ def add(draft: Draft) -> Cron:
             scripts[script] = job.script
         fields = {"prompt": job.prompt or "", "script": script, "no_agent": bool(script), "skills": job.skills}
         fields |= {"deliver": _target(draft, key, job.deliver), **dict.fromkeys(_UNSET)}
+        if job.toolsets is not None:
+            fields["enabled_toolsets"] = toolsets.of_a_job(draft, (*key, "toolsets"), job.toolsets, plugins)
+        if job.model:
+            own_models[name] = models.of_a_job(draft, (*key, "model"), job.model).as_entry()
+            fields |= own_models[name]
         compiled[name] = Job(schedule=job.schedule, paused=job.paused, fields=fields, caps=job.caps)
     _check_budget(draft)
-    return Cron(jobs=compiled, scripts=scripts)
+    return Cron(jobs=compiled, scripts=scripts, timezone=declaration.timezone or ""), own_models
 
 
 def _doubt_the_skill(draft: Draft, key: Key, skill: str) -> None:
@@ -110,10 +119,10 @@ def _file_name(draft: Draft, key: Key, name: str, job: CronJob) -> str | None:
     """Hermes goes by the ending alone: .sh is bash, and anything else Python."""
     if not job.script:
         return None
-    if job.skills or job.caps:
-        draft.refuse(
-            (*key, "skills" if job.skills else "caps"), "are for a prompt, and a script calls no model. Remove them."
-        )
+    given = {"skills": job.skills, "caps": job.caps, "toolsets": job.toolsets is not None, "model": job.model}
+    for setting in filter(given.get, given):
+        are, them = ("is", "it") if setting == "model" else ("are", "them")
+        draft.refuse((*key, setting), f"{are} for a prompt, and a script calls no model. Remove {them}.")
     first_line = job.script.partition("\n")[0]
     is_python = first_line.startswith("#!") and "python" in first_line
     if first_line.startswith("#!") and not is_python and "sh" not in first_line:
@@ -129,5 +138,9 @@ def _target(draft: Draft, key: Key, deliver: str | None) -> str:
         draft.refuse(
             (*key, "deliver") if deliver else key,
             "its failures would reach nobody. Deliver to a platform in hermes_chat that has a home_channel.",
+        )
+    elif chat and not re.fullmatch(_NUMERIC if name in ONLY_AS_DECLARED else PLATFORMS[name].channel.pattern, chat):
+        draft.refuse(
+            (*key, "deliver"), f"must be a platform, or PLATFORM:CHAT_ID. The id {PLATFORMS[name].channel.advice}"
         )
     return target

@@ -9,6 +9,7 @@ from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Code, Key, Problem, closest
 from hermesctl.base import tree
 from hermesctl.base.files import Data
+from hermesctl.contract.platforms import API, ONLY_AS_DECLARED
 
 
 @dataclass
@@ -22,6 +23,7 @@ class Draft:
     disabled_toolsets: dict[str, str] = field(default_factory=dict)
     skills: dict[str, str] = field(default_factory=dict)
     overrides: Data = field(default_factory=dict)  # what takes in a value from hermes_config, and then replaces it
+    needed_secrets: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)
     # Why hermes_config or hermes_env may not set a key, worded to follow the key in a message.
     reserved_keys: dict[tree.KeyPath, str] = field(default_factory=dict)
@@ -31,6 +33,16 @@ class Draft:
     def known(self) -> releases.Known:
         """The providers, toolsets and defaults of the declared release."""
         return releases.known_to(self.declaration.release)
+
+    @cached_property
+    def chats(self) -> list[str]:
+        """The chat platforms that the policy speaks of. Any other is left as hermes_env and hermes_config have it."""
+        return list(dict.fromkeys([*ONLY_AS_DECLARED, *self.declaration.chat.platforms()]))
+
+    @cached_property
+    def places(self) -> list[str]:
+        """Where the agent is given tools."""
+        return [*self.chats, *[API] * (self.declaration.api is not None), "cron", "cli"]
 
     def pin(self, settings: Data, reason: str) -> None:
         """Policy stands in both files, as Hermes ignores whichever of them is broken."""
@@ -56,7 +68,11 @@ class Draft:
     def need_secret(self, key: Key, *names: str) -> None:
         """Any one of the names will do."""
         declared = self.declaration.secrets
-        if not declared.keys() & set(names):
+        self.needed_secrets.update(names)
+        if not declared.keys() & set(names) and not names[0].isupper():  # only key_env and token_env can be so
+            advice = "names no secret in hermes_secrets. It takes the name, such as LAB_API_KEY, and not the key."
+            self.refuse(key, advice, Code.MISSING_SECRET)
+        elif not declared.keys() & set(names):
             near = closest(names[0], map(str.lower, declared), cutoff=0.9)
             hint = f" Is {near.upper()} there misspelt?" if near else ""
             self.refuse(

@@ -1,4 +1,4 @@
-"""The gateway's platforms, its firewall rules and the audit's timer."""
+"""The gateway's platforms and its firewall rules."""
 
 import re
 from collections.abc import Iterator
@@ -6,19 +6,26 @@ from contextlib import suppress
 from ipaddress import ip_network
 from urllib.parse import urlsplit
 
-from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
 from hermesctl.base import tree
 from hermesctl.contract.desired import Destination, Gateway, Watch
+from hermesctl.contract.platforms import API
 
 _PORTS = {"http": 80, "https": 443, "ssh": 22}
+_WITH_ADDRESSES = (
+    *("models", "chat", "mcp_servers", "config", "env", "brain", "repos", "opencode", "ssh", "plugins", "source"),
+)
 
 
-def add(draft: Draft) -> Gateway:
-    platforms = draft.declaration.chat.platforms()
-    told = [name for name, platform in platforms.items() if home_channel(name, platform)]
-    watch = Watch(daily_probe=draft.declaration.audit.daily_probe, platforms=told)
-    return Gateway(platforms=list(platforms), egress=_egress(draft), watch=watch)
+def add(draft: Draft, watch: Watch) -> Gateway:
+    declaration = draft.declaration
+    return Gateway(
+        platforms=[*declaration.chat.platforms(), *[API] * (declaration.api is not None)],
+        egress=_egress(draft),
+        watch=watch,
+        dashboard=declaration.dashboard is not None,
+        writable_paths=declaration.writable_paths,
+    )
 
 
 def _egress(draft: Draft) -> list[Destination] | None:
@@ -46,7 +53,7 @@ def _named(draft: Draft) -> Iterator[tuple[str, int | None]]:
     declaration = draft.declaration
     yield from ((each.host, each.port) for each in declaration.ssh.hosts.values())
     settings = declaration.model_dump(
-        include={"models", "mcp_servers", "config", "env", "brain", "repos", "opencode", "ssh", "plugins", "source"},
+        include={*_WITH_ADDRESSES},
         exclude_defaults=True,
     )
     for key, text in tree.strings(settings):

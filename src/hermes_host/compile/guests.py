@@ -1,9 +1,10 @@
 """The guests posture, beyond toolsets and admins: the other ways from a message to the host."""
 
 import posixpath
+import re
 from pathlib import PurePosixPath
 
-from hermes_host.compile import models
+from hermes_host.compile import backup, models
 from hermes_host.compile.draft import Draft
 from hermesctl.base import tree
 from hermesctl.contract import layout, postures, providers, reach, ways_in
@@ -52,7 +53,7 @@ def _pin_variables(draft: Draft, pinned: dict[str, str], reason: str) -> None:
 def _keep_other_platforms_off(draft: Draft) -> None:
     config = draft.declaration.config
     for name, switches in ways_in.SWITCHES.items():
-        if _is_fenced_by_hand(draft, name):
+        if name in draft.chats or _is_fenced_by_hand(draft, name):
             continue
         reason = f"is pinned by the guests posture, as it turns on {name}, where its limits do not hold. Remove it."
         _pin_variables(draft, dict.fromkeys(switches, ""), reason)
@@ -60,7 +61,7 @@ def _keep_other_platforms_off(draft: Draft) -> None:
         keys = ((*at, name, "enabled") for at in ((), ("gateway",), ("gateway", "platforms")))
         draft.reserved_keys |= {key: reason for key in keys if tree.get(config, key, None)}
     for key, _ in tree.leaves(config):
-        if key[0] == "platforms" and not PLATFORMS.keys() & key[1:2]:
+        if key[0] == "platforms" and not set(draft.chats) & set(key[1:2]):
             draft.reserved_keys.setdefault(key, _PINNED)
 
 
@@ -81,7 +82,7 @@ def _is_fenced_by_hand(draft: Draft, name: str) -> bool:
 def _warn_of_lab_credentials(draft: Draft) -> None:
     declaration = draft.declaration
     harmless = {
-        *(row.token for row in PLATFORMS.values()),
+        *(each for name in draft.chats for each in (*PLATFORMS[name].secrets, *PLATFORMS[name].needs)),
         *(f"{name}_API_KEY" for name in _WEB_KEYS),
         *(
             key
@@ -89,7 +90,9 @@ def _warn_of_lab_credentials(draft: Draft) -> None:
             for key in providers.BUILT_IN.get(entry.provider, providers.Provider()).keys
         ),
         *(entry.key_env for entry in declaration.models),
+        *re.findall(r"\$\{(\w+)\}", declaration.alerts.model_dump_json()),  # root's, or there is a warning of its own
     }
+    harmless |= set(backup.secret_names(declaration))
     held = [name for name in declaration.secrets if name not in harmless] + (
         ["hermes_ssh.hosts"] if declaration.ssh.hosts else []
     )

@@ -9,7 +9,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Mcp, NpmPackage
 
-_STDIO_ONLY, _HTTP_ONLY = {"command", "args", "env"}, {"url", "headers", "transport"}
+_STDIO_ONLY, _HTTP_ONLY = {"command", "args", "env"}, {"url", "headers", "transport", "auth", "oauth"}
 
 
 def add(draft: Draft) -> Mcp:
@@ -35,7 +35,8 @@ def add(draft: Draft) -> Mcp:
 
 def _code_tools(draft: Draft, name: str, preset: pins.Preset) -> Data:
     """They would get round approvals, the sandbox and a toolset that is off, so they have to be asked for by name."""
-    declaration, chosen = draft.declaration, draft.declaration.mcp_servers[name].tools
+    declaration = draft.declaration
+    chosen = declaration.mcp_servers[name].tools.model_dump(exclude_defaults=True)
     is_contained = not declaration.code_on_host or declaration.sandbox or declaration.swamp
     if chosen.get("include"):  # with it, Hermes does not read `exclude`
         for tool in preset.runs_code:

@@ -4,6 +4,7 @@ from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Model
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Code, Key, suggest
+from hermes_host.declaration.work import JobModel
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import providers
@@ -36,11 +37,32 @@ def add(draft: Draft) -> list[Route]:
                 f"repeats {route}, and Hermes would skip it. Remove it or, if it is another endpoint, "
                 "give each a provider name of its own.",
             )
-        for known in draft.declaration.broken_models:
-            if route.is_named(known.model, proper_name(draft, known.provider)):
-                draft.refuse(key, f"is in hermes_broken_models ({known.reason}). Remove it here or there.")
+        _refuse_if_broken(draft, key, route)
         routes.append(route)
     return routes
+
+
+def of_a_job(draft: Draft, key: Key, own: JobModel) -> Route:
+    """A job in Hermes' store has a place for an address, and none for a key."""
+    entry = Model(provider=proper_name(draft, own.provider), model=own.model)
+    namesakes = [each for each in entries(draft) if each.provider == entry.provider]
+    addresses = {each.base_url for each in namesakes}
+    if entry.provider in draft.known.providers:
+        route = _built_in(draft, key, entry.model_copy(update={"base_url": namesakes[0].base_url} if namesakes else {}))
+    elif entry.provider != "custom":
+        route = _named(draft, key, entry)
+    else:
+        route = Route("custom", entry.model, _endpoint(namesakes[0]) if namesakes else {})
+        if len(addresses) != 1 or route.endpoint.keys() != {"base_url"}:
+            draft.refuse((*key, "provider"), "cannot be custom here. Give the endpoint a name in hermes_models.")
+    _refuse_if_broken(draft, key, route)
+    return route
+
+
+def _refuse_if_broken(draft: Draft, key: Key, route: Route) -> None:
+    for known in draft.declaration.broken_models:
+        if route.is_named(known.model, proper_name(draft, known.provider)):
+            draft.refuse(key, f"is in hermes_broken_models ({known.reason}). Remove it here or there.")
 
 
 def entries(draft: Draft) -> list[Model]:

@@ -1,7 +1,6 @@
 """Plugins. Once enabled, a plugin's tools are on every platform that does not list them as known."""
 
 from hermes_host.compile.draft import Draft
-from hermes_host.declaration.extensions import PLACES
 from hermesctl.base import tree
 from hermesctl.contract.desired import OWN_PLUGIN, Plugin
 from hermesctl.contract.platforms import PLATFORMS
@@ -12,7 +11,7 @@ def add(draft: Draft) -> dict[str, Plugin]:
     declaration, is_shared = draft.declaration, draft.declaration.posture == "guests"
     plugins = {}
     for name, plugin in (declaration.plugins | draft.plugins).items():
-        usual = ["cli"] if is_shared else [*PLATFORMS, "cli"]
+        usual = ["cli"] if is_shared else [*draft.chats, "cli"]
         platforms = usual if plugin.platforms is None else list(plugin.platforms)
         if is_shared and PLATFORMS.keys() & set(platforms):
             draft.refuse(
@@ -28,7 +27,10 @@ def add(draft: Draft) -> dict[str, Plugin]:
             platforms=platforms,
         )
 
-    enabled = [*plugins, *([OWN_PLUGIN] if any(job.caps for job in declaration.cron.values()) else [])]
+    has_caps = declaration.spend.caps() or any(job.caps for job in declaration.cron.values())
+    if declaration.spend.caps():  # or a chat whose summary is refused would lose its middle
+        draft.set({"compression": {"abort_on_summary_failure": True}})
+    enabled = [*plugins, *([OWN_PLUGIN] if has_caps else [])]
     if enabled or is_shared:
         bundled = [] if is_shared else tree.get(declaration.config, ("plugins", "enabled"), [])
         bundled = bundled if isinstance(bundled, list) else [bundled]
@@ -37,7 +39,7 @@ def add(draft: Draft) -> dict[str, Plugin]:
         )
         if not is_shared:
             del draft.reserved_keys["plugins", "enabled"]  # it may name plugins that come with Hermes
-    for place in PLACES:
+    for place in draft.places:
         if hidden := [name for each in plugins.values() if place not in each.platforms for name in each.toolsets]:
             draft.pin({"known_plugin_toolsets": {place: hidden}}, "comes from hermes_plugins. Set it there.")
     return plugins

@@ -7,29 +7,29 @@ from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.problems import Key, suggest
 from hermesctl.base import tree
-from hermesctl.contract import chain, features, providers, reading, withheld
+from hermesctl.contract import chain, providers, reading, withheld
 from hermesctl.contract.desired import Plugin
 
 
-def add(draft: Draft, plugins: dict[str, Plugin]) -> None:
+def add(draft: Draft, plugins: dict[str, Plugin], without: set[str]) -> None:
+    """`without` names the secrets that Hermes does not get."""
     declaration = draft.declaration
-    names = [*filter(draft.env.get, draft.env), *declaration.secrets]
+    names = [*filter(draft.env.get, draft.env), *(name for name in declaration.secrets if name not in without)]
     of_plugins = [name for each in plugins.values() for name in each.toolsets]
     known = replace(draft.known.vocabulary, toolsets=[*draft.known.vocabulary.toolsets, *of_plugins])
     refused = [each.key for each in draft.problems if not each.is_warning]
     for remark in reading.remarks(draft.home, names, known, for_guests=declaration.posture == "guests"):
-        key = _as_written(draft, remark.key)
+        key = as_written(draft, remark.key)
         if remark.key[0] == "platform_toolsets" and tree.get(draft.managed, remark.key, None):
             continue  # it comes from hermes_toolsets, which has been checked by its own names
         if not any(key[: len(other)] == other or other[: len(key)] == key for other in refused):
             (draft.refuse if remark.fails else draft.warn)(key, remark.after_the_key)
     _check_the_time_zone(draft)
     _check_side_routes(draft, names)
-    _check_packages(draft, names)
     _check_withheld_secrets(draft, [name for name in names if name in known.withheld])
 
 
-def _as_written(draft: Draft, key: tree.KeyPath) -> Key:
+def as_written(draft: Draft, key: tree.KeyPath) -> Key:
     declaration = draft.declaration
     if key[0] == "mcp_servers":
         return ("hermes_mcp_servers", *key[1:])
@@ -69,13 +69,6 @@ def _check_side_routes(draft: Draft, names: list[str]) -> None:
         if not set(wanted) & set(names):
             message = f"cannot work without the secret {' or '.join(wanted)}. Add it to hermes_secrets."
             draft.warn(("hermes_config", *key), message)
-
-
-def _check_packages(draft: Draft, names: list[str]) -> None:
-    used = [entry.provider for entry in models.entries(draft)]
-    for key, feature in features.chosen(draft.home, used, names):
-        if feature in draft.known.vocabulary.lacks:
-            draft.warn(_as_written(draft, key), features.cannot_work(feature))
 
 
 def _check_withheld_secrets(draft: Draft, held: list[str]) -> None:

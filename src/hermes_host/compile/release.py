@@ -35,7 +35,7 @@ def _add_session_header(draft: Draft) -> None:
     """OpenCode Go requires it, and 0.19.0 sends none. Other providers see it too, so it is no secret."""
     for index, entry in enumerate(models.entries(draft)):
         if entry.provider == "opencode-go":
-            session = f"hermes-host-{files.digest(draft.declaration.chat.model_dump())[:8]}"
+            session = f"hermes-host-{files.digest(draft.declaration.chat.model_dump(include=set(draft.chats)))[:8]}"
             draft.set({"model": {"default_headers": {"x-opencode-session": session}}})
             if entry.model.startswith(_ON_MESSAGES):
                 message = (

@@ -2,7 +2,7 @@
 
 from hermes_host.compile import texts
 from hermes_host.compile.draft import Draft
-from hermes_host.declaration.extensions import PLACES, Plugin
+from hermes_host.declaration.extensions import Plugin
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Swamp
 
@@ -33,7 +33,7 @@ def add(draft: Draft) -> Swamp | None:
         commit=swamp.plugin_commit,
         folder=_NAME,
         toolsets=["swamp_first"],
-        platforms=list(PLACES),
+        platforms=draft.places,
     )
     draft.disabled_toolsets |= dict.fromkeys(_OFF, "is off under hermes_swamp")
     draft.skills["research"] = texts.read("research.md")

@@ -1,13 +1,20 @@
 """Which tools are on, and the pins of those that do not come from Debian."""
 
+import re
+
 from hermes_host.compile import texts
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
+from hermes_host.declaration.pins import releases
 from hermes_host.declaration.types import ArchivePin
 from hermesctl.base.files import Data
-from hermesctl.contract.desired import Archive, Download, NpmPackage, OpenCode, Sandbox, Toolchain
+from hermesctl.contract import own_packages
+from hermesctl.contract.desired import Archive, Download, NpmPackage, OpenCode, OwnPackages, Sandbox, Toolchain
 
 _MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+_BROWSERS = re.compile(
+    "browser|chrome|chromium|firefox|camou?fox|playwright|puppeteer|selenium|crawl4ai", re.IGNORECASE
+)
 
 
 def add(draft: Draft, sandbox: Sandbox | None) -> Toolchain:
@@ -29,7 +36,49 @@ def add(draft: Draft, sandbox: Sandbox | None) -> Toolchain:
     if opencode := _opencode(draft):
         on.append("opencode")
         npm["opencode"] = NpmPackage(files=pins.npm_files("opencode"), entry=pins.OPENCODE)
-    return Toolchain(tools=on, packages=tools.packages, archives=archives, npm=npm, opencode=opencode, sandbox=sandbox)
+    own, zone = _own_packages(draft), _time_zone(draft)
+    on += ["node"] * bool(own.npm and "node" not in on) + ["timezone"] * bool(zone)
+    return Toolchain(
+        tools=on,
+        packages=tools.packages,
+        archives=archives,
+        npm=npm,
+        opencode=opencode,
+        sandbox=sandbox,
+        own=own,
+        timezone=zone,
+    )
+
+
+def has_a_browser(draft: Draft, tools: Toolchain) -> bool:
+    """A browser's own sandbox needs a looser unit. One that the owner brings is known by its name."""
+    servers = draft.declaration.mcp_servers.items()
+    commands = [word for name, each in servers if not each.url for word in (name, each.command or "", *each.args)]
+    return any(map(_BROWSERS.search, [*tools.tools, *tools.packages, *tools.own.pip, *tools.own.npm, *commands]))
+
+
+def _own_packages(draft: Draft) -> OwnPackages:
+    declaration = draft.declaration
+    own = OwnPackages(pip=sorted(declaration.tools.pip), npm=sorted(declaration.tools.npm))
+    for kind, listed in (("pip", own.pip), ("npm", own.npm)):
+        names = [own_packages.name_of(kind, each) for each in listed]
+        for name in sorted({name for name in names if names.count(name) > 1}):
+            draft.refuse(("hermes_tools", kind), f"lists {name} twice. Keep one.")
+        if listed and declaration.sandbox:
+            draft.warn(("hermes_tools", kind), "is not seen inside hermes_sandbox. Put the packages into its image.")
+    if own.pip and declaration.release and releases.has_an_installer(declaration.release):
+        message = "is not seen by execute_code and Python cron scripts on this release, which brings its own Python."
+        draft.warn(("hermes_tools", "pip"), f"{message} Have them run `python3`.")
+    return own
+
+
+def _time_zone(draft: Draft) -> str:
+    if zone := draft.declaration.timezone:
+        reason = "comes from hermes_timezone. Set it there."
+        draft.pin({"timezone": zone}, reason)
+        draft.pin_variables({"HERMES_TIMEZONE": zone}, reason)  # which would beat the setting
+        draft.reserved_variables["TZ"] = reason
+    return zone or ""
 
 
 def _opencode(draft: Draft) -> OpenCode | None:

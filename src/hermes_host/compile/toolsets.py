@@ -1,14 +1,14 @@
 """Exact toolsets. To Hermes a list is only a start: it adds MCP servers, plugins and, at a migration, more."""
 
-from hermes_host.compile import swamp
+from hermes_host.compile import doors, swamp
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
-from hermes_host.declaration.problems import suggest
+from hermes_host.declaration.problems import Key, suggest
 from hermesctl.base import tree
 from hermesctl.contract import postures
 from hermesctl.contract.desired import Plugin
-from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.platforms import API
 
 
 def _general_first(toolsets: dict[str, list[str]]) -> list[tuple[str, list[str]]]:
@@ -22,10 +22,15 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
     is_shared, servers = declaration.posture == "guests", declaration.mcp_servers
     oldest = releases.known_to(pins.PYPI_RELEASE)
     if is_shared:
-        lists = {name: list(postures.GUEST_TOOLSETS) for name in PLATFORMS}
+        lists = {name: list(postures.GUEST_TOOLSETS) for name in draft.chats}
     elif declaration.swamp:
-        lists = {name: list(swamp.TOOLSETS) for name in (*PLATFORMS, "cron")}
+        lists = {name: list(swamp.TOOLSETS) for name in (*draft.chats, "cron")}
+    if API in draft.places:
+        lists[API] = [name for name in doors.API_TOOLSETS if name not in draft.disabled_toolsets]
     for place, names in _general_first(declaration.toolsets):
+        if place not in ("chat", *draft.places):
+            setting = "hermes_api" if place == API else "hermes_chat"
+            draft.refuse(("hermes_toolsets", place), f"is for a platform that {setting} does not declare. Remove it.")
         allowed = postures.GUEST_TOOLSETS if is_shared and place != "cron" else (*draft.known.toolsets, *servers)
         gone = set() if is_shared and place != "cron" else set(oldest.toolsets) & set(names) - set(allowed)
         for name in sorted(gone):
@@ -40,7 +45,7 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
         for name in filter(draft.disabled_toolsets.get, names):
             draft.refuse(("hermes_toolsets", place), f"{name} {draft.disabled_toolsets[name]}. Remove it.")
         kept = [name for name in names if name not in draft.disabled_toolsets]
-        lists |= dict.fromkeys(PLATFORMS if place == "chat" else [place], kept)
+        lists |= dict.fromkeys(draft.chats if place == "chat" else [place], kept)
     for platform, names in lists.items():
         lists[platform] = [
             *names,
@@ -67,3 +72,19 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
         if key[0] == "platform_toolsets" and not isinstance(value, list | None):
             draft.refuse(("hermes_config", *key), "must be a list, or Hermes gives every tool. Use hermes_toolsets.")
     return lists
+
+
+def of_a_job(draft: Draft, key: Key, names: list[str], plugins: dict[str, Plugin]) -> list[str]:
+    servers = draft.declaration.mcp_servers
+    may_schedule = tree.get(draft.declaration.config, ("cron", "allow_agent_scheduling"), False)
+    allowed = (*draft.known.toolsets, *servers, *(name for each in plugins.values() for name in each.toolsets))
+    for name in names:
+        if name not in allowed:
+            draft.refuse(
+                key, f"{name} is no toolset of this release, and no declared MCP server. {suggest(name, allowed)}"
+            )
+        elif name == "clarify" or (name == "cronjob" and not may_schedule):
+            draft.refuse(key, f"{name} is one that Hermes keeps from cron jobs. Remove it.")
+        elif name in draft.disabled_toolsets:
+            draft.refuse(key, f"{name} {draft.disabled_toolsets[name] or 'is off by hermes_code_on_host'}. Remove it.")
+    return names if servers.keys() & set(names) else [*names, "no_mcp"]

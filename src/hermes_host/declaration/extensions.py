@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from hermes_host.declaration import pins
 from hermes_host.declaration.types import ArchivePin, BareOff, Commit, GitUrl, Name, OneOrMore, Section, Text, matching
-from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.platforms import API, PLATFORMS
 
-PLACES = (*PLATFORMS, "cron", "cli")
 if TYPE_CHECKING:  # mypy cannot read a Literal that is computed
     Place = str
 else:
-    Place = Literal[PLACES]
+    Place = Literal[*PLATFORMS, API, "cron", "cli"]
 
 
 class Plugin(Section):
@@ -25,8 +24,8 @@ class Plugin(Section):
     toolsets: Annotated[list[Name], OneOrMore] | None = None
     """The toolsets that it registers. The default is its name. If that is wrong, the run says what to write."""
     platforms: Annotated[list[Place], OneOrMore] | None = None
-    """Where its tools are offered: a chat platform, `cron` or `cli`. The default is the CLI and, except under
-    `guests`, chat. Its hooks run everywhere."""
+    """Where its tools are offered: a chat platform, `api_server`, `cron` or `cli`. The default is the CLI and,
+    except under `guests`, chat. Its hooks run everywhere."""
 
 
 class Swamp(Section):

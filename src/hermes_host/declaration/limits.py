@@ -1,10 +1,18 @@
 """Settings for what the agent may not do, and for the audit."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from hermes_host.declaration.types import OneOrMore, Section, matching
+
+
+def _has_a_possible_port(destination: str) -> str:
+    if (found := re.fullmatch(r"[^:]+:(\d+)", destination)) and not 0 < int(found[1]) < 65536:
+        raise ValueError("has a port that is not from 1 to 65535.")
+    return destination
+
 
 _Destination = Annotated[
     str,
@@ -12,6 +20,7 @@ _Destination = Annotated[
         r"[\w.-]+(/\d\d?)?(:\d{1,5})?|[0-9a-f:]+(/\d{1,3})?",
         "must be a host, address or network, with an optional :PORT.",
     ),
+    AfterValidator(_has_a_possible_port),
 ]
 _NamePattern = Annotated[str, matching(r"[\w*]+", "must be the name of a variable, with * for any part.")]
 
@@ -27,12 +36,12 @@ class Egress(Section):
 
 
 class Audit(Section):
-    """The host's own audit, which tells the home channels when a failure appears or clears."""
+    """The host's own audit. A failure that appears or clears is [told like any other problem](alerts.md)."""
 
     minutes: Annotated[int, Field(ge=1)] = 15
     """The time between two audits."""
     daily_probe: bool = False
-    """Also probe the model chain once a day."""
+    """Also probe the model chain once a day, and once an hour while an entry fails."""
     forbidden_secrets: Annotated[list[_NamePattern], OneOrMore] = []
     """Variables that this host must not hold, such as `WORDPRESS_*`."""
     soul_max_chars: Annotated[int, Field(ge=1)] | None = None

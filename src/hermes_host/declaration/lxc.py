@@ -81,7 +81,7 @@ class Lxc(Section):
     swap: Annotated[int, _number(0, 4_194_304, "a number of MiB")] = 512
     """MiB."""
     disk: Annotated[int, _number(4, 4000, "a number of GiB")] = 20
-    """GiB. It can grow, and never shrink."""
+    """GiB. It can grow while the container runs, and never shrink."""
     storage: Annotated[str, _NAME] = "local-lvm"
     """The storage for the disk. It cannot be changed by an edit."""
     bridge: Annotated[str, _NAME] = "vmbr0"
@@ -131,7 +131,7 @@ class Lxc(Section):
     ssh_from: Annotated[
         list[str], Rule("list", "must be a list of addresses or networks.", f"{_ADDRESS}({_PREFIX})?")
     ] = []
-    """Addresses from which that firewall lets SSH in."""
+    """Addresses from which that firewall lets in SSH, the metrics and an API that listens for the network."""
     backup_storage: Annotated[str | None, _NAME] = None
     """Add a backup job to this storage. Leave it out if a job of yours covers all guests."""
     backup_schedule: Annotated[
@@ -157,6 +157,8 @@ class Lxc(Section):
                 raise ValueError("needs an ip and a gateway that are two hosts of one network. Check both.")
         if self.ssh_from and not self.firewall:
             raise ValueError("has ssh_from, which does nothing without `firewall: true`.")
+        if any((source := IPv4Interface(each)).ip != source.network.network_address for each in self.ssh_from):
+            raise ValueError("has an address with a prefix in ssh_from. Write 192.0.2.9, or 192.0.2.0/24.")
         return self
 
     @property

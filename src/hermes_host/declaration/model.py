@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from hermes_host.declaration import pins
+from hermes_host.declaration.backup import Backup
+from hermes_host.declaration.chat import Api, Chat, Dashboard
+from hermes_host.declaration.equipment import NpmPackage, PipPackage, TimeZone, WritablePath
 from hermes_host.declaration.extensions import Plugin, Swamp
 from hermes_host.declaration.limits import Audit, Egress
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.types import (
     ArchivePin,
     Branch,
-    ChannelId,
     Commit,
     GitUrl,
     Line,
@@ -24,18 +26,18 @@ from hermes_host.declaration.types import (
     Section,
     Text,
     Url,
-    UserId,
     Variable,
     Word,
 )
+from hermes_host.declaration.watching import Alerts, Price, Spend
 from hermes_host.declaration.work import Brain, CronJob, OpenCode, Repo, Skill, Ssh
-from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.platforms import API, PLATFORMS
 
 PREFIX = "hermes_"
 if TYPE_CHECKING:  # mypy cannot read a Literal that is computed
     ToolsetPlace = str
 else:
-    ToolsetPlace = Literal["chat", *PLATFORMS, "cron"]
+    ToolsetPlace = Literal["chat", *PLATFORMS, API, "cron"]
 
 
 class Model(Section):
@@ -51,6 +53,7 @@ class Model(Section):
     """The name in `hermes_secrets` that holds the endpoint's key."""
     api_mode: Literal["chat_completions", "codex_responses", "anthropic_messages"] | None = None
     """The endpoint's wire format, if it is not chat completions."""
+    price: Price | None = None
 
 
 class BrokenModel(Section):
@@ -66,43 +69,17 @@ class BrokenModel(Section):
     """The default is the day that the host first saw the entry."""
 
 
-class Platform(Section):
-    owners: Annotated[list[UserId], OneOrMore, Field(min_length=1)]
-    """The user ids that may talk to the agent and administer it. Everyone else is ignored."""
-    guests: Annotated[list[UserId], OneOrMore] = []
-    """Further user ids that may talk to it, under the posture `guests` only."""
-    home_channel: ChannelId | None = None
-    """Where notices and scheduled results go. On Telegram the default is the first owner's direct chat."""
+class McpTools(Section):
+    """Offer only some of an MCP server's tools."""
 
-
-class Telegram(Platform):
-    """A Telegram bot. It needs the secret `TELEGRAM_BOT_TOKEN`."""
-
-
-class Discord(Platform):
-    """A Discord bot, which opens a thread for each top-level message. It needs the secret `DISCORD_BOT_TOKEN`."""
-
-    channels: Annotated[list[ChannelId], OneOrMore] = []
-    """Answer only in these channels. Empty means all that the bot can see."""
-    require_mention: bool = False
-    """Answer in a channel only when mentioned."""
-
-
-class Chat(Section):
-    """Chat platforms."""
-
-    # One field for each row of PLATFORMS.
-    discord: Discord | None = None
-    telegram: Telegram | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_default(cls, data: Any) -> Any:
-        """A platform that is named is meant to be on, so a blank one lacks its owners."""
-        return {name: value or {} for name, value in data.items()} if isinstance(data, dict) else data or {}
-
-    def platforms(self) -> dict[str, Platform]:
-        return {name: platform for name, platform in self if platform is not None}
+    include: list[Word] | None = None
+    """Only these."""
+    exclude: list[Word] | None = None
+    """All but these."""
+    resources: bool = True
+    """With `false`, Hermes adds no tools to list and read the server's resources."""
+    prompts: bool = True
+    """With `false`, Hermes adds none for the server's prompts."""
 
 
 class McpServer(Section):
@@ -123,8 +100,11 @@ class McpServer(Section):
     """Its request headers. Write a secret as `${NAME}`."""
     transport: Literal["http", "sse"] | None = None
     """`sse` for an HTTP server that speaks the older protocol."""
-    tools: dict[Literal["include", "exclude"], list[Word]] = {}
-    """Offer only some of its tools."""
+    auth: Literal["oauth"] | None = None
+    """For an HTTP server with a login. Log in on the host with `hermes mcp login NAME`."""
+    oauth: dict[Word, JsonValue] = {}
+    """Hermes' settings for that login, such as `scope`. Write a secret as `${NAME}`."""
+    tools: McpTools = McpTools()
     timeout: Annotated[int, Field(gt=0)] | None = None
     """Seconds that one call may take."""
     connect_timeout: Annotated[int, Field(gt=0)] | None = None
@@ -146,7 +126,7 @@ class Tools(Section):
     ripgrep: bool = True
     """`rg`, which Hermes searches files with."""
     ffmpeg: bool = True
-    """For converting audio and video. Speech to text also needs a provider, as no local one is installed."""
+    """For converting audio and video. Voice messages also need [speech to text](equipment.md#voice-messages)."""
     jq: bool = True
     """`jq`."""
     fd: bool = True
@@ -163,6 +143,12 @@ class Tools(Section):
     """Fetch vendors' archives from `MIRROR/FILE_NAME`. The checksums still apply."""
     packages: list[Package] = []
     """Further Debian packages."""
+    pip: Annotated[list[PipPackage], OneOrMore] = []
+    """[Python packages](equipment.md#python-and-npm-packages), as `NAME` or `NAME==VERSION`."""
+    npm: Annotated[list[NpmPackage], OneOrMore] = []
+    """npm packages, as `NAME` or `NAME@VERSION`."""
+    security_updates: bool = False
+    """Install Debian's updates each day, with unattended-upgrades."""
 
 
 class Source(Section):
@@ -199,8 +185,8 @@ class Declaration(Section):
     """`personal` asks before a dangerous command. `autonomous` never asks, in cron jobs neither. `guests` is safe to
     share."""
     toolsets: dict[ToolsetPlace, Annotated[list[Word], OneOrMore]] = {}
-    """The exact toolsets of a platform; `chat` stands for all chat platforms. An MCP server counts only if named.
-    Under `guests` a chat platform's list can only be narrowed."""
+    """The exact toolsets of a platform; `chat` stands for all chat platforms, and `api_server` is the API. An MCP
+    server counts only if named. Under `guests` a chat platform's list can only be narrowed."""
     models: Annotated[list[Model], Field(min_length=1)]
     """The primary model, then the fallbacks in order."""
     probe: Annotated[bool, BeforeValidator(_from_the_command_line)] = True
@@ -209,10 +195,16 @@ class Declaration(Section):
     """Models that are known not to work for you."""
     chat: Chat = Chat()
     """Where people talk to the agent."""
+    api: Annotated[Api | None, OnOrOff] = None
+    dashboard: Annotated[Dashboard | None, OnOrOff] = None
     mcp_servers: dict[Name, McpServer] = {}
     """MCP servers, by name."""
     tools: Tools = Tools()
     """The agent's toolchain."""
+    writable_paths: Annotated[list[WritablePath], OneOrMore] = []
+    """Folders outside its home, such as mounts, that [the agent may write to](equipment.md#a-folder-to-write-to)."""
+    timezone: TimeZone | None = None
+    """The time zone of the host and of Hermes, such as `Europe/Oslo`."""
     brain: Brain | None = None
     repos: dict[Name, Repo] = {}
     """Other clones, by name."""
@@ -233,6 +225,9 @@ class Declaration(Section):
     """By tool, the most calls in a month that all prompt jobs' caps and schedules may add up to."""
     egress: Egress = Egress()
     audit: Audit = Audit()
+    alerts: Alerts = Alerts()
+    spend: Spend = Spend()
+    backup: Backup | None = None
     config: dict[str, JsonValue] = {}
     """Any other setting of Hermes' config.yaml. A key that the posture pins is refused."""
     env: dict[Variable, Text] = {}

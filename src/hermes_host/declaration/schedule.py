@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache
@@ -21,7 +22,9 @@ def normalised(written: str) -> str:
         return f"every {int(found[1]) * _MINUTES[found[2] or found[3] or found[4]]}m"
     if len(text.split()) != len(_FIELDS) or text.startswith("every"):
         raise ValueError('must be like `every 30m`, or five cron fields such as "0 7 * * 1-5".')
-    if not runs_per_month(text):
+    for part, field in zip(text.split(), _FIELDS, strict=True):
+        _check(part, *field)
+    if not any(_days(text.split(maxsplit=2)[2])):
         raise ValueError("names a day that never comes.")
     return text
 
@@ -31,27 +34,27 @@ def runs_per_month(schedule: str) -> int:
     """In the busiest month, by the library and version that Hermes uses."""
     if schedule.startswith("every "):
         return -(-31 * 1440 // int(schedule[6:-1]))
-    minutes, hours, *days = schedule.split()
-    for text, field in zip(schedule.split(), _FIELDS, strict=True):
-        _check(text, *field)
-    in_a_day = _runs(f"{minutes} {hours} * * *", until=_START + timedelta(days=1))
-    return len(in_a_day) * _most_days(" ".join(days))
+    minutes, hours, days = schedule.split(maxsplit=2)
+    in_a_day = list(_runs(f"{minutes} {hours} * * *", until=_START + timedelta(days=1)))
+    return len(in_a_day) * _most_days(days)
 
 
 @cache
 def _most_days(fields: str) -> int:
-    days = _runs(f"0 0 {fields}", until=_START + timedelta(days=4 * 365))
-    return max(Counter((day.year, day.month) for day in days).values(), default=0)
+    return max(Counter((day.year, day.month) for day in _days(fields)).values())
 
 
-def _runs(expression: str, until: datetime) -> list[datetime]:
+def _days(fields: str) -> Iterator[datetime]:
+    return _runs(f"0 0 {fields}", until=_START + timedelta(days=4 * 365))
+
+
+def _runs(expression: str, until: datetime) -> Iterator[datetime]:
     from croniter import CroniterBadDateError, croniter  # slow to import, and most commands meet no such schedule
 
-    times, found = croniter(expression, _START - timedelta(seconds=1), max_years_between_matches=4), []
+    times = croniter(expression, _START - timedelta(seconds=1), max_years_between_matches=4)
     with suppress(CroniterBadDateError):
         while (moment := times.get_next(datetime)) < until:
-            found.append(moment)
-    return found
+            yield moment
 
 
 def _check(text: str, name: str, least: int, most: int) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
 
@@ -34,6 +35,18 @@ def matching(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _has_a_sound_address(url: str) -> str:
+    """Its host and its port. Whatever else is wrong with a URL shows when it is called."""
+    try:
+        if "://" in url and "${" not in url.split("/")[2]:
+            _ = urlsplit(url).port
+    except ValueError:
+        raise ValueError(
+            "has a broken host or port. An IPv6 address stands in [ ], and a port is below 65536."
+        ) from None
+    return url
+
+
 def _whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
@@ -47,15 +60,15 @@ Text = Annotated[str, BeforeValidator(_whole_number_as_text), WithJsonSchema({"t
 OneOrMore = BeforeValidator(_one_as_list)
 OnOrOff = BeforeValidator(lambda value: {} if value is True else None if value is False else value)
 
-UserId = Annotated[Text, matching(r"[1-9][0-9]{0,19}", "must be one numeric user id, not a name or a wildcard.")]
-ChannelId = Annotated[Text, matching(r"-?[1-9][0-9]{0,19}", "must be a numeric channel id, not a name.")]
 Name = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "may hold only letters, digits, - and _.")]
 Variable = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_]{0,127}", "must be the name of a variable, such as LAB_API_KEY.")
 ]
 Word = Annotated[str, matching(r"[^\s\x00-\x1f]{1,200}", "must be one word, without spaces.")]
 Url = Annotated[
-    str, matching(r"(https?://[^\s/]+|\$\{\w+\})\S*", "must be a URL that starts with http:// or https://.")
+    str,
+    matching(r"(https?://[^\s/]+|\$\{\w+\})\S*", "must be a URL that starts with http:// or https://."),
+    AfterValidator(_has_a_sound_address),
 ]
 Sha256 = Annotated[str, matching(r"[0-9a-f]{64}", "must be 64 hexadecimal digits, in lower case.")]
 Package = Annotated[str, matching(r"[a-z0-9][a-z0-9+.-]*[a-z0-9+]", "must be the name of a Debian package.")]
@@ -72,6 +85,7 @@ GitUrl = Annotated[
         r"((ssh|https?|file)://|\w[\w.@-]*:(?!:)|/)[^\s\x00-\x1f]+",
         "must be a git URL, such as ssh://git@HOST/me/repo.git.",
     ),
+    AfterValidator(_has_a_sound_address),
 ]
 Branch = Annotated[Text, matching(r"\w[\w./-]*", "must be the name of a branch.")]
 Commit = Annotated[

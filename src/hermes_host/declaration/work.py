@@ -67,6 +67,15 @@ class Skill(Section):
     """The instructions, in Markdown."""
 
 
+class JobModel(Section):
+    """A model for this job alone. A converge proves it as it does the primary."""
+
+    provider: Word
+    """A provider that Hermes knows, or the name of an endpoint in `hermes_models`."""
+    model: Word
+    """The model's id at that provider."""
+
+
 class CronJob(Section):
     """A job in Hermes' own scheduler, with either a `script` or a `prompt`."""
 
@@ -75,12 +84,15 @@ class CronJob(Section):
     script: Prose | None = None
     """Bash, or Python if its first line says so. It calls no model. Its output and failures are delivered."""
     prompt: Prose | None = None
-    """What to ask the agent. The job follows the model chain."""
+    """What to ask the agent. The job follows the model chain, unless it has a `model`."""
     skills: Annotated[list[Word], OneOrMore] = []
     """Skills to load for the prompt."""
+    toolsets: Annotated[list[Word], OneOrMore] | None = None
+    """The job's exact toolsets, in place of those of `cron`. An MCP server counts only if named."""
+    model: JobModel | None = None
     caps: dict[Name, Annotated[int, Field(ge=0)]] = {}
     """By tool, the most calls in one run, delegates included. Further calls are refused. Each URL counts as a call."""
-    deliver: Annotated[str, matching(r"[a-z]+(:-?\d+){0,2}", "must be a platform, or PLATFORM:CHAT_ID.")] | None = None
+    deliver: Annotated[str, matching(r"[a-z_]+(:[^\s,]+)?", "must be a platform, or PLATFORM:CHAT_ID.")] | None = None
     """A platform of `hermes_chat`, or `PLATFORM:CHAT_ID`. The default is the first platform with a home channel."""
     paused: bool = False
     """Keep the job, and do not run it."""
@@ -130,7 +142,7 @@ def _keys_or_off(value: Any) -> Any:
 
 
 class Ssh(Section):
-    """The agent's reach into the lab. Its key is made on the host, and never leaves it."""
+    """The agent's reach into the lab. Its key is made on the host, and leaves it only in a backup."""
 
     hosts: dict[Name, SshHost] = {}
     """Aliases, with pinned host keys."""

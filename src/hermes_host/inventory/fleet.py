@@ -1,22 +1,27 @@
 """The whole inventory, as the workstation's commands see it."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hermes_host.declaration.problems import Key, Problem, suggest
-from hermes_host.inventory import host, literal, reach
+from hermes_host.inventory import host, literal, reach, sources
 from hermes_host.inventory.host import Host, SecretsMode
-from hermes_host.inventory.variables import read
+from hermes_host.inventory.sources import Sources
+from hermes_host.inventory.variables import Unresolved
 from hermesctl.base.errors import BadInput
 from hermesctl.contract.platforms import PLATFORMS
 
+# As `init` writes them.
+_PLACEHOLDERS: dict[Key, object] = {("ansible_host",): "192.0.2.10", ("hermes_chat", "telegram", "owners"): ["1"]}
+
 
 def check(
-    path: Path, secrets: SecretsMode = "optional", only: Collection[str] | None = None
+    inventory: Sources, secrets: SecretsMode = "optional", only: Collection[str] | None = None
 ) -> tuple[dict[str, Host], list[Problem]]:
     """Every host, and all problems at once. With `only`, the other hosts' secrets need not be within reach."""
     try:
-        variables = read(path)
+        variables = sources.read(inventory)
     except BadInput as error:
         return {}, [Problem((), line) for line in str(error).splitlines()]
     of_the_others: SecretsMode = "optional" if secrets == "required" else secrets
@@ -24,30 +29,59 @@ def check(
         name: host.load(name, found, secrets if only is None or name in only else of_the_others)
         for name, found in variables.items()
     }
+    for each in hosts.values():
+        each.problems += [*host.check_files(each.variables), *_placeholders(each)]
+        each.problems += _beside_no_source(each, inventory, is_an_error=secrets == "required")
     problems = [problem for each in hosts.values() for problem in each.problems]
-    problems += [*literal.problems(path, hosts), *_shared(hosts)]
+    problems += [*literal.problems(hosts), *_shared(hosts)]
     return hosts, list(dict.fromkeys(problems))
 
 
-def valid(path: Path, secrets: SecretsMode, patterns: Sequence[str] = ()) -> list[Host]:
+def valid(inventory: Sources, secrets: SecretsMode, patterns: Sequence[str] = ()) -> list[Host]:
     """The hosts that the patterns choose, or all. The whole inventory must be valid."""
-    chosen = list(read(path, patterns)) if patterns else None
-    hosts, problems = check(path, secrets, chosen)
+    chosen = list(sources.read(inventory, patterns)) if patterns else None
+    hosts, problems = check(inventory, secrets, chosen)
     host.require_valid(problems)
     return [hosts[name] for name in chosen or hosts]
 
 
-def one(path: Path, name: str | None, secrets: SecretsMode = "optional") -> Host:
+def one(inventory: Sources, name: str | None, secrets: SecretsMode = "optional") -> Host:
     """A valid host. Without a name, the only one."""
-    variables = read(path)
+    variables, where = sources.read(inventory), sources.shown(inventory)
     if name is None and len(variables) > 1:
-        raise BadInput(f"{path}: has several hosts. Choose one of {', '.join(variables)} with --host.")
+        raise BadInput(f"{where}: has several hosts. Choose one of {', '.join(variables)} with --host.")
     name = name or next(iter(variables))
     if name not in variables:
-        raise BadInput(f"{path}: has no host {name}. {suggest(name, variables)}")
+        raise BadInput(f"{where}: has no host {name}. {suggest(name, variables)}")
     chosen = host.load(name, variables[name], secrets)
-    host.require_valid(chosen.problems)
+    host.require_valid([*chosen.problems, *host.check_files(chosen.variables)])
     return chosen
+
+
+def _placeholders(each: Host) -> Iterator[Problem]:
+    for key, example in _PLACEHOLDERS.items():
+        place = each.variables.place(key)
+        with suppress(Unresolved):
+            if each.variables.value(key) == example:
+                yield Problem(key, "is still the example that `init` wrote. Put in your own.", True, place)
+
+
+def _beside_no_source(each: Host, inventory: Sources, *, is_an_error: bool) -> Iterator[Problem]:
+    """Ansible also reads group_vars beside a playbook. Those of the current folder are not beside ours."""
+    homes = [path if path.is_dir() else path.parent for path in map(Path, sources.for_ansible(inventory))]
+    for name in host.setting_names(each.variables):
+        file = each.variables.file_of(name)
+        for folder in ("group_vars", "host_vars"):
+            own = Path.cwd() / folder
+            if (
+                file
+                and file.is_relative_to(own)
+                and not any((home / folder).resolve() == own.resolve() for home in homes)
+            ):
+                message = (
+                    f"is where only playbooks of this folder see it, and `up` does not. Move it to {homes[0] / folder}."
+                )
+                yield Problem((name,), message, not is_an_error, each.variables.place((name,)))
 
 
 def _shared(hosts: dict[str, Host]) -> Iterator[Problem]:
@@ -63,11 +97,14 @@ def _exclusive(each: Host) -> Iterator[tuple[Key, str, Hashable]]:
     """What no two hosts may share."""
     if each.declaration is None:
         return
-    for platform in each.declaration.chat.platforms():  # two gateways on one bot take each other's messages
+    for platform, declared in each.declaration.chat.platforms().items():  # two gateways would take turns on one bot
+        yield ("hermes_chat", platform, "account"), "bot", getattr(declared, "account", None)
         token = PLATFORMS[platform].token
         yield ("hermes_secrets", token), "bot", each.secrets.get(token)
     if brain := each.declaration.brain:
         yield ("hermes_brain",), "repository and branch", (brain.repo, brain.branch)
+    if backup := each.declaration.backup:
+        yield ("hermes_backup",), "repository and name", (backup.repository, backup.name or each.name)
     if each.lxc:
         yield ("lxc", "vmid"), "vmid", each.lxc.vmid
         yield ("lxc", "ip"), "address", each.lxc.address

@@ -1,20 +1,20 @@
 """One host of the inventory: its variables read, checked and compiled."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from hermes_host.compile import desired_state
+from hermes_host.compile import desired_state, doors, watching
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.model import PREFIX, SETTINGS, Declaration
-from hermes_host.declaration.parse import parse
 from hermes_host.declaration.problems import Code, Problem, closest, errors
+from hermes_host.inventory import as_typed, leaks
 from hermes_host.inventory.variables import Unresolved, Variables
-from hermesctl.base import envfile, redact, tree, yamlfile
+from hermesctl.base import envfile, tree, yamlfile
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
-from hermesctl.contract.desired import Desired
+from hermesctl.contract.desired import FILE_VARIABLES, REFERENCE, Desired
 
 # What to do about the values of secrets: insist on them, check those within reach, or not look at them.
 SecretsMode = Literal["required", "optional", "unread"]
@@ -23,6 +23,11 @@ TRIAL = "converge_is_a_trial"  # a variable that `try` sets
 SSH_CONNECTIONS = (None, "ssh", "ansible.builtin.ssh", "smart")
 
 _SECRETS = "hermes_secrets"
+# An inventory that worked before these were settings may have a variable of its own by such a name.
+_NEWER_THAN_THE_FIRST_RELEASE = (
+    *("hermes_alerts", "hermes_api", "hermes_backup", "hermes_dashboard", "hermes_probe", "hermes_spend"),
+    *("hermes_timezone", "hermes_writable_paths"),
+)
 
 
 @dataclass
@@ -42,8 +47,12 @@ class Host:
     def desired(self) -> Desired:
         """Of a valid host."""
         assert self.compiled is not None
-        if self.is_trial:  # a throw-away container is reached with a key of its own
-            return replace(self.compiled, access=replace(self.compiled.access, inbound=None))
+        if self.is_trial:  # a throw-away container is reached with a key of its own, and must not speak for the host
+            gateway = replace(self.compiled.gateway, watch=replace(self.compiled.gateway.watch, urls=[]))
+            access = replace(self.compiled.access, inbound=None)
+            return replace(self.compiled, access=access, gateway=gateway, backup=None)
+        if backup := self.compiled.backup:
+            return replace(self.compiled, backup=replace(backup, host=self.name, name=backup.name or self.name))
         return self.compiled
 
     @property
@@ -62,11 +71,12 @@ class Host:
 def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
     host = Host(name, variables)
     settings = _read_settings(host, variables)
+    numbers, doubts = as_typed.restore(variables, settings)
     secrets_known = _read_secrets(host, variables, settings, secrets)
     unreadable = {problem.key[0] for problem in host.problems if len(problem.key) == 1}
 
-    host.declaration, problems = parse(settings)
-    host.problems += [problem for problem in problems if problem.key[0] not in unreadable]
+    host.declaration, problems = as_typed.parsed(settings, numbers)
+    host.problems += [problem for problem in (*problems, *doubts) if problem.key[0] not in unreadable]
     if host.declaration is not None:
         host.compiled, across_fields = desired_state(host.declaration)
         # With the secrets misspelt or unreadable, each of them would be reported as missing too.
@@ -76,27 +86,33 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
         if host.declaration.ssh.inbound is False and host.is_by_ssh:
             advice = "is off, but this host is reached by SSH. Set ansible_connection: hermes_host.agent.pct first."
             host.problems.append(Problem(("hermes_ssh", "inbound"), advice))
-    host.problems += _secrets_in_the_open(host, settings)
-    host.problems = [
-        replace(
-            problem,
-            place=variables.place(problem.key),
-            message=redact.text(problem.message, host.secrets.values()),
-        )
-        for problem in host.problems
-    ]
+    host.problems += leaks.beside_the_secrets(
+        variables, names if isinstance(names := settings.get(_SECRETS), dict) else ()
+    )
+    others = {name: value for name, value in settings.items() if name != _SECRETS}
+    host.problems += list(leaks.in_the_open(others, host.secrets, host.problems))
+    if host.declaration is not None:
+        urls, problems = watching.urls(host.declaration, host.secrets)
+        renamed = doors.other_names(host.declaration)
+        host.secrets |= urls | {renamed[name]: host.secrets[name] for name in renamed.keys() & host.secrets.keys()}
+        host.problems += [*problems, *doors.weak_secrets(host.declaration, host.secrets)]
+    placed = (replace(problem, place=variables.place(problem.key)) for problem in host.problems)
+    host.problems = [leaks.without_secrets(problem, host.secrets) for problem in placed]
     return host
 
 
 def check_files(variables: Variables) -> list[Problem]:
     """Ansible lets the last of two equal keys win, unless the user's ansible.cfg says otherwise."""
-    problems = []
-    for path, text in variables.yaml_sources(_setting_names(variables)).items():
-        try:
-            yamlfile.check(text, path)
-        except BadInput as error:
-            problems += [Problem((), line) for line in str(error).splitlines()]
-    return problems
+    texts = variables.yaml_sources(setting_names(variables))
+    return [problem for path, text in texts.items() for problem in _check_file(path, text)]
+
+
+@cache  # many hosts share a file
+def _check_file(path: str, text: str) -> list[Problem]:
+    try:
+        return list(as_typed.odd_tags(yamlfile.check(text, path), path))
+    except BadInput as error:
+        return [Problem((), line) for line in str(error).splitlines()]
 
 
 def require_valid(problems: list[Problem]) -> None:
@@ -104,7 +120,7 @@ def require_valid(problems: list[Problem]) -> None:
         raise BadInput("\n".join(dict.fromkeys(map(str, found))))
 
 
-def _setting_names(variables: Variables) -> list[str]:
+def setting_names(variables: Variables) -> list[str]:
     """Everything with our prefix, and whatever misses it by a slip of the finger."""
     return [
         name
@@ -116,10 +132,13 @@ def _setting_names(variables: Variables) -> list[str]:
 def _read_settings(host: Host, variables: Variables) -> Data:
     settings: Data = {}
     ignored = _ignored(variables)
-    for name in _setting_names(variables):
+    for name in setting_names(variables):
         if name not in SETTINGS:
             if name not in ignored:
                 settings[name] = None  # its value, which may be a secret, is not even looked at
+        elif name in ignored and name in _NEWER_THAN_THE_FIRST_RELEASE:
+            advice = "is not applied, as hermes_ignore_vars lists it. To use this setting, rename your own variable."
+            host.problems.append(Problem((name,), advice, is_warning=True))
         elif name != _SECRETS:
             try:
                 settings[name] = variables.value((name,))
@@ -170,24 +189,24 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
             out_of_reach(key, "is empty. Fill in the variable that it refers to, with `ansible-vault edit`.")
         elif isinstance(value, str) and value.startswith("vault_") and value.isidentifier():
             host.problems.append(Problem(key, 'is the name of a variable. Write it as "{{ vault_NAME }}".'))
-        elif reason := _why_unusable(str(name), value):
+        elif reason := _why_unusable(str(name), value, may_be_a_file=name in _files_of_the_backup(settings)):
             host.problems.append(Problem(key, reason + "."))
         else:
             host.secrets[name] = value
     return True
 
 
-def _why_unusable(name: str, value: Any) -> str | None:
+def _files_of_the_backup(settings: Data) -> set[str]:
+    """The secrets that are a key or a certificate for restic. They never get into a .env, so they may have lines."""
+    env = tree.get(settings, ("hermes_backup", "env"), None)
+    written = [str(text) for name, text in env.items() if name in FILE_VARIABLES] if isinstance(env, dict) else []
+    own = (name for name in FILE_VARIABLES if name.startswith("RESTIC_") and settings.get("hermes_backup"))
+    return {*own, *(name for text in written for name in REFERENCE.findall(text))}
+
+
+def _why_unusable(name: str, value: Any, *, may_be_a_file: bool) -> str | None:
     if value is None or (isinstance(value, str) and not value.strip()):
         return "is empty. Give it a value, or check the vault entry or lookup that it comes from"
     if not isinstance(value, str):
         return "does not read as text, so YAML may have changed it. Put it in quotes"
-    return envfile.why_unfit(name, value)
-
-
-def _secrets_in_the_open(host: Host, settings: Data) -> Iterator[Problem]:
-    secrets = {name: value for name, value in host.secrets.items() if len(value) >= redact.SHORTEST_SECRET}
-    for key, text in tree.strings({name: value for name, value in settings.items() if name != _SECRETS}):
-        for name, secret in secrets.items():
-            if secret in text and not any(problem.key == key for problem in errors(host.problems)):
-                yield Problem(key, f"holds the value of the secret {name}. Write ${{{name}}} instead.")
+    return None if may_be_a_file else envfile.why_unfit(name, value)

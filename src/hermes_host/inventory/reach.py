@@ -1,14 +1,16 @@
 """How a host is reached, by the inventory's ordinary ansible_* variables: over SSH, or through its node."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
+from hermes_host.inventory import host_keys
 from hermes_host.inventory.host import SSH_CONNECTIONS, Host
+from hermes_host.inventory.host_keys import Way
 from hermes_host.inventory.variables import Unresolved
-from hermesctl.base import process
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
@@ -16,7 +18,7 @@ from hermesctl.contract import layout
 Leased = Callable[[Host], str | None]  # looks up the address that DHCP gave a container
 
 PCT = "hermes_host.agent.pct"
-UNATTENDED = ("-oBatchMode=yes", "-oConnectTimeout=10")
+UNATTENDED = ("-oBatchMode=yes",)
 # ssh takes the first value that it is given, so this goes before any option of the user's.
 NEW_KEYS_ONLY = "-oStrictHostKeyChecking=accept-new"
 CHECKS_KEYS = "converge_checks_host_keys"  # a variable that has the playbook put NEW_KEYS_ONLY first
@@ -47,17 +49,9 @@ def implied_variables(host: Host, leased: Leased, *, has_address: bool) -> Data:
     return {"ansible_host": address} if (address := leased(host)) else {}
 
 
-def changed_key(ssh_said: str) -> str | None:
-    """Our words for it, if ssh refused a host because its key has changed."""
-    if "HOST IDENTIFICATION HAS CHANGED" not in ssh_said:
-        return None
-    known_hosts = re.search(r"Offending \S+ key in (.+):\d+", ssh_said)
-    name = re.search(r"Host key for (\S+) has changed", ssh_said)
-    forget = ["ssh-keygen", *(["-f", known_hosts[1]] if known_hosts else []), "-R", name[1] if name else "HOST"]
-    return (
-        "Its SSH host key has changed, so this may be another machine. Nothing was sent to it. "
-        f"If you replaced the machine yourself, run:\n{shlex.join(forget)}"
-    )
+def implied_now(host: Host, leased: Leased) -> Data:
+    """Outside a playbook."""
+    return implied_variables(host, leased, has_address=bool(_variable(host, "host")))
 
 
 def identity(host: Host) -> tuple[Any, ...] | None:
@@ -65,26 +59,42 @@ def identity(host: Host) -> tuple[Any, ...] | None:
     with suppress(BadInput):
         if address := _variable(host, "host"):
             vmid = host.variables.value(("proxmox_vmid",))
-            return address, _variable(host, "port") or 22, _variable(host, "common_args"), vmid
+            return address, _variable(host, "port") or 22, _variable(host, "args"), _variable(host, "common_args"), vmid
     return None
+
+
+def way_to(host: Host, implied: Data) -> Way:
+    """Ansible's ssh plugin is asked for its command line, so ansible.cfg and every variable count as in a playbook."""
+    from ansible import constants
+    from ansible.errors import AnsibleError
+    from ansible.playbook.play_context import PlayContext
+    from ansible.plugins.loader import connection_loader
+
+    plugin = connection_loader.get("ssh", PlayContext())
+    names = set(constants.config.get_plugin_vars("connection", plugin._load_name)) & set(host.variables.names())
+    given = {name: _value(host, name) for name in names if not re.search("pass|private_key$", name)}
+    try:
+        plugin.set_options(task_keys={"remote_user": "root"}, var_options=given | implied)  # root, as in site.yml
+        # With no password of its own, Ansible would forbid ssh to ask for one.
+        for option, value in (("password", "unused"), ("password_mechanism", "disable"), ("private_key", None)):
+            plugin.set_option(option, value)
+        program, *arguments = map(os.fsdecode, plugin._build_command(plugin.get_option("ssh_executable"), "ssh"))
+    except (AnsibleError, ValueError) as error:
+        raise BadInput(f"{host.name}: its settings for SSH cannot be used: {str(error).splitlines()[0]}") from None
+    return Way(program, arguments, str(plugin.get_option("host") or host.name), plugin.get_option("remote_user"))
 
 
 def ssh_command(host: Host, leased: Leased, words: Sequence[str], options: Sequence[str] = ()) -> list[str]:
     """Run `words` as root, or give a shell if there are none. A single word is a shell line."""
     if _variable(host, "connection") not in (*SSH_CONNECTIONS, PCT):
         raise Failure(f"{host.name}: ansible_connection is neither ssh nor {PCT}, so ssh cannot reach it.")
-    address = _variable(host, "host")
-    implied = implied_variables(host, leased, has_address=bool(address))
-    user = _variable(host, "user") or "root"
-    command = [_variable(host, "executable") or "ssh", *options, "-l", user]
-    for flag, name in (("-p", "port"), ("-i", "private_key_file")):
-        if value := _variable(host, name):
-            command += [flag, str(value)]
-    for name in ("common_args", "extra_args"):
-        command += shlex.split(_variable(host, name) or "")
-    command += ["--", str(address or implied.get("ansible_host", host.name))]
-    if "\nstricthostkeychecking false\n" in process.attempt(["ssh", "-G", *command[1:]], cwd=".").stdout:
-        command.insert(1, NEW_KEYS_ONLY)
+    implied = implied_now(host, leased)
+    way = way_to(host, implied)
+    # A connection that Ansible keeps open is used. None is left open by us, as it would hold our pipes.
+    options, user = [*options, *host_keys.alias_option(host, way), "-oControlMaster=no"], way.user
+    if host_keys.settings(way.command(options)).get("stricthostkeychecking") == "false":
+        options.insert(0, NEW_KEYS_ONLY)
+    command = way.command(options)
 
     remote = ["/bin/sh", "-c", words[0]] if len(words) == 1 else list(words)
     if through_node(host):
@@ -97,10 +107,11 @@ def ssh_command(host: Host, leased: Leased, words: Sequence[str], options: Seque
 
 
 def _variable(host: Host, name: str) -> Any:
-    for spelling in (f"ansible_ssh_{name}", f"ansible_{name}")[: 1 if name == "executable" else 2]:
-        try:
-            if value := host.variables.value((spelling,)):
-                return value
-        except Unresolved as unresolved:
-            raise BadInput(f"{host.variables.place((spelling,))}: {spelling}: {unresolved.advice}") from None
-    return None
+    return _value(host, f"ansible_ssh_{name}") or _value(host, f"ansible_{name}")
+
+
+def _value(host: Host, name: str) -> Any:
+    try:
+        return host.variables.value((name,))
+    except Unresolved as unresolved:
+        raise BadInput(f"{host.variables.place((name,))}: {name}: {unresolved.advice}") from None

@@ -1,25 +1,23 @@
-"""Variables as Ansible resolves them. Ansible's unstable interfaces are used here and nowhere else.
+"""Variables as Ansible resolves them. Its unstable interfaces are used only here, in sources.py and in reach.py.
 
 Ansible's own errors quote the file around the fault, so none of their text is passed on unread.
 """
 
-import os
+import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import redirect_stderr
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import yaml
-
-from hermes_host.declaration.problems import Key, closest, suggest
-from hermesctl.base import tree, yamlfile
-from hermesctl.base.errors import BadInput
+from hermes_host.declaration.problems import Key, closest
+from hermesctl.base import tree
 from hermesctl.base.files import Data
 
 GROUP = "hermes_hosts"
 _YAML_SUFFIXES = (".yaml", ".yml")
+_LINE_END = "\r\n|[\r\n\x85\u2028\u2029]"  # to YAML
 _AS_TEXT = "If the braces are meant as text, put !unsafe before the value."
 
 
@@ -32,11 +30,13 @@ class Unresolved(Exception):
 class Variables:
     """One host's variables."""
 
-    def __init__(self, raw: Mapping[str, Any], templar: Any, loader: Any) -> None:
+    def __init__(self, raw: Mapping[str, Any], templar: Any, loader: Any, read_from: Sequence[Path] = ()) -> None:
         self._raw, self._templar, self._loader = raw, templar, loader
+        self.read_from = read_from  # the inventory's own files, unless a playbook has read them
+        self._lines = cache(lambda path: re.split(_LINE_END, plain(loader.get_text_file_contents(path))))
 
     def names(self) -> list[str]:
-        return list(self._raw)
+        return [name for name in self._raw if isinstance(name, str)]
 
     def value(self, key: Key) -> Any:
         """Plain data, with every template, lookup and vault value resolved."""
@@ -48,12 +48,34 @@ class Variables:
 
     def spelling(self, key: Key) -> str | None:
         """How a true or false is written. YAML reads `off`, `no` and `false` alike."""
-        origin = next(filter(None, map(_origin, reversed(self._trail(key)))), None)
-        if not (origin and origin.path and origin.line_num):
-            return None
-        line = plain(self._loader.get_text_file_contents(origin.path)).split("\n")[origin.line_num - 1]
-        found = re.search(rf"\b{re.escape(str(key[-1]))}\W?: *(\w+)", line[(origin.col_num or 1) - 1 :])
+        line = next(filter(None, map(self._written_from, reversed(self._trail(key)))), "")
+        found = re.search(rf"\b{re.escape(str(key[-1]))}\W?: *(\w+)", line)
         return found[1] if found else None
+
+    def as_written(self, name: str) -> Iterator[tuple[Key, Any, str]]:
+        """Each value within a variable that resolves, with the rest of its line from where it begins."""
+
+        def within(key: Key, value: Any) -> Iterator[tuple[Key, Any, str]]:
+            if isinstance(value, Mapping | list):
+                for step in value if isinstance(value, Mapping) else range(len(value)):
+                    yield from within((*key, plain(step)), value[step])
+            elif line := self._written_from(value):
+                yield key, plain(value), line
+
+        return within((name,), self._templar.template(self._raw[name]))
+
+    def file_of(self, name: str) -> Path | None:
+        """Where its value is from. Of a variable that is set twice, Ansible keeps the first key and the last value."""
+        origins = map(_origin, (self._raw.get(name), *self._trail((name,))))
+        paths = (origin.path for origin in origins if origin and origin.path)
+        return next(map(Path, paths), None)
+
+    def _written_from(self, value: Any) -> str:
+        origin = _origin(value)
+        if not (origin and origin.path and origin.line_num and origin.col_num):
+            return ""
+        line = "".join(self._lines(origin.path)[origin.line_num - 1 : origin.line_num])
+        return str(line.removeprefix("\ufeff")[origin.col_num - 1 :])
 
     def keys(self, name: str) -> Any:
         """A mapping's keys without its values, which stay unread where that is possible."""
@@ -67,16 +89,16 @@ class Variables:
         """FILE:LINE of a key, or of the nearest thing above it that is written down."""
         for origin in map(_origin, reversed(self._trail(key))):
             if origin and origin.path:
-                return f"{_short(origin.path)}:{origin.line_num}" if origin.line_num else _short(origin.path)
-        return _short(self._raw.get("inventory_file") or "")
+                return f"{short(origin.path)}:{origin.line_num}" if origin.line_num else short(origin.path)
+        return short(self._raw.get("inventory_file") or "")
 
     def yaml_sources(self, names: Iterable[str]) -> dict[str, str]:
         """The text of each YAML file that these variables, or the vault variables, come from."""
-        names = [*names, *(name for name in self._raw if name.startswith("vault_"))]
+        names = [*names, *(name for name in self.names() if name.startswith("vault_"))]
         origins = [_origin(item) for name in names for item in self._trail((name,))]
         paths = {self._raw.get("inventory_file"), *(origin.path for origin in origins if origin)}
         return {
-            _short(path): plain(self._loader.get_text_file_contents(path))
+            short(path): plain(self._loader.get_text_file_contents(path))
             for path in sorted(filter(None, paths))
             if Path(path).suffix in _YAML_SUFFIXES or Path(path).parent.name in ("group_vars", "host_vars")
         }
@@ -109,136 +131,45 @@ class Variables:
             ):
                 raise Unresolved(f"holds `{{#`, from where Ansible would drop a part. {_AS_TEXT}", is_mistake=True)
 
+    def _refuse_changed_numbers(self, raw: Any) -> None:
+        """Within other text, a template would put 83 where the variable says 0123."""
+        from ansible.template import is_trusted_as_template
+
+        for _, text in tree.strings(raw):
+            for name in re.findall(r"\{\{ *(\w+) *\}\}", text) if not re.fullmatch(r"\{\{ *\w+ *\}\}", text) else ():
+                value = self._raw.get(name)
+                if (
+                    is_trusted_as_template(text)
+                    and isinstance(value, int | float)
+                    and re.match(r"\+\d|-?0\w|\d+:\d|\d+\.\d+0\b", self._written_from(value))
+                ):
+                    advice = f"refers to {name}, which YAML reads as another number than was typed. Put that in quotes."
+                    raise Unresolved(advice, is_mistake=True)
+
     def _resolved(self, raw: Any) -> Any:
         from ansible.errors import AnsibleError
 
         try:
             self._refuse_comments(raw)
-            return plain(self._templar.template(raw))
+            self._refuse_changed_numbers(raw)
+            with redirect_stderr(io.StringIO()):  # Ansible's warnings quote the file
+                return plain(self._templar.template(raw))
+        except RecursionError:
+            raise Unresolved("refers to itself.", is_mistake=True) from None
         except AnsibleError as error:
-            raise _explain(error, self.names(), getattr(self._loader, "locked_vaults", ())) from None
+            raise _explain(error, raw, self.names(), getattr(self._loader, "locked_vaults", ())) from None
 
 
-def read(path: Path, patterns: Sequence[str] = ()) -> dict[str, Variables]:
-    """The hosts of the group, or those of them that Ansible's patterns choose, without running a playbook."""
-    if not path.is_file():
-        raise BadInput(f"{path}: is not a file. Name the inventory with -i, or make one with `hermes-host init DIR`.")
-    yamlfile.check_for_ansible(yamlfile.read_text(path), path)
-    if config := config_file(path):
-        os.environ["ANSIBLE_CONFIG"] = str(config)  # Ansible reads it when it is first imported
-
-    from ansible.errors import AnsibleError
-    from ansible.inventory.data import InventoryData
-    from ansible.inventory.manager import InventoryManager
-    from ansible.plugins.loader import inventory_loader
-    from ansible.template import Templar
-    from ansible.vars.manager import VariableManager
-
-    loader = _loader()
-    try:
-        inventory = InventoryManager(loader, sources=[str(path.resolve())], parse=False)
-        data: InventoryData = inventory._inventory
-        data.current_source = str(path.resolve())
-        inventory_loader.get("yaml").parse(data, loader, data.current_source)
-        inventory.reconcile_inventory()
-        manager = VariableManager(loader, inventory)
-        hosts = inventory.groups[GROUP].get_hosts() if GROUP in inventory.groups else []
-        found = {host.name: manager.get_vars(host=host) for host in hosts}
-    except AnsibleError as error:
-        raise BadInput(f"{path}: Ansible cannot read it: {error.message.splitlines()[0]}") from None
-    if not found:
-        raise BadInput(f"{path}: has no host in the group {GROUP}. Declare one under `{GROUP}:`, then `hosts:`.")
-    chosen = _chosen(inventory, patterns, list(found), path) if patterns else found
-    return {name: Variables(found[name], Templar(loader, found[name]), loader) for name in chosen}
-
-
-def _chosen(inventory: Any, patterns: Sequence[str], names: list[str], path: Path) -> list[str]:
-    """Ansible only warns of a part that matches nothing, and a mistyped `!name` would then choose that host too."""
-    from ansible.errors import AnsibleError
-    from ansible.inventory.manager import split_host_pattern
-
-    parts = split_host_pattern(list(patterns))
-    unreadable = BadInput(f"{' '.join(patterns)}: is no name of a host, and no pattern that Ansible can read.")
-    if any("".join(parts).count(bracket) != "".join(patterns).count(bracket) for bracket in "[]"):
-        raise unreadable  # Ansible has dropped one that has no partner, and `~[` has become `~`, which matches all
-    try:
-        for part in (each.lstrip("!&") for each in parts):
-            if not (part and inventory.get_hosts(part)):
-                raise BadInput(f"{path}: has no host {part}. {suggest(part, names)}")
-        matching = {host.name for host in inventory.get_hosts(parts)} if parts else set()
-    except AnsibleError:
-        raise unreadable from None
-    if not matching & set(names):
-        raise BadInput(f"{path}: no host of {GROUP} matches {' '.join(patterns)}. It has {', '.join(names)}.")
-    return [name for name in names if name in matching]
-
-
-def config_file(inventory: Path) -> Path | None:
-    """The ansible.cfg that belongs with an inventory, unless the user has named one."""
-    if "ANSIBLE_CONFIG" in os.environ:
-        return Path(os.environ["ANSIBLE_CONFIG"])
-    folders = (*inventory.resolve().parents[:2], Path.cwd())
-    return next((folder / "ansible.cfg" for folder in folders if (folder / "ansible.cfg").is_file()), None)
-
-
-def callback_folders() -> list[str]:
-    """By the configuration that `read` has loaded."""
-    from ansible import constants
-
-    return list(constants.DEFAULT_CALLBACK_PLUGIN_PATH)
-
-
-def _loader() -> Any:
-    """A loader that passes over the vault files which it cannot open, and checks the others strictly."""
-    from ansible import constants
-    from ansible.errors import AnsibleError
-    from ansible.parsing.dataloader import DataLoader
-    from ansible.parsing.vault import AnsibleVaultError
-
-    class Loader(DataLoader):  # type: ignore[misc]
-        locked_vaults: tuple[str, ...] = ()
-
-        def load_from_file(self, file_name: str, *arguments: Any, **options: Any) -> Any:
-            if file_name not in checked:
-                try:
-                    root = yamlfile.check_for_ansible(plain(self.get_text_file_contents(file_name)), _short(file_name))
-                except AnsibleVaultError:
-                    self.locked_vaults = tuple({*self.locked_vaults, _short(file_name)})
-                    return {}
-                if isinstance(root, yaml.ScalarNode) and root.value:
-                    raise BadInput(f"{_short(file_name)}: must hold `name: value` lines, with a space after the colon.")
-                checked.add(file_name)
-            return super().load_from_file(file_name, *arguments, **options)
-
-    checked: set[str] = set()
-    loader = Loader()
-    secrets = _vault_secrets()
-    with suppress(AnsibleError):  # a missing password file leaves the vault out of reach
-        from ansible.cli import CLI
-
-        identities = list(constants.DEFAULT_VAULT_IDENTITY_LIST)
-        secrets[:] = CLI.setup_vault_secrets(loader, identities, auto_prompt=False, initialize_context=False)
-    loader.set_vault_secrets(secrets)
-    return loader
-
-
-@cache
-def _vault_secrets() -> list[Any]:
-    """Set up Ansible, which allows that once in a process. Gives the list that it takes vault passwords from."""
-    from ansible.parsing.vault import VaultSecretsContext
-    from ansible.plugins.loader import init_plugin_loader
-
-    init_plugin_loader()
-    context = VaultSecretsContext([])
-    VaultSecretsContext.initialize(context)
-    return context.secrets  # type: ignore[no-any-return]
-
-
-def _explain(error: Exception, names: list[str], locked_vaults: Iterable[str]) -> Unresolved:
+def _explain(error: Exception, raw: Any, names: list[str], locked_vaults: Iterable[str]) -> Unresolved:
     kind, text = type(error).__name__, str(error)
     if "Syntax" in kind or "Syntax error" in text:
         return Unresolved(f"is not a valid template. {_AS_TEXT}", is_mistake=True)
     if undefined := re.search(r"'(\w+)' is undefined", text):
+        # Braces in the middle of a secret make a part of it look like a name.
+        is_within_text = isinstance(raw, str) and not re.fullmatch(r"\s*\{\{.*\}\}\s*", raw, re.DOTALL)
+        if is_within_text and f"{{{{{undefined[1]}" in raw and not undefined[1].startswith("vault_"):
+            is_a_name = bool(re.fullmatch(r"[a-z]+(_[a-z]+)+", undefined[1]))
+            return Unresolved(f"holds braces around a name that is not defined. {_AS_TEXT}", is_mistake=not is_a_name)
         if locked := ", ".join(sorted(locked_vaults)):
             return Unresolved(f"refers to {undefined[1]}, and {locked} cannot be opened. Check the vault password.")
         hint = "" if undefined[1].startswith("vault_") else f" {_AS_TEXT}"
@@ -268,6 +199,6 @@ def _origin(value: Any) -> Any:
     return Origin.get_tag(value)
 
 
-def _short(path: str) -> str:
+def short(path: str) -> str:
     here = Path.cwd()
     return str(Path(path).relative_to(here)) if Path(path).is_relative_to(here) else str(path)

@@ -1,11 +1,13 @@
 """The cluster's API, with the credentials that OpenTofu's provider reads."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from urllib.request import getproxies_environment
 
 import proxmoxer
 import requests
@@ -26,6 +28,10 @@ class Refused(Failure):
     """The cluster answered, and said no."""
 
 
+class Forbidden(Refused):
+    """For want of a privilege."""
+
+
 def is_configured() -> bool:
     return bool(_setting("ENDPOINT"))
 
@@ -42,20 +48,29 @@ def ca_file(hosts: list[Host]) -> Path | None:
 
 
 def connect(hosts: list[Host]) -> "Cluster":
+    return connect_with(ca_file(hosts))
+
+
+def connect_with(ca: Path | None) -> "Cluster":
+    if not re.fullmatch(
+        r"https://([\w.-]+|\[[\da-fA-F:]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}))?(/\S*)?", _setting("ENDPOINT")
+    ):
+        raise BadInput(f"PROXMOX_VE_ENDPOINT is not an https URL with only a host and a port. {_HOW}")
     endpoint = urlsplit(_setting("ENDPOINT"))
     principal, _, secret = _setting("API_TOKEN").partition("=")
     user, _, token = principal.partition("!")
-    if token and secret:
+    if token and secret and re.fullmatch(r"[ -~]+", principal + secret):
         login = {"user": user, "token_name": token, "token_value": secret}
     elif not principal and _setting("USERNAME") and _setting("PASSWORD"):
         principal, login = _setting("USERNAME"), {"user": _setting("USERNAME"), "password": _setting("PASSWORD")}
     else:
         raise BadInput(f"There are no Proxmox credentials in the environment, or not in that form. {_HOW}")
-    if endpoint.scheme != "https" or not endpoint.hostname:
-        raise BadInput(f"PROXMOX_VE_ENDPOINT is not an https URL. {_HOW}")
     # From Python 3.13 on, urllib3 refuses a CA without a key usage, such as the one that Proxmox makes.
     urllib3.util.ssl_.VERIFY_X509_STRICT = 0  # type: ignore[assignment, attr-defined]
-    verify = _setting("INSECURE").lower() not in ("true", "1") and str(ca_file(hosts) or requests.certs.where())
+    verify = _setting("INSECURE").lower() not in ("true", "1") and str(ca or requests.certs.where())
+    if not getproxies_environment():
+        # The provider heeds no other proxy either, and on macOS asking the system for its own crashes Ansible's worker.
+        os.environ["no_proxy"] = "*"
     with _explained("the login"):
         api = proxmoxer.ProxmoxAPI(endpoint.netloc, port=endpoint.port or 443, verify_ssl=verify, timeout=20, **login)
     return Cluster(api, principal)
@@ -77,17 +92,28 @@ class Cluster:
     def task(self, method: str, path: str, /, **parameters: Any) -> None:
         with _explained(path):
             ended = Tasks.blocking_status(self._api, getattr(self._api(path), method)(**parameters), timeout=600)
-        if not ended or ended["exitstatus"] != "OK":
+        if not ended or not ended["exitstatus"].startswith(("OK", "WARNINGS")):
             raise Refused(f"Proxmox did not finish {path}: {ended['exitstatus'] if ended else 'it still runs'}")
 
     def guests(self) -> dict[int, dict[str, Any]]:
         return {guest["vmid"]: guest for guest in self.get("cluster/resources", type="vm")}
 
+    def is_taken(self, vmid: int) -> bool:
+        """Also by a guest that the token cannot see."""
+        try:
+            self.get("cluster/nextid", vmid=vmid)
+        except Refused:
+            return True
+        return False
+
     def leased_address(self, lxc: Lxc) -> str:
         for interface in self.get(f"nodes/{lxc.node}/lxc/{lxc.vmid}/interfaces") or ():
-            if interface["name"] == "eth0" and interface.get("inet"):
-                return str(interface["inet"].partition("/")[0])
-        raise Failure(f"Container {lxc.vmid} has no address from DHCP. Check that it runs, and its bridge and VLAN.")
+            listed = (each["ip-address"] for each in interface.get("ip-addresses", ()) if "." in each["ip-address"])
+            if interface["name"] == "eth0" and (address := next(listed, interface.get("inet"))):
+                return str(address.partition("/")[0])
+        raise Failure(
+            f"Container {lxc.vmid} has no address from DHCP. Check that it runs on {lxc.node}, and its bridge and VLAN."
+        )
 
 
 @contextmanager
@@ -100,7 +126,8 @@ def _explained(what: str) -> Iterator[None]:
     except proxmoxer.AuthenticationError:
         raise rejected from None
     except proxmoxer.ResourceException as error:
-        raise rejected if error.status_code == 401 else Refused(f"Proxmox refused {what}: {error}") from None
+        kind = Forbidden if error.status_code == 403 else Refused
+        raise rejected if error.status_code == 401 else kind(f"Proxmox refused {what}: {error}") from None
     except requests.exceptions.SSLError:
         raise Failure(
             "Proxmox's certificate cannot be verified. Copy /etc/pve/pve-root-ca.pem from a node, name the copy in "

@@ -1,7 +1,6 @@
 """Ask the cluster before OpenTofu does. Its own errors come one at a time, and half-way through an apply."""
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -9,123 +8,146 @@ from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.problems import Problem, suggest
 from hermes_host.inventory import reach
 from hermes_host.inventory.host import Host
-from hermes_host.proxmox import privileges
-from hermes_host.proxmox.cluster import Cluster, Refused
-from hermes_host.proxmox.tofu import Workspace, container_address
+from hermes_host.proxmox import privileges, tofu
+from hermes_host.proxmox.cluster import Cluster, Forbidden, Refused
+from hermes_host.proxmox.guest import Guest, Repairs
+from hermes_host.proxmox.node import Found, Node, numbers, problem
+from hermes_host.proxmox.privileges import Need
+from hermes_host.proxmox.tofu import Workspace
+from hermesctl.base.files import Data
 
-_KNOWS_DEBIAN_13 = {5: (5, 3, 1), 6: (6, 0, 10)}  # pve-container, on Proxmox VE 8 and 9
 
-
-def check(cluster: Cluster, hosts: list[Host], workspace: Workspace, managed: Collection[str]) -> list[Problem]:
-    version = cluster.get("version")["version"]
-    problems = (
-        [] if _numbers(version) >= (8,) else [Problem((), f"Proxmox VE {version} is too old. Upgrade to 8 or 9.")]
-    )
+def check(
+    cluster: Cluster, hosts: list[Host], workspace: Workspace, state: dict[str, Data]
+) -> tuple[list[Problem], Repairs]:
+    version, repairs, needs = cluster.get("version")["version"], Repairs(), []
+    problems = [] if numbers(version) >= (8,) else [Problem((), f"Proxmox VE {version} is too old. Upgrade to 8 or 9.")]
     for host in hosts:
-        if host.lxc:
-            found = _Check(cluster, host, host.lxc, workspace, is_new=container_address(host.name) not in managed).all()
-            problems += [replace(each, place=host.variables.place(each.key)) if each.key else each for each in found]
-    return list(dict.fromkeys(problems))
+        for each in _Check(cluster, host, host.lxc, workspace, state, repairs).all(version) if host.lxc else ():
+            if isinstance(each, Need):
+                needs.append(each)
+            else:
+                problems.append(replace(each, place=host.variables.place(each.key)) if each.key else each)
+    return list(dict.fromkeys([*problems, *privileges.problems(cluster, needs)])), repairs
 
 
 class _Check:
-    def __init__(self, cluster: Cluster, host: Host, lxc: Lxc, workspace: Workspace, *, is_new: bool) -> None:
-        self.cluster, self.host, self.lxc, self.workspace, self.is_new = cluster, host, lxc, workspace, is_new
-        self.unmet = privileges.missing(cluster, lxc, is_new=is_new)
+    def __init__(
+        self, cluster: Cluster, host: Host, lxc: Lxc, workspace: Workspace, state: dict[str, Data], repairs: Repairs
+    ) -> None:
+        self.cluster, self.host, self.lxc, self.workspace = cluster, host, lxc, workspace
+        self.state, self.repairs, self.at = state, repairs, tofu.Addresses(host.name)
+        self.node, self.listed = Node(cluster, lxc), cluster.guests().get(lxc.vmid)
+        self.known = next((each for each in tofu.containers(state).values() if each["vm_id"] == lxc.vmid), None)
+        self.is_taken = cluster.is_taken(lxc.vmid)
+        self.is_new = not (self.is_taken and self._is_ours())  # one that was destroyed is new again
 
-    def all(self) -> Iterator[Problem]:
-        yield from (Problem((), message) for message in self.unmet.values())
+    def _is_ours(self) -> bool:
+        """After ours was destroyed, another guest may have got its id."""
+        listed, known = self.listed, self.known
+        if not listed or listed["type"] != "lxc":
+            return bool(known and not listed)
+        if listed.get("name") == self.host.name or not known:
+            return bool(listed.get("name") == self.host.name)
+        card = self.cluster.get(f"nodes/{listed['node']}/lxc/{self.lxc.vmid}/config").get("net0", "")
+        has_our_mac = any(each["mac_address"] and each["mac_address"] in card for each in known["network_interface"])
+        return has_our_mac or listed.get("name") == known["initialization"][0]["hostname"]
+
+    def all(self, version: str) -> Found:
+        lxc, node = self.lxc, self.node
         yield from self._vmid()
         yield from self._way_in()
-        nodes = {node["node"]: node["status"] for node in self.cluster.get("nodes")}
-        if self.lxc.node not in nodes:
-            yield _problem("node", f"is not in the cluster. {suggest(self.lxc.node, nodes)}")
-        elif nodes[self.lxc.node] != "online":
-            yield _problem("node", f"{self.lxc.node} is offline. Bring it back, then run again.")
-        else:
-            for check in (self._storages, self._bridge, self._template, self._container_tools, self._keyctl):
-                try:
-                    yield from check()
-                except Refused as refusal:
-                    yield Problem((), str(refusal))
-
-    def _vmid(self) -> Iterator[Problem]:
-        lxc, guest = self.lxc, self.cluster.guests().get(self.lxc.vmid)
-        if not self.is_new:
-            if guest and guest["node"] != lxc.node:
-                yield _problem("node", f"container {lxc.vmid} is on {guest['node']}. See docs/proxmox.md on moving it.")
-        elif guest and (guest["type"], guest.get("name")) == ("lxc", self.host.name):
-            command = self.workspace.shown("import", container_address(self.host.name), f"{guest['node']}/{lxc.vmid}")
-            yield _problem(
-                "vmid", f"exists under this name, but is not in OpenTofu's state. To adopt it, run: {command}"
-            )
-        else:
+        nodes = {each["node"]: each["status"] for each in self.cluster.get("nodes")}
+        if lxc.node not in nodes:
+            yield problem("node", f"is not in the cluster. {suggest(lxc.node, nodes)}")
+            return
+        if nodes[lxc.node] != "online":
+            yield problem("node", f"{lxc.node} is offline. Bring it back, then run again.")
+            return
+        checks = [node.storage("storage", lxc.storage, "rootdir", "HermesDisk"), node.bridge(), self._firewall()]
+        if self.is_new:
+            checks += [node.age(version), node.name_servers(), self._keyctl_to_come()]
+        for found in (*checks, self._template(), self._job_and_guest()):
             try:
-                self.cluster.get("cluster/nextid", vmid=lxc.vmid)  # also knows the guests that the token cannot see
-            except Refused:
-                free = self.cluster.get("cluster/nextid")
-                yield _problem("vmid", f"is taken; {free} is free. If you renamed the host, see docs/proxmox.md.")
+                yield from found
+            except Refused as refusal:
+                yield Problem((), str(refusal))
+
+    def _vmid(self) -> Found:
+        vmid = self.lxc.vmid
+        if self.is_new and self.is_taken:  # the token must get no rights on another's guest
+            vmid = self.cluster.get("cluster/nextid")
+            unseen = "" if self.listed else " If it is this host's own, first let the token see it, with VM.Audit."
+            forget = f" Also run:\n    {self.workspace.shown('state', 'rm', self.at.module)}" if self.known else ""
+            yield problem("vmid", f"is taken; {vmid} is free.{unseen}{forget}")
+        elif self.is_taken and not self.listed:
+            message = "is a guest that the token cannot see. Grant rights on it only if it is still this host's."
+            yield problem("vmid", message, is_warning=True)
+        yield Need(f"/vms/{vmid}", "HermesGuest")
+        yield Need(f"/vms/{vmid}", "HermesSnapshot", "No snapshot will be taken before an upgrade of Hermes.")
 
     def _way_in(self) -> Iterator[Problem]:
         if reach.through_node(self.host):
             return
         other_way = f"or set ansible_connection: {reach.PCT}."
         if self.is_new and not self.lxc.ssh_keys:
-            yield _problem("ssh_keys", f"is empty, so the new container would let nobody in. Add your key, {other_way}")
+            yield problem("ssh_keys", f"is empty, so the new container would let nobody in. Add your key, {other_way}")
         if self.lxc.firewall and not self.lxc.ssh_from:
-            yield _problem("ssh_from", f"is empty, so the firewall would keep you out. Add your address, {other_way}")
+            yield problem("ssh_from", f"is empty, so the firewall would keep you out. Add your address, {other_way}")
 
-    def _storages(self) -> Iterator[Problem]:
-        lxc = self.lxc
-        wanted = [("storage", lxc.storage, "rootdir"), ("backup_storage", lxc.backup_storage, "backup")]
-        if self.is_new and not lxc.template:
-            wanted.append(("template_storage", lxc.template_storage, "vztmpl"))
-        storages = [each for each in self.cluster.get(f"nodes/{lxc.node}/storage") if each.get("active")]
-        for key, name, content in wanted:
-            fitting = [each["storage"] for each in storages if content in each["content"].split(",")]
-            if name and name not in fitting and self._may_see(f"/storage/{name}"):
-                yield _problem(key, f"{lxc.node} has no active storage {name} for {content}. {suggest(name, fitting)}")
-
-    def _bridge(self) -> Iterator[Problem]:
-        lxc = self.lxc
-        bridges = [each["iface"] for each in self.cluster.get(f"nodes/{lxc.node}/network", type="any_bridge")]
-        if lxc.bridge not in bridges and self._may_see(f"/sdn/zones/localnetwork/{lxc.bridge}"):
-            yield _problem("bridge", f"{lxc.node} has no bridge {lxc.bridge}. {suggest(lxc.bridge, bridges)}")
-
-    def _template(self) -> Iterator[Problem]:
-        storage, _, name = (self.lxc.template or "").partition(":vztmpl/")
-        if self.is_new and name and self._may_see(f"/storage/{storage}"):
-            volumes = self.cluster.get(f"nodes/{self.lxc.node}/storage/{storage}/content", content="vztmpl")
-            if self.lxc.template not in [volume["volid"] for volume in volumes]:
-                yield _problem("template", f"is not on {self.lxc.node}. Run there: pveam download {storage} {name}")
-
-    def _container_tools(self) -> Iterator[Problem]:
-        with suppress(Refused):  # it takes Sys.Audit, which is not worth asking for
-            for package in self.cluster.get(f"nodes/{self.lxc.node}/apt/versions") if self.is_new else ():
-                version = _numbers(package.get("OldVersion", "")) if package.get("Package") == "pve-container" else ()
-                if version and version < _KNOWS_DEBIAN_13.get(version[0], ()):
-                    yield _problem("node", "its pve-container is too old for Debian 13. Run there: apt full-upgrade")
-
-    def _keyctl(self) -> Iterator[Problem]:
-        lxc = self.lxc
-        if self.host.declaration and self.host.declaration.sandbox:
-            exists = not self.is_new and lxc.vmid in self.cluster.guests()
-            features = self.cluster.get(f"nodes/{lxc.node}/lxc/{lxc.vmid}/config").get("features", "") if exists else ""
-            if "keyctl=1" not in features:
-                command = f"pct set {lxc.vmid} --features nesting=1,keyctl=1 && pct reboot {lxc.vmid}"
+    def _firewall(self) -> Found:
+        if not self.lxc.firewall:
+            return
+        yield Need(
+            "/", "HermesAudit", "The check of the datacenter's firewall was skipped, so lxc.firewall may be off."
+        )
+        with suppress(Forbidden):
+            if not self.cluster.get("cluster/firewall/options").get("enable"):
                 message = (
-                    f"Docker needs keyctl, which no token may set. On {lxc.node}, once the container exists: {command}"
+                    "does nothing, as the datacenter's firewall is off. Turn that on under Datacenter, Firewall, "
+                    "Options. The nodes then let in SSH and the web interface only from their own network, so add "
+                    "your rules first."
                 )
-                yield Problem(("hermes_sandbox",), message, is_warning=not exists)
+                yield problem("firewall", message, is_warning=not self.is_new)
 
-    def _may_see(self, path: str) -> bool:
-        """Lists leave out what the token has no rights on."""
-        return all(need.path != path for need in self.unmet)
+    def _keyctl_to_come(self) -> Found:
+        if self.host.declaration and self.host.declaration.sandbox:
+            vmid = self.lxc.vmid
+            message = (
+                f"Docker needs keyctl, which no token may set. On {self.lxc.node}, once the container exists: "
+                f"pct set {vmid} --features nesting=1,keyctl=1 && pct reboot {vmid}"
+            )
+            yield Problem(("hermes_sandbox",), message, is_warning=True)
 
+    def _template(self) -> Found:
+        lxc, file = self.lxc, self.state.get(self.at.download, {}).get("values")
+        wanted = {"node_name": lxc.node, "datastore_id": lxc.template_storage, "url": lxc.template_url}
+        if file and self.is_new and not lxc.template and not wanted.items() <= file.items():
+            self.repairs.to_forget[self.at.download], file = "is not the template that the new container needs", None
+        is_there = file and (file["node_name"] != lxc.node or self.node.has_template(file["id"]) is not False)
+        if file:
+            roles = ["HermesDisk", *["HermesTemplateRemoval"] * bool(is_there and lxc.template)]
+            yield from (Need(f"/storage/{file['datastore_id']}", role) for role in roles)
+        if self.is_new and lxc.template:
+            yield from self.node.own_template(lxc.template)
+        elif self.is_new and not is_there:
+            yield from self.node.download()
+        elif not is_there:  # a container that exists needs it no more, and its address may be dead by now
+            self.repairs.without_template.append(self.host.name)
 
-def _problem(key: str, message: str) -> Problem:
-    return Problem(("lxc", key), message)
-
-
-def _numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)))
+    def _job_and_guest(self) -> Found:
+        lxc, has_a_job = self.lxc, False
+        if lxc.backup_storage:
+            yield from self.node.storage("backup_storage", lxc.backup_storage, "backup", "HermesBackupStorage")
+        if lxc.backup_storage or self.at.job in self.state:
+            yield Need("/", "HermesBackupJob")
+            with suppress(Forbidden):
+                has_a_job = f"hermes-{lxc.vmid}" in [each.get("id") for each in self.cluster.get("cluster/backup")]
+                if self.at.job in self.state and not has_a_job:  # the provider would fail to read it
+                    self.repairs.to_forget[self.at.job] = "was deleted"
+        if self.listed and not self.is_new:
+            guest = Guest(self.cluster, self.host, lxc, self.listed["node"], self.workspace)
+            yield from guest.check(self.state, self.repairs, has_a_job=has_a_job)
+        elif has_a_job and self.at.job not in self.state and not self.is_taken:
+            line = self.workspace.shown("import", self.at.job, f"hermes-{lxc.vmid}")
+            yield problem("backup_storage", f"its job exists, but is not in OpenTofu's state. Run:\n    {line}")

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from hermes_host.proxmox.tofu import CONTAINER, NEVER_DELETES
+from hermes_host.proxmox.tofu import CONTAINER, NEVER_DELETES, Addresses, host_of
 from hermesctl.base import tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 
-GUEST = "the container"
+_GUEST = "the container"
 _REBOOTING = ("memory", "initialization", "network_interface", "console", "operating_system")
 _THINGS = {
-    CONTAINER: GUEST,
+    CONTAINER: _GUEST,
     "proxmox_download_file": "the template file",
     "proxmox_backup_job": "the backup job",
     "proxmox_virtual_environment_firewall_options": "the firewall's options",
@@ -21,13 +21,19 @@ _THINGS = {
 
 def of(changes: list[Data]) -> list[Data]:
     """Each has host, action, what, details and reboots. A plan that deletes a container is refused."""
-    entries = []
+    entries, by_address = [], {each["address"]: each["change"] for each in changes}
     for resource in changes:
         change, is_container = resource["change"], resource["type"] == CONTAINER
         if is_container and "delete" in change["actions"]:
             raise Failure(f"Refused: the plan deletes {resource['address']}. {NEVER_DELETES}")
         action = "replace" if len(change["actions"]) > 1 else change["actions"][0]
         differences = list(_differences(change["before"], change["after"])) if action == "update" else []
+        if is_container and change["before"] and (disk := by_address.get(Addresses(host_of(resource["address"])).disk)):
+            old, new = change["before"]["disk"][0]["size"], disk["after"]["triggers_replace"]["size"]
+            if old < new and "create" in disk["actions"]:
+                action, differences = "update", [*differences, (("disk", "size"), old, new)]
+        if action in ("no-op", "read") or resource["type"] == "terraform_data":  # which is only our bookkeeping
+            continue
         details = [f"{tree.dotted(path)} {old} -> {new}" for path, old, new in differences]
         if is_container and action == "create":
             new = change["after"]
@@ -35,7 +41,7 @@ def of(changes: list[Data]) -> list[Data]:
             details = [f"{new['vm_id']} on {new['node_name']}", sizes]
         entries.append(
             {
-                "host": resource["address"].split('"')[1],
+                "host": host_of(resource["address"]),
                 "action": action,
                 "what": _THINGS.get(resource["type"], resource["type"]),
                 "details": details,
@@ -43,6 +49,11 @@ def of(changes: list[Data]) -> list[Data]:
             }
         )
     return entries
+
+
+def unborn(entries: list[Data]) -> set[str]:
+    """The hosts whose container is to be created."""
+    return {each["host"] for each in entries if (each["action"], each["what"]) == ("create", _GUEST)}
 
 
 def as_text(entries: list[Data]) -> str:

@@ -3,14 +3,17 @@
 import json
 
 from hermes_host.declaration import lxc
-from hermes_host.reference import collection, manual
+from hermes_host.inventory import tofu_yaml
+from hermes_host.reference import collection, commands, findings, settings
 
 
 def generated_files() -> dict[str, str]:
     """By their path in the repository."""
     return {
-        "docs/settings.md": manual.settings(),
-        "docs/audit-findings.md": manual.findings(),
+        "docs/commands.md": commands.page(),
+        "docs/settings.md": settings.page(),
+        "docs/audit-findings.md": findings.page(),
         "tofu/modules/settings/rules.json": json.dumps(lxc.rules(), indent=2) + "\n",
+        "tofu/modules/inventory/swaps.json": json.dumps(list(tofu_yaml.SWAPS.values()), indent=2) + "\n",
         **collection.generated_files(),
     }

@@ -11,6 +11,7 @@ from hermesctl.audit import (
     config,
     declared,
     deep,
+    equipment,
     exposure,
     gateway,
     jobs,
@@ -21,6 +22,7 @@ from hermesctl.audit import (
     told,
     undeclared,
     upkeep,
+    watching,
     workload,
 )
 from hermesctl.audit.subject import EVERY_PART, Subject
@@ -34,7 +36,8 @@ Check = Callable[[Subject], Iterable[Finding]]
 # These keep the caller's rights. All others run as the agent.
 _AS_CALLER = (
     *(declared.drift, gateway.processes, gateway.units, gateway.homes, access.running_platforms, access.listening),
-    *(deep.start_servers, deep.models),
+    *(equipment.writable_paths, equipment.replaced_libraries),
+    *(deep.start_servers, deep.take_started_servers, deep.servers, deep.models),
 )
 # These have limits of their own.
 _SLOW = (release.toolchain, deep.servers, deep.models)
@@ -46,15 +49,17 @@ CHECKS: tuple[Check, ...] = (
     *(config.syntax, config.shadowed, config.variables, config.servers),
     *(declared.drift, declared.secrets, declared.release_files),
     *(gateway.units, gateway.homes, gateway.links, jobs.history, upkeep.brain, upkeep.staged_skills),
-    *(storage.permissions, storage.secrets, storage.disk, storage.database, needs.folders),
-    *(workload.loaded, workload.limits, workload.exposure),
+    *(storage.permissions, storage.secrets, storage.disk, storage.database, needs.folders, upkeep.backups),
+    *(workload.loaded, workload.limits, watching.metrics, workload.exposure),
+    *(equipment.writable_paths, equipment.replaced_libraries, equipment.dashboard),
     *(*WHO_GETS_IN, access.declared_people, access.running_platforms, access.listening),
     *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
     *(told.prompt, told.turn, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
     *(needs.packages, needs.references, needs.terminal, needs.secrets_for_the_terminal),
-    *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite),
+    *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite, watching.seams),
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
+AFTER_THE_SURVEY: tuple[Check, ...] = (deep.take_started_servers, *CHECKS, deep.servers)
 DEEP: tuple[Check, ...] = (*WITH_SERVERS, deep.models)
 _ORDER = ("fail", "warn", "info")
 

@@ -8,7 +8,7 @@ from hermesctl.audit.subject import Subject
 from hermesctl.base.files import Data
 from hermesctl.contract import layout, postures, ways_in
 from hermesctl.contract.findings import Finding, finding, some
-from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
+from hermesctl.contract.platforms import ADMIN_LISTS, API, ONLY_AS_DECLARED
 from hermesctl.services.gateway import ports
 
 
@@ -31,9 +31,9 @@ def gate(subject: Subject) -> Iterator[Finding]:
 
 
 def _undeclared_people(subject: Subject, name: str, found: Data, declared: Data) -> Iterator[Finding]:
-    is_ours = subject.declared and name in PLATFORMS
+    is_ours = subject.declared and name in (*ONLY_AS_DECLARED, *subject.people)
     users, chats = (subject.people.get(name, []), []) if is_ours else (declared["users"], declared["chats"])
-    others = set(found["users"]) - {*users, ways_in.NOBODY}
+    others = set(found["users"]) - {*users, *ways_in.NOBODIES}
     if paired := others & set(found["paired"]):
         fix = "Run: hermes-host up" if subject.declared else f"Run: hermes pairing revoke {name} ID, or list them."
         # Where pairing is the only list, and nobody has said what to expect, these may be the owners.
@@ -112,7 +112,9 @@ def listening(subject: Subject) -> Iterator[Finding]:
         return
     allowed = {port for found in subject.rehearsed("declared")["platforms"].values() for port in found["ports"]}
     allowed |= set(subject.declared.limits.ports if subject.declared else ())
+    env = subject.declared.env if subject.declared and API in subject.agent.declared.platforms() else {}
     for each in ports.of(process.pid, layout.UNIT if subject.agent.is_hosted else None):
-        if each.port not in allowed and not each.is_passing:
+        is_a_moved_api = str(each.port) == env.get("API_SERVER_PORT") and each.address != env["API_SERVER_HOST"]
+        if is_a_moved_api or (each.port not in allowed and not each.is_passing):
             who = "The gateway" if each.pid == process.pid else f"{each.program}, the gateway's process {each.pid},"
             yield finding("access.port", f"{who} listens on port {each.port} of {each.address}.")

@@ -10,17 +10,17 @@ from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import PARTS
 from hermesctl.contract.findings import Finding, finding, some
-from hermesctl.hermes import applied, records
+from hermesctl.hermes import applied, records, root_secrets
 from hermesctl.hermes.declared import file_of
 from hermesctl.services.configuration import managed
-from hermesctl.services.store import builds
+from hermesctl.services.store import builds, own_packages
 
 
 def drift(subject: Subject) -> Iterator[Finding]:
     """The tasks on record, in check mode. The secrets in place stand for the declared ones."""
     if not subject.agent.is_hosted:
         return
-    keys, present = applied.on_record(), envfile.read(subject.agent.managed_dir / ".env")
+    keys, present = applied.on_record(), envfile.read(subject.agent.managed_dir / ".env") | root_secrets.read()
     lost = [str(file_of(part)) for part in PARTS if not file_of(part).exists()]
     if lost := lost + [
         f"the task {cls.module}" for cls in (tasks.Configuration, tasks.Gateway) if cls.module not in keys
@@ -49,6 +49,7 @@ def secrets(subject: Subject) -> Iterator[Finding]:
 def release_files(subject: Subject) -> Iterator[Finding]:
     """Where the agent owns the release, the release's task asks git."""
     place = layout.RELEASES / records.release()["id"] if subject.agent.is_hosted else None
-    if place and builds.is_intact(place) and (changed := builds.changed_files(place)):
+    changed = builds.changed_files(place) if place and builds.is_intact(place) else []
+    if place and (changed := [path for path in changed if path not in own_packages.hooks()]):  # `drift` covers those
         fix = f"To install it again: rm {builds.marker_of(place)}, then run hermes-host up"
         yield finding("drift.release", f"Changed since the release was installed: {some(changed, 3)}.", fix)

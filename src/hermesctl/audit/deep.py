@@ -1,22 +1,26 @@
 """The checks that start servers and call models."""
 
-import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from hermesctl import bridge
 from hermesctl.audit.subject import Subject
 from hermesctl.base.files import Data
 from hermesctl.contract.findings import Finding, finding, some
-from hermesctl.services.gateway import unit
+from hermesctl.services import servers as starting
 from hermesctl.services.models import probe
 
 
 def start_servers(subject: Subject) -> list[Finding]:
     """First of all, so that the other checks run while they start."""
     if names := list(subject.servers()):
-        sandbox = unit.same_environment() if subject.agent.is_hosted and os.geteuid() == 0 else []
-        subject.starting_servers = bridge.begin(subject.agent, "mcp", {"servers": names}, prefix=sandbox)
+        subject.starting_servers = starting.begin(subject.agent, names, is_as_surveyed=False)
+    return []
+
+
+def take_started_servers(subject: Subject) -> list[Finding]:
+    """In place of `start_servers`, in a converge that has touched nothing of theirs since its survey."""
+    if names := list(subject.servers()):
+        subject.starting_servers = starting.begin(subject.agent, names, is_as_surveyed=True)
     return []
 
 
@@ -46,7 +50,7 @@ def _filters(name: str, written: Data, server: Data) -> Iterator[Finding]:
 
 
 def models(subject: Subject) -> Iterator[Finding]:
-    if slots := probe.slots(subject.config):
+    if slots := probe.declared_slots(subject.agent, subject.config):
         for found in probe.run(subject.agent, slots):
             if found.status not in ("ok", "skipped"):
                 yield finding("model.probe", f"{found}.")

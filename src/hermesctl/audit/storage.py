@@ -11,7 +11,6 @@ from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import database as databases
 from hermesctl.services.git.screen import MAX_BYTES
 
-_LEAST_FREE = 200_000_000
 _CHECKED_WHOLE = 50_000_000  # of a larger database, only the schema is read
 # Large, and not Hermes' data. A sandbox's files belong to its own users.
 _NOT_WALKED = ("hermes-agent", "tools", "installs", "cache", "sandboxes", "node_modules", ".git")
@@ -48,8 +47,7 @@ def secrets(subject: Subject) -> Iterator[Finding]:
 
 
 def disk(subject: Subject) -> Iterator[Finding]:
-    space = os.statvfs(subject.home)
-    if space.f_bavail * space.f_frsize < _LEAST_FREE or (space.f_files and space.f_favail < 100):
+    if databases.is_the_disk_full(subject.home):
         yield finding("disk.space", f"The disk that holds {subject.home} is nearly full.")
     mounts = [line.split()[1:3] for line in Path("/proc/mounts").read_text(errors="replace").splitlines()]
     kind = max((len(at), kind) for at, kind in mounts if subject.home.resolve().is_relative_to(at))[1]

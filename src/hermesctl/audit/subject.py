@@ -9,7 +9,7 @@ from hermesctl.base import envfile, files, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import postures, ways_in
-from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.platforms import governed_by
 from hermesctl.contract.reading import unread
 from hermesctl.contract.reading.vocabulary import Vocabulary
 from hermesctl.hermes import approvals
@@ -17,7 +17,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import running
 from hermesctl.services.rehearsal import Rehearsal
 
-EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs", "turn")
+EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs", "seams", "turn")
 
 
 class Subject:
@@ -75,9 +75,8 @@ class Subject:
     def people(self) -> dict[str, list[str]]:
         """By platform of hermes_chat, its owners and guests."""
         env = self.declared.env if self.declared else {}
-        return {
-            name: ways_in.ids(env[row.allowed_users]) for name, row in PLATFORMS.items() if row.allowed_users in env
-        }
+        rows = governed_by(self.agent.declared.policy())
+        return {row.name: ways_in.ids(env[row.allowed_users]) for row in rows if row.allowed_users in env}
 
     def is_declared_job(self, job: Data) -> bool:
         return bool((cron := self.agent.declared.cron()) and job.get("name") in cron.jobs)
@@ -105,6 +104,7 @@ class Subject:
             "jobs": {"jobs": self.jobs},
             "routes": {"jobs": self.jobs},
             "needs": {},
+            "seams": {},
         }
 
     def _what_is_declared(self) -> Data:

@@ -1,4 +1,4 @@
-"""What needs a person from time to time: the brain, and staged skills."""
+"""What needs a person from time to time: the brain, staged skills and backups."""
 
 import time
 from collections.abc import Iterator
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hermesctl.audit.subject import Subject
 from hermesctl.base.errors import BadInput
 from hermesctl.contract.findings import Finding, finding
+from hermesctl.services.backup import state
 from hermesctl.services.git import sync
 from hermesctl.services.git.repo import Repo
 
@@ -17,18 +18,19 @@ def brain(subject: Subject) -> Iterator[Finding]:
         path = sync.brain_of(subject.agent)
     except BadInput:
         return
-    outcome = sync.last_outcome(path)
-    if trouble := outcome.get("trouble"):
+    git = Repo(path, subject.agent.environment())
+    astray = sync.why_astray(subject.agent, git) if git.git_dir.is_dir() else None
+    if trouble := astray or sync.last_outcome(path).get("trouble"):
         yield finding("brain.unpushed", trouble)
-    elif path.is_dir():
-        git = Repo(path, subject.agent.environment())
-        unpushed = git.attempt("log", "--format=%ct", "HEAD", "--not", "--remotes").stdout.split()
-        dirty = [path / name for name in sync.dirty(git, sync.skills_of(subject.agent))]
-        times = [*map(float, unpushed), *(each.stat().st_mtime for each in dirty if each.exists())]
-        if times and time.time() - min(times) > _UNPUSHED_SECONDS:
-            yield finding("brain.unpushed", f"{path} has work of more than an hour ago that its remote lacks.")
+    elif (since := sync.oldest_unpushed(subject.agent, path)) is not None and time.time() - since > _UNPUSHED_SECONDS:
+        yield finding("brain.unpushed", f"{path} has work of more than an hour ago that its remote lacks.")
 
 
 def staged_skills(subject: Subject) -> Iterator[Finding]:
     if staged := list(subject.home.glob("pending/skills/*.json")):
         yield finding("skills.staged", f"Skill writes that await an owner's review: {len(staged)}.")
+
+
+def backups(subject: Subject) -> Iterator[Finding]:
+    if subject.agent.is_hosted:
+        yield from (*state.failures(), *state.remarks())

@@ -17,3 +17,7 @@ def missing_library(error: ModuleNotFoundError) -> str:
     return (
         f"Python's module {error.name} is missing on this host, and hermesctl needs it. To install it:\nhermes-host up"
     )
+
+
+def in_words(error: Failure | OSError) -> str:
+    return f"{error.filename or 'Error'}: {error.strerror}." if isinstance(error, OSError) else str(error)

@@ -1,8 +1,10 @@
 """Keep secrets out of what we print."""
 
+import json
 import re
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import quote, unquote
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
@@ -20,8 +22,17 @@ _SETTING_NAME = re.compile(
     r"(^|_)(ADDRESS|BACKEND|CHANNELS?|DIR|DOMAIN|EMAIL|ENV|HOME|HOST|IDS?|IMAGE|LANG|LANGUAGE|LEVEL|MODE|MODEL|NAME|PATH"
     r"|POLICY|PROVIDER|REGION|ROLES|TIMEZONE|TZ|USERS?|USERNAME|VERSION|VOICE)$"
 )
-_NOT_SECRET = ("record_key", "host_key")  # Hermes' push-to-talk key, and a public one
+_NOT_SECRET = ("record_key", "session_key", "host_key")  # push-to-talk, the label of a browser tab, and a public one
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s:]+:(?!\$\{)[^/@\s]+(?=@)")
+# A log outlives a key, so one that the host no longer holds can only be known by its shape or its place.
+_SHAPES = re.compile(
+    r"\d{5,}(:|%3A)[\w-]{16,}|\beyJ[\w-]{8,}\.[\w.-]+|\b[\w-]{23,28}\.[\w-]{6,7}\.[\w-]{27,}"
+    r"|\b(sk|xox\w|xapp|gh[pousr]|github_pat|hf|gsk|xai|tvly)[-_][\w-]{16,}|\bAIza[\w-]{30,}"
+    r"|\bAKIA[A-Z0-9]{16}|(?<=The token `)[^`]+|((?<=Bearer )|(?<=: Basic ))[\w.~+/=-]{8,}|(?<=[?&]key=)[^&\s]+"
+    r"|(?i:(?<=token=)|(?<=password=)|(?<=secret=)|(?<=api_key=))[^&\s]{8,}"
+)
+# Letters and digits in a row, as in no name. A commit, a checksum and most ids have no capitals.
+_RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[a-zA-Z0-9]*[A-Z])(?=(?:[a-zA-Z]*\d){2})(?=\d*[a-zA-Z])[A-Za-z0-9]{16,}")
 
 
 def is_secret_name(name: object) -> bool:
@@ -38,8 +49,15 @@ def may_be_secret(name: str, value: str) -> bool:
 
 
 def with_parts(secrets: set[str]) -> set[str]:
-    """Also the secret part alone of `user!token=SECRET`, `id:SECRET` or `Bearer SECRET`."""
-    return secrets | {part for secret in secrets if len(part := re.split(r"[=: ]", secret)[-1]) >= 16}
+    """Also the secret part alone of `user!token=SECRET`, `id:SECRET`, `Bearer SECRET` or a URL with a login, and
+    each as a URL or JSON would write it."""
+    parts = {part for secret in secrets if len(part := re.split(r"[=: ]", secret)[-1]) >= 16}
+    for secret in secrets:
+        for login in _URL_LOGIN.findall(secret):
+            password = login.partition(":")[2]
+            if secret.count(password) == 1:  # not postgres://postgres:postgres@db
+                parts |= {each for each in (password, unquote(password)) if len(each) >= SHORTEST_SECRET}
+    return {form for each in secrets | parts for form in (each, quote(each, safe=""), json.dumps(each)[1:-1])}
 
 
 def is_literal_secret(name: object, value: str) -> bool:
@@ -72,6 +90,22 @@ def text(message: str, secrets: Iterable[str]) -> str:
         if len(secret) >= SHORTEST_SECRET:
             message = message.replace(secret, HIDDEN)
     return _URL_LOGIN.sub(HIDDEN, message)
+
+
+def has_a_key(written: str) -> bool:
+    """One of a well-known shape. Where a variable is named in its place, there is none."""
+    return any("$" not in found[0] and re.search(r"\d", found[0]) for found in _SHAPES.finditer(written))
+
+
+def by_shape(message: str) -> str:
+    """For a message that repeats what was typed where a name belongs."""
+    return _RANDOM.sub(HIDDEN, _SHAPES.sub(lambda found: HIDDEN if has_a_key(found[0]) else found[0], message))
+
+
+def for_logs(message: str, secrets: set[str]) -> str:
+    paths = (each.split("/", 3)[-1] for each in secrets if "://" in each)  # such as the topic of an alert's URL
+    known = with_parts(secrets) | {part for path in paths for part in re.findall(r"[\w-]{12,}", path)}
+    return _SHAPES.sub(HIDDEN, text(message, known))
 
 
 def data(value: Any, secrets: set[str]) -> Any:

@@ -8,7 +8,14 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from hermesctl.base.errors import Failure
 
 T = TypeVar("T")
-_KINDS = {str: "text", int: "a whole number", bool: "true or false", list: "a list", dict: "a mapping"}
+_KINDS = {
+    str: "text",
+    int: "a whole number",
+    float: "a number",
+    bool: "true or false",
+    list: "a list",
+    dict: "a mapping",
+}
 
 
 class Mismatch(Failure):

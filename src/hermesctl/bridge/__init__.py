@@ -3,7 +3,10 @@
 This module is the caller's side. The others in the package run inside Hermes' interpreter.
 """
 
+import fcntl
 import json
+import os
+import subprocess
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -34,7 +37,7 @@ def begin(
     variables: Mapping[str, str] | None = None,
 ) -> Callable[[], Data]:
     """Start `hermesctl.bridge.<name>.answer(request)`: as the agent, or through a `prefix` that sees to that."""
-    command = [*prefix, *agent.python(_START), str(Path(__file__).parents[2]), name]
+    command = [*prefix, *_command(agent, name)]
     with nullcontext() if prefix else agent.acting():
         env = None if prefix else {**agent.environment(), **(variables or {})}
         wait = process.start(command, stdin=json.dumps(request, default=str), timeout=timeout, env=env)
@@ -50,3 +53,18 @@ def begin(
         return reply
 
     return answer
+
+
+def leave_running(agent: "Agent", name: str, request: Data, prefix: Sequence[str], answer: Path) -> None:
+    """For a call that outlives us. The file for its answer stays locked until the call has ended."""
+    with os.fdopen(os.open(answer, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)) as stream:
+        fcntl.flock(stream, fcntl.LOCK_EX)
+        command, nowhere = [*prefix, *_command(agent, name)], subprocess.DEVNULL
+        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stream, stderr=nowhere, start_new_session=True)
+    assert child.stdin is not None
+    with child.stdin:
+        child.stdin.write(json.dumps(request).encode())
+
+
+def _command(agent: "Agent", name: str) -> list[str]:
+    return [*agent.python(_START), str(Path(__file__).parents[2]), name]

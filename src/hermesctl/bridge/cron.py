@@ -1,5 +1,8 @@
 """Changes to Hermes' own job store, under its own lock. Its CLI exits 0 whatever happens."""
 
+import time
+from contextlib import suppress
+from datetime import datetime
 from importlib import import_module
 from typing import NoReturn
 
@@ -23,7 +26,45 @@ def answer(request: Data) -> Data:
                 _reconcile(name, wanted)
             except ValueError as error:
                 return {"failure": f"hermes_cron.{name}: Hermes refuses it: {error}"}
-    return {}
+        if request.get("reschedule"):
+            _reschedule()
+        return _skip_overdue() if request.get("skip_overdue") else {}
+
+
+def _reschedule() -> None:
+    """Each next run is stored as a moment, which Hermes has worked out in the earlier time zone."""
+    jobs = internal("load_jobs", "cron.jobs")()
+    for job in jobs:
+        schedule = job.get("schedule")
+        if isinstance(schedule, dict) and schedule.get("kind") == "cron" and job.get("next_run_at"):
+            with suppress(ValueError, KeyError):  # it cannot run at all, and the audit says so
+                job["next_run_at"] = internal("compute_next_run", "cron.jobs")(schedule)
+    internal("save_jobs", "cron.jobs")(jobs)
+
+
+def _skip_overdue() -> Data:
+    """Hermes would run each of them at its first tick."""
+    jobs, now = internal("load_jobs", "cron.jobs")(), time.time()
+    names: Data = {"skipped": [], "paused": []}
+    for job in jobs:
+        job |= {claim: None for claim in ("run_claim", "fire_claim") if claim in job}  # of a process that is gone
+        schedule = job.get("schedule") if isinstance(job.get("schedule"), dict) else {}
+        if not job.get("enabled", True) or _seconds(job.get("next_run_at") or schedule.get("run_at")) > now:
+            continue
+        if schedule.get("kind") in ("cron", "interval"):
+            with suppress(ValueError, KeyError):  # it cannot run at all, and the audit says so
+                job["next_run_at"] = internal("compute_next_run", "cron.jobs")(schedule)
+        else:
+            job |= {"enabled": False, "state": "paused", "paused_reason": "Its time had passed when it was restored."}
+        names["skipped" if job.get("enabled", True) else "paused"].append(job.get("name") or job.get("id"))
+    internal("save_jobs", "cron.jobs")(jobs)
+    return names
+
+
+def _seconds(moment: object) -> float:
+    with suppress(ValueError):
+        return datetime.fromisoformat(str(moment)).timestamp()
+    return 0
 
 
 def _reconcile(name: str, wanted: Data | None) -> None:

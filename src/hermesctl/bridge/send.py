@@ -4,10 +4,12 @@
 """
 
 import json
+import os
 from importlib import import_module
 
 from hermesctl.base.files import Data
 from hermesctl.bridge.serve import internal
+from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
 
 
 def answer(request: Data) -> Data:
@@ -15,6 +17,9 @@ def answer(request: Data) -> Data:
         bot = import_module("telegram").Bot
         start = bot.__init__
         bot.__init__ = lambda *given, **options: start(*given, **options | {"base_url": request["base_url"]})
-    order = {"action": "send", "target": f"{request['platform']}:{request['chat']}", "message": request["message"]}
+    # In a target, Hermes takes the ids of some platforms for names.
+    os.environ[PLATFORMS[request["platform"]].home_channel] = request["chat"]
+    target = request["platform"] + f":{request['chat']}" * (request["platform"] in ONLY_AS_DECLARED)
+    order = {"action": "send", "target": target, "message": request["message"]}
     outcome = json.loads(internal("send_message_tool", "tools.send_message_tool")(order))
     return {} if outcome.get("success") else {"failure": f"{request['platform']}: {outcome.get('error', 'not sent')}"}

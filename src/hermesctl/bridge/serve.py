@@ -35,6 +35,11 @@ def if_present(name: str, *modules: str) -> Any:
         return None
 
 
+def is_answering() -> bool:
+    """Whether this process is one of ours."""
+    return bool(_ANSWERS)
+
+
 def describe(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]

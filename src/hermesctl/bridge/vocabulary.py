@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 from hermesctl.base import tree
@@ -89,6 +90,8 @@ def _words_near(section: str, sources: list[str]) -> Iterator[str]:
 
 
 def _lacks(feature: features.Feature) -> bool:
+    if feature.module:
+        return find_spec(feature.module) is None
     if table := if_present("LAZY_DEPS", "tools.lazy_deps"):
         return feature.lazy_name in table and not internal("is_available", "tools.lazy_deps")(feature.lazy_name)
     return feature.extra in internal("ANCHORS", "pm.extras") and not internal("available", "pm.extras")(feature.extra)

@@ -11,7 +11,7 @@ from hermesctl.base.run import Proof, Run
 from hermesctl.commands import survey
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.exchange import Reply, Request
-from hermesctl.hermes import applied
+from hermesctl.hermes import applied, root_secrets
 from hermesctl.services.converge import journal, lease
 from hermesctl.services.gateway import hold
 
@@ -81,14 +81,20 @@ def _carry_out(task: tasks.Task, request: Request, run: Run, reply: Reply) -> No
         survey.restore_our_libraries(run)
         reply.is_fresh, reply.settled = survey.is_fresh(), survey.settled(run.secrets, is_by_ssh=run.is_by_ssh)
         reply.account = survey.account()
+        if request.has_servers_as_surveyed and not run.check:
+            survey.prepare_the_audit(reply.settled if tasks.Audit.module in request.to_come else ())
         if run.check and lease.is_live():
             run.notes.append(f"Warning: {lease.who_holds()}, so the host is still changing.")
     elif isinstance(task, tasks.Prove):
         resources.apply(task, run)  # it leaves nothing behind that a record could describe
+    elif isinstance(task, tasks.HeadStart):
+        from hermesctl.resources import head_start
+
+        reply.done_ahead, reply.settled = head_start.apply(task, run), {}  # what the survey saw may no longer hold
     elif isinstance(task, tasks.Audit):
         from hermesctl.commands import verify
 
-        verify.conclude(run)
+        verify.conclude(run, has_servers_as_surveyed=request.has_servers_as_surveyed)
     else:
         resources.apply_and_keep(task, request.role, run)
         if run.changes and request.settled and not run.check:  # what the survey saw may no longer hold
@@ -118,5 +124,5 @@ def _variables_in_place() -> dict[str, str]:
     with suppress(Failure, ImportError):
         from hermesctl.base import envfile
 
-        return envfile.read(layout.MANAGED / ".env")
+        return envfile.read(layout.MANAGED / ".env") | root_secrets.read()
     return {}

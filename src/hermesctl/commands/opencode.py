@@ -19,11 +19,11 @@ def main(arguments: list[str]) -> NoReturn:
     hosted = agent.hosted()
     tools = hosted.declared.toolchain()
     if not (tools and (declared := tools.opencode)):
-        raise Failure("OpenCode is not declared. Set hermes_opencode, and run the playbook.")
+        raise Failure("OpenCode is not declared.\nSet hermes_opencode in the inventory, and run: hermes-host up")
     environment = hosted.become()
     key = hosted.variables().get(declared.key_env)
     if not key:
-        raise Failure(f"{declared.key_env} is not set. Run the playbook.")
+        raise Failure(f"{declared.key_env} is not set.\nRun: hermes-host up")
     environment |= {"OPENCODE_API_KEY": key, "PWD": str(Path.cwd())}
     config = _with_one_model(declared.config)
     environment |= {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_AUTOUPDATE": "1"}

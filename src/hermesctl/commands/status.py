@@ -1,21 +1,73 @@
-"""`hermesctl status`: the host in one line, from files and systemd alone."""
+"""`hermesctl status`: why the bot is silent, if it is. It looks as the minute's check does, and mends nothing."""
 
-from hermesctl.base import tree, yamlfile
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import datetime
+
+from hermesctl.base import redact
+from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
-from hermesctl.hermes import agent, records
-from hermesctl.services.gateway import health, unit
+from hermesctl.contract.findings import finding
+from hermesctl.hermes import agent, records, spend, traffic
+from hermesctl.services.backup import state as backup
+from hermesctl.services.gateway import stamp
+from hermesctl.services.watch import audits, healing, looks, memory, models, upkeep
+from hermesctl.services.watch.memory import Problem
+from hermesctl.services.watch.scene import Scene
+
+_STALE_SECONDS = 300
+_STATES = {"platform.token": "rejected", "platform.unreachable": "unreachable", "platform.conflict": "in conflict"}
 
 
 def read() -> Data:
-    hosted, status = agent.hosted(), unit.status()
-    state, platforms = health.live_state(hosted, status), hosted.declared.platforms()
-    with hosted.acting():
-        routes = chain.of(yamlfile.read(hosted.config_file))
-    return {
-        "healthy": bool(state) and not health.disconnected(state, platforms),
+    scene = Scene(agent.hosted(), memory.read())
+    problems = [each for found in looks.take(scene).values() for each in found]
+    problems += healing.given_up(scene.memory, problems, scene.now)
+    found = [each.finding for each in problems]
+    # After a reboot there is no last check, and the gateway's start stands in for one.
+    started = stamp.written_at() if scene.live.pid else 0
+    if (at := scene.memory.checked_at or started) and scene.now - at > _STALE_SECONDS:
+        message = f"The minute's check has not run for {(scene.now - at) // 60} minutes."
+        found.append(finding("watch.stale", message, fails=bool(scene.declared.watch.spend)))
+    primary, fallback = "unknown", scene.history.fallback
+    with suppress(Failure, OSError):  # a finding names the file
+        primary = chain.describe(scene.routes[:1])
+
+    def timed(when: int | None, **more: object) -> Data | None:
+        at = when and datetime.fromtimestamp(min(max(when, 0), 2**32)).astimezone().isoformat()
+        return {"at": at, "seconds_ago": scene.now - when, **more} if when else None
+
+    history, turn = scene.history, scene.history.last_turn
+    backups = backup.State()
+    with suppress(Failure):  # a finding names the file
+        backups = backup.read() if backup.settings() else backups
+    is_frozen = any(each.finding.id == "gateway.frozen" and each.restart_helps for each in problems)
+    report = {
+        "healthy": not any(each.severity == "fail" for each in found),
         "version": records.release()["version"],
-        "gateway": status["ActiveState"],
-        "platforms": {name: tree.get(state, ("platforms", name, "state"), "down") for name in platforms},
-        "model": chain.describe(routes[:1]),
+        "gateway": "frozen" if is_frozen else scene.unit["ActiveState"],
+        "platforms": {name: _state(scene, name, problems) for name in scene.declared.platforms},
+        "model": primary,
+        "fallback": fallback and timed(fallback.since, model=fallback.model, text=models.in_words(fallback)),
+        "last_in": history.last_in and timed(history.last_in.at, platform=history.last_in.platform),
+        "last_out": history.last_out and timed(history.last_out.at, platform=history.last_out.platform),
+        "last_turn": turn and timed(turn.at, model=turn.model, source=turn.source, answered=not turn.reason),
+        "running": [timed(each.at, model=each.model, source=each.source) for each in traffic.running_turns(scene.live)],
+        "last_refused": (last := history.refused) and timed(last.at, platform=last.platform, user=last.user),
+        "last_sync": timed(upkeep.last_sync(scene)),
+        "last_backup": timed(backups.taken_at),
+        "last_restored": timed(backups.checked_at),
+        "last_audit": timed(audits.read().get("audited_at")),
+        "last_check": timed(scene.memory.checked_at),
+        "spend": spend.as_json(),
+        "findings": [asdict(each) for each in sorted(found, key=lambda each: each.severity != "fail")],
     }
+    return dict(redact.data(report, scene.hosted.secrets()))
+
+
+def _state(scene: Scene, name: str, problems: list[Problem]) -> str:
+    claimed = scene.platform(name) or "down"
+    for problem in (each for each in problems if each.group == name):
+        return _STATES.get(problem.finding.id) or ("deaf" if claimed == "connected" else claimed)
+    return claimed

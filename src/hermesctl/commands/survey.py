@@ -3,7 +3,7 @@
 import platform
 import pwd
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,7 +11,7 @@ from pathlib import Path
 from hermesctl import resources
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
-from hermesctl.contract import layout
+from hermesctl.contract import layout, tasks
 from hermesctl.hermes import applied, records
 from hermesctl.services.gateway import running
 
@@ -35,9 +35,11 @@ def require_a_fit_host() -> None:
         raise Failure(f"This host runs {system['PRETTY_NAME']}. hermes-host needs Debian 13.")
     if not Path("/run/systemd/system").is_dir():
         raise Failure("This host was not booted with systemd, which runs the gateway.")
+    if layout.RESTORE_JOURNAL.exists():
+        raise Failure("A restore is running on this host, or was cut short.\nTo finish it: hermes-host restore HOST")
     if advice := list(_in_the_way(is_fresh=is_fresh())):
         raise Failure(
-            "\n".join(["Another Hermes is here, so nothing was changed. See docs/upgrades.md. As root:", *advice])
+            "\n".join(["Another Hermes is here, so nothing was changed. See docs/moving-in.md. As root:", *advice])
         )
 
 
@@ -56,9 +58,28 @@ def settled(secrets: dict[str, str], *, is_by_ssh: bool, among: list[str] | None
             if task and not task.always_goes_to_the_host and (among is None or task.digest in among):
                 look = Run(check=True, secrets={name: secrets[name] for name in task.secrets()}, is_by_ssh=is_by_ssh)
                 resources.apply(task, look)
-                if not (look.changes or look.has_stale_records or look.rights_will_change):
+                if not (look.changes or look.has_stale_records or look.rights_will_change or _has_more_to_do(task)):
                     found[task.digest] = look.notes
     return found
+
+
+def _has_more_to_do(task: tasks.Task) -> bool:
+    if not isinstance(task, tasks.Gateway):
+        return False
+    from hermesctl.resources import gateway
+
+    return gateway.has_work_that_no_check_shows()
+
+
+def prepare_the_audit(settled: Collection[str]) -> None:
+    """If the host is as it was left, the MCP servers may well start at the audit as they do now."""
+    with suppress(Failure, OSError, ImportError):  # the audit then does it all
+        from hermesctl.hermes import agent
+        from hermesctl.services import servers
+
+        servers.forget()
+        if (gateway := applied.read(tasks.Gateway.module)) and gateway.digest in settled:
+            servers.start_ahead(agent.hosted())
 
 
 def _in_the_way(*, is_fresh: bool) -> Iterator[str]:

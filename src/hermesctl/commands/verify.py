@@ -3,7 +3,7 @@
 import re
 
 from hermesctl import audit
-from hermesctl.audit import undeclared, workload
+from hermesctl.audit import undeclared, upkeep, workload
 from hermesctl.audit.subject import Subject
 from hermesctl.base import yamlfile
 from hermesctl.base.errors import Failure
@@ -13,13 +13,17 @@ from hermesctl.contract.findings import Finding
 from hermesctl.hermes import agent, approvals
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway.launch import Unrehearsed
+from hermesctl.services.watch import audits
+
+_WORTH_A_LINE = ("mcp.ready", "model.side", "backup.none", "backup.unproved", "backup.unpruned", "backup.waiting")
 
 
 def prove(proof: Proof) -> None:
     hosted = agent.hosted()
     config = hosted.declared.config()
     if proof is Proof.HOST:
-        _require_a_pass(audit.run(hosted))
+        # It judges a new release, which an old failure of the backups says nothing about.
+        _require_a_pass(audit.run(hosted, checks=[each for each in audit.CHECKS if each is not upkeep.backups]))
     elif proof is Proof.GATE:
         require_a_closed_gate(hosted)
     elif config and config.plugins and (leaks := audit.run(hosted, checks=[workload.exposure], parts=["tools"])):
@@ -42,8 +46,12 @@ def faults(findings: list[Finding]) -> list[str]:
     return [re.sub(r"(?<= )[\d.]+(?= )", "", each) for each in named]
 
 
-def faults_now() -> list[str]:
-    return faults(audit.run(agent.hosted(), checks=audit.WITH_SERVERS))
+def faults_now(*, has_servers_as_surveyed: bool) -> list[str]:
+    return faults(_whole_audit(agent.hosted(), has_servers_as_surveyed=has_servers_as_surveyed))
+
+
+def _whole_audit(hosted: Agent, *, has_servers_as_surveyed: bool) -> list[Finding]:
+    return audit.run(hosted, checks=audit.AFTER_THE_SURVEY if has_servers_as_surveyed else audit.WITH_SERVERS)
 
 
 class AuditFails(Failure):
@@ -57,17 +65,19 @@ def _require_a_pass(findings: list[Finding]) -> None:
         raise AuditFails(findings)
 
 
-def conclude(run: Run) -> None:
+def conclude(run: Run, *, has_servers_as_surveyed: bool) -> None:
     hosted = agent.hosted()
     if not run.check and approvals.has_some_by_name():
         undeclared.bind_to_content(Subject(hosted, None, ["release"]))
-    findings = audit.run(hosted, checks=audit.WITH_SERVERS)
+    findings = _whole_audit(hosted, has_servers_as_surveyed=has_servers_as_surveyed)
     _require_a_pass(findings)
+    if not run.check:
+        audits.keep(findings)
     with hosted.acting():
         routes = chain.of(yamlfile.read(hosted.config_file))
     run.notes += [
         f"The audit passes. Connected: {', '.join(hosted.declared.platforms()) or 'no chat platform is declared'}.",
         f"Models: {chain.describe(routes)}.",
-        *(each.message for each in findings if each.id in ("mcp.ready", "model.side")),
-        *(f"Warning: {each.message} {each.fix}" for each in findings if each.severity == "warn"),
+        *(each.message for each in findings if each.id in _WORTH_A_LINE),
+        *(f"Warning: {each.message}\n  Fix: {each.fix}" for each in findings if each.severity == "warn"),
     ]

@@ -15,11 +15,11 @@ from hermesctl.commands import verify
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.exchange import Request
 from hermesctl.contract.platforms import PLATFORMS
-from hermesctl.contract.ways_in import NOBODY
-from hermesctl.hermes import agent, applied, ledgers
+from hermesctl.hermes import agent, applied, ledgers, root_secrets
 from hermesctl.hermes.agent import Agent
 from hermesctl.resources import configuration
 from hermesctl.services.converge import journal, lease, proof
+from hermesctl.services.converge.tokens import Settings
 from hermesctl.services.gateway import admission, health, hold, unit
 from hermesctl.services.releases import upgrade
 
@@ -49,7 +49,9 @@ def _begin(hosted: Agent, request: Request) -> Data:
     gateway, config = (applied.read(kind.module) for kind in (tasks.Gateway, tasks.Configuration))
     if hold.reasons() or not (gateway and isinstance(config, tasks.Configuration)):
         return {}  # nothing whole is there to return to
-    admitted = admission.admitted()
+    admitted, faults = admission.admitted(), []
+    if tasks.Audit.module in request.to_come:
+        faults = verify.faults_now(has_servers_as_surveyed=request.has_servers_as_surveyed)
     entries = {
         "runner": typed.dump(request.runner),
         "may_probe": request.may_probe,
@@ -57,10 +59,10 @@ def _begin(hosted: Agent, request: Request) -> Data:
         "differs": False,
         "gateway": _record_of(gateway),
         "earlier": {config.key: _record_of(config)},  # always, as any task may shut everyone out for a while
-        "variables": hosted.managed_variables(),
+        "variables": hosted.managed_variables() | root_secrets.read(),
         "admitted": admitted,
         "owners": {name: sorted(set(ids) & admission.owners(config.managed, name)) for name, ids in admitted.items()},
-        "faults": verify.faults_now() if tasks.Audit.module in request.to_come else [],
+        "faults": faults,
         "was_running": unit.status()["ActiveState"] == "active",
     }
     journal.begin(entries)
@@ -126,11 +128,12 @@ def _run_again(hosted: Agent, task: tasks.Task, role: str, entries: Data) -> lis
     said = []
     if isinstance(task, tasks.Configuration):
         for platform, admitted in entries["admitted"].items():
-            declared = task.env.get(name := PLATFORMS[platform].allowed_users, NOBODY).split(",")
-            if out := [user for user in declared if user not in (*admitted, NOBODY)]:
+            name, nobody = PLATFORMS[platform].allowed_users, PLATFORMS[platform].nobody
+            declared = task.env.get(name, nobody).split(",")
+            if out := [user for user in declared if user not in (*admitted, nobody)]:
                 said.append(f"Still shut out on {platform}, until a run succeeds: {', '.join(out)}.")
                 staying = ",".join(user for user in declared if user not in out)
-                task = replace(task, env=task.env | {name: staying or NOBODY})
+                task = replace(task, env=task.env | {name: staying or nobody})
         _restore_own_files(hosted, entries.get("files", {}))
     elif isinstance(task, tasks.CronJobs):  # with their ids and their history
         with hosted.editing():
@@ -168,11 +171,11 @@ def _own_files(hosted: Agent) -> list[Path]:
     return [hosted.config_file, hosted.home / ".env", ledgers.config_file(hosted), hosted.state_dir / "undo.json"]
 
 
-def _loaded(hosted: Agent) -> proof.Settings:
+def _loaded(hosted: Agent) -> Settings:
     config: Data = {}
     with hosted.acting(), suppress(Failure, OSError):  # a broken file is put back all the same
         config = yamlfile.read(hosted.config_file)
-    return proof.Settings(config, hosted.managed_variables())
+    return Settings(config, hosted.managed_variables())
 
 
 def _place_in_a_run(task: tasks.Task) -> int:

@@ -7,9 +7,9 @@ from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.hermes import agent, records
 
-_ONE_GATEWAY = f"systemd runs the one gateway here. As root, use: systemctl start|stop|restart {layout.UNIT}"
-_ONE_HOME = "a profile is a second home. For a second agent, add a second host to the inventory."
-_PINNED = "the release is pinned. Change hermes_version in the inventory, and run the playbook."
+_ONE_GATEWAY = f"systemd runs the one gateway here.\nAs root, use: systemctl start|stop|restart {layout.UNIT}"
+_ONE_HOME = "a profile is a second home.\nFor a second agent, add a second host to the inventory."
+_PINNED = "the release is pinned.\nChange hermes_version in the inventory, and run: hermes-host up"
 
 # Hermes' own options, which may come before its command. A test compares them with each release's parser.
 VALUED = (
@@ -31,6 +31,11 @@ _REFUSED = {
 def main(arguments: list[str]) -> NoReturn:
     if reason := why_refused(arguments):
         raise Failure(f"Refused: {reason}")
+    if "--safe-mode" in arguments:  # it loads no plugin
+        from hermesctl.hermes import spend
+
+        if period := spend.reached():
+            raise Failure(f"Refused: the {period.name} spend cap is reached, and --safe-mode would pass it over.")
     hosted, launcher = agent.hosted(), records.release()["launcher"]
     os.execve(launcher, [launcher, *arguments], hosted.become())
 

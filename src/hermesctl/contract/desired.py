@@ -3,15 +3,22 @@
 `Data` is for what is Hermes' own. A field's docstring describes the argument of that name in `ansible-doc`.
 """
 
+import re
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from hermesctl.base.files import Data
+from hermesctl.contract.billing import Entry
 
 SYNC_JOB, PULL_JOB = "brain-sync", "repos-pull"
-OWN_PLUGIN = "hermes_host"  # enforces caps as a plugin, and reports what the gateway loaded as a hook
+HEARTBEAT, NOTIFY = "hermes_alerts.heartbeat", "hermes_alerts.notify"
+OWN_PLUGIN = "hermes_host"  # enforces caps as a plugin, and as a hook notes what the gateway loads and does
 # From 0.21.6. Without it, a `hermes` in ~/.local/bin would pass our wrapper over.
 INSTALLER_SETTINGS = {"cli": {"expose_on_path": False}}
+
+REFERENCE = re.compile(r"\$\{([^}]+)\}")  # to a secret
+# restic wants the path of a file in these. Any other value is that file's content. The first is ours, for sftp.
+FILE_VARIABLES = ("RESTIC_SSH_KEY", "RESTIC_CACERT", "RESTIC_TLS_CLIENT_CERT", "GOOGLE_APPLICATION_CREDENTIALS")
 
 
 class Part:
@@ -57,6 +64,14 @@ class Sandbox:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OwnPackages:
+    pip: list[str] = field(default_factory=list)
+    """From PyPI, each as NAME or NAME==VERSION."""
+    npm: list[str] = field(default_factory=list)
+    """From npm, each as NAME or NAME@VERSION."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Toolchain(Part):
     part = "toolchain"
     tools: list[str] = field(default_factory=list)  # those that are on; the role has their packages
@@ -65,6 +80,8 @@ class Toolchain(Part):
     npm: dict[str, NpmPackage]
     opencode: OpenCode | None = None
     sandbox: Sandbox | None
+    own: OwnPackages = field(default_factory=OwnPackages)
+    timezone: str = ""
 
     def read_from_the_record(self) -> Data:
         return {"OpenCode's settings": self.opencode}
@@ -87,6 +104,8 @@ class Release(Part):
     """A branch that holds the commit, for Hermes' own installer."""
     tools: list[str] = field(default_factory=list)
     """Further tools for Hermes' own installer."""
+    extras: list[str] = field(default_factory=list)
+    """For a release from a commit, its extras for the features that are chosen."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -202,6 +221,8 @@ class Config(Part):
     """By platform, the toolsets that the audit allows."""
     limits: Limits
     """The limits that the audit checks."""
+    job_models: dict[str, Data] = field(default_factory=dict)
+    """By cron job, a model of its own, which is proved like the primary."""
 
     def read_from_the_record(self) -> Data:
         return {
@@ -225,6 +246,8 @@ class Cron(Part):
     """The jobs, by name."""
     scripts: dict[str, str]
     """By file name, the text of each script that a job runs."""
+    timezone: str = ""
+    """That of the schedules. When it changes, each job's next run is worked out again."""
 
     def read_from_the_record(self) -> Data:
         return {"the caps of cron jobs": {name: job.caps for name, job in self.jobs.items() if job.caps}}
@@ -240,6 +263,10 @@ class Destination:
 class Watch:
     daily_probe: bool
     platforms: list[str]  # those with a home channel
+    urls: list[str] = field(default_factory=list)  # the keys of hermes_alerts, which name root's secrets
+    metrics: bool = False
+    spend: dict[str, float] = field(default_factory=dict)  # the caps in dollars, by period
+    models: list[Entry] = field(default_factory=list)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -248,9 +275,28 @@ class Gateway(Part):
     platforms: list[str]
     egress: list[Destination] | None  # what stays open of the private ranges, or None if all of them do
     watch: Watch
+    dashboard: bool = False
+    writable_paths: list[str] = field(default_factory=list)
 
     def read_from_the_record(self) -> Data:
-        return {"what the audit's timer does": self.watch}
+        watch = self.watch
+        return {
+            "what the audit's timer does": Watch(daily_probe=watch.daily_probe, platforms=watch.platforms),
+            "the spend caps": watch.spend,
+            "the prices": {str(each): each.price for each in watch.models if each.price},
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backup:
+    repository: str  # this and the values of `env` may refer to root's secrets
+    env: dict[str, str]
+    secret_names: list[str]
+    host: str  # in the inventory
+    name: str  # in the repository
+    calendar: str  # as systemd writes it
+    hours: int  # between two backups
+    keep: dict[str, int]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -266,6 +312,9 @@ class Desired:
     cron: Cron
     gateway: Gateway
     audit_minutes: int
+    backup: Backup | None
+    has_a_proxmox_backup: bool
+    has_a_browser: bool
 
 
 PARTS: dict[str, type[Part]] = {cls.part: cls for cls in Part.__subclasses__()}

@@ -30,8 +30,18 @@ class Request:
     met: list[str] = field(default_factory=list)
     runner: Runner | None = None  # None once the run has given up its hold on the host
     to_come: list[str] = field(default_factory=list)  # which of configuration, gateway and audit are sure to follow
+    # The play has only our roles, and no task since its survey can have changed how the MCP servers start.
+    has_servers_as_surveyed: bool = False
     may_probe: bool = True
     proved: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Done:
+    """A task that was carried out ahead of its turn."""
+
+    changes: list[Change]
+    notes: list[str]
 
 
 @dataclass(kw_only=True)
@@ -43,6 +53,7 @@ class Reply:
     has_fresh_apt_lists: bool = False
     # By digest, the tasks that would change nothing, with their notes. None if the host did not look.
     settled: dict[str, list[str]] | None = None
+    done_ahead: dict[str, Done] = field(default_factory=dict)  # by digest
     is_fresh: bool | None = None  # from the survey: whether Hermes has yet to be installed
     account: dict[str, str] | None = None  # from the survey: the agent's user, if it is there
     rights_will_change: bool | None = None

@@ -1,4 +1,4 @@
-"""Every finding of the audit. The ids are public and stay; docs/audit-findings.md is generated from here."""
+"""Every finding, whose id is public and stays. docs/audit-findings.md is generated from here."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,10 +7,11 @@ from typing import Literal
 Severity = Literal["fail", "warn", "info"]
 
 _CONVERGE = "Run: hermes-host up"
+_LOGS = "hermes-host logs HOST"
 _DECLARE = "Declare it or remove it; or, as root, accept it with: hermesctl approve NAME"
 
 # id: severity, what it means, the usual fix
-CATALOGUE: dict[str, tuple[Severity, str, str]] = {
+OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     "audit.incomplete": ("fail", "A check could not run, so it has not passed.", "Mend the cause, and audit again."),
     "drift": ("fail", "The host differs from its declaration.", _CONVERGE),
     "undeclared.config": ("warn", "A setting that nobody declared or approved.", _DECLARE),
@@ -20,6 +21,31 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     "undeclared.skill": ("warn", "A skill that is neither declared, approved nor in the brain.", _DECLARE),
     "undeclared.unit": ("warn", "A drop-in that can weaken the gateway's unit.", _DECLARE),
     "drift.release": ("warn", "A file of the release has changed since it was installed.", "Install it again."),
+    "backup.failed": ("fail", "The last backup has failed.", "Mend the cause, and run: hermes-host backup HOST"),
+    "backup.late": (
+        "fail",
+        "A backup is more than three hours overdue.",
+        "See `systemctl status hermes-backup.timer hermes-backup.service`, and run: hermes-host backup HOST",
+    ),
+    "backup.unrestorable": (
+        "fail",
+        "The last check could not restore the newest snapshot.",
+        "Mend the cause, and run `hermes-host backup HOST`. For a damaged repository, see docs/backups.md.",
+    ),
+    "backup.partial": (
+        "warn",
+        "Something in the home is not in the backup, or is damaged.",
+        "Mend it or move it out of the home, and run: hermes-host backup HOST",
+    ),
+    "backup.unproved": ("info", "No backup of this agent has been restored yet.", ""),
+    "backup.unpruned": ("info", "Old snapshots stay, as on an append-only server.", ""),
+    "backup.waiting": ("info", "The repository holds an earlier agent of this name, which was not restored.", ""),
+    "backup.none": ("info", "Neither hermes_backup nor lxc.backup_storage is set.", ""),
+    "restore.unfinished": (
+        "fail",
+        "A restore or a move-in is running, or was cut short.",
+        "If none is running, run that command again.",
+    ),
     "access.effective": ("info", "Who gets in on a platform.", ""),
     "access.stranger": (
         "fail",
@@ -109,6 +135,22 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     ),
     "secrets.withheld": ("warn", "A script, skill or setting counts on a secret that Hermes withholds.", ""),
     "files.unwritable": ("fail", "Hermes cannot write where it has to.", "Make it the agent's, and writable."),
+    "files.mount": (
+        "fail",
+        "The running gateway cannot write to one of hermes_writable_paths.",
+        "Mount it, let the user hermes write there, and run: hermes-host restart HOST",
+    ),
+    "gateway.outdated": (
+        "warn",
+        "An update has replaced a library that the running gateway has loaded.",
+        "Run: hermes-host restart HOST",
+    ),
+    "dashboard.open": (
+        "fail",
+        "The dashboard answers without a login, or with another than the declared one.",
+        "Stop it with `systemctl stop hermes-dashboard`, and find what has changed its unit, settings or plugins.",
+    ),
+    "dashboard.down": ("fail", "The dashboard does not answer.", "See: journalctl -u hermes-dashboard"),
     "skills.staged": ("warn", "Skill writes await review.", "As an owner, send /skills pending in chat."),
     "config.syntax": (
         "fail",
@@ -227,7 +269,7 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
     ),
     "model.probe": (
         "fail",
-        "With --deep: an entry of the chain does not answer.",
+        "With --deep or the daily probe: an entry of the chain does not answer.",
         "Mend it, or run: switch-model next",
     ),
     "files.owner": ("fail", "Something in the home is not the agent's.", "Give it back with chown."),
@@ -258,7 +300,87 @@ CATALOGUE: dict[str, tuple[Severity, str, str]] = {
         "state.db is on a network file system, where WAL mode is unsafe.",
         "Move the home to a local disk.",
     ),
+    "watch.blind": (
+        "warn",
+        "The gateway does not note all of its turns and messages. The minute's check fails if it notes none.",
+        "Use a release of Hermes that hermes-host knows.",
+    ),
+    "spend.unenforced": (
+        "fail",
+        "This release of Hermes cannot be held to hermes_spend.",
+        "Use a release of Hermes that hermes-host knows, or set a limit at the provider and remove hermes_spend.",
+    ),
+    "metrics.unserved": (
+        "fail",
+        "node_exporter does not serve the agent's metrics.",
+        "Check the ARGS in /etc/default/prometheus-node-exporter.",
+    ),
 }
+# Only the minute's check and `status` give these. They also give gateway.down, gateway.disconnected,
+# gateway.duplicate and disk.space.
+OF_THE_CHECK: dict[str, tuple[Severity, str, str]] = {
+    "gateway.frozen": ("fail", "The gateway runs, and does nothing.", f"It is restarted. For the cause: {_LOGS}"),
+    "gateway.crashed": (
+        "warn",
+        "Within the last ten minutes, the gateway has crashed, run out of memory or been killed by systemd's watchdog.",
+        f"For the cause: {_LOGS}",
+    ),
+    "gateway.unhealed": (
+        "fail",
+        "The check has given up restarting the gateway.",
+        f"Find the cause with `{_LOGS}`, then run: hermes-host restart HOST",
+    ),
+    "platform.token": ("fail", "The platform rejects the bot token.", "Replace it, and run: hermes-host up"),
+    "platform.unreachable": (
+        "fail",
+        "The host cannot reach the platform.",
+        "Check the host's network. The bot comes back by itself after an outage.",
+    ),
+    "platform.conflict": (
+        "fail",
+        "Another program polls Telegram with the same token.",
+        "Stop that program, or give it a bot of its own.",
+    ),
+    "platform.unsent": (
+        "fail",
+        "The platform has refused the last reply.",
+        "Check that the bot may write in that chat. This clears with the next message that it sends there.",
+    ),
+    "platform.unchecked": ("info", "The token is not tested, so only the gateway's own word counts.", ""),
+    "model.unanswered": (
+        "fail",
+        "The last real turn got no answer from any model.",
+        "This clears with the next turn that is answered. For each model's reason, run: switch-model probe",
+    ),
+    "model.fallback": (
+        "warn",
+        "A fallback answers in place of the primary.",
+        "This clears with the primary's next answer. To change the primary, run: switch-model next",
+    ),
+    "login.lost": ("warn", "A login of the chain has gone, or is refused.", "Run: hermes-host login HOST PROVIDER"),
+    "spend.near": ("info", "80% of a cap is spent.", "See where it went: hermes-host usage"),
+    "spend.capped": ("warn", "A cap is reached.", "To go on sooner, raise hermes_spend and run: hermes-host up"),
+    "spend.unpriced": (
+        "info",
+        "Under a cap, a metered model was called today that has no known price, or that sends no counts of tokens.",
+        "Give it a price in hermes_models, and check that its endpoint reports usage.",
+    ),
+    "brain.stale": ("warn", "The brain has not been pushed for a day.", "For the cause, run: hermesctl sync"),
+    "database.growing": (
+        "warn",
+        "state.db is larger than the free space, or will fill it within 14 days.",
+        "Raise lxc.disk, or run on the host: hermes sessions prune",
+    ),
+    "alert.undelivered": ("warn", "An alert has failed twice to reach a destination.", "Check its URL or channel."),
+    "alert.heartbeat": ("info", "The monitor does not take the heartbeat.", "Check its URL."),
+    "watch.incomplete": ("fail", "A part of the minute's check could not run.", "Mend the cause."),
+    "watch.stale": (
+        "warn",
+        "The minute's check has stopped. It fails under hermes_spend, as nothing is counted.",
+        "See: systemctl status hermes-watch.timer hermes-watch.service",
+    ),
+}
+CATALOGUE = OF_THE_AUDIT | OF_THE_CHECK
 
 
 @dataclass(frozen=True)

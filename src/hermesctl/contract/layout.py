@@ -12,23 +12,39 @@ MANAGED = Path("/etc/hermes")
 
 BIN = Path("/usr/local/bin")
 PROGRAM = BIN / "hermesctl"
+LIBRARY = Path("/usr/local/lib/hermesctl")  # a link to its modules
 OPT = Path("/opt/hermes")
 RELEASES = OPT / "releases"
 TOOLS = OPT / "tools"
 NPM = OPT / "npm"
 NPM_TOOLS = OPT / "npm-tools"
+OWN_PACKAGES = OPT / "packages"  # hermes_tools.pip and npm
 PLUGINS = OPT / "plugins"
 EMPTY = OPT / "empty"
 SKILLS = OPT / "skills"  # the declared ones, which the agent can read and not change
+
+DEBIANS_PYTHON_SITE = Path("/usr/local/lib/python3.13/dist-packages")
+LOCAL_TIME = Path("/etc/localtime")
+ZONES = Path("/usr/share/zoneinfo")
+APT_DOWNLOADS = Path("/var/cache/apt/archives")
+DAILY_UPDATES = Path("/etc/apt/apt.conf.d/99hermes-host")
 
 SSHD_CONFIG = Path("/etc/ssh/sshd_config.d/00-hermes-host.conf")  # sshd takes the first value that it reads
 AUTHORIZED_KEYS = Path("/etc/ssh/hermes-host.authorized_keys")
 
 # Root's records: readable by all, and free of secrets.
 STATE = Path("/var/lib/hermes-host")
+RESTORE_JOURNAL = STATE / "restore.json"
+
+BACKUP_WORK = HOME.with_name(".hermes-backup")  # its name is part of a snapshot's format
+RESTIC_CACHE = Path("/var/cache/hermes-backup")
+
+METRICS = Path("/var/lib/prometheus/node-exporter/hermes.prom")  # in the folder that Debian's node_exporter reads
 
 UNIT = "hermes-gateway.service"
+EXPORTER_UNIT = "prometheus-node-exporter.service"
 SWAMP_UNIT = "hermes-swamp.service"
+DASHBOARD_UNIT = "hermes-dashboard.service"
 UNITS = Path("/etc/systemd/system")
 VENDOR_UNITS = Path("/usr/lib/systemd/system")
 RUN = Path("/run")

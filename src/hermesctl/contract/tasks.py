@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 
 from hermesctl.base import files, typed
 from hermesctl.base.files import Data
-from hermesctl.contract import desired, layout
+from hermesctl.contract import desired, layout, own_packages
 
 MODULES: dict[str, type["Task"]] = {}
 OWN = "own-"  # begins the id of a task that a user has written outside this collection
@@ -22,8 +22,10 @@ OWN = "own-"  # begins the id of a task that a user has written outside this col
 class Task:
     module: ClassVar[str]
     always_goes_to_the_host: ClassVar[bool] = False  # as opposed to being answered from the survey
+    follows_any_change: ClassVar[bool] = False  # the survey answers it only if nothing has touched the host since
     works_on_a_bare_host: ClassVar[bool] = False
     may_grant: ClassVar[bool] = True  # whether the running agent could use at once what the task brings
+    bears_on_servers: ClassVar[bool] = True  # whether it can change how an MCP server starts
 
     def __init_subclass__(cls, module: str = "") -> None:
         if module:
@@ -107,7 +109,7 @@ class Survey(Task, module="survey"):
     nothing, makes no round trip of its own.
     """
 
-    always_goes_to_the_host = True
+    always_goes_to_the_host, bears_on_servers = True, False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -139,12 +141,17 @@ class Prove(Task, module="prove"):
     """The arguments that the module configuration is going to get."""
     release: desired.Release
     """The declared release. An entry that only it may know is proved after the upgrade."""
+    packages: desired.OwnPackages
+    """The arguments that the module own_packages is going to get. New ones are fetched, and not yet put to use."""
 
     def secrets(self) -> list[str]:
         return self.config.secret_names
 
     def configuration(self) -> "Configuration":
         return typed.load(Configuration, typed.dump(self.config), "prove.config")
+
+    def own_packages(self) -> "OwnPackages":
+        return OwnPackages(pip=self.packages.pip, npm=self.packages.npm)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,6 +260,36 @@ class Npm(_Collection, module="npm"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class OwnPackages(desired.OwnPackages, Task, module="own_packages"):
+    """Install the owner's packages from PyPI and npm, apart from Hermes' own, and put their commands on the PATH.
+
+    A name without a version is resolved once, and then held.
+    """
+
+    def __post_init__(self) -> None:
+        for kind in own_packages.KINDS:
+            self._require(kind, getattr(self, kind), own_packages.PATTERNS[kind], "is no name with an exact version")
+
+    def makes(self) -> list[str]:
+        return _installs([*self.pip, *self.npm])
+
+
+@dataclass(frozen=True, kw_only=True)
+class System(Task, module="system"):
+    """Set the host's time zone, and turn its daily updates on."""
+
+    may_grant = False
+    timezone: str
+    """Such as Europe/Oslo. Without one, the host gets back the zone that it had before."""
+    security_updates: bool
+    """Whether unattended-upgrades runs each day."""
+
+    def makes(self) -> list[str]:
+        zone = [f"set the time zone to {self.timezone}"] * bool(self.timezone)
+        return [*zone, *["turn on the daily updates"] * self.security_updates]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Docker(Task, module="docker"):
     """Give the agent Docker for its sandbox, and prove it with a real container."""
 
@@ -302,9 +339,62 @@ class Release(desired.Release, Task, module="release"):
         return _installs([f"Hermes {self.version}", *needed])
 
 
+@dataclass(frozen=True)
+class Step:
+    """A task as data, with the role that has it."""
+
+    module: str
+    args: Data
+    role: str
+
+    @classmethod
+    def of(cls, task: Task, role: str) -> Self:
+        return cls(task.module, typed.dump(task), role)
+
+    def task(self) -> Task:
+        return load(self.module, self.args)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadStart(Task, module="head_start"):
+    """On a fresh host, do the tasks that follow in one round trip, and their installs side by side.
+
+    It goes as far as the module configuration. What fails here is left to its own task.
+    """
+
+    steps: list[Step] = field(default_factory=list)
+    """Leave it out: the tasks are read from the play."""
+
+    def secrets(self) -> list[str]:
+        return sorted({name for step in self.steps for name in step.task().secrets()})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backup(Task, module="backup"):
+    """Open the repository of the backups, or make it, and keep its secrets where only root can read them.
+
+    A host that has never had a gateway takes the SSH key of the agent that it replaces from there.
+    """
+
+    may_grant = False
+    packages_id: ClassVar[str] = "backup"
+    backup: desired.Backup | None
+    """The repository, the schedule and what to keep. Without it the secrets go, and the repository stays."""
+    has_another: bool
+    """Whether Proxmox backs the container up."""
+    packages: list[str]
+    """The Debian packages that the repository needs."""
+
+    def secrets(self) -> list[str]:
+        return self.backup.secret_names if self.backup else []
+
+    def makes(self) -> list[str]:
+        return [*_installs(self.packages), f"back up to {self.backup.repository}"] if self.backup else []
+
+
 @dataclass(frozen=True, kw_only=True)
 class SshKey(Task, module="ssh_key"):
-    """Make the agent's SSH key, which never leaves the host. The summary of the run gives its public half."""
+    """Make the agent's SSH key, which leaves the host only in a backup. The run's summary gives its public half."""
 
     def makes(self) -> list[str]:
         return ["make the agent's SSH key"]
@@ -439,6 +529,8 @@ class Configuration(desired.Config, Task, module="configuration"):
 class CronJobs(desired.Cron, Task, module="cron_jobs"):
     """Declare cron jobs in Hermes' own scheduler. Their history, and the agent's own jobs, are left alone."""
 
+    bears_on_servers = False
+
     def makes(self) -> list[str]:
         scripts = (f"write {layout.HERMES_HOME / 'scripts' / name}" for name in self.scripts)
         return [*scripts, *(f"add the cron job {name}" for name in self.jobs)]
@@ -456,6 +548,29 @@ class Egress(Task, module="egress"):
 
     def makes(self) -> list[str]:
         return [] if self.allow is None else [*_installs(self.packages), "load the egress rules"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alerts(Task, module="alerts"):
+    """Keep the URLs of hermes_alerts where only root can read them, and serve or stop serving the metrics.
+
+    A new URL for notifications gets a test message.
+    """
+
+    may_grant = False
+    packages_id: ClassVar[str] = "alerts"
+    urls: list[str]
+    """Their keys in hermes_alerts. The URLs themselves travel as secrets."""
+    metrics: bool
+    """Whether node_exporter serves the agent's metrics."""
+    packages: list[str]
+    """The Debian packages that they need."""
+
+    def secrets(self) -> list[str]:
+        return self.urls
+
+    def makes(self) -> list[str]:
+        return [*_installs(self.packages), *["keep the URLs of hermes_alerts"] * bool(self.urls)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -496,7 +611,7 @@ class Gateway(Task, module="gateway"):
     release must also pass the audit and stay up.
     """
 
-    always_goes_to_the_host, may_grant = True, False
+    follows_any_change, may_grant, bears_on_servers = True, False, False
     platforms: list[str]
     """The chat platforms that must connect."""
     connect_seconds: int
@@ -507,9 +622,12 @@ class Gateway(Task, module="gateway"):
     """Whether to switch to a release that the module release has built."""
     with_swamp: bool = False
     """Whether Swamp's scheduler runs beside it."""
+    with_dashboard: bool = False
+    """Whether the dashboard does."""
 
     def makes(self) -> list[str]:
-        return ["start the gateway at boot", "start the gateway", *["start Swamp's scheduler"] * self.with_swamp]
+        beside = {"start Swamp's scheduler": self.with_swamp, "start the dashboard": self.with_dashboard}
+        return ["start the gateway at boot", "start the gateway", *filter(beside.get, beside)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -520,7 +638,7 @@ class Audit(Task, module="audit"):
     the earlier declaration comes back. In check mode it does nothing.
     """
 
-    always_goes_to_the_host = True
+    always_goes_to_the_host = follows_any_change = True
 
 
 def load(module: str, arguments: Data) -> Task:

@@ -4,12 +4,21 @@ import re
 
 PAIRING_FOLDERS = ("platforms/pairing", "pairing")  # Hermes merges the two
 NOBODY = "1"  # an id that no account has. With an empty list Hermes would go by other rules
+NOBODY_ANYWHERE = "nobody@nowhere.invalid"  # where ids are not numbers, as `1` would let in 1@ANY.DOMAIN
+NOBODIES = (NOBODY, NOBODY_ANYWHERE)
+
+API_KEY, DASHBOARD_PASSWORD, DASHBOARD_USER = "API_SERVER_KEY", "HERMES_DASHBOARD_PASSWORD", "hermes"
+DASHBOARD_LOGIN = "HERMES_DASHBOARD_BASIC_AUTH_PASSWORD"  # the name under which Hermes gets that password
+# On 127.0.0.1 the dashboard asks for no login. It answers only a request that names its own address.
+DASHBOARD_HOST, DASHBOARD_PORT = "127.0.0.2", 9119
+METRICS_PORT = 9100
 
 # These have no users: the gate lets in whatever arrives, and a key or token guards the way there.
 BY_KEY = ("api_server", "homeassistant", "msgraph_webhook", "webhook")
 NO_KEY = "INSECURE_NO_AUTH"  # Hermes' word for a webhook without one
 
-# Hermes' other platforms, each with the variables that turn it on. A test sets all variables, and asks what is on.
+# The platforms that hermes_env can set up too, each with the variables that turn it on.
+# A test sets all variables, and asks what is on.
 SWITCHES = {
     "a2a": ("A2A_PORT", "A2A_BEARER_TOKEN"),
     "api_server": ("API_SERVER_KEY", "API_SERVER_ENABLED"),

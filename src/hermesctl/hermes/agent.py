@@ -13,7 +13,7 @@ from hermesctl.base import envfile, files, process, redact, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.hermes import interpreter, records
+from hermesctl.hermes import interpreter, records, root_secrets
 from hermesctl.hermes.declared import Declared
 
 # What a caller's terminal and network need. Anything else could steer Hermes to another home or key.
@@ -135,6 +135,7 @@ class Agent:
     def secrets(self) -> set[str]:
         """Every credential that this agent holds, as far as its files can be read."""
         found = {value for name, value in self.environment().items() if redact.is_secret_name(name)}
+        found |= set(root_secrets.read().values()) if self.is_hosted else set()
         config = self.declared.config()
         declared, plain = (config.secret_names, set(config.env.items())) if config else ([], set())
         with self.acting():
@@ -173,4 +174,4 @@ def hosted() -> Agent:
     try:
         return Agent(pwd.getpwnam(layout.USER), layout.HERMES_HOME, layout.MANAGED)
     except KeyError:
-        raise Failure(f"There is no user {layout.USER} yet. Run the whole playbook first.") from None
+        raise Failure(f"There is no user {layout.USER} yet.\nRun, without --tags: hermes-host up") from None

@@ -1,24 +1,15 @@
 """The arguments with which each task last ran. The survey and the audit replay them in check mode."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
-from hermesctl.base.files import Data
-from hermesctl.contract import layout, tasks
-from hermesctl.contract.tasks import Task
+from hermesctl.contract import layout
+from hermesctl.contract.tasks import Step, Task
 from hermesctl.hermes import first_form
 
 T = TypeVar("T", bound=Task)
-
-
-@dataclass(frozen=True)
-class _Record:
-    module: str
-    args: Data
-    role: str
 
 
 def on_record() -> list[str]:
@@ -34,8 +25,7 @@ def read(key: str) -> Task | None:
     if not file_of(key).exists():
         return None
     try:
-        record = typed.load(_Record, files.read_record(file_of(key)), "record")
-        return tasks.load(record.module, record.args)
+        return typed.load(Step, files.read_record(file_of(key)), "record").task()
     except typed.Mismatch as mismatch:
         raise Failure(f"{file_of(key)}: {mismatch}\nDelete the file, and run: hermes-host up") from None
 
@@ -51,7 +41,7 @@ def before(task: T) -> T | None:
 
 
 def keep(task: Task, role: str) -> None:
-    files.write_record(file_of(task.key), typed.dump(_Record(task.module, typed.dump(task), role)))
+    files.write_record(file_of(task.key), typed.dump(Step.of(task, role)))
 
 
 def forget(roles: list[str], except_for: list[str]) -> None:

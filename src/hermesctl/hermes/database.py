@@ -1,8 +1,11 @@
 """Hermes' SQLite files."""
 
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+
+_LEAST_FREE = 200_000_000
 
 
 def reading(path: Path) -> "closing[sqlite3.Connection]":
@@ -17,3 +20,8 @@ def is_in_wal_mode(path: Path) -> bool:
         return False
     with path.open("rb") as stream:
         return stream.read(19)[18:] == b"\x02"
+
+
+def is_the_disk_full(home: Path) -> bool:
+    space = os.statvfs(home)
+    return space.f_bavail * space.f_frsize < _LEAST_FREE or bool(space.f_files and space.f_favail < 100)

@@ -16,5 +16,5 @@ def release() -> Data:
     """The record of the release in use: its `id`, `version`, `launcher`, `interpreter` and `owner`."""
     record = files.read_record(release_file())
     if not record:
-        raise Failure("Hermes is not installed yet. Run the whole playbook first.")
+        raise Failure("Hermes is not installed yet.\nRun, without --tags: hermes-host up")
     return record

@@ -33,7 +33,7 @@ def unpacked(name: str, archive: Archive, run: Run) -> Path:
     architecture = _ARCHITECTURES.get(platform.machine(), platform.machine())
     source = archive.sources.get(architecture)
     if source is None:
-        raise Failure(f"{archive.setting}: has no sha256 for {architecture}. Add one, or turn it off.")
+        raise Failure(f"{archive.setting}: has no sha256 for {architecture}.\nAdd one, or turn it off.")
     place = builds.folder(layout.TOOLS, name, source.sha256)
     if not builds.is_intact(place) and run.change(f"install {name} {archive.version}"):
         builds.build(place, partial(_unpack, name, source, archive.setting))
@@ -61,13 +61,13 @@ def _unpack(name: str, source: Download, setting: str, place: Path) -> list[str]
             retry.again_if_passing(partial(_download, url, download))
         except Failure as error:
             raise Failure(
-                f"{name} cannot be downloaded from {url} ({error}). Set hermes_tools.mirror, or change {setting}."
+                f"{name} cannot be downloaded from {url} ({error}).\nSet hermes_tools.mirror, or change {setting}."
             ) from None
         download.seek(0)
         found = hashlib.file_digest(download, "sha256").hexdigest()
         if found != source.sha256:
             raise Failure(
-                f"{name} was not installed: {url} has sha256 {found}, but the pin is {source.sha256}. "
+                f"{name} was not installed: {url} has sha256 {found}, but the pin is {source.sha256}.\n"
                 f"Check the mirror, and {setting}.sha256."
             )
         download.seek(0)

@@ -26,10 +26,13 @@ def _set_up(hosted: Agent, task: tasks.Brain, path: Path, run: Run) -> None:
     except Trouble as trouble:
         raise clones.with_advice(hosted, "hermes_brain", trouble, "write") from None
     git, branch = Repo(path, hosted.environment()), task.branch
-    if branch and path.exists() and git.branch() != branch and run.change(f"sync {path} with the branch {branch}"):
+    # If the clone has that branch too, it is the agent who has left it. The sync and the audit say so.
+    is_another = path.exists() and git.branch() != branch and not git.commit_at(f"refs/heads/{branch}")
+    if branch and is_another and run.change(f"sync {path} with the branch {branch}"):
         git("branch", "--move", branch)  # files and commits stay; the next sync merges
         sync.forget(git)
     linking.link(hosted, path, task.starter, run)
+    linking.renew_gitignore(path, run)
     marker = hosted.home / ".no-bundled-skills"  # `hermes skills opt-out` writes one with text in it, which stays
     if marker.exists() and not marker.stat().st_size and run.change("give the agent Hermes' own skills again"):
         marker.unlink()
@@ -37,12 +40,12 @@ def _set_up(hosted: Agent, task: tasks.Brain, path: Path, run: Run) -> None:
         sync.learn_descriptions(hosted, git)
         sync.drop_namesakes(git, sync.skills_of(hosted))
     if "synced_at" not in sync.last_outcome(path) and run.change(f"sync {path}"):
-        _first_sync(hosted, path, run)
+        _first_sync(hosted, path, branch or git.branch(), run)
 
 
-def _first_sync(hosted: Agent, path: Path, run: Run) -> None:
+def _first_sync(hosted: Agent, path: Path, branch: str | None, run: Run) -> None:
     try:
-        sync.run(hosted, path, run.secrets.values())
+        sync.run(hosted, path, run.secrets.values(), branch)
     except Trouble as trouble:
         if trouble.kind.startswith(("unreachable", "refused")):
             raise clones.with_advice(hosted, "hermes_brain", trouble, "write") from None

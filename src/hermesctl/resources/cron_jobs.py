@@ -23,6 +23,9 @@ def apply(task: tasks.CronJobs, run: Run) -> None:
     hosted = agent.hosted()
     with hosted.acting() if run.check else hosted.editing():
         reconcile(hosted, task, run)
+        earlier = hosted.declared.cron()
+        if earlier and earlier.timezone != task.timezone and run.change("work out the jobs' next runs in the new zone"):
+            bridge.call(hosted, "cron", {"jobs": {}, "reschedule": True})
     declared.keep(task, run)
 
 

@@ -26,9 +26,14 @@ def apply(task: tasks.Docker, run: Run) -> None:
         _prove(task.sandbox.image)
 
 
+def containers() -> list[str]:
+    """Those that Hermes has made."""
+    return process.attempt(["docker", "ps", "--all", "--quiet", "--filter=label=hermes-agent=1"]).stdout.split()
+
+
 def _take_away(run: Run) -> None:
     if run.change("take the agent out of the docker group, and remove its containers"):
-        if own := process.attempt(["docker", "ps", "--all", "--quiet", "--filter=label=hermes-agent=1"]).stdout.split():
+        if own := containers():
             process.output(["docker", "rm", "--force", *own])
         process.output(["gpasswd", "--delete", layout.USER, "docker"])
 

@@ -9,11 +9,15 @@ from hermesctl.hermes import agent, applied
 
 
 def apply(task: tasks.ForgejoLogin, run: Run) -> None:
-    hosted, earlier = agent.hosted(), (applied.before(task) or task).login
+    earlier = (applied.before(task) or task).login
+    reconcile(agent.hosted(), task, earlier.host if earlier else None, run)
+
+
+def reconcile(hosted: agent.Agent, task: tasks.ForgejoLogin, earlier_host: str | None, run: Run) -> None:
     path = Path(hosted.user.pw_dir, ".local/share/forgejo-cli/keys.json")
     with hosted.acting():
         store = files.read_json(path)
-        logins = {host: login for host, login in store.get("hosts", {}).items() if not earlier or host != earlier.host}
+        logins = {host: login for host, login in store.get("hosts", {}).items() if host != earlier_host}
         if wanted := task.login:
             logins[wanted.host] = {"type": "Application", "name": wanted.user, "token": run.secrets[wanted.token_env]}
         if logins != store.get("hosts", {}) and run.change(f"{'set' if wanted else 'remove'} fj's login"):

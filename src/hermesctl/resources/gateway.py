@@ -7,8 +7,8 @@ from hermesctl.contract import layout, tasks
 from hermesctl.contract.findings import some
 from hermesctl.hermes import agent
 from hermesctl.hermes.agent import Agent
-from hermesctl.services import swamp
-from hermesctl.services.converge import proof
+from hermesctl.services import dashboard, swamp
+from hermesctl.services.converge import journal, proof
 from hermesctl.services.gateway import health, hold, launch, stamp, unit
 from hermesctl.services.releases import upgrade
 
@@ -21,6 +21,10 @@ def apply(task: tasks.Gateway, run: Run) -> None:
     if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
         process.output(["systemctl", "enable", layout.UNIT])
     if task.may_upgrade and not run.check and upgrade.is_due(hosted) and run.change("switch to the declared release"):
+        # They then start with the gateway, in time for the audit of the new release.
+        beside = {layout.SWAMP_UNIT: task.with_swamp, layout.DASHBOARD_UNIT: task.with_dashboard}
+        for name in filter(beside.get, beside):
+            process.output(["systemctl", "enable", name])
         if "config" in hold.reasons():
             raise Failure(unit.why_down())
         run.prove(Proof.PLUGINS)
@@ -36,7 +40,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         named = [name for name, is_a_hole in changed.items() if is_a_hole or not is_drift]
         reason = f"{some(named)} changed since it started" if named else None
     if run.check and run.reloads:  # the stamp cannot know of changes that were not made
-        reason = reason or f"{' and '.join(dict.fromkeys(run.reloads))} would change"
+        reason = reason or f"{', '.join(dict.fromkeys(run.reloads))} would change"
     is_running = status["ActiveState"] == "active"
     if reason and run.change(f"{'restart' if is_running else 'start'} the gateway: {reason}", is_drift=is_drift):
         with hosted.acting():
@@ -51,6 +55,12 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         proof.what_is_owed(hosted, run)
     if task.with_swamp:
         swamp.keep_serving(run)
+    if task.with_dashboard:
+        dashboard.keep_serving(hosted, run)
+
+
+def has_work_that_no_check_shows() -> bool:
+    return bool(hold.reasons()) or journal.is_open() or upgrade.is_due(agent.hosted())
 
 
 def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) -> str | None:

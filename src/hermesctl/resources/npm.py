@@ -49,8 +49,6 @@ def _install(package: NpmPackage, place: Path) -> list[str]:
         (place / name).write_text(text)
     with tempfile.TemporaryDirectory(dir=place) as cache:
         retry.again_if_passing(partial(_download, package, place, cache))
-    # Run as root, npm keeps the owners and modes that a package's author had.
-    process.output(["chown", "-R", "root:root", place])
-    process.output(["chmod", "-R", "go-w", place])
+    builds.hand_to_root(place)
     (place / entry(package)).chmod(0o755)  # which an install script would have done
     return [".", entry(package)]

@@ -4,20 +4,20 @@ from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import agent, declared, records
 from hermesctl.services.releases import build, installer
-from hermesctl.services.store import apt
+from hermesctl.services.store import apt, own_packages
 
 
 def apply(task: tasks.Release, run: Run) -> None:
     hosted = agent.hosted()
-    if not build.is_built(task) and run.change(f"install Hermes {task.version}"):
-        build.build(task)
+    build.ensure(task, run)
+    own_packages.show_to_each_python(run)
     if "installer" in build.record_of(hosted, task):
         apt.ensure(task.packages_id, task.installer_packages, run)
     if not records.release_file().exists():
         if run.change(f"use Hermes {task.version}"):
             build.use(hosted, task)
     elif not build.is_in_use(hosted, task):
-        run.change(f"have the gateway's role move to Hermes {task.version}, from what is installed")
+        run.change(f"prepare the switch to Hermes {task.version}")
         run.reloads.append(Loaded.RELEASE)
     with hosted.acting():
         for path in installer.published_commands(hosted):

@@ -32,7 +32,9 @@ class Rehearsal:
             self._wait = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))
             return
         prefix = unit.same_environment()
-        key = files.digest([request, prefix, agent.python(""), _fingerprint(layout.PROGRAM, is_listed=False)])
+        key = files.digest(
+            [request, prefix, agent.python(""), _fingerprint(layout.LIBRARY / "archive", is_listed=False)]
+        )
         kept = files.read_record(_file()) if may_reuse else {}
         is_recent = kept.get("key") == key and 0 <= self._started - kept["at"] < _MOST_SECONDS * 10**9
         if is_recent and _fingerprints(agent, kept["inputs"]) == kept["fingerprints"]:

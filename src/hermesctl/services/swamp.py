@@ -24,7 +24,7 @@ def keep_serving(run: Run) -> None:
         time.sleep(_SECONDS_TO_FAIL)
         if not unit.is_on(layout.SWAMP_UNIT):
             raise Failure(
-                f"`swamp serve` does not stay up, so no schedule would fire. See: journalctl -u {layout.SWAMP_UNIT}"
+                f"`swamp serve` does not stay up, so no schedule would fire.\nSee: journalctl -u {layout.SWAMP_UNIT}"
             )
 
 

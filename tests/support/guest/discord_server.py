@@ -1,20 +1,19 @@
 #!/usr/bin/python3
 """As much of Discord as discord.py needs: one guild, its REST calls and the websocket."""
 
-import base64
-import hashlib
 import itertools
 import json
 import re
-import struct
-import threading
 import time
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import websocket_server
+from websocket_server import send_frame
+
 PORT, GUILD, CHANNELS = 18090, "100000000000000009", ["100000000000000002", "100000000000000003"]
-counter, sending = itertools.count(1), threading.Lock()
-sockets, sent, threads = [], [], {}
+counter = itertools.count(1)
+sockets, sent, threads, faults = [], [], {}, {}
 
 
 def user(number, bot=False):
@@ -44,12 +43,6 @@ def message(channel, author, text):
     place = {"guild_id": GUILD, "member": member()} if channel in CHANNELS or channel in threads else {}
     head = {"id": str(snowflake), "channel_id": channel, "author": author, "content": text, "type": 0}
     return {**head, "timestamp": now(), "edited_timestamp": None, **empty, **flags, **place}
-
-
-def send_frame(stream, payload, opcode=1):
-    size = bytes([len(payload)]) if len(payload) < 126 else struct.pack("!BH", 126, len(payload))
-    with sending:
-        stream.write(bytes([0x80 | opcode]) + size + payload)
 
 
 def dispatch(event, data):
@@ -84,6 +77,8 @@ def respond(method, path, body):
         return len(sent)
     if path == "/control/discord/sent":
         return sent[body["since"] :]
+    if path == "/control/discord/script":
+        return faults.update(body)
     if path.endswith("/users/@me"):
         return BOT
     if path.endswith("/applications/@me"):
@@ -109,7 +104,7 @@ class Handler(BaseHTTPRequestHandler):
         if "Sec-WebSocket-Key" in self.headers:
             return self.websocket()
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if "rejected" in self.headers.get("Authorization", ""):
+        if (token := self.headers.get("Authorization")) and ("rejected" in token or faults.get("is_revoked")):
             status, reply = 401, {"code": 0, "message": "401: Unauthorized"}
         else:
             status, reply = 200, respond(self.command, self.path.partition("?")[0], json.loads(raw or "{}"))
@@ -123,28 +118,15 @@ class Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = serve
 
     def websocket(self):
-        proof = hashlib.sha1((self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11").encode())
-        self.send_response(101)
-        self.send_header("Upgrade", "websocket")
-        self.send_header("Connection", "Upgrade")
-        self.send_header("Sec-WebSocket-Accept", base64.b64encode(proof.digest()).decode())
-        self.end_headers()
-        self.close_connection = True
+        websocket_server.accept(self)
         send_frame(self.wfile, b'{"op": 10, "d": {"heartbeat_interval": 5000}}')
-        while head := self.rfile.read(2):
-            size = head[1] & 127
-            size = struct.unpack("!H", self.rfile.read(2))[0] if size == 126 else size
-            mask = itertools.cycle(self.rfile.read(4))
-            payload = bytes(byte ^ next(mask) for byte in self.rfile.read(size))
-            if head[0] & 15 == 8:
-                return send_frame(self.wfile, payload, opcode=8)
+        for payload in websocket_server.messages(self):
             operation = json.loads(payload)["op"]
             if operation == 1:
                 send_frame(self.wfile, b'{"op": 11}')
             elif operation == 2:
                 sockets.append(self.wfile)
                 greet()
-        return None
 
 
 ThreadingHTTPServer(("127.0.0.1", PORT), Handler).serve_forever()

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""A web search provider that answers in Tavily's shape, and counts what it is asked."""
+"""A web search provider that answers in Tavily's shape and in Firecrawl's, and counts what it is asked."""
 
 import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,9 +10,13 @@ asked = []
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path == "/search":
+        if self.path.endswith("/search"):
             asked.append(request["query"])
         found = {"results": [{"title": "A release", "url": "https://news.example/1", "content": "Version 2 is out."}]}
+        found |= {
+            "success": True,
+            "data": {"web": [each | {"description": each["content"]} for each in found["results"]]},
+        }
         body = json.dumps(asked if self.path.startswith("/control") else found).encode()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))

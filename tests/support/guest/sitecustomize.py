@@ -1,9 +1,18 @@
-"""Hermes has no setting for Discord's address, so its libraries are led to the stand-in when they are imported."""
+"""No setting holds the address of Discord, of Slack or of OpenAI's login, so calls are led to the stand-ins."""
 
+import os
 import sys
 from importlib.machinery import PathFinder
 
 SERVER = "127.0.0.1:18090"
+
+
+def to_a_stand_in(url):
+    return (
+        str(url)
+        .replace("https://discord.com", f"http://{SERVER}")
+        .replace("https://slack.com", "http://127.0.0.1:18170")
+    )
 
 
 def rest(module):
@@ -18,12 +27,45 @@ def without_a_gateway(module):
     request = module.ClientSession._request
 
     def redirected(self, method, url, **options):
-        return request(self, method, str(url).replace("https://discord.com", f"http://{SERVER}"), **options)
+        return request(self, method, to_a_stand_in(url), **options)
 
     module.ClientSession._request = redirected
 
 
+def our_own_check(module):
+    start = module.Request.__init__
+
+    def redirected(self, url, *arguments, **options):
+        start(self, to_a_stand_in(url), *arguments, **options)
+
+    module.Request.__init__ = redirected
+
+
+def openai(module):
+    send = module.Client.send
+    places = {"https://auth.openai.com": "http://127.0.0.1:18130", "https://chatgpt.com": "http://127.0.0.1:18080"}
+
+    def redirected(self, request, **options):
+        if place := places.get(site := f"{request.url.scheme}://{request.url.host}"):
+            request.url = module.URL(str(request.url).replace(site, place))
+        return send(self, request, **options)
+
+    module.Client.send = redirected
+
+
+def hurried(module):
+    """While the file is there, Telegram's adapter runs through seven minutes of retries in seconds."""
+    sleep = module.sleep
+
+    def shortened(seconds, *more):
+        is_a_retry = sys._getframe(1).f_code.co_name == "_handle_polling_network_error"
+        return sleep(0.05 if is_a_retry and os.access("/srv/www/hurry", os.F_OK) else seconds, *more)
+
+    module.sleep = shortened
+
+
 PATCHES = {"discord.http": rest, "discord.gateway": websocket, "aiohttp.client": without_a_gateway}
+PATCHES |= {"urllib.request": our_own_check, "httpx": openai, "asyncio": hurried}
 
 
 class Finder:

@@ -6,5 +6,6 @@ resource "proxmox_backup_job" "this" {
   storage       = local.lxc.backup_storage
   schedule      = local.lxc.backup_schedule
   mode          = "snapshot"
+  compress      = "zstd"
   prune_backups = { "keep-last" = tostring(local.lxc.backup_keep) }
 }

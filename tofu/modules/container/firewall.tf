@@ -1,3 +1,9 @@
+# Destroying a guest deletes its firewall, and the provider does not notice that the options are gone. They cannot
+# name the container itself as their trigger, as one that is merely created triggers nothing.
+resource "terraform_data" "creation" {
+  triggers_replace = proxmox_virtual_environment_container.this.id
+}
+
 # Destroying this resource would leave the firewall on, so it stays and is switched instead.
 resource "proxmox_virtual_environment_firewall_options" "this" {
   node_name     = proxmox_virtual_environment_container.this.node_name
@@ -7,6 +13,11 @@ resource "proxmox_virtual_environment_firewall_options" "this" {
   ndp           = true
   input_policy  = "DROP"
   output_policy = "ACCEPT"
+  radv          = false # as in Proxmox. The provider would let the guest announce itself as a router
+
+  lifecycle {
+    replace_triggered_by = [terraform_data.creation]
+  }
 }
 
 resource "proxmox_virtual_environment_firewall_rules" "this" {
@@ -22,6 +33,17 @@ resource "proxmox_virtual_environment_firewall_rules" "this" {
       action = "ACCEPT"
       macro  = "SSH"
       source = rule.value
+    }
+  }
+
+  dynamic "rule" {
+    for_each = setproduct(var.ports, local.lxc.ssh_from)
+    content {
+      type   = "in"
+      action = "ACCEPT"
+      proto  = "tcp"
+      dport  = tostring(rule.value[0])
+      source = rule.value[1]
     }
   }
 }

@@ -18,10 +18,14 @@ module "settings" {
 locals {
   lxc  = module.settings.lxc
   dhcp = local.lxc.ip == "dhcp"
+
+  # A file of its own, as deleting it must not take one that other guests use.
+  # Proxmox would change a + or a ~, and the provider would then not find the file.
+  template_file = "ct${local.lxc.vmid}-${replace(basename(local.lxc.template_url), "/[+~]/", "_")}"
 }
 
 resource "proxmox_download_file" "template" {
-  count = local.lxc.template == null ? 1 : 0
+  count = local.lxc.template == null && var.download_template ? 1 : 0
 
   node_name          = local.lxc.node
   datastore_id       = local.lxc.template_storage
@@ -30,8 +34,7 @@ resource "proxmox_download_file" "template" {
   checksum           = local.lxc.template_sha512
   checksum_algorithm = "sha512"
   overwrite          = false
-  # A file of its own: creating fails if the name exists, and retiring must not take a file that others use.
-  file_name = "ct${local.lxc.vmid}-${basename(local.lxc.template_url)}"
+  file_name          = local.template_file
 
   lifecycle {
     ignore_changes = all
@@ -48,7 +51,7 @@ resource "proxmox_virtual_environment_container" "this" {
   start_on_boot = local.lxc.start_on_boot
 
   operating_system {
-    template_file_id = local.lxc.template == null ? proxmox_download_file.template[0].id : local.lxc.template
+    template_file_id = try(proxmox_download_file.template[0].id, coalesce(local.lxc.template, "${local.lxc.template_storage}:vztmpl/${local.template_file}"))
     type             = "debian"
   }
 
@@ -91,7 +94,7 @@ resource "proxmox_virtual_environment_container" "this" {
     dynamic "dns" {
       for_each = length(local.lxc.dns) > 0 || local.lxc.search_domain != null ? [1] : []
       content {
-        servers = local.lxc.dns
+        servers = length(local.lxc.dns) > 0 ? local.lxc.dns : null # the provider refuses an empty list
         domain  = local.lxc.search_domain
       }
     }
@@ -111,10 +114,20 @@ resource "proxmox_virtual_environment_container" "this" {
     }
   }
 
-  # The disk holds logins that cannot be scripted. Template, keys and pool count only at creation, and a change
-  # would replace the container. Features other than nesting can be set only by root, on the node.
   lifecycle {
-    prevent_destroy = true
-    ignore_changes  = [operating_system[0].template_file_id, initialization[0].user_account, features, pool_id]
+    prevent_destroy = true # the disk holds logins that cannot be scripted
+    ignore_changes = [
+      # These count only at creation, and a change would replace the container.
+      operating_system[0].template_file_id, initialization[0].user_account, pool_id,
+      # These are the owner's to add in Proxmox. Most of them only root may set, on the node.
+      features, mount_point, device_passthrough, hook_script_file_id, idmap, console, environment_variables,
+      initialization[0].ip_config[0].ipv6,
+      disk, # see disk.tf
+    ]
+
+    postcondition {
+      condition     = self.disk[0].size <= local.lxc.disk && self.disk[0].datastore_id == local.lxc.storage
+      error_message = "${var.name}: its disk has ${self.disk[0].size} GiB on ${self.disk[0].datastore_id}. A smaller one, or another storage, would replace the container, which prevent_destroy forbids. Set lxc.disk and lxc.storage to match."
+    }
   }
 }

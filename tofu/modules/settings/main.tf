@@ -56,6 +56,7 @@ locals {
     [for key, fits in local.fits : "lxc.${key}: ${local.rules[key].advice}" if !fits],
     local.lxc.gateway != null && local.lxc.ip == "dhcp" ? "lxc: has a gateway, which comes from DHCP here. Remove it." : "",
     length(local.lxc.ssh_from) > 0 && local.lxc.firewall != true ? "lxc: has ssh_from, which does nothing without `firewall: true`." : "",
+    anytrue([for each in local.lxc.ssh_from : try(cidrsubnet(each, 0, 0) != each, false)]) ? "lxc: has an address with a prefix in ssh_from. Write 192.0.2.9, or 192.0.2.0/24." : "",
   ]))
 }
 

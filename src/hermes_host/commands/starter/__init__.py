@@ -10,11 +10,13 @@ from typing import Any
 
 import yaml
 
+from hermes_host.commands.old_machine import OldHome
+from hermes_host.commands.starter import moving_in
 from hermes_host.commands.starter.moving_in import Import
 from hermes_host.declaration.pins import releases
 from hermes_host.inventory import schema
 from hermesctl.base import files
-from hermesctl.base.errors import Failure
+from hermesctl.base.errors import BadInput, Failure
 
 _HERE = Path(__file__).parent
 
@@ -25,12 +27,12 @@ PASSWORD = Path(".vault-password")
 _IGNORED = f"{PASSWORD}\n*.tfstate.backup\n"
 
 
-def write(folder: Path, existing: Path | None) -> list[str]:
+def write(folder: Path, existing: str | None, *, with_secrets: bool = False) -> list[str]:
     """Gives what the user has to know about an imported config."""
     inventory, report = (_HERE / "hosts.yaml").read_text().replace("NEW_HOSTS_RELEASE", releases.FOR_A_NEW_HOST), []
     values: dict[str, str | None] = dict.fromkeys(re.findall(r"\{\{ (vault_\w+) \}\}", inventory))
     if existing:
-        imported = Import(existing)
+        imported = _imported(existing, with_secrets=with_secrets)
         values = {f"vault_{name.lower()}": value for name, value in imported.secrets.values.items()}
         references = "".join(f'  {name}: "{{{{ vault_{name.lower()} }}}}"\n' for name in imported.secrets.values)
         body = f"{_dump(imported.settings)}hermes_secrets:\n{references}"
@@ -38,7 +40,10 @@ def write(folder: Path, existing: Path | None) -> list[str]:
         to_fill = ["ansible_host", *imported.to_fill, *(f"{name}, in the vault" for name in values if not values[name])]
         report = [*(f"Fill in: {text}" for text in to_fill), *(f"Dropped: {text}" for text in imported.dropped)]
         report += [f"Renamed: {text}" for text in dict.fromkeys(imported.renamed)]
+        report += [f"Left for `hermes-host move-in`: {text}" for text in imported.for_move_in]
+        report = list(map(imported.secrets.hidden_in, report))
         report += [f"Moved into the vault: {name}" for name in values if values[name]]
+        report.append("A password can look like any word, so read the inventory before you commit it.")
 
     password = secrets.token_urlsafe(32)
     contents = {
@@ -57,6 +62,18 @@ def write(folder: Path, existing: Path | None) -> list[str]:
     return report
 
 
+def _imported(existing: str, *, with_secrets: bool) -> Import:
+    if (path := Path(existing).expanduser()).is_file():
+        names = OldHome.at(str(path)).names() if path.name == "config.yaml" else []
+        return Import(path, names, with_secrets=with_secrets)
+    old = OldHome.at(existing)
+    with old.copy(moving_in.READ) as copy:
+        try:
+            return Import(copy / "config.yaml", old.names(), with_secrets=with_secrets)
+        except BadInput as error:
+            raise BadInput(str(error).replace(str(copy), existing.rstrip("/"))) from None
+
+
 def _dump(settings: files.Data) -> str:
     """So that Ansible takes no text for a template."""
 
@@ -66,7 +83,7 @@ def _dump(settings: files.Data) -> str:
 
     def text(dumper: Any, value: str) -> Any:
         is_template = re.search(r"\{[{%#]", value)
-        style = '"' if is_template or "\n" in value else None
+        style = "|" if "\n" in value else '"' if is_template else None
         return dumper.represent_scalar("!unsafe" if is_template else "tag:yaml.org,2002:str", value, style)
 
     Dumper.add_representer(str, text)
@@ -76,9 +93,8 @@ def _dump(settings: files.Data) -> str:
 def _vault(values: Mapping[str, str | None], password: str) -> str:
     from ansible.parsing.vault import VaultLib, VaultSecret
 
-    text = '---\n# Put each value after its name, like this: name: !unsafe "value"\n'
-    text += "".join(
-        f"{name}: !unsafe {json.dumps(value)}\n" if value else f"{name}:\n" for name, value in values.items()
-    )
+    text = '---\n# Put each value after its name, in quotes. If it has a { in it, write: name: !unsafe "value"\n'
+    for name, value in values.items():  # behind !unsafe, Ansible would take digits for a number, quoted or not
+        text += f"{name}: {'!unsafe ' * ('{' in value)}{json.dumps(value)}\n" if value else f"{name}:\n"
     encrypted: bytes = VaultLib().encrypt(text, VaultSecret(password.encode()))
     return encrypted.decode()

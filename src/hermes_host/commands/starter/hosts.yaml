@@ -23,6 +23,11 @@ hermes_hosts:
         # playwright: {}  # a browser
         # context7: {}  # documentation of libraries
 
+      hermes_tools:
+        security_updates: true
+        # pip: [humanize==4.12.3]
+      # hermes_timezone: Europe/Oslo
+
       hermes_secrets:  # the values are in group_vars/hermes_hosts/vault.yaml
         OPENROUTER_API_KEY: "{{ vault_openrouter_key }}"
         TELEGRAM_BOT_TOKEN: "{{ vault_telegram_token }}"

@@ -1,14 +1,22 @@
-"""`init --from`: an existing Hermes config as a declaration."""
+"""`init --from`: an existing Hermes home as a declaration."""
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from hermes_host.commands.starter import chat, jobs, vault
+from hermes_host.commands.starter.servers import as_preset
 from hermes_host.commands.starter.vault import Secrets
 from hermes_host.compile import desired_state
 from hermes_host.compile.draft import Draft
 from hermes_host.compile.reading import keys_for_side_routes
+from hermes_host.declaration import pins
+from hermes_host.declaration.equipment import TimeZone
 from hermes_host.declaration.model import McpServer
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import releases
@@ -16,48 +24,134 @@ from hermes_host.declaration.problems import Code, Problem, errors
 from hermesctl.base import envfile, files, redact, tree, yamlfile
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
-from hermesctl.contract import chain, providers
+from hermesctl.contract import chain, features, moving, providers, reach, ways_in
 from hermesctl.contract.chain import Route
-from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
 from hermesctl.contract.reading import unread
-from hermesctl.contract.ways_in import NOBODY, PAIRING_FOLDERS
 
-_ID_LISTS = ("allow_admin_from", "group_allow_admin_from", "allow_from", "group_allow_from")
+READ = (
+    "config.yaml",
+    ".env",
+    "cron/jobs.json",
+    "scripts",
+    *ways_in.PAIRING_FOLDERS,
+)  # all of a home that this looks at
+
+_OF_THE_OWNER = ("plugins", "hooks", "profiles", "workspace", "sandboxes", "skins", "gateway.json", "honcho.json")
 
 
 class Import:
-    def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise BadInput(f"{path}: is not a file. Name Hermes' config.yaml.")
-        self.path, self.secrets = path, Secrets()
+    def __init__(self, path: Path, beside_it: Sequence[str] = (), *, with_secrets: bool = False) -> None:
+        self.path, self.for_move_in = path, list[str]()
         self.to_fill: list[str] = []
         self.dropped: list[str] = []
         self.renamed: list[str] = []
         self._known = releases.known_to(releases.FOR_A_NEW_HOST)
-        self._config: Data = json.loads(json.dumps(yamlfile.read(path), default=str))
-        self._variables = envfile.read(path.with_name(".env"))  # for ids, and to see which platforms are on
-        self._variables_used: set[str] = set()
-        never_asks = tree.get(self._config, ("approvals", "mode"), None) in ("off", False)
+        self.config: Data = _as_json(yamlfile.read(path))
+        # The gateway also takes a variable from the top of the config, where older releases wrote the home channel.
+        at_the_top = [name for name, value in self.config.items() if name.isupper() and isinstance(value, str | int)]
+        self.variables = {name: str(self.config.pop(name)) for name in at_the_top}
+        self.variables |= {name: value for name, value in envfile.read(path.with_name(".env")).items() if value}
+        self.secrets = Secrets(self.variables)
+        self.variables_used: set[str] = set()
+        never_asks = tree.get(self.config, ("approvals", "mode"), None) in ("off", False)
         self.settings: Data = {
             "hermes_version": releases.FOR_A_NEW_HOST,
             "hermes_posture": "autonomous" if never_asks else "personal",
             "hermes_models": self._models(),
-            "hermes_chat": self._chat(),
-            "hermes_mcp_servers": self._servers(),
-            "hermes_config": self._rest(),
         }
-        if tree.get(self._config, ("terminal", "backend")) == "docker":
+        self.settings["hermes_chat"] = chat.platforms(self)
+        self.settings |= {"hermes_api": api} if (api := chat.api(self)) else {}
+        chat.name_the_dashboard(self)
+        self._take_the_time_zone()
+        self.settings |= {"hermes_mcp_servers": self._servers(), "hermes_config": self._rest()}
+        self.settings["hermes_tools"] = {"security_updates": True}
+        if tree.get(self.config, ("terminal", "backend")) == "docker":
             self.settings["hermes_sandbox"] = "docker"
         self._drop_what_is_refused()
+        self._ask_for_keys()
+        self._take_the_jobs()
+        self._take_variables(list(self.variables) if with_secrets else at_the_top)
         self._name_what_cannot_work()
         self._name_what_is_left(never_asks)
         self._name_pairings()
+        carried = [name for name in beside_it if any(fnmatchcase(name, pattern) for pattern in moving.CARRIED)]
+        self.for_move_in += [", ".join(carried)] * bool(carried)
+        self.dropped += [f"{name}: `move-in` does not carry it either" for name in beside_it if name in _OF_THE_OWNER]
+
+    def _take_the_time_zone(self) -> None:
+        zone = self.variables.get("HERMES_TIMEZONE") or self.config.get("timezone")
+        with suppress(ValueError):  # then it stays in hermes_config, which judges it
+            self.settings["hermes_timezone"] = TypeAdapter(TimeZone).validate_python(zone)
+            self.config.pop("timezone", None)
+            self.variables_used.add("HERMES_TIMEZONE")
+
+    def _ask_for_keys(self) -> None:
+        declaration = parse(self.settings | {"hermes_secrets": self.secrets.values})[0]
+        assert declaration, "what is refused has been dropped"
+        chosen = (name for _, name in features.chosen(self.settings.get("hermes_config", {}), (), ()))
+        for names in (
+            *keys_for_side_routes(Draft(declaration)).values(),
+            *filter(None, map(features.KEYS.get, chosen)),
+        ):
+            self.secrets.need(next(filter(self.variables.get, names), names[0]))
+        for preset in filter(None, map(pins.PRESETS.get, self.settings.get("hermes_mcp_servers", ()))):
+            for name in filter(self.variables.get, preset.optional_secrets):
+                self.secrets.need(name)
+
+    def _take_the_jobs(self) -> None:
+        try:
+            stored = list(jobs.stored_in(self.path.parent))
+        except jobs.Unfit as why:
+            self.dropped.append(f"cron/jobs.json: {why}")
+            return
+        for name, job in stored:
+            try:
+                self._take_a_job(name, job)
+            except jobs.Unfit as why:
+                self.for_move_in.append(f"the job {job.get('name') or job.get('id')}, as {why}")
+
+    def _take_a_job(self, name: str | None, job: Data) -> None:
+        if not name:
+            raise jobs.Unfit("it has no name of its own")
+        entry = jobs.declared(job, self.path.parent)
+        servers, own = list(self.settings.get("hermes_mcp_servers", ())), job.get("enabled_toolsets")
+        if "toolsets" in entry and not {"no_mcp", *servers} & set(map(str, own or ())):  # Hermes then adds them all
+            entry["toolsets"] += servers
+        if any(self.secrets.are_in(text) for text in (str(job["name"]), *(text for _, text in tree.strings(entry)))):
+            raise jobs.Unfit("it may hold a secret")
+        if problems := errors(self._problems({"hermes_cron": {name: entry}})):
+            raise jobs.Unfit(f"hermes_cron refuses its {problems[0].key[-1]}: {problems[0].message.partition('. ')[0]}")
+        self.settings.setdefault("hermes_cron", {})[name] = entry
+        self.renamed += [f"the job {job['name']} to {name}"] * (name != job["name"])
+
+    def _take_variables(self, names: list[str]) -> None:
+        """Each one that `validate` has nothing against. Those that let people in are the business of hermes_chat."""
+        known = self._problems()
+        for name, value in ((name, self.variables[name]) for name in names):
+            is_a_secret = name in self.secrets.values or vault.is_secret(name, value)
+            if name not in self.secrets.values:
+                setting = {"hermes_secrets" if is_a_secret else "hermes_env": {name: value}}
+                is_ours = name in self.variables_used or name in (PLATFORMS[each].token for each in ONLY_AS_DECLARED)
+                if (
+                    is_ours
+                    or reach.bears_on_access(name)
+                    or [each for each in self._problems(setting) if each not in known]
+                ):
+                    continue
+            if is_a_secret and (why := envfile.why_unfit(name, value)):
+                self.to_fill.append(f"{name}: its value in .env {why}")
+            elif is_a_secret:
+                self.secrets.values[name] = self.secrets.values.get(name) or value
+            else:
+                self.settings.setdefault("hermes_env", {})[name] = value
+                self.variables_used.add(name)
 
     def _name_what_is_left(self, never_asks: bool) -> None:
         if never_asks:
             self.to_fill.append("hermes_posture: it is autonomous, as approvals were off. That approves cron jobs too")
-        used = {*self.secrets.values, *self._variables_used}
-        if left := [name for name in self._variables if name not in used]:
+        used = {*self.secrets.values, *self.variables_used}
+        if left := [name for name in self.variables if name not in used]:
             self.dropped.append(f"from .env: {', '.join(left)}. Put what you need into hermes_env or hermes_secrets")
         local = [
             tree.dotted(key)
@@ -68,16 +162,12 @@ class Import:
             self.to_fill.append(f"the programs, plugins and paths that the new host must have: {', '.join(local)}")
 
     def _name_what_cannot_work(self) -> None:
-        declaration = parse(self.settings | {"hermes_secrets": self.secrets.values})[0]
-        assert declaration, "what is refused has been dropped"
-        for names in keys_for_side_routes(Draft(declaration)).values():
-            self.secrets.need(next(filter(self._variables.get, names), names[0]))
         warnings = [each for each in self._problems() if each.is_warning]
         self.to_fill += [str(each) for each in warnings if each.key[0] in ("hermes_config", "hermes_models")]
-        self.dropped += [f"from .env: {each}" for each in unread.variables(self._variables, self._known.vocabulary)]
+        self.dropped += [f"from .env: {each}" for each in unread.variables(self.variables, self._known.vocabulary)]
 
     def _name_pairings(self) -> None:
-        for folder in PAIRING_FOLDERS:
+        for folder in ways_in.PAIRING_FOLDERS:
             for path in sorted((self.path.parent / folder).glob("*-approved.json")):
                 platform = path.name.removesuffix("-approved.json")
                 owners = tree.get(self.settings, ("hermes_chat", platform, "owners"), ())
@@ -85,13 +175,13 @@ class Import:
                     self.dropped.append(f"{platform} users who were paired ({paired}): only hermes_chat lets people in")
 
     def _models(self) -> list[Data]:
-        routes = chain.of(self._config)
-        self.dropped += ["a fallback that lacks provider or model"] * len(chain.incomplete(self._config))
+        routes = chain.of(self.config)
+        self.dropped += ["a fallback that lacks provider or model"] * len(chain.incomplete(self.config))
         if not routes:
             self.to_fill.append("hermes_models: the config names no primary model")
-            routes = chain.of(self._config | {"model": {"provider": "openrouter", "default": "change/me"}})
+            routes = chain.of(self.config | {"model": {"provider": "openrouter", "default": "change/me"}})
         entries = [self._model(route) for route in routes]
-        self._config = tree.merged(chain.normalised(self._config), {}, chain.CHAIN_KEYS)
+        self.config = tree.merged(chain.normalised(self.config), {}, chain.CHAIN_KEYS)
         return [entry for index, entry in enumerate(entries) if entry not in entries[:index]]
 
     def _model(self, route: Route) -> Data:
@@ -104,7 +194,7 @@ class Import:
             provider, model = owner or ("custom" if address else "openrouter"), rest if is_named else model
             if not (address or is_named):
                 self.to_fill.append(f"hermes_models: check the provider of {model}, which the config leaves open")
-        definition = chain.named_endpoint(self._config, provider)
+        definition = chain.named_endpoint(self.config, provider)
         if definition is None and (proper := self._known.aliases.get(provider.lower(), "custom")) != "custom":
             self.renamed.append(f"the provider {provider} to {proper}, which is Hermes' own name for it")
             provider = proper
@@ -114,7 +204,7 @@ class Import:
             if owner and not provider.startswith(owner):
                 raise BadInput(f"{self.path}: {route} has the base_url of {owner}. Remove the one that is left over.")
             if built_in.keys:
-                name = next(filter(self._variables.get, built_in.keys), built_in.keys[0])
+                name = next(filter(self.variables.get, built_in.keys), built_in.keys[0])
                 self.secrets.keep(name, endpoint.pop("api_key")) if "api_key" in endpoint else self.secrets.need(name)
             if address and not owner:
                 entry |= {"base_url": address}
@@ -130,60 +220,13 @@ class Import:
             if "api_key" in endpoint:
                 entry["key_env"] = self.secrets.keep(f"{provider}_api_key", str(endpoint.pop("api_key")))
             elif name := endpoint.pop("key_env", None) or endpoint.pop("api_key_env", None):
-                entry["key_env"] = self.secrets.need(name)
+                entry["key_env"] = name
         self.dropped += [f"{key} of {route}: a declared route does not take it" for key in endpoint]
         return dict(self.secrets.replaced(entry, (provider,)))
 
-    def _chat(self) -> Data:
-        chat = {name: platform for name in PLATFORMS if (platform := self._platform(name))}
-        if not chat:
-            self.to_fill.append("hermes_chat: the config does not say which platform is on, or for whom")
-        return chat
-
-    def _platform(self, name: str) -> Data | None:
-        blocks = tree.platform_blocks(name)
-        taken: list[tree.KeyPath] = []
-
-        def take(setting: str) -> Any:
-            said = [
-                value
-                for block in blocks
-                if (value := tree.get(self._config, (*block, setting), None)) not in (None, "")
-            ]
-            if any(_ids(value) != _ids(said[0]) for value in said):
-                raise BadInput(f"{self.path}: {setting} of {name} is set twice, to different values. Keep one.")
-            taken.extend((*block, setting) for block in blocks)
-            self._variables_used.add(variable := f"{name}_{setting}".upper())
-            return said[0] if said else self._variables.get(variable)
-
-        admins, group_admins, *allowed = (_ids(take(setting)) for setting in (*_ID_LISTS, "allowed_users"))
-        enabled, token, home = take("enabled"), take("token"), take("home_channel")
-        users = list(dict.fromkeys(each for ids in allowed for each in ids))
-        owners = [each for each in admins or group_admins or users if each.isdigit()]
-        if enabled is False or not (enabled or token or owners or PLATFORMS[name].token in self._variables):
-            self._config = tree.merged(self._config, {}, taken)
-            self.dropped += [f"the token and users of {name}: it is turned off"] if token or owners else []
-            return None
-        variable = self.secrets.need(PLATFORMS[name].token)
-        if token and "${" not in token:
-            self.secrets.keep(variable, token)
-        if others := [each for each in users if each not in owners]:
-            why = "an owner is an admin with a numeric id. For others, see the posture guests"
-            self.dropped.append(f"{name} users who are not owners ({', '.join(others)}): {why}")
-        if not owners:
-            self.to_fill.append(f"hermes_chat.{name}.owners: your numeric user id")
-        platform: Data = {"owners": owners or [NOBODY]}
-        if home := _ids(home.get("chat_id") if isinstance(home, dict) else home):
-            platform["home_channel"] = home[0]
-        if name == "discord":
-            platform["require_mention"] = str(take("require_mention")).lower() != "false"
-            platform["channels"] = _ids(take("allowed_channels"))
-        self._config = tree.merged(self._config, {}, taken)
-        return platform
-
     def _servers(self) -> Data:
-        servers, listed = {}, self._config.pop("mcp_servers", None)
-        for name, entry in listed.items() if isinstance(listed, dict) else ():
+        servers, written = Data(), self.config.pop("mcp_servers", None)
+        for name, entry in (listed := written if isinstance(written, dict) else {}).items():
             if (
                 not isinstance(entry, dict)
                 or entry.pop("enabled", True) is False
@@ -197,12 +240,24 @@ class Import:
                 f"mcp_servers.{name}.{key}: is no setting here" for key in entry if key not in McpServer.model_fields
             ]
             kept = {key: value for key, value in entry.items() if key in McpServer.model_fields and value}
+            if (preset := as_preset(kept)) and (preset[0] == name or preset[0] not in (*servers, *listed)):
+                self.renamed.append(f"the MCP server {name} to the preset {preset[0]}, which hermes-host installs")
+                name, kept = preset
+            if kept.get("auth") == "oauth":
+                self.to_fill.append(
+                    f"the login of the MCP server {name}: `move-in` brings it, and `up` fails until then"
+                )
             servers[name] = self.secrets.replaced(kept, ("mcp_servers", name))
         return servers
 
     def _rest(self) -> Data:
+        for key, feature in features.chosen(self.config, (), ()):
+            value = tree.get(self.config, key)
+            is_speech = key[0] in ("stt", "tts") and feature in features.FEATURES
+            if is_speech and self._known.is_default(key, value):  # so nobody may have chosen it
+                self.to_fill.append(f"{tree.dotted(key)}: {value} in hermes_config, if you use it. That installs it")
         unwanted, repaired = [("_config_version",), ("onboarding", "seen")], Data()
-        for key, value in tree.leaves(self._config):
+        for key, value in tree.leaves(self.config):
             # Left out, auto_prune would be off, whatever the release's default.
             if value in (None, "") or (self._known.is_default(key, value) and key != ("sessions", "auto_prune")):
                 unwanted.append(key)
@@ -214,10 +269,7 @@ class Import:
                     self.to_fill.append(
                         f"{tree.dotted(key)}: check it. It was text, which Hermes 0.19 ignores, and is now a list"
                     )
-        rest = tree.merged({}, tree.merged(self._config, repaired, unwanted))
-        for key, name in tree.strings(rest):
-            if key[-1] in ("key_env", "api_key_env"):
-                self.secrets.need(name)
+        rest = tree.merged({}, tree.merged(self.config, repaired, unwanted))
         return dict(self.secrets.replaced(rest, ()))
 
     def _drop_what_is_refused(self) -> None:
@@ -229,21 +281,32 @@ class Import:
                     del self.settings["hermes_models"][problem.key[1]]["base_url"]
                     key = ("", f"the base_url of {self.settings['hermes_models'][problem.key[1]]['model']}")
                 elif (
-                    key[0] in ("hermes_config", "hermes_mcp_servers")
+                    key[0] in ("hermes_config", "hermes_mcp_servers", "hermes_toolsets")
                     and tree.get(self.settings, key) is not tree.MISSING
                 ):
                     self.settings = tree.merged(self.settings, {}, [key])
+                elif key[0] == "hermes_chat" and key[1] in self.settings.get(key[0], {}).keys() - ONLY_AS_DECLARED:
+                    self.settings = tree.merged(self.settings, {}, [key[:2]])
+                    for name in ways_in.SWITCHES[key[1]]:  # which would turn it on
+                        self.secrets.values.pop(name, None)
                 else:
                     continue
                 self.dropped.append(f"{tree.dotted(key[1:])}: {problem.message.partition('. ')[0]}")
         if problems := errors(self._problems()):
             raise BadInput("\n".join([f"{self.path}: cannot be declared as it is.", *map(str, problems)]))
 
-    def _problems(self) -> list[Problem]:
-        declaration, problems = parse(self.settings | {"hermes_secrets": self.secrets.values})
+    def _problems(self, more: Data | None = None) -> list[Problem]:
+        settings = self.settings | {"hermes_secrets": self.secrets.values}
+        declaration, problems = parse(
+            settings | {key: settings.get(key, {}) | new for key, new in (more or {}).items()}
+        )
         return problems or (desired_state(declaration)[1] if declaration else [])
 
 
-def _ids(value: Any) -> list[str]:
-    items = value if isinstance(value, list) else str("" if value is None else value).split(",")
-    return [text for item in items if (text := str(item).strip())]
+def _as_json(data: Any) -> Any:
+    """YAML also has dates, as values and as keys."""
+    if isinstance(data, dict):
+        return {str(key): _as_json(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return list(map(_as_json, data))
+    return data if isinstance(data, str | int | float | None) else str(data)

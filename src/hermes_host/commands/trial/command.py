@@ -14,6 +14,7 @@ from hermes_host.commands.trial import image, machine, services
 from hermes_host.commands.trial.container import FOLDER, Container
 from hermes_host.inventory import fleet
 from hermes_host.inventory.host import TRIAL
+from hermes_host.inventory.sources import Sources
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
 
@@ -22,10 +23,10 @@ _MESSAGE = "Hello, are you there?"
 _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def main(inventory: Path | None, host: str | None, *, keep: bool, offline: bool) -> None:
+def main(inventory: Sources, host: str | None, *, keep: bool, offline: bool) -> None:
     machine.require_root_on_linux()
-    offline = offline or inventory is None
-    name = fleet.one(inventory or _SCRIPTED_INVENTORY, host, "required").name
+    offline = offline or not inventory
+    name = fleet.one(inventory or [_SCRIPTED_INVENTORY], host, "required").name
     container = Container("try")
     with files.locked(Path("/run/hermes-host-try.lock"), wait=0):
         if (container.folder / "kept").exists():
@@ -41,10 +42,10 @@ def main(inventory: Path | None, host: str | None, *, keep: bool, offline: bool)
                     services.start_scripted(container)
                 kept = keep  # from here on a failure is worth looking into
                 notes = playbook.converge(
-                    inventory or _SCRIPTED_INVENTORY, [name], progress, container.connection() | {TRIAL: True}
+                    inventory or [_SCRIPTED_INVENTORY], [name], progress, container.connection() | {TRIAL: True}
                 )
             click.echo("\n".join(["", *notes, ""]))
-            if inventory is None:
+            if not inventory:
                 _chat(container)
             else:
                 _hand_over(container, keep=keep)

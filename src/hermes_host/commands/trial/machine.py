@@ -25,7 +25,7 @@ def require_root_on_linux() -> None:
     if sys.platform != "linux":
         raise Failure("try needs Linux, to boot a container.")
     if os.geteuid() != 0:
-        raise Failure(f"try needs root, to boot a container. Run: sudo {Path(sys.argv[0]).absolute()} try")
+        raise Failure(f"try needs root, to boot a container.\nRun: sudo {Path(sys.argv[0]).absolute()} try")
 
 
 def prepare(progress: Callable[[str], None]) -> None:

@@ -1,5 +1,8 @@
 """The exact form of all that a host installs from outside Debian. `scripts/lock` renews the lock files."""
 
+import json
+import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +10,8 @@ HERE = Path(__file__).parent
 
 PYPI_RELEASE = "0.19.0"  # the last one there, and the oldest that works
 PYPI_LOCK = "hermes-0.19.0.txt"
+FEATURE_LOCK = "hermes-0.19.0-features.txt"  # beside it, a .json lists the packages of each extra
+FIRST_WITH_AN_INSTALLER = "0.21.6"
 HERMES_REPO = "https://github.com/NousResearch/hermes-agent"
 COMMITS = {
     "0.21.5": "f97608f178d1ffeca59860195ab7da295f7c8e5f",
@@ -94,3 +99,22 @@ def text(name: str) -> str:
 
 def npm_files(name: str) -> dict[str, str]:
     return {file: text(f"npm/{name}/{file}") for file in ("package.json", "package-lock.json")}
+
+
+def packages_by_extra() -> dict[str, list[str]]:
+    listed = json.loads((HERE / FEATURE_LOCK).with_suffix(".json").read_text())
+    return {extra: names.split() for extra, names in listed.items()}
+
+
+def entries(lock: str) -> list[tuple[str, str]]:
+    """Each package's name, and its lines."""
+    return [(found[1], found[0]) for found in re.finditer(r"(?m)^([\w.-]+)==.*\n(?: .*\n)*", lock)]
+
+
+def requirements(extras: Iterable[str]) -> str:
+    """The lock of the release from PyPI, with these extras."""
+    wanted = {name for extra in extras for name in packages_by_extra()[extra]}
+    if not wanted:
+        return text(PYPI_LOCK)
+    more = [lines for name, lines in entries(text(FEATURE_LOCK)) if name in wanted]
+    return "".join([*(lines for name, lines in entries(text(PYPI_LOCK)) if name not in wanted), *more])

@@ -20,7 +20,9 @@ class Known:
     providers: list[str]
     aliases: dict[str, str]
     toolsets: list[str]
+    extras: list[str]  # those that can be installed with it
     defaults: dict[str, str]  # by dotted key, as `fingerprint` gives them
+    prices: dict[str, str]  # by "PROVIDER MODEL": input, output and cached input, in dollars for a million tokens
     versions: list[str]  # those that the table is of
 
     @cached_property
@@ -42,6 +44,10 @@ def numbers(version: str) -> tuple[int, ...]:
     return tuple(map(int, version.split(".")))
 
 
+def has_an_installer(version: str) -> bool:
+    return numbers(version) >= numbers(pins.FIRST_WITH_AN_INSTALLER)
+
+
 @cache
 def tables() -> dict[str, Known]:
     """By version, from the oldest."""
@@ -58,7 +64,9 @@ def known_to(version: str | None) -> Known:
         sorted({name for table in every for name in table.providers}),
         {alias: name for table in every for alias, name in table.aliases.items()},
         sorted({name for table in every for name in table.toolsets}),
+        sorted({name for table in every for name in table.extras}),
         {key: value for table in every for key, value in table.defaults.items()},
+        {key: value for table in every for key, value in table.prices.items()},
         list(tables()),
     )
 

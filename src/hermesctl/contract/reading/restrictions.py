@@ -6,13 +6,13 @@ from difflib import get_close_matches
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
+from hermesctl.contract.platforms import ADMIN_LISTS, ONLY_AS_DECLARED
 from hermesctl.contract.reading.vocabulary import Remark, Vocabulary
 
 _RESTRICTIONS = (
     *("platform_toolsets", "known_plugin_toolsets", "approvals", "approvals.mode", "approvals.cron_mode"),
     *("agent.disabled_toolsets", "skills.write_approval", "memory.write_approval", "terminal.backend"),
-    *(f"platforms.{name}.extra.{key}" for name in PLATFORMS for key in ADMIN_LISTS),
+    *(f"platforms.{name}.extra.{key}" for name in ONLY_AS_DECLARED for key in ADMIN_LISTS),
 )
 _GUARDING = ("security", "mcp_servers", "platforms", "plugins", "skills.inline_shell", "gateway.strict")
 _Found = Iterator[tuple[tree.KeyPath, str]]
@@ -82,7 +82,7 @@ def _servers(config: Data, known: Vocabulary) -> _Found:
 
 
 def _admin_lists(config: Data, _: Vocabulary) -> _Found:
-    for name in PLATFORMS:
+    for name in ONLY_AS_DECLARED:
         blocks = (_section(config, *block) for block in tree.platform_blocks(name))
         said = {key for block in blocks for key, value in block.items() if value}
         if said & {*ADMIN_LISTS, "user_allowed_commands", "group_user_allowed_commands"}:
@@ -93,8 +93,11 @@ def _admin_lists(config: Data, _: Vocabulary) -> _Found:
 def _near_misses(config: Data, known: Vocabulary) -> _Found:
     """A restriction that is misspelt, written as one dotted key, or one level too high."""
     paths = (leaf[:length] for leaf, _ in tree.leaves(config) for length in range(1, len(leaf) + 1))
+    admin_lists = {("platforms", name, "extra", key) for name in known.platforms for key in ADMIN_LISTS}
     for path in dict.fromkeys(paths):
         spelt = tree.dotted(path)
+        if path in admin_lists:
+            continue
         if spelt not in known.types or len(path) <= spelt.count("."):
             as_deep = [name for name in _RESTRICTIONS if name.count(".") == spelt.count(".")]
             deeper = [name for name in _RESTRICTIONS if name.endswith(f".{spelt}") and "_" in spelt]

@@ -7,13 +7,13 @@ from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import reach, ways_in
 from hermesctl.contract.desired import INSTALLER_SETTINGS
-from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.platforms import API, PLATFORMS
 from hermesctl.contract.reading.vocabulary import Remark, Vocabulary
 
 # hermes-host sets these on every release, for those that read them.
 OURS = {
     ("known_builtin_toolsets",),
-    *(("known_builtin_toolsets", name) for name in (*PLATFORMS, "cron")),
+    *(("known_builtin_toolsets", name) for name in (*PLATFORMS, API, "cron")),
     *(("platforms", name) for name in ways_in.SWITCHES),
     *(key[:length] for key, _ in tree.leaves(reach.SETTINGS | INSTALLER_SETTINGS) for length in (1, 2)),
 }

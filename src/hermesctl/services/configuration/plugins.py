@@ -16,10 +16,10 @@ from hermesctl.services.store import builds, checkout
 # Files on hosts name this module, so it cannot move.
 _IMPORT = f'import sys\n\nsys.path.append("{layout.PROGRAM}")\nfrom hermesctl.bridge.resident import {{}}\n'
 _OWN_FILES = {
-    "plugin.yaml": f"name: {OWN_PLUGIN}\ndescription: Caps on the tool calls of cron jobs\n",
+    "plugin.yaml": f"name: {OWN_PLUGIN}\ndescription: Caps on spending, and on the tool calls of cron jobs\n",
     "__init__.py": _IMPORT.format("register"),
     "HOOK.yaml": f"name: {OWN_PLUGIN}\nevents: ['gateway:startup']\n",
-    "handler.py": _IMPORT.format("handle"),
+    "handler.py": _IMPORT.format("handle, observe") + "\nobserve()\n",
 }
 
 
@@ -42,10 +42,9 @@ def fetch(wanted: dict[str, Plugin], run: Run) -> None:
 def link(hosted: Agent, desired: Config, run: Run) -> None:
     before, folders = len(run.changes), expected(desired)
     links = {hosted.home / "plugins" / name: folder for name, folder in folders.items()}
-    if folders:
-        for name, text in _OWN_FILES.items():
-            run.file(layout.PLUGINS / OWN_PLUGIN / name, text)
-        links[hosted.home / "hooks" / OWN_PLUGIN] = layout.PLUGINS / OWN_PLUGIN
+    for name, text in _OWN_FILES.items():
+        run.file(layout.PLUGINS / OWN_PLUGIN / name, text)
+    links[hosted.home / "hooks" / OWN_PLUGIN] = layout.PLUGINS / OWN_PLUGIN
     with hosted.acting() if run.check else hosted.editing():
         _link(hosted, links, run)
     earlier = hosted.declared.config()
@@ -55,7 +54,7 @@ def link(hosted: Agent, desired: Config, run: Run) -> None:
 
 def prune(desired: Config, run: Run) -> None:
     places = [_place(name, plugin) for name, plugin in desired.plugins.items()]
-    builds.prune(layout.PLUGINS, [*places, *([layout.PLUGINS / OWN_PLUGIN] if expected(desired) else [])], run)
+    builds.prune(layout.PLUGINS, [*places, layout.PLUGINS / OWN_PLUGIN], run)
 
 
 def _place(name: str, plugin: Plugin) -> Path:

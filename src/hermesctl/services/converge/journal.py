@@ -11,6 +11,7 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.exchange import Request
+from hermesctl.services.converge import lease
 
 UNIT = "hermes-way-back.service"
 
@@ -68,6 +69,11 @@ def is_open() -> bool:
 
 def is_being_watched() -> bool:
     return is_open() and process.attempt(["systemctl", "is-active", UNIT]).returncode == 0
+
+
+def is_changing() -> bool:
+    """In the middle of a converge, or of the way back, everything looks like a fault."""
+    return lease.is_live() or lease.has_a_task_at_work() or is_being_watched()
 
 
 def _file() -> Path:

@@ -1,30 +1,24 @@
 """Proving what a converge is about to put in place: model entries, their keys and bot tokens. Only what is new."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from hermesctl import bridge
-from hermesctl.base import envfile, files, redact, tree, yamlfile
+from hermesctl.base import envfile, files, tree, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import chain, managed, providers, tasks
 from hermesctl.contract.desired import Config
-from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import applied
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import home
+from hermesctl.services.converge import tokens
+from hermesctl.services.converge.tokens import SKIP, Settings, is_fenced
 from hermesctl.services.models import probe
 from hermesctl.services.models.probe import Probe, Slot
 
-_SKIP = "To apply it unproved: hermes-host up --no-probe"
 _OWED = "owed: "
-
-
-@dataclass(frozen=True)
-class Settings:
-    config: Data
-    variables: dict[str, str]
 
 
 def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> None:
@@ -37,12 +31,12 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
     before = envfile.parse(own_text) | hosted.managed_variables()
     changed = _differing(before, variables)
 
-    slots = _new_slots(hosted, live if earlier else {}, config, changed)
+    slots = _new_slots(hosted, _slots(live, earlier) if earlier else [], _slots(config, desired), changed)
     slots = [slot for slot in slots if not {_name(slot), _OWED + _name(slot)} & set(run.proved)]
     platforms = [
         name
-        for name in _platforms(desired)
-        if name not in run.proved and (name not in _platforms(earlier) or PLATFORMS[name].token in changed)
+        for name in tokens.platforms(desired)
+        if name not in run.proved and (name not in tokens.platforms(earlier) or changed & tokens.variables_of(name))
     ]
     if not (subjects := [*map(_name, slots), *(f"the bot token for {name}" for name in platforms)]):
         return
@@ -52,7 +46,7 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
     elif run.check:
         run.notes.append(f"A real run would first prove: {'; '.join(subjects)}.")
     else:
-        _prove_tokens(hosted, {name: _bot(name, config, variables) for name in platforms}, run)
+        tokens.prove(hosted, platforms, Settings(config, variables), run)
         hosted.managed_dir.mkdir(exist_ok=True)
         shown = {
             hosted.home / ".env": own_after,
@@ -71,9 +65,11 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
 
 def what_is_owed(hosted: Agent, run: Run) -> None:
     """Once the new release or the new egress rules are in place."""
-    owed = [each for each in run.proved if each.startswith(_OWED)]
+    if not (owed := [each for each in run.proved if each.startswith(_OWED)]):
+        return
     with hosted.acting():
-        slots = [slot for slot in probe.slots(yamlfile.read(hosted.config_file)) if _OWED + _name(slot) in owed]
+        every = _slots(yamlfile.read(hosted.config_file), hosted.declared.required(Config))
+    slots = [slot for slot in every if _OWED + _name(slot) in owed]
     run.proved[:] = [each for each in run.proved if each not in owed]
     for found in probe.run(hosted, [replace(slot, is_full=True) for slot in slots]):
         _judge(found, run, "")
@@ -81,7 +77,8 @@ def what_is_owed(hosted: Agent, run: Run) -> None:
 
 def after_the_way_back(hosted: Agent, tried: Settings, earlier: Settings) -> list[str]:
     """The run may have been meant to replace a model or a key that no longer works. Gives warnings."""
-    if not _new_slots(hosted, tried.config, earlier.config, _differing(tried.variables, earlier.variables)):
+    changed = _differing(tried.variables, earlier.variables)
+    if not _new_slots(hosted, probe.slots(tried.config), probe.slots(earlier.config), changed):
         return []
     probes = probe.run(hosted, probe.slots(earlier.config))
     failing = [str(found) for found in probes if found.status not in ("ok", "skipped")]
@@ -97,13 +94,17 @@ def _differing(before: dict[str, str], after: dict[str, str]) -> set[str]:
 def _judge(found: Probe, run: Run, state: str) -> None:
     if found.status == "ok":
         run.notes.append(f"Proved with a real turn: {_name(found.slot)}.")
+    elif job := found.slot.job:
+        raise Failure(f"hermes_cron.{job}.model: it fails. {found}.\n{state}Correct the entry or its key. {SKIP}")
     elif found.slot.is_primary:
-        raise Failure(f"hermes_models: the primary fails. {found}.\n{state}Correct the entry or its key. {_SKIP}")
+        raise Failure(f"hermes_models: the primary fails. {found}.\n{state}Correct the entry or its key. {SKIP}")
     else:
         run.notes.append(f"Warning: the fallback {found}.")
 
 
 def _name(slot: Slot) -> str:
+    if slot.job:
+        return f"{slot.route}, for the cron job {slot.job}"
     return f"{slot.route}, as {'the primary' if slot.is_primary else 'a fallback'}"
 
 
@@ -112,18 +113,20 @@ def _awaits_a_login(found: Probe) -> bool:
 
 
 def _may_pass_after_the_change(hosted: Agent, found: Probe, run: Run) -> bool:
-    """The earlier release may not know the provider, and the earlier egress rules may keep it out of reach."""
+    """The earlier release may lack the provider or its package, and the earlier egress rules may keep it out."""
+    if Loaded.RELEASE in run.reloads and re.search("No module named|package is required", found.detail):
+        return True
     if found.status in ("unavailable", "timeout") and not found.was_reached:
-        return _is_fenced(hosted)
+        return is_fenced(hosted)
     return found.status in ("no-credential", "bad-reply") and Loaded.RELEASE in run.reloads
 
 
-def _is_fenced(hosted: Agent) -> bool:
-    return (gateway := hosted.declared.gateway()) is not None and gateway.egress is not None
+def _slots(config: Data, declared: Config) -> list[Slot]:
+    return [*probe.slots(config), *probe.of_jobs(config, declared.job_models)]
 
 
-def _new_slots(hosted: Agent, live: Data, config: Data, changed: set[str]) -> list[Slot]:
-    known, slots = [_definition(slot) for slot in probe.slots(live)], probe.slots(config)
+def _new_slots(hosted: Agent, live: list[Slot], slots: list[Slot], changed: set[str]) -> list[Slot]:
+    known = [_definition(slot) for slot in live]
     read: Data = {}
     if changed and any(_definition(slot) in known for slot in slots):
         names = sorted({slot.route.provider for slot in slots})
@@ -155,31 +158,3 @@ def _variables_of(slot: Slot) -> set[str]:
     for key, text in tree.strings(_definition(slot)):
         names |= {text} if key[-1] in ("key_env", "api_key_env") else set(re.findall(r"\$\{(?:env:)?(\w+)\}", text))
     return names
-
-
-def _platforms(config: Config | None) -> list[str]:
-    return [name for name in PLATFORMS if config and tree.get(config.managed, ("platforms", name, "enabled"), False)]
-
-
-def _bot(name: str, config: Data, variables: dict[str, str]) -> Data:
-    address = str(tree.get(config, ("platforms", name, "extra", "base_url"), None) or "")
-    return {
-        "token": variables[PLATFORMS[name].token],
-        "base_url": re.sub(r"\$\{(\w+)\}", lambda found: variables.get(found[1], ""), address),
-        "variables": {key: value for key, value in variables.items() if key.upper().endswith("_PROXY")},
-    }
-
-
-def _prove_tokens(hosted: Agent, bots: Data, run: Run) -> None:
-    waits = {name: bridge.begin(hosted, "identity", bot | {"platform": name}) for name, bot in bots.items()}
-    failures = []
-    for name, answer in ((name, wait()) for name, wait in waits.items()):
-        secret = f"hermes_secrets.{PLATFORMS[name].token}"
-        if "bot" in answer:
-            run.notes.append(f"Proved: the token for {name} is that of the bot {redact.printable(answer['bot'])}.")
-        elif answer["is_rejected"]:
-            failures.append(f"{name} rejected the bot token. Put a valid one in {secret}.")
-        elif not _is_fenced(hosted):  # or the gateway shows it, behind the new egress rules
-            failures.append(f"{name} could not be asked about {secret} ({answer['error']}). {_SKIP}")
-    if failures:
-        raise Failure("\n".join([*failures, "The tokens and settings on the host are unchanged."]))

@@ -5,8 +5,8 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import managed
-from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
-from hermesctl.contract.ways_in import NOBODY
+from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS, governed_by
+from hermesctl.contract.ways_in import NOBODIES
 from hermesctl.hermes import agent
 from hermesctl.services.gateway import health, pairing, unit
 
@@ -20,16 +20,19 @@ def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
         leaving = [user for user in present if user not in staying]
         # No drift, as the config's task reports the same file.
         if leaving and run.change(f"shut out {', '.join(leaving)} on {platform} first", is_drift=False):
-            narrowed[name] = ",".join(staying) or NOBODY
+            narrowed[name] = ",".join(staying) or PLATFORMS[platform].nobody
     if narrowed:
         _restart_with(narrowed, run)
 
 
 def close(run: Run) -> None:
-    lists = {PLATFORMS[platform].allowed_users: NOBODY for platform, present in admitted().items() if present}
-    if lists and run.change("shut everyone out until the role config has set their new rights"):
+    lists = {PLATFORMS[name].allowed_users: PLATFORMS[name].nobody for name, present in admitted().items() if present}
+    if lists and run.change("shut everyone out until their new rights are in place"):
         _restart_with(lists, run)
-        run.notes.append("Rights and tools both changed, so everyone was shut out. The role config lets them in again.")
+        run.notes.append(
+            "Rights and tools both changed, so everyone was shut out until the new settings were in place.\n"
+            "If this run has failed, or has left out the tag config, let them in again with: hermes-host up"
+        )
 
 
 def rights_differ(new_policy: Data, new_settings: Data) -> bool:
@@ -52,9 +55,9 @@ def rights_differ(new_policy: Data, new_settings: Data) -> bool:
 
 
 def admitted() -> dict[str, list[str]]:
-    variables = agent.hosted().managed_variables()
-    lists = {name: variables.get(row.allowed_users, "").split(",") for name, row in PLATFORMS.items()}
-    return {name: [user for user in users if user not in ("", NOBODY)] for name, users in lists.items()}
+    variables, rows = agent.hosted().managed_variables(), governed_by(agent.hosted().declared.policy())
+    lists = {row.name: variables.get(row.allowed_users, "").split(",") for row in rows}
+    return {name: [user for user in users if user not in ("", *NOBODIES)] for name, users in lists.items()}
 
 
 def _restart_with(lists: dict[str, str], run: Run) -> None:

@@ -2,16 +2,20 @@
 
 import re
 import time
+from contextlib import suppress
+from pathlib import Path
 
-from hermesctl.base import tree
+from hermesctl.base import files, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.contract.platforms import API, PLATFORMS
+from hermesctl.hermes import database, traffic
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 
 IDLE_SECONDS = 120
+_BEAT_SECONDS = 75
 
 _REJECTED = re.compile(r"rejected|unauthorized|invalid ?token|improper token|\b401\b", re.IGNORECASE)
 
@@ -29,16 +33,41 @@ def disconnected(state: Data, platforms: list[str]) -> list[str]:
 
 def explain(state: Data, platform: str) -> str:
     """Our own words only: Hermes' error text can hold the token."""
+    if platform == API:
+        return f"The API does not listen.\nCheck that hermes_api.listen is free. See: journalctl -u {layout.UNIT}"
     row = PLATFORMS[platform]
     if _token_rejected(state, platform):
-        return f"{platform} rejected the bot token. Put a valid one in hermes_secrets.{row.token}."
+        return f"{platform} rejected the bot token. Put a valid one in {row.place_of(row.token)}."
     return f"{platform} is not connected. Check {row.token}, and {row.hint}. For details: journalctl -u {layout.UNIT}"
+
+
+def why_frozen(hosted: Agent, status: dict[str, str]) -> str | None:
+    """Hermes' event loop writes its beat every 30 s, with the time on the clock that never jumps."""
+    with hosted.acting():
+        beat = files.read_json(hosted.home / "state/gateway.heartbeat")
+    with suppress(OSError):
+        if Path("/proc", status["MainPID"], "stat").read_text(errors="replace").rpartition(") ")[2].startswith("T"):
+            return "The gateway's process is suspended."
+    # Without a beat of this process, only systemd's watchdog can tell. On a full disk none can be written.
+    if str(beat.get("pid")) == status["MainPID"] and isinstance(beat.get("monotonic"), float):
+        silence = time.monotonic() - beat["monotonic"]
+        if silence > _BEAT_SECONDS and not database.is_the_disk_full(hosted.home):
+            return f"The gateway has not stirred for {silence:.0f} s."
+    return None
+
+
+def has_a_turn(hosted: Agent) -> bool:
+    """In a chat or in a job. That of a frozen gateway will never end."""
+    state = live_state(hosted, status := unit.status())
+    with hosted.acting():
+        turns = traffic.running_turns(traffic.read(traffic.Live, hosted.home))
+    return bool(state and (state.get("active_agents") or turns) and not why_frozen(hosted, status))
 
 
 def wait_for_turns(hosted: Agent, seconds: float = IDLE_SECONDS) -> list[str]:
     """Gives a note for the user if one is still running."""
     deadline = time.monotonic() + seconds
-    while live_state(hosted, unit.status()).get("active_agents"):
+    while has_a_turn(hosted):
         if time.monotonic() >= deadline:
             return [f"A turn was still running after {seconds} s, and was interrupted."]
         time.sleep(0.5)
@@ -60,8 +89,22 @@ def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> No
             return
         if time.monotonic() >= deadline or any(_token_rejected(state, name) for name in waiting):
             reasons = [explain(state, name) for name in waiting]
-            raise Failure("\n".join(reasons) or f"The gateway reports no state. See: journalctl -u {layout.UNIT}")
+            raise Failure("\n".join(reasons) or f"The gateway reports no state.\nSee: journalctl -u {layout.UNIT}")
         time.sleep(0.2)
+
+
+def polls_telegram(hosted: Agent) -> bool:
+    return "telegram" in hosted.declared.platforms() and not hosted.managed_variables().get("TELEGRAM_WEBHOOK_URL")
+
+
+def require_updates(hosted: Agent, seconds: float) -> None:
+    """Hermes calls Telegram connected before it has asked for a single update."""
+    deadline = time.monotonic() + seconds
+    with hosted.acting():
+        while polls_telegram(hosted) and (live := traffic.read(traffic.Live, hosted.home)).pid and not live.has_polled:
+            if time.monotonic() >= deadline:
+                raise Failure("The gateway runs, but gets no updates from telegram.\nFor the cause: hermesctl status")
+            time.sleep(0.2)
 
 
 def _token_rejected(state: Data, platform: str) -> bool:

@@ -10,11 +10,16 @@ from hermesctl.base import files
 from hermesctl.contract import layout
 
 # config: its files are being written. units: they are, and the units and egress rules have yet to follow.
-Reason = Literal["config", "units", "release"]
+Reason = Literal["config", "units", "release", "restore"]
 
 
 def reasons() -> list[Reason]:
     return list(files.read_record(layout.STATE / "hold.json").get("reasons", ()))
+
+
+def why() -> str:
+    who, command = ("restore", "restore HOST") if "restore" in reasons() else ("converge", "up")
+    return f"a {who} is changing it, or was cut short. If none is running, run: hermes-host {command}"
 
 
 def place(*new: Reason) -> None:

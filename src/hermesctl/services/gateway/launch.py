@@ -6,10 +6,11 @@ Hermes would start on a broken file, without the policy in it. In ExecStartPre t
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from hermesctl.base import envfile, process, tree, yamledit, yamlfile
+from hermesctl.base import envfile, files, process, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, reach
 from hermesctl.hermes import agent, records
@@ -18,7 +19,6 @@ from hermesctl.services.gateway import hold, mirror, stamp
 
 EX_CONFIG = 78  # the unit does not restart after this status
 REFUSAL = "The gateway stays down: "
-HELD = "a converge is changing it, or was cut short. If none is running, run: hermes-host up"
 
 
 class Unrehearsed(Failure):
@@ -31,28 +31,36 @@ def main(require_a_closed_gate: Callable[[Agent], None]) -> NoReturn:
     try:
         check_config(hosted)
         if hold.reasons():
-            raise Failure(HELD)
+            raise Failure(hold.why())
         mirror.restore(hosted)
         stamp.record(hosted)
         require_a_closed_gate(hosted)
     except (Failure, OSError) as failure:
         print(REFUSAL + str(failure).replace("\n", " "), file=sys.stderr)
         sys.exit(1 if isinstance(failure, Unrehearsed) else EX_CONFIG)
+    _forget_the_last_runs_platforms(hosted)
     launcher = records.release()["launcher"]
     # With the variable unset, the gateway would take it from the top of the agent's config.
     policy = {"HERMES_MANAGED_DIR": str(hosted.managed_dir)}
     os.execve(launcher, [launcher, "gateway", "run"], dict(os.environ) | hosted.environment() | policy)
 
 
+def _forget_the_last_runs_platforms(hosted: Agent) -> None:
+    """Hermes keeps their states, so one that is gone or cannot start would still be "fatal" or "connected"."""
+    with suppress(Failure, OSError):  # a full disk
+        if (state := hosted.gateway_state()).get("platforms"):
+            files.write_json(hosted.home / "gateway_state.json", state | {"platforms": {}})
+
+
 def check_config(hosted: Agent) -> None:
     managed_file = hosted.managed_dir / "config.yaml"
     for path in (managed_file, hosted.config_file):
         if not yamlfile.read(path):
-            raise Failure(f"{path}: is missing or empty. Run the playbook to restore it.")
+            raise Failure(f"{path}: is missing or empty. To restore it, run: hermes-host up")
     policy = yamlfile.read(managed_file)
     for key, value in tree.leaves(hosted.declared.policy()):
         if not yamledit.same(tree.get(policy, key), value):
-            raise Failure(f"{managed_file}: {tree.dotted(key)} is not as declared. Run the playbook to restore it.")
+            raise Failure(f"{managed_file}: {tree.dotted(key)} is not as declared. To restore it, run: hermes-host up")
     own = envfile.read(hosted.home / ".env")
     for name, place in zip(reach.ABOVE_THE_POLICY, (hosted.home, hosted.managed_dir), strict=True):
         if name in own and Path(own[name]) != place:

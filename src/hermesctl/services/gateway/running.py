@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from hermesctl.contract import layout
 
+_FORKED_WITHOUT_EXEC = 0x40  # the kernel's PF_FORKNOEXEC
+
 
 class Gateway(NamedTuple):
     pid: int
@@ -21,8 +23,11 @@ class Gateway(NamedTuple):
 def gateways() -> list[Gateway]:
     """Those that the caller may look at, in this machine's own namespace."""
     found, booted = [], time.time() - float(Path("/proc/uptime").read_text().split()[0])
+    forked_from = {}
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, KeyError):
+            # Before the command line, which an exec in between would replace.
+            stat = (entry / "stat").read_text(errors="replace").rpartition(")")[2].split()
             words = (entry / "cmdline").read_text(errors="replace").split("\0")
             if _is_gateway(words) and (entry / "ns/pid").readlink() == Path("/proc/self/ns/pid").readlink():
                 variables = dict(
@@ -30,9 +35,13 @@ def gateways() -> list[Gateway]:
                 )
                 uid = entry.stat().st_uid
                 home = variables.get("HERMES_HOME") or f"{variables.get('HOME') or pwd.getpwuid(uid).pw_dir}/.hermes"
-                started = int((entry / "stat").read_text().rpartition(")")[2].split()[19]) / 100
+                started = int(stat[19]) / 100
+                if int(stat[6]) & _FORKED_WITHOUT_EXEC:
+                    forked_from[int(entry.name)] = int(stat[1])
                 found.append(Gateway(int(entry.name), uid, Path(home), Path(words[0]), booted + started, variables))
-    return found
+    # For a moment, each program that a gateway starts has the gateway's command line.
+    pids = {each.pid for each in found}
+    return [each for each in found if forked_from.get(each.pid) not in pids]
 
 
 def _is_gateway(words: list[str]) -> bool:

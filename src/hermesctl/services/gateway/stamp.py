@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hermesctl.base import envfile, files, tree, typed, yamlfile
 from hermesctl.base.run import Loaded
-from hermesctl.contract import layout, reach
+from hermesctl.contract import layout, own_packages, reach
 from hermesctl.contract.chain import CHAIN_KEYS
 from hermesctl.hermes import extensions, records
 from hermesctl.hermes.agent import Agent
@@ -25,6 +25,8 @@ def of_files(hosted: Agent) -> dict[str, str]:
     config = tree.merged(yamlfile.read(hosted.config_file), policy)
     declared, servers = hosted.declared.config(), hosted.declared.mcp()
     keys = [path for path, _ in tree.leaves(declared.home)] if declared else []
+    presets = [layout.NPM / name for name in sorted(servers.npm if servers else ())]
+    own = [layout.OWN_PACKAGES / kind for kind in own_packages.KINDS]
     loaded = {
         Loaded.RELEASE: records.release(),
         Loaded.UNIT: [files.read_text(layout.UNITS / layout.UNIT)],
@@ -33,7 +35,7 @@ def of_files(hosted: Agent) -> dict[str, str]:
         Loaded.VARIABLES: files.read_text(hosted.managed_dir / ".env"),
         Loaded.SKILLS: declared and declared.skills,
         Loaded.PLUGINS: declared and typed.dump(declared.plugins),
-        Loaded.SERVERS: [(layout.NPM / name).resolve() for name in sorted(servers.npm if servers else ())],
+        Loaded.SERVERS: [path.resolve() for path in (*presets, *filter(Path.exists, own))],
     }
     return {name: files.digest(value) for name, value in loaded.items()}
 
@@ -68,6 +70,10 @@ def _undeclared(hosted: Agent) -> dict[str, list[str | bool]]:
 
 def record(hosted: Agent) -> None:
     files.write_record(_file(), {**of_files(hosted), "undeclared": _undeclared(hosted)}, 0o600)
+
+
+def written_at() -> int:
+    return int(_file().stat().st_mtime) if _file().exists() else 0
 
 
 def undeclared_changes(hosted: Agent) -> dict[str, bool]:

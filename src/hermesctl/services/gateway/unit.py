@@ -3,7 +3,7 @@
 from hermesctl.base import process
 from hermesctl.contract import layout
 from hermesctl.services.gateway import hold
-from hermesctl.services.gateway.launch import HELD, REFUSAL
+from hermesctl.services.gateway.launch import REFUSAL
 
 # What makes the unit a long-running service. Everything else in [Service] is its environment.
 _LIFECYCLE = (
@@ -32,24 +32,27 @@ def is_on(name: str) -> bool:
     return set(state.split()) == {"active", "enabled"}
 
 
-def systemctl(verb: str) -> bool:
-    return process.attempt(["systemctl", verb, layout.UNIT]).returncode == 0
+def systemctl(*words: str) -> bool:
+    return process.attempt(["systemctl", *words, layout.UNIT]).returncode == 0
 
 
 def stop() -> None:
     process.output(["systemctl", "stop", layout.UNIT])
 
 
-def restart() -> None:
+def restart(*, is_frozen: bool = False, waits: bool = True) -> None:
+    """A failure is explained by health.require_connected."""
     process.output(["systemctl", "daemon-reload"])
     systemctl("reset-failed")
-    systemctl("restart")  # a failure is explained by health.require_connected
+    if is_frozen:  # it would sit out the whole of TimeoutStopSec=
+        systemctl("kill", "--signal=KILL")
+    systemctl("restart", *["--no-block"] * (not waits))
 
 
 def why_down() -> str:
     """Our launcher's reason, if it gave one. Hermes' own lines can hold a token, so they stay in the journal."""
     if hold.reasons():
-        return REFUSAL + HELD
+        return REFUSAL + hold.why()
     selector = f"_SYSTEMD_INVOCATION_ID={status()['InvocationID']}"
     process.attempt(["journalctl", "--sync"])
     lines = process.attempt(["journalctl", "--output=cat", selector]).stdout.splitlines()

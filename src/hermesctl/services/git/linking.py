@@ -40,6 +40,14 @@ def link(hosted: Agent, repo: Path, starter: dict[str, str], run: Run) -> None:
         files.link(hosted.home / name, repo / name)
 
 
+def renew_gitignore(repo: Path, run: Run) -> None:
+    """An earlier starter ignores every *.lock, and so a skill's uv.lock too."""
+    path, earlier = repo / ".gitignore", "*.lock\n*.tmp\n*.bak\n*.bak.*\n"
+    text = files.read_any_text(path)
+    if text.startswith(earlier) and run.change(f"let lock files of skills into {repo}"):
+        files.write(path, text.replace("*.lock", "\n".join(screen.LOCKS), 1), 0o600)
+
+
 def seed(hosted: Agent) -> Data:
     return bridge.call(hosted, "seed", {}) if records.release_file().exists() else {}
 
@@ -49,12 +57,13 @@ def _drop_what_the_repository_replaces(hosted: Agent, repo: Path) -> None:
     soul, skills, theirs = hosted.home / "SOUL.md", hosted.home / "skills", repo / "skills"
     if any(path.is_symlink() and not path.exists() for path in (soul, skills)):
         return
-    if seed(hosted).get("has_default_soul") and not soul.is_symlink():
-        soul.unlink(missing_ok=True)
+    has_default_soul = seed(hosted).get("has_default_soul")
     if not skills.is_symlink():
         paths = [skills / path.relative_to(theirs) for path in theirs.rglob("*") if path.is_file()]
         known = bundled.digests(skills) | (bundled.shipped_descriptions(hosted) if paths else set())
         bundled.give_way(bundled.untouched(skills, known), paths, bundled.names_of_others(theirs, ()))
+    if has_default_soul and not soul.is_symlink():  # last, as any call to Hermes writes it again
+        soul.unlink(missing_ok=True)
 
 
 def _move_in(source: Path, target: Path, aside: Path) -> None:

@@ -60,7 +60,7 @@ class Repo:
         return self.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
 
     def branch(self) -> str | None:
-        return self.attempt("symbolic-ref", "--quiet", "--short", "HEAD").stdout.strip() or None
+        return self.attempt("symbolic-ref", "--quiet", "HEAD").stdout.strip().removeprefix("refs/heads/") or None
 
     def changed(self, *arguments: str) -> list[str]:
         return self("diff", "--name-only", "--no-renames", "-z", *arguments).split("\0")[:-1]

@@ -4,6 +4,7 @@ Merges are made in git's object store. The live files only move to a finished co
 """
 
 import re
+import shlex
 import socket
 import time
 from collections.abc import Collection
@@ -14,7 +15,7 @@ from hermesctl.base import files, redact
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.redact import printable
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import bundled, screen
+from hermesctl.services.git import bundled, screen, staging
 from hermesctl.services.git.repo import Repo, Trouble, cause
 
 _LAST_SEEN = "refs/hermes-host/synced"  # the remote's tip when both sides last agreed
@@ -38,7 +39,7 @@ def brain_of(agent: Agent) -> Path:
 
 def last_outcome(path: Path) -> files.Data:
     """`synced_at` once any sync has reached the remote, and the last one's `trouble`."""
-    return files.read_ledger(path / _OUTCOME, bundled=list[str], trouble=str)
+    return files.read_ledger(path / _OUTCOME, bundled=list[str], trouble=str, branch=str)
 
 
 def forget(repo: Repo) -> None:
@@ -85,17 +86,60 @@ def dirty(repo: Repo, skills: Path) -> list[str]:
     ]
 
 
-def run(agent: Agent, path: Path, more_secrets: Collection[str] = ()) -> list[Path]:
+def oldest_unpushed(agent: Agent, path: Path) -> float | None:
+    """The time of the oldest commit or edit that the remote lacks."""
+    if not path.is_dir():
+        return None
+    git = Repo(path, agent.environment())
+    commits = git.attempt("log", "--format=%ct", "HEAD", "--not", "--remotes").stdout.split()
+    edited = [path / name for name in dirty(git, skills_of(agent))]
+    return min([*map(float, commits), *(each.stat().st_mtime for each in edited if each.exists())], default=None)
+
+
+def why_astray(agent: Agent, repo: Repo, branch: str | None = None) -> str | None:
+    """Why a sync would go elsewhere than the owner expects. `branch` is one that is being declared."""
+    brain, current = agent.declared.brain(), repo.branch()
+    is_declared = bool(brain and brain.path and Path(brain.path).resolve() == repo.path.resolve())
+    if not current or any((repo.git_dir / name).exists() for name in _UNFINISHED):
+        return f"{repo.path} is on no branch, or in the middle of a merge or rebase. Finish that."
+    expected = branch or (brain.branch if brain and is_declared else None) or last_outcome(repo.path).get("branch")
+    # Without a declaration, whoever has pushed another branch and checked it out has chosen that one.
+    if expected and current != expected and (is_declared or not repo.commit_at(f"refs/remotes/origin/{current}")):
+        back = f"{shlex.join(['git', 'checkout', expected])} && {shlex.join(['git', 'merge', current])}"
+        return printable(f"{repo.path} is on the branch {current}, and not on {expected}. Run there: {back}")
+    fetched, pushed = (repo.attempt("remote", "get-url", *way, "origin").stdout for way in ((), ("--push", "--all")))
+    if is_declared and fetched != pushed:
+        return (
+            f"{repo.path} is set to push elsewhere than to its remote. "
+            "Remove remote.origin.pushurl and any pushInsteadOf from git's settings there."
+        )
+    return None
+
+
+def run(agent: Agent, path: Path, more_secrets: Collection[str] = (), branch: str | None = None) -> list[Path]:
     """Gives the files that it has committed or taken from the remote."""
-    agent.variables()  # if they cannot be read, nothing can be screened
-    secrets = {secret for secret in (*agent.secrets(), *more_secrets) if len(secret) >= redact.SHORTEST_SECRET}
-    repo = Repo(path, agent.environment())
+    secrets, repo = _secrets(agent, more_secrets), Repo(path, agent.environment())
     with repo.locked():
         learn_descriptions(agent, repo)
         before = repo.commit_at(_LAST_SEEN) or repo("hash-object", "-t", "tree", "--stdin")
-        _Sync(repo, skills_of(agent), redact.with_parts(secrets)).run()
+        _Sync(repo, skills_of(agent), secrets).run(why_astray(agent, repo, branch))
         after = repo.commit_at(_LAST_SEEN)
         return [path / name for name in repo.changed("--diff-filter=d", before, after)] if after else []
+
+
+def set_aside(agent: Agent, path: Path) -> str | None:
+    """Push what the remote lacks to a branch of its own, and give that branch."""
+    repo = Repo(path, agent.environment())
+    with repo.locked():
+        if repo.branch() and (astray := why_astray(agent, repo, repo.branch())):
+            raise Trouble("astray", astray)
+        learn_descriptions(agent, repo)
+        return _Sync(repo, skills_of(agent), _secrets(agent, ())).set_aside()
+
+
+def _secrets(agent: Agent, more: Collection[str]) -> set[str]:
+    agent.variables()  # if they cannot be read, nothing can be screened
+    return redact.with_parts({secret for secret in (*agent.secrets(), *more) if len(secret) >= redact.SHORTEST_SECRET})
 
 
 class _Sync:
@@ -105,20 +149,18 @@ class _Sync:
         self.withheld: dict[str, str] = {}
         self.setback = ""
 
-    def run(self) -> None:
+    def run(self, astray: str | None) -> None:
         git = self.git
-        if not self.branch or any((git.git_dir / name).exists() for name in _UNFINISHED):
-            raise Trouble(
-                "unfinished", f"{git.path} is on no branch, or in the middle of a merge or rebase. Finish that."
-            )
-        git.ensure_identity()
-        self._finish_moving()
         troubles, outcome = [], last_outcome(git.path)
         try:
+            if astray:
+                raise Trouble(f"astray {astray}", astray)
+            git.ensure_identity()
+            self._finish_moving()
             # The agent may write, and the owner may push, between any two steps.
             if not any(self._round() for _ in range(3)):
                 raise Trouble("refused", f"{git.path} was not synced: {self.setback}")
-            outcome["synced_at"] = int(time.time())
+            outcome |= {"synced_at": int(time.time()), "branch": self.branch}
         except Trouble as trouble:
             troubles.append(trouble)
         drop_namesakes(git, self.skills)
@@ -130,7 +172,13 @@ class _Sync:
         with suppress(Failure):  # on a full disk the trouble itself comes first
             files.write_record(git.path / _OUTCOME, outcome | {"trouble": message})
         if troubles:
-            raise Trouble(" ".join(each.kind for each in troubles), message)
+            raise Trouble(redact.text(" ".join(each.kind for each in troubles), self.secrets), message)
+
+    def set_aside(self) -> str | None:
+        self.git.ensure_identity()
+        self._commit()
+        ahead = self.git.attempt("rev-list", "--max-count=1", "HEAD", "--not", "--remotes=origin").stdout.strip()
+        return self._push_aside(ahead) if ahead else None
 
     def _round(self) -> bool:
         git = self.git
@@ -156,18 +204,15 @@ class _Sync:
                 return False
             git("update-ref", "-d", _MOVING_TO)
         git("update-ref", _LAST_SEEN, result)
-        return True
+        return result == ours or not self.withheld  # what came in may have settled that
 
     def _commit(self) -> None:
         git = self.git
         git("reset", "--quiet")  # whatever was staged is screened like the rest
-        names = dirty(git, self.skills)
-        self.withheld = {name: why for name in names if (why := screen.why_withheld(git, name, self.secrets))}
-        if allowed := [name for name in names if name not in self.withheld]:
-            git("add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin="\0".join(allowed))
+        self.withheld = staging.stage(git, dirty(git, self.skills), self.secrets)
         if staged := git.changed("--cached"):
             subject = printable(f"Update {staged[0]}" + (f" and {len(staged) - 1} more" if staged[1:] else ""))
-            git("commit", "--quiet", "--no-gpg-sign", "--message", subject)
+            git("commit", "--quiet", "--no-gpg-sign", "--message", redact.text(subject, self.secrets))
 
     def _merged(self, ours: str, theirs: str) -> str:
         git = self.git
@@ -224,7 +269,11 @@ class _Sync:
 
     def _push(self, commit: str, branch: str) -> bool:
         git = self.git
-        if unfit := screen.unfit_to_push(git, commit, self.secrets):
+        unfit = screen.unfit_to_push(git, commit, self.secrets)
+        theirs = git.commit_at(f"refs/remotes/origin/{branch}") if branch == self.branch else None
+        if theirs and (gone := screen.mass_deletion(git, theirs, commit)):
+            unfit[f"{len(gone)} files,"] = "which are most of the brain, are deleted"
+        if unfit:
             base = next(filter(git.commit_at, (_LAST_SEEN, f"origin/{self.branch}")), None)
             take_back = f"git reset {base}" if base else "git update-ref -d HEAD"
             raise Trouble(
@@ -232,7 +281,7 @@ class _Sync:
                 f"Not pushed: in a commit made in {git.path}, {_listed(unfit)}. "
                 f"To take the commits back and keep the files, run there: {take_back}",
             )
-        result = git.attempt("push", "--quiet", "origin", f"{commit}:refs/heads/{branch}")
+        result = git.attempt("push", "--quiet", "--no-follow-tags", "origin", f"{commit}:refs/heads/{branch}")
         self.setback = cause(result)
         return result.returncode == 0
 

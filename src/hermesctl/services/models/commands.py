@@ -103,7 +103,7 @@ class Commands:
                 "No inventory has declared a chain here, so there is none to return to. Try: switch-model undo"
             )
         if not self.config:
-            raise Failure(f"{self.agent.config_file}: is missing or empty. Run the playbook to restore it.")
+            raise Failure(f"{self.agent.config_file}: is missing or empty.\nTo restore it, run: hermes-host up")
         return self._change([Route.from_entry(entry) for entry in declared])
 
     def chain_add(self) -> Report:

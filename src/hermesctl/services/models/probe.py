@@ -28,6 +28,7 @@ class Slot:
     is_primary: bool
     config: Data
     is_full: bool = False  # whether it gets a real turn, as opposed to a cheap one
+    job: str = ""  # the cron job whose own model it is
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,19 @@ class Probe:
 
 def slots(config: Data) -> list[Slot]:
     return [Slot(route, index == 0, config) for index, route in enumerate(chain.of(config))]
+
+
+def of_jobs(config: Data, job_models: Mapping[str, Data]) -> list[Slot]:
+    """Hermes resolves a job's model as it does the primary. Of jobs that share one, the first stands for all."""
+    first = {files.digest(entry): (job, Route.from_entry(entry)) for job, entry in reversed(list(job_models.items()))}
+    return [Slot(route, True, chain.applied(config, [route]), job=job) for job, route in reversed(first.values())]
+
+
+def declared_slots(agent: Agent, config: Data) -> list[Slot]:
+    """The chain, and the declared jobs' models that are not in it."""
+    declared = agent.declared.config()
+    of_the_jobs = of_jobs(config, declared.job_models if declared else {})
+    return [*slots(config), *(slot for slot in of_the_jobs if slot.route not in chain.of(config))]
 
 
 def run(

@@ -6,6 +6,7 @@ from hermesctl.base import table, tree, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
+from hermesctl.hermes import spend
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.models import broken, probe
 
@@ -19,7 +20,7 @@ def entries(agent: Agent, config: Data) -> list[Data]:
         {
             "provider": slot.route.provider,
             "model": slot.route.model,
-            "billing": _billing(slot.route, config),
+            "billing": _billing(agent, slot.route, config),
             "last_probe": probe.last(agent, slot),
         }
         for slot in probe.slots(config)
@@ -44,7 +45,7 @@ def warnings(agent: Agent, config: Data) -> list[str]:
     found = []
     if len({(route.provider, route.endpoint.get("base_url")) for route in routes}) == 1:
         found.append(f"The whole chain rests on one billing path, {routes[0].provider}. Add a fallback elsewhere.")
-    if "metered" not in [_billing(route, config) for route in routes]:
+    if "metered" not in [_billing(agent, route, config) for route in routes]:
         found.append("The chain has no metered entry to answer when the subscriptions run out.")
     found += [
         f"{route} is known to be broken: {entry['reason']}" for route in routes if (entry := broken.find(agent, route))
@@ -58,6 +59,9 @@ def warnings(agent: Agent, config: Data) -> list[str]:
     return found
 
 
-def _billing(route: Route, config: Data) -> str:
+def _billing(agent: Agent, route: Route, config: Data) -> str:
+    for entry in spend.entries() if agent.is_hosted else ():
+        if entry.price and route.is_named(entry.model, entry.provider):
+            return entry.billing
     known = providers.IN_EVERY_RELEASE if chain.named_endpoint(config, route.provider) else providers.BUILT_IN
     return known[route.provider].billing if route.provider in known else "own endpoint"

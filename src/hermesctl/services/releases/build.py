@@ -8,6 +8,7 @@ from pathlib import Path
 from hermesctl.base import files, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+from hermesctl.base.run import Run
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
 from hermesctl.hermes import records
@@ -18,17 +19,19 @@ from hermesctl.services.store import builds, checkout
 
 def place_of(desired: Release) -> Path:
     if desired.commit:
-        return layout.RELEASES / f"commit-{desired.commit[:12]}"
+        with_extras = f"-{files.digest(desired.extras)[:8]}" * bool(desired.extras)
+        return layout.RELEASES / f"commit-{desired.commit[:12]}{with_extras}"
     return builds.folder(layout.RELEASES, desired.version, desired.requirements)
 
 
-def is_built(desired: Release) -> bool:
+def _is_built(desired: Release) -> bool:
     place = place_of(desired)
     return builds.is_intact(place) and (not desired.commit or checkout.is_at(place / "src", desired.commit))
 
 
-def build(desired: Release) -> None:
-    builds.build(place_of(desired), partial(_fill, desired))
+def ensure(desired: Release, run: Run) -> None:
+    if not _is_built(desired) and run.change(f"install Hermes {desired.version}"):
+        builds.build(place_of(desired), partial(_fill, desired))
 
 
 def record_of(hosted: Agent, desired: Release) -> Data:
@@ -68,4 +71,4 @@ def _fill(desired: Release, place: Path) -> list[str]:
     version = tree.get(tomllib.loads(files.read_text(source / "pyproject.toml")), ("project", "version"), "unknown")
     if [int(part) for part in re.findall(r"\d+", version)] < [0, 19]:
         raise Failure(f"hermes_commit: its version is {version}, and the oldest Hermes that works is 0.19.0.")
-    return venv.from_source(place, source, desired.uv)
+    return venv.from_source(place, source, desired.uv, desired.extras)

@@ -8,6 +8,7 @@ from hermesctl.base import files, tree, yamledit, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract.desired import Config
+from hermesctl.contract.findings import some
 from hermesctl.hermes import approvals
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import home
@@ -59,6 +60,7 @@ def notes(found: list[Difference]) -> list[str]:
     def shown(value: Any) -> str:
         return "another list" if isinstance(value, list) else json.dumps(value)
 
+    gone = [tree.dotted(each.key) for each in found if each.new is tree.MISSING]
     groups = {
         "These defaults changed, and the host keeps its values (hermes config unset KEY takes the new one)": [
             f"{tree.dotted(each.key)} {shown(each.old)} (now {shown(each.new)})" for each in found if each.is_kept
@@ -68,7 +70,7 @@ def notes(found: list[Difference]) -> list[str]:
             for each in found
             if not each.is_kept and each.new is not tree.MISSING
         ],
-        "This release has no default for": [tree.dotted(each.key) for each in found if each.new is tree.MISSING],
+        "This release has no default for": [some(gone, 20)] if gone else [],
     }
     return [f"{heading}: {', '.join(items)}." for heading, items in groups.items() if items]
 

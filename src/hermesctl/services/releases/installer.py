@@ -9,7 +9,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract.desired import INSTALLER_SETTINGS, Release
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.releases.venv import EXTRAS
+from hermesctl.services.releases.venv import extras_of
 from hermesctl.services.store import builds, checkout
 
 
@@ -35,9 +35,10 @@ def install(hosted: Agent, record: Data, desired: Release) -> None:
     place = folder(hosted, record["id"])
     environment = hosted.environment() | builds.SYSTEM_CERTIFICATES | {"HERMES_REPO_URL": desired.repo}
     pin = ["--branch", desired.branch, "--commit", desired.commit, "--dir", str(place)]
+    extras = extras_of(Path(record["installer"]).parents[1], desired.extras)
     commands = [
         ["bash", record["installer"], "--non-interactive", *pin, "--skip-browser", "--skip-computer-use"],
-        [record["launcher"], "pm", "install", *(word for name in EXTRAS for word in ("--extra", name))],
+        [record["launcher"], "pm", "install", *(word for name in extras for word in ("--extra", name))],
         *([[record["launcher"], "pm", "install", *desired.tools]] if desired.tools else []),
     ]
     with hosted.editing():

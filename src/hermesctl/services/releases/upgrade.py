@@ -10,6 +10,7 @@ from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Release
 from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.backup import take, work
 from hermesctl.services.converge import journal as converge_journal
 from hermesctl.services.gateway import health, hold, launch, unit
 from hermesctl.services.releases import build, defaults, installer, snapshot
@@ -46,13 +47,20 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
         hold.place("release")
         unit.stop()
         build.use(hosted, desired)
-        changed = defaults.carry_over(hosted, journal.get("settings", _ASSUMED), hosted.declared.config())
+        changed = []
+        if journal["from"]["version"] != desired.version:
+            changed = defaults.carry_over(hosted, journal.get("settings", _ASSUMED), hosted.declared.config())
         hold.lift("release")
         unit.systemctl("reset-failed")
         unit.systemctl("start")
         _prove(hosted, gateway, run)
     except (Failure, OSError) as failure:
         replaced = _go_back(hosted, gateway, journal)
+        if journal["from"]["version"] == desired.version:
+            raise Failure(
+                f"Hermes failed with its new packages, so the earlier ones are back, with its data. {failure}\n"
+                f"What it left is in {replaced}."
+            ) from None
         raise Failure(
             f"Hermes {desired.version} failed, so {journal['from']['version']} is back, with its data. {failure}\n"
             f"What the failed release left is in {replaced}. Set the earlier release in the inventory again."
@@ -60,8 +68,21 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
     converge_journal.note(upgrade=journal)  # the run's audit is still to come
     _JOURNAL.unlink()
     _prune(hosted, [target, journal["from"]["id"]])
-    run.notes.append(f"Hermes went from {journal['from']['version']} to {desired.version}.")
-    run.notes += changed
+    if (earlier := journal["from"]["version"]) == desired.version:
+        run.notes.append(f"Hermes {earlier} was installed anew, with the packages that it needs now.")
+    else:
+        run.notes.append(f"Hermes went from {earlier} to {desired.version}.")
+    run.notes += [*changed, *after_going_back(journal.get("number", ""))]
+
+
+def after_going_back(earlier: str) -> list[str]:
+    """A warning, if the release in use is older than the one that had the data before."""
+    if not work.is_later(earlier, work.release_in_use()[0]):
+        return []
+    return [
+        f"Warning: the databases are still those of Hermes {earlier}. They do not go back, and no backup of them "
+        "restores on this release.\nRestore the snapshot from before that upgrade, as in docs/upgrades.md."
+    ]
 
 
 def take_back(hosted: Agent) -> str | None:
@@ -75,6 +96,7 @@ def take_back(hosted: Agent) -> str | None:
 def _begin(hosted: Agent, target: str, run: Run) -> Data:
     with hosted.acting():
         launch.check_config(hosted)
+    run.notes += take.before_an_upgrade(hosted)
     try:
         settings = defaults.in_effect(hosted)
     except Failure:  # a release that no longer runs is a reason to upgrade
@@ -83,6 +105,7 @@ def _begin(hosted: Agent, target: str, run: Run) -> Data:
     run.notes += health.wait_for_turns(hosted)
     journal: Data = {
         "from": records.release(),
+        "number": work.release_in_use()[0],
         "to": target,
         "snapshot": time.strftime("%Y%m%d-%H%M%S"),
         "going_back": False,
@@ -103,7 +126,7 @@ def _prove(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
         status = unit.status()
         if (status["InvocationID"], status["ActiveState"]) != (started, "active"):
             raise Failure(
-                f"It stopped within {gateway.stable_seconds} s of connecting. See: journalctl -u {layout.UNIT}"
+                f"It stopped within {gateway.stable_seconds} s of connecting.\nSee: journalctl -u {layout.UNIT}"
             )
         if time.monotonic() >= deadline:
             return

@@ -1,9 +1,10 @@
 """Releases up to 0.21.5: a root-owned, precompiled environment."""
 
 import sys
+import tomllib
 from pathlib import Path
 
-from hermesctl.base import process
+from hermesctl.base import files, process, tree
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
 from hermesctl.services.store import builds
@@ -14,19 +15,27 @@ EXTRAS = ("messaging", "mcp", "anthropic")
 _OPTIONS = ("--no-cache", "--compile-bytecode")
 
 
+def extras_of(source: Path, chosen: list[str]) -> list[str]:
+    """A commit may lack one. The audit then names the feature."""
+    project = tomllib.loads(files.read_text(source / "pyproject.toml"))
+    return [*EXTRAS, *(name for name in chosen if name in tree.get(project, ("project", "optional-dependencies"), ()))]
+
+
 def from_lock(place: Path, requirements: str, uv_lock: str) -> list[str]:
     (place / "requirements.txt").write_text(requirements)
     _uv(place, uv_lock, "pip", "sync", "--no-config", "--require-hashes", *_OPTIONS, "requirements.txt")
     return _key_files(place)
 
 
-def from_source(place: Path, source: Path, uv_lock: str) -> list[str]:
+def from_source(place: Path, source: Path, uv_lock: str, chosen: list[str]) -> list[str]:
     """In place, as upstream does: a wheel would lack the bundled skills."""
+    names = extras_of(source, chosen)
     if (source / "uv.lock").exists():
-        extras = (f"--extra={name}" for name in EXTRAS)
+        # It is for Matrix's encrypted rooms, and has no wheel for Debian's Python.
+        extras = (*(f"--extra={name}" for name in names), "--no-install-package=python-olm")
         _uv(place, uv_lock, "sync", "--frozen", "--no-dev", "--active", f"--project={source}", *extras, *_OPTIONS)
     else:
-        _uv(place, uv_lock, "pip", "install", "--no-config", *_OPTIONS, "--editable", f"{source}[{','.join(EXTRAS)}]")
+        _uv(place, uv_lock, "pip", "install", "--no-config", *_OPTIONS, "--editable", f"{source}[{','.join(names)}]")
     process.attempt([place / "bin/python", "-m", "compileall", "-qq", "-j0", "-x", "/(tests|.*skills)/", source])
     return _key_files(place)
 

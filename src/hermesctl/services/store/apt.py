@@ -1,9 +1,11 @@
 """Debian packages. What we brought in is removed again once nothing declares or needs it."""
 
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
+from pathlib import Path
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
@@ -12,42 +14,81 @@ from hermesctl.base.run import Run
 from hermesctl.contract import layout
 
 _APT = ["apt-get", "--quiet", "--yes", "--option=DPkg::Lock::Timeout=300", "--option=Acquire::Retries=3"]
+_INSTALL = ("install", "--no-install-recommends", "--no-remove")
 _UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive"}
 
 
 def ensure(owner: str, wanted: list[str], run: Run, *, keep_config: bool = False) -> None:
     """Install one task's packages. Tasks share a ledger, as two of them may need the same package."""
-    ledger_file = layout.STATE / "packages.json"
-    ledger: Data = {"wanted": {}, "ours": []} | files.read_record(ledger_file)
-    before, wanted = set(_installed().values()), list(dict.fromkeys(wanted))
-    previous = set(ledger["wanted"].get(owner, ()))
+    previous, wanted = set(_ledger()["wanted"].get(owner, ())), list(dict.fromkeys(wanted))
+    install({owner: wanted}, run)
+    ledger = _ledger()
     ledger["wanted"][owner] = wanted
-
-    if missing := [name for name in wanted if name not in _installed() and run.change(f"install {name}")]:
-        if not run.has_fresh_apt_lists:
-            _apt("update", "--error-on=any")
-            run.has_fresh_apt_lists = True
-        _finish_an_interrupted_run()
-        install = ["install", "--no-install-recommends", "--no-remove", *missing]
-        # Noted first, so that a kill half-way leaves nothing that we forgot having brought in.
-        ledger["ours"] = sorted({*ledger["ours"], *(_simulate("Inst", *install) - before)})
-        files.write_record(ledger_file, ledger | {"wanted": ledger["wanted"] | {owner: sorted({*previous, *wanted})}})
-        _apt(*install)
-        _apt("clean")
-        if absent := ", ".join(name for name in missing if name not in _installed()):
-            raise Failure(f"apt reports success, but has installed nothing that is or provides {absent}.")
 
     needed = _packages_behind(name for names in ledger["wanted"].values() for name in names)
     unwanted = sorted((_packages_behind(previous) - needed) & set(ledger["ours"]))
     if dropped := [name for name in unwanted if run.change(f"remove {name}, unless another package needs it")]:
         process.output(["apt-mark", "manual", *sorted(needed)])
         process.output(["apt-mark", "auto", *dropped])
-        unused = _simulate("Remv", "autoremove", "--option=APT::AutoRemove::SuggestsImportant=false")
-        unused &= set(ledger["ours"])
+        plan = _apt("--simulate", "autoremove", "--option=APT::AutoRemove::SuggestsImportant=false")
+        unused = set(re.findall(r"^Remv ([^\s:]+)", plan, re.MULTILINE)) & set(ledger["ours"])
         if unused:
             _apt("remove" if keep_config else "purge", *sorted(unused))
         ledger["ours"] = sorted(set(ledger["ours"]) - unused)
-    run.keep(ledger_file, ledger)
+    run.keep(_ledger_file(), ledger)
+
+
+def install(by_owner: dict[str, list[str]], run: Run) -> None:
+    """For several tasks at once, and without removing anything."""
+    wanted = dict.fromkeys(name for names in by_owner.values() for name in names)
+    if not (missing := [name for name in wanted if name not in _installed() and run.change(f"install {name}")]):
+        return
+    ledger = _ledger()
+    _refresh_the_lists(run)
+    _finish_an_interrupted_run()
+    # Noted first, so that a kill half-way leaves nothing that we forgot having brought in.
+    ledger["ours"] = sorted({*ledger["ours"], *_brought_in(missing)})
+    ledger["wanted"] |= {owner: sorted({*ledger["wanted"].get(owner, ()), *by_owner[owner]}) for owner in by_owner}
+    files.write_record(_ledger_file(), ledger)
+    _apt(*_INSTALL, *missing)
+    for path in layout.APT_DOWNLOADS.glob("*.deb"):  # `apt-get clean` would also drop its index, which is slow to build
+        path.unlink()
+    if absent := ", ".join(name for name in missing if name not in _installed()):
+        raise Failure(f"apt reports success, but has installed nothing that is or provides {absent}.")
+
+
+@contextmanager
+def downloading(names: list[str], run: Run) -> Iterator[None]:
+    """Fetch these while the block installs others. What is still missing then, the install fetches."""
+    if not (missing := [name for name in names if name not in _installed()]):
+        yield
+        return
+    _refresh_the_lists(run)
+    place = layout.APT_DOWNLOADS.with_name("hermes-host")  # the block's apt locks and empties the usual folder
+    (place / "partial").mkdir(parents=True, exist_ok=True)
+    apart = ["--download-only", "--option=Debug::NoLocking=1", f"--option=Dir::Cache::archives={place}"]
+    wait = process.start([*_APT, *_INSTALL, *apart, *missing])
+    try:
+        yield
+    finally:
+        wait()
+        for path in place.glob("*.deb"):
+            shutil.move(path, layout.APT_DOWNLOADS / path.name)
+        shutil.rmtree(place)
+
+
+def _refresh_the_lists(run: Run) -> None:
+    if not run.has_fresh_apt_lists:
+        _apt("update", "--error-on=any")
+        run.has_fresh_apt_lists = True
+
+
+def _ledger() -> Data:
+    return {"wanted": {}, "ours": []} | files.read_record(_ledger_file())
+
+
+def _ledger_file() -> Path:
+    return layout.STATE / "packages.json"
 
 
 @cache  # every task of an audit asks
@@ -70,7 +111,7 @@ def _finish_an_interrupted_run() -> None:
     listing = process.output(["dpkg-query", "--show", "--showformat=${Status} ${Package}\n"])
     if re.search(r" (half-\S+|unpacked) ", listing):
         damaged = re.findall(r"^install (?:reinstreq \S+|ok half-installed) (\S+)$", listing, re.MULTILINE)
-        _apt("install", "--reinstall", "--fix-broken", "--no-install-recommends", "--no-remove", *damaged)
+        _apt(*_INSTALL, "--reinstall", "--fix-broken", *damaged)
 
 
 def _apt(*arguments: str) -> str:
@@ -78,5 +119,8 @@ def _apt(*arguments: str) -> str:
     return process.output([*_APT, *arguments], env=_UNATTENDED)
 
 
-def _simulate(action: str, *arguments: str) -> set[str]:
-    return set(re.findall(rf"^{action} ([^\s:]+)", _apt("--simulate", *arguments), re.MULTILINE))
+def _brought_in(names: list[str]) -> set[str]:
+    """--simulate would also act out the order of the steps, which takes ten times as long."""
+    plan = _apt("--print-uris", *_INSTALL, *names)
+    new = re.findall(r"^The following NEW packages will be installed:\n((?:  .*\n)+)", plan, re.MULTILINE)
+    return {name.partition(":")[0] for name in "".join(new).split()}

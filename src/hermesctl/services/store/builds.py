@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import files, process
 from hermesctl.base.run import Run
 
 _MARKER = ".built.json"
@@ -52,9 +52,15 @@ def build(place: Path, fill: Callable[[Path], Collection[str]]) -> None:
         raise
 
 
-def prune(parent: Path, keep: Collection[Path], run: Run) -> None:
+def hand_to_root(place: Path) -> None:
+    """Run as root, npm keeps the owners and modes that a package's author had."""
+    process.output(["chown", "-R", "root:root", place])
+    process.output(["chmod", "-R", "go-w,a+rX", place])
+
+
+def prune(parent: Path, keep: Collection[Path], run: Run, *, is_drift: bool = True) -> None:
     for path in sorted(parent.glob("*")):
-        if path not in keep and run.change(f"remove {path}"):
+        if path not in keep and run.change(f"remove {path}", is_drift=is_drift):
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
             else:

@@ -3,9 +3,13 @@
 requires_ansible: <2.23,>=2.19.4
 plugin_routing:
   modules:
+    alerts:
+      action_plugin: hermes_host.agent.converge
     archives:
       action_plugin: hermes_host.agent.converge
     audit:
+      action_plugin: hermes_host.agent.converge
+    backup:
       action_plugin: hermes_host.agent.converge
     brain:
       action_plugin: hermes_host.agent.converge
@@ -27,9 +31,13 @@ plugin_routing:
       action_plugin: hermes_host.agent.converge
     git_identity:
       action_plugin: hermes_host.agent.converge
+    head_start:
+      action_plugin: hermes_host.agent.converge
     links:
       action_plugin: hermes_host.agent.converge
     npm:
+      action_plugin: hermes_host.agent.converge
+    own_packages:
       action_plugin: hermes_host.agent.converge
     packages:
       action_plugin: hermes_host.agent.converge
@@ -50,6 +58,8 @@ plugin_routing:
     survey:
       action_plugin: hermes_host.agent.converge
     swamp:
+      action_plugin: hermes_host.agent.converge
+    system:
       action_plugin: hermes_host.agent.converge
     units:
       action_plugin: hermes_host.agent.converge

@@ -37,4 +37,4 @@ def _say(text: str) -> str:
             if SIGNATURE in message["text"] or text.startswith("/"):
                 return str(message["text"])
         time.sleep(0.2)
-    sys.exit("No reply within two minutes. See: journalctl -u hermes-gateway")
+    sys.exit("No reply within two minutes.\nSee: journalctl -u hermes-gateway")

@@ -46,6 +46,7 @@ class Model:
         heard, results = _last_turn(body.get("messages") or body["input"])
         call = {"path": path, "model": name, "key": key, "headers": headers, "tools": tools, "heard": heard}
         first = (body.get("messages") or [{}])[0]
+        call["earlier"] = [each["content"] for each in body.get("messages", ())[:-1] if each.get("role") == "user"]
         self._calls.append(call | {"told": first["content"] if first.get("role") == "system" else ""})
 
         script = self._scripts.get(name, {})

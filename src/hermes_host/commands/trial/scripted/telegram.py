@@ -4,6 +4,7 @@ import itertools
 import re
 import threading
 import time
+from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -18,6 +19,11 @@ class Telegram:
         self._updates: list[Data] = []
         self._sent: list[Data] = []
         self._news = threading.Condition()
+        self._faults: dict[str, int] = {}
+
+    def script(self, **by_method: int) -> None:
+        """Replace the statuses with which calls fail. `any` is for every method, and 0 drops the connection."""
+        self._faults = by_method
 
     def say(self, text: str, user: int, chat: int | None = None) -> int:
         """Send a message as a user. Gives the position in `sent` from which replies will stand."""
@@ -34,8 +40,10 @@ class Telegram:
 
     def handle(self, request: "Request", body: Data) -> None:
         token, _, method = request.path.removeprefix("/bot").partition("/")
-        if "rejected" in token:
-            request.send_json({"ok": False, "error_code": 401, "description": "Unauthorized"}, 401)
+        status = 401 if "rejected" in token else self._faults.get(method, self._faults.get("any"))
+        if status is not None:
+            if status:
+                request.send_json({"ok": False, "error_code": status, "description": HTTPStatus(status).phrase}, status)
         else:
             request.send_json({"ok": True, "result": self._result(method, body)})
 

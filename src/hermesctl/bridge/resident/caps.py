@@ -1,45 +1,14 @@
-"""What runs inside the gateway itself, and only where plugins or caps are declared."""
+"""The caps on the tool calls of a cron job."""
 
-import os
 import re
 import threading
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
-from hermesctl.base import files
 from hermesctl.base.files import Data
 from hermesctl.bridge.serve import internal
-from hermesctl.contract import layout
 from hermesctl.contract.desired import Cron
 from hermesctl.hermes.declared import Declared
-
-LOADED = layout.GATEWAY_RUNTIME / "plugins.json"
-
-
-def loaded_plugins() -> Data:
-    """By manifest name, those that are not Hermes' own and whose code ran in this process."""
-    toolset_of = internal("registry", "tools.registry").get_toolset_for_tool
-    return {
-        each.manifest.name: {
-            "folder": str(Path(each.module.__file__).resolve().parent),
-            "toolsets": sorted({toolset_of(tool) for tool in each.tools_registered}),
-        }
-        for each in internal("get_plugin_manager", "hermes_cli.plugins")()._plugins.values()
-        if each.manifest.source != "bundled" and each.enabled and each.module and not each.error
-    }
-
-
-def handle(event: str, context: Data) -> None:
-    """The gateway's hook for its start."""
-    files.write_record(LOADED, {"pid": os.getpid(), "plugins": loaded_plugins()}, 0o600)
-
-
-def register(context: Any) -> None:
-    """The plugin's entry point."""
-    caps = Caps()
-    context.register_hook("pre_tool_call", caps.before_call)
-    context.register_hook("subagent_start", caps.before_delegate)
 
 
 class Caps:

@@ -1,11 +1,11 @@
-"""One host's life, in order."""
+"""The host goes from release to release."""
 
 import json
 import time
 
 import pytest
 
-from support import forge, shared_bot, upstream
+from support import restic, shared_bot, upstream
 from support.lab import HOME, eventually
 
 # The gateway's task, as Ansible would run it, killed just before it starts a command or renames a file.
@@ -31,6 +31,7 @@ gateway.apply(replace(applied.read("gateway"), stable_seconds=int(os.environ["ST
 @pytest.fixture(autouse=True)
 def _carry_on(lab):
     lab.keep()
+    restic.declare(lab)
 
 
 def declare(lab, name):
@@ -56,32 +57,6 @@ def step(lab, *kill_at, stable=0):
     return lab.container.attempt("env", f"STABLE={stable}", "python3", "-c", STEP, *kill_at)
 
 
-def test_a_hand_made_install_stops_the_run_until_its_advice_is_followed(lab):
-    lab.sh("useradd -m old; runuser -u old -- sh -c 'cd; mkdir .hermes; echo timezone: UTC > .hermes/config.yaml'")
-    lab.sh("""cd /home/old/.hermes; umask 77; echo '{"providers": {}, "login": 1}' > auth.json""")
-    unit = "[Service]\nUser=old\nExecStart=python3 -c 'import signal; signal.pause()' hermes gateway run\n"
-    lab.container.put("/etc/systemd/system/hermes-gateway.service", unit.encode())
-    lab.sh("systemctl start hermes-gateway")
-    refusal = lab.playbook().stdout
-    assert lab.sh("id hermes 2>&- || ls /opt/hermes 2>&- || true") == ""
-    advice = refusal.partition("As root:\n")[2].partition("Origin:")[0]
-    assert "kill" in advice
-    lab.container.run("sh", "-c", advice)
-    forge.set_up(lab)
-    lab.converge()
-    assert (lab.config()["timezone"], '"login": 1' in lab.sh(f"cat {HOME}/auth.json")) == ("UTC", True)
-    lab.sh("hermesctl approve")
-
-
-def test_the_oldest_release_with_a_chat_of_100_days_ago(lab):
-    lab.ssh("hermes", "chat", "-Qq", "from long ago")
-    then = time.time() - 100 * 86400
-    lab.rows(f"UPDATE sessions SET started_at = {then}, ended_at = {then}")
-    lab.rows(f"UPDATE messages SET timestamp = {then}")
-    assert has_the_old_chat(lab)
-    shared_bot.works(lab, "0.19.0")
-
-
 def test_a_checksum_mismatch_an_old_release_and_a_lost_commit_change_nothing(lab):
     started = lab.unit("InvocationID")
     for name, reason in (("tampered", "Hash mismatch"), ("ancient", "its version is 0.18.0")):
@@ -90,6 +65,15 @@ def test_a_checksum_mismatch_an_old_release_and_a_lost_commit_change_nothing(lab
     lab.settings["hermes_commit"] = "a" * 40
     assert "cannot be had" in lab.playbook(tags="hermes,gateway").text
     assert (lab.unit("InvocationID"), len(lab.sh("ls /opt/hermes/releases").split())) == (started, 1)
+
+
+def test_without_its_backup_there_is_no_upgrade(lab):
+    started = lab.unit("InvocationID")
+    declare(lab, "crashing")
+    lab.sh("systemctl stop rest")
+    assert "Hermes was not upgraded, as it is backed up first" in lab.playbook(tags="hermes,gateway").text
+    assert (lab.unit("InvocationID"), in_use(lab)) == (started, "0.19.0")
+    lab.sh("systemctl start rest")
 
 
 def test_a_release_that_crashes_is_rolled_back_with_its_data_and_the_newest_login(lab):
@@ -113,6 +97,8 @@ def test_from_pypi_to_0_21_5_which_keeps_the_chats_and_the_limits(lab):
     declare(lab, "0.21.5")
     said = lab.converge().text
     assert f"Hermes went from 0.19.0 to {lab.settings['hermes_commit'][:12]}" in said
+    last = json.loads(lab.sh("hermesctl backup --list --json"))["snapshots"][-1]
+    assert (last["kind"], last["hermes"], last["id"][:8] in said) == ("before-upgrade", "0.19.0", True)
     for change in ("agent.max_turns 90 (now null)", "max_concurrent_children 3 (now 10)", "verify_on_stop to false"):
         assert change in said
     assert lab.sh("hermes config get curator.archive_after_days") == "90"

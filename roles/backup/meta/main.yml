@@ -1,0 +1,3 @@
+---
+dependencies:
+  - {role: hermes_host.agent.preflight, tags: [preflight, always]}

@@ -1,0 +1,22 @@
+"""Whether this release has the functions that our code inside the gateway wraps."""
+
+import inspect
+from functools import reduce
+from importlib import import_module
+
+from hermesctl.base.files import Data
+from hermesctl.bridge.resident import chat, turns
+
+
+def answer(request: Data) -> Data:
+    missing = [seam for seam, wrapper in (turns.SEAMS | chat.SEAMS).items() if not _fits(seam, wrapper)]
+    return {"missing": missing, "holds_the_cap": not set(missing) & turns.OF_THE_CAP.keys()}
+
+
+def _fits(seam: str, wrapper: object) -> bool:
+    module, _, path = seam.partition(":")
+    try:
+        found = reduce(getattr, path.split("."), import_module(module))
+    except (ImportError, AttributeError):
+        return False
+    return inspect.iscoroutinefunction(found) == inspect.iscoroutinefunction(wrapper)

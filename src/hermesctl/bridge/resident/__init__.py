@@ -1,0 +1,79 @@
+"""What runs inside Hermes' own processes: in every gateway as a hook, and as a plugin where caps are declared.
+
+It imports all of its modules at once, as a converge may replace the file that they come from.
+"""
+
+import os
+import runpy
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hermesctl.base import files
+from hermesctl.base.files import Data
+from hermesctl.bridge import serve
+from hermesctl.bridge.resident import chat, seams, turns
+from hermesctl.bridge.resident.caps import Caps
+from hermesctl.bridge.serve import internal
+from hermesctl.contract import layout
+from hermesctl.hermes import traffic
+
+LOADED = layout.GATEWAY_RUNTIME / "plugins.json"
+
+_WORKER = ["-m", "cron.scheduler"]
+_OUR_WORKER = "import sys; sys.path.append({!r}); from hermesctl.bridge.resident import run_a_job; run_a_job()"
+
+
+def loaded_plugins() -> Data:
+    """By manifest name, those that are not Hermes' own and whose code ran in this process."""
+    toolset_of = internal("registry", "tools.registry").get_toolset_for_tool
+    return {
+        each.manifest.name: {
+            "folder": str(Path(each.module.__file__).resolve().parent),
+            "toolsets": sorted({toolset_of(tool) for tool in each.tools_registered}),
+        }
+        for each in internal("get_plugin_manager", "hermes_cli.plugins")()._plugins.values()
+        if each.manifest.source != "bundled" and each.enabled and each.module and not each.error
+    }
+
+
+def observe() -> None:
+    """Called as the gateway loads its hooks, which is before it connects."""
+    turns.are_noted = True
+    seams.wrap(turns.SEAMS | chat.SEAMS | chat.OF_TELEGRAM)
+    seams.wrap({"tools.process_registry:restart_safe_gateway_child_argv": _start_a_job})
+    with seams.noting(traffic.Live) as live:
+        live.pid, live.polled_at = os.getpid(), int(time.time())
+
+
+def handle(event: str, context: Data) -> None:
+    """The gateway's hook for its start."""
+    files.write_record(LOADED, {"pid": os.getpid(), "plugins": loaded_plugins()}, 0o600)
+
+
+def register(context: Any) -> None:
+    """The plugin's entry point."""
+    caps = Caps()
+    context.register_hook("pre_tool_call", caps.before_call)
+    context.register_hook("subagent_start", caps.before_delegate)
+    if not serve.is_answering():  # a probe is the owner's own wish
+        seams.wrap(turns.SEAMS)
+        context.register_hook("pre_llm_call", seams.catch_up)
+
+
+def _start_a_job(original: Callable[..., Any], command: list[str], *arguments: Any, **options: Any) -> Any:
+    """Under systemd, later releases run each job in a new process, which loads no hook."""
+    if command[1:3] == _WORKER:
+        command = [command[0], "-c", _OUR_WORKER.format(str(Path(__file__).parents[3])), *command[3:]]
+    return original(command, *arguments, **options)
+
+
+def run_a_job() -> None:
+    with suppress(Exception):
+        turns.are_noted = True
+        seams.wrap(turns.SEAMS)
+    sys.path[0] = sys.path[0] or str(Path.cwd())  # as with -m
+    runpy.run_module(_WORKER[1], run_name="__main__", alter_sys=True)

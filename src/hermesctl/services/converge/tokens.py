@@ -1,0 +1,82 @@
+"""Proving the bot tokens that a converge is about to put in place."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from hermesctl import bridge
+from hermesctl.base import redact, tree
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Run
+from hermesctl.contract.desired import Config
+from hermesctl.contract.platforms import API, ONLY_AS_DECLARED, PLATFORMS, declared_in
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import credentials
+
+SKIP = "To apply it unproved: hermes-host up --no-probe"
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Data
+    variables: dict[str, str]
+
+
+def is_fenced(hosted: Agent) -> bool:
+    return (gateway := hosted.declared.gateway()) is not None and gateway.egress is not None
+
+
+def platforms(config: Config | None) -> list[str]:
+    """Those that have a call. The others are proved when the gateway connects."""
+    return [name for name in declared_in(config.managed if config else {}) if name != API and PLATFORMS[name].calls]
+
+
+def variables_of(name: str) -> set[str]:
+    return {*PLATFORMS[name].secrets, *PLATFORMS[name].settings.values()}
+
+
+def _ask_by_its_library(hosted: Agent, name: str, planned: Settings) -> Callable[[], credentials.Verdict]:
+    address, token = tree.get(planned.config, ("platforms", name, "extra", "base_url"), None), PLATFORMS[name].token
+    request = {
+        "platform": name,
+        "token": planned.variables[token],
+        "base_url": re.sub(r"\$\{(\w+)\}", lambda found: planned.variables.get(found[1], ""), str(address or "")),
+        "variables": {key: value for key, value in planned.variables.items() if key.upper().endswith("_PROXY")},
+    }
+    wait = bridge.begin(hosted, "identity", request)
+
+    def verdict() -> credentials.Verdict:
+        if "bot" in (answer := wait()):
+            return credentials.Verdict("ok", answer["bot"])
+        return credentials.Verdict("rejected" if answer["is_rejected"] else "unreachable", answer["error"], token)
+
+    return verdict
+
+
+def prove(hosted: Agent, names: list[str], planned: Settings, run: Run) -> None:
+    waits = {
+        name: _ask_by_its_library(hosted, name, planned)
+        if name in ONLY_AS_DECLARED
+        else credentials.ask(name, planned.config, planned.variables)
+        for name in names
+    }
+    failures = []
+    for name, verdict in ((name, wait()) for name, wait in waits.items()):
+        row, variable = PLATFORMS[name], verdict.variable
+        if verdict.is_throttled:
+            run.notes.append(f"Warning: the token for {name} is not proved, as {name} says that it is asked too often.")
+        elif verdict.state == "ok" and verdict.detail:
+            run.notes.append(f"Proved: the token for {name} is that of the bot {redact.printable(verdict.detail)}.")
+        elif verdict.state == "ok":
+            run.notes.append(f"Proved: {name} accepts {credentials.what_it_is(row.token)}.")
+        elif verdict.state == "rejected":
+            failures.append(
+                f"{name} rejected {credentials.what_it_is(variable)}. {credentials.advice(name, variable)}."
+            )
+        elif verdict.state == "unchecked":
+            run.notes.append(f"Warning: the token for {name} is not proved, as {verdict.detail}.")
+        elif not (name in ONLY_AS_DECLARED and is_fenced(hosted)):  # or the gateway shows it, behind the new rules
+            failures.append(f"{name} could not be asked about {row.place_of(row.token)} ({verdict.detail}).\n{SKIP}")
+    if failures:
+        raise Failure("\n".join([*failures, "The tokens and settings on the host are unchanged."]))

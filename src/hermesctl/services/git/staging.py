@@ -1,0 +1,39 @@
+"""Choosing what a sync commits. One file that cannot go in never stops the rest."""
+
+from collections.abc import Collection
+
+from hermesctl.services.git import screen
+from hermesctl.services.git.repo import Repo
+
+_FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+
+
+def stage(git: Repo, dirty: list[str], secrets: Collection[str]) -> dict[str, str]:
+    """The index must be as the last commit. Gives the reason for each path that is left out."""
+    deleted = set(git.changed("--diff-filter=D"))
+    screened = (name for name in dirty if name not in deleted or (git.path / name / ".git").exists())
+    withheld = {name: why for name in screened if (why := screen.why_withheld(git, name, secrets))}
+    for name in dirty:
+        replaced = (
+            {each for each in deleted if each.startswith(f"{name}/")} if (git.path / name).is_symlink() else set()
+        )
+        if replaced and not (git.path / name).resolve().is_relative_to(git.path.resolve()):
+            withheld[name] = "has become a link to a place outside the brain; move the files back"
+            deleted -= replaced
+            dirty = [each for each in dirty if each not in replaced]
+    # First, and by name alone: where a folder was, there may now be a link, which `git add` does not look behind.
+    git("update-index", "--force-remove", "-z", "--stdin", stdin="".join(f"{name}\0" for name in deleted))
+    written = [name for name in dirty if name not in deleted and name not in withheld]
+    if written and git.attempt("add", *_FROM_STDIN, stdin="\0".join(written)).returncode:
+        for name in written:
+            if "invalid path" in git.attempt("add", "--", name).stderr:
+                withheld[name] = "has a name that git refuses"
+        if rest := [name for name in written if name not in withheld and (git.path / name).exists()]:
+            git("add", *_FROM_STDIN, stdin="\0".join(rest))  # any other cause is git's to tell
+    if deleted and (gone := screen.mass_deletion(git, "HEAD", git("write-tree"))):
+        git("reset", "--quiet", *_FROM_STDIN, stdin="\0".join(gone))
+        withheld[f"the deletion of {len(gone)} files,"] = (
+            "which is most of the brain (to confirm it, delete them in your own clone and push; "
+            "to bring them back, run there: git ls-files -dz | git checkout-index -z --stdin)"
+        )
+    return withheld

@@ -1,0 +1,74 @@
+"""The minute's check on a recorded machine, with a clock that the test moves and a real HTTP server for Telegram."""
+
+import json
+import time
+
+from hermesctl.base import files, typed
+from hermesctl.commands import check, status
+from hermesctl.contract import layout, tasks
+from hermesctl.hermes import records, traffic
+from hermesctl.services.gateway import hold
+from hermesctl.services.watch import senders
+from support import declare, findings, running
+
+NOTIFY = "hermes_alerts.notify[0]"
+RESTART = f"systemctl restart --no-block {layout.UNIT}"
+
+
+class Watched:
+    def __init__(self, machine, unit, server, monkeypatch):
+        self.machine, self.unit, self.telegram, self.now = machine, unit, server.telegram, time.time()
+        self.sent, self.failing, self.beats, self.restarts, self.hears = {}, set(), 0, [], True
+        self.address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setattr(time, "time", lambda: self.now)
+        monkeypatch.setattr(senders, "begin", self._send)
+        monkeypatch.setattr(senders, "heartbeat", self._beat)
+        machine.facts[RESTART] = lambda _: self.restarts.append(self.now)
+        files.write_record(records.release_file(), {"id": "any", "version": "0.19.0"})
+        unit["MainPID"] = "7"
+        self.declare()
+
+    def declare(self, **changes):
+        config = {"platforms": {"telegram": {"extra": {"base_url": f"{self.address}/bot"}}}}
+        alerts = {"notify": "json://a.example", "heartbeat": "http://b.example"}
+        settings = {"config": config, "alerts": alerts} | changes
+        state = declare.desired(**settings)
+        self.machine.apply(running.configuration(**settings), secrets=running.SECRETS)
+        self.machine.apply(tasks.Record(id="gateway", value=typed.dump(state.gateway)))
+        hold.lift("units")
+        self.claim("connected")
+
+    def claim(self, state, **more):
+        self.unit["ActiveState"] = "active"
+        platforms = {"telegram": {"state": state, **more}}
+        files.write_json(layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "platforms": platforms})
+
+    def history(self):
+        return traffic.editing(traffic.History, layout.HERMES_HOME)
+
+    def observe(self):
+        with traffic.editing(traffic.Live, layout.HERMES_HOME) as live:
+            live.pid, live.polled_at = 7, int(self.now) * self.hears
+
+    def minutes(self, count=1):
+        """Gives what has been told."""
+        before = len(self.sent.setdefault(NOTIFY, []))
+        for _ in range(count):
+            self.now += 60
+            self.observe()
+            check.main()
+        return "\n".join(self.sent[NOTIFY][before:])
+
+    def status(self):
+        findings.notable(json.dumps(report := status.read()))
+        return report | {"ids": [each["id"] for each in report["findings"]]}
+
+    def _send(self, _, destination, text):
+        if destination in self.failing:
+            return lambda: "it is down"
+        self.sent.setdefault(destination, []).append(text)
+        return lambda: None
+
+    def _beat(self, _):
+        self.beats += 1
+        return "HTTP 404" if "heartbeat" in self.failing else ""
