@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from hermesctl import audit
 from hermesctl.audit import storage
 from hermesctl.base import redact, tree
 from hermesctl.contract.findings import CATALOGUE
@@ -275,3 +276,13 @@ def test_a_finding_that_no_test_produces_fails_the_suite(tmp_path):
 
     missing = verdict(CATALOGUE.keys() - {"drift"})
     assert (missing.returncode, missing.stderr.split()[-1], verdict(CATALOGUE).returncode) == (1, "drift", 0)
+
+
+def test_a_second_process_that_dies_leaves_the_audit_incomplete(machine, monkeypatch):
+    def killed(_):
+        os.kill(os.getpid(), 9)
+
+    monkeypatch.setattr(audit, "_ON_ANOTHER_CORE", (killed,))
+    monkeypatch.setattr(type(machine.agent), "is_hosted", True)
+    [found] = audit.run(machine.agent, checks=[killed], parts=())
+    assert (found.id, found.severity, "without a result" in found.message) == ("audit.incomplete", "fail", True)

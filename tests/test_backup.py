@@ -17,7 +17,7 @@ from hermesctl.contract import layout, tasks
 from hermesctl.hermes import records, root_secrets
 from hermesctl.services.backup import fetch, snapshots, state, take, work
 from hermesctl.services.watch import metrics
-from support import releases, restic
+from support import releases, restic, tools
 from support.backed_up import SECRETS, BackedUp
 from support.lab import eventually
 
@@ -255,6 +255,21 @@ def test_the_task_proves_new_settings_keeps_the_old_on_a_failure_and_removes_its
     assert (file.exists(), layout.RESTIC_CACHE.exists(), host.repository.exists()) == (False, False, True)
     files.write_record(layout.RESTORE_JOURNAL, {})
     assert list(host.findings()) == ["restore.unfinished"]
+
+
+@on_one_release
+def test_the_password_is_rotated_as_the_manual_says(host, tmp_path):
+    new = {"RESTIC_PASSWORD": "the-next-password-4f1c"}
+    host.chat()
+    before = host.take()
+    with pytest.raises(Failure, match="RESTIC_PASSWORD does not open"):
+        host.open(new)
+    [old] = (host.repository / "keys").iterdir()
+    (tmp_path / "new").write_text(new["RESTIC_PASSWORD"])
+    host.restic("key", "add", "--new-password-file", tmp_path / "new")
+    assert host.open(new).said == ["back up to /repository, with the new RESTIC_PASSWORD"]
+    tools.run("restic", "--no-cache", "--repo", host.repository, "key", "remove", old.name, env=new)
+    assert host.ids() == [before]
 
 
 @on_one_release

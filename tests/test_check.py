@@ -16,7 +16,7 @@ from hermesctl.contract import layout, reports, tasks
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import PLATFORMS
-from hermesctl.hermes import database, root_secrets
+from hermesctl.hermes import database, naming, root_secrets
 from hermesctl.hermes.traffic import Conflict, Fallback, Message, Turn
 from hermesctl.services.gateway import credentials, hold
 from hermesctl.services.models import probe
@@ -347,12 +347,14 @@ def test_a_brain_counts_after_a_day_with_work_that_its_remote_lacks(host):
 )
 def test_a_login_that_is_lost_and_not_one_that_is_used_up(host, change, is_lost):
     host.declare(models=[{"provider": "openai-codex", "model": "gpt-6-luna"}])
+    naming.keep("my agent")
     assert host.minutes() == ""
     for credential in ({}, change):
         pool = {"openai-codex": [{"access_token": "a"} | credential]}
         files.write_json(layout.HERMES_HOME / "auth.json", {"credential_pool": pool})
         told = host.minutes()
-    assert ("hermes-host login HOST openai-codex" in told, host.status()["ids"]) == (is_lost, ["login.lost"] * is_lost)
+    assert ("\nRun: hermes-host login 'my agent' openai-codex" in told) == is_lost
+    assert host.status()["ids"] == ["login.lost"] * is_lost
 
 
 @pytest.mark.parametrize("spend", [{}, {"daily_usd": 1}])

@@ -7,7 +7,7 @@ import textwrap
 import pytest
 import yaml
 
-from support import tools
+from support import declare, tools
 
 INVENTORY = """\
 hermes_hosts:
@@ -67,7 +67,7 @@ def test_validate_and_the_playbook_refuse_alike_and_show_no_secret(folder, text,
     assert (checked.returncode, played.returncode) == (2, 2)
     assert "Look for Python" not in played.stdout
     for result in (checked, played):
-        assert message in result.output
+        assert message in " ".join(result.output.split())
         assert "plain-secret" not in result.output
     assert "Traceback" not in checked.output
 
@@ -128,7 +128,7 @@ def test_init_gives_a_vault_that_validate_reads_and_can_do_without(tmp_path):
     assert ".vault-password" not in tools.run("git", "status", "--short", cwd=lab)
     (lab / ".vault-password").write_text("wrong")
     refused = tools.attempt("hermes-host", "up", cwd=lab)
-    assert (refused.returncode, f"{VAULT} cannot be opened. Check the vault password" in refused.stderr) == (2, True)
+    assert (refused.returncode, f"{VAULT} cannot be opened.\n  Check the vault password" in refused.stderr) == (2, True)
     (lab / ".vault-password").unlink()
     locked = tools.attempt("hermes-host", "validate", cwd=lab)
     assert locked.returncode == 0
@@ -214,3 +214,9 @@ def test_an_error_of_ssh_stands_below_the_table_and_a_fix_on_a_line_of_its_own(f
     _, cause, fix = audit.stdout.splitlines()
     assert (cause.endswith("No route to host"), fix.strip().startswith("Fix: ")) == (True, True)
     assert (status.returncode, audit.returncode) == (1, 1)
+
+
+def test_validate_puts_the_advice_on_a_line_of_its_own(tmp_path):
+    inventory = tools.write_inventory(tmp_path / "hosts.yaml", hermes=declare.settings() | {"hermes_postur": "guests"})
+    cause, advice = tools.attempt("hermes-host", "validate", "-i", inventory).stderr.splitlines()
+    assert (cause.endswith("is not a setting."), advice.startswith("  Did you mean hermes_posture?")) == (True, True)

@@ -4,6 +4,7 @@ import pytest
 
 from hermes_host.declaration import pins
 from hermesctl.base import tree
+from support import declare
 from support.declare import OPENROUTER, desired, problems, with_secrets
 
 LAB = {"provider": "lab", "model": "m", "base_url": "http://192.0.2.1/v1"}
@@ -136,7 +137,7 @@ REFUSED = [
 
 @pytest.mark.parametrize(("changes", "message"), REFUSED, ids=[message for _, message in REFUSED])
 def test_refused(changes, message):
-    assert message in "\n".join(str(problem) for problem in problems(**changes) if not problem.is_warning)
+    assert message in declare.said(problem for problem in problems(**changes) if not problem.is_warning)
 
 
 def test_problems_in_different_settings_are_reported_together():
@@ -271,7 +272,7 @@ def test_settings_that_do_not_do_what_they_seem_to_are_warned_of():
 def test_what_the_audit_would_warn_of_is_a_warning_here_too(changes, warning):
     [problem] = problems(**changes)
     assert problem.is_warning
-    assert re.search(warning, str(problem))
+    assert re.search(warning, declare.said([problem]))
 
 
 @pytest.mark.parametrize("version", ["0.19.0", "0.21.5", "0.23.5"])

@@ -80,7 +80,7 @@ def job(**fields):
     ],
 )
 def test_what_cannot_work_is_named(declared, message):
-    assert re.search(message, "\n".join(map(str, declare.problems(**declared))))
+    assert re.search(message, declare.said(declare.problems(**declared)))
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from hermesctl.services.releases import venv
 from hermesctl.services.store import apt
 from support import declare, roles, tools
 
+FIRST = tasks.Packages(id="base", names=["git"])
 TOOLS = tasks.Packages(id="tools", names=["npm", "ffmpeg"])
 PRESET = tasks.Npm(id="npm", packages={"preset": NpmPackage(files={"cli.js": ""}, entry="cli.js")})
 LINKS = tasks.Links(id="later", commands={"later": sys.executable})
@@ -51,13 +52,15 @@ def test_hermes_and_npm_are_built_while_apt_works(machine, installed, monkeypatc
 
     monkeypatch.setattr(venv, "from_lock", meet)
     machine.facts |= {"npm ci": meet, "apt-get install ffmpeg": lambda _: meet() or installed.add("ffmpeg")}
-    said, done = head_start(machine, TOOLS, release, PRESET, LINKS)
+    said, done = head_start(machine, FIRST, TOOLS, release, PRESET, LINKS)
     assert {"install ffmpeg", "install npm", "install Hermes 0.19.0", "install preset from npm"} <= set(said)
     order = [line for line in machine.commands if line.startswith(("apt-get install", "npm"))]
-    assert order[:2] == ["apt-get install --download-only ffmpeg", "apt-get install npm"]
+    assert [line.removeprefix("apt-get install ") for line in order[:4]] == [
+        *("--download-only npm", "git", "--download-only ffmpeg", "npm")
+    ]
     assert [done[each.digest].changes for each in (TOOLS, PRESET)] == [[], []]
     assert (layout.BIN / "later").is_symlink()
-    assert applied.on_record() == ["links.later", "npm.npm", "packages.tools", "release"]
+    assert applied.on_record() == ["links.later", "npm.npm", "packages.base", "packages.tools", "release"]
 
 
 def test_what_fails_is_not_claimed_and_its_own_task_says_why(machine, installed):
@@ -67,6 +70,18 @@ def test_what_fails_is_not_claimed_and_its_own_task_says_why(machine, installed)
     assert (machine.commands.count("apt-get install ffmpeg"), (layout.BIN / "later").exists()) == (1, False)
     with pytest.raises(Failure, match="apt-get failed with status 100"):
         machine.apply(TOOLS)
+
+
+def test_without_the_base_packages_nothing_else_is_begun(machine, installed):
+    machine.facts["apt-get install git"] = 100
+    assert (head_start(machine, FIRST, TOOLS, PRESET), installed) == (([], {}), set())
+
+
+def test_what_a_download_says_it_will_bring_in_is_ours_to_remove(machine, installed):
+    machine.facts["apt-get install --download-only"] = "The following NEW packages will be installed:\n  ffmpeg libx\n"
+    head_start(machine, FIRST, TOOLS)
+    machine.facts["apt-get --simulate autoremove"] = "Remv ffmpeg\nRemv libx\nRemv the-owners\n"
+    assert machine.apply(replace(TOOLS, names=["npm"])).commands[-1] == "apt-get purge ffmpeg libx"
 
 
 def test_a_package_that_came_ahead_of_a_run_that_died_is_removed_when_no_longer_listed(machine, installed):
@@ -106,6 +121,7 @@ class CallbackModule(CallbackBase):
         action._ask_the_host, action._mind_the_hold = ask, lambda *_: None
 """
 BASE, MCP, ACCESS = (f"hermes_host.agent.{name}" for name in ("base", "mcp", "access"))
+OF_BASE = ["packages.base", "program", "links.base"]
 OF_MCP = ["packages.mcp", "npm.npm", "record.mcp"]
 
 
@@ -132,4 +148,5 @@ def test_it_takes_on_only_what_the_play_is_sure_to_do(tmp_path, play, options, f
     )
     assert "Enough." in result.output, result.output
     steps = json.loads((tmp_path / "steps.json").read_text())
+    first = OF_BASE + first if first else []
     assert (steps[: len(first)], steps[-len(last) :]) == (first, last)

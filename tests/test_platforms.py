@@ -47,7 +47,7 @@ def on(*names, posture="personal", **more):
 
 
 def said(declared):
-    return "\n".join(map(str, declare.problems(**declared)))
+    return declare.said(declare.problems(**declared))
 
 
 def install(home, declared):

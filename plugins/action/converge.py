@@ -1,6 +1,7 @@
 """Serves every module that meta/runtime.yml routes here: from the survey if it can, and else by one round trip."""
 
 import base64
+import hashlib
 import json
 import zlib
 from pathlib import Path
@@ -21,20 +22,14 @@ from hermesctl.contract import tasks
 from hermesctl.contract.exchange import Reply, Request
 
 _ROLES = (Path(__file__).resolve().parents[2] / "roles").resolve()
-_NO_PREFLIGHT = (
-    "The role preflight has not run in this play. Do not skip the tag preflight, or start after it. "
-    "In a play of your own, list it first, with `tags: [preflight, always]`."
-)
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Data | None = None) -> Data:
         assert task_vars is not None
-        fact, check = plain(task_vars["ansible_facts"].get(FACT)), self._task.check_mode
+        check = self._task.check_mode
         try:
-            if not fact or fact.get("play") != self._task.get_play()._uuid:
-                raise Failure(_NO_PREFLIGHT)
-            so_far = typed.load(SoFar, fact, FACT)
+            so_far = SoFar.of_the_play(self._task.get_play()._uuid, task_vars["ansible_facts"])
             task = self._read_the_task(task_vars)
             so_far.reach(task)
             reply = so_far.answer(task, check=check) or self._ask_the_host(task, so_far, task_vars)
@@ -67,6 +62,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             module=task.module,
             arguments=typed.dump(task),
             role=self._role(),
+            host=task_vars["inventory_hostname"],
             secrets=self._secrets(task, task_vars),
             is_by_ssh=so_far.is_by_ssh,
             reloads=so_far.reloads,
@@ -83,8 +79,17 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         )
         so_far.is_as_surveyed &= isinstance(task, tasks.Survey)
         so_far.has_servers_as_surveyed &= not task.bears_on_servers
-        packed = {"request": _packed(json.dumps(typed.dump(request)).encode()), "program": _packed(bundle.program())}
-        result = self._execute_module(module_name="hermes_host.agent.converge", module_args=packed, task_vars=task_vars)
+        return self._send(request, task_vars)
+
+    def _send(self, request: Request, task_vars: Data) -> Reply:
+        def execute(**arguments: str) -> Data:
+            return dict(self._execute_module("hermes_host.agent.converge", arguments, task_vars=task_vars))
+
+        program = bundle.program()
+        packed, digest = _packed(json.dumps(typed.dump(request)).encode()), hashlib.sha256(program).hexdigest()[:16]
+        result = execute(request=packed, digest=digest)
+        if result.get("lacks_the_program"):
+            result = execute(request=packed, digest=digest, program=_packed(program))
         if "reply" not in result:
             raise _NoReply(result)
         return typed.load(Reply, plain(result["reply"]), "reply")

@@ -1,5 +1,6 @@
 """Check the host's settings, and compile them into the desired state."""
 
+import gc
 from dataclasses import asdict
 
 from ansible.plugins.action import ActionBase
@@ -10,6 +11,9 @@ from hermes_host.inventory import host, host_keys, reach
 from hermes_host.inventory.variables import Variables
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+
+# Ansible imports this once, and then forks for each task. A collection in a fork would copy all the memory.
+gc.freeze()
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]

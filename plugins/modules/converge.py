@@ -1,7 +1,6 @@
-"""Have hermesctl carry out one task. The program comes along, so that --check works before it is installed."""
+"""Have hermesctl carry out one task. The host gets a copy of its own, as --check installs nothing."""
 
 import base64
-import hashlib
 import json
 import os
 import sys
@@ -24,38 +23,50 @@ options:
     description: The task and any secrets, packed.
     type: str
     required: true
-  program:
-    description: hermesctl, packed.
+  digest:
+    description: That of the hermesctl to use. If the host lacks it, the result has no reply but C(lacks_the_program).
     type: str
     required: true
+  program:
+    description: That hermesctl, packed.
+    type: str
 """
 
 
 def main() -> None:
     module = AnsibleModule(
-        argument_spec={name: {"type": "str", "required": True, "no_log": True} for name in ("request", "program")},
+        argument_spec={
+            "request": {"type": "str", "required": True, "no_log": True},
+            "digest": {"type": "str", "required": True},
+            "program": {"type": "str", "no_log": True},
+        },
         supports_check_mode=True,
     )
-    request, program = (zlib.decompress(base64.b64decode(module.params[name])) for name in ("request", "program"))
     os.umask(0o022)  # parts of the program are imported as the agent's user
-    sys.path.insert(0, str(_unpacked(program)))
-    reply = import_module("hermesctl.commands.converge").main(json.loads(request), check=module.check_mode)
-    module.exit_json(reply=reply)
-
-
-def _unpacked(program: bytes) -> Path:
-    """Kept until a reboot. Python keeps no bytecode for an archive, and would compile it for each round trip."""
-    folder = Path("/run", f"hermesctl-{hashlib.sha256(program).hexdigest()[:16]}")
+    # Kept until a reboot. Sending and compiling it for each round trip would take a third of their time.
+    folder = Path("/run", f"hermesctl-{module.params['digest']}")
     if not folder.exists():
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            draft = Path(scratch, "draft")
-            draft.mkdir()
-            (draft / "archive").write_bytes(program)  # which the module `program` installs
-            with zipfile.ZipFile(draft / "archive") as archive:
-                archive.extractall(draft)
-            with suppress(OSError):  # another run was quicker
-                draft.rename(folder)
-    return folder
+        if not module.params["program"]:
+            module.exit_json(lacks_the_program=True)
+        _unpack(_decoded(module.params["program"]), folder)
+    sys.path.insert(0, str(folder))
+    request = json.loads(_decoded(module.params["request"]))
+    module.exit_json(reply=import_module("hermesctl.commands.converge").main(request, check=module.check_mode))
+
+
+def _decoded(packed: str) -> bytes:
+    return zlib.decompress(base64.b64decode(packed))
+
+
+def _unpack(program: bytes, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft = Path(scratch, "draft")
+        draft.mkdir()
+        (draft / "archive").write_bytes(program)  # which the module `program` installs
+        with zipfile.ZipFile(draft / "archive") as archive:
+            archive.extractall(draft)
+        with suppress(OSError):  # another run was quicker
+            draft.rename(folder)
 
 
 if __name__ == "__main__":

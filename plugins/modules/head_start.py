@@ -7,7 +7,8 @@ short_description: On a fresh host, do the tasks that follow in one round trip, 
 description:
   - On a fresh host, do the tasks that follow in one round trip, and their installs side by
     side.
-  - It goes as far as the module configuration. What fails here is left to its own task.
+  - It stops at the module configuration, gateway or audit. What fails here is left to its own
+    task.
 author: hermes-host
 options:
   steps:

@@ -25,6 +25,11 @@ def problems(**changes):
     return found + (desired_state(declaration)[1] if declaration else [])
 
 
+def said(found):
+    """Each problem on one line, with its advice."""
+    return "\n".join(str(problem).replace("\n  ", " ") for problem in found)
+
+
 def desired(**changes):
     assert errors(problems(**changes)) == []
     return desired_state(parse(settings(**changes))[0])[0]

@@ -33,7 +33,7 @@ def power_cut(lab):
     lab.container.start()
 
 
-@pytest.mark.parametrize("when", ["test -e /usr/bin/git", "ls /opt/hermes/uv/*/bin/pip"])
+@pytest.mark.parametrize("when", ["test -e /usr/bin/git", "ls /opt/hermes/uv/*/requirements.txt"])
 def test_a_kill(lab, when):
     interrupted(lab, when, lambda: power_cut(lab))
 

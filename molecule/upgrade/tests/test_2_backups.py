@@ -137,7 +137,7 @@ def test_a_restore_that_is_killed_leaves_the_old_home_or_the_new_and_the_declara
         if state == "now":  # a second run that cannot go on gives the old agent back
             assert lab.ssh("hermesctl", "restore", "abcd1234").returncode == 2
             assert "restore" not in lab.sh("cd /var/lib/hermes-host; ls; cat hold.json")
-    assert "hermes-host restore HOST" in lab.playbook(tags="cron").text
+    assert "hermes-host restore hermes" in lab.playbook(tags="cron").text
     said = lab.sh("hermesctl restore --yes")
 
     for words in ("finishes that one", "REVOKED_KEY", "command_allowlist", "pairing of 666", "The audit passes"):

@@ -108,6 +108,18 @@ def test_from_pypi_to_0_21_5_which_keeps_the_chats_and_the_limits(lab):
     shared_bot.works(lab, "0.21.5")
 
 
+def test_going_back_days_later_as_the_manual_says(lab):
+    assert "Warning: " in lab.converge().text.partition("Hermes went from")[2]
+    rows = lab.hermes_host("backup", "hermes", "--list").stdout.splitlines()
+    assert ("too new to restore here" in rows[-1], "takes this one" in str(rows)) == (True, False), rows
+    assert "do not go back" in lab.hermes_host("restore", "hermes", "--yes").stderr
+    chosen = [row.split()[0] for row in rows if " 0.19.0 " in row and "before upgrade" in row][-1]
+    restored = lab.hermes_host("restore", "hermes", chosen, "--yes")
+    assert "The audit passes" in restored.stdout, restored.output
+    assert in_use(lab) == "0.19.0"
+    answers_and_remembers(lab)
+
+
 @pytest.mark.parametrize("kill_at", ["state.db", "release.json", "'start'", "'start' upgrade.json"])
 def test_a_killed_upgrade_is_finished_by_the_next_run(lab, kill_at):
     before = in_use(lab)

@@ -13,6 +13,10 @@
     # The survey has seen the user, which saves a round trip. The umask counts only while the home is made.
     - ansible_facts.converge.account | combine(dict(umask=base_account.umask)) != base_account
 
+- name: Set up a fresh host, with its installs side by side
+  hermes_host.agent.head_start:
+  when: ansible_facts.converge.is_fresh | default(false) and not ansible_check_mode
+
 - name: Install the base packages
   hermes_host.agent.packages:
     id: base
@@ -34,7 +38,3 @@
     commands:
       hermes: /usr/local/bin/hermesctl
       switch-model: /usr/local/bin/hermesctl
-
-- name: Set up a fresh host, with its installs side by side
-  hermes_host.agent.head_start:
-  when: ansible_facts.converge.is_fresh and not ansible_check_mode

@@ -13,8 +13,8 @@ argument_specs:
           providers and toolsets to accept.
         type: raw
       hermes_posture:
-        description: C(personal) asks before a dangerous command. C(autonomous) never asks,
-          in cron jobs neither. C(guests) is safe to share.
+        description: Under C(personal) a dangerous command needs [approval](security.md#approvals).
+          C(autonomous) never asks, in cron jobs neither. C(guests) is safe to share.
         type: raw
       hermes_toolsets:
         description: The exact toolsets of a platform; C(chat) stands for all chat platforms,

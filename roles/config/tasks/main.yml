@@ -27,3 +27,7 @@
     toolsets: "{{ desired.config.toolsets }}"
     limits: "{{ desired.config.limits }}"
   notify: Start the gateway again
+
+- name: Do a fresh host's next tasks in one round trip
+  hermes_host.agent.head_start:
+  when: ansible_facts.converge.is_fresh and not ansible_check_mode

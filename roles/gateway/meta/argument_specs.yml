@@ -20,8 +20,8 @@ argument_specs:
         description: Firewall rules for the agent's user.
         type: raw
       hermes_posture:
-        description: C(personal) asks before a dangerous command. C(autonomous) never asks,
-          in cron jobs neither. C(guests) is safe to share.
+        description: Under C(personal) a dangerous command needs [approval](security.md#approvals).
+          C(autonomous) never asks, in cron jobs neither. C(guests) is safe to share.
         type: raw
       hermes_ssh:
         description: The agent's reach into the lab. Its key is made on the host, and leaves

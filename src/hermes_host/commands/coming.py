@@ -39,7 +39,7 @@ def head_start(present: Any, templar: Any, task_vars: Data) -> tasks.HeadStart:
     this, *later = dropwhile(lambda step: step.get_path() != present.get_path(), first_of.values())
 
     def can_run_now(step: Any) -> bool:
-        is_plain = not (step.when or step.check_mode or context.CLIARGS.get("step"))
+        is_plain = _is_sure_to_run(step, play, task_vars) and not step.check_mode
         return is_plain and step.environment == this.environment and _module(step) not in _LANDMARKS
 
     return tasks.HeadStart(steps=[_as_it_will_run(step, templar, task_vars) for step in takewhile(can_run_now, later)])

@@ -1,15 +1,19 @@
 """What the action plugin knows of one host in one play, and what it makes of the host's replies."""
 
-from dataclasses import asdict, dataclass, field
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from hermesctl.base import typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Loaded
 from hermesctl.contract.exchange import Done, Reply, Runner
-from hermesctl.contract.tasks import Audit, Configuration, Prove, Survey, Task
+from hermesctl.contract.tasks import Audit, Configuration, HeadStart, Prove, Survey, Task
 
 FACT = "converge"
+_READ_BY_ROLES = ("is_surveyed", "is_fresh", "account", "roles", "awaits_its_units", "notes")
 
 
 @dataclass(kw_only=True)
@@ -41,7 +45,8 @@ class SoFar:
 
     def answer(self, task: Task, *, check: bool) -> Reply | None:
         """A reply that needs no round trip, if there is one."""
-        if self.met.get(task.key, task.digest) != task.digest and not task.follows_any_change:
+        may_repeat = task.follows_any_change or isinstance(task, HeadStart)
+        if self.met.get(task.key, task.digest) != task.digest and not may_repeat:
             raise Failure(
                 f"Another task has used {task.key} with other arguments, and each would undo the other. "
                 "Give this one an id of its own or, where the module has no id, make them one task."
@@ -68,8 +73,18 @@ class SoFar:
             self.to_come.remove(task.module)
 
     def as_fact(self) -> Data:
-        """With every field, as the roles read some, and Ansible may merge it into the last one."""
-        return asdict(self) | {"reloads": typed.dump(self.reloads)}
+        """The whole as one text, since Ansible walks through every fact several times for each task."""
+        return {name: getattr(self, name) for name in _READ_BY_ROLES} | {"whole": json.dumps(typed.dump(self))}
+
+    @classmethod
+    def of_the_play(cls, play: str, facts: Mapping[str, Any]) -> "SoFar":
+        whole = json.loads(facts.get(FACT, {}).get("whole", "{}"))
+        if whole.get("play") != play:
+            raise Failure(
+                "The role preflight has not run in this play. Do not skip the tag preflight, or start after it. "
+                "In a play of your own, list it first, with `tags: [preflight, always]`."
+            )
+        return typed.load(cls, whole, FACT)
 
     def roles_before(self, role: str) -> list[str]:
         return [each for each in self.roles if each not in ("", role)]

@@ -182,8 +182,8 @@ class Declaration(Section):
     """Any other release, by its commit. `hermes_version` then only says whose providers and toolsets to accept."""
     source: Source = Source()
     posture: Literal["personal", "autonomous", "guests"] = "personal"
-    """`personal` asks before a dangerous command. `autonomous` never asks, in cron jobs neither. `guests` is safe to
-    share."""
+    """Under `personal` a dangerous command needs [approval](security.md#approvals). `autonomous` never asks, in cron
+    jobs neither. `guests` is safe to share."""
     toolsets: dict[ToolsetPlace, Annotated[list[Word], OneOrMore]] = {}
     """The exact toolsets of a platform; `chat` stands for all chat platforms, and `api_server` is the API. An MCP
     server counts only if named. Under `guests` a chat platform's list can only be narrowed."""

@@ -1,6 +1,7 @@
 """What is wrong with a declaration, in words that name the key and the fix and never the value of a secret."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -26,7 +27,9 @@ class Problem:
     code: Code | None = None
 
     def __str__(self) -> str:
-        return ": ".join(part for part in (self.place, tree.dotted(self.key), self.message) if part)
+        """The first sentence says what is wrong. The advice that follows gets a line of its own."""
+        message = re.sub(r"(?<=\.) (?=[A-Z`])", "\n  ", self.message, count=1)
+        return ": ".join(part for part in (self.place, tree.dotted(self.key), message) if part)
 
     def as_json(self) -> dict[str, str]:
         severity = "warn" if self.is_warning else "fail"

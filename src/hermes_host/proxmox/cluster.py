@@ -112,14 +112,15 @@ class Cluster:
             if interface["name"] == "eth0" and (address := next(listed, interface.get("inet"))):
                 return str(address.partition("/")[0])
         raise Failure(
-            f"Container {lxc.vmid} has no address from DHCP. Check that it runs on {lxc.node}, and its bridge and VLAN."
+            f"Container {lxc.vmid} has no address from DHCP.\n"
+            f"Check that it runs on {lxc.node}, and its bridge and VLAN."
         )
 
 
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
     rejected = Failure(
-        "Proxmox rejected the credentials. Check PROXMOX_VE_API_TOKEN, and that the token has not expired."
+        "Proxmox rejected the credentials.\nCheck PROXMOX_VE_API_TOKEN, and that the token has not expired."
     )
     try:
         yield

@@ -3,7 +3,7 @@
 import signal
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import NoReturn
 
 from hermesctl.audit import (
@@ -26,9 +26,10 @@ from hermesctl.audit import (
     workload,
 )
 from hermesctl.audit.subject import EVERY_PART, Subject
-from hermesctl.base import redact
+from hermesctl.base import process, redact
 from hermesctl.base.errors import Failure
 from hermesctl.contract.findings import Finding, finding
+from hermesctl.hermes import naming
 from hermesctl.hermes.agent import Agent
 
 Check = Callable[[Subject], Iterable[Finding]]
@@ -39,6 +40,8 @@ _AS_CALLER = (
     *(equipment.writable_paths, equipment.replaced_libraries),
     *(deep.start_servers, deep.take_started_servers, deep.servers, deep.models),
 )
+# It takes as long as all the others together, and needs no rehearsal.
+_ON_ANOTHER_CORE = (declared.drift,)
 # These have limits of their own.
 _SLOW = (release.toolchain, deep.servers, deep.models)
 _SECONDS_FOR_A_CHECK = 60
@@ -67,26 +70,38 @@ _ORDER = ("fail", "warn", "info")
 def run(
     agent: Agent,
     posture: str | None = None,
-    checks: Iterable[Check] = CHECKS,
+    checks: Collection[Check] = CHECKS,
     parts: Collection[str] = EVERY_PART,
     *,
     may_reuse: bool = True,
 ) -> list[Finding]:
     """`parts` are those of the rehearsal that the checks need."""
-    subject, findings = Subject(agent, posture, parts, may_reuse=may_reuse), list[Finding]()
+    aside = [each for each in checks if each in _ON_ANOTHER_CORE and agent.is_hosted]
+    found_aside = aside and process.in_a_fork(lambda: list(map(asdict, _ask(Subject(agent, posture, ()), aside))))
+    subject = Subject(agent, posture, parts, may_reuse=may_reuse)
+    findings = _ask(subject, [each for each in checks if each not in aside])
+    subject.keep_the_rehearsal()
+    try:
+        findings = [*(Finding(**each) for each in (found_aside() if found_aside else ())), *findings]
+    except Failure as failure:
+        findings.append(finding("audit.incomplete", str(failure)))
+    secrets = agent.secrets()
+    cleaned = (replace(each, message=redact.printable(redact.text(each.message, secrets))) for each in findings)
+    return sorted(dict.fromkeys(map(naming.in_a_finding, cleaned)), key=lambda each: _ORDER.index(each.severity))
+
+
+def _ask(subject: Subject, checks: Iterable[Check]) -> list[Finding]:
+    findings: list[Finding] = []
     for check in checks:
         try:
-            with nullcontext() if check in _AS_CALLER else agent.acting(), _in_time(check):
+            with nullcontext() if check in _AS_CALLER else subject.agent.acting(), _in_time(check):
                 findings += check(subject)
         except Failure as failure:
             if not set(str(failure).splitlines()) <= set(subject.syntax_errors):
                 findings.append(finding("audit.incomplete", str(failure)))
         except Exception as error:  # the agent's files can hold anything, and one odd value must not hide the rest
             findings.append(finding("audit.incomplete", f"The check of {check.__name__} met {error!r}."))
-    subject.keep_the_rehearsal()
-    secrets = agent.secrets()
-    cleaned = (replace(each, message=redact.printable(redact.text(each.message, secrets))) for each in findings)
-    return sorted(dict.fromkeys(cleaned), key=lambda each: _ORDER.index(each.severity))
+    return findings
 
 
 @contextmanager

@@ -102,7 +102,7 @@ class Subject:
             "prompt": {},
             "turn": {},
             "jobs": {"jobs": self.jobs},
-            "routes": {"jobs": self.jobs},
+            "routes": {"jobs": list(map(_route_of, self.jobs))},
             "needs": {},
             "seams": {},
         }
@@ -129,3 +129,8 @@ class Subject:
 
 def _is_to_run(job: Data) -> bool:
     return bool(job.get("enabled", True)) and job.get("state") not in ("paused", "completed")
+
+
+def _route_of(job: Data) -> Data:
+    """Without the rest, whose changes would have the routes rehearsed again for nothing."""
+    return {key: job[key] for key in ("name", "no_agent", "provider", "model", "base_url", "key_env") if key in job}

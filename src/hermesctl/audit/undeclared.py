@@ -49,7 +49,7 @@ def approve(subject: Subject, names: Collection[str]) -> list[str]:
             there = some(f"{kind}:{name}" for kind, name in chosen) or "nothing"
             raise BadInput(f"Nothing undeclared is named {wanted}. There is: {there}.")
         if kinds[1:]:
-            raise BadInput(f"{wanted} names more than one thing. Write {' or '.join(f'{k}:{wanted}' for k in kinds)}.")
+            raise BadInput(f"{wanted} names more than one thing.\nWrite {' or '.join(f'{k}:{wanted}' for k in kinds)}.")
     chosen = [(kind, name) for kind, name in chosen if not names or {name, f"{kind}:{name}"} & set(names)]
     approved = approvals.read() if names else {}
     for kind, name in chosen:

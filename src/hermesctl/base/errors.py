@@ -15,7 +15,7 @@ class BadInput(Failure):
 
 def missing_library(error: ModuleNotFoundError) -> str:
     return (
-        f"Python's module {error.name} is missing on this host, and hermesctl needs it. To install it:\nhermes-host up"
+        f"Python's module {error.name} is missing on this host, and hermesctl needs it.\nTo install it: hermes-host up"
     )
 
 

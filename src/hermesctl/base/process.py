@@ -1,5 +1,6 @@
 """Running commands, and giving up root before touching anything that the agent controls."""
 
+import json
 import os
 import pwd
 import subprocess
@@ -64,6 +65,32 @@ def output(command: Command, *, env: Mapping[str, str] | None = None, cwd: Path 
     return result.stdout
 
 
+def in_a_fork(work: Callable[[], Any]) -> Callable[[], Any]:
+    """Start work of our own on another core, and give the function that waits for its result, which must be JSON.
+
+    A thread would not do, as `acting_as` changes the rights of all threads.
+    """
+    reader, writer = os.pipe()
+    if not (child := os.fork()):
+        try:
+            with os.fdopen(writer, "w") as stream:
+                stream.write(json.dumps(work()))
+        finally:
+            os._exit(0)
+    os.close(writer)
+
+    def wait() -> Any:
+        with os.fdopen(reader) as stream:
+            result = stream.read()
+        os.waitpid(child, 0)
+        try:
+            return json.loads(result)
+        except ValueError:
+            raise Failure("A process of hermesctl ended without a result. The host may be short of memory.") from None
+
+    return wait
+
+
 def last_lines(text: str, count: int = 15) -> str:
     return "\n".join(text.strip().splitlines()[-count:])
 
@@ -96,7 +123,7 @@ def become(user: pwd.struct_passwd) -> None:
 
 def _join_groups(user: pwd.struct_passwd) -> None:
     if os.geteuid() != 0:
-        raise Failure(f"This agent belongs to {user.pw_name}. Run the command as that user or as root.")
+        raise Failure(f"This agent belongs to {user.pw_name}.\nRun the command as that user or as root.")
     os.initgroups(user.pw_name, user.pw_gid)
 
 

@@ -13,9 +13,10 @@ from hermesctl.base import files, table
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.hermes import agent
+from hermesctl.hermes import agent, naming
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import snapshots, state, take
+from hermesctl.services.releases import numbers
 
 # Each is a little less than it is called, or a timer that fires a second sooner would put it off for a whole round.
 _WEEK, _DAY = 6.5 * 86400, 0.9 * 86400
@@ -69,7 +70,7 @@ def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False) -> D
                 known.unpruned, known.forgot_at = snapshots.forget(take.repository(), known), int(time.time())
             except Failure as failure:  # the backup itself is there
                 known.unpruned = f"Old snapshots could not be removed. {failure}"
-    remarks = [each for each in state.remarks() if each.id != "backup.unproved"]
+    remarks = [naming.in_a_finding(each) for each in state.remarks() if each.id != "backup.unproved"]
     lines += [f"{'Warning: ' * (each.severity == 'warn')}{each.message}" for each in remarks]
     return report | {"findings": [vars(each) for each in remarks]}
 
@@ -89,7 +90,7 @@ def _alone() -> Iterator[None]:
 def _listing() -> tuple[Data, list[str]]:
     known = state.read()
     found = snapshots.listed(restic := take.repository())
-    default = snapshots.default(found, known)
+    default, here = snapshots.default(found, known), numbers.in_use()[0]
     entries = [
         {
             "id": each.id,
@@ -103,11 +104,13 @@ def _listing() -> tuple[Data, list[str]]:
     ]
 
     def row(each: snapshots.Snapshot) -> list[str]:
+        is_too_new = numbers.is_later(each.hermes, here)
         marks = {
             each.kind.replace("-", " "): each.kind != snapshots.REGULAR,
             "of a new, empty host": each.newcomer,
             "checked": each.id == known.checked,
-            "`restore` takes this one": each == default,
+            "too new to restore here": is_too_new,
+            "`restore` takes this one": each == default and not is_too_new,
         }
         figures = [each.hermes, str(each.messages), f"{each.megabytes} MB"]
         return [each.id[:8], state.when(each.at), *figures, ", ".join(filter(marks.get, marks))]

@@ -118,7 +118,7 @@ def _status(options: argparse.Namespace) -> int:
     from hermesctl.contract import reports
 
     if not agent.find().is_hosted:
-        raise Failure("This Hermes has no declaration, so nothing watches it. Use: hermesctl audit")
+        raise Failure("This Hermes has no declaration, so nothing watches it.\nUse: hermesctl audit")
     report = status.read()
     if options.json:
         print(json.dumps({"schema": files.SCHEMA, **report}))

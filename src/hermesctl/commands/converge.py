@@ -11,7 +11,7 @@ from hermesctl.base.run import Proof, Run
 from hermesctl.commands import survey
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.exchange import Reply, Request
-from hermesctl.hermes import applied, root_secrets
+from hermesctl.hermes import applied, naming, root_secrets
 from hermesctl.services.converge import journal, lease
 from hermesctl.services.gateway import hold
 
@@ -34,6 +34,8 @@ def main(sent: Data, *, check: bool) -> Data:
     except (Failure, OSError, ModuleNotFoundError) as error:
         reply.failure = _reason(error, request)
         secrets |= _secrets_on_the_host()  # the earlier ones, if they have come back
+    reply.failure = reply.failure and naming.filled_in(reply.failure)
+    reply.notes[:] = map(naming.filled_in, reply.notes)
     shown = typed.load(Reply, redact.data(typed.dump(reply), secrets), "reply")
     shown.reloads, shown.has_fresh_apt_lists, shown.proved = run.reloads, run.has_fresh_apt_lists, run.proved
     return dict(typed.dump(shown))
@@ -78,11 +80,12 @@ def _carry_out(task: tasks.Task, request: Request, run: Run, reply: Reply) -> No
         survey.require_a_fit_host()
         if not run.check:
             applied.migrate()
+            naming.keep(request.host)
         survey.restore_our_libraries(run)
+        if request.has_servers_as_surveyed and not run.check:
+            survey.prepare_the_audit(is_to_come=tasks.Audit.module in request.to_come)
         reply.is_fresh, reply.settled = survey.is_fresh(), survey.settled(run.secrets, is_by_ssh=run.is_by_ssh)
         reply.account = survey.account()
-        if request.has_servers_as_surveyed and not run.check:
-            survey.prepare_the_audit(reply.settled if tasks.Audit.module in request.to_come else ())
         if run.check and lease.is_live():
             run.notes.append(f"Warning: {lease.who_holds()}, so the host is still changing.")
     elif isinstance(task, tasks.Prove):

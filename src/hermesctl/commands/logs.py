@@ -59,7 +59,7 @@ def _seconds(written: str) -> float:
         answer = process.attempt(["systemd-analyze", "timestamp", "--", spelling]).stdout
         if found := re.search(r"UNIX seconds: @([\d.]+)", answer):
             return float(found[1])
-    raise BadInput("--since: is no time. Write it like 2h, 08:30, yesterday or '2026-01-31 08:30'.")
+    raise BadInput("--since: is no time.\nWrite it like 2h, 08:30, yesterday or '2026-01-31 08:30'.")
 
 
 class _Journal:

@@ -43,12 +43,12 @@ def _receive(hosted: Agent, old: Path) -> None:
         for path in [path for path in old.glob("*.db") if not path.stat().st_size]:  # it must not replace one in use
             path.unlink()
         if (old / "auth.json").exists() and not files.read_json(old / "auth.json"):
-            raise Failure("The old home's auth.json is damaged. Mend it or move it away, on the old machine.")
+            raise Failure("The old home's auth.json is damaged.\nMend it or move it away, on the old machine.")
         try:
             replace(hosted, home=old).cron_jobs()
         except DamagedJobs:
             raise Failure(
-                "The old home's cron/jobs.json is damaged. Mend it or move it away, on the old machine."
+                "The old home's cron/jobs.json is damaged.\nMend it or move it away, on the old machine."
             ) from None
         arrived = sum(path.stat().st_size for path in old.rglob("*") if path.is_file())
         databases = [path for path in old.rglob("*") if contents.is_database(path)]
@@ -57,7 +57,7 @@ def _receive(hosted: Agent, old: Path) -> None:
     try:
         has_a_history = (old / "state.db").exists()
         if damaged := fetch.prove(hosted, old, databases):  # SQLite also takes in each -wal file
-            raise Failure(f"SQLite finds fault with {damaged[0]}. Move it away, on the old machine.")
+            raise Failure(f"SQLite finds fault with {damaged[0]}.\nMove it away, on the old machine.")
     except fetch.TooNew as failure:
         raise Failure(
             f"{failure}\nRun `hermes --version` on the old machine, set that as hermes_version, and run: hermes-host up"

@@ -22,7 +22,7 @@ from hermesctl.commands import backup, verify
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Config, Cron
 from hermesctl.contract.findings import some
-from hermesctl.hermes import applied, approvals
+from hermesctl.hermes import applied, approvals, naming
 from hermesctl.hermes.agent import Agent, DamagedJobs
 from hermesctl.resources import cron_jobs, docker, forgejo_login
 from hermesctl.services.backup import contents, fetch, snapshots, state, take, work
@@ -169,7 +169,7 @@ def finish(hosted: Agent, journal: Journal) -> None:
                 fetch.check(hosted)
         verify.conclude(run, has_servers_as_surveyed=False)
     finally:
-        print(redact.text("\n".join(run.notes), hosted.secrets()), flush=True)
+        print(redact.text(naming.filled_in("\n".join(run.notes)), hosted.secrets()), flush=True)
 
 
 def _back_up(hosted: Agent) -> list[str]:
@@ -183,9 +183,7 @@ def _back_up(hosted: Agent) -> list[str]:
 
 def _beside_the_gateway(hosted: Agent) -> list[str]:
     has_a_dashboard = bool((gateway := hosted.declared.gateway()) and gateway.dashboard)
-    return [layout.SWAMP_UNIT] * bool(hosted.declared.required(Config).swamp) + [
-        layout.DASHBOARD_UNIT
-    ] * has_a_dashboard
+    return unit.beside(swamp=bool(hosted.declared.required(Config).swamp), dashboard=has_a_dashboard)
 
 
 def _stop_the_agent(hosted: Agent) -> None:

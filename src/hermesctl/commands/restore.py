@@ -12,8 +12,9 @@ from hermesctl.base.errors import Failure
 from hermesctl.commands import backup, new_home
 from hermesctl.contract import layout
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.backup import contents, fetch, snapshots, state, take, work
+from hermesctl.services.backup import contents, fetch, snapshots, state, take
 from hermesctl.services.backup.snapshots import Snapshot
+from hermesctl.services.releases import numbers
 
 
 def show(wanted: str | None) -> None:
@@ -68,7 +69,7 @@ def _plan(hosted: Agent, wanted: str | None) -> tuple[Snapshot | None, list[str]
 
 def _restore(hosted: Agent, snapshot: Snapshot) -> new_home.Journal:
     def migrate() -> Iterator[str]:
-        if (snapshot.hermes, snapshot.commit) != (here := work.release_in_use()):
+        if (snapshot.hermes, snapshot.commit) != (here := numbers.in_use()):
             bridge.call(hosted, "settings", {"migrate": True})
             yield f"Hermes {here[0]} has migrated the history and settings of {snapshot.hermes}. Its defaults apply."
 

@@ -9,7 +9,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.findings import finding
-from hermesctl.hermes import agent, records, spend, traffic
+from hermesctl.hermes import agent, naming, records, spend, traffic
 from hermesctl.services.backup import state as backup
 from hermesctl.services.gateway import stamp
 from hermesctl.services.watch import audits, healing, looks, memory, models, upkeep
@@ -61,7 +61,7 @@ def read() -> Data:
         "last_audit": timed(audits.read().get("audited_at")),
         "last_check": timed(scene.memory.checked_at),
         "spend": spend.as_json(),
-        "findings": [asdict(each) for each in sorted(found, key=lambda each: each.severity != "fail")],
+        "findings": [asdict(naming.in_a_finding(each)) for each in sorted(found, key=lambda it: it.severity != "fail")],
     }
     return dict(redact.data(report, scene.hosted.secrets()))
 

@@ -3,7 +3,7 @@
 import platform
 import pwd
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,7 +13,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import applied, records
-from hermesctl.services.gateway import running
+from hermesctl.services.gateway import hold, running
 
 
 def is_fresh() -> bool:
@@ -71,14 +71,14 @@ def _has_more_to_do(task: tasks.Task) -> bool:
     return gateway.has_work_that_no_check_shows()
 
 
-def prepare_the_audit(settled: Collection[str]) -> None:
-    """If the host is as it was left, the MCP servers may well start at the audit as they do now."""
+def prepare_the_audit(*, is_to_come: bool) -> None:
+    """Most runs change nothing about the MCP servers, which then start at the audit as they do now."""
     with suppress(Failure, OSError, ImportError):  # the audit then does it all
         from hermesctl.hermes import agent
         from hermesctl.services import servers
 
         servers.forget()
-        if (gateway := applied.read(tasks.Gateway.module)) and gateway.digest in settled:
+        if is_to_come and applied.read(tasks.Gateway.module) and not hold.reasons():
             servers.start_ahead(agent.hosted())
 
 

@@ -99,21 +99,21 @@ def go() -> str:
     """After a kill it can be run again. The caller holds the lock."""
     hosted, entries, said = agent.hosted(), journal.read(), list[str]()
     lease.disown()
-    earlier = sorted(map(_task_of, entries["earlier"].values()), key=lambda each: _place_in_a_run(each[0]))
+    earlier = sorted((tasks.Step(**each) for each in entries["earlier"].values()), key=_place_in_a_run)
     tried = _loaded(hosted)
     try:
         if entries.get("files") or entries.get("upgrade"):
             said += health.wait_for_turns(hosted)
         if replaced := upgrade.take_back(hosted):
             said.append(f"What the new release left is in {replaced}.")
-        for task, role in earlier:
+        for task, role in [(step.task(), step.role) for step in earlier]:
             try:
                 said += _run_again(hosted, task, role, entries)
             except (Failure, OSError) as failure:  # the agent may well answer without it
                 said.append(f"{task.key} could not be taken back: {failure}")
-        gateway, role = _task_of(entries["gateway"])
+        gateway = (last := tasks.Step(**entries["gateway"])).task()
         assert isinstance(gateway, tasks.Gateway)
-        applied.keep(gateway, role)
+        applied.keep(gateway, last.role)
         resources.apply(replace(gateway, may_upgrade=False), _run(entries, gateway))
         if entries["may_probe"]:
             said += proof.after_the_way_back(hosted, tried, _loaded(hosted))
@@ -178,13 +178,9 @@ def _loaded(hosted: Agent) -> Settings:
     return Settings(config, hosted.managed_variables())
 
 
-def _place_in_a_run(task: tasks.Task) -> int:
-    return list(tasks.MODULES).index(task.module)
+def _place_in_a_run(step: tasks.Step) -> int:
+    return list(tasks.MODULES).index(step.module)
 
 
 def _record_of(task: tasks.Task) -> Data:
-    return {"module": task.module, "arguments": typed.dump(task), "role": applied.role_of(task.key)}
-
-
-def _task_of(record: Data) -> tuple[tasks.Task, str]:
-    return tasks.load(record["module"], record["arguments"]), record["role"]
+    return vars(tasks.Step.of(task, applied.role_of(task.key)))

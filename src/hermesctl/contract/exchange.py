@@ -19,6 +19,7 @@ class Request:
     module: str
     arguments: Data
     role: str = ""
+    host: str = ""  # its name in the inventory
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
     is_by_ssh: bool = False
     reloads: list[Loaded] = field(default_factory=list)

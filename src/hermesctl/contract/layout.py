@@ -26,6 +26,7 @@ SKILLS = OPT / "skills"  # the declared ones, which the agent can read and not c
 DEBIANS_PYTHON_SITE = Path("/usr/local/lib/python3.13/dist-packages")
 LOCAL_TIME = Path("/etc/localtime")
 ZONES = Path("/usr/share/zoneinfo")
+PYTHON_WHEELS = Path("/usr/share/python-wheels")  # python3-venv brings them
 APT_DOWNLOADS = Path("/var/cache/apt/archives")
 DAILY_UPDATES = Path("/etc/apt/apt.conf.d/99hermes-host")
 

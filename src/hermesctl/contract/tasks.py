@@ -344,7 +344,7 @@ class Step:
     """A task as data, with the role that has it."""
 
     module: str
-    args: Data
+    arguments: Data
     role: str
 
     @classmethod
@@ -352,14 +352,14 @@ class Step:
         return cls(task.module, typed.dump(task), role)
 
     def task(self) -> Task:
-        return load(self.module, self.args)
+        return load(self.module, self.arguments)
 
 
 @dataclass(frozen=True, kw_only=True)
 class HeadStart(Task, module="head_start"):
     """On a fresh host, do the tasks that follow in one round trip, and their installs side by side.
 
-    It goes as far as the module configuration. What fails here is left to its own task.
+    It stops at the module configuration, gateway or audit. What fails here is left to its own task.
     """
 
     steps: list[Step] = field(default_factory=list)

@@ -161,7 +161,7 @@ def find() -> Agent:
     if records.release_file().exists() and (is_our_home or not on_path or Path(on_path).resolve() == layout.PROGRAM):
         return hosted()
     if not home.is_dir():
-        raise BadInput(f"{home}: is not a folder. Set HERMES_HOME to Hermes' home.")
+        raise BadInput(f"{home}: is not a folder.\nSet HERMES_HOME to Hermes' home.")
     user = pwd.getpwuid(os.geteuid())
     with suppress(KeyError):
         user = pwd.getpwuid(home.stat().st_uid) if os.geteuid() == 0 else user

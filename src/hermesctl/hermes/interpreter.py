@@ -26,7 +26,7 @@ def python_command(launcher: Path, code: str, environment: Mapping[str, str]) ->
     except (ValueError, TypeError):
         start, bootstrap = [], ""
     if not _LAST_CALL.search(bootstrap):
-        raise Failure(f"{launcher}: its Python cannot be found. Put the bin folder of Hermes' venv first on PATH.")
+        raise Failure(f"{launcher}: its Python cannot be found.\nPut the bin folder of Hermes' venv first on PATH.")
     return [*start, _LAST_CALL.sub(lambda _: code, bootstrap)]
 
 

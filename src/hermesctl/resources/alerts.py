@@ -44,7 +44,7 @@ def _prove(urls: dict[str, str], run: Run) -> None:
     for name, error in [(name, wait()) for name, wait in waits.items()]:
         if error == senders.NOT_APPRISES:
             raise Failure(
-                f"{name}: {error}. Correct it. For the forms that it knows, run on the host: apprise --details"
+                f"{name}: {error}.\nCorrect it. For the forms that it knows, run on the host: apprise --details"
             )
         if error or not text:
             run.notes.append(f"Warning: {name} is not proved: {error or 'probes are turned off'}.")

@@ -19,7 +19,8 @@ def apply(task: tasks.Backup, run: Run) -> None:
     apt.ensure(task.packages_id, task.packages, run)
     if os.geteuid() != 0:  # nobody else can read the secrets
         return
-    has_other_secrets, earlier = root_secrets.of(root_secrets.BACKUP) != run.secrets, applied.before(task)
+    kept, earlier = root_secrets.of(root_secrets.BACKUP), applied.before(task)
+    has_other_secrets = kept != run.secrets
     if task.backup is None:
         if has_other_secrets and run.change("forget the repository of the backups, which stays as it is"):
             root_secrets.keep(root_secrets.BACKUP, {})
@@ -27,8 +28,10 @@ def apply(task: tasks.Backup, run: Run) -> None:
         return
     settings, known = task.backup, state.read()
     is_other = has_other_secrets or not earlier or earlier.backup != settings
+    renewed = ", ".join(name for name in run.secrets if kept.get(name, run.secrets[name]) != run.secrets[name])
+    what = f"back up to {settings.repository}" + f", with the new {renewed}" * bool(renewed)
     # A repository that has gone is the backup's own finding.
-    if (is_other or not known.opened) and run.change(f"back up to {settings.repository}", is_drift=is_other):
+    if (is_other or not known.opened) and run.change(what, is_drift=is_other):
         work.require_a_replaceable_home()
         try:
             _open(restic := Restic(settings, run.secrets), run)

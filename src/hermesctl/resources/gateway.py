@@ -22,8 +22,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         process.output(["systemctl", "enable", layout.UNIT])
     if task.may_upgrade and not run.check and upgrade.is_due(hosted) and run.change("switch to the declared release"):
         # They then start with the gateway, in time for the audit of the new release.
-        beside = {layout.SWAMP_UNIT: task.with_swamp, layout.DASHBOARD_UNIT: task.with_dashboard}
-        for name in filter(beside.get, beside):
+        for name in unit.beside(swamp=task.with_swamp, dashboard=task.with_dashboard):
             process.output(["systemctl", "enable", name])
         if "config" in hold.reasons():
             raise Failure(unit.why_down())

@@ -47,4 +47,6 @@ def _require_own_key(listed: str) -> None:
     used = re.findall(r"SHA256:\S+", log.stdout)
     declared = process.attempt(["ssh-keygen", "-l", "-f", "-"], stdin=listed).stdout
     if "Accepted" in log.stdout and not (used and used[0] in declared):
-        raise Failure("hermes_ssh.inbound: lacks the key that this run logged in with, and would lock you out. Add it.")
+        raise Failure(
+            "hermes_ssh.inbound: lacks the key that this run logged in with, and would lock you out.\nAdd it."
+        )

@@ -29,7 +29,7 @@ def _reconcile(hosted: Agent, desired: Swamp, variables: dict[str, str], run: Ru
         )
         if result.returncode:
             reason = process.last_lines(result.stderr or result.stdout, 4)
-            raise Failure(f"hermes_swamp: `swamp {' '.join(arguments[:3])}` failed. Check SWAMP_API_KEY.\n{reason}")
+            raise Failure(f"hermes_swamp: `swamp {' '.join(arguments[:3])}` failed.\nCheck SWAMP_API_KEY.\n{reason}")
 
     def pulled() -> Data:
         record = files.read_json(repo / "extensions/models/upstream_extensions.json")

@@ -64,9 +64,7 @@ def _is_starting() -> bool:
 
 
 def keep_serving(hosted: Agent, run: Run) -> None:
-    if not unit.is_on(layout.DASHBOARD_UNIT) and run.change("start the dashboard"):
-        process.output(["systemctl", "enable", layout.DASHBOARD_UNIT])
-        process.attempt(["systemctl", "restart", layout.DASHBOARD_UNIT])
+    unit.keep_on(layout.DASHBOARD_UNIT, "the dashboard", run)
     if not run.changes or run.check:
         return
     answer, notes = answer_to_a_stranger(), ["Proved: the dashboard asks for a login, and takes yours."]

@@ -4,7 +4,9 @@ import json
 import os
 import stat
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,16 +34,23 @@ class Rehearsal:
             self._wait = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))
             return
         prefix = unit.same_environment()
+        but_for_jobs = request | {"jobs": "jobs" in request}
         key = files.digest(
-            [request, prefix, agent.python(""), _fingerprint(layout.LIBRARY / "archive", is_listed=False)]
+            [but_for_jobs, prefix, agent.python(""), _fingerprint(layout.LIBRARY / "archive", is_listed=False)]
         )
+        self._jobs = files.digest(request.get("jobs"))
+
+        def begin(*parts: str) -> Callable[[], Data]:
+            return bridge.begin(agent, "rehearsal", {name: request[name] for name in parts}, prefix=prefix)
+
         kept = files.read_record(_file()) if may_reuse else {}
         is_recent = kept.get("key") == key and 0 <= self._started - kept["at"] < _MOST_SECONDS * 10**9
-        if is_recent and _fingerprints(agent, kept["inputs"]) == kept["fingerprints"]:
+        if not (is_recent and _fingerprints(agent, kept["inputs"]) == kept["fingerprints"]):
+            self._wait, self._key = begin(*request), key if "needs" in request else None
+        elif kept["jobs"] == self._jobs:
             self._answer = kept
         else:
-            self._wait = bridge.begin(agent, "rehearsal", request, prefix=prefix)
-            self._key = key if "needs" in request else None
+            self._wait, self._key = partial(_with_new_jobs, kept, begin("gate", "jobs"), lambda: begin(*request)()), key
 
     def part(self, name: str) -> Data:
         try:
@@ -66,9 +75,24 @@ class Rehearsal:
         fingerprints = _fingerprints(self._agent, answer["inputs"])
         # A file that changed meanwhile may have been read before the change. File times lag the clock by a tick.
         if not any(each and each[0] > self._started - 20_000_000 for each in fingerprints):
-            record = answer | {"key": self._key, "at": self._started, "fingerprints": fingerprints}
+            record = {"at": self._started} | answer | {"key": self._key, "jobs": self._jobs}
+            record["fingerprints"] = fingerprints
             with suppress(Failure):  # on a full disk the audit goes on
                 files.write(_file(), json.dumps(record), 0o600)
+
+
+def _with_new_jobs(kept: Data, of_the_jobs: Callable[[], Data], whole: Callable[[], Data]) -> Data:
+    """The earlier result, of the same age, with the jobs as they are now. Each edit and each run changes them.
+
+    Only a clean result is taken, as a job may need what another part loads, such as a plugin's toolset.
+    """
+    new = of_the_jobs()
+    jobs = new["parts"]["jobs"]
+    if "failure" in jobs or any(each["blocked"] or each["hindrances"] for each in jobs["jobs"]):
+        return whole()
+    listed = {name for each in (kept, new) for name, is_listed in each["inputs"].items() if is_listed}
+    inputs = {name: name in listed for name in kept["inputs"] | new["inputs"]}
+    return {"at": kept["at"], "parts": kept["parts"] | {"jobs": jobs}, "inputs": inputs}
 
 
 def _of_the_gateway(agent: Agent) -> dict[str, str]:

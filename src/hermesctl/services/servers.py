@@ -37,7 +37,8 @@ def begin(agent: Agent, names: list[str], *, is_as_surveyed: bool) -> Callable[[
 
 def start_ahead(hosted: Agent) -> None:
     if names := list(tree.get(config.home, ("mcp_servers",), ()) if (config := hosted.declared.config()) else ()):
-        bridge.leave_running(hosted, "mcp", {"servers": names}, unit.same_environment(), _file())
+        sandbox = [*unit.same_environment(), "--nice=10"]  # nobody waits for them yet
+        bridge.leave_running(hosted, "mcp", {"servers": names}, sandbox, _file())
 
 
 def forget() -> None:

@@ -4,7 +4,6 @@ import os
 import time
 from typing import NoReturn
 
-from hermesctl.base import process
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
@@ -17,9 +16,7 @@ _SECONDS_TO_FAIL = 3  # a server that cannot start says so at once
 
 def keep_serving(run: Run) -> None:
     """A workflow's schedule fires only while `swamp serve` runs."""
-    if not unit.is_on(layout.SWAMP_UNIT) and run.change("start Swamp's scheduler"):
-        process.output(["systemctl", "enable", layout.SWAMP_UNIT])
-        process.attempt(["systemctl", "restart", layout.SWAMP_UNIT])
+    unit.keep_on(layout.SWAMP_UNIT, "Swamp's scheduler", run)
     if run.changes and not run.check:
         time.sleep(_SECONDS_TO_FAIL)
         if not unit.is_on(layout.SWAMP_UNIT):

@@ -54,7 +54,7 @@ def write(folder: Path, existing: str | None, *, with_secrets: bool = False) -> 
         VAULT: _vault(values, password),
     }
     if in_the_way := [str(folder / path) for path in contents if (folder / path).exists()]:
-        raise Failure(f"Nothing was written, as this exists already: {', '.join(in_the_way)}. Choose another folder.")
+        raise Failure(f"Nothing was written, as this exists already: {', '.join(in_the_way)}.\nChoose another folder.")
     ignore_file = folder / ".gitignore"
     files.write(ignore_file, f"{files.read_text(ignore_file).rstrip()}\n{_IGNORED}".lstrip(), 0o644)
     for path, content in contents.items():

@@ -202,7 +202,7 @@ class Import:
         if provider in self._known.providers:
             built_in = providers.BUILT_IN[provider]
             if owner and not provider.startswith(owner):
-                raise BadInput(f"{self.path}: {route} has the base_url of {owner}. Remove the one that is left over.")
+                raise BadInput(f"{self.path}: {route} has the base_url of {owner}.\nRemove the one that is left over.")
             if built_in.keys:
                 name = next(filter(self.variables.get, built_in.keys), built_in.keys[0])
                 self.secrets.keep(name, endpoint.pop("api_key")) if "api_key" in endpoint else self.secrets.need(name)
@@ -211,7 +211,7 @@ class Import:
         elif definition is not None:
             if address and address.rstrip("/") != str(definition.get("base_url", address)).rstrip("/"):
                 raise BadInput(
-                    f"{self.path}: {route} has another base_url than the definition of {provider}. Make them agree."
+                    f"{self.path}: {route} has another base_url than the definition of {provider}.\nMake them agree."
                 )
             endpoint = {key: value for key, value in endpoint.items() if definition.get(key) != value}
         else:

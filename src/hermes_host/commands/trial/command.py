@@ -30,7 +30,7 @@ def main(inventory: Sources, host: str | None, *, keep: bool, offline: bool) -> 
     container = Container("try")
     with files.locked(Path("/run/hermes-host-try.lock"), wait=0):
         if (container.folder / "kept").exists():
-            raise Failure(f"A kept container is still there. Use it with `{_shell(container)}`, or run try --remove.")
+            raise Failure(f"A kept container is still there.\nUse it with `{_shell(container)}`, or run try --remove.")
         container.remove()  # what a killed run left
         for number in _ENDING_SIGNALS:
             signal.signal(number, signal.default_int_handler)

@@ -33,7 +33,7 @@ def prepare(progress: Callable[[str], None]) -> None:
     if not missing:
         return
     if not shutil.which("apt-get"):
-        raise Failure(f"This is not Debian or Ubuntu. Install the equivalents of: {', '.join(missing)}.")
+        raise Failure(f"This is not Debian or Ubuntu.\nInstall the equivalents of: {', '.join(missing)}.")
     progress(f"Install {', '.join(missing)} on this machine")
     # LXC's bridge service would change this machine's firewall and routes. It is neither started nor left enabled.
     quietly = {"DEBIAN_FRONTEND": "noninteractive", "SYSTEMD_OFFLINE": "1"}

@@ -14,6 +14,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import contents, snapshots, state, take, work
 from hermesctl.services.backup.restic import Restic
 from hermesctl.services.backup.snapshots import Snapshot
+from hermesctl.services.releases import numbers
 
 _BLOCK = 4096
 
@@ -32,7 +33,8 @@ def check(hosted: Agent) -> Snapshot:
     try:
         chosen, found = snapshots.choose(restic, known := state.read(), None)
         own = [each for each in found if each.life == known.life and each.kind != snapshots.BEFORE_RESTORE]
-        fit = [each for each in own if not work.is_later(each.hermes, work.release_in_use()[0])]  # after going back
+        here = numbers.in_use()[0]
+        fit = [each for each in own if not numbers.is_later(each.hermes, here)]  # after going back
         chosen = (fit or own or [chosen])[-1]
         work.require_a_replaceable_home()
         with work.temporary("check") as folder:
@@ -57,8 +59,8 @@ def require_a_fit_release(snapshot: Snapshot) -> None:
         raise Failure(
             f"The snapshot {snapshot.id[:8]} is from a newer hermes-host.\nUpgrade it, and run: hermes-host up"
         )
-    here = work.release_in_use()[0]
-    if work.is_later(snapshot.hermes, here):
+    here = numbers.in_use()[0]
+    if numbers.is_later(snapshot.hermes, here):
         raise Failure(f"{_too_new(snapshot)[:-1]} This host has {here}.\n{_declare(snapshot)}")
 
 
@@ -84,7 +86,7 @@ def unpack(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> l
     try:
         return prove(hosted, home / hosted.home.name, databases, snapshot.messages)
     except TooNew:
-        if snapshot.hermes == work.release_in_use()[0]:  # it was taken after going back, and before the restore
+        if snapshot.hermes == numbers.in_use()[0]:  # it was taken after going back, and before the restore
             raise Failure(
                 f"The snapshot {snapshot.id[:8]} has databases that a later Hermes than {snapshot.hermes} "
                 "has migrated, and they do not go back.\n"

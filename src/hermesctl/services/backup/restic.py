@@ -49,10 +49,10 @@ class Restic:
         where = self.settings.repository
         if outcome.status == _NO_REPOSITORY:
             raise NoRepository(
-                f"There is no repository at {where}. If it is gone for good, `hermes-host up` makes one."
+                f"There is no repository at {where}.\nIf it is gone for good, `hermes-host up` makes one."
             )
         if outcome.status == _WRONG_PASSWORD:
-            raise Failure(f"RESTIC_PASSWORD does not open {where}. Correct it in hermes_secrets.")
+            raise Failure(f"RESTIC_PASSWORD does not open {where}.\nCorrect it in hermes_secrets.")
         raise Failure(f"restic {words[0]} failed on {where}: {self.reason(outcome)}")
 
     def reason(self, outcome: Outcome) -> str:
@@ -105,7 +105,7 @@ class Restic:
             variables = {name: filled_in(text) for name, text in self.settings.env.items()}
             variables["RESTIC_REPOSITORY"] = filled_in(self.settings.repository, is_address=True)
         except KeyError as missing:
-            raise Failure(f"The secret {missing.args[0]} is not on this host. Run: hermes-host up") from None
+            raise Failure(f"The secret {missing.args[0]} is not on this host.\nRun: hermes-host up") from None
         for name in desired.FILE_VARIABLES:
             if not variables.get(name, "/").startswith("/"):
                 files.write(scratch / name, variables[name].strip() + "\n", 0o600)

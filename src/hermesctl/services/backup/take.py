@@ -19,6 +19,7 @@ from hermesctl.hermes import root_secrets
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import contents, snapshots, state, work
 from hermesctl.services.backup.restic import NoRepository, Restic
+from hermesctl.services.releases import numbers
 
 _SOME_FILES_UNREAD = 3  # restic's status
 # By name, so that a later record with a secret in it does not get there by itself.
@@ -102,7 +103,7 @@ def _tags(kind: str, messages: int) -> snapshots.Tags:
         if messages * 10 < known.messages:  # the history was wiped, and what follows must not push it out
             known.predecessor, known.messages = f"of {state.when(known.taken_at)}", 0
             known.life, known.born_at = new_life(), int(time.time())
-    version, commit = work.release_in_use()
+    version, commit = numbers.in_use()
     newcomer = known.is_newcomer(messages)
     return snapshots.Tags(
         life=known.life, kind=kind, hermes=version, commit=commit, messages=messages, newcomer=newcomer
@@ -120,7 +121,9 @@ def _require_the_history(hosted: Agent, found: contents.Contents, failed: dict[P
         if history.is_relative_to(path):
             raise Failure(f"{path} has the chat history, and cannot be backed up: {why}.")
     if not history.is_relative_to(layout.HOME):
-        raise Failure(f"The chat history is in {history}, outside the agent's home. Move it back in place of the link.")
+        raise Failure(
+            f"The chat history is in {history}, outside the agent's home.\nMove it back in place of the link."
+        )
     if not history.exists() or not history.stat().st_size:
         return 0
     try:

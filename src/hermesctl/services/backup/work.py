@@ -1,17 +1,14 @@
 """Root's folder beside the agent's home. It is on the same disk, so that a new home can take the old one's place."""
 
 import os
-import re
 import shutil
-import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hermesctl.base import files, mounts, tree
+from hermesctl.base import mounts
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
-from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
 
 TAKEN = "taken"  # in each snapshot: the manifest, the copies of the databases and root's records
@@ -74,19 +71,3 @@ def require_a_replaceable_home() -> None:
                 f"Backups cannot work on this host: {error.strerror}. They need a container with the feature nesting, "
                 "and ext4, XFS, Btrfs or ZFS 2.2 or later."
             ) from None
-
-
-def release_in_use() -> tuple[str, str]:
-    """Its version number and, if the inventory names it by one, its commit."""
-    record = records.release()
-    source = layout.RELEASES / record["id"] / "src"
-    if re.fullmatch(r"\d+(\.\d+)+", record["version"]):
-        return record["version"], ""
-    written = tree.get(tomllib.loads(files.read_text(source / "pyproject.toml")), ("project", "version"), "")
-    return ".".join(re.findall(r"\d+", written)[:3]), files.read_text(source / ".git/HEAD").strip()
-
-
-def is_later(version: str, than: str) -> bool:
-    """Not if the other's number is unknown."""
-    one, other = ([int(part) for part in re.findall(r"\d+", each)] for each in (version, than))
-    return one > other > [0, 0, 0]

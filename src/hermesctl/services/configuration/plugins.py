@@ -67,9 +67,9 @@ def _check_out(name: str, plugin: Plugin, place: Path) -> list[str]:
     manifest = next((place / (plugin.folder or "")).glob("plugin.y*ml"), None)
     if manifest is None:
         folders = sorted(str(path.parent.relative_to(place)) for path in place.rglob("plugin.y*ml"))
-        raise Failure(f"The plugin {name}: has no plugin.yaml there. Set folder to one of: {', '.join(folders)}.")
+        raise Failure(f"The plugin {name}: has no plugin.yaml there.\nSet folder to one of: {', '.join(folders)}.")
     if (own_name := yamlfile.read(manifest).get("name")) != name:
-        raise Failure(f"The plugin {name}: Hermes knows it by its manifest's name. Declare it as {own_name}.")
+        raise Failure(f"The plugin {name}: Hermes knows it by its manifest's name.\nDeclare it as {own_name}.")
     return [".", *(str(path.relative_to(place)) for path in manifest.parent.rglob("*.py"))]
 
 

@@ -79,9 +79,9 @@ def _held(runner: Runner | None, *, is_first: bool) -> Iterator[None]:
         files.write_record(_file(), {"id": runner.id, "name": runner.name, "since": since})
         files.write(layout.LEASE, runner.id)
     elif runner and holder().get("is_taken_back"):
-        raise Failure("The host has taken back the changes of this run. Run it again.")
+        raise Failure("The host has taken back the changes of this run.\nRun it again.")
     elif runner and holder().get("id") != runner.id:
-        raise Failure("This run has lost its hold on the host, to another run or to a reboot. Run it again.")
+        raise Failure("This run has lost its hold on the host, to another run or to a reboot.\nRun it again.")
     try:
         yield
     finally:

@@ -33,12 +33,13 @@ def disconnected(state: Data, platforms: list[str]) -> list[str]:
 
 def explain(state: Data, platform: str) -> str:
     """Our own words only: Hermes' error text can hold the token."""
+    details = f"For details: journalctl -u {layout.UNIT}"
     if platform == API:
-        return f"The API does not listen.\nCheck that hermes_api.listen is free. See: journalctl -u {layout.UNIT}"
+        return f"The API does not listen.\nCheck that hermes_api.listen is free.\n{details}"
     row = PLATFORMS[platform]
     if _token_rejected(state, platform):
-        return f"{platform} rejected the bot token. Put a valid one in {row.place_of(row.token)}."
-    return f"{platform} is not connected. Check {row.token}, and {row.hint}. For details: journalctl -u {layout.UNIT}"
+        return f"{platform} rejected the bot token.\nPut a valid one in {row.place_of(row.token)}."
+    return f"{platform} is not connected.\nCheck {row.token}, and {row.hint}.\n{details}"
 
 
 def why_frozen(hosted: Agent, status: dict[str, str]) -> str | None:

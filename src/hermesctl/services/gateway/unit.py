@@ -1,6 +1,7 @@
 """Talking to systemd about the gateway's unit."""
 
 from hermesctl.base import process
+from hermesctl.base.run import Run
 from hermesctl.contract import layout
 from hermesctl.services.gateway import hold
 from hermesctl.services.gateway.launch import REFUSAL
@@ -57,7 +58,7 @@ def why_down() -> str:
     process.attempt(["journalctl", "--sync"])
     lines = process.attempt(["journalctl", "--output=cat", selector]).stdout.splitlines()
     reasons = [line for line in lines if line.startswith(REFUSAL)]
-    return reasons[-1] if reasons else f"The gateway is not running. For the reason: journalctl -u {layout.UNIT}"
+    return reasons[-1] if reasons else f"The gateway is not running.\nFor the reason: journalctl -u {layout.UNIT}"
 
 
 def same_environment() -> list[str]:
@@ -69,3 +70,15 @@ def same_environment() -> list[str]:
         elif section == "[Service]" and "=" in line and not line.startswith(("#", ";", *_LIFECYCLE)):
             properties.append(f"--property={line}")
     return ["systemd-run", "--quiet", "--pipe", "--wait", "--collect", "--expand-environment=no", *properties]
+
+
+def beside(*, swamp: bool, dashboard: bool) -> list[str]:
+    """The units that run the agent's code too."""
+    return [layout.SWAMP_UNIT] * swamp + [layout.DASHBOARD_UNIT] * dashboard
+
+
+def keep_on(name: str, what: str, run: Run) -> None:
+    """For one of those. Whether it stays up is the caller's to see."""
+    if not is_on(name) and run.change(f"start {what}"):
+        process.output(["systemctl", "enable", name])
+        process.attempt(["systemctl", "restart", name])

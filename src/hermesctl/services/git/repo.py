@@ -125,7 +125,7 @@ def cause(result: subprocess.CompletedProcess[str]) -> str:
 def clone(url: str, path: Path, environment: Mapping[str, str], branch: str | None = None) -> None:
     """Beside its place first, so that a clone that was cut short is never taken for a whole one."""
     if path.exists() and any(path.iterdir()):
-        raise Trouble("occupied", f"{path} exists and is not a git repository. Move it away.")
+        raise Trouble("occupied", f"{path} exists and is not a git repository.\nMove it away.")
     draft = path.with_name(f".{path.name}.cloning")
     path.parent.mkdir(parents=True, exist_ok=True)
     process.output(["rm", "-rf", draft])

@@ -106,7 +106,7 @@ def why_astray(agent: Agent, repo: Repo, branch: str | None = None) -> str | Non
     # Without a declaration, whoever has pushed another branch and checked it out has chosen that one.
     if expected and current != expected and (is_declared or not repo.commit_at(f"refs/remotes/origin/{current}")):
         back = f"{shlex.join(['git', 'checkout', expected])} && {shlex.join(['git', 'merge', current])}"
-        return printable(f"{repo.path} is on the branch {current}, and not on {expected}. Run there: {back}")
+        return printable(f"{repo.path} is on the branch {current}, and not on {expected}.\nRun there: {back}")
     fetched, pushed = (repo.attempt("remote", "get-url", *way, "origin").stdout for way in ((), ("--push", "--all")))
     if is_declared and fetched != pushed:
         return (

@@ -12,7 +12,7 @@ from hermesctl.hermes.agent import Agent
 def in_chain(routes: list[Route], model: str, provider: str | None) -> Route | None:
     matches = [route for route in routes if route.is_named(model, provider)]
     if len({route.provider for route in matches}) > 1:
-        raise BadInput(f"{model} is in the chain on several providers. Choose one with --provider.")
+        raise BadInput(f"{model} is in the chain on several providers.\nChoose one with --provider.")
     return next(iter(matches), None)
 
 

@@ -100,7 +100,7 @@ class Commands:
         declared = self.agent.declared.models()
         if not declared:
             raise Failure(
-                "No inventory has declared a chain here, so there is none to return to. Try: switch-model undo"
+                "No inventory has declared a chain here, so there is none to return to.\nTry: switch-model undo"
             )
         if not self.config:
             raise Failure(f"{self.agent.config_file}: is missing or empty.\nTo restore it, run: hermes-host up")
@@ -110,7 +110,7 @@ class Commands:
         self._require_chain()
         route = self._candidate()
         if route in self.routes:
-            raise Failure(f"{route} is in the chain already. Use `switch-model chain move` or `switch-model set`.")
+            raise Failure(f"{route} is in the chain already.\nUse `switch-model chain move` or `switch-model set`.")
         return self._change(choose.placed(self.routes, route, self.options.position), must_work=route)
 
     def chain_remove(self) -> Report:
@@ -137,7 +137,7 @@ class Commands:
         if not broken.remove(self.agent, route):
             declared = broken.find(self.agent, route)
             raise Failure(
-                f"{route} " + ("is in hermes_broken_models. Remove it there." if declared else "is not listed.")
+                f"{route} " + ("is in hermes_broken_models.\nRemove it there." if declared else "is not listed.")
             )
         return self.broken_list()
 
@@ -149,7 +149,7 @@ class Commands:
         route = next((route for route in self.routes if route.provider == provider), Route(provider, ""))
         names = bridge.call(self.agent, "models", {"list": route.as_entry()})["models"]
         if not names:
-            raise Failure(f"{provider} lists no models. Check its key and address with: switch-model probe")
+            raise Failure(f"{provider} lists no models.\nCheck its key and address with: switch-model probe")
         models = [
             {"model": name, "status": "broken" if broken.find(self.agent, Route(provider, name)) else "unproven"}
             for name in names

@@ -41,7 +41,7 @@ def as_table(listed: list[Data]) -> str:
 def warnings(agent: Agent, config: Data) -> list[str]:
     routes = chain.of(config)
     if not routes:
-        return [f"{agent.config_file} names no model. Choose one with: switch-model set MODEL --provider PROVIDER"]
+        return [f"{agent.config_file} names no model.\nChoose one with: switch-model set MODEL --provider PROVIDER"]
     found = []
     if len({(route.provider, route.endpoint.get("base_url")) for route in routes}) == 1:
         found.append(f"The whole chain rests on one billing path, {routes[0].provider}. Add a fallback elsewhere.")

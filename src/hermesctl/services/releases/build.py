@@ -1,11 +1,9 @@
 """The declared release, built beside the one in use."""
 
-import re
-import tomllib
 from functools import partial
 from pathlib import Path
 
-from hermesctl.base import files, tree
+from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
@@ -13,7 +11,7 @@ from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
 from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.releases import installer, venv
+from hermesctl.services.releases import installer, numbers, venv
 from hermesctl.services.store import builds, checkout
 
 
@@ -68,7 +66,6 @@ def _fill(desired: Release, place: Path) -> list[str]:
     checkout.fetch("Hermes", desired.repo, desired.commit, source)
     if installer.is_used_by(source):
         return ["src/scripts/install.sh"]
-    version = tree.get(tomllib.loads(files.read_text(source / "pyproject.toml")), ("project", "version"), "unknown")
-    if [int(part) for part in re.findall(r"\d+", version)] < [0, 19]:
+    if numbers.parts(version := numbers.of_the_source(source) or "unknown") < [0, 19]:
         raise Failure(f"hermes_commit: its version is {version}, and the oldest Hermes that works is 0.19.0.")
     return venv.from_source(place, source, desired.uv, desired.extras)

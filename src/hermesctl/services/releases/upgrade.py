@@ -10,10 +10,10 @@ from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Release
 from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.backup import take, work
+from hermesctl.services.backup import take
 from hermesctl.services.converge import journal as converge_journal
 from hermesctl.services.gateway import health, hold, launch, unit
-from hermesctl.services.releases import build, defaults, installer, snapshot
+from hermesctl.services.releases import build, defaults, installer, numbers, snapshot
 from hermesctl.services.store import builds
 
 _JOURNAL = layout.STATE / "upgrade.json"
@@ -63,7 +63,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
             ) from None
         raise Failure(
             f"Hermes {desired.version} failed, so {journal['from']['version']} is back, with its data. {failure}\n"
-            f"What the failed release left is in {replaced}. Set the earlier release in the inventory again."
+            f"What the failed release left is in {replaced}.\nSet the earlier release in the inventory again."
         ) from None
     converge_journal.note(upgrade=journal)  # the run's audit is still to come
     _JOURNAL.unlink()
@@ -77,7 +77,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
 
 def after_going_back(earlier: str) -> list[str]:
     """A warning, if the release in use is older than the one that had the data before."""
-    if not work.is_later(earlier, work.release_in_use()[0]):
+    if not numbers.is_later(earlier, numbers.in_use()[0]):
         return []
     return [
         f"Warning: the databases are still those of Hermes {earlier}. They do not go back, and no backup of them "
@@ -105,7 +105,7 @@ def _begin(hosted: Agent, target: str, run: Run) -> Data:
     run.notes += health.wait_for_turns(hosted)
     journal: Data = {
         "from": records.release(),
-        "number": work.release_in_use()[0],
+        "number": numbers.in_use()[0],
         "to": target,
         "snapshot": time.strftime("%Y%m%d-%H%M%S"),
         "going_back": False,

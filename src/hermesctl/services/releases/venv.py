@@ -50,10 +50,10 @@ def _uv(venv: Path, requirements: str, *arguments: str) -> None:
 
     def install(place: Path) -> list[str]:
         (place / "requirements.txt").write_text(requirements)
-        process.output([sys.executable, "-m", "venv", place])
-        process.output(
-            [place / "bin/pip", "install", "--no-cache-dir", "--require-hashes", "-r", "requirements.txt"], cwd=place
-        )
+        # Run from Debian's wheel. Installing pip first would take longer than its one job here.
+        pip = max(layout.PYTHON_WHEELS.glob("pip-*.whl"), default=layout.PYTHON_WHEELS) / "pip"
+        options = ("--no-cache-dir", "--require-hashes", "--target=.", "-r", "requirements.txt")
+        process.output([sys.executable, pip, "install", *options], cwd=place)
         return ["bin/uv"]
 
     place = builds.folder(layout.OPT / "uv", "uv", requirements)

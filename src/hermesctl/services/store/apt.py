@@ -1,5 +1,6 @@
 """Debian packages. What we brought in is removed again once nothing declares or needs it."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
@@ -47,7 +48,9 @@ def install(by_owner: dict[str, list[str]], run: Run) -> None:
     _refresh_the_lists(run)
     _finish_an_interrupted_run()
     # Noted first, so that a kill half-way leaves nothing that we forgot having brought in.
-    ledger["ours"] = sorted({*ledger["ours"], *_brought_in(missing)})
+    if not set(missing) <= set(ledger["ours"]):  # or `downloading` has noted them
+        # --simulate would also act out the order of the steps, which takes ten times as long.
+        ledger["ours"] = sorted({*ledger["ours"], *_new_in(_apt("--print-uris", *_INSTALL, *missing))})
     ledger["wanted"] |= {owner: sorted({*ledger["wanted"].get(owner, ()), *by_owner[owner]}) for owner in by_owner}
     files.write_record(_ledger_file(), ledger)
     _apt(*_INSTALL, *missing)
@@ -60,18 +63,19 @@ def install(by_owner: dict[str, list[str]], run: Run) -> None:
 @contextmanager
 def downloading(names: list[str], run: Run) -> Iterator[None]:
     """Fetch these while the block installs others. What is still missing then, the install fetches."""
-    if not (missing := [name for name in names if name not in _installed()]):
+    if not (missing := [name for name in dict.fromkeys(names) if name not in _installed()]):
         yield
         return
     _refresh_the_lists(run)
     place = layout.APT_DOWNLOADS.with_name("hermes-host")  # the block's apt locks and empties the usual folder
     (place / "partial").mkdir(parents=True, exist_ok=True)
     apart = ["--download-only", "--option=Debug::NoLocking=1", f"--option=Dir::Cache::archives={place}"]
-    wait = process.start([*_APT, *_INSTALL, *apart, *missing])
+    wait = process.start([*_APT, *_INSTALL, *apart, *missing], env={**os.environ, "LC_ALL": "C.UTF-8"})
     try:
         yield
     finally:
-        wait()
+        plan, ledger = wait().stdout, _ledger()
+        files.write_record(_ledger_file(), ledger | {"ours": sorted({*ledger["ours"], *_new_in(plan)})})
         for path in place.glob("*.deb"):
             shutil.move(path, layout.APT_DOWNLOADS / path.name)
         shutil.rmtree(place)
@@ -119,8 +123,6 @@ def _apt(*arguments: str) -> str:
     return process.output([*_APT, *arguments], env=_UNATTENDED)
 
 
-def _brought_in(names: list[str]) -> set[str]:
-    """--simulate would also act out the order of the steps, which takes ten times as long."""
-    plan = _apt("--print-uris", *_INSTALL, *names)
+def _new_in(plan: str) -> set[str]:
     new = re.findall(r"^The following NEW packages will be installed:\n((?:  .*\n)+)", plan, re.MULTILINE)
     return {name.partition(":")[0] for name in "".join(new).split()}

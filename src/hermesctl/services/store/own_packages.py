@@ -62,7 +62,7 @@ def _fill(kind: str, listed: list[str], place: Path) -> list[str]:
         link = layout.BIN / name
         is_ours = link.is_symlink() and link.readlink().is_relative_to(layout.OWN_PACKAGES / kind)
         if name in _KEPT_FOR_OTHERS or (link.exists() and not is_ours):
-            raise Failure(f"One of them brings the command {name}, which this host has already. Remove that package.")
+            raise Failure(f"One of them brings the command {name}, which this host has already.\nRemove that package.")
     builds.hand_to_root(place)
     files.write_record(place / _CONTENTS, {"versions": versions, "commands": commands})
     return [".", _CONTENTS, *commands.values(), *(str(path.relative_to(place)) for path in _key_files(place, names))]

@@ -175,7 +175,7 @@ def _opened(agent: Agent) -> Iterator[sqlite3.Connection]:
                     ledger.executescript(_TABLES)
                     path.chmod(0o644)
                 elif version != files.SCHEMA:
-                    raise Failure(f"{path}: was written by a newer hermes-host. Upgrade hermes-host, then run again.")
+                    raise Failure(f"{path}: was written by a newer hermes-host.\nUpgrade hermes-host, then run again.")
                 yield ledger
     except sqlite3.Error as error:
         raise Failure(f"{path}: {error}. If it is damaged, move it away: the figures then start anew.") from None

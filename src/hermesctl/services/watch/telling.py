@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hermesctl.contract.desired import HEARTBEAT, Watch
 from hermesctl.contract.findings import finding
+from hermesctl.hermes import naming
 from hermesctl.services.watch import connection, senders
 from hermesctl.services.watch.memory import Memory, Outbox, Problem, Told
 from hermesctl.services.watch.scene import Scene, clock
@@ -24,7 +25,7 @@ def news(memory: Memory, by_look: dict[str, list[Problem]], confirmed: list[Prob
     blind |= {connection.platforms.__name__} if connection.GATEWAY in groups else set()
     for look, problems in by_look.items():
         for problem in (each for each in problems if each in confirmed and each.key not in memory.told):
-            found, memory.told[problem.key] = problem.finding, Told(now, problem.group, look)
+            found, memory.told[problem.key] = naming.in_a_finding(problem.finding), Told(now, problem.group, look)
             heading, fix = f"{clock(now)} {_HEADINGS[found.severity]}", f"\n{found.fix}" if found.fix else ""
             lines[problem.key] = f"{heading}: {found.id}: {found.message[:_LONGEST_MESSAGE]}{fix}"
     for key, told in list(memory.told.items()):

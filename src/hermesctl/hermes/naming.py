@@ -1,0 +1,37 @@
+"""The host's name in the inventory, so that the advice that it prints can be typed as it stands."""
+
+import re
+import shlex
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.contract import layout
+from hermesctl.contract.findings import Finding
+
+
+def keep(name: str) -> None:
+    if name and name != _name():
+        with suppress(Failure, OSError):  # on a full disk the converge has more to say than this
+            files.write_record(_file(), {"name": name})
+
+
+def filled_in(text: str) -> str:
+    """Our messages say `hermes-host logs HOST`. That stays where no converge has given a name."""
+    return re.sub(r"(hermes-host [a-z-]+ )HOST\b", lambda found: found[1] + shlex.quote(_name() or "HOST"), text)
+
+
+def in_a_finding(found: Finding) -> Finding:
+    return replace(found, message=filled_in(found.message), fix=filled_in(found.fix))
+
+
+def _name() -> str:
+    with suppress(Failure, OSError):
+        return str(files.read_record(_file()).get("name", ""))
+    return ""
+
+
+def _file() -> Path:
+    return layout.STATE / "name.json"

@@ -1,0 +1,33 @@
+"""Hermes' version numbers, which a release that is declared by its commit has only in its source."""
+
+import re
+import tomllib
+from pathlib import Path
+
+from hermesctl.base import files, tree
+from hermesctl.contract import layout
+from hermesctl.hermes import records
+
+
+def in_use() -> tuple[str, str]:
+    """The number and, if the inventory names the release by one, its commit."""
+    record = records.release()
+    if re.fullmatch(r"\d+(\.\d+)+", record["version"]):
+        return record["version"], ""
+    source = layout.RELEASES / record["id"] / "src"
+    return of_the_source(source), files.read_text(source / ".git/HEAD").strip()
+
+
+def of_the_source(source: Path) -> str:
+    """Empty if it gives none."""
+    written = tree.get(tomllib.loads(files.read_text(source / "pyproject.toml")), ("project", "version"), "")
+    return ".".join(re.findall(r"\d+", written)[:3])
+
+
+def parts(number: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", number)]
+
+
+def is_later(number: str, than: str) -> bool:
+    """Not if the other's number is unknown."""
+    return parts(number) > parts(than) > [0, 0, 0]
