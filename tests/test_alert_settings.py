@@ -20,7 +20,7 @@ NOTIFY = "hermes_alerts.notify[0]"
 
 
 def said(**changes):
-    return [f"{'warning' if each.is_warning else 'error'} {each}" for each in declare.problems(**changes)]
+    return [f"{'warning' if each.is_warning else 'error'} {each.in_one_line()}" for each in declare.problems(**changes)]
 
 
 @pytest.mark.parametrize(

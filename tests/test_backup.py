@@ -283,6 +283,15 @@ def test_a_converge_takes_a_lost_ssh_key_from_the_backup(host):
 
 
 @on_one_release
+def test_a_failed_backup_keeps_its_own_advice(host):
+    shutil.rmtree(host.repository)
+    with pytest.raises(Failure, match="no repository"):
+        host.take()
+    [found] = state.failures()
+    assert (found.id, "`hermes-host up` makes one" in found.fix) == ("backup.failed", True)
+
+
+@on_one_release
 def test_a_kill_leaves_no_lock_that_stops_the_next_backup(host):
     host.take()
 

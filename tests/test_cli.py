@@ -220,3 +220,16 @@ def test_validate_puts_the_advice_on_a_line_of_its_own(tmp_path):
     inventory = tools.write_inventory(tmp_path / "hosts.yaml", hermes=declare.settings() | {"hermes_postur": "guests"})
     cause, advice = tools.attempt("hermes-host", "validate", "-i", inventory).stderr.splitlines()
     assert (cause.endswith("is not a setting."), advice.startswith("  Did you mean hermes_posture?")) == (True, True)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"chat": {"telegram": {"owners": ["@me"]}}},
+        {"api": {"listen": "8642"}, "secrets": declare.with_secrets("API_SERVER_KEY")},
+    ],
+)
+def test_a_wrong_setting_is_not_also_reported_as_missing(tmp_path, changes):
+    inventory = tools.write_inventory(tmp_path / "hosts.yaml", hermes=declare.settings(**changes))
+    problems = json.loads(tools.attempt("hermes-host", "validate", "--json", "-i", inventory).stdout)["problems"]
+    assert [each["severity"] for each in problems] == ["fail"], problems

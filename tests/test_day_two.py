@@ -87,7 +87,7 @@ def test_a_guest_that_is_created_again_has_its_firewall_its_job_and_a_new_host_k
     unseen = owner.plan().stderr
     assert "only if it is still this host's" in unseen
     cluster.pveum(unseen)
-    assert "is taken; 100 is free. Also run:" in owner.plan().stderr
+    assert "is taken; 100 is free.\n  Also run:" in owner.plan().stderr
     cluster.cts.clear()
     assert "proxmox_backup_job.this[0] was deleted" in owner.plan().stderr
     owner.up()
@@ -114,7 +114,7 @@ def test_a_lost_state_a_move_a_new_name_and_a_new_pin(owner, cluster):
     assert is_followed_without_a_change_to_the_guest()
 
     cluster.ct(209).node = "pve1"
-    assert "container 209 is on pve1. Set that" in owner.plan().stderr
+    assert "container 209 is on pve1.\n  Set that" in owner.plan().stderr
     owner.lxc["node"] = "pve1"
     assert is_followed_without_a_change_to_the_guest()
 

@@ -110,7 +110,7 @@ def test_the_waits_for_the_gateway_are_bounded_and_a_dead_gateways_state_is_not_
     state = {"pid": 7, "active_agents": 1, "platforms": {"telegram": {"state": "connected"}}}
     files.write_record(agent.home / "gateway_state.json", state)
     assert "still running" in health.wait_for_turns(agent, seconds=0)[0]
-    with pytest.raises(Failure, match=r"^discord is not connected.*Message Content Intent"):
+    with pytest.raises(Failure, match=r"^discord is not connected.\n.*Message Content Intent"):
         health.require_connected(agent, ["telegram", "discord"], seconds=0)
     files.write_record(agent.home / "gateway_state.json", state | {"pid": 6})
     with pytest.raises(Failure, match=r"^telegram is not connected"):

@@ -27,7 +27,7 @@ def problems(**changes):
 
 def said(found):
     """Each problem on one line, with its advice."""
-    return "\n".join(str(problem).replace("\n  ", " ") for problem in found)
+    return "\n".join(problem.in_one_line() for problem in found)
 
 
 def desired(**changes):

@@ -3,6 +3,7 @@
 0.19.0 is upstream's. The later ones are a third party's builds: for tests only, and never run with a network.
 """
 
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -31,13 +32,18 @@ def cached(name, inputs, fill):
     return folder
 
 
+def quick_version(program, version):
+    """A script in front of a program. Hermes asks npx and pip for their versions some hundred times in a test run."""
+    return f'#!/bin/sh\n[ "$*" != --version ] || exec echo {shlex.quote(version.strip())}\nexec {program} "$@"\n'
+
+
 def venv(version):
     def install(folder):
         tools.run("uv", "venv", "--python", sys.executable, folder)
         tools.run("uv", "pip", "sync", "--require-hashes", "--compile-bytecode", "--python", folder, LOCKS[version])
-        if npx := shutil.which("npx"):  # later releases ask for its version some hundred times in a test run
-            answer = f'[ "$*" != --version ] || exec echo {tools.run(npx, "--version").strip()}'
-            files.write(folder / "bin/npx", f'#!/bin/sh\n{answer}\nexec {npx} "$@"\n', 0o755)
+        for name in ("npx", "pip"):
+            if program := shutil.which(name):
+                files.write(folder / "bin" / name, quick_version(program, tools.run(program, "--version")), 0o755)
 
     return cached(f"hermes-{version}", LOCKS[version].read_text(), install)
 

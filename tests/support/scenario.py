@@ -11,8 +11,8 @@ from pathlib import Path
 
 from hermes_host.commands.trial import services
 from hermes_host.commands.trial.container import Container
-from hermes_host.declaration.pins import releases
-from support import upstream
+from hermes_host.declaration.pins.releases import FOR_A_NEW_HOST
+from support import releases, upstream
 
 GUEST = Path(__file__).with_name("guest")
 # The minute's check would heal and tell in the middle of a test about something else.
@@ -73,7 +73,8 @@ if __name__ == "__main__":
         create(guest)
         if scenario == "default":
             mirror_tofu(guest)
-            (guest.folder / "commit").write_text(upstream.commit(releases.FOR_A_NEW_HOST))
+            guest.put("/usr/local/bin/npx", releases.quick_version("/usr/bin/npx", "9.2.0").encode(), 0o755)
+            (guest.folder / "commit").write_text(upstream.commit(FOR_A_NEW_HOST))
         if scenario in ("default", "upgrade"):
             upstream.serve(guest)
     else:

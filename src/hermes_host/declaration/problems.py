@@ -28,8 +28,11 @@ class Problem:
 
     def __str__(self) -> str:
         """The first sentence says what is wrong. The advice that follows gets a line of its own."""
-        message = re.sub(r"(?<=\.) (?=[A-Z`])", "\n  ", self.message, count=1)
-        return ": ".join(part for part in (self.place, tree.dotted(self.key), message) if part)
+        start = self.in_one_line().removesuffix(self.message)
+        return start + re.sub(r"(?<=\.) (?=[A-Z`])", "\n  ", self.message, count=1)
+
+    def in_one_line(self) -> str:
+        return ": ".join(part for part in (self.place, tree.dotted(self.key), self.message) if part)
 
     def as_json(self) -> dict[str, str]:
         severity = "warn" if self.is_warning else "fail"

@@ -82,7 +82,9 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
         # With the secrets misspelt or unreadable, each of them would be reported as missing too.
         if not secrets_known or any(closest(problem.key[0], [_SECRETS], 0.85) for problem in problems):
             across_fields = [problem for problem in across_fields if problem.code is not Code.MISSING_SECRET]
-        host.problems += across_fields
+        # A setting with an error has been left out, so what is said of its absence would mislead.
+        left_out = {str(problem.key[0]) for problem in errors(problems)} & set(SETTINGS) - {_SECRETS}
+        host.problems += [each for each in across_fields if not any(name in each.message for name in left_out)]
         if host.declaration.ssh.inbound is False and host.is_by_ssh:
             advice = "is off, but this host is reached by SSH. Set ansible_connection: hermes_host.agent.pct first."
             host.problems.append(Problem(("hermes_ssh", "inbound"), advice))

@@ -18,6 +18,7 @@ from hermesctl.services.gateway import running
 from hermesctl.services.rehearsal import Rehearsal
 
 EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs", "seams", "turn")
+_ROUTE = ("provider", "model", "base_url")  # the fields of a job that has a model of its own
 
 
 class Subject:
@@ -102,7 +103,7 @@ class Subject:
             "prompt": {},
             "turn": {},
             "jobs": {"jobs": self.jobs},
-            "routes": {"jobs": list(map(_route_of, self.jobs))},
+            "routes": {"jobs": [_route_of(job) for job in self.jobs if any(map(job.get, _ROUTE))]},
             "needs": {},
             "seams": {},
         }
@@ -133,4 +134,4 @@ def _is_to_run(job: Data) -> bool:
 
 def _route_of(job: Data) -> Data:
     """Without the rest, whose changes would have the routes rehearsed again for nothing."""
-    return {key: job[key] for key in ("name", "no_agent", "provider", "model", "base_url", "key_env") if key in job}
+    return {key: job[key] for key in ("name", "no_agent", "key_env", *_ROUTE) if key in job}

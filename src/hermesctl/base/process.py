@@ -74,19 +74,26 @@ def in_a_fork(work: Callable[[], Any]) -> Callable[[], Any]:
     if not (child := os.fork()):
         try:
             with os.fdopen(writer, "w") as stream:
-                stream.write(json.dumps(work()))
+                try:
+                    outcome = {"result": work()}
+                except Failure as failure:
+                    outcome = {"failure": str(failure)}
+                stream.write(json.dumps(outcome))
         finally:
             os._exit(0)
     os.close(writer)
 
     def wait() -> Any:
         with os.fdopen(reader) as stream:
-            result = stream.read()
+            written = stream.read()
         os.waitpid(child, 0)
         try:
-            return json.loads(result)
+            outcome = json.loads(written)
         except ValueError:
             raise Failure("A process of hermesctl ended without a result. The host may be short of memory.") from None
+        if "failure" in outcome:
+            raise Failure(outcome["failure"])
+        return outcome["result"]
 
     return wait
 

@@ -13,7 +13,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import applied, records
-from hermesctl.services.gateway import hold, running
+from hermesctl.services.gateway import running
 
 
 def is_fresh() -> bool:
@@ -78,7 +78,7 @@ def prepare_the_audit(*, is_to_come: bool) -> None:
         from hermesctl.services import servers
 
         servers.forget()
-        if is_to_come and applied.read(tasks.Gateway.module) and not hold.reasons():
+        if is_to_come and (gateway := applied.read(tasks.Gateway.module)) and not _has_more_to_do(gateway):
             servers.start_ahead(agent.hosted())
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from hermesctl import bridge
-from hermesctl.base import files
+from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
@@ -50,7 +50,8 @@ class Rehearsal:
         elif kept["jobs"] == self._jobs:
             self._answer = kept
         else:
-            self._wait, self._key = partial(_with_new_jobs, kept, begin("gate", "jobs"), lambda: begin(*request)()), key
+            # In a fork, as it may have to start Hermes a second time, when the audit has only the agent's rights.
+            self._wait, self._key = process.in_a_fork(partial(_with_new_jobs, kept, begin, list(request))), key
 
     def part(self, name: str) -> Data:
         try:
@@ -81,15 +82,15 @@ class Rehearsal:
                 files.write(_file(), json.dumps(record), 0o600)
 
 
-def _with_new_jobs(kept: Data, of_the_jobs: Callable[[], Data], whole: Callable[[], Data]) -> Data:
+def _with_new_jobs(kept: Data, begin: Callable[..., Callable[[], Data]], every_part: list[str]) -> Data:
     """The earlier result, of the same age, with the jobs as they are now. Each edit and each run changes them.
 
     Only a clean result is taken, as a job may need what another part loads, such as a plugin's toolset.
     """
-    new = of_the_jobs()
+    new = begin("gate", "jobs")()
     jobs = new["parts"]["jobs"]
     if "failure" in jobs or any(each["blocked"] or each["hindrances"] for each in jobs["jobs"]):
-        return whole()
+        return begin(*every_part)()
     listed = {name for each in (kept, new) for name, is_listed in each["inputs"].items() if is_listed}
     inputs = {name: name in listed for name in kept["inputs"] | new["inputs"]}
     return {"at": kept["at"], "parts": kept["parts"] | {"jobs": jobs}, "inputs": inputs}

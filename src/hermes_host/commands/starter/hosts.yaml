@@ -8,7 +8,7 @@ hermes_hosts:
       # lxc: {node: pve, vmid: 209, ip: dhcp, ssh_keys: ["ssh-ed25519 AAAA..."]}
 
       hermes_version: NEW_HOSTS_RELEASE
-      hermes_posture: personal  # asks before dangerous commands; autonomous never does
+      hermes_posture: personal  # a dangerous command needs approval, by a model or by you
 
       hermes_models:  # the primary, then the fallbacks in order
         - {provider: openrouter, model: deepseek/deepseek-v4-pro}

@@ -163,7 +163,7 @@ class Import:
 
     def _name_what_cannot_work(self) -> None:
         warnings = [each for each in self._problems() if each.is_warning]
-        self.to_fill += [str(each) for each in warnings if each.key[0] in ("hermes_config", "hermes_models")]
+        self.to_fill += [each.in_one_line() for each in warnings if each.key[0] in ("hermes_config", "hermes_models")]
         self.dropped += [f"from .env: {each}" for each in unread.variables(self.variables, self._known.vocabulary)]
 
     def _name_pairings(self) -> None:

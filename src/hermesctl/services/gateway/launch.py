@@ -13,7 +13,7 @@ from typing import NoReturn
 from hermesctl.base import envfile, files, process, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, reach
-from hermesctl.hermes import agent, records
+from hermesctl.hermes import agent, naming, records
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import hold, mirror, stamp
 
@@ -36,7 +36,7 @@ def main(require_a_closed_gate: Callable[[Agent], None]) -> NoReturn:
         stamp.record(hosted)
         require_a_closed_gate(hosted)
     except (Failure, OSError) as failure:
-        print(REFUSAL + str(failure).replace("\n", " "), file=sys.stderr)
+        print(REFUSAL + naming.filled_in(str(failure)).replace("\n", " "), file=sys.stderr)
         sys.exit(1 if isinstance(failure, Unrehearsed) else EX_CONFIG)
     _forget_the_last_runs_platforms(hosted)
     launcher = records.release()["launcher"]

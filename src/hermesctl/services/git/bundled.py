@@ -4,11 +4,13 @@ import hashlib
 import re
 import shutil
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from hermesctl import bridge
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
+from hermesctl.contract import layout
 from hermesctl.hermes.agent import Agent
 
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
@@ -35,11 +37,10 @@ def descriptions(skills: Path) -> list[Path]:
 
 def shipped_descriptions(agent: Agent) -> set[str]:
     """Their digests, of which Hermes keeps no record. If it cannot say, each counts as someone's work."""
-    try:
-        folder = Path(bridge.call(agent, "shipped", {})["skills"])
-    except Failure:
-        return set()
-    return set(map(_digest_of_file, descriptions(folder)))
+    folders = list(layout.RELEASES.glob("*/src/skills"))  # a release that was taken back leaves its copies behind
+    with suppress(Failure):
+        folders.append(Path(bridge.call(agent, "shipped", {})["skills"]))
+    return {_digest_of_file(path) for folder in folders for path in descriptions(folder)}
 
 
 def give_way(copies: Iterable[Path], paths: Collection[Path], names: Collection[str]) -> None:
