@@ -15,6 +15,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.later]
 def lab(root, tmp_path):
     with scenario.temporary("fresh") as container:
         upstream.serve(container)
+        scenario.spare_npx(container)
         yield Lab("upgrade", tmp_path, container.name)
 
 

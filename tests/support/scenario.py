@@ -59,6 +59,11 @@ def mirror(container, file_name, program, content):
     return hashlib.sha256(stream.getvalue()).hexdigest()
 
 
+def spare_npx(container):
+    """For a host that is going to have Node.js and a later release."""
+    container.put("/usr/local/bin/npx", releases.quick_version("/usr/bin/npx", "9.2.0").encode(), 0o755)
+
+
 def mirror_tofu(container):
     architecture = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
     tofu = Path(shutil.which("tofu")).read_bytes()
@@ -73,7 +78,7 @@ if __name__ == "__main__":
         create(guest)
         if scenario == "default":
             mirror_tofu(guest)
-            guest.put("/usr/local/bin/npx", releases.quick_version("/usr/bin/npx", "9.2.0").encode(), 0o755)
+            spare_npx(guest)
             (guest.folder / "commit").write_text(upstream.commit(FOR_A_NEW_HOST))
         if scenario in ("default", "upgrade"):
             upstream.serve(guest)

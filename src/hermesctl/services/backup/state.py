@@ -78,7 +78,7 @@ def failures() -> Iterator[Finding]:
     state = read()
     if state.failure:
         cause, _, advice = state.failure.partition("\n")
-        fix = f"{' '.join(advice.split())[:300]} Then run: hermes-host backup HOST" if advice else None
+        fix = f"{advice} Then run: hermes-host backup HOST" if advice else None
         yield finding("backup.failed", f"The last backup failed ({cause})", fix)
     elif time.time() - max(state.taken_at, state.opened_at) > (declared.hours + _HOURS_OF_GRACE) * 3600:
         last = f"the last was at {when(state.taken_at)}" if state.taken_at else "there is none yet"

@@ -35,7 +35,7 @@ def backup(hosted: Agent, kind: str = snapshots.REGULAR, restic: Restic | None =
     try:
         return _backup(hosted, kind, restic or repository())
     except (Failure, OSError) as error:
-        why = redact.printable(in_words(error))
+        why = "\n".join(map(redact.printable, in_words(error).split("\n", 1)))  # the cause, and any advice
         with suppress(Failure), state.editing() as known:  # on a full disk it will at least be late
             known.failure = why
             known.opened = "" if isinstance(error, NoRepository) else known.opened
