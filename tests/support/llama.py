@@ -1,16 +1,13 @@
 """A real llama.cpp server, with a model of one layer that says "pong" to everything."""
 
 import itertools
-import shutil
 import string
 import struct
 import subprocess
 import urllib.request
 from contextlib import contextmanager, suppress
 
-import pytest
-
-from support import releases, tools
+from support import releases
 from support.lab import eventually
 
 PACKAGE = "llama.cpp=9222=cpu*"
@@ -25,13 +22,7 @@ _NORMAL, _UNKNOWN, _CONTROL, _BYTE = 1, 2, 3, 6  # and its kinds of token
 
 
 def program():
-    if not shutil.which("micromamba"):
-        pytest.skip("needs micromamba, to install llama.cpp from conda-forge")
-
-    def install(folder):
-        tools.run("micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", PACKAGE)
-
-    return releases.cached("llama", PACKAGE, install) / "bin/llama-server"
+    return releases.from_conda_forge("llama", PACKAGE) / "llama-server"
 
 
 def write_model(path):

@@ -32,6 +32,17 @@ def cached(name, inputs, fill):
     return folder
 
 
+def from_conda_forge(name, package):
+    """The folder that has its programs."""
+    if not shutil.which("micromamba"):
+        pytest.skip(f"needs micromamba, to install {package} from conda-forge")
+
+    def install(folder):
+        tools.run("micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", package)
+
+    return cached(name, package, install) / "bin"
+
+
 def quick_version(program, version):
     """A script in front of a program. Hermes asks npx and pip for their versions some hundred times in a test run."""
     return f'#!/bin/sh\n[ "$*" != --version ] || exec echo {shlex.quote(version.strip())}\nexec {program} "$@"\n'

@@ -4,10 +4,8 @@ import base64
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 
-import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.poly1305 import Poly1305
 
@@ -28,13 +26,7 @@ systemctl start rest"""
 
 def folder():
     """The one that has the program."""
-    if not shutil.which("micromamba"):
-        pytest.skip("needs micromamba, to install restic from conda-forge")
-
-    def install(place):
-        tools.run("micromamba", "create", "-qy", "-p", place, "-c", "conda-forge", PACKAGE)
-
-    return releases.cached("restic", PACKAGE, install) / "bin"
+    return releases.from_conda_forge("restic", PACKAGE)
 
 
 def empty_repository():
