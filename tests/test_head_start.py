@@ -108,8 +108,9 @@ from ansible.plugins.callback import CallbackBase
 import json, pathlib, sys
 
 def ask(self, task, *_):
-    if isinstance(task, tasks.HeadStart):
-        pathlib.Path(__file__).with_name("steps.json").write_text(json.dumps([each.task().key for each in task.steps]))
+    if isinstance(task, (tasks.HeadStart, tasks.Packages)):
+        steps = [each.task().key for each in task.steps] if isinstance(task, tasks.HeadStart) else None
+        pathlib.Path(__file__).with_name("steps.json").write_text(json.dumps(steps))
         return Reply(failure="Enough.")
     account = dict(name="hermes", comment="Hermes agent", home="/home/hermes", shell="/bin/bash")
     return Reply(is_fresh=True, account=account)
@@ -125,6 +126,10 @@ OF_BASE = ["packages.base", "program", "links.base"]
 OF_MCP = ["packages.mcp", "npm.npm", "record.mcp"]
 
 
+def imported(role):
+    return {"import_role": {"name": role}}
+
+
 @pytest.mark.parametrize(
     ("play", "options", "first", "last"),
     [
@@ -134,7 +139,11 @@ OF_MCP = ["packages.mcp", "npm.npm", "record.mcp"]
         ({"roles": [BASE, MCP, {"role": ACCESS, "when": "false"}]}, [], OF_MCP, OF_MCP),
         ({"roles": [BASE, MCP, {"role": ACCESS, "check_mode": True}]}, [], OF_MCP, OF_MCP),
         ({"roles": [BASE, MCP, {"role": ACCESS, "environment": {"A": "1"}}]}, [], OF_MCP, OF_MCP),
-        ({"roles": [BASE], "tasks": [{"import_role": {"name": ACCESS}, "when": "false"}]}, [], [], []),
+        ({"roles": [BASE], "tasks": [imported(MCP), imported(ACCESS) | {"when": "false"}]}, [], OF_MCP, OF_MCP),
+        ({"roles": [BASE, MCP, {"role": ACCESS, "environment": {"A": "{{ later }}"}}]}, [], OF_MCP, OF_MCP),
+        ({"tasks": [imported(BASE), imported(MCP)], "environment": {"A": "{{ 1 }}"}}, [], OF_MCP, OF_MCP),
+        ({"roles": [BASE], "tasks": [{"block": [imported(MCP)], "rescue": [imported(ACCESS)]}]}, [], [], []),
+        ({"roles": [BASE], "tasks": [{"debug": {}}, imported(MCP)]}, [], [], []),
     ],
 )
 def test_it_takes_on_only_what_the_play_is_sure_to_do(tmp_path, play, options, first, last):
@@ -148,5 +157,7 @@ def test_it_takes_on_only_what_the_play_is_sure_to_do(tmp_path, play, options, f
     )
     assert "Enough." in result.output, result.output
     steps = json.loads((tmp_path / "steps.json").read_text())
-    first = OF_BASE + first if first else []
-    assert (steps[: len(first)], steps[-len(last) :]) == (first, last)
+    if first:
+        assert (steps[: len(OF_BASE + first)], steps[-len(last) :]) == (OF_BASE + first, last)
+    else:
+        assert steps is None  # an empty one would look for libraries that a bare host lacks

@@ -73,12 +73,12 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             met=list(so_far.met),
             runner=so_far.runner,
             to_come=so_far.to_come,
-            has_servers_as_surveyed=so_far.has_servers_as_surveyed,
+            has_servers_ahead=so_far.has_servers_ahead,
             may_probe=so_far.may_probe,
             proved=so_far.proved,
         )
         so_far.is_as_surveyed &= isinstance(task, tasks.Survey)
-        so_far.has_servers_as_surveyed &= not task.bears_on_servers
+        so_far.has_servers_ahead &= not task.bears_on_servers
         return self._send(request, task_vars)
 
     def _send(self, request: Request, task_vars: Data) -> Reply:

@@ -36,8 +36,9 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             runner=heartbeat.this_run(play._uuid),
             to_come=coming.landmarks(play, task_vars),
             may_probe=loaded.declaration.probe,
+            has_only_our_roles=is_only_ours,
             is_as_surveyed=is_only_ours,
-            has_servers_as_surveyed=is_only_ours,
+            has_servers_ahead=is_only_ours,
         )
         return asdict(loaded.desired) | {
             "changed": False,

@@ -54,7 +54,7 @@ def one_change(lab):
 def against_trivial_tasks(lab, runs):
     [_, play] = yaml.safe_load((tools.ROOT / "playbooks/site.yml").read_text())
     tasks = [{"ansible.builtin.file": {"path": "/etc", "state": "directory"}} for _ in range(22)]
-    (lab.scratch / "trivial.yml").write_text(yaml.safe_dump([play | {"roles": [], "tasks": tasks}]))
+    (lab.scratch / "trivial.yml").write_text(yaml.safe_dump([play | {"pre_tasks": [], "roles": [], "tasks": tasks}]))
     trivial = ("ansible-playbook", "-i", lab.write_inventory(), lab.scratch / "trivial.yml")
     return {
         name: side_by_side(name, partial(ours, lab), lambda: tools.run(*trivial), runs)

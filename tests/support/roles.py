@@ -1,18 +1,14 @@
 """The tasks that the roles give for a desired state, templated by Ansible but with no playbook run."""
 
+import re
 from dataclasses import asdict
-
-import yaml
 
 from hermes_host.inventory import sources, variables
 from hermesctl.contract import tasks
 from support import tools
 
 FOLDER = tools.ROOT / "roles"
-NAMES = [
-    entry["role"].rpartition(".")[2]
-    for entry in yaml.safe_load((tools.ROOT / "playbooks/site.yml").read_text())[1]["roles"]
-]
+NAMES = ["preflight", *re.findall(r"hermes_host\.agent\.(\w+)", (tools.ROOT / "playbooks/site.yml").read_text())]
 
 
 def tasks_of(desired, *names):

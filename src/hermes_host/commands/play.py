@@ -28,8 +28,9 @@ class SoFar:
     may_probe: bool = True
     proved: list[str] = field(default_factory=list)
     is_surveyed: bool = False
-    is_as_surveyed: bool = False  # the play has only our roles' tasks, and none has gone to the host since the survey
-    has_servers_as_surveyed: bool = False  # as in a request
+    has_only_our_roles: bool = False
+    is_as_surveyed: bool = False  # it has, and none of their tasks has gone to the host since the survey
+    has_servers_ahead: bool = False  # as in a request
     is_fresh: bool = True
     account: dict[str, str] = field(default_factory=dict)
     settled: dict[str, list[str]] = field(default_factory=dict)
@@ -51,6 +52,8 @@ class SoFar:
                 f"Another task has used {task.key} with other arguments, and each would undo the other. "
                 "Give this one an id of its own or, where the module has no id, make them one task."
             )
+        if isinstance(task, HeadStart) and not task.steps:
+            return Reply()
         if isinstance(task, Prove) and not self._has_something_to_prove(task):
             return Reply()
         if done := self.done_ahead.pop(task.digest, None):
@@ -106,6 +109,7 @@ class SoFar:
         self.reloads = list(dict.fromkeys([*self.reloads, *reply.reloads]))
         self.proved = self.proved if reply.proved is None else reply.proved
         self.has_fresh_apt_lists |= reply.has_fresh_apt_lists
+        self.has_servers_ahead |= reply.has_servers_ahead and self.has_only_our_roles
         if reply.rights_will_change is not None:
             self.rights_will_change = reply.rights_will_change
         if reply.awaits_its_units is not None:

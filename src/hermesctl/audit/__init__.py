@@ -62,7 +62,7 @@ CHECKS: tuple[Check, ...] = (
     *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite, watching.seams),
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
-AFTER_THE_SURVEY: tuple[Check, ...] = (deep.take_started_servers, *CHECKS, deep.servers)
+WITH_SERVERS_AHEAD: tuple[Check, ...] = (deep.take_started_servers, *CHECKS, deep.servers)
 DEEP: tuple[Check, ...] = (*WITH_SERVERS, deep.models)
 _ORDER = ("fail", "warn", "info")
 
@@ -88,6 +88,13 @@ def run(
     secrets = agent.secrets()
     cleaned = (replace(each, message=redact.printable(redact.text(each.message, secrets))) for each in findings)
     return sorted(dict.fromkeys(map(naming.in_a_finding, cleaned)), key=lambda each: _ORDER.index(each.severity))
+
+
+def rehearse(agent: Agent) -> None:
+    """For an audit that is to come."""
+    subject = Subject(agent, None)
+    subject.rehearsed("needs")
+    subject.keep_the_rehearsal()
 
 
 def _ask(subject: Subject, checks: Iterable[Check]) -> list[Finding]:

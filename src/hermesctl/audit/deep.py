@@ -13,14 +13,14 @@ from hermesctl.services.models import probe
 def start_servers(subject: Subject) -> list[Finding]:
     """First of all, so that the other checks run while they start."""
     if names := list(subject.servers()):
-        subject.starting_servers = starting.begin(subject.agent, names, is_as_surveyed=False)
+        subject.starting_servers = starting.begin(subject.agent, names, is_ahead=False)
     return []
 
 
 def take_started_servers(subject: Subject) -> list[Finding]:
-    """In place of `start_servers`, in a converge that has touched nothing of theirs since its survey."""
+    """In place of `start_servers`, in a converge that has touched nothing of theirs since it started them."""
     if names := list(subject.servers()):
-        subject.starting_servers = starting.begin(subject.agent, names, is_as_surveyed=True)
+        subject.starting_servers = starting.begin(subject.agent, names, is_ahead=True)
     return []
 
 

@@ -63,6 +63,7 @@ class Run:
     reloads: list[Loaded] = field(default_factory=list)  # what this converge changes, or would
     has_fresh_apt_lists: bool = False
     may_probe: bool = True
+    use_the_wait: Callable[[], None] | None = None  # for while a first gateway connects
     proved: list[str] = field(default_factory=list)  # the slots and platforms that this converge has dealt with
     rights_will_change: bool = False  # the gateway's are the old ones, and the declaration has others
     has_stale_records: bool = False  # found by a check: the reconciler has to run, though it will show no change

@@ -2,13 +2,14 @@
 
 import os
 from contextlib import suppress
+from functools import partial
 
 from hermesctl import resources
 from hermesctl.base import redact, typed
 from hermesctl.base.errors import Failure, missing_library
 from hermesctl.base.files import Data
 from hermesctl.base.run import Proof, Run
-from hermesctl.commands import survey
+from hermesctl.commands import ahead, survey
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.exchange import Reply, Request
 from hermesctl.hermes import applied, naming, root_secrets
@@ -82,8 +83,8 @@ def _carry_out(task: tasks.Task, request: Request, run: Run, reply: Reply) -> No
             applied.migrate()
             naming.keep(request.host)
         survey.restore_our_libraries(run)
-        if request.has_servers_as_surveyed and not run.check:
-            survey.prepare_the_audit(is_to_come=tasks.Audit.module in request.to_come)
+        if request.has_servers_ahead and not run.check:
+            ahead.at_the_survey(is_the_audit_to_come=tasks.Audit.module in request.to_come)
         reply.is_fresh, reply.settled = survey.is_fresh(), survey.settled(run.secrets, is_by_ssh=run.is_by_ssh)
         reply.account = survey.account()
         if run.check and lease.is_live():
@@ -97,12 +98,18 @@ def _carry_out(task: tasks.Task, request: Request, run: Run, reply: Reply) -> No
     elif isinstance(task, tasks.Audit):
         from hermesctl.commands import verify
 
-        verify.conclude(run, has_servers_as_surveyed=request.has_servers_as_surveyed)
+        verify.conclude(run, has_servers_ahead=request.has_servers_ahead)
     else:
+        if tasks.Audit.module in request.to_come:
+            run.use_the_wait = partial(_begin_the_audit, reply)
         resources.apply_and_keep(task, request.role, run)
         if run.changes and request.settled and not run.check:  # what the survey saw may no longer hold
             reply.settled = survey.settled(_variables_in_place(), is_by_ssh=run.is_by_ssh, among=request.settled)
     reply.awaits_its_units, reply.rights_will_change = hold.reasons() == ["units"], run.rights_will_change
+
+
+def _begin_the_audit(reply: Reply) -> None:
+    reply.has_servers_ahead = ahead.while_the_gateway_connects()
 
 
 # The first tasks run on a bare host, which has neither the agent nor the libraries that read its files.

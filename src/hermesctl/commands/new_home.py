@@ -167,7 +167,7 @@ def finish(hosted: Agent, journal: Journal) -> None:
             with suppress(Failure):
                 notes.append(f"Backed up anew, as the snapshot {take.backup(hosted)[:8]}.")
                 fetch.check(hosted)
-        verify.conclude(run, has_servers_as_surveyed=False)
+        verify.conclude(run, has_servers_ahead=False)
     finally:
         print(redact.text(naming.filled_in("\n".join(run.notes)), hosted.secrets()), flush=True)
 

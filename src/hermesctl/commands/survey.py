@@ -71,17 +71,6 @@ def _has_more_to_do(task: tasks.Task) -> bool:
     return gateway.has_work_that_no_check_shows()
 
 
-def prepare_the_audit(*, is_to_come: bool) -> None:
-    """Most runs change nothing about the MCP servers, which then start at the audit as they do now."""
-    with suppress(Failure, OSError, ImportError):  # the audit then does it all
-        from hermesctl.hermes import agent
-        from hermesctl.services import servers
-
-        servers.forget()
-        if is_to_come and (gateway := applied.read(tasks.Gateway.module)) and not _has_more_to_do(gateway):
-            servers.start_ahead(agent.hosted())
-
-
 def _in_the_way(*, is_fresh: bool) -> Iterator[str]:
     """Two gateways take each other's messages, and spend each other's refresh tokens."""
     accounts = pwd.getpwall()

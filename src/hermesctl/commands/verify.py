@@ -46,12 +46,12 @@ def faults(findings: list[Finding]) -> list[str]:
     return [re.sub(r"(?<= )[\d.]+(?= )", "", each) for each in named]
 
 
-def faults_now(*, has_servers_as_surveyed: bool) -> list[str]:
-    return faults(_whole_audit(agent.hosted(), has_servers_as_surveyed=has_servers_as_surveyed))
+def faults_now(*, has_servers_ahead: bool) -> list[str]:
+    return faults(_whole_audit(agent.hosted(), has_servers_ahead=has_servers_ahead))
 
 
-def _whole_audit(hosted: Agent, *, has_servers_as_surveyed: bool) -> list[Finding]:
-    return audit.run(hosted, checks=audit.AFTER_THE_SURVEY if has_servers_as_surveyed else audit.WITH_SERVERS)
+def _whole_audit(hosted: Agent, *, has_servers_ahead: bool) -> list[Finding]:
+    return audit.run(hosted, checks=audit.WITH_SERVERS_AHEAD if has_servers_ahead else audit.WITH_SERVERS)
 
 
 class AuditFails(Failure):
@@ -65,11 +65,11 @@ def _require_a_pass(findings: list[Finding]) -> None:
         raise AuditFails(findings)
 
 
-def conclude(run: Run, *, has_servers_as_surveyed: bool) -> None:
+def conclude(run: Run, *, has_servers_ahead: bool) -> None:
     hosted = agent.hosted()
     if not run.check and approvals.has_some_by_name():
         undeclared.bind_to_content(Subject(hosted, None, ["release"]))
-    findings = _whole_audit(hosted, has_servers_as_surveyed=has_servers_as_surveyed)
+    findings = _whole_audit(hosted, has_servers_ahead=has_servers_ahead)
     _require_a_pass(findings)
     if not run.check:
         audits.keep(findings)

@@ -51,7 +51,7 @@ def _begin(hosted: Agent, request: Request) -> Data:
         return {}  # nothing whole is there to return to
     admitted, faults = admission.admitted(), []
     if tasks.Audit.module in request.to_come:
-        faults = verify.faults_now(has_servers_as_surveyed=request.has_servers_as_surveyed)
+        faults = verify.faults_now(has_servers_ahead=request.has_servers_ahead)
     entries = {
         "runner": typed.dump(request.runner),
         "may_probe": request.may_probe,

@@ -31,8 +31,8 @@ class Request:
     met: list[str] = field(default_factory=list)
     runner: Runner | None = None  # None once the run has given up its hold on the host
     to_come: list[str] = field(default_factory=list)  # which of configuration, gateway and audit are sure to follow
-    # The play has only our roles, and no task since its survey can have changed how the MCP servers start.
-    has_servers_as_surveyed: bool = False
+    # The play has only our roles, and no task since the MCP servers were started ahead can have changed how they start.
+    has_servers_ahead: bool = False
     may_probe: bool = True
     proved: list[str] = field(default_factory=list)
 
@@ -60,4 +60,5 @@ class Reply:
     rights_will_change: bool | None = None
     awaits_its_units: bool | None = None  # the gateway is stopped, and its config is whole
     proved: list[str] | None = None
+    has_servers_ahead: bool = False  # the task has started the MCP servers for the audit
     is_released: bool = False  # the run has ended, and holds the host no longer

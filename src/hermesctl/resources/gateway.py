@@ -18,7 +18,8 @@ def apply(task: tasks.Gateway, run: Run) -> None:
     if not run.check:
         hold.lift("units")  # the tasks before this one have written them
     hosted, status = agent.hosted(), unit.status()
-    if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
+    is_first = status["UnitFileState"] != "enabled"
+    if is_first and run.change("start the gateway at boot"):
         process.output(["systemctl", "enable", layout.UNIT])
     if task.may_upgrade and not run.check and upgrade.is_due(hosted) and run.change("switch to the declared release"):
         # They then start with the gateway, in time for the audit of the new release.
@@ -48,7 +49,10 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         if is_running:
             run.prove(Proof.GATE)
         run.notes += health.wait_for_turns(hosted)
-        unit.restart()
+        if is_first and run.use_the_wait:
+            health.restart_and_meanwhile(hosted, run.use_the_wait)
+        else:
+            unit.restart()
     if not run.check:
         health.require_connected(hosted, task.platforms, task.connect_seconds)
         proof.what_is_owed(hosted, run)

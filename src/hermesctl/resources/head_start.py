@@ -66,7 +66,7 @@ def _install_side_by_side(coming: list[tasks.Task], run: Run) -> list[tasks.Task
     if not install(base, for_npm if from_npm else everything):
         return list(from_apt)
     invalidate_caches()  # these need the libraries that have just come
-    from hermesctl.resources import archives, npm
+    from hermesctl.resources import archives, npm, program
     from hermesctl.services.releases import build
 
     with ThreadPoolExecutor(2, initializer=_give_way_to_apt) as pool:
@@ -74,6 +74,7 @@ def _install_side_by_side(coming: list[tasks.Task], run: Run) -> list[tasks.Task
         builds = [(each, pool.submit(succeeds, first[type(each)], each)) for each in coming if type(each) in first]
         if from_npm and install(for_npm, everything):
             builds += [(each, pool.submit(succeeds, npm.apply, each)) for each in from_npm]
+        builds += [(each, pool.submit(succeeds, program.apply, each)) for each in coming if type(each) is tasks.Program]
         has_all = succeeds(apt.install, everything)
     failed = [each for each in from_apt if not has_all and each.id != _BASE]
     return [*failed, *(each for each, built in builds if not built.result())]

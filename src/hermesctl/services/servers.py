@@ -1,6 +1,6 @@
 """Starting the MCP servers as the gateway does, to see their tools.
 
-That is the slowest part of a converge that changes nothing. So the survey starts them, and Ansible goes on meanwhile.
+That is the slowest part of a converge that changes nothing. So they are started ahead, and Ansible goes on meanwhile.
 """
 
 import json
@@ -18,21 +18,21 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 
 
-def begin(agent: Agent, names: list[str], *, is_as_surveyed: bool) -> Callable[[], Data]:
+def begin(agent: Agent, names: list[str], *, is_ahead: bool) -> Callable[[], Data]:
     """Gives the function that waits for the servers. Only a success is taken from a start ahead of time."""
 
     def anew() -> Callable[[], Data]:
         sandbox = unit.same_environment() if agent.is_hosted and os.geteuid() == 0 else []
         return bridge.begin(agent, "mcp", {"servers": names}, prefix=sandbox)
 
-    def from_the_survey() -> Data:
+    def from_that_start() -> Data:
         with suppress(Failure, ValueError), files.locked(_file(), wait=30):
             found: Data = json.loads(files.read_text(_file()))
             if all(tree.get(found, ("servers", name, "tools"), None) for name in names):
                 return found
         return anew()()
 
-    return from_the_survey if is_as_surveyed and _file().exists() else anew()
+    return from_that_start if is_ahead and _file().exists() else anew()
 
 
 def start_ahead(hosted: Agent) -> None:

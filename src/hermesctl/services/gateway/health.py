@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -73,6 +74,22 @@ def wait_for_turns(hosted: Agent, seconds: float = IDLE_SECONDS) -> list[str]:
             return [f"A turn was still running after {seconds} s, and was interrupted."]
         time.sleep(0.5)
     return []
+
+
+def restart_and_meanwhile(hosted: Agent, work: Callable[[], None]) -> None:
+    """`work` runs while Hermes connects, which is mostly waiting. By then it has started its own MCP servers."""
+    unit.restart(waits=False)
+    has_worked = False
+    while (status := unit.status())["Job"]:
+        with hosted.acting():
+            is_connecting = (
+                status["SubState"] == "start" and str(hosted.gateway_state().get("pid")) == status["MainPID"]
+            )
+        if is_connecting and not has_worked:
+            has_worked = True
+            work()
+        else:
+            time.sleep(0.1)
 
 
 def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> None:

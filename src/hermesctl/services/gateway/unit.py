@@ -22,7 +22,7 @@ _LIFECYCLE = (
 
 def status() -> dict[str, str]:
     names = "LoadState,ActiveState,SubState,UnitFileState,MainPID,NRestarts,NeedDaemonReload,InvocationID"
-    names += ",ExecMainStartTimestampMonotonic"
+    names += ",ExecMainStartTimestampMonotonic,Job"
     lines = process.output(["systemctl", "show", f"--property={names}", layout.UNIT]).splitlines()
     return dict(line.split("=", 1) for line in lines)
 
