@@ -8,6 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from importlib import invalidate_caches
 from itertools import takewhile
 from typing import Any
@@ -60,7 +61,7 @@ def _install_side_by_side(coming: list[tasks.Task], run: Run) -> list[tasks.Task
     def install(now: dict[str, list[str]], then: dict[str, list[str]]) -> bool:
         later = [name for owner, names in then.items() for name in names if name not in now.get(owner, ())]
         with suppress(Failure, OSError), apt.downloading(later, run):
-            return succeeds(apt.install, now)
+            return succeeds(partial(apt.install, is_for_good=now is base), now)
         return False
 
     if not install(base, for_npm if from_npm else everything):

@@ -39,8 +39,8 @@ def ensure(owner: str, wanted: list[str], run: Run, *, keep_config: bool = False
     run.keep(_ledger_file(), ledger)
 
 
-def install(by_owner: dict[str, list[str]], run: Run) -> None:
-    """For several tasks at once, and without removing anything."""
+def install(by_owner: dict[str, list[str]], run: Run, *, is_for_good: bool = False) -> None:
+    """For several tasks at once, and without removing anything. What stays for good needs no plan, which is slow."""
     wanted = dict.fromkeys(name for names in by_owner.values() for name in names)
     if not (missing := [name for name in wanted if name not in _installed() and run.change(f"install {name}")]):
         return
@@ -48,7 +48,7 @@ def install(by_owner: dict[str, list[str]], run: Run) -> None:
     _refresh_the_lists(run)
     _finish_an_interrupted_run()
     # Noted first, so that a kill half-way leaves nothing that we forgot having brought in.
-    if not set(missing) <= set(ledger["ours"]):  # or `downloading` has noted them
+    if not (is_for_good or set(missing) <= set(ledger["ours"])):  # or `downloading` has noted them
         # --simulate would also act out the order of the steps, which takes ten times as long.
         ledger["ours"] = sorted({*ledger["ours"], *_new_in(_apt("--print-uris", *_INSTALL, *missing))})
     ledger["wanted"] |= {owner: sorted({*ledger["wanted"].get(owner, ()), *by_owner[owner]}) for owner in by_owner}
@@ -83,7 +83,8 @@ def downloading(names: list[str], run: Run) -> Iterator[None]:
 
 def _refresh_the_lists(run: Run) -> None:
     if not run.has_fresh_apt_lists:
-        _apt("update", "--error-on=any")
+        # Without the long descriptions, which are a third of the work. Those that are there stay.
+        _apt("update", "--error-on=any", "--option=Acquire::Languages=none", "--option=APT::Get::List-Cleanup=false")
         run.has_fresh_apt_lists = True
 
 
