@@ -14,7 +14,11 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
 
-_APT = ["apt-get", "--quiet", "--yes", "--option=DPkg::Lock::Timeout=300", "--option=Acquire::Retries=3"]
+_APT = [
+    *("apt-get", "--quiet", "--yes", "--option=DPkg::Lock::Timeout=300", "--option=Acquire::Retries=3"),
+    # With a terminal dpkg gets a session of its own, and builds in ours may then not give way to it.
+    "--option=Dpkg::Use-Pty=false",
+]
 _INSTALL = ("install", "--no-install-recommends", "--no-remove")
 _UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive"}
 
