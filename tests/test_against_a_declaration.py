@@ -13,10 +13,10 @@ from hermesctl.base import envfile, files, tree
 from hermesctl.base.errors import Failure
 from hermesctl.commands import verify
 from hermesctl.contract import layout, providers
-from hermesctl.hermes import approvals
+from hermesctl.hermes import approvals, naming
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.declared import Declared
-from hermesctl.services.gateway import launch
+from hermesctl.services.gateway import launch, unit
 from hermesctl.services.rehearsal import Rehearsal
 from support import declare
 from support.findings import expect, note
@@ -88,6 +88,18 @@ def test_systemd_tries_again_only_if_the_rehearsal_could_not_run(machine, monkey
     with pytest.raises(SystemExit) as ended:
         launch.main(refuse)
     assert ended.value.code == status
+
+
+def test_the_launchers_refusal_is_read_back_with_its_lines_and_the_hosts_name(machine, monkeypatch, capsys):
+    def refuse(_):
+        raise Failure("It is open.\nRun: hermes-host audit HOST")
+
+    naming.keep("attic")
+    monkeypatch.setattr(launch, "check_config", refuse)
+    with pytest.raises(SystemExit):
+        launch.main(refuse)
+    machine.facts |= {"systemctl show": "InvocationID=1", "journalctl": capsys.readouterr().err + "A line of Hermes."}
+    assert unit.why_down() == "The gateway stays down: It is open.\nRun: hermes-host audit attic"
 
 
 def test_a_check_that_hangs_fails_and_is_named(machine, monkeypatch):

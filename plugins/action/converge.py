@@ -46,7 +46,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def _read_the_task(self, task_vars: Data) -> tasks.Task:
         task = tasks.load(self._task.resolved_action.rpartition(".")[2], plain(self._task.args))
         if self._task.loop is not None:
-            raise Failure(f"{task.module}: cannot run in a loop, where each item would undo the last. List them all.")
+            raise Failure(f"{task.module}: cannot run in a loop, where each item would undo the last.\nList them all.")
         if isinstance(task, tasks.HeadStart):
             return coming.head_start(self._task, self._templar, task_vars)
         return task if self._role() else task.as_users_own()
@@ -111,7 +111,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             return self._host(task_vars, "required").secrets
         declared = self._host(task_vars, "required").secrets if task.secrets() else {}
         if missing := ", ".join(name for name in task.secrets() if name not in declared):
-            raise Failure(f"{task.module}: needs the secret {missing}. Add it to hermes_secrets.")
+            raise Failure(f"{task.module}: needs the secret {missing}.\nAdd it to hermes_secrets.")
         return {name: declared[name] for name in task.secrets()}
 
     def _host(self, task_vars: Data, secrets: host.SecretsMode) -> host.Host:

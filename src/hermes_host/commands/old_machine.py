@@ -69,7 +69,7 @@ class OldHome:
         if self._run(_GATEWAY).strip():
             raise Failure(
                 f"Refused: the gateway of {self.written} is running, or was killed in the last two minutes. "
-                "Two of them would take each other's messages and spend each other's logins. "
+                "Two of them would take each other's messages and spend each other's logins.\n"
                 "Stop it for good, on the old machine:\nhermes gateway stop && hermes gateway uninstall"
             )
 

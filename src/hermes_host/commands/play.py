@@ -49,7 +49,7 @@ class SoFar:
         may_repeat = task.follows_any_change or isinstance(task, HeadStart)
         if self.met.get(task.key, task.digest) != task.digest and not may_repeat:
             raise Failure(
-                f"Another task has used {task.key} with other arguments, and each would undo the other. "
+                f"Another task has used {task.key} with other arguments, and each would undo the other.\n"
                 "Give this one an id of its own or, where the module has no id, make them one task."
             )
         if isinstance(task, HeadStart) and not task.steps:

@@ -49,7 +49,7 @@ def one(inventory: Sources, name: str | None, secrets: SecretsMode = "optional")
     """A valid host. Without a name, the only one."""
     variables, where = sources.read(inventory), sources.shown(inventory)
     if name is None and len(variables) > 1:
-        raise BadInput(f"{where}: has several hosts. Choose one of {', '.join(variables)} with --host.")
+        raise BadInput(f"{where}: has several hosts.\nChoose one of {', '.join(variables)} with --host.")
     name = name or next(iter(variables))
     if name not in variables:
         raise BadInput(f"{where}: has no host {name}. {suggest(name, variables)}")

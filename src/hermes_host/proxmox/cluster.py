@@ -131,7 +131,7 @@ def _explained(what: str) -> Iterator[None]:
         raise rejected if error.status_code == 401 else kind(f"Proxmox refused {what}: {error}") from None
     except requests.exceptions.SSLError:
         raise Failure(
-            "Proxmox's certificate cannot be verified. Copy /etc/pve/pve-root-ca.pem from a node, name the copy in "
+            "Proxmox's certificate cannot be verified.\nCopy /etc/pve/pve-root-ca.pem from a node, name the copy in "
             "hermes_proxmox_ca, and use a host name in PROXMOX_VE_ENDPOINT that the certificate holds."
         ) from None
     except requests.RequestException as error:

@@ -55,7 +55,7 @@ class Workspace:
     def prepare(self) -> None:
         if not shutil.which("tofu"):
             raise Failure(
-                "OpenTofu 1.8 or later is needed, as `tofu` on PATH. See https://opentofu.org/docs/intro/install/"
+                "OpenTofu 1.8 or later is needed, as `tofu` on PATH.\nSee https://opentofu.org/docs/intro/install/"
             )
         had_local_state = _LOCAL in files.read_text(self.folder / "backend_override.tf")
         for old in self.folder.glob("*.tf"):

@@ -134,6 +134,6 @@ def locked(path: Path, wait: float = 120) -> Iterator[None]:
                 break
             except BlockingIOError:
                 if time.monotonic() >= deadline:
-                    raise Failure(f"Another run holds {path}. Try again when it has ended.") from None
+                    raise Failure(f"Another run holds {path}.\nTry again when it has ended.") from None
                 time.sleep(0.05)
         yield

@@ -65,7 +65,7 @@ def _first_proved(original: str, new: Data, source: Path | str, candidates: Iter
         with suppress(BadInput):
             if same(yamlfile.parse(candidate, source), new):
                 return candidate.replace("\n", line_end)
-    raise BadInput(f"{source}: cannot be edited safely. Write its values without tags such as !!omap, and run again.")
+    raise BadInput(f"{source}: cannot be edited safely.\nWrite its values without tags such as !!omap, and run again.")
 
 
 def _edits(text: str, new: Data, source: Path | str) -> Iterator[str]:

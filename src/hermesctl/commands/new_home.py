@@ -158,7 +158,7 @@ def finish(hosted: Agent, journal: Journal) -> None:
                 known.checked, known.checked_at = journal.snapshot, int(time.time())
     _keep(journal)
     _start_the_agent(hosted)
-    where = f"The home that it has replaced is kept in {kept}. Delete it when all is well."
+    where = f"The home that it has replaced is kept in {kept}.\nDelete it when all is well."
     notes = [journal.done, where, *dict.fromkeys(notes)]
     run = Run(notes=notes)
     try:

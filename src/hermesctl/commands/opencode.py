@@ -46,7 +46,7 @@ def with_our_flags(arguments: list[str], model: str) -> list[str]:
     if name not in ("run", "mini"):
         return arguments
     if {each.partition("#")[0] for each in _given(arguments, "--model", "-m")} - {model}:
-        raise Failure(f"OpenCode runs only {model} here. Leave out --model, or change hermes_opencode.model.")
+        raise Failure(f"OpenCode runs only {model} here.\nLeave out --model, or change hermes_opencode.model.")
     ours = [["--model", model]] if not _given(arguments, "--model", "-m") else []
     if name == "run":  # it would wait for approvals, ask for a title, and take a repository's own default agent
         usual = (["--standalone"], ["--auto"], ["--title", "Task from Hermes"], ["--agent", "build"])

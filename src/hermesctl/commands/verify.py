@@ -37,7 +37,7 @@ def require_a_closed_gate(hosted: Agent) -> None:
     failing = audit.failures(audit.run(hosted, None, checks, ["gate", "declared", *["tools"] * bool(is_shared)]))
     if failing:
         kind = Unrehearsed if all(each.id == "audit.incomplete" for each in failing) else Failure
-        raise kind("\n".join(f"{each.message} {each.fix}" for each in failing))
+        raise kind("\n".join(f"{each.message}\n{each.fix}" for each in failing))
 
 
 def faults(findings: list[Finding]) -> list[str]:

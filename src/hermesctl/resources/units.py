@@ -51,7 +51,7 @@ def _require_on(names: list[str]) -> None:
     for name in names:
         if not unit.is_on(name):
             raise Failure(
-                f"{name} was started, but is not active and enabled. A started unit needs an [Install] section and, "
+                f"{name} was started, but is not active and enabled.\nA started unit needs an [Install] section and, "
                 f"if it is a oneshot, RemainAfterExit=yes. For its state:\nsystemctl status {name}"
             )
 

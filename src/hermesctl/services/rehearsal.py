@@ -29,11 +29,15 @@ class Rehearsal:
     def __init__(self, agent: Agent, request: Data, *, may_reuse: bool = False) -> None:
         self._agent, self._started = agent, time.time_ns()
         self._answer: Data | Failure | None = None
-        self._key = None  # of a result that is worth keeping
-        if not (agent.is_hosted and os.geteuid() == 0 and (layout.UNITS / layout.UNIT).exists()):
+        self._key: str | None = None  # of a result that is worth keeping
+        if agent.is_hosted and os.geteuid() == 0 and (layout.UNITS / layout.UNIT).exists():
+            self._begin_as_the_unit(request, files.read_record(_file()) if may_reuse else {})
+        else:
             self._wait = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))
-            return
-        prefix = unit.same_environment()
+
+    def _begin_as_the_unit(self, request: Data, kept: Data) -> None:
+        """Only as much as the kept result lacks."""
+        agent, prefix = self._agent, unit.same_environment()
         but_for_jobs = request | {"jobs": "jobs" in request}
         key = files.digest(
             [but_for_jobs, prefix, agent.python(""), _fingerprint(layout.LIBRARY / "archive", is_listed=False)]
@@ -43,7 +47,6 @@ class Rehearsal:
         def begin(*parts: str) -> Callable[[], Data]:
             return bridge.begin(agent, "rehearsal", {name: request[name] for name in parts}, prefix=prefix)
 
-        kept = files.read_record(_file()) if may_reuse else {}
         is_recent = kept.get("key") == key and 0 <= self._started - kept["at"] < _MOST_SECONDS * 10**9
         if not (is_recent and _fingerprints(agent, kept["inputs"]) == kept["fingerprints"]):
             self._wait, self._key = begin(*request), key if "needs" in request else None

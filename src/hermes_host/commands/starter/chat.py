@@ -42,7 +42,7 @@ class _Block:
         old, blocks = self._old, tree.platform_blocks(self._name)
         said = [value for block in blocks if (value := tree.get(old.config, (*block, setting), None)) not in (None, "")]
         if any(_ids(value) != _ids(said[0]) for value in said):
-            raise BadInput(f"{old.path}: {setting} of {self._name} is set twice, to different values. Keep one.")
+            raise BadInput(f"{old.path}: {setting} of {self._name} is set twice, to different values.\nKeep one.")
         self._taken.extend((*block, setting) for block in blocks)
         old.variables_used.add(variable := variable or ways_in.variable(self._name, setting))
         return said[0] if said else old.variables.get(variable)

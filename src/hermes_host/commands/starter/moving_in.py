@@ -235,7 +235,7 @@ class Import:
                 self.dropped.append(f"mcp_servers.{name}: it is off, or has neither command nor url")
                 continue
             if entry.get("command") and entry.get("url"):
-                raise BadInput(f"{self.path}: mcp_servers.{name} has both a command and a url. Keep one.")
+                raise BadInput(f"{self.path}: mcp_servers.{name} has both a command and a url.\nKeep one.")
             self.dropped += [
                 f"mcp_servers.{name}.{key}: is no setting here" for key in entry if key not in McpServer.model_fields
             ]

@@ -47,7 +47,7 @@ def for_the_agent(hosted: Agent, folder: Path) -> Path:
 def require_room(size: int, what: str) -> None:
     if (free := shutil.disk_usage(layout.HOME.parent).free) < size + _SPARE_BYTES:
         raise Failure(
-            f"The disk has {free / 1e6:.0f} MB free, and {what} needs {(size + _SPARE_BYTES) / 1e6:.0f} MB. "
+            f"The disk has {free / 1e6:.0f} MB free, and {what} needs {(size + _SPARE_BYTES) / 1e6:.0f} MB.\n"
             "Make room, or raise lxc.disk."
         )
 

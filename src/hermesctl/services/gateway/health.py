@@ -79,17 +79,17 @@ def wait_for_turns(hosted: Agent, seconds: float = IDLE_SECONDS) -> list[str]:
 def restart_and_meanwhile(hosted: Agent, work: Callable[[], None]) -> None:
     """`work` runs while Hermes connects, which is mostly waiting. By then it has started its own MCP servers."""
     unit.restart(waits=False)
-    has_worked = False
-    while (status := unit.status())["Job"]:
-        with hosted.acting():
-            is_connecting = (
-                status["SubState"] == "start" and str(hosted.gateway_state().get("pid")) == status["MainPID"]
-            )
-        if is_connecting and not has_worked:
-            has_worked = True
-            work()
-        else:
-            time.sleep(0.1)
+    while (status := unit.status())["Job"] and not _is_connecting(hosted, status):
+        time.sleep(0.1)
+    if status["Job"]:
+        work()
+    while unit.status()["Job"]:  # as a plain restart waits
+        time.sleep(0.1)
+
+
+def _is_connecting(hosted: Agent, status: dict[str, str]) -> bool:
+    with hosted.acting():
+        return status["SubState"] == "start" and str(hosted.gateway_state().get("pid")) == status["MainPID"]
 
 
 def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> None:

@@ -19,7 +19,7 @@ def reasons() -> list[Reason]:
 
 def why() -> str:
     who, command = ("restore", "restore HOST") if "restore" in reasons() else ("converge", "up")
-    return f"a {who} is changing it, or was cut short. If none is running, run: hermes-host {command}"
+    return f"a {who} is changing it, or was cut short.\nIf none is running, run: hermes-host {command}"
 
 
 def place(*new: Reason) -> None:

@@ -36,7 +36,8 @@ def main(require_a_closed_gate: Callable[[Agent], None]) -> NoReturn:
         stamp.record(hosted)
         require_a_closed_gate(hosted)
     except (Failure, OSError) as failure:
-        print(REFUSAL + naming.filled_in(str(failure)).replace("\n", " "), file=sys.stderr)
+        # One entry in the journal, which `why_down` turns back into lines.
+        print(REFUSAL + naming.filled_in(str(failure)).replace("\n", "\t"), file=sys.stderr)
         sys.exit(1 if isinstance(failure, Unrehearsed) else EX_CONFIG)
     _forget_the_last_runs_platforms(hosted)
     launcher = records.release()["launcher"]
@@ -56,14 +57,14 @@ def check_config(hosted: Agent) -> None:
     managed_file = hosted.managed_dir / "config.yaml"
     for path in (managed_file, hosted.config_file):
         if not yamlfile.read(path):
-            raise Failure(f"{path}: is missing or empty. To restore it, run: hermes-host up")
+            raise Failure(f"{path}: is missing or empty.\nTo restore it, run: hermes-host up")
     policy = yamlfile.read(managed_file)
     for key, value in tree.leaves(hosted.declared.policy()):
         if not yamledit.same(tree.get(policy, key), value):
-            raise Failure(f"{managed_file}: {tree.dotted(key)} is not as declared. To restore it, run: hermes-host up")
+            raise Failure(f"{managed_file}: {tree.dotted(key)} is not as declared.\nTo restore it, run: hermes-host up")
     own = envfile.read(hosted.home / ".env")
     for name, place in zip(reach.ABOVE_THE_POLICY, (hosted.home, hosted.managed_dir), strict=True):
         if name in own and Path(own[name]) != place:
-            raise Failure(f"{hosted.home / '.env'}: {name} would lead Hermes away from {place}. Remove it.")
+            raise Failure(f"{hosted.home / '.env'}: {name} would lead Hermes away from {place}.\nRemove it.")
     if (profile := hosted.home / "active_profile").exists():
-        raise Failure(f"{profile} points Hermes at a second home. Delete it, and start {layout.UNIT}.")
+        raise Failure(f"{profile} points Hermes at a second home.\nDelete it, and start {layout.UNIT}.")

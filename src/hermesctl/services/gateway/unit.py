@@ -57,7 +57,7 @@ def why_down() -> str:
     selector = f"_SYSTEMD_INVOCATION_ID={status()['InvocationID']}"
     process.attempt(["journalctl", "--sync"])
     lines = process.attempt(["journalctl", "--output=cat", selector]).stdout.splitlines()
-    reasons = [line for line in lines if line.startswith(REFUSAL)]
+    reasons = [line.replace("\t", "\n") for line in lines if line.startswith(REFUSAL)]
     return reasons[-1] if reasons else f"The gateway is not running.\nFor the reason: journalctl -u {layout.UNIT}"
 
 

@@ -34,7 +34,7 @@ def brain_of(agent: Agent) -> Path:
     declared = brain.path if brain else None
     if found := declared or next((folder for folder in (skills, *skills.parents) if (folder / ".git").is_dir()), None):
         return Path(found)
-    raise BadInput(f"{skills} is in no git repository. Name one: hermesctl sync DIR")
+    raise BadInput(f"{skills} is in no git repository.\nName one: hermesctl sync DIR")
 
 
 def last_outcome(path: Path) -> files.Data:
@@ -110,7 +110,7 @@ def why_astray(agent: Agent, repo: Repo, branch: str | None = None) -> str | Non
     fetched, pushed = (repo.attempt("remote", "get-url", *way, "origin").stdout for way in ((), ("--push", "--all")))
     if is_declared and fetched != pushed:
         return (
-            f"{repo.path} is set to push elsewhere than to its remote. "
+            f"{repo.path} is set to push elsewhere than to its remote.\n"
             "Remove remote.origin.pushurl and any pushInsteadOf from git's settings there."
         )
     return None

@@ -49,7 +49,7 @@ def provider_name(agent: Agent, config: Data, typed: str) -> str:
     if proper := bridge.call(agent, "models", {"name_of": typed})["name"]:
         return str(proper)
     usual = ", ".join(sorted({*own, *providers.IN_EVERY_RELEASE}))
-    raise BadInput(f"{typed} is not a provider that Hermes knows in this release. Try one of: {usual}.")
+    raise BadInput(f"{typed} is not a provider that Hermes knows in this release.\nTry one of: {usual}.")
 
 
 def promoted(routes: list[Route], route: Route) -> list[Route]:

@@ -62,7 +62,7 @@ def _jobs(agent: Agent, primary: Route, cron: Data) -> Iterator[str]:
         elif cron["reads_snapshots"] and was_made_under_another(job, primary):
             yield (
                 f"The cron job {name} will not follow: it was made under {job.get('model_snapshot')}, and Hermes 0.19 "
-                "skips it under another model. Ask the agent to pin its model, or declare it in the inventory."
+                "skips it under another model.\nAsk the agent to pin its model, or declare it in the inventory."
             )
 
 

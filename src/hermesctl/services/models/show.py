@@ -44,7 +44,7 @@ def warnings(agent: Agent, config: Data) -> list[str]:
         return [f"{agent.config_file} names no model.\nChoose one with: switch-model set MODEL --provider PROVIDER"]
     found = []
     if len({(route.provider, route.endpoint.get("base_url")) for route in routes}) == 1:
-        found.append(f"The whole chain rests on one billing path, {routes[0].provider}. Add a fallback elsewhere.")
+        found.append(f"The whole chain rests on one billing path, {routes[0].provider}.\nAdd a fallback elsewhere.")
     if "metered" not in [_billing(agent, route, config) for route in routes]:
         found.append("The chain has no metered entry to answer when the subscriptions run out.")
     found += [

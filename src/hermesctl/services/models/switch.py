@@ -75,7 +75,7 @@ class Switch:
             files.write(path, text)
             history.save(self.agent, earlier)
             raise Failure(
-                f"Refused: Hermes would use {seen}, whatever {path} says. Take `model` and `fallback_providers` "
+                f"Refused: Hermes would use {seen}, whatever {path} says.\nTake `model` and `fallback_providers` "
                 f"out of {self.agent.managed_dir}/config.yaml. The chain is unchanged."
             )
         if before[:1] != routes[:1]:

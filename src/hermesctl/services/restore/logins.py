@@ -38,7 +38,7 @@ def merged(restored: Data, live: Data) -> tuple[Data, list[str]]:
             each.get("source") == "manual" and each.get("access_token") not in held
             for each in _keys(restored, provider)
         ):
-            notes.append(f"Left out: a key for {provider} in auth.json. Put it into hermes_secrets.")
+            notes.append(f"Left out: a key for {provider} in auth.json.\nPut it into hermes_secrets.")
     return result, notes
 
 
