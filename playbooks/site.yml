@@ -36,12 +36,12 @@
     - name: The MCP presets
       ansible.builtin.import_role: {name: hermes_host.agent.mcp, rolespec_validate: false}
       tags: mcp
+  # access has backup run first, and Ansible would run an import of backup a second time. It is listed for a run
+  # that skips access.
   roles:
-    - {role: hermes_host.agent.backup, tags: backup}  # access depends on it, and Ansible would run an import twice
+    - {role: hermes_host.agent.access, tags: access}
+    - {role: hermes_host.agent.backup, tags: backup}
   tasks:
-    - name: SSH and git
-      ansible.builtin.import_role: {name: hermes_host.agent.access, rolespec_validate: false}
-      tags: access
     - name: The brain
       ansible.builtin.import_role: {name: hermes_host.agent.brain, rolespec_validate: false}
       tags: brain

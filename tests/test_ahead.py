@@ -8,7 +8,6 @@ from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.commands import ahead
 from hermesctl.contract import layout
-from hermesctl.contract.exchange import Reply
 from hermesctl.hermes import applied
 from hermesctl.services import servers
 from hermesctl.services.gateway import health, hold
@@ -63,19 +62,20 @@ def test_the_wait_is_used_once_the_new_process_connects_and_lasts_until_systemd_
     assert (seen, stages) == (stages_left, [{"Job": ""}])
 
 
-@pytest.mark.parametrize(
-    ("state", "to_come", "is_used"),
-    [("disabled", ["audit"], True), ("disabled", [], False), ("enabled", ["audit"], False)],
-)
-def test_only_a_first_start_before_an_audit_is_used(machine, unit, begun, monkeypatch, state, to_come, is_used):
+@pytest.mark.parametrize("obstacle", [None, "not the first", "no audit", "a task of the user's"])
+def test_only_a_first_start_right_before_the_audit_is_used(machine, unit, begun, monkeypatch, obstacle):
     def restart(_, work):
         work()
         machine.facts[RESTART]("")
 
     monkeypatch.setattr(health, "restart_and_meanwhile", restart)
-    unit.update(UnitFileState=state, ActiveState="inactive")
-    reply = machine.send(GATEWAY, to_come=to_come)
-    assert (reply.failure, reply.has_servers_ahead, begun) == (None, is_used, ["servers", "rehearsal"] * is_used)
+    unit.update(UnitFileState="enabled" if obstacle == "not the first" else "disabled", ActiveState="inactive")
+    to_come = [] if obstacle == "no audit" else ["audit"]
+    reply = machine.send(GATEWAY, to_come=to_come, has_only_our_roles=obstacle != "a task of the user's")
+    assert (reply.failure, begun) == (None, [] if obstacle else ["servers", "rehearsal"])
+    so_far = SoFar(play="1", is_by_ssh=True)
+    so_far.take(GATEWAY, "gateway", reply, check=False)
+    assert so_far.has_servers_ahead is (obstacle is None)
 
 
 def test_what_fails_ahead_is_left_to_the_audit(machine, begun, monkeypatch):
@@ -84,10 +84,3 @@ def test_what_fails_ahead_is_left_to_the_audit(machine, begun, monkeypatch):
 
     monkeypatch.setattr(audit, "rehearse", fail)
     assert ahead.while_the_gateway_connects() is False
-
-
-@pytest.mark.parametrize("has_only_our_roles", [True, False])
-def test_servers_that_a_users_task_may_have_changed_are_started_again(has_only_our_roles):
-    so_far = SoFar(play="1", is_by_ssh=True, has_only_our_roles=has_only_our_roles)
-    so_far.take(GATEWAY, "gateway", Reply(has_servers_ahead=True), check=False)
-    assert so_far.has_servers_ahead is has_only_our_roles

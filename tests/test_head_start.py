@@ -1,6 +1,7 @@
 """A fresh host's installs side by side, and its tasks in one round trip."""
 
 import json
+import re
 import sys
 import threading
 from dataclasses import replace
@@ -126,6 +127,17 @@ OF_BASE = ["packages.base", "program", "links.base"]
 OF_MCP = ["packages.mcp", "npm.npm", "record.mcp"]
 
 
+def play_on(stand_in, folder, play, options):
+    (folder / "stand_in.py").write_text(stand_in)
+    (folder / "own.yml").write_text(yaml.safe_dump([{"hosts": "hermes", "gather_facts": False} | (play or {})]))
+    host = declare.settings() | {"ansible_ssh_executable": "/bin/true", "ansible_become": False}
+    inventory = tools.write_inventory(folder / "hosts.yaml", hermes=host)
+    playbook = folder / "own.yml" if play else "playbooks/site.yml"
+    return tools.attempt(
+        "ansible-playbook", "-i", inventory, playbook, *options, env={"ANSIBLE_CALLBACK_PLUGINS": folder}
+    )
+
+
 def imported(role):
     return {"import_role": {"name": role}}
 
@@ -147,17 +159,26 @@ def imported(role):
     ],
 )
 def test_it_takes_on_only_what_the_play_is_sure_to_do(tmp_path, play, options, first, last):
-    (tmp_path / "fresh_host.py").write_text(FRESH_HOST)
-    (tmp_path / "own.yml").write_text(yaml.safe_dump([{"hosts": "hermes", "gather_facts": False} | (play or {})]))
-    host = declare.settings() | {"ansible_ssh_executable": "/bin/true", "ansible_become": False}
-    inventory = tools.write_inventory(tmp_path / "hosts.yaml", hermes=host)
-    playbook = tmp_path / "own.yml" if play else "playbooks/site.yml"
-    result = tools.attempt(
-        "ansible-playbook", "-i", inventory, playbook, *options, env={"ANSIBLE_CALLBACK_PLUGINS": tmp_path}
-    )
+    result = play_on(FRESH_HOST, tmp_path, play, options)
     assert "Enough." in result.output, result.output
     steps = json.loads((tmp_path / "steps.json").read_text())
     if first:
         assert (steps[: len(OF_BASE + first)], steps[-len(last) :]) == (OF_BASE + first, last)
     else:
         assert steps is None  # an empty one would look for libraries that a bare host lacks
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ([], roles.NAMES),
+        (["--tags=access"], ["preflight", "backup", "access"]),
+        (["--tags=backup"], ["preflight", "backup"]),
+        (["--skip-tags=base,access"], [name for name in roles.NAMES if name not in ("base", "access")]),
+    ],
+)
+def test_the_chosen_roles_run_in_their_order_and_no_task_twice(tmp_path, options, expected):
+    result = play_on(FRESH_HOST.replace('failure="Enough."', ""), tmp_path, None, options)
+    assert result.returncode == 0, result.output
+    ran = re.findall(r"^TASK \[hermes_host\.agent\.(\w+) : (?!Validating)(.*)\]", result.stdout, re.MULTILINE)
+    assert (list(dict(ran)), len(ran)) == (expected, len(set(ran)))

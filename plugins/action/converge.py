@@ -73,6 +73,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             met=list(so_far.met),
             runner=so_far.runner,
             to_come=so_far.to_come,
+            has_only_our_roles=so_far.has_only_our_roles,
             has_servers_ahead=so_far.has_servers_ahead,
             may_probe=so_far.may_probe,
             proved=so_far.proved,

@@ -1,6 +1,5 @@
 """The tasks that the roles give for a desired state, templated by Ansible but with no playbook run."""
 
-import re
 from dataclasses import asdict
 
 from hermes_host.inventory import sources, variables
@@ -8,7 +7,8 @@ from hermesctl.contract import tasks
 from support import tools
 
 FOLDER = tools.ROOT / "roles"
-NAMES = ["preflight", *re.findall(r"hermes_host\.agent\.(\w+)", (tools.ROOT / "playbooks/site.yml").read_text())]
+# In the order in which they run.
+NAMES = "preflight base toolchain hermes mcp backup access brain config cron gateway verify".split()  # noqa: SIM905
 
 
 def tasks_of(desired, *names):

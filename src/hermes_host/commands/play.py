@@ -109,7 +109,7 @@ class SoFar:
         self.reloads = list(dict.fromkeys([*self.reloads, *reply.reloads]))
         self.proved = self.proved if reply.proved is None else reply.proved
         self.has_fresh_apt_lists |= reply.has_fresh_apt_lists
-        self.has_servers_ahead |= reply.has_servers_ahead and self.has_only_our_roles
+        self.has_servers_ahead |= reply.has_servers_ahead
         if reply.rights_will_change is not None:
             self.rights_will_change = reply.rights_will_change
         if reply.awaits_its_units is not None:

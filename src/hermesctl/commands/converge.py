@@ -100,7 +100,7 @@ def _carry_out(task: tasks.Task, request: Request, run: Run, reply: Reply) -> No
 
         verify.conclude(run, has_servers_ahead=request.has_servers_ahead)
     else:
-        if tasks.Audit.module in request.to_come:
+        if request.has_only_our_roles and tasks.Audit.module in request.to_come:
             run.use_the_wait = partial(_begin_the_audit, reply)
         resources.apply_and_keep(task, request.role, run)
         if run.changes and request.settled and not run.check:  # what the survey saw may no longer hold

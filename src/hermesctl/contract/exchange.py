@@ -31,7 +31,8 @@ class Request:
     met: list[str] = field(default_factory=list)
     runner: Runner | None = None  # None once the run has given up its hold on the host
     to_come: list[str] = field(default_factory=list)  # which of configuration, gateway and audit are sure to follow
-    # The play has only our roles, and no task since the MCP servers were started ahead can have changed how they start.
+    has_only_our_roles: bool = False  # the play
+    # It has, and no task since the MCP servers were started ahead can have changed how they start.
     has_servers_ahead: bool = False
     may_probe: bool = True
     proved: list[str] = field(default_factory=list)
