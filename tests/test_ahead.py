@@ -35,7 +35,7 @@ def test_the_survey_starts_the_servers_only_if_they_will_start_the_same_at_the_a
     if obstacle == "a hold":
         hold.place("config")
     (layout.RUN / LEFT).write_text("the answer of an earlier run")
-    ahead.at_the_survey(is_the_audit_to_come=obstacle != "no audit")
+    assert ahead.at_the_survey(is_the_audit_to_come=obstacle != "no audit") is (obstacle is None)
     assert (begun, (layout.RUN / LEFT).exists()) == ([] if obstacle else ["servers"], False)
 
 

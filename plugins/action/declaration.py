@@ -38,7 +38,6 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             may_probe=loaded.declaration.probe,
             has_only_our_roles=is_only_ours,
             is_as_surveyed=is_only_ours,
-            has_servers_ahead=is_only_ours,
         )
         return asdict(loaded.desired) | {
             "changed": False,

@@ -7,8 +7,8 @@ from hermesctl.contract import tasks
 from hermesctl.hermes import applied
 
 
-def at_the_survey(*, is_the_audit_to_come: bool) -> None:
-    """Most runs change nothing about the MCP servers, which then start at the audit as they do now."""
+def at_the_survey(*, is_the_audit_to_come: bool) -> bool:
+    """Gives whether the MCP servers were started. Most runs change nothing about how they start."""
     with suppress(Failure, OSError, ImportError):  # a bare host lacks their libraries
         from hermesctl.hermes import agent
         from hermesctl.resources import gateway
@@ -17,6 +17,8 @@ def at_the_survey(*, is_the_audit_to_come: bool) -> None:
         servers.forget()
         if is_the_audit_to_come and applied.read(tasks.Gateway.module) and not gateway.has_work_that_no_check_shows():
             servers.start_ahead(agent.hosted())
+            return True
+    return False
 
 
 def while_the_gateway_connects() -> bool:

@@ -32,7 +32,7 @@ class Request:
     runner: Runner | None = None  # None once the run has given up its hold on the host
     to_come: list[str] = field(default_factory=list)  # which of configuration, gateway and audit are sure to follow
     has_only_our_roles: bool = False  # the play
-    # It has, and no task since the MCP servers were started ahead can have changed how they start.
+    # This run has started the MCP servers for the audit, and no task since can have changed how they start.
     has_servers_ahead: bool = False
     may_probe: bool = True
     proved: list[str] = field(default_factory=list)
