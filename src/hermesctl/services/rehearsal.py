@@ -30,7 +30,7 @@ class Rehearsal:
         self._agent, self._started = agent, time.time_ns()
         self._answer: Data | Failure | None = None
         self._key: str | None = None  # of a result that is worth keeping
-        if agent.is_hosted and os.geteuid() == 0 and (layout.UNITS / layout.UNIT).exists():
+        if unit.can_lend_its_environment(agent):
             self._begin_as_the_unit(request, files.read_record(_file()) if may_reuse else {})
         else:
             self._wait = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))

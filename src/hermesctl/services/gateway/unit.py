@@ -1,8 +1,11 @@
 """Talking to systemd about the gateway's unit."""
 
+import os
+
 from hermesctl.base import process
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
+from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import hold
 from hermesctl.services.gateway.launch import REFUSAL
 
@@ -59,6 +62,10 @@ def why_down() -> str:
     lines = process.attempt(["journalctl", "--output=cat", selector]).stdout.splitlines()
     reasons = [line.replace("\t", "\n") for line in lines if line.startswith(REFUSAL)]
     return reasons[-1] if reasons else f"The gateway is not running.\nFor the reason: journalctl -u {layout.UNIT}"
+
+
+def can_lend_its_environment(agent: Agent) -> bool:
+    return agent.is_hosted and os.geteuid() == 0 and (layout.UNITS / layout.UNIT).exists()
 
 
 def same_environment() -> list[str]:

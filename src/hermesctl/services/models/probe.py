@@ -1,6 +1,5 @@
 """Probing slots of the chain, and remembering what came of it."""
 
-import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 from hermesctl import bridge
 from hermesctl.base import files, redact, yamlfile
 from hermesctl.base.files import Data
-from hermesctl.contract import chain, layout, providers
+from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
@@ -96,8 +95,7 @@ def _begin(agent: Agent, alike: list[Slot], timeout: float | None, shown: Mappin
         "is_full": alike[0].is_full,
         "timeout": timeout,
     }
-    has_a_sandbox = agent.is_hosted and os.geteuid() == 0 and (layout.UNITS / layout.UNIT).exists()
-    prefix = unit.same_environment() if has_a_sandbox else []
+    prefix = unit.same_environment() if unit.can_lend_its_environment(agent) else []
     return bridge.begin(agent, "probe", request, prefix=prefix, timeout=10 * timeout + 120)
 
 
