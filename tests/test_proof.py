@@ -196,7 +196,9 @@ def test_a_platform_that_is_narrowed_or_removed_leaves_nobody_in(machine, unit):
     machine.apply(without, secrets=secrets)  # as the way back does, to a platform that was set up by hand
 
 
-def test_a_token_that_the_platform_would_not_look_at_is_not_called_proved(monkeypatch):
+def test_a_token_that_the_platform_would_not_look_at_is_not_called_proved(machine, monkeypatch):
     monkeypatch.setattr("hermesctl.base.web.begin", lambda *_, **__: lambda: Answer(429))
-    tokens.prove(None, ["slack"], SimpleNamespace(config={}, variables={}), run := Run())
-    assert run.notes == ["Warning: the token for slack is not proved, as slack says that it is asked too often."]
+    tokens.prove(machine.agent, ["slack"], SimpleNamespace(config={}, variables={}), run := Run())
+    assert run.notes == [
+        "Warning: the bot token for slack is not proved, as the platform says that it is asked too often."
+    ]

@@ -94,6 +94,7 @@ def test_refusals(home, line, status, message):
 
 
 @pytest.mark.parametrize("fault", ["model: again\n", " bad: [\n"])
+@on_one_release
 def test_a_broken_config_is_untouched(home, fault):
     home.write("config.yaml", CONFIG + fault)
     result = home.switch("set kimi-k3 --no-probe")
@@ -134,6 +135,7 @@ def test_an_alias_is_the_provider_that_hermes_takes_it_for(home):
     assert home.config()["fallback_providers"][-1]["provider"] == "gemini"
 
 
+@on_one_release
 def test_show_warns_about_billing_and_needs_no_hermes(home):
     home.write("config.yaml", "model: {provider: opencode-go, default: a}\n")
     home.env["PATH"] = f"{tools.BIN}:/usr/bin:/bin"

@@ -10,7 +10,7 @@ import pytest
 from hermes_host.commands.trial import machine
 from hermes_host.commands.trial.container import Container
 from hermesctl.base.errors import Failure
-from support import tools
+from support import converged, tools
 from support.declare import lean
 
 slow = pytest.mark.slow
@@ -68,7 +68,9 @@ def test_from_a_git_url_it_keeps_a_container_that_an_importing_playbook_finds_co
     declared = lean()
     elsewhere = {"ansible_connection": "none-such", "ansible_user": "other", "ansible_port": 1}
     tools.write_inventory(tmp_path / "hosts.yaml", mine=declared | elsewhere)
-    tools.run("hermes-host", "try", "-i", "hosts.yaml", "--offline", "--keep", cwd=tmp_path, env=env)
+    on_a_copy = "from hermes_host import cli; from hermes_host.commands.trial import image\n"
+    on_a_copy += f"image.ensure = lambda _: {converged.layers()!r}; cli.main()"  # the wheel has had a first converge
+    tools.run("python", "-c", on_a_copy, "try", "-i", "hosts.yaml", "--offline", "--keep", cwd=tmp_path, env=env)
     assert "model mine. You said: hello" in tools.run(*container.ssh(), "scripted say hello")
     assert "A kept container is still there" in tools.attempt("scripts/try").stderr
 

@@ -111,7 +111,7 @@ def what_it_does(home, scripted):
 
 def what_the_audit_says(home):
     found = "\n".join(home.audit("--posture guests")[1])
-    assert "audit.incomplete" not in found
+    assert "audit.incomp" not in found
     patterns = {
         "gets in": "posture.open|access.stranger",
         "has more tools": "tools.mismatch: telegram",

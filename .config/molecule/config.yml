@@ -19,6 +19,5 @@ verifier:
   name: testinfra
   options:
     v: true
-    durations: "5"
 scenario:
   test_sequence: [destroy, create, converge, verify, destroy]

@@ -1,3 +1,3 @@
 ---
 scenario:
-  test_sequence: [destroy, create, verify, destroy]  # each test converges an example
+  test_sequence: [destroy, create, verify, destroy]  # it starts from a converged host, and each test converges an example

@@ -4,14 +4,15 @@ import ctypes
 import os
 import subprocess
 import threading
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from hermes_host.commands.trial.scripted.server import Server
-from hermes_host.declaration import pins
-from support import releases, tools
+from support import fork_server, releases, tools
 from support.home import Home
 from support.lab import Lab
 from support.machine import Machine
@@ -22,13 +23,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CLONE_NEWNET = 0x40000000
-OUTSIDE_THE_PROJECT = "needs the provider's full schema in ../shared, which is not part of the project"
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield
-    if report.skipped and os.environ.get("SKIP_IS_FAILURE") and OUTSIDE_THE_PROJECT not in report.longrepr[-1]:
+    if report.skipped and os.environ.get("SKIP_IS_FAILURE"):
         report.outcome, report.longrepr = "failed", f"Every test must run here. {report.longrepr[-1]}"
     return report
 
@@ -39,12 +39,7 @@ def root():
         pytest.skip("needs root, for namespaces and other users")
 
 
-@pytest.fixture(
-    scope="session",
-    params=[
-        pytest.param(name, marks=() if name == pins.PYPI_RELEASE else pytest.mark.later) for name in releases.LOCKS
-    ],
-)
+@pytest.fixture(scope="session", params=[pytest.param(name, marks=releases.marks(name)) for name in releases.LOCKS])
 def release(request):
     return request.param
 
@@ -55,8 +50,8 @@ def hermes_venv(release):
     return releases.venv(release)
 
 
-@pytest.fixture
-def loopback_only(root, hermes_venv):
+@contextmanager
+def own_network():
     """Move this thread, and all that it starts, into a network namespace with nothing but loopback."""
     libc = ctypes.CDLL(None, use_errno=True)
     with Path("/proc/thread-self/ns/net").open() as original:
@@ -69,6 +64,12 @@ def loopback_only(root, hermes_venv):
 
 
 @pytest.fixture
+def loopback_only(root, hermes_venv):
+    with own_network():
+        yield
+
+
+@pytest.fixture
 def scripted(loopback_only):
     with Server(18080) as server:
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
@@ -76,9 +77,28 @@ def scripted(loopback_only):
         server.shutdown()
 
 
+@pytest.fixture(scope="session")
+def forking(root, tmp_path_factory):
+    """Gives the function that gives the variables with which a release's calls are forked from its server."""
+
+    @cache
+    def start(venv):
+        path = tmp_path_factory.mktemp("fork") / "socket"
+        code = "import sys, fork_server; fork_server.serve(sys.argv[1])"
+        command = ["unshare", "--net", venv / "bin/python", "-I", "-c", code, path]
+        server = servers.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        assert server.stdout.readline()
+        return {fork_server.VARIABLE: path}
+
+    with ExitStack() as servers:
+        yield start
+
+
 @pytest.fixture
-def home(tmp_path, hermes_venv, scripted):
-    return Home(tmp_path, hermes_venv)
+def home(tmp_path, hermes_venv, forking, scripted):
+    home = Home(tmp_path, hermes_venv)
+    home.env |= forking(hermes_venv)
+    return home
 
 
 @pytest.fixture

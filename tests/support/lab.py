@@ -37,6 +37,9 @@ os.execve(command[0], command, agent.hosted().environment())
 """
 
 
+_passed_on = {}  # by container, the settings that an earlier test has left for the later ones
+
+
 def eventually(look, seconds=90, pause=0.3, instead=lambda: "nothing"):
     """`instead` tells what there was, for the message of a failure."""
     deadline = time.monotonic() + seconds
@@ -56,7 +59,8 @@ class Lab:
         self._scripted, self._is_restored = False, True
 
     def _declared(self):
-        return yaml.safe_load(self.inventory.read_text())["hermes_hosts"]["hosts"]["hermes"]
+        written = yaml.safe_load(self.inventory.read_text())["hermes_hosts"]["hosts"]["hermes"]
+        return copy.deepcopy(_passed_on.get(self.container.name, written))
 
     def write_inventory(self):
         return tools.write_inventory(self.scratch / "hosts.yaml", hermes=self.settings | self.container.connection())
@@ -98,6 +102,10 @@ class Lab:
     def keep(self):
         """Leave the host as this test has made it."""
         self._is_restored = False
+
+    def pass_on(self):
+        """Let the later tests start from this test's settings, which spares the converge that would undo them."""
+        _passed_on[self.container.name] = copy.deepcopy(self.settings)
 
     def audit(self, *options):
         return findings.notable(self.ssh("hermesctl", "audit", "--json", *options).stdout)

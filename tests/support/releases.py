@@ -21,6 +21,13 @@ LOCKS = {
 }
 
 
+_FORK_SERVER = Path(__file__).with_name("fork_server.py")
+
+
+def marks(version):
+    return () if version == pins.PYPI_RELEASE else pytest.mark.later
+
+
 def cached(name, inputs, fill):
     """A folder in the test environment that is made once for these inputs, however many test runs ask at once."""
     folder = Path(sys.prefix, f"{name}-{files.digest(inputs)[:12]}").resolve()
@@ -55,8 +62,11 @@ def venv(version):
         for name in ("npx", "pip"):
             if program := shutil.which(name):
                 files.write(folder / "bin" / name, quick_version(program, tools.run(program, "--version")), 0o755)
+        [packages] = folder.glob("lib/*/site-packages")
+        shutil.copy(_FORK_SERVER, packages)
+        (packages / "fork_server.pth").write_text("import fork_server; fork_server.hand_over()\n")
 
-    return cached(f"hermes-{version}", LOCKS[version].read_text(), install)
+    return cached(f"hermes-{version}", [LOCKS[version].read_text(), _FORK_SERVER.read_text()], install)
 
 
 on_one_release = pytest.mark.parametrize("release", [pins.PYPI_RELEASE], scope="session")  # where they cannot differ

@@ -45,7 +45,7 @@ def unit(machine, monkeypatch):
     }
     machine.converge(configuration(**SHARED), secrets=SECRETS)
     files.write(layout.UNITS / layout.UNIT, "[Service]\n")
-    files.write_record(records.release_file(), {"id": "any"})
+    files.write_record(records.release_file(), {"id": "any", "version": "0.19.0"})
     files.write_json(
         layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "platforms": {"telegram": {"state": "connected"}}}
     )

@@ -22,6 +22,11 @@ NO_TICKS = "/etc/systemd/system/hermes-watch.timer.d/tests.conf"
 def create(container):
     container.remove()
     container.create(offline=True)
+    furnish(container)
+
+
+def furnish(container, *, has_ticks=False):
+    """Start the stand-ins for outside services."""
     services.start_scripted(container)
     for path in GUEST.glob("*.py"):
         container.put(f"/opt/tests/{path.name}", path.read_bytes(), 0o755)
@@ -30,7 +35,8 @@ def create(container):
     services.start(container, "search", "/opt/tests/search_server.py")
     container.put("/srv/www/page.html", b"<title>Lab page</title><h1>Served on loopback</h1>")
     services.start(container, "www", "/usr/bin/python3 -m http.server --bind 127.0.0.1 --directory /srv/www 18110")
-    container.put(NO_TICKS, b"[Timer]\nOnCalendar=\nOnCalendar=2099-01-01\n")
+    if not has_ticks:
+        container.put(NO_TICKS, b"[Timer]\nOnCalendar=\nOnCalendar=2099-01-01\n")
     for timer in ("apt-daily", "apt-daily-upgrade"):  # nor may apt, where a test turns the daily updates on
         container.put(
             f"/etc/systemd/system/{timer}.timer.d/tests.conf", b"[Timer]\nOnCalendar=\nOnCalendar=2099-01-01\n"
@@ -74,7 +80,12 @@ def mirror_tofu(container):
 if __name__ == "__main__":
     action, scenario = sys.argv[1:]
     guest = Container(f"molecule-{scenario}")
-    if action == "create":
+    if (action, scenario) == ("create", "workloads"):
+        from support import converged
+
+        guest.remove()
+        guest.create(offline=True, layers=converged.layers())
+    elif action == "create":
         create(guest)
         if scenario == "default":
             mirror_tofu(guest)

@@ -2,13 +2,15 @@
 
 import json
 import time
+from dataclasses import replace
 
 from hermesctl.base import files, typed
 from hermesctl.commands import check, status
 from hermesctl.contract import layout, tasks
-from hermesctl.hermes import records, traffic
+from hermesctl.hermes import traffic
 from hermesctl.services.gateway import hold
 from hermesctl.services.watch import senders
+from hermesctl.services.watch.outbox import LONGEST_TEXT, Outbox, first_piece
 from support import declare, findings, running
 
 NOTIFY = "hermes_alerts.notify[0]"
@@ -24,7 +26,6 @@ class Watched:
         monkeypatch.setattr(senders, "begin", self._send)
         monkeypatch.setattr(senders, "heartbeat", self._beat)
         machine.facts[RESTART] = lambda _: self.restarts.append(self.now)
-        files.write_record(records.release_file(), {"id": "any", "version": "0.19.0"})
         unit["MainPID"] = "7"
         self.declare()
 
@@ -63,11 +64,12 @@ class Watched:
         findings.notable(json.dumps(report := status.read()))
         return report | {"ids": [each["id"] for each in report["findings"]]}
 
-    def _send(self, _, destination, text):
+    def _send(self, _, destination, outbox):
         if destination in self.failing:
-            return lambda: "it is down"
+            return lambda: replace(outbox, error="it is down")
+        text, rest = first_piece(outbox.lines, LONGEST_TEXT)
         self.sent.setdefault(destination, []).append(text)
-        return lambda: None
+        return lambda: Outbox(rest)
 
     def _beat(self, _):
         self.beats += 1

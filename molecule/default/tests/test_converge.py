@@ -40,15 +40,17 @@ def test_check_shows_a_change_and_makes_none_and_no_secret_is_ever_shown(lab):
         f"journalctl; ps -eww -o args; cat {HOME}/config.yaml; find /var/lib/hermes-host -type f | xargs cat"
     )
     assert [secret for secret in hidden if secret in check.output + real.output + on_host] == []
+    lab.pass_on()
 
 
 def test_drift_is_repaired(lab):
+    limit = lab.settings["hermes_config"]["memory"]["memory_char_limit"]
     lab.sh("echo '{' >> /etc/hermes/config.yaml; chmod 644 /etc/hermes/.env")
     lab.sh("rm /usr/local/bin/hermes /opt/hermes/tools/*/tofu")
-    lab.as_agent(f"sed -i 's/memory_char_limit: 3000/memory_char_limit: 1/' {HOME}/config.yaml")
+    lab.as_agent(f"sed -i 's/memory_char_limit: {limit}/memory_char_limit: 1/' {HOME}/config.yaml")
     lab.converge("--skip-tags", "verify")
     assert lab.sh("stat -c '%U:%G %a' /etc/hermes/.env") == "root:hermes 640"
-    assert lab.ssh("hermes", "config", "get", "memory.memory_char_limit").stdout.strip() == "3000"
+    assert lab.ssh("hermes", "config", "get", "memory.memory_char_limit").stdout.strip() == str(limit)
     assert "{" not in lab.sh("cat /etc/hermes/config.yaml")
     assert "OpenTofu v" in lab.as_agent("tofu version")
 
@@ -67,6 +69,7 @@ def test_a_missing_login_ends_with_its_command_and_a_new_chain_needs_no_restart(
     lab.settings["hermes_models"].append({"provider": "openai-codex", "model": "gpt-6-luna"})
     assert "hermes auth add openai-codex --type oauth --no-browser" in lab.converge().text
     assert lab.unit("InvocationID") == started
+    lab.pass_on()
 
 
 def test_root_does_not_follow_a_link_in_the_home(lab):

@@ -41,3 +41,4 @@ def test_a_change_waits_for_the_running_turn_and_the_configs_role_alone_leaves_t
     assert (lab.unit("ActiveState"), lab.unit("InvocationID") != started) == ("active", True)
     texts = [message["text"] for message in sent()]
     assert "You said: take your time" in texts[0], texts
+    lab.pass_on()

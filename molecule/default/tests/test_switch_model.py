@@ -28,6 +28,7 @@ def test_a_switch_changes_who_answers_and_a_converge_respects_it(lab):
     lab.sh("switch-model reset")
     assert lab.config()["model"]["default"] == "glm-5.3"
     assert (lab.unit("InvocationID"), lab.sh(f"find {HOME} ! -user hermes")) == (started, "")
+    lab.pass_on()
 
 
 def test_a_chat_that_is_pinned_is_named(lab):

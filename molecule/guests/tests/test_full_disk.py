@@ -16,7 +16,7 @@ def small_disk(lab):
 def test_a_config_write_and_a_switch(lab, small_disk):
     lab.as_agent(f"mv {HOME}/config.yaml /mnt; ln -s /mnt/config.yaml {HOME}; {FILL}")
     before = lab.config()
-    lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
+    lab.settings["hermes_config"]["memory"] = {"memory_char_limit": 3000}
     switch = ("switch-model", "set", "other", "--provider", "custom", "--no-probe")
     for said in (lab.playbook(tags="config").text, lab.ssh(*switch).stderr):
         assert "No space left on device). It is unchanged" in said
@@ -24,8 +24,9 @@ def test_a_config_write_and_a_switch(lab, small_disk):
     lab.sh("rm /mnt/filler")
     lab.converge(tags="config")
     assert lab.ssh(*switch).returncode == 0
-    assert (lab.config()["timezone"], lab.config()["model"]["default"]) == ("Europe/Oslo", "other")
+    assert (lab.config()["memory"]["memory_char_limit"], lab.config()["model"]["default"]) == (3000, "other")
     lab.sh("switch-model reset --no-probe")
+    lab.pass_on()
 
 
 def test_a_sync(lab, small_disk):

@@ -45,25 +45,6 @@ def test_a_mistyped_model_or_token_stops_the_run_before_any_change(lab):
     lab.keep()  # as nothing has changed
 
 
-def test_only_what_is_new_is_paid_for_and_a_failing_fallback_is_a_warning(lab):
-    def paid_for(*options):
-        since = len(lab.control("model/calls"))
-        said = lab.converge(*options, tags="config").text
-        return said, {(call["model"], call["key"]) for call in lab.control("model/calls", since=since)}
-
-    lab.script(shraed=NO_SUCH_MODEL)
-    spare = {"provider": "spare", "base_url": "http://127.0.0.1:18080/spare/v1", "key_env": "SPARE_KEY"}
-    lab.settings["hermes_models"].append(spare | {"model": "shraed"})
-    lab.settings["hermes_secrets"]["SPARE_KEY"] = "first-secret"
-    said, calls = paid_for()
-    assert ("Warning: the fallback shraed on spare" in said, calls) == (True, {("shraed", "first-secret")})
-    lab.settings["hermes_secrets"]["SPARE_KEY"] = "second-secret"
-    assert paid_for()[1] == {("shraed", "second-secret")}
-    lab.settings["hermes_models"][0]["model"] = "shraed"
-    said, calls = paid_for("-e", "hermes_probe=false")
-    assert ("this is not proved: shraed on custom, as the primary" in said, calls) == (True, set())
-
-
 def test_an_audit_that_fails_because_of_the_run_brings_everything_back_but_a_removed_guest(lab):
     lab.settings["hermes_cron"] = {"old": {"schedule": "every 9d", "script": "true"}}
     lab.converge(tags="cron")
@@ -104,11 +85,12 @@ def test_a_gateway_that_does_not_connect_brings_the_old_token_back(lab):
 
 def test_a_file_that_root_has_left_in_the_home_does_not_keep_the_gateway_down(lab):
     lab.sh(f"touch {HOME}/.env; chown root {HOME}/.env; chmod 644 {HOME}/.env")
-    lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
+    lab.settings["hermes_config"]["display"]["compact"] = False
     try:
         assert "start the gateway: it was stopped for the change" in lab.converge("--diff", tags="config").text
     finally:
         lab.sh(f"chown hermes {HOME}/.env; chmod 600 {HOME}/.env")
+    lab.pass_on()
 
 
 def test_a_second_run_waits_the_timer_is_silent_and_the_host_takes_a_killed_run_back(lab):
@@ -169,3 +151,23 @@ def test_diff_shows_each_host_and_changes_nothing(lab):
         assert part in shown.stdout
     assert (lab.sh(FILES), lab.unit("InvocationID"), lab.control("model/calls", since=since)) == (before, started, [])
     lab.keep()
+
+
+def test_only_what_is_new_is_paid_for_and_a_failing_fallback_is_a_warning(lab):
+    def paid_for(*options):
+        since = len(lab.control("model/calls"))
+        said = lab.converge(*options, tags="config").text
+        return said, {(call["model"], call["key"]) for call in lab.control("model/calls", since=since)}
+
+    lab.script(shraed=NO_SUCH_MODEL)
+    spare = {"provider": "spare", "base_url": "http://127.0.0.1:18080/spare/v1", "key_env": "SPARE_KEY"}
+    lab.settings["hermes_models"].append(spare | {"model": "shraed"})
+    lab.settings["hermes_secrets"]["SPARE_KEY"] = "first-secret"
+    said, calls = paid_for()
+    assert ("Warning: the fallback shraed on spare" in said, calls) == (True, {("shraed", "first-secret")})
+    lab.settings["hermes_secrets"]["SPARE_KEY"] = "second-secret"
+    assert paid_for()[1] == {("shraed", "second-secret")}
+    lab.settings["hermes_models"][0]["model"] = "shraed"
+    said, calls = paid_for("-e", "hermes_probe=false")
+    assert ("this is not proved: shraed on custom, as the primary" in said, calls) == (True, set())
+    lab.keep()  # for the converge with which the next file begins

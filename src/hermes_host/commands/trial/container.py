@@ -1,12 +1,14 @@
 """An unprivileged LXC container like a Proxmox guest: an overlay on the image, with systemd and sshd."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from hermes_host.commands.trial import image, machine, network
@@ -51,10 +53,10 @@ class Container:
         self.folder = FOLDER / name
         self.ssh_config = self.folder / "ssh_config"
 
-    def create(self, *, offline: bool, progress: Callable[[str], None] = lambda _: None) -> None:
-        """With `offline`, only root and apt can reach anything outside the container."""
+    def create(self, *, offline: bool, progress: Callable[[str], None] = lambda _: None, layers: str = "") -> None:
+        """With `offline`, only root and apt can reach anything outside the container. `layers` replace the image."""
         machine.prepare(progress)
-        lower = image.ensure(progress)
+        lower = layers or image.ensure(progress)
         progress("Boot the container")
         for name in ("changes", "work", "rootfs"):
             (self.folder / name).mkdir(parents=True)
@@ -119,8 +121,13 @@ class Container:
 
     @property
     def init_pid(self) -> int:
-        found = process.attempt(["lxc-info", "--lxcpath", FOLDER, "--name", self.name, "--pid", "--no-humanize"])
-        return int(found.stdout.strip() or 0)
+        """Return the id of the container's systemd, or 0. `lxc-info` is slow, and knows only its own network's."""
+        for group in ("init.scope", "."):  # systemd moves itself as it starts
+            with suppress(OSError):
+                for pid in (self._cgroup / f"lxc.payload.{self.name}" / group / "cgroup.procs").read_text().split():
+                    if re.search(r"(?m)^NSpid:.*\t1$", Path("/proc", pid, "status").read_text()):
+                        return int(pid)
+        return 0
 
     def entering(self) -> list[str]:
         """The start of a command line that runs as the container's root, without SSH."""
@@ -152,7 +159,7 @@ class Container:
             "ansible_ssh_common_args": shlex.join(["-F", str(self.ssh_config)]),
         }
 
-    @property
+    @cached_property
     def _cgroup(self) -> Path:
         mounts = process.attempt(["findmnt", "--noheadings", "--types=cgroup2", "--output=TARGET"]).stdout.split()
         if not mounts:
