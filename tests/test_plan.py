@@ -1,4 +1,4 @@
-"""`plan`, and the first half of `up`, until a container is there: with the stand-ins for the provider and Proxmox."""
+"""`plan`, and the first half of `up`, until a container is there: with the real provider and a simulated cluster."""
 
 import json
 import os
@@ -192,6 +192,10 @@ def test_an_upgrade_takes_a_snapshot_and_keeps_two_and_a_refusal_is_a_warning(ow
         connection.task("post", path, snapname=name)
     taken = snapshots.before_upgrade(host)[0].split()[-1].removesuffix(".")
     assert {each["name"] for each in connection.get(path)} == {"current", "mine", "hermes-host-19", taken}
+    cluster.ct(209).config["mp1"] = "local-lvm:vm-209-disk-1,mp=/srv/own"
+    assert snapshots.why_impossible(cluster.ct(209).config) is None
+    cluster.ct(209).config["mp0"] = "/tank/backups,mp=/srv/backups"
+    assert "Proxmox takes none with a bind mount (mp0)" in snapshots.before_upgrade(host)[0]
     monkeypatch.delenv("PROXMOX_VE_ENDPOINT")
     assert snapshots.before_upgrade(host) == []
 

@@ -14,9 +14,6 @@ from hermes_host.inventory import fleet
 from hermes_host.proxmox import summary
 from hermesctl.base import files
 from support import inventories, tools
-from support.fixtures import OUTSIDE_THE_PROJECT
-from support.provider import schema
-from support.proxmox import PIN
 
 INVENTORY = """\
 hermes_hosts:
@@ -222,44 +219,28 @@ def test_no_ordinary_edit_destroys_a_container_and_no_secret_is_stored(on_the_cl
     assert cluster.firewall_config("ct", vmid=209)["options"]["policy_in"] == "DROP"
 
 
-def test_a_state_of_the_first_release_plans_no_change_to_its_container(on_the_cluster, tmp_path):
+@pytest.mark.parametrize(
+    ("release", "changes"),
+    [("a9acddc", {("update", "radv True -> False"), ("update", "compress None -> zstd")}), ("eed80a4", set())],
+)
+def test_a_state_of_an_earlier_release_plans_no_change_to_its_container(on_the_cluster, tmp_path, release, changes):
+    def planned():
+        assert tofu.plan(declared).returncode == 0
+        entries = summary.of(json.loads(tofu("show", "-json", "saved.tfplan").stdout)["resource_changes"])
+        return {(each["action"], *each["details"]) for each in entries}
+
     tofu, earlier = on_the_cluster, Tofu(tmp_path, on_the_cluster.env)
-    if tools.attempt("git", "archive", "--output", tmp_path / "a.tar", "a9acddc", "tofu", "inventory").returncode:
-        pytest.skip("needs the commit a9acddc in git's history")
+    if tools.attempt("git", "archive", "--output", tmp_path / "a.tar", release, "tofu", "inventory").returncode:
+        pytest.skip(f"needs the commit {release} in git's history")
     tools.run("tar", "-xf", "a.tar", cwd=tmp_path)
     declared = INVENTORY.replace("disk: 30", "disk: 30, firewall: true, ssh_from: [192.0.2.7], backup_storage: local")
     earlier("init")
     earlier.plan(declared)
     assert earlier("apply", "saved.tfplan").returncode == 0
     shutil.copy(tmp_path / "inventory/hosts.tfstate", tofu.folder / "inventory")
-    assert tofu.plan(declared).returncode == 0
-    entries = summary.of(json.loads(tofu("show", "-json", "saved.tfplan").stdout)["resource_changes"])
-    assert {(each["action"], *each["details"]) for each in entries} == {
-        ("update", "radv True -> False"),
-        ("update", "compress None -> zstd"),
-    }
-
-
-def test_the_stand_in_provider_agrees_with_the_full_schema():
-    if not (path := tools.ROOT.parent / "shared/offline-provider/bpg-schema.json").exists():
-        pytest.skip(OUTSIDE_THE_PROJECT)
-
-    def compare(ours, theirs):
-        assert {name for name, each in theirs["attributes"].items() if each.get("required")} <= ours.keys()
-        for name, each in ours.items():
-            if isinstance(each, schema.Block):
-                assert each.replaces == theirs["block_types"][name].get("force_new", False), name
-                compare(each.fields, theirs["block_types"][name]["block"])
-            else:
-                real = theirs["attributes"][name]
-                replaces = real.get("force_new", False) or real.get("force_new_if") == "changed"
-                flags = (real.get("required", False), real.get("computed", False), replaces)
-                assert each == schema.Attribute(real["type"], real.get("default"), *flags), name
-
-    full = json.loads(path.read_text())
-    assert full["source"]["version"] == PIN
-    for name, fields in schema.RESOURCES.items():
-        compare(fields, full["resource_schemas"][name]["block"])
+    assert planned() == changes
+    assert tofu("apply", "saved.tfplan").returncode == 0
+    assert tofu.plan(declared, "-detailed-exitcode").returncode == 0
 
 
 def test_the_firewall_opens_a_port_for_the_network_to_ssh_from_alone(tofu):

@@ -11,13 +11,14 @@ from hermes_host.declaration import pins
 
 TOKEN = "tofu@pve!ci"
 SECRET = "token-secret-77ab"
+_TEMPLATE_BYTES = 130_000_000
 
 
 class Cluster(server.FakePve):
     """The token may do anything, until `take_all_rights`."""
 
-    def __init__(self):
-        super().__init__(host="127.0.0.1", port=0)
+    def __init__(self, host="127.0.0.1", port=0):
+        super().__init__(host=host, port=port)
         self.apitokens[TOKEN] = SECRET
         self.add_node("corvus")
         self.roles, self.grants, self.jobs, self.vnets = {}, {}, {}, {}
@@ -32,8 +33,14 @@ class Cluster(server.FakePve):
         parser = argparse.ArgumentParser()
         for name in ("kind", "verb", "name", "--privs", "--append", "--roles", "--users", "--tokens", "--propagate"):
             parser.add_argument(name)
-        lines = re.findall(r"(?m)^ +pveum (.*)", printed)
-        for line in (parser.parse_args(shlex.split(each)) for each in lines):
+        lines = re.findall(r"(?m)^ *pveum (.*)", printed)
+        for words in map(shlex.split, lines):
+            if words[:3] == ["user", "token", "add"]:
+                assert words[3] in self.users, f"pveum would refuse: {words}"
+                self.apitokens[f"{words[3]}!{words[4]}"] = SECRET
+                continue
+            if (line := parser.parse_args(words)).kind == "user":
+                self.users[line.name] = None
             if line.kind == "role":
                 assert (line.name in self.roles) == (line.verb == "modify"), f"pveum would refuse: {line}"
                 self.roles[line.name] = {*self.roles.get(line.name, ()), *line.privs.split(",")}
@@ -70,7 +77,6 @@ class Cluster(server.FakePve):
 
     async def synthesise(self, match, method, info, user, values):
         """For the calls that fakepve answers with filler."""
-        name = values.get("id")
         match method, match.template.removeprefix("/nodes/{node}"):
             case "GET", "/access/roles":
                 return [{"roleid": role, "privs": ",".join(names)} for role, names in self.roles.items()]
@@ -84,8 +90,10 @@ class Cluster(server.FakePve):
                     | {"location": url, "sha512sum": checksum}
                     for url, checksum in self.templates.items()
                 ]
-            case "GET", "/query-url-metadata" if values["url"] not in self.templates:
-                raise PveError(500, "invalid server response: '404 Not Found'")
+            case "GET", "/query-url-metadata":
+                if values["url"] not in self.templates:
+                    raise PveError(500, "invalid server response: '404 Not Found'")
+                return {"filename": values["url"].rpartition("/")[2], "size": _TEMPLATE_BYTES}
             case "GET", "/network":
                 usable = [path for _, path in self.grants if self.allowed(user, path, "SDN.Use")]
                 return [
@@ -101,13 +109,31 @@ class Cluster(server.FakePve):
             case "GET", "/cluster/backup":
                 return list(self.jobs.values())
             case _, "/cluster/backup" | "/cluster/backup/{id}":
-                if (name in self.jobs) == (method == "POST"):
-                    raise PveError(400, f"job '{name}' {'exists' if method == 'POST' else 'does not exist'}")
-                if method in ("POST", "PUT"):
-                    self.require(user, f"/storage/{values['storage']}", "Datastore.Allocate")
-                    self.jobs[name] = values
-                return self.jobs.pop(name) if method == "DELETE" else self.jobs[name]
+                return self._backup_job(method, user, values)
         return await super().synthesise(match, method, info, user, values)
+
+    def _backup_job(self, method, user, values):
+        name = values["id"]
+        if (name in self.jobs) == (method == "POST"):
+            reason = f"Job '{name}' already exists" if method == "POST" else f"No such job '{name}'"
+            raise PveError(400, "Parameter verification failed.", {"id": reason})
+        if method == "GET":
+            return self.jobs[name]
+        # An update is merged into the job. The token needs the right on the storage that it had, and that it gets.
+        earlier, dropped = self.jobs.get(name, {}), values.pop("delete", "").split(",")
+        job = {"type": "vzdump", "enabled": 1} | {key: earlier[key] for key in earlier.keys() - dropped} | values
+        for each in filter(None, (earlier, job)):
+            self.require(user, f"/storage/{each.get('storage', 'local')}", "Datastore.Allocate")
+        if isinstance(kept := job.get("prune-backups"), str):  # Proxmox answers with what it has parsed
+            job["prune-backups"] = dict(part.split("=") for part in kept.split(","))
+        self.jobs[name] = job
+        if method == "DELETE":
+            del self.jobs[name]
+        return None
+
+    async def _fw_rule_get(self, scope, values, user):
+        """Proxmox gives the position back as the text of the path, though it is a number in the list."""
+        return await super()._fw_rule_get(scope, values, user) | {"pos": str(values["pos"])}
 
     async def _permissions(self, values, user):
         if self.acl is None:
@@ -127,7 +153,7 @@ class Cluster(server.FakePve):
         async def download():
             if self.templates.get(given["url"]) != given["checksum"]:
                 raise TaskError("checksum mismatch")
-            self.store_file(storage, re.sub("[+~]", "_", given["filename"]), 1, "vztmpl")
+            self.store_file(storage, re.sub("[+~]", "_", given["filename"]), _TEMPLATE_BYTES, "vztmpl")
 
         return server.ok(await self.task(node, "download", storage, user, download))
 
@@ -142,6 +168,10 @@ class Cluster(server.FakePve):
     async def _lxc_interfaces(self, user, values):
         """A lease for an interface on DHCP, without the field `inet` that is due to go."""
         found = await super()._lxc_interfaces(user, values)
+        lease = {"ip-address-type": "inet", "ip-address": self.lease(int(values["vmid"])), "prefix": "24"}
         for interface in found or ():
-            interface["ip-addresses"] = interface["ip-addresses"] or [{"ip-address": "192.0.2.77"}]
+            interface["ip-addresses"] = interface["ip-addresses"] or [lease]
         return found
+
+    def lease(self, vmid):
+        return "192.0.2.77"

@@ -1,42 +1,31 @@
 """Fixtures for OpenTofu and the cluster."""
 
-import platform
-import shlex
-import sys
-from pathlib import Path
-
 import pytest
 from fakepve import pytest_plugin
 
 from hermesctl.base import files
+from support import provider as real_provider
 from support import tools
 from support.cluster import SECRET, TOKEN, Cluster
 
-PIN = "0.111.1"
+AS_DECLARED = "The containers are as declared.\n"
 
 
-def provider_environment(folder):
-    """Install the stand-in provider in `folder`, under the pinned version and an older one."""
-    system = f"linux_{'arm64' if platform.machine() == 'aarch64' else 'amd64'}"
-    start = shlex.join(["exec", "env", f"PYTHONPATH={Path(__file__).parent}", sys.executable, "-m", "provider"])
-    for version in (PIN, "0.110.0"):
-        program = folder / f"mirror/registry.opentofu.org/bpg/proxmox/{version}/{system}/terraform-provider-proxmox"
-        files.write(program, f"#!/bin/sh\n{start}\n", 0o755)
-    # Without a `direct` block, OpenTofu asks no registry.
-    files.write(
-        folder / "tofurc", f'provider_installation {{\n  filesystem_mirror {{ path = "{folder}/mirror" }}\n}}\n'
-    )
-    return {
-        "TF_CLI_CONFIG_FILE": str(folder / "tofurc"),
-        "TF_DISABLE_PLUGIN_TLS": "1",
-        "PROXMOX_VE_ENDPOINT": "https://127.0.0.1:1/",
-        "PROXMOX_VE_API_TOKEN": f"{TOKEN}={SECRET}",
-    }
+def provider_environment():
+    login = {"PROXMOX_VE_ENDPOINT": "https://127.0.0.1:1/", "PROXMOX_VE_API_TOKEN": f"{TOKEN}={SECRET}"}
+    return real_provider.environment() | login
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "provider" in item.fixturenames and not item.get_closest_marker("slow"):
+            item.add_marker("provider")
 
 
 @pytest.fixture(scope="session")
-def provider(tmp_path_factory):
-    return provider_environment(tmp_path_factory.mktemp("provider"))
+def provider():
+    return provider_environment()
 
 
 @pytest.fixture
