@@ -7,10 +7,10 @@ import pytest
 
 from support import tools
 from support.cluster import TOKEN
-from support.proxmox import PIN
+from support.provider import PIN
+from support.proxmox import AS_DECLARED
 
 FENCED = {"firewall": True, "ssh_from": ["192.0.2.7"], "backup_storage": "local"}
-AS_DECLARED = "The containers are as declared.\n"
 
 
 @pytest.fixture
@@ -54,7 +54,13 @@ def test_changes_in_place_and_what_the_owner_adds(owner, cluster, fakepve_cafile
     config["net1"], config["features"] = "name=eth1,bridge=vmbr0", "fuse=1"
     cluster.firewall_config("cluster")["options"]["enable"] = 0
     said = owner.up()
-    for news in ("disk.size 20 -> 30", "also has net1", "--features fuse=1,nesting=1", "datacenter's firewall is off"):
+    for news in (
+        "disk.size 20 -> 30",
+        "also has net1",
+        "with a bind mount (mp0)",
+        "--features fuse=1,nesting=1",
+        "datacenter's firewall is off",
+    ):
         assert news in said
     assert "size=30G" in config["rootfs"]
 
@@ -107,7 +113,7 @@ def test_a_lost_state_a_move_a_new_name_and_a_new_pin(owner, cluster):
         before = dict(cluster.ct(209).config)
         owner.follow(owner.plan().stderr)
         assert "the container" not in owner.up()
-        return (cluster.ct(209).config, is_fenced(cluster)) == (before, True)
+        return (cluster.ct(209).config, is_fenced(cluster), owner.plan().stdout) == (before, True, AS_DECLARED)
 
     owner.inventory.with_suffix(".tfstate").unlink()
     shutil.rmtree(owner.inventory.with_name(".tofu"))

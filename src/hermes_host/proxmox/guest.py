@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.problems import Problem
 from hermes_host.inventory.host import Host
-from hermes_host.proxmox import disk, tofu
+from hermes_host.proxmox import disk, snapshots, tofu
 from hermes_host.proxmox.cluster import Cluster
 from hermes_host.proxmox.node import problem
 from hermes_host.proxmox.tofu import Workspace
@@ -40,9 +40,19 @@ class Guest:
             yield problem("disk", f"the disk has {size} GiB, and cannot shrink. Set that. {tofu.NEVER_DELETES}")
         elif size < self.lxc.disk and self.at.disk in state:  # also if a rollback has taken a growth back
             repairs.to_replace.append(self.at.disk)
+        if self.lxc.firewall:
+            yield from self._firewall(state, repairs)
+
+    def _firewall(self, state: dict[str, Data], repairs: Repairs) -> Iterator[Problem]:
         options = self.cluster.get(f"{self.path}/firewall/options")
-        if self.lxc.firewall and not options.get("enable") and self.at.options in state:
+        needed = ["enable", *["dhcp"] * (self.lxc.ip == "dhcp")]
+        if not all(map(options.get, needed)) and self.at.options in state:
             repairs.to_replace.append(self.at.options)
+        if not self.lxc.ssh_from and self.at.rules not in state:  # then no resource has the rules
+            rules = self.cluster.get(f"{self.path}/firewall/rules")
+            if any(each.get("enable") and each["type"] != "out" for each in rules):
+                message = "the container has inbound rules that the inventory does not declare. `up` leaves them."
+                yield problem("firewall", message, is_warning=True)
 
     def _in_the_state(self, state: dict[str, Data], *, has_a_job: bool) -> Iterator[Problem]:
         lxc, at, shown = self.lxc, self.at, self.workspace.shown
@@ -90,6 +100,16 @@ class Guest:
                 yield Problem(("hermes_sandbox",), f"Docker needs keyctl, which no token may set. {line}")
             else:
                 yield problem("vmid", f"lacks nesting, which systemd's sandboxes need. {line}", is_warning=True)
+        if not self.lxc.tags and self.config.get("tags", "").strip():  # the provider would plan no change
+            line = f"Declare those, or run on {self.node}: pct set {vmid} --delete tags"
+            yield problem("tags", f"is empty, but OpenTofu cannot remove a container's last tags. {line}")
+        if self.lxc.cores == 1 and "cores" not in self.config:  # the provider reads no limit as one core
+            line = f"On {self.node}, run: pct set {vmid} --cores 1"
+            yield problem("cores", f"is 1, but the container has no limit, and OpenTofu cannot set this one. {line}")
+        if "link_down=1" in self.config.get("net0", ""):
+            yield problem("bridge", "the container's interface is disconnected in Proxmox.", is_warning=True)
+        if why := snapshots.why_impossible(self.config):
+            yield problem("vmid", why, is_warning=True)
         if more := sorted(name for name in self.config if re.fullmatch(r"net[1-9]\d*", name)):
             message = f"the container also has {', '.join(more)}, which `up` removes. It can have only one interface."
             yield problem("bridge", message, is_warning=True)

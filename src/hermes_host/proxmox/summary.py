@@ -10,6 +10,7 @@ from hermesctl.base.files import Data
 
 _GUEST = "the container"
 _REBOOTING = ("memory", "initialization", "network_interface", "console", "operating_system")
+_ONLY_IN_THE_STATE = ("timeout_", "vm_id")  # an import leaves these empty. Filling them in does nothing to the guest
 _THINGS = {
     CONTAINER: _GUEST,
     "proxmox_download_file": "the template file",
@@ -28,6 +29,9 @@ def of(changes: list[Data]) -> list[Data]:
             raise Failure(f"Refused: the plan deletes {resource['address']}. {NEVER_DELETES}")
         action = "replace" if len(change["actions"]) > 1 else change["actions"][0]
         differences = list(_differences(change["before"], change["after"])) if action == "update" else []
+        if is_container and differences:
+            differences = [each for each in differences if not each[0][0].startswith(_ONLY_IN_THE_STATE)]
+            action = action if differences else "no-op"
         if is_container and change["before"] and (disk := by_address.get(Addresses(host_of(resource["address"])).disk)):
             old, new = change["before"]["disk"][0]["size"], disk["after"]["triggers_replace"]["size"]
             if old < new and "create" in disk["actions"]:
@@ -67,6 +71,8 @@ def as_text(entries: list[Data]) -> str:
 
 
 def _differences(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    if path == ("rule",):
+        old, new = ([_in_words(rule) for rule in rules or ()] for rules in (old, new))
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new) == 1 and isinstance(new[0], dict):
         old, new = old[0], new[0]  # the provider's blocks are lists of one
     if isinstance(old, dict) and isinstance(new, dict):
@@ -74,3 +80,12 @@ def _differences(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[tup
             yield from _differences(old.get(key), new[key], (*path, key))
     elif old != new and (old or new):
         yield path, old, new
+
+
+def _in_words(rule: Data) -> str:
+    """Return a firewall rule on one line, as `in ACCEPT SSH source=192.0.2.7`."""
+    said = {key: value for key, value in rule.items() if value and key not in ("pos", "enabled")}
+    first = [said.pop(key) for key in ("type", "action", "macro") if key in said]
+    return " ".join(
+        [*first, *(f"{key}={value}" for key, value in said.items()), *["(off)"] * (rule.get("enabled") is False)]
+    )

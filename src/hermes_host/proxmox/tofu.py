@@ -39,8 +39,9 @@ def host_of(address: str) -> str:
 
 
 def containers(state: dict[str, Data]) -> dict[str, Data]:
-    """Their values, by host."""
-    return {host_of(address): each["values"] for address, each in state.items() if each["type"] == CONTAINER}
+    """Return their values, by host. After an import, the provider leaves `vm_id` empty until the next apply."""
+    found = {host_of(address): each["values"] for address, each in state.items() if each["type"] == CONTAINER}
+    return {name: values | {"vm_id": int(values["id"])} for name, values in found.items()}
 
 
 class Workspace:

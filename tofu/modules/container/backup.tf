@@ -3,6 +3,7 @@ resource "proxmox_backup_job" "this" {
 
   id            = "hermes-${local.lxc.vmid}"
   vmid          = [tostring(proxmox_virtual_environment_container.this.vm_id)]
+  enabled       = true
   storage       = local.lxc.backup_storage
   schedule      = local.lxc.backup_schedule
   mode          = "snapshot"
