@@ -13,10 +13,11 @@ import pytest
 
 from hermes_host.declaration.pins import releases
 from hermesctl import bridge
-from hermesctl.base import envfile, files, tree, yamlfile
+from hermesctl.base import envfile, files, tree, web, yamlfile
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import agent
 from hermesctl.services.gateway import credentials
+from hermesctl.services.gateway.network import Network
 from support import declare, gateway, scenario, tools
 from support.home import URL
 from support.lab import call, eventually
@@ -156,6 +157,8 @@ def chats(loopback_only, monkeypatch):
     ("name", "variable", "value", "state"),
     [
         ("slack", "SLACK_BOT_TOKEN", "xoxb-rejected", "rejected"),
+        ("slack", "SLACK_BOT_TOKEN", "xoxb-one, xoxb-two,", "ok"),
+        ("slack", "SLACK_BOT_TOKEN", "xoxb-one,xoxb-rejected", "rejected"),
         ("slack", "SLACK_APP_TOKEN", "xoxb-of-the-wrong-kind", "rejected"),
         ("mattermost", "MATTERMOST_TOKEN", "rejected", "rejected"),
         ("mattermost", "MATTERMOST_URL", "http://127.0.0.1:1", "unreachable"),
@@ -164,10 +167,28 @@ def chats(loopback_only, monkeypatch):
     ],
 )
 def test_a_credential_is_tested_by_the_platforms_own_call(chats, name, variable, value, state):
-    variables = declare.desired(**on(name)).config.env | on(name)["secrets"]
-    assert name == "matrix" or credentials.ask(name, {}, variables)().state == "ok"
-    verdict = credentials.ask(name, {}, variables | {variable: value})()
+    assert name == "matrix" or asked(name) == credentials.Verdict("ok", asked(name).detail)
+    verdict = asked(name, **{variable: value})
     assert (verdict.state, verdict.variable) == (state, variable if state == "rejected" else "")
+
+
+def asked(name, **changes):
+    variables = declare.desired(**on(name)).config.env | on(name)["secrets"] | changes
+    return credentials.ask(name, Network(None, {}, variables, "0.19.0"))()
+
+
+@on_one_release
+def test_a_daemon_that_takes_any_account_for_its_own_proves_none(chats):
+    chats("serve_one_account")
+    assert "signal-cli runs with --account" in asked("signal", SIGNAL_ACCOUNT="+15555550199").doubt
+
+
+def test_discord_is_told_who_calls_in_the_form_that_it_demands(monkeypatch):
+    calls = []
+    monkeypatch.setattr(web, "begin", lambda _, **options: calls.append(options) or web.Answer)
+    monkeypatch.setattr(Network, "tls", lambda *_: None)
+    asked("discord")
+    assert re.match(r"DiscordBot \(https://\S+, 0\.19\.0\)", calls[0]["user_agent"])
 
 
 def test_on_each_stand_in_an_owner_is_answered_a_guest_is_fenced_and_a_stranger_is_ignored(
@@ -210,9 +231,8 @@ def test_on_each_stand_in_an_owner_is_answered_a_guest_is_fenced_and_a_stranger_
 
     for name, value in apart.env.items():
         monkeypatch.setenv(name, str(value))
-    alerts = [
-        {"platform": name, "chat": chat, "base_url": None, "message": "An alert."} for name, chat in homes.items()
-    ]
+    way = Network(None, {}, {}, "")
+    alerts = [way.for_the_bridge(name) | {"chat": chat, "message": "An alert."} for name, chat in homes.items()]
     for wait in [bridge.begin(agent.find(), "send", each) for each in alerts]:
         wait()
     assert {each["platform"]: each["chat"] for each in chats("sent", since=0) if each["text"] == "An alert."} == homes

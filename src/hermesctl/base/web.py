@@ -1,5 +1,6 @@
 """One small HTTP request whose address is a secret, so that no error may quote it."""
 
+import ssl
 import threading
 import time
 import urllib.error
@@ -22,30 +23,42 @@ class Answer:
         return self.error or f"HTTP {self.status}"
 
 
-def proxy_for(url: str, variables: Mapping[str, str], *first: str) -> str:
-    """By the usual variables, after those that `first` names."""
-    known, parts = {name.upper(): value for name, value in variables.items()}, urlsplit(url)
-    if urllib.request.proxy_bypass_environment(parts.netloc, {"no": known.get("NO_PROXY", "")}):  # type: ignore[attr-defined]
-        return ""
-    return next(filter(None, map(known.get, (*first, f"{parts.scheme.upper()}_PROXY", "ALL_PROXY"))), "")
+def proxy_for(url: str, variables: Mapping[str, str]) -> str:
+    """Return the proxy that the usual variables name for the URL's scheme."""
+    parts = urlsplit(url)
+    names = (f"{parts.scheme}_proxy", f"{parts.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY")
+    return "" if bypasses_the_proxy(parts.netloc, variables) else next(filter(None, map(variables.get, names)), "")
+
+
+def bypasses_the_proxy(host: str, variables: Mapping[str, str]) -> bool:
+    entries = f"{variables.get('NO_PROXY', '')},{variables.get('no_proxy', '')}".replace(",", " ").split()
+    return "*" in entries or urllib.request.proxy_bypass_environment(host, {"no": ",".join(entries)})  # type: ignore[attr-defined]
 
 
 def begin(
-    url: str, *, method: str = "GET", authorization: str = "", proxy: str = "", body: str | None = None
+    url: str,
+    *,
+    method: str = "GET",
+    authorization: str = "",
+    proxy: str = "",
+    body: str | None = None,
+    user_agent: str = "hermes-host",
+    tls: ssl.SSLContext | None = None,
 ) -> Callable[[], Answer]:
     """Gives the function that waits. The limit also covers a name's lookup and a server that drips. A body is JSON."""
     answers: list[Answer] = []
 
     def ask() -> None:
         try:
-            request = urllib.request.Request(url, method=method, headers={"User-Agent": "hermes-host"})
+            request = urllib.request.Request(url, method=method, headers={"User-Agent": user_agent})
             if body is not None:
                 request.method, request.data = "POST", body.encode()
                 request.add_header("Content-Type", "application/json; charset=utf-8")
             if authorization:
                 request.add_unredirected_header("Authorization", authorization)
             proxies = urllib.request.ProxyHandler(dict.fromkeys(("http", "https"), proxy) if proxy else {})
-            with urllib.request.build_opener(proxies).open(request, timeout=SECONDS) as response:
+            opener = urllib.request.build_opener(proxies, urllib.request.HTTPSHandler(context=tls))
+            with opener.open(request, timeout=SECONDS) as response:
                 answers.append(Answer(response.status, response.read(1_000_000)))
         except urllib.error.HTTPError as refusal:
             answers.append(Answer(refusal.code))

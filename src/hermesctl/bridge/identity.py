@@ -4,11 +4,10 @@ Only the kind of an error is passed on, as its text can hold the token.
 """
 
 import asyncio
-import os
 from importlib import import_module
-from urllib.parse import urlsplit
 
 from hermesctl.base.files import Data
+from hermesctl.bridge import network
 from hermesctl.bridge.serve import internal
 
 _SECONDS = 30
@@ -16,11 +15,8 @@ _REJECTIONS = ("InvalidToken", "LoginFailure")
 
 
 def answer(request: Data) -> Data:
-    os.environ.update(request["variables"])
-    platform = request["platform"]
-    proxy = internal("resolve_proxy_url", "gateway.platforms.base")(
-        f"{platform.upper()}_PROXY", target_hosts=urlsplit(request["base_url"]).hostname or _HOSTS[platform]
-    )
+    network.adopt(request)
+    platform, proxy = request["platform"], request["proxy"] or None
     try:
         return {"bot": asyncio.run(asyncio.wait_for(CALLS[platform](request, proxy), _SECONDS))}
     except Exception as error:
@@ -41,4 +37,3 @@ async def _discord(request: Data, proxy: str | None) -> str:
 
 
 CALLS = {"telegram": _telegram, "discord": _discord}
-_HOSTS = {"telegram": "api.telegram.org", "discord": "discord.com"}

@@ -4,8 +4,10 @@ import gc
 import json
 import logging
 import os
+import ssl
 import sys
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NoReturn
 
 from hermesctl.base.files import Data
@@ -56,7 +58,19 @@ def finish(reply: Data) -> NoReturn:
 
 def failure_of(error: BaseException) -> Data:
     is_ours = isinstance(error, MissingCall)
-    return {"failure": str(error) if is_ours else f"Hermes failed with {type(error).__name__}: {describe(error)}"}
+    return {
+        "failure": str(error) if is_ours else f"Hermes failed with {type(error).__name__}: {describe(error)}",
+        # A method that was renamed, or that takes other arguments, shows as one of the last three.
+        "is_incompatible": isinstance(error, MissingCall | ImportError | AttributeError | TypeError),
+    }
+
+
+def trust_the_hosts_cas() -> None:
+    """Do as the gateway does at its start. Without the variable, httpx trusts only the public CAs that it brings."""
+    if not Path(os.environ.get("SSL_CERT_FILE", "")).is_file():
+        os.environ.pop("SSL_CERT_FILE", None)
+        if of_the_host := ssl.get_default_verify_paths().cafile:
+            os.environ["SSL_CERT_FILE"] = of_the_host
 
 
 def main(name: str) -> NoReturn:
@@ -70,6 +84,7 @@ def main(name: str) -> NoReturn:
         module = import_module(f"hermesctl.bridge.{name}")
         getattr(module, "before_hermes", lambda _: None)(request)
         internal("load_hermes_dotenv", "hermes_cli.env_loader")()  # before Hermes' other imports
+        trust_the_hosts_cas()
         reply = module.answer(request)
     except Exception as error:
         reply = failure_of(error)

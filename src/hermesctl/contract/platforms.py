@@ -1,6 +1,7 @@
 """The chat platforms that hermes_chat can declare. Every list of them comes from this table."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
@@ -14,7 +15,10 @@ API = "api_server"  # hermes_api. To Hermes it is a platform too, with a key in 
 
 @dataclass(frozen=True)
 class Call:
-    """One that tests a credential and takes no message. `{address}` is the platform's, and `{NAME}` a variable."""
+    """One that tests a credential and takes no message.
+
+    `{address}` is the platform's, `{version}` Hermes' and `{NAME}` a variable.
+    """
 
     proves: str  # the variable
     url: str
@@ -22,6 +26,8 @@ class Call:
     body: str | None = None  # with one it is a POST
     answer: str = "username"  # a key that a good answer has
     rejections: tuple[int, ...] = (401,)
+    takes_a_list: bool = False  # whether the variable may hold several credentials, with commas between them
+    user_agent: str = "hermes-host"
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Platform:
     hint: str = "its other settings"  # what to check when it does not connect
     address: str = ""  # of its API, unless the platform's base_url is declared
     calls: tuple[Call, ...] = ()  # a platform without one is not tested
+    proxy_by: Literal["hermes", "slack", "aiohttp", "httpx"] = "hermes"  # whose rules choose the adapter's proxy
+    no_proxy_hosts: tuple[str, ...] = ()  # those that Hermes' own rules look for in NO_PROXY
     overridden_by_variables: list[str] = field(default_factory=list)  # settings that PLATFORM_SETTING in .env beats
 
     def variable(self, ending: str) -> str:
@@ -97,7 +105,16 @@ _TESTED = (
         more_ways_in={"DISCORD_ALLOWED_ROLES": ""},
         hint="that Message Content Intent is on in Discord's developer portal",
         address="https://discord.com/api/v10",
-        calls=(Call("DISCORD_BOT_TOKEN", "{address}/users/@me", "Bot {DISCORD_BOT_TOKEN}", rejections=(401, 404)),),
+        calls=(
+            Call(
+                "DISCORD_BOT_TOKEN",
+                "{address}/users/@me",
+                "Bot {DISCORD_BOT_TOKEN}",
+                rejections=(401, 404),
+                # Discord may block a client that names itself in another form.
+                user_agent="DiscordBot (https://github.com/NousResearch/hermes-agent, {version}) hermes-host",
+            ),
+        ),
         overridden_by_variables=["auto_thread", "require_mention", "allowed_channels"],
     ),
     Platform(
@@ -111,6 +128,7 @@ _TESTED = (
         address="https://api.telegram.org/bot",
         # Its answer to a token of the wrong shape is a 404.
         calls=(Call("TELEGRAM_BOT_TOKEN", "{address}{TELEGRAM_BOT_TOKEN}/getMe", rejections=(401, 404)),),
+        no_proxy_hosts=("api.telegram.org",),
         overridden_by_variables=["require_mention"],
     ),
     Platform(
@@ -121,10 +139,12 @@ _TESTED = (
         hint="that Socket Mode is on for the app",
         address="https://slack.com/api",
         calls=(
-            Call("SLACK_BOT_TOKEN", "{address}/auth.test", "Bearer {SLACK_BOT_TOKEN}", "{}", "user"),
+            Call("SLACK_BOT_TOKEN", "{address}/auth.test", "Bearer {SLACK_BOT_TOKEN}", "{}", "user", takes_a_list=True),
             # Hermes says "connected" without having tried this one.
             Call("SLACK_APP_TOKEN", "{address}/apps.connections.open", "Bearer {SLACK_APP_TOKEN}", "{}", "ok"),
         ),
+        proxy_by="slack",
+        no_proxy_hosts=("slack.com", "files.slack.com", "wss-primary.slack.com"),
     ),
     Platform(
         "matrix",
@@ -151,6 +171,7 @@ _TESTED = (
         channel=_OF_MATTERMOST,
         hint="hermes_chat.mattermost.url",
         calls=(Call("MATTERMOST_TOKEN", "{MATTERMOST_URL}/api/v4/users/me", "Bearer {MATTERMOST_TOKEN}"),),
+        proxy_by="aiohttp",
     ),
     Platform(
         "signal",
@@ -166,7 +187,14 @@ _TESTED = (
                 body='{"jsonrpc": "2.0", "id": 1, "method": "listGroups", "params": {"account": "{SIGNAL_ACCOUNT}"}}',
                 answer="result",
             ),
+            Call(  # a daemon that was started with --account lacks this method, and takes any account for its own
+                "SIGNAL_ACCOUNT",
+                "{SIGNAL_HTTP_URL}/api/v1/rpc",
+                body='{"jsonrpc": "2.0", "id": 2, "method": "listAccounts"}',
+                answer="result",
+            ),
         ),
+        proxy_by="httpx",
     ),
 )
 

@@ -3,6 +3,7 @@
 
 import itertools
 import json
+import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,6 +13,7 @@ import websocket_server
 
 PORT, ACCOUNT = 18170, "+15555550100"
 counter, lines, sent = itertools.count(1), {}, []
+has_one_account = threading.Event()  # as signal-cli with --account
 
 
 def say(platform, user, text, file=None):
@@ -35,7 +37,7 @@ def say(platform, user, text, file=None):
 
 
 def slack(method, token, body):
-    if "rejected" in token or token.startswith("Bearer xapp") != (method == "apps.connections.open"):
+    if "rejected" in token or "," in token or token.startswith("Bearer xapp") != (method == "apps.connections.open"):
         return {"ok": False, "error": "invalid_auth"}
     if method in ("chat.postMessage", "chat.update"):
         sent.append({"platform": "slack", "chat": body["channel"], "text": body["text"]})
@@ -54,8 +56,11 @@ def mattermost(path, body):
 
 
 def signal(body):
+    if body["method"] == "listAccounts":
+        unknown = {"error": {"code": -32601, "message": "Method not implemented"}}
+        return unknown if has_one_account.is_set() else {"result": [{"number": ACCOUNT}]}
     given = body["params"]
-    if given["account"] != ACCOUNT:
+    if given["account"] != ACCOUNT and not has_one_account.is_set():
         return {"error": {"code": -32602, "message": "Specified account does not exist"}}
     if body["method"] == "send":
         sent.append({"platform": "signal", "chat": given["recipient"][0], "text": given["message"]})
@@ -80,6 +85,7 @@ class Handler(BaseHTTPRequestHandler):
         status, reply = 200, {}
         if path.startswith("/control/"):
             actions = {"say": say, "sent": lambda since: sent[since:], "listening": lambda: sorted(lines)}
+            actions["serve_one_account"] = has_one_account.set
             reply = actions[path.rpartition("/")[2]](**body)
         elif path.startswith("/api/v4/"):
             status, reply = (401, {}) if "rejected" in token else (200, mattermost(path.removeprefix("/api/v4/"), body))

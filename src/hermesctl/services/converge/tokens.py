@@ -1,18 +1,18 @@
 """Proving the bot tokens that a converge is about to put in place."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from hermesctl import bridge
-from hermesctl.base import redact, tree
+from hermesctl.base import redact
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract.desired import Config
 from hermesctl.contract.platforms import API, ONLY_AS_DECLARED, PLATFORMS, declared_in
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.gateway import credentials
+from hermesctl.services.gateway import credentials, network
+from hermesctl.services.gateway.network import Network
 
 SKIP = "To apply it unproved: hermes-host up --no-probe"
 
@@ -36,15 +36,9 @@ def variables_of(name: str) -> set[str]:
     return {*PLATFORMS[name].secrets, *PLATFORMS[name].settings.values()}
 
 
-def _ask_by_its_library(hosted: Agent, name: str, planned: Settings) -> Callable[[], credentials.Verdict]:
-    address, token = tree.get(planned.config, ("platforms", name, "extra", "base_url"), None), PLATFORMS[name].token
-    request = {
-        "platform": name,
-        "token": planned.variables[token],
-        "base_url": re.sub(r"\$\{(\w+)\}", lambda found: planned.variables.get(found[1], ""), str(address or "")),
-        "variables": {key: value for key, value in planned.variables.items() if key.upper().endswith("_PROXY")},
-    }
-    wait = bridge.begin(hosted, "identity", request)
+def _ask_by_its_library(name: str, way: Network) -> Callable[[], credentials.Verdict]:
+    token = PLATFORMS[name].token
+    wait = bridge.begin(way.agent, "identity", way.for_the_bridge(name) | {"token": way.variables[token]})
 
     def verdict() -> credentials.Verdict:
         if "bot" in (answer := wait()):
@@ -55,17 +49,17 @@ def _ask_by_its_library(hosted: Agent, name: str, planned: Settings) -> Callable
 
 
 def prove(hosted: Agent, names: list[str], planned: Settings, run: Run) -> None:
-    waits = {
-        name: _ask_by_its_library(hosted, name, planned)
-        if name in ONLY_AS_DECLARED
-        else credentials.ask(name, planned.config, planned.variables)
-        for name in names
-    }
+    if not names:
+        return
+    way = network.planned(hosted, planned.config, planned.variables)
+    waits = {name: (_ask_by_its_library if name in ONLY_AS_DECLARED else credentials.ask)(name, way) for name in names}
     failures = []
     for name, verdict in ((name, wait()) for name, wait in waits.items()):
         row, variable = PLATFORMS[name], verdict.variable
-        if verdict.is_throttled:
-            run.notes.append(f"Warning: the token for {name} is not proved, as {name} says that it is asked too often.")
+        if verdict.doubt:
+            run.notes.append(
+                f"Warning: {credentials.what_it_is(row.token)} for {name} is not proved, as {verdict.doubt}."
+            )
         elif verdict.state == "ok" and verdict.detail:
             run.notes.append(f"Proved: the token for {name} is that of the bot {redact.printable(verdict.detail)}.")
         elif verdict.state == "ok":

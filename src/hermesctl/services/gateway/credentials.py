@@ -5,15 +5,15 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from string import Template
 from typing import Literal
 
 from hermesctl.base import tree, web
-from hermesctl.base.files import Data
-from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS, Call
+from hermesctl.contract.platforms import PLATFORMS, Call
+from hermesctl.services.gateway.network import Network
 
 # Slack and signal-cli refuse with HTTP 200.
 _REFUSAL = re.compile(r"\w*(auth|token)\w*|account_inactive|account does not exist|not registered", re.IGNORECASE)
+_NO_SUCH_METHOD = -32601  # in JSON-RPC
 
 
 @dataclass(frozen=True)
@@ -21,44 +21,53 @@ class Verdict:
     state: Literal["ok", "rejected", "unreachable", "unchecked"]
     detail: str = ""  # for one that is ok, the bot's name if the platform gives it
     variable: str = ""  # the one that is rejected
-    is_throttled: bool = False  # that is no outage, and no proof either
+    doubt: str = ""  # why an answer that is no outage is no proof either
 
 
-def ask(name: str, config: Data, variables: dict[str, str]) -> Callable[[], Verdict]:
+def ask(name: str, network: Network) -> Callable[[], Verdict]:
     """Gives the function that waits."""
-    row = PLATFORMS[name]
-    own = tree.get(config, ("platforms", name, "extra", "base_url"), None) if name in ONLY_AS_DECLARED else None
-    known = variables | {"address": Template(str(own or row.address)).safe_substitute(variables)}
+    row, proxy = PLATFORMS[name], network.proxy(name)
+    if kind := re.match(r"socks|https", proxy, re.IGNORECASE):
+        return lambda: Verdict(
+            "unchecked", f"the check can use only an http:// proxy, and this one is {kind[0].upper()}"
+        )
+    known = network.variables | {"address": network.base_url(name) or row.address, "version": network.version}
 
-    def filled(text: str) -> str:
-        return re.sub(r"\{(\w+)\}", lambda found: known.get(found[1], ""), text)
+    def begin(call: Call, credential: str) -> Callable[[], Verdict]:
+        def filled(text: str) -> str:
+            return re.sub(r"\{(\w+)\}", lambda found: (known | {call.proves: credential}).get(found[1], ""), text)
 
-    def begin(call: Call) -> Callable[[], Verdict]:
-        proxy = web.proxy_for(url := filled(call.url), variables, row.variable("proxy"))
-        if proxy.startswith("socks"):
-            return lambda: Verdict("unchecked", "the check cannot use a SOCKS proxy")
         wait = web.begin(
-            url, authorization=filled(call.authorization), proxy=proxy, body=call.body and filled(call.body)
+            url := filled(call.url),
+            authorization=filled(call.authorization),
+            proxy=proxy,
+            body=call.body and filled(call.body),
+            user_agent=filled(call.user_agent),
+            tls=network.tls(name) if url.startswith("https") else None,
         )
         return lambda: _judged(call, wait())
 
     def worst() -> Verdict:
-        verdicts = [wait() for wait in waits]
-        return next(
-            (each for each in verdicts if each.state != "ok"), max(verdicts, key=lambda each: each.is_throttled)
-        )
+        return max((wait() for wait in waits), key=lambda each: (each.state != "ok", bool(each.doubt)))
 
-    waits = list(map(begin, row.calls))
+    waits = [begin(call, each) for call in row.calls for each in _credentials(call, known.get(call.proves, ""))]
     return worst
+
+
+def _credentials(call: Call, written: str) -> list[str]:
+    listed = [each.strip() for each in written.split(",") if each.strip()] if call.takes_a_list else []
+    return listed or [written]
 
 
 def _judged(call: Call, answer: web.Answer) -> Verdict:
     if answer.status in call.rejections:
         return Verdict("rejected", str(answer), call.proves)
     if answer.status == 429:
-        return Verdict("ok", is_throttled=True)
+        return Verdict("ok", doubt="the platform says that it is asked too often")
     with suppress(ValueError, AttributeError):  # a captive portal says 200 too
         said = json.loads(answer.body)
+        if tree.get(said, ("error", "code"), None) == _NO_SUCH_METHOD:
+            return Verdict("ok", doubt="signal-cli runs with --account, and then answers for any number")
         if error := said.get("error"):
             found = _REFUSAL.search(str(error))  # the rest could hold anything
             return Verdict("rejected", found[0], call.proves) if found else Verdict("unreachable", "it gives an error")

@@ -11,7 +11,7 @@ from hermesctl.contract.desired import Gateway
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import traffic
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.gateway import credentials, health, unit
+from hermesctl.services.gateway import credentials, health, network, unit
 from hermesctl.services.watch.memory import Memory
 
 
@@ -47,10 +47,9 @@ class Scene:
 
 
 def ask_the_platforms(hosted: Agent) -> dict[str, credentials.Verdict]:
-    """At the declared addresses, which the agent cannot change."""
-    config, variables = hosted.declared.config(), hosted.managed_variables()
+    way = network.current(hosted)
     names = [name for name in hosted.declared.platforms() if name in PLATFORMS and PLATFORMS[name].calls]
-    waits = {name: credentials.ask(name, config.home if config else {}, variables) for name in names}
+    waits = {name: credentials.ask(name, way) for name in names}
     return {name: wait() for name, wait in waits.items()}
 
 
