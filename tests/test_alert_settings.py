@@ -13,6 +13,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import declared, root_secrets
 from hermesctl.services.watch import senders
+from hermesctl.services.watch.outbox import Outbox
 from support import declare, findings, roles, tools
 
 OWN = {"provider": "custom", "model": "m", "base_url": "http://192.0.2.1/v1"}
@@ -90,7 +91,9 @@ def test_a_new_url_is_tried_once_and_kept_for_root_alone(machine, monkeypatch):
         )
 
     errors = {"down://": "it is down", "wrong://": senders.NOT_APPRISES}
-    monkeypatch.setattr(senders, "through_apprise", lambda _, url, text: lambda: errors.get(url))
+    monkeypatch.setattr(
+        senders, "through_apprise", lambda _, url, test, is_new: lambda: Outbox(error=errors.get(url, ""))
+    )
     assert [converge(url).notes for url in ("a://", "a://", "down://")] == [
         [f"Proved: {NOTIFY} has taken a test message."],
         [],

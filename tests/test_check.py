@@ -84,7 +84,7 @@ def test_a_portal_is_no_platform_and_a_socks_proxy_is_said_to_be_unchecked(host)
     assert host.status()["ids"] == ["platform.unchecked"]
     host.declare(env={"HTTP_PROXY": "http://127.0.0.1:1"})
     assert scene.ask_the_platforms(host.machine.agent)["telegram"].state == "unreachable"
-    host.declare(env={"HTTP_PROXY": "http://127.0.0.1:1", "NO_PROXY": "127.0.0.1"})
+    host.declare(env={"HTTP_PROXY": "http://127.0.0.1:1", "NO_PROXY": "api.telegram.org"})
     assert scene.ask_the_platforms(host.machine.agent)["telegram"].state == "ok"
 
 
@@ -391,6 +391,22 @@ def test_the_heartbeat_as_each_monitor_takes_it(machine, url, expected):
         assert [senders.heartbeat(machine.agent) for _ in range(2)] == ["", "HTTP 404"]
         server.shutdown()
     assert (seen[0], senders.heartbeat(machine.agent)) == (expected, "Connection refused")
+
+
+@pytest.mark.parametrize(
+    ("body", "is_taken"),
+    [
+        (b"OK", True),
+        (b'{"ok":true}', True),
+        (b"OK (not found)", False),
+        (b"OK (rate limited)", False),
+        (b'{"ok":false}', False),
+    ],
+)
+def test_a_monitor_that_refuses_the_heartbeat_with_a_status_of_200(machine, monkeypatch, body, is_taken):
+    root_secrets.keep(root_secrets.ALERTS, {HEARTBEAT: "https://monitor.example/ping"})
+    monkeypatch.setattr(web, "begin", lambda *_, **__: lambda: web.Answer(200, body))
+    assert (senders.heartbeat(machine.agent) == "") == is_taken
 
 
 @pytest.mark.parametrize(("state", "told"), [("connected", []), ("", ["email is not connected."])])

@@ -15,6 +15,7 @@ from hermesctl.services.configuration import home
 from hermesctl.services.gateway import mirror
 from hermesctl.services.releases import defaults, upgrade
 from hermesctl.services.watch import senders
+from hermesctl.services.watch.outbox import Outbox
 from support import releases, tools
 from support.declare import desired, problems, with_secrets
 
@@ -89,11 +90,12 @@ def test_an_alert_goes_whole_to_the_declared_chat_at_the_declared_address(on, re
     monkeypatch.setattr(Agent, "declared", declared.Declared())
     files.write(hermes.home / ".env", "TELEGRAM_HOME_CHANNEL=666\n")
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:rejected\n")
-    assert senders.begin(hermes, "telegram", "lost")()
+    assert senders.begin(hermes, "telegram", Outbox(["lost"]))().error
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:token\n")
-    assert senders.begin(hermes, "telegram", "word " * 1000)() is None
+    rest = senders.begin(hermes, "telegram", Outbox(["word " * 500]))()
+    assert senders.begin(hermes, "telegram", rest)() == Outbox()
     sent = scripted.telegram.sent()
-    assert ([each["chat"] for each in sent], str(sent).count("word")) == ([111, 111], 1000)
+    assert ([each["chat"] for each in sent], str(sent).count("word")) == ([111, 111], 500)
 
 
 @pytest.mark.parametrize(("named", "is_hosted"), [("hosted", True), ("other", False)])

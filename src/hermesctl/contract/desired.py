@@ -313,6 +313,7 @@ class Desired:
     gateway: Gateway
     audit_minutes: int
     backup: Backup | None
+    backup_backend: str = ""  # restic's word for the kind of repository, also where its address is a secret
     has_a_proxmox_backup: bool
     has_a_browser: bool
 

@@ -10,6 +10,7 @@ from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.hermes import agent, root_secrets
 from hermesctl.services.gateway import unit
 from hermesctl.services.store import apt
+from hermesctl.services.watch.outbox import Outbox
 
 _TEST = "This is a test. The alerts of this Hermes agent arrive here."
 
@@ -39,14 +40,14 @@ def _prove(urls: dict[str, str], run: Run) -> None:
     """A service that is down is no reason to take the whole change back."""
     from hermesctl.services.watch import senders
 
-    text = _TEST if run.may_probe else ""
-    waits = {name: senders.through_apprise(agent.hosted(), url, text) for name, url in urls.items()}
-    for name, error in [(name, wait()) for name, wait in waits.items()]:
+    test = Outbox([_TEST] if run.may_probe else [])
+    waits = {name: senders.through_apprise(agent.hosted(), url, test, is_new=True) for name, url in urls.items()}
+    for name, error in [(name, wait().error) for name, wait in waits.items()]:
         if error == senders.NOT_APPRISES:
             raise Failure(
                 f"{name}: {error}.\nCorrect it. For the forms that it knows, run on the host: apprise --details"
             )
-        if error or not text:
+        if error or not test.lines:
             run.notes.append(f"Warning: {name} is not proved: {error or 'probes are turned off'}.")
         else:
             run.notes.append(f"Proved: {name} has taken a test message.")

@@ -9,6 +9,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding
 from hermesctl.services.watch import audits
+from hermesctl.services.watch.outbox import Outbox
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,6 @@ class Told:
     since: int
     group: str = ""
     look: str = ""  # that found it
-
-
-@dataclass
-class Outbox:
-    lines: list[str] = field(default_factory=list)
-    tries: int = 0  # that have failed in a row
-    tried_at: int = 0
-    error: str = ""
 
 
 @dataclass

@@ -1,72 +1,84 @@
 """The ways out: Apprise, the home channels and the heartbeat. What they say of a failure never holds the URL."""
 
 import base64
-import json
+import importlib
+import os
+import re
 import socket
 from collections.abc import Callable
+from dataclasses import asdict, replace
 from urllib.parse import unquote, urlsplit
 
 from hermesctl import bridge
-from hermesctl.base import process, redact, tree, web
+from hermesctl.base import process, redact, web
 from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
 from hermesctl.contract.desired import HEARTBEAT, Config
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import root_secrets
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import network
+from hermesctl.services.gateway.network import Network
+from hermesctl.services.watch.outbox import LONGEST_TEXT, Outbox, first_piece
 
-NOT_APPRISES = "Apprise does not accept the URL"
+NOT_APPRISES = "Apprise does not accept the URL, or a part of it"
 _SECONDS = 40
-# A process of its own, as Apprise takes a second to import. Its command would have the URL on a command line.
-_APPRISE = """
-import json, sys, apprise
-order, sender = json.load(sys.stdin), apprise.Apprise()
-if not sender.add(order["url"]):
-    sys.exit(3)
-if order["text"] and not sender.notify(order["text"], title=order["title"], body_format="text"):
-    sys.exit(4)
-"""
-_ERRORS = {0: None, 3: NOT_APPRISES, 4: "the service refuses the message, or cannot be reached"}
-Wait = Callable[[], str | None]  # gives what went wrong
+# Healthchecks says these with a status of 200, and so may Uptime Kuma.
+_NOT_TAKEN = re.compile(rb'\AOK \((not found|rate limited)\)|"ok": ?false')
+Wait = Callable[[], Outbox]  # gives what still waits, with an error if the destination has failed
 
 
-def begin(hosted: Agent, destination: str, text: str) -> Wait:
+def begin(hosted: Agent, destination: str, outbox: Outbox) -> Wait:
     try:
         if destination in PLATFORMS:
-            return _to_the_home_channel(hosted, destination, text)
-        return through_apprise(hosted, root_secrets.read().get(destination, ""), text)
+            return to_the_home_channel(hosted, destination, outbox)
+        return through_apprise(hosted, root_secrets.read().get(destination, ""), outbox)
     except (Failure, OSError):
-        return lambda: "its sender cannot be started"
+        return lambda: replace(outbox, error="its sender cannot be started")
 
 
-def through_apprise(hosted: Agent, url: str, text: str) -> Wait:
-    """Without text, it only asks whether Apprise can read the URL."""
-    order = {"url": url, "title": f"Hermes on {socket.gethostname()}", "text": redact.for_chat(text)}
+def through_apprise(hosted: Agent, url: str, outbox: Outbox, *, is_new: bool = False) -> Wait:
+    """With an empty outbox, it only asks whether Apprise can read the URL. Of a new one, it must read every part."""
     proxies = {name: value for name, value in hosted.managed_variables().items() if name.upper().endswith("_PROXY")}
-    command = ["/usr/bin/python3", "-I", "-c", _APPRISE]
-    result = process.start(command, stdin=json.dumps(order), env={"LANG": "C.UTF-8", **proxies}, timeout=_SECONDS)
 
-    def wait() -> str | None:
+    def send() -> Data:
+        os.environ.update(proxies)
+        importlib.invalidate_caches()  # this very run may have installed Apprise
+        from hermesctl.services.watch import apprise_targets
+
+        if not (targets := apprise_targets.of(url)) or (is_new and apprise_targets.leaves_a_part_out(url)):
+            return asdict(replace(outbox, error=NOT_APPRISES))
+        return asdict(apprise_targets.deliver(targets, outbox, f"Hermes on {socket.gethostname()}", _SECONDS))
+
+    result = process.in_a_fork(send)
+
+    def wait() -> Outbox:
         try:
-            return _ERRORS.get(result().returncode, "Apprise does not run")
+            return Outbox(**result())
         except Failure:
-            return f"no answer in {_SECONDS} s"
+            return replace(outbox, error="Apprise does not run")
 
     return wait
 
 
-def _to_the_home_channel(hosted: Agent, platform: str, text: str) -> Wait:
-    """The agent has no say in where it goes."""
-    declared = hosted.declared.required(Config)
-    request = {"platform": platform, "chat": declared.env.get(PLATFORMS[platform].home_channel)}
-    request["base_url"] = tree.get(declared.home, ("platforms", platform, "extra", "base_url"), None)
-    answer = bridge.begin(hosted, "send", request | {"message": redact.for_chat(text)}, timeout=_SECONDS)
+def home_channel(way: Network, platform: str) -> Data:
+    """Return the request for `bridge.send`, less its message. The agent has no say in where that goes."""
+    chat = way.agent.declared.required(Config).env.get(PLATFORMS[platform].home_channel)
+    return way.for_the_bridge(platform) | {"chat": chat}
 
-    def wait() -> str | None:
+
+def to_the_home_channel(hosted: Agent, platform: str, outbox: Outbox) -> Wait:
+    """Send one message's worth of the outbox."""
+    text, rest = first_piece(outbox.lines, LONGEST_TEXT)
+    request = home_channel(network.current(hosted), platform) | {"message": redact.for_chat(text)}
+    answer = bridge.begin(hosted, "send", request, timeout=_SECONDS)
+
+    def wait() -> Outbox:
         try:
             answer()
         except Failure as failure:
-            return redact.for_logs(str(failure), hosted.secrets())[:200].rstrip(".")
-        return None
+            return replace(outbox, error=redact.for_logs(str(failure), hosted.secrets())[:200].rstrip("."))
+        return Outbox(rest)
 
     return wait
 
@@ -80,4 +92,6 @@ def heartbeat(hosted: Agent) -> str:
     url, method = parts._replace(netloc=place).geturl(), "POST" if parts.path.endswith("/external") else "GET"  # Gatus
     proxy = web.proxy_for(url, hosted.managed_variables())
     answer = web.begin(url, method=method, authorization=authorization, proxy=proxy)()
+    if refusal := _NOT_TAKEN.search(answer.body):
+        return f"the monitor says: {refusal[0].decode()}"
     return "" if 200 <= answer.status < 300 else str(answer)

@@ -6,13 +6,12 @@ from hermesctl.contract.desired import HEARTBEAT, Watch
 from hermesctl.contract.findings import finding
 from hermesctl.hermes import naming
 from hermesctl.services.watch import connection, senders
-from hermesctl.services.watch.memory import Memory, Outbox, Problem, Told
+from hermesctl.services.watch.memory import Memory, Problem, Told
+from hermesctl.services.watch.outbox import Outbox
 from hermesctl.services.watch.scene import Scene, clock
 
 _HEADINGS = {"fail": "Failure", "warn": "Warning", "info": "Notice"}
 _LONGEST_MESSAGE = 600
-_LONGEST_TEXT = 1800  # Discord takes 2,000 characters
-_MOST_LINES = 50
 _QUICK_TRIES, _SLOW_SECONDS = 5, 600  # to write to a home channel, Hermes itself has to be started
 _TRIES_BEFORE_TELLING = 2
 
@@ -40,7 +39,7 @@ def post(memory: Memory, watch: Watch, lines: dict[str, str]) -> None:
     memory.outboxes = {name: memory.outboxes.get(name, Outbox()) for name in names}
     for name, outbox in memory.outboxes.items():
         own = _undelivered(name, outbox).key  # it would arrive only when it is no longer true
-        outbox.lines = [*outbox.lines, *(line for key, line in lines.items() if key != own)][-_MOST_LINES:]
+        outbox.add([line for key, line in lines.items() if key != own])
 
 
 def deliver(scene: Scene, problems: list[Problem]) -> None:
@@ -53,15 +52,12 @@ def deliver(scene: Scene, problems: list[Problem]) -> None:
 
     due = {name: outbox for name, outbox in scene.memory.outboxes.items() if is_due(name, outbox)}
     while due:
-        batches = {name: _batch(outbox.lines) for name, outbox in due.items()}
-        waits = {name: senders.begin(scene.hosted, name, "\n".join(batch)) for name, batch in batches.items()}
+        waits = {name: senders.begin(scene.hosted, name, outbox) for name, outbox in due.items()}
         for name, wait in waits.items():
-            outbox = due[name]
-            if error := wait():
-                outbox.tries, outbox.tried_at, outbox.error = outbox.tries + 1, scene.now, error
-            else:
-                scene.memory.outboxes[name] = due[name] = Outbox(outbox.lines[len(batches[name]) :])
-        due = {name: outbox for name, outbox in due.items() if outbox.lines and not outbox.tries}
+            if (left := wait()).error:
+                left.tries, left.tried_at = due[name].tries + 1, scene.now
+            scene.memory.outboxes[name] = due[name] = left
+        due = {name: outbox for name, outbox in due.items() if outbox.lines and not outbox.error}
 
 
 def undelivered(scene: Scene) -> Iterator[Problem]:
@@ -75,9 +71,3 @@ def undelivered(scene: Scene) -> Iterator[Problem]:
 
 def _undelivered(name: str, outbox: Outbox) -> Problem:
     return Problem(finding("alert.undelivered", f"Alerts wait for {name}: {outbox.error}."), name)
-
-
-def _batch(lines: list[str]) -> list[str]:
-    """The oldest that fit into one message."""
-    count = next(n for n in range(len(lines), 0, -1) if n == 1 or len("\n".join(lines[:n])) <= _LONGEST_TEXT)
-    return lines[:count]
