@@ -2,13 +2,14 @@
 
 import os
 import pwd
+import textwrap
 import time
 
 import pytest
 import yaml
 
 from hermesctl import audit
-from hermesctl.audit import access
+from hermesctl.audit import access, watching
 from hermesctl.base import envfile, files, tree
 from hermesctl.base.errors import Failure
 from hermesctl.commands import verify
@@ -18,11 +19,12 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.declared import Declared
 from hermesctl.services.gateway import launch, unit
 from hermesctl.services.rehearsal import Rehearsal
-from support import declare
+from support import declare, releases
 from support.findings import expect, note
 from support.releases import on_one_release
 
 MATTERMOST = {"MATTERMOST_URL": "http://127.0.0.1:1", "MATTERMOST_ALLOWED_USERS": "abc"}
+LINE_USER = "U" + "a" * 32
 SLACK = {"SLACK_BOT_TOKEN": "token-of-slack", "SLACK_ALLOWED_USERS": "U1"}
 
 
@@ -76,6 +78,79 @@ def test_the_launcher_lets_a_declared_platform_start_and_no_other(home, agent):
     home.write(".env", "HERMES_MANAGED_DIR=/elsewhere\n")
     with pytest.raises(Failure, match="HERMES_MANAGED_DIR would lead Hermes away"):
         launch.check_config(agent)
+
+
+def with_code_before_hermes(home, code):
+    """In a Hermes that someone has edited, or that upstream has changed."""
+    home.write("plugins/change/plugin.yaml", "name: change")
+    home.write("plugins/change/__init__.py", f"import sys\ndef register(_):\n{textwrap.indent(code, '    ')}\n")
+    home.write("config.yaml", yaml.safe_dump(tree.merged(home.config(), {"plugins": {"enabled": ["change"]}})))
+
+
+@on_one_release
+@pytest.mark.parametrize(
+    ("code", "is_tried_again"),
+    [
+        ("import gateway.slash_access as m; del m.policy_from_extra", False),
+        ("import gateway.pairing as m; del m.PairingStore._approved_path", False),
+        ("import gateway.slash_access as m; m.policy_from_extra = lambda: None", False),
+        ("import gateway.slash_access as m; m.policy_from_extra = lambda *_: bytes(2**62)", True),
+    ],
+    ids=["a function is gone", "a method is gone", "other arguments", "no memory"],
+)
+def test_a_release_that_does_not_fit_is_not_taken_for_a_busy_machine(home, agent, code, is_tried_again):
+    with_code_before_hermes(home, code)
+    with pytest.raises(Failure) as refusal:
+        verify.require_a_closed_gate(agent)
+    assert isinstance(refusal.value, launch.Unrehearsed) == is_tried_again, refusal.value
+
+
+MOVED = """import tools.send_message_tool as old
+del sys.modules["tools"].send_message_tool
+sys.modules["gateway.outbound.send"], sys.modules["tools.send_message_tool"] = old, None"""
+GONE = """sys.modules["tools.send_message_tool"] = None"""
+LYING = """import tools.send_message_tool as m; m.send_message_tool = lambda _: '{"success": true}'"""
+
+
+@pytest.mark.parametrize(
+    ("release", "code", "alerts", "expected"),
+    [
+        *(pytest.param(name, "pass", {}, None, marks=releases.marks(name)) for name in releases.LOCKS),
+        ("0.19.0", MOVED, {}, None),
+        ("0.19.0", GONE, {}, "fail .* on telegram: This Hermes release has no gateway.outbound.send"),
+        ("0.19.0", GONE, {"notify": "json://a.example"}, "warn .* on telegram"),
+        ("0.19.0", LYING, {}, "fail .* without a call to the platform"),
+    ],
+    ids=[*releases.LOCKS, "0.19.0-moved", "0.19.0-gone", "0.19.0-gone-beside-apprise", "0.19.0-lying"],
+    scope="session",
+)
+def test_the_audit_runs_the_sender_of_alerts_up_to_its_first_call(home, agent, monkeypatch, code, alerts, expected):
+    monkeypatch.setattr(Declared, "gateway", lambda _: declare.desired(alerts=alerts).gateway)
+    monkeypatch.setattr(Declared, "required", lambda self, _: self.config())
+    with_code_before_hermes(home, code)
+    found = audit.run(agent, checks=[watching.alerts], parts=["gate", "alerts"])
+    note(each.id for each in found)
+    assert len(found) == bool(expected), found
+    expect(list(map(str, found)), *filter(None, [expected]))
+
+
+def test_the_sender_of_each_of_several_home_channels_gets_that_far(home, agent, monkeypatch):
+    secrets = declare.with_secrets(
+        "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN", "DISCORD_BOT_TOKEN", "LINE_CHANNEL_ACCESS_TOKEN", "LINE_CHANNEL_SECRET"
+    )
+    chat = {
+        "discord": {"owners": [111], "home_channel": 111},
+        "line": {"owners": [LINE_USER], "home_channel": LINE_USER},
+        "slack": {"owners": ["U0123456789"], "home_channel": "C0123456789"},
+        "telegram": {"owners": [111]},
+    }
+    declared = declare.desired(chat=chat, secrets=secrets)
+    home.write("../managed/.env", envfile.render(declared.config.env | secrets))
+    home.write("../managed/config.yaml", yaml.safe_dump(declared.config.managed))
+    monkeypatch.setattr(Declared, "gateway", lambda _: declared.gateway)
+    monkeypatch.setattr(Declared, "required", lambda *_: declared.config)
+    assert sorted(declared.gateway.watch.platforms) == list(chat)
+    assert audit.run(agent, checks=[watching.alerts], parts=["gate", "alerts"]) == []
 
 
 @pytest.mark.parametrize(("refusal", "status"), [(Failure, launch.EX_CONFIG), (launch.Unrehearsed, 1)])

@@ -254,7 +254,7 @@ def test_a_check_that_cannot_run_fails_and_names_the_missing_call(home):
     home.env["PYTHONPATH"] = home.path.parent / "patch"
     status, findings = home.audit()
     assert status == 1
-    expect(findings, "audit.incomplete: This Hermes release has no hermes_cli.tools_config._get_platform_tools")
+    expect(findings, "audit.incompatible: This Hermes release has no hermes_cli.tools_config._get_platform_tools")
 
 
 def test_a_full_disk_and_a_network_file_system(tmp_path, monkeypatch):

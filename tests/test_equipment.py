@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -247,12 +248,15 @@ def test_a_login_that_the_dashboard_would_not_look_at_is_not_called_proved(monke
 
 
 @pytest.mark.parametrize(("address", "found"), [("127.0.0.1", []), ("0.0.0.0", ["access.port"])])
-def test_an_api_on_another_address_than_the_declared_one_is_a_finding(monkeypatch, address, found):
+def test_an_api_on_another_address_than_the_declared_one_is_a_finding(monkeypatch, tmp_path, address, found):
     monkeypatch.setattr(ports, "of", lambda *_: [ports.Listener(8642, address, 7, "hermes", False)])
     subject = SimpleNamespace(
         gateway=SimpleNamespace(pid=7),
         rehearsed=lambda _: {"platforms": {"api_server": {"ports": [8642]}}},
         declared=declare.desired(api={}, secrets=declare.with_secrets("API_SERVER_KEY")).config,
-        agent=SimpleNamespace(is_hosted=True, declared=SimpleNamespace(platforms=lambda: ["api_server"])),
+        agent=SimpleNamespace(
+            is_hosted=True, acting=nullcontext, declared=SimpleNamespace(platforms=lambda: ["api_server"])
+        ),
+        home=tmp_path,
     )
     assert [each.id for each in access.listening(subject)] == found

@@ -1,13 +1,18 @@
 """What our hook notes and refuses inside the real gateway of each release."""
 
+import json
+
 import pytest
 
 from hermes_host.commands.trial.scripted import OWNER, wire
+from hermesctl.base import files
+from hermesctl.bridge.resident import turns
 from hermesctl.hermes import spend
 from support import tools
 from support.home import URL
 from support.lab import eventually
 from support.observed import Observed
+from support.releases import on_one_release
 
 PAID = {"provider": "lab", "model": "paid", "base_url": f"{URL}/lab/v1", "price": {"input": 1e5, "output": 1e5}}
 LOCAL = {"provider": "custom", "model": "local", "base_url": f"{URL}/local/v1"}
@@ -98,6 +103,48 @@ def test_at_the_cap_nothing_reaches_a_metered_model_and_whoever_writes_is_told_w
     assert "scripted model paid" in bot.run_a_job()
     assert (bot.history().last_turn.source, bot.history().fallback) == ("cron", None)
     eventually(lambda: "cron:report" in [row["source"] for row in bot.usage()])
+
+
+# As far as the cap is concerned, the timer of Hermes 0.23 that keeps a prompt cache warm.
+WARMER = """
+class PromptCacheWarmer:
+    def _send(self, run):
+        return "sent"
+"""
+KEEPING_WARM = """
+import agent, json, sys, types
+agent.__path__.append(sys.argv[1])
+from hermesctl.bridge.rehearsal import seams as rehearsal
+from hermesctl.bridge.resident import seams, turns
+seams.wrap(turns.SEAMS)
+from agent.prompt_cache_lifecycle.warmer import PromptCacheWarmer
+
+def send(**route):
+    warmer = PromptCacheWarmer()
+    warmer.agent = types.SimpleNamespace(**route)
+    try:
+        return warmer._send(None)
+    except ValueError as error:
+        return str(error)
+
+said = [send(**route) for route in json.loads(sys.argv[2])]
+del PromptCacheWarmer._send
+print(json.dumps([*said, rehearsal.answer({})]))
+"""
+
+
+@on_one_release
+def test_at_the_cap_no_metered_cache_is_kept_warm_and_a_warmer_that_we_cannot_stop_is_named(bot, tmp_path):
+    files.write(tmp_path / "later/prompt_cache_lifecycle/warmer.py", WARMER)
+    bot.declare(models=[PAID, LOCAL], spend={"daily_usd": 0.1})
+    bot.home.write("config.yaml", CHAIN | NO_WAITS)
+    tools.run(*bot.home.inside, "hermes", "-z", "hi", env=bot.home.env)
+    assert bot.usage()
+    command = ("python", "-c", KEEPING_WARM, tmp_path / "later", json.dumps([PAID, LOCAL]))
+    said = tools.run(*bot.home.inside, *command, env=bot.home.env | {"PYTHONPATH": tools.ROOT / "src"})
+    paid, local, without_its_method = json.loads(said.splitlines()[-1])
+    assert ("spend cap of $0.10 is reached" in paid, local) == (True, "sent")
+    assert without_its_method == {"missing": [turns.CACHE_WARMER], "holds_the_cap": False}
 
 
 def test_a_primary_without_a_login_is_a_fallback_and_no_model_at_all_is_no_answer(bot):

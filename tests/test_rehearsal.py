@@ -141,7 +141,7 @@ def test_faults_of_every_part_are_named_and_nothing_is_changed_or_called(home, r
         "info model.side: For side tasks when .* on openrouter",
     )
     assert [any(re.match(text, each) for each in found) for text in only_there] == [release == "0.19.0"] * 2
-    assert not [each for each in found if re.search("fine|good|mattermost,|audit.incomplete", each)]
+    assert not [each for each in found if re.search("fine|good|mattermost,|audit.incomp", each)]
 
 
 def test_no_variable_in_the_agents_own_file_gives_a_guest_more(home, release):

@@ -16,7 +16,15 @@ print(json.dumps({name: each.nargs != 0 for each in actions for name in each.opt
 @pytest.mark.parametrize(
     "line",
     [
-        *("gateway", "gateway restart", "--yolo gateway run", "update", "-p x chat", "chat --profile=x"),
+        *(
+            "gateway",
+            "gateway restart",
+            "gateway ensure --json",
+            "--yolo gateway run",
+            "update",
+            "-p x chat",
+            "chat --profile=x",
+        ),
         *("-m x gateway run", "--provider p update", "--model=x update", "-mx update", "-c --yolo update"),
         *("--prov p update", "--unheard-of update", "-z hello update", "gateway --unheard-of x run", "-- update"),
     ],

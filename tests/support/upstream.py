@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import cache
 from pathlib import Path
 
 from hermes_host.declaration import pins
@@ -58,6 +59,7 @@ if "gateway" in sys.argv:
 """
 
 
+@cache
 def commit(name):
     return tools.run("git", "-C", _repository(), "rev-parse", name).strip()
 

@@ -27,7 +27,7 @@ from hermesctl.audit import (
 )
 from hermesctl.audit.subject import EVERY_PART, Subject
 from hermesctl.base import process, redact
-from hermesctl.base.errors import Failure
+from hermesctl.base.errors import Failure, Incompatible
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.hermes import naming
 from hermesctl.hermes.agent import Agent
@@ -59,7 +59,8 @@ CHECKS: tuple[Check, ...] = (
     *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
     *(told.prompt, told.turn, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
     *(needs.packages, needs.references, needs.terminal, needs.secrets_for_the_terminal),
-    *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite, watching.seams),
+    *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite),
+    *(watching.seams, watching.alerts),
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
 WITH_SERVERS_AHEAD: tuple[Check, ...] = (deep.take_started_servers, *CHECKS, deep.servers)
@@ -105,7 +106,8 @@ def _ask(subject: Subject, checks: Iterable[Check]) -> list[Finding]:
                 findings += check(subject)
         except Failure as failure:
             if not set(str(failure).splitlines()) <= set(subject.syntax_errors):
-                findings.append(finding("audit.incomplete", str(failure)))
+                name = "audit.incompatible" if isinstance(failure, Incompatible) else "audit.incomplete"
+                findings.append(finding(name, str(failure)))
         except Exception as error:  # the agent's files can hold anything, and one odd value must not hide the rest
             findings.append(finding("audit.incomplete", f"The check of {check.__name__} met {error!r}."))
     return findings

@@ -9,7 +9,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import layout, postures, ways_in
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.contract.platforms import ADMIN_LISTS, API, ONLY_AS_DECLARED
-from hermesctl.services.gateway import ports
+from hermesctl.services.gateway import ports, session_api
 
 
 def gate(subject: Subject) -> Iterator[Finding]:
@@ -113,8 +113,24 @@ def listening(subject: Subject) -> Iterator[Finding]:
     allowed = {port for found in subject.rehearsed("declared")["platforms"].values() for port in found["ports"]}
     allowed |= set(subject.declared.limits.ports if subject.declared else ())
     env = subject.declared.env if subject.declared and API in subject.agent.declared.platforms() else {}
-    for each in ports.of(process.pid, layout.UNIT if subject.agent.is_hosted else None):
+    listeners = list(ports.of(process.pid, layout.UNIT if subject.agent.is_hosted else None))
+    with subject.agent.acting():
+        announced = session_api.address(subject.home, process.pid) if listeners else None
+    for each in listeners:
         is_a_moved_api = str(each.port) == env.get("API_SERVER_PORT") and each.address != env["API_SERVER_HOST"]
-        if is_a_moved_api or (each.port not in allowed and not each.is_passing):
+        # A tool, such as a browser, may have a port of its own. The gateway may have only the one that it announces.
+        is_expected = each.is_ephemeral and (each.pid != process.pid or (each.address, each.port) == announced)
+        if is_a_moved_api or not (each.port in allowed or is_expected):
             who = "The gateway" if each.pid == process.pid else f"{each.program}, the gateway's process {each.pid},"
             yield finding("access.port", f"{who} listens on port {each.port} of {each.address}.")
+    if own := next((each for each in listeners if announced and each.port == announced[1]), None):
+        yield _strangers_at_the_session_api(subject, (own.address, own.port))
+
+
+def _strangers_at_the_session_api(subject: Subject, listener: session_api.Address) -> Finding:
+    with subject.agent.acting():
+        can_do = session_api.open_to_strangers(subject.home, listener)
+    if can_do:
+        return finding("access.listener", f"At the gateway's own listener, any local program {', '.join(can_do)}.")
+    user = subject.agent.user.pw_name
+    return finding("access.effective", f"the gateway's own listener: whoever has a ticket, which {user} can get")

@@ -14,10 +14,11 @@ from hermesctl.contract.reading import unread
 from hermesctl.contract.reading.vocabulary import Vocabulary
 from hermesctl.hermes import approvals
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.gateway import running
+from hermesctl.services.gateway import network, running
 from hermesctl.services.rehearsal import Rehearsal
+from hermesctl.services.watch import senders
 
-EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs", "seams", "turn")
+EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs", "seams", "alerts", "turn")
 _ROUTE = ("provider", "model", "base_url")  # the fields of a job that has a model of its own
 
 
@@ -41,6 +42,8 @@ class Subject:
                 with suppress(Failure, OSError):  # the check of the store says so
                     self.jobs = list(filter(_is_to_run, agent.cron_jobs()))
                 request = {name: each for name, each in self._request().items() if name in parts}
+                if "alerts" in parts:
+                    request["alerts"] = {"channels": self._home_channels()}
             if request:  # Hermes works while the other checks run
                 self._rehearsal = Rehearsal(agent, request, may_reuse=may_reuse)
         except (Failure, OSError) as failure:
@@ -107,6 +110,12 @@ class Subject:
             "needs": {},
             "seams": {},
         }
+
+    def _home_channels(self) -> list[Data]:
+        if not (self.declared and (gateway := self.agent.declared.gateway()) and gateway.watch.platforms):
+            return []
+        way = network.current(self.agent)
+        return [senders.home_channel(way, name) for name in gateway.watch.platforms]
 
     def _what_is_declared(self) -> Data:
         """With what the owner has approved."""

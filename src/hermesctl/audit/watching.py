@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from hermesctl.audit.subject import Subject
+from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import traffic
 
 
@@ -19,6 +21,17 @@ def seams(subject: Subject) -> Iterator[Finding]:
     is_up = pid and (state.get("pid"), state.get("gateway_state")) == (pid, "running")
     if is_up and traffic.read(traffic.Live, subject.home).pid != pid:
         yield finding("watch.blind", "The gateway has not loaded the hook hermes_host.", "Restart the gateway.")
+
+
+def alerts(subject: Subject) -> Iterator[Finding]:
+    if not (declared := subject.agent.declared.gateway()):
+        return
+    obstacles = subject.rehearsed("alerts")["obstacles"]
+    has_another_way = any(name != HEARTBEAT for name in declared.watch.urls) or not all(obstacles.values())
+    for name in (name for name in obstacles if obstacles[name]):
+        message = f"No alert can be sent to the home channel on {name}: {obstacles[name].rstrip('.')}."
+        # The sender of a platform that we do not test may need what a rehearsal forbids.
+        yield finding("alert.unsendable", message, warns=has_another_way or not PLATFORMS[name].calls)
 
 
 def metrics(subject: Subject) -> Iterator[Finding]:

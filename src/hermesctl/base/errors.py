@@ -13,6 +13,10 @@ class BadInput(Failure):
     exit_code = 2
 
 
+class Incompatible(Failure):
+    """A call into Hermes does not fit the installed release, so trying again does not help."""
+
+
 def missing_library(error: ModuleNotFoundError) -> str:
     return (
         f"Python's module {error.name} is missing on this host, and hermesctl needs it.\nTo install it: hermes-host up"

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hermesctl.base import process
-from hermesctl.base.errors import Failure
+from hermesctl.base.errors import Failure, Incompatible
 from hermesctl.base.files import Data
 
 if TYPE_CHECKING:
@@ -48,11 +48,16 @@ def begin(
             reply: Data = json.loads(result.stdout)
         except ValueError:
             raise Failure(f"Hermes' interpreter gave no answer:\n{process.last_lines(result.stderr, 3)}") from None
-        if "failure" in reply:
-            raise Failure(reply["failure"])
-        return reply
+        return checked(reply)
 
     return answer
+
+
+def checked(reply: Data) -> Data:
+    """Return the reply, or raise the failure that it reports."""
+    if "failure" in reply:
+        raise (Incompatible if reply.get("is_incompatible") else Failure)(reply["failure"])
+    return reply
 
 
 def leave_running(agent: "Agent", name: str, request: Data, prefix: Sequence[str], answer: Path) -> None:

@@ -21,7 +21,7 @@ SWITCHES = (
     *("--ignore-user-config", "--ignore-rules", "--safe-mode", "--tui", "--native", "--tui-native", "--cli", "--dev"),
 )
 
-_GATEWAY_VERBS = ("", "run", "start", "stop", "restart", "install", "uninstall", "setup")
+_GATEWAY_VERBS = ("", "run", "start", "stop", "restart", "ensure", "install", "uninstall", "setup")
 _REFUSED = {
     **{("gateway", verb): _ONE_GATEWAY for verb in _GATEWAY_VERBS},
     **{("profile", verb): _ONE_HOME for verb in ("create", "use", "import", "install")},

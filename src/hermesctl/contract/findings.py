@@ -13,6 +13,11 @@ _DECLARE = "Declare it or remove it; or, as root, accept it with: hermesctl appr
 # id: severity, what it means, the usual fix
 OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     "audit.incomplete": ("fail", "A check could not run, so it has not passed.", "Mend the cause, and audit again."),
+    "audit.incompatible": (
+        "fail",
+        "Hermes lacks a function that a check calls, or the call no longer fits. Trying again does not help.",
+        "Upgrade hermes-host, or choose a release of Hermes that it has tested. Undo any change to Hermes' code.",
+    ),
     "drift": ("fail", "The host differs from its declaration.", _CONVERGE),
     "undeclared.config": ("warn", "A setting that nobody declared or approved.", _DECLARE),
     "undeclared.cron": ("info", "A cron job that the agent made.", ""),
@@ -61,6 +66,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "fail",
         "The gateway, or a process under it, listens on a port that nobody declared.",
         "End that process, or list the port in hermes_audit.ports.",
+    ),
+    "access.listener": (
+        "fail",
+        "From 0.22.5: the gateway's own listener on loopback serves a program that has no ticket.",
+        "Remove any plugin or setting that opens it, or choose another release of Hermes.",
     ),
     "access.refused": (
         "fail",
@@ -309,6 +319,12 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "fail",
         "This release of Hermes cannot be held to hermes_spend.",
         "Use a release of Hermes that hermes-host knows, or set a limit at the provider and remove hermes_spend.",
+    ),
+    "alert.unsendable": (
+        "fail",
+        "Hermes' sender gives up before it calls a home channel. A warning if alerts have another way, "
+        "or the platform is one that we do not test.",
+        "Mend the cause, or give the alerts another way with hermes_alerts.notify.",
     ),
     "metrics.unserved": (
         "fail",

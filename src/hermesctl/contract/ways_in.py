@@ -11,6 +11,7 @@ API_KEY, DASHBOARD_PASSWORD, DASHBOARD_USER = "API_SERVER_KEY", "HERMES_DASHBOAR
 DASHBOARD_LOGIN = "HERMES_DASHBOARD_BASIC_AUTH_PASSWORD"  # the name under which Hermes gets that password
 # On 127.0.0.1 the dashboard asks for no login. It answers only a request that names its own address.
 DASHBOARD_HOST, DASHBOARD_PORT = "127.0.0.2", 9119
+SESSION_TOKEN_MARK = b"__HERMES_SESSION_TOKEN__="  # in a first page that hands any local program the key to the API
 METRICS_PORT = 9100
 
 # These have no users: the gate lets in whatever arrives, and a key or token guards the way there.

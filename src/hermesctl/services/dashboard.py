@@ -15,7 +15,13 @@ from hermesctl.base import process, web
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
-from hermesctl.contract.ways_in import DASHBOARD_HOST, DASHBOARD_LOGIN, DASHBOARD_PORT, DASHBOARD_USER
+from hermesctl.contract.ways_in import (
+    DASHBOARD_HOST,
+    DASHBOARD_LOGIN,
+    DASHBOARD_PORT,
+    DASHBOARD_USER,
+    SESSION_TOKEN_MARK,
+)
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 
@@ -40,7 +46,7 @@ def answer_to_a_stranger(*, waits: bool = True) -> web.Answer:
 def why_not_as_declared(hosted: Agent, answer: web.Answer, if_untried: Callable[[], None] = lambda: None) -> str | None:
     """Of a dashboard that has given this answer to a stranger. After many logins it lets no password be tried."""
     # Without its login it answers 401 too, but its first page then hands out the token.
-    if answer.status == 200 or b"__HERMES_SESSION_TOKEN__=" in web.begin(_ADDRESS)().body:
+    if answer.status == 200 or SESSION_TOKEN_MARK in web.begin(_ADDRESS)().body:
         return "The dashboard lets in any program on this host, without a login."
     if answer.status != 401:
         return None

@@ -63,9 +63,7 @@ class Rehearsal:
             self._answer = failure
         if isinstance(self._answer, Failure):
             raise self._answer
-        if "failure" in (found := self._answer["parts"][name]):
-            raise Failure(found["failure"])
-        return dict(found)
+        return dict(bridge.checked(self._answer["parts"][name]))
 
     def keep(self) -> None:
         """As root, in a place where only root can write."""

@@ -17,7 +17,7 @@ from hermesctl.bridge.rehearsal import stage
 
 # In this order, as the gate starts Hermes as a gateway does, which sets the variables that the others go by.
 # The last two leave Hermes in a state that the others could not work in.
-PARTS = ("gate", "tools", "release", "prompt", "jobs", "routes", "needs", "seams", "turn", "declared")
+PARTS = ("gate", "tools", "release", "prompt", "jobs", "routes", "needs", "seams", "alerts", "turn", "declared")
 SECONDS_FOR_A_PART = 25
 
 _answers: Data = {}

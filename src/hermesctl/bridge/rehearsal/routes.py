@@ -1,6 +1,7 @@
 """Every route to a model, by the resolver that Hermes uses for it: the chain, side tasks, delegation and cron."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NoReturn
@@ -34,7 +35,7 @@ def answer(request: Data) -> Data:
 def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]) -> Data:
     provider = str(entry.get("provider") or ("custom" if entry.get("base_url") else "auto"))
     own = chain.named_endpoint(config, provider)
-    variable, calls_before = entry.get("key_env") or (own or {}).get("key_env"), len(stage.calls_out)
+    variable, calls_before = entry.get("key_env") or (own or {}).get("key_env"), len(stage.callers)
     try:
         problem = None if resolve() else "Hermes finds no key or login for it"
     except RefreshDue:
@@ -43,7 +44,8 @@ def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]
         raise
     except Exception as error:
         # A credential that has to be exchanged first is there, and only a probe can say more.
-        problem = None if stage.calls_out[calls_before:] else describe(error).partition(". ")[0].removesuffix(".")
+        has_called_out = threading.current_thread() in stage.callers[calls_before:]
+        problem = None if has_called_out else describe(error).partition(". ")[0].removesuffix(".")
     is_own = own is not None or provider in ("auto", "main") or provider.startswith("custom")
     return {
         "use": use,

@@ -17,6 +17,8 @@ def _fits(seam: str, wrapper: object) -> bool:
     module, _, path = seam.partition(":")
     try:
         found = reduce(getattr, path.split("."), import_module(module))
+    except ModuleNotFoundError as error:
+        return seam == turns.CACHE_WARMER and error.name == module.rpartition(".")[0]  # a release that warms no cache
     except (ImportError, AttributeError):
         return False
     return inspect.iscoroutinefunction(found) == inspect.iscoroutinefunction(wrapper)

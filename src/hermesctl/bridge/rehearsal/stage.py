@@ -24,7 +24,7 @@ _real_stat = os.stat
 
 scratch = Path(tempfile.mkdtemp(prefix="hermes-rehearsal-"))
 first_environment = dict(os.environ)
-calls_out: list[str] = []  # those that were refused
+callers: list[threading.Thread] = []  # for each refused call, its thread
 _inputs: dict[str, bool] = {}  # by path, whether it was listed
 
 
@@ -41,8 +41,8 @@ def set_up() -> None:
 def go_offline() -> None:
     def refuse(event: str, arguments: tuple[Any, ...]) -> None:
         if event in _CALLS_OUT and not (event == "socket.getaddrinfo" and _is_an_address(arguments[0])):
-            if threading.current_thread() is threading.main_thread() and event != "socket.bind":
-                calls_out.append(event)
+            if event != "socket.bind":
+                callers.append(threading.current_thread())
             raise PermissionError(errno.EPERM, "a rehearsal calls nobody")
 
     sys.addaudithook(refuse)
@@ -103,8 +103,8 @@ def _is_scratch(name: str) -> bool:
 
 
 def _is_an_address(host: Any) -> bool:
-    with suppress(ValueError):
-        return bool(ipaddress.ip_address(host))
+    with suppress(ValueError, TypeError):
+        return bool(ipaddress.ip_address(os.fsdecode(host)))  # as bytes, any name of 4 or 16 letters would be one
     return False
 
 

@@ -11,6 +11,7 @@ from hermesctl.bridge.resident import loaded_plugins
 from hermesctl.bridge.serve import internal
 
 _LOCAL = ("cli", "cron")
+_PRIVATE_PAGES = ("http://192.168.0.1/", "http://127.0.0.1:40000/")  # in the lab, and at the gateway's own listener
 
 
 def answer(request: Data) -> Data:
@@ -78,7 +79,7 @@ def _reach(config: Data) -> Data:
             *["any recent file"] * bool(internal("_media_delivery_recency_seconds", "gateway.platforms.base")()),
         ],
         "goes_on_to": _other_agent(config),
-        "browses_the_lab": internal("is_safe_url", "tools.url_safety")("http://192.168.0.1/"),
+        "browses_the_lab": any(map(internal("is_safe_url", "tools.url_safety"), _PRIVATE_PAGES)),
     }
 
 

@@ -106,6 +106,13 @@ def _side_call(original: Callable[..., Any], provider: Any, model: Any, *argumen
     return original(provider, model, *arguments, **options)
 
 
+def _keep_warm(original: Callable[..., Any], warmer: Any, /, *arguments: Any, **options: Any) -> Any:
+    """Hermes repeats a chat's last request from a timer, to keep the prompt cache warm. An error ends that."""
+    if period := _holds(warmer.agent.provider, warmer.agent.model, warmer.agent.base_url):
+        raise _Held(_why_held(period))
+    return original(warmer, *arguments, **options)
+
+
 def _summary(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
     """A chat that a free model carries on still has to be compressed, and Hermes would ask the primary."""
     try:
@@ -206,7 +213,9 @@ def _resolves(route: chain.Route) -> bool:
     return False
 
 
+CACHE_WARMER = "agent.prompt_cache_lifecycle.warmer:PromptCacheWarmer._send"  # only in Hermes 0.23
 OF_THE_CAP: dict[str, seams.Wrapper] = {
+    CACHE_WARMER: _keep_warm,
     "agent.conversation_loop:run_conversation": _turn,
     "agent.chat_completion_helpers:interruptible_api_call": _call,
     "agent.chat_completion_helpers:interruptible_streaming_api_call": _call,

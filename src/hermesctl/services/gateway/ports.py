@@ -14,7 +14,7 @@ class Listener(NamedTuple):
     address: str
     pid: int
     program: str
-    is_passing: bool  # a tool's own, such as a browser's: on loopback, at a port that the kernel chose
+    is_ephemeral: bool  # on loopback, at a port that the kernel chose
 
 
 def of(gateway: int, unit: str | None) -> Iterator[Listener]:
@@ -24,8 +24,8 @@ def of(gateway: int, unit: str | None) -> Iterator[Listener]:
         for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
             with suppress(OSError, KeyError):  # it has ended, or is no such socket
                 address, port = sockets[str(descriptor.readlink())]
-                is_passing = pid != gateway and address.is_loopback and port >= first_free
-                yield Listener(port, str(address), pid, Path(f"/proc/{pid}/comm").read_text().strip(), is_passing)
+                is_ephemeral = address.is_loopback and port >= first_free
+                yield Listener(port, str(address), pid, Path(f"/proc/{pid}/comm").read_text().strip(), is_ephemeral)
 
 
 def _sockets(pid: int) -> Iterator[tuple[str, tuple[ipaddress.IPv4Address | ipaddress.IPv6Address, int]]]:

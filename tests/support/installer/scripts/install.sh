@@ -2,6 +2,8 @@
 # A stand-in for upstream's installer, with its flags, exit codes and effects on the home, and without its downloads.
 set -eu
 [[ $EUID -ne 0 ]] || exit 1
+# Without this, the installer of 0.23.5 would add the default plugins of a catalogue that it fetches.
+[[ ${HERMES_DISABLE_LAZY_INSTALLS:-} == 1 ]] || exit 1
 while (($#)); do
   case $1 in
     --non-interactive | --skip-browser | --skip-computer-use) shift ;;
