@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import socket
 import sqlite3
 import subprocess
 import time
 from contextlib import closing
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -255,6 +257,29 @@ def test_the_task_proves_new_settings_keeps_the_old_on_a_failure_and_removes_its
     assert (file.exists(), layout.RESTIC_CACHE.exists(), host.repository.exists()) == (False, False, True)
     files.write_record(layout.RESTORE_JOURNAL, {})
     assert list(host.findings()) == ["restore.unfinished"]
+
+
+@pytest.fixture(scope="session")
+def rclone():
+    return releases.from_conda_forge("rclone", "rclone=1.73.3") / "rclone"
+
+
+@on_one_release
+def test_a_bucket_that_does_not_exist_is_made(rclone, host, tmp_path):
+    (buckets := tmp_path / "buckets").mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        place = f"127.0.0.1:{free.getsockname()[1]}"
+    serve = [rclone, "serve", "s3", "--config=", f"--addr={place}", "--auth-key=the-id,the-key", buckets]
+    with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert any("Starting s3 server" in line for line in server.stderr)
+            login = {"AWS_ACCESS_KEY_ID": "the-id", "AWS_SECRET_ACCESS_KEY": "the-key"}
+            task = host.task(repository=f"s3:http://{place}/new-bucket/hermes")
+            task = replace(task, backup=replace(task.backup, env=task.backup.env | login))
+            assert "Made a new repository" in " ".join(host.machine.apply(task, secrets=SECRETS).notes)
+        finally:
+            server.kill()
+    assert (buckets / "new-bucket/hermes/config").is_file()
 
 
 @on_one_release

@@ -67,6 +67,18 @@ def test_hosts_go_by_their_names_a_key_may_have_lines_and_a_trial_backs_nothing_
     assert ("use the same repository and name" in said, "RESTIC_SSH_KEY: begins or ends with" in said) == (True, True)
 
 
+@pytest.mark.parametrize("is_a_secret", [False, True])
+@pytest.mark.parametrize(
+    ("address", "helpers"),
+    [("rclone:cloud:lab", ["rclone"]), ("sftp:me@nas:lab", ["openssh-client"]), ("/mnt/a:b", [])],
+)
+def test_a_repository_gets_its_helper_also_when_its_address_is_a_secret(tmp_path, address, helpers, is_a_secret):
+    backup = {"repository": "${WHERE}" if is_a_secret else address}
+    declared = settings(backup=backup, secrets=SECRETS | ({"WHERE": address} if is_a_secret else {}))
+    [found] = fleet.valid([tools.write_inventory(tmp_path / "hosts.yaml", a=declared)], "required")
+    assert roles.tasks_of(found.desired, "backup")["backup"].packages == ["restic", *helpers]
+
+
 def test_a_variable_of_ones_own_that_has_had_this_name_all_along_is_left_alone(tmp_path):
     own = settings() | {"hermes_backup": True, "hermes_ignore_vars": ["hermes_backup"]}
     [found] = fleet.valid([tools.write_inventory(tmp_path / "hosts.yaml", a=own)], "required")

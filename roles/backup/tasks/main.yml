@@ -4,6 +4,6 @@
   hermes_host.agent.backup:
     backup: "{{ desired.backup }}"
     has_another: "{{ desired.has_a_proxmox_backup }}"
-    packages: "{{ ['restic'] + backup_helpers.get(desired.backup.repository.split(':')[0], []) if desired.backup else [] }}"
+    packages: "{{ ['restic'] + backup_helpers.get(desired.backup_backend, []) if desired.backup else [] }}"
   vars:
     backup_helpers: {sftp: [openssh-client], rclone: [rclone]}

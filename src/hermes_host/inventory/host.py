@@ -1,5 +1,6 @@
 """One host of the inventory: its variables read, checked and compiled."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -52,7 +53,10 @@ class Host:
             access = replace(self.compiled.access, inbound=None)
             return replace(self.compiled, access=access, gateway=gateway, backup=None)
         if backup := self.compiled.backup:
-            return replace(self.compiled, backup=replace(backup, host=self.name, name=backup.name or self.name))
+            address = REFERENCE.sub(lambda reference: self.secrets.get(reference[1], ""), backup.repository)
+            backend = found[1] if (found := re.match(r"([a-z0-9]+):", address)) else "local"
+            named = replace(backup, host=self.name, name=backup.name or self.name)
+            return replace(self.compiled, backup=named, backup_backend=backend)
         return self.compiled
 
     @property

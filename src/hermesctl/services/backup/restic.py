@@ -18,11 +18,14 @@ from hermesctl.base.files import Data
 from hermesctl.contract import desired, layout
 
 _NO_REPOSITORY, _LOCKED, _WRONG_PASSWORD = 10, 11, 12
+# restic takes only a missing object for a missing repository, though `init` makes the bucket too.
+_NO_BUCKET = re.compile(r"bucket (does not|doesn't) exist|NoSuchBucket|Container ?Not ?Found", re.IGNORECASE)
 _SECONDS_TO_ANSWER = 3  # restic itself would try for a quarter of an hour
 
 
 class NoRepository(Failure):
-    pass
+    def __init__(self, where: str) -> None:
+        super().__init__(f"There is no repository at {where}.\nIf it is gone for good, `hermes-host up` makes one.")
 
 
 @dataclass(frozen=True)
@@ -48,9 +51,7 @@ class Restic:
             return outcome
         where = self.settings.repository
         if outcome.status == _NO_REPOSITORY:
-            raise NoRepository(
-                f"There is no repository at {where}.\nIf it is gone for good, `hermes-host up` makes one."
-            )
+            raise NoRepository(where)
         if outcome.status == _WRONG_PASSWORD:
             raise Failure(f"RESTIC_PASSWORD does not open {where}.\nCorrect it in hermes_secrets.")
         raise Failure(f"restic {words[0]} failed on {where}: {self.reason(outcome)}")
@@ -83,6 +84,8 @@ class Restic:
         complaints, started = list[Data](), time.monotonic()
         for line in (each.decode(errors="replace").strip() for each in child.stderr or ()):
             complaint: Data = {"message": re.sub(r"^Stat\(<config/>\) returned error, retrying after \S+ ", "", line)}
+            if complaint["message"] != line and _NO_BUCKET.search(line):
+                raise NoRepository(self.settings.repository)
             if complaint["message"] != line and time.monotonic() - started > _SECONDS_TO_ANSWER:
                 why = self.reason(Outcome(1, b"", [complaint]))
                 raise Failure(f"The repository {self.settings.repository} cannot be reached: {why}")
