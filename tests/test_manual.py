@@ -1,9 +1,7 @@
-"""The manual's YAML is valid, its commands exist, its links lead somewhere, and its tutorial works."""
+"""The manual's YAML is valid, its commands exist, and its links lead somewhere."""
 
 import re
 import shlex
-import shutil
-import textwrap
 from contextlib import suppress
 
 import click
@@ -19,15 +17,9 @@ from hermesctl.base import tree
 from hermesctl.commands import cli as hermesctl
 from hermesctl.commands import switch_model
 from support import declare, tools
-from support.cluster import SECRET, TOKEN
+from support.manual import PAGES, blocks
 
-PAGES = {path.name: path for path in (tools.ROOT / "README.md", *sorted(tools.ROOT.glob("docs/*.md")))}
 OURS = ("hermes-host", "hermesctl", "switch-model")
-
-
-def blocks(page, *languages):
-    found = re.findall(r"(?ms)^( *)```(\w*)\n(.*?)^\1```", PAGES[page].read_text())
-    return [textwrap.dedent(text) for _, language, text in found if language in languages]
 
 
 def each(pick):
@@ -127,33 +119,3 @@ def test_each_example_of_the_settings_reference_is_valid():
     examples = settings_page.examples()
     Grant.model_validate(examples.pop("pve_grant"))
     assert list(map(str, parse(examples)[1])) == []
-
-
-def test_the_tutorial_prints_what_it_shows_up_to_the_first_login(owner, cluster, fakepve_cafile):
-    def follow(session):
-        """Each line that is shown must have been printed, in that order."""
-        typed, *shown = session.partition("\n$ ")[0].replace("hermes-host@pve!tofu", TOKEN).splitlines()
-        result = owner.run(*shlex.split(typed[2:]), env={"PROXMOX_VE_API_TOKEN": f"{TOKEN}={SECRET}"})
-        printed = iter(result.output.splitlines())
-        for line in (line.replace("hermes-host@pve", TOKEN.partition("!")[0]) for line in shown if line != "..."):
-            assert line in printed, result.output
-        return result.output
-
-    init, validate, first_plan, second_plan, *_ = blocks("tutorial.md", "console")
-    inventory, vault = blocks("tutorial.md", "yaml")
-    follow(init)
-    owner.folder /= "lab"
-    variables = owner.folder / "inventory/group_vars/hermes_hosts"
-    (owner.folder / "inventory/hosts.yaml").write_text(inventory)
-    shutil.copy(fakepve_cafile, owner.folder / "inventory/pve-root-ca.pem")
-    (variables / "vault.yaml").write_text(vault)
-    tools.run("ansible-vault", "encrypt", variables / "vault.yaml", cwd=owner.folder)
-    (variables / "ssh.yaml").write_text(
-        yaml.safe_dump({name: owner.host[name] for name in owner.host if "ssh" in name})
-    )
-    assert "warning" not in follow(validate)
-    cluster.take_all_rights()
-    cluster.pveum(follow(first_plan))
-    follow(second_plan)
-    assert "hermes cannot be reached: sudo: not today" in owner.run("hermes-host", "up", "--yes").output
-    assert cluster.ct(209).config["hostname"] == "hermes"
