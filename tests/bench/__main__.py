@@ -3,7 +3,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from bench import backup, converged, hosts, inventory
+from bench import backup, converged, hosts, inventory, planning
 from bench.timing import compared, seconds
 from hermes_host.commands.trial.container import FOLDER, Container
 from hermesctl.base import table
@@ -33,7 +33,7 @@ def measure(scratch, runs, only_ratios):
     pairs |= converged.against_trivial_tasks(labs[0], runs) | converged.probe_and_audit(labs[0], runs)
     memory = converged.memory(labs[0]) | converged.minute_check(labs[0], runs)
     backups, memory["backup_peak_mb"] = backup.measure(labs[0], runs)
-    pairs |= backups
+    pairs |= backups | planning.against_tofu(scratch, runs)
     if not only_ratios:
         pairs |= converged.downtime(labs[0], runs) | inventory.tenfold(scratch, runs)
         for lab in labs[1:3]:

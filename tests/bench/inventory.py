@@ -9,7 +9,7 @@ from support.declare import settings
 
 
 def tenfold(scratch, runs):
-    env, folders = proxmox.provider_environment(scratch / "provider"), [scratch / "large", scratch / "usual"]
+    env, folders = proxmox.provider_environment(), [scratch / "large", scratch / "usual"]
     for folder, count in zip(folders, (100, 10), strict=True):
         hosts = {
             f"host{n}": copy.deepcopy(settings(chat={}, secrets={"OPENROUTER_API_KEY": "not-a-real-key"}))
