@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 from hermesctl.base import tree, web
@@ -32,6 +33,7 @@ def ask(name: str, network: Network) -> Callable[[], Verdict]:
             "unchecked", f"the check can use only an http:// proxy, and this one is {kind[0].upper()}"
         )
     known = network.variables | {"address": network.base_url(name) or row.address, "version": network.version}
+    tls = cache(lambda: network.tls(name))  # reading the CAs is slow, and a platform may take several calls
 
     def begin(call: Call, credential: str) -> Callable[[], Verdict]:
         def filled(text: str) -> str:
@@ -43,7 +45,7 @@ def ask(name: str, network: Network) -> Callable[[], Verdict]:
             proxy=proxy,
             body=call.body and filled(call.body),
             user_agent=filled(call.user_agent),
-            tls=network.tls(name) if url.startswith("https") else None,
+            tls=tls() if url.startswith("https") else None,
         )
         return lambda: _judged(call, wait())
 
