@@ -92,10 +92,12 @@ def test_an_alert_goes_whole_to_the_declared_chat_at_the_declared_address(on, re
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:rejected\n")
     assert senders.begin(hermes, "telegram", Outbox(["lost"]))().error
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:token\n")
-    rest = senders.begin(hermes, "telegram", Outbox(["word " * 500]))()
-    assert senders.begin(hermes, "telegram", rest)() == Outbox()
+    rest = Outbox(["word " * 1000])
+    for _ in range(3):
+        rest = senders.begin(hermes, "telegram", rest)()
+    assert rest == Outbox()
     sent = scripted.telegram.sent()
-    assert ([each["chat"] for each in sent], str(sent).count("word")) == ([111, 111], 500)
+    assert ([each["chat"] for each in sent], str(sent).count("word")) == ([111, 111, 111], 1000)
 
 
 @pytest.mark.parametrize(("named", "is_hosted"), [("hosted", True), ("other", False)])
