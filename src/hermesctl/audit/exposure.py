@@ -7,8 +7,7 @@ from pathlib import Path
 from hermesctl.audit.subject import Subject
 from hermesctl.base import tree, yamledit
 from hermesctl.contract.findings import Finding, finding, some
-
-_TRUE = ("1", "true", "yes", "on")
+from hermesctl.contract.ways_in import ON
 
 
 def toolsets(subject: Subject) -> Iterator[Finding]:
@@ -36,7 +35,7 @@ def reach(subject: Subject) -> Iterator[Finding]:
         yield finding("posture.setting", "allow_private_urls is on, so a guest can browse the lab.")
     if found["goes_on_to"]:
         yield finding("posture.setting", f"A guest's message goes on to {found['goes_on_to']}, with tools of its own.")
-    if str(tree.get(subject.merged, ("skills", "write_approval"))).lower() not in _TRUE:
+    if str(tree.get(subject.merged, ("skills", "write_approval"))).lower() not in ON:
         yield finding("posture.setting", "skills.write_approval is off, so a guest can install a skill.")
     if tree.get(subject.merged, ("skills", "inline_shell"), False):
         yield finding("posture.setting", "skills.inline_shell is on, so loading a skill can run commands.")

@@ -7,6 +7,7 @@ import re
 
 from hermesctl.base.files import Data
 from hermesctl.contract import layout, ways_in
+from hermesctl.contract.ways_in import ON
 
 SETTINGS: Data = {
     "skills": {"write_approval": True, "inline_shell": False, "trusted_project_dirs": [], "create_dir": ""},
@@ -80,11 +81,11 @@ HARMLESS_SECTIONS = {
     *("mcp_discovery_timeout", "mcp_single_query_discovery_timeout", "quick_commands", "wake_word", "x_search"),
     *("paste_collapse_threshold", "paste_collapse_threshold_fallback", "paste_collapse_char_threshold"),
 }
-_OFF, _ON = ("", "0", "false", "no", "off"), ("1", "true", "yes", "on")
+_OFF = ("", "0", "false", "no", "off")
 
 
 def is_as_pinned(pinned: str, value: str) -> bool:
-    return value == pinned or any(pinned in words and value.strip().lower() in words for words in (_OFF, _ON))
+    return value == pinned or any(pinned in words and value.strip().lower() in words for words in (_OFF, ON))
 
 
 def is_judged(variable: str) -> bool:

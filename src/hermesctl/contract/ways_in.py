@@ -13,6 +13,7 @@ DASHBOARD_LOGIN = "HERMES_DASHBOARD_BASIC_AUTH_PASSWORD"  # the name under which
 DASHBOARD_HOST, DASHBOARD_PORT = "127.0.0.2", 9119
 SESSION_TOKEN_MARK = b"__HERMES_SESSION_TOKEN__="  # in a first page that hands any local program the key to the API
 METRICS_PORT = 9100
+ON = ("1", "true", "yes", "on")  # the words that Hermes takes for a switch that is on
 
 # These have no users: the gate lets in whatever arrives, and a key or token guards the way there.
 BY_KEY = ("api_server", "homeassistant", "msgraph_webhook", "webhook")
@@ -67,7 +68,7 @@ def opens(name: str, value: str) -> bool:
     """Whether a variable lets in people whom no list names."""
     said = value.strip().lower()
     if name.endswith("_ALLOW_ALL_USERS"):
-        return said in ("true", "1", "yes", "on")
+        return said in ON
     if name.endswith("_ALLOW_BOTS"):
         return said in ("mentions", "all")
     return bool(re.search(r"_ALLOWED_(USERS|ROLES)$|_GROUP_ALLOWED_CHATS$", name)) and "*" in ids(said)

@@ -10,6 +10,7 @@ from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 from hermesctl.contract import ways_in
 from hermesctl.contract.platforms import API, ONLY_AS_DECLARED, PHONE, PLATFORMS, Platform
+from hermesctl.contract.ways_in import ON
 
 _ID_LISTS = ("allow_admin_from", "group_allow_admin_from", "allow_from", "group_allow_from")
 _IN_THE_CONFIG = {"SIGNAL_HTTP_URL": "http_url"}  # the others have the name that they have in hermes_chat
@@ -59,7 +60,7 @@ def platforms(old: OldHome) -> Data:
 
 
 def _is_on(value: Any) -> bool:
-    return str(value).lower() in ("true", "1", "yes", "on")
+    return str(value).lower() in ON
 
 
 def _platform(old: OldHome, row: Platform) -> Data | None:

@@ -17,12 +17,13 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
+from hermesctl.contract.ways_in import ON
 from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.releases import numbers
 
 _NETWORK_VARIABLE = re.compile(r"(?i:\w+_PROXY)|SSL_CERT_(FILE|DIR)")
-_NO_OWN_TRANSPORT, _ON = "HERMES_TELEGRAM_DISABLE_FALLBACK_IPS", ("1", "true", "yes", "on")
+_NO_OWN_TRANSPORT = "HERMES_TELEGRAM_DISABLE_FALLBACK_IPS"
 _ON_HTTPX = ("telegram", "signal")
 _GENERAL_PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "https_proxy", "http_proxy", "all_proxy")
 
@@ -62,11 +63,11 @@ class Network:
         if proxy and not any(web.bypasses_the_proxy(host, wildcards) for host in row.no_proxy_hosts):
             return proxy
         # Without Hermes' own transport for Telegram, httpx looks at the variables once more.
-        is_left_to_httpx = platform == "telegram" and self.variables.get(_NO_OWN_TRANSPORT, "").strip().lower() in _ON
+        is_left_to_httpx = platform == "telegram" and self.variables.get(_NO_OWN_TRANSPORT, "").strip().lower() in ON
         return web.proxy_for(self.base_url(platform) or row.address, self.variables) if is_left_to_httpx else ""
 
     def tls(self, platform: str) -> ssl.SSLContext:
-        """Return a context that trusts the host's CAs, and those of SSL_CERT_FILE and SSL_CERT_DIR."""
+        """Trust the host's CAs, SSL_CERT_FILE and SSL_CERT_DIR. Before Hermes 0.22, httpx trusts that file alone."""
         file = Path(self.agent.user.pw_dir, self.variables.get("SSL_CERT_FILE", ""))
         has_the_file_alone = platform in _ON_HTTPX and numbers.parts(self.version) < [0, 22]
         context = ssl.create_default_context()
