@@ -20,6 +20,7 @@ install_packages() {
 # use_environment run|dev. The dev lock holds all of the run lock, at the same versions.
 use_environment() {
   local venv=$root/.venv lock=$root/requirements/$1.txt
+  local pip=("$venv/bin/python" -m pip --quiet --disable-pip-version-check install)
   if ! cmp -s "$lock" "$venv/installed.txt" && ! cmp -s "$root/requirements/dev.txt" "$venv/installed.txt"; then
     # The distribution's Python comes first: one that pyenv has built is not optimised, and is a quarter slower.
     local python=/usr/bin/python3 is_recent='import sys; sys.exit(sys.version_info < (3, 11))'
@@ -28,10 +29,13 @@ use_environment() {
     $python -c "$is_recent" || die "hermes-host needs Python 3.11 or later, as in Debian 12 and Ubuntu 24.04."
     echo "Installing hermes-host into $venv"
     [[ -x $venv/bin/python ]] || $python -m venv "$venv"
-    local pip=("$venv/bin/python" -m pip --quiet --disable-pip-version-check install)
     "${pip[@]}" --require-hashes --requirement "$lock"
-    "${pip[@]}" --no-deps --no-build-isolation --editable "$root"
     cp "$lock" "$venv/installed.txt"
+    rm -f "$venv/pyproject.toml"
+  fi
+  if ! cmp -s "$root/pyproject.toml" "$venv/pyproject.toml"; then # it has the version and the commands
+    "${pip[@]}" --no-deps --no-build-isolation --editable "$root"
+    cp "$root/pyproject.toml" "$venv/pyproject.toml"
     [[ $EUID -ne 0 ]] || chown -R --no-dereference --reference="$root" "$venv"
   fi
   export PATH=$venv/bin:$PATH
