@@ -19,6 +19,8 @@ REFUSED = [
     ({"config": {"agent": {"disabled_toolsets": ["termnal"]}}}, "termnal is no toolset. Write terminal"),
     ({"config": {"memory": {"write_approval": "false"}}}, "write_approval: must be true or false"),
     ({"config": {"timezone": "Europe/Berln"}}, "is no time zone"),
+    ({"config": {"tts": {"provider": "piper"}}}, "tts.provider: chooses piper, whose Python package"),
+    ({"source": {"repo": "https://forge.example/me/fork.git"}}, "hermes_source: would not be used"),
     ({"mcp_servers": {"a": {"command": "a", "tools": {"exclude": ["b*"]}}}}, "tools.exclude: has a pattern"),
     ({"mcp_servers": {"a": {"command": "a", "tools": {"include": []}}}}, "tools.include: is empty"),
     ({"cron": {"a": PROMPT | {"skills": ["gone"]}}}, "there is no brain to hold it"),
@@ -244,11 +246,12 @@ def test_playwright_runs_any_code_only_where_the_agent_may(changes, chosen, tool
     assert servers["playwright"].get("tools") == tools
 
 
-def test_settings_that_do_not_do_what_they_seem_to_are_warned_of():
+def test_a_limit_that_would_not_hold_is_refused_and_an_opening_that_stays_shut_is_warned_of():
     servers = {"playwright": {"tools": {"include": ["browser_*"]}}}
     [code] = problems(mcp_servers=servers, code_on_host=False, version="0.21.5")
     [everyone] = problems(config={"gateway": {"allow_all_users": True}}, version="0.21.5")
     assert ("runs any code" in code.message, "has no effect" in everyone.message) == (True, True)
+    assert (code.is_warning, everyone.is_warning) == (False, True)
 
 
 @pytest.mark.parametrize(
@@ -262,7 +265,10 @@ def test_settings_that_do_not_do_what_they_seem_to_are_warned_of():
         ({"config": {"delegation": {"provider": "deepseek"}}}, "without the secret DEEPSEEK_API_KEY"),
         ({"config": {"delegation": {"provider": "opnrouter"}}}, "Did you mean openrouter"),
         ({"config": {"security": {"approvals": {"mode": "manual"}}}}, "is not read .* is approvals"),
-        ({"config": {"tts": {"provider": "piper"}}}, "tts.provider: chooses piper, whose Python package"),
+        (
+            {"config": {"tts": {"provider": "piper"}}, "version": "0.22.0"},
+            "tts.provider: chooses piper, whose Python package",
+        ),
         ({"cron": {"a": JOB | {"script": "echo $GITHUB_TOKEN"}}, "secrets": with_secrets("GITHUB_TOKEN")}, "withholds"),
         ({"cron": {"a": PROMPT | {"skills": ["arxiv"]}}, "version": "0.21.5"}, "unless it comes with Hermes"),
         ({"posture": "guests", "env": {"HTTPS_PROXY": "http://192.0.2.1"}}, "HTTPS_PROXY: may widen"),

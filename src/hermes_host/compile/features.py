@@ -6,6 +6,7 @@ from dataclasses import replace
 from hermes_host.compile import models, reading
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
+from hermes_host.declaration.pins import releases
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, features
@@ -23,7 +24,9 @@ def add(draft: Draft, release: Release, job_models: dict[str, Data]) -> Release:
         if (extra := features.FEATURES[feature].extra) in draft.known.extras:
             extras.add(extra)
         elif feature in draft.known.vocabulary.lacks:
-            draft.warn(reading.as_written(draft, key), features.cannot_work(feature))
+            # The tables do not say what a fork has, or what Hermes' own installer brings.
+            is_certain = not (declaration.commit or releases.has_an_installer(declaration.version))
+            (draft.refuse if is_certain else draft.warn)(reading.as_written(draft, key), features.cannot_work(feature))
     _check_the_keys(draft, chosen, names)
     _check_speech_to_text(draft)
     extras |= set(filter(None, map(features.OF_PLATFORMS.get, declaration.chat.platforms()))) & set(draft.known.extras)

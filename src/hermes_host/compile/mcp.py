@@ -41,7 +41,11 @@ def _code_tools(draft: Draft, name: str, preset: pins.Preset) -> Data:
     if chosen.get("include"):  # with it, Hermes does not read `exclude`
         for tool in preset.runs_code:
             if is_contained and any(fnmatchcase(tool, pattern) for pattern in chosen["include"]):
-                draft.warn(("hermes_mcp_servers", name, "tools", "include"), f"{tool} runs any code on the host.")
+                draft.refuse(
+                    ("hermes_mcp_servers", name, "tools", "include"),
+                    f"takes in {tool}, which runs any code on the host, where this agent may run none. "
+                    "List the other tools by name.",
+                )
         return {}
     if not preset.runs_code or (declaration.posture == "autonomous" and not is_contained):
         return {}
