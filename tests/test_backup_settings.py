@@ -16,8 +16,6 @@ def test_its_secrets_are_roots_alone_unless_the_agent_has_its_own():
     assert state.backup.secret_names == ["AWS_ACCESS_KEY_ID", "OTHER", "RESTIC_PASSWORD"]
     assert state.config.secret_names == ["AWS_SECRET_ACCESS_KEY", "B2_OWN", "OPENROUTER_API_KEY", "TELEGRAM_BOT_TOKEN"]
     assert problems(backup=REPOSITORY, secrets=SECRETS, posture="guests") == []
-    [warning] = problems(secrets=SECRETS)
-    assert (warning.is_warning, "goes to the agent" in warning.message) == (True, True)
 
 
 @pytest.mark.parametrize(

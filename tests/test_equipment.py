@@ -42,7 +42,7 @@ def job(**fields):
         (DOORS | {"api": {"listen": "0.0.0.0:80"}}, "from 1024"),
         (DOORS | {"api": {"listen": "0.0.0.0:9119"}}, "has the port of the dashboard"),
         (DOORS | {"env": {"API_SERVER_HOST": "0.0.0.0"}}, "comes from hermes_api"),
-        ({"secrets": with_secrets("API_SERVER_KEY")}, "turns on Hermes' API, by default with the terminal"),
+        ({"secrets": with_secrets("API_SERVER_KEY")}, "is not used: the API stays off"),
         ({"toolsets": {"api_server": ["web"]}}, "hermes_api does not declare"),
         *(
             ({"tools": {"pip": [each]}}, "must be NAME or NAME==")

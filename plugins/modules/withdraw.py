@@ -22,6 +22,11 @@ options:
     description: The declared settings, which may hold toolsets and MCP servers.
     type: dict
     required: true
+  unnamed_secrets:
+    description: The agent's secrets that no other setting names. The task refuses one that
+      was root's alone until now.
+    type: list
+    default: []
 notes:
   - The role hermes_host.agent.preflight must have run in the same play.
 """

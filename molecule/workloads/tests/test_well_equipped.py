@@ -230,8 +230,6 @@ def test_a_package_that_does_not_exist_fails_the_run_before_anything_changes(age
 
 def test_what_is_removed_goes(agent):
     agent.settings = tree.merged(PLAIN, {"hermes_secrets": {"API_SERVER_KEY": KEY}})
-    assert "hermes_api is gone, but API_SERVER_KEY would keep it on" in agent.playbook().text
-    agent.settings = PLAIN
     agent.converge()
     assert not re.search(":(8642|9119) ", agent.sh("ss -Hltn"))
     left = "/etc/systemd/system/*dashboard* /opt/hermes/packages/* /usr/local/bin/cowsay /usr/local/bin/prettier"

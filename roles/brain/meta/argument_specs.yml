@@ -19,6 +19,10 @@ argument_specs:
         description: '[Backups](backups.md) of the agent''s home, with restic. They need the
           secret C(RESTIC_PASSWORD).'
         type: raw
+      hermes_api:
+        description: The [OpenAI-compatible API](api-and-dashboard.md). C({}) turns it on. It
+          needs the secret C(API_SERVER_KEY).
+        type: raw
       hermes_dashboard:
         description: Hermes' [dashboard](api-and-dashboard.md#the-dashboard). C({}) turns it
           on. It needs the secret C(HERMES_DASHBOARD_PASSWORD).

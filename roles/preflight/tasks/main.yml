@@ -36,6 +36,7 @@
     env: "{{ desired.config.env }}"
     managed: "{{ desired.config.managed }}"
     home: "{{ desired.config.home }}"
+    unnamed_secrets: "{{ desired.unnamed_secrets }}"
 
 # A fresh host has no Hermes to ask yet. There the role config does it.
 - name: Prove new packages, models, keys and bot tokens

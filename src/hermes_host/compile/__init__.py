@@ -50,10 +50,11 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     settings.add(draft)  # after the others, as it may not contradict them
     watch, only_roots = watching.add(draft)  # after all that need a secret
     backups = backup.add(draft)
-    only_roots |= set(backups.secret_names if backups else ())
+    named = watching.names_for_the_agent(draft)
+    withheld = {*only_roots, *(backups.secret_names if backups else ()), *doors.withheld_secrets(draft, named)}
     renamed = doors.other_names(declaration)
     service = gateway.add(draft, watch)
-    reading.add(draft, extensions, without=only_roots | renamed.keys())
+    reading.add(draft, extensions, without=withheld | renamed.keys())
     hermes = features.add(draft, hermes, job_models)
 
     limits = declaration.audit
@@ -72,7 +73,7 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
         broken=models.broken(draft),
         skills=draft.skills,
         env=draft.env,
-        secret_names=sorted(renamed.get(name, name) for name in declaration.secrets.keys() - only_roots),
+        secret_names=sorted(renamed.get(name, name) for name in declaration.secrets.keys() - withheld),
     )
     state = desired.Desired(
         toolchain=tools,
@@ -85,6 +86,7 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
         gateway=service,
         audit_minutes=declaration.audit.minutes,
         backup=backups,
+        unnamed_secrets=sorted(declaration.secrets.keys() - withheld - named),
         has_a_proxmox_backup=bool(declaration.lxc and declaration.lxc.backup_storage),
         has_a_browser=toolchain.has_a_browser(draft, tools),
     )

@@ -9,7 +9,7 @@ from hermes_host.declaration.backup import Backup as Settings
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.problems import Code, Key
 from hermesctl.base import redact
-from hermesctl.contract import layout
+from hermesctl.contract import layout, withheld
 from hermesctl.contract.desired import REFERENCE, Backup
 
 PASSWORD = "RESTIC_PASSWORD"
@@ -28,10 +28,7 @@ _SET_BY_US = ("RESTIC_REPOSITORY", "RESTIC_REPOSITORY_FILE", "RESTIC_PASSWORD_FI
 def add(draft: Draft) -> Backup | None:
     declaration = draft.declaration
     if not (backup := declaration.backup):
-        if PASSWORD in declaration.secrets and PASSWORD not in watching.names_for_the_agent(draft):
-            draft.warn(
-                ("hermes_secrets", PASSWORD), "goes to the agent, as hermes_backup is not set. Set that, or remove it."
-            )
+        _refuse_what_is_left(draft)
         return None
     _check_the_secrets(draft, _references(declaration, backup))
     _check_the_settings(draft, backup)
@@ -46,6 +43,15 @@ def add(draft: Draft) -> Backup | None:
         hours=hours,
         keep=backup.keep.model_dump(),
     )
+
+
+def _refuse_what_is_left(draft: Draft) -> None:
+    """Without hermes_backup, restic's secrets would be the agent's, and would open the snapshots that stay."""
+    unnamed = sorted(draft.declaration.secrets.keys() - watching.names_for_the_agent(draft))
+    if own := [name for name in unnamed if name.startswith("RESTIC_")]:
+        others = [name for name in unnamed if any(re.fullmatch(each, name) for each in _OF_A_BACKEND.values())]
+        advice = withheld.remove_or_hand_over([*own, *others])
+        draft.refuse(("hermes_secrets", own[0]), f"would go to the agent, as hermes_backup is not set. {advice}")
 
 
 def secret_names(declaration: Declaration) -> list[str]:

@@ -7,12 +7,15 @@ from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.pins import releases
-from hermes_host.declaration.problems import Problem
+from hermes_host.declaration.problems import Key, Problem
+from hermesctl.base import tree
 from hermesctl.contract import ways_in
 from hermesctl.contract.platforms import API
 from hermesctl.contract.ways_in import API_KEY, DASHBOARD_LOGIN, DASHBOARD_PASSWORD
 
 API_TOOLSETS = ("web", "vision", "todo", "skills")
+_API_SWITCH = "API_SERVER_ENABLED"
+_API_BLOCKS = (("platforms", API), (API,), ("gateway", API), ("gateway", "platforms", API))
 _SHORTEST = {API_KEY: 16, DASHBOARD_PASSWORD: 10}  # with a shorter key, Hermes does not start the API
 _FEWEST_DIFFERENT_CHARACTERS = 6
 _FROM_AN_EXAMPLE = re.compile(r"change.?me|your.?(api.?|secret.?)?key|placeholder", re.IGNORECASE)
@@ -35,14 +38,14 @@ def add(draft: Draft) -> None:
 def _add_the_api(draft: Draft) -> None:
     declaration, reason = draft.declaration, "comes from hermes_api. Set it there."
     if (api := declaration.api) is None:
-        if API_KEY in declaration.secrets:
-            message = "turns on Hermes' API, by default with the terminal. Declare hermes_api, or remove the secret."
-            draft.warn(("hermes_secrets", API_KEY), message)
+        switch = _switch_of_the_api(declaration)
+        if switch and tree.get(declaration.config, ("platform_toolsets", API), None) is None:
+            draft.refuse(switch, "gives the terminal to whoever has the API's key. Remove it, and declare hermes_api.")
         return
     draft.need_secret(("hermes_api",), API_KEY)
     draft.pin({"platforms": {API: {"enabled": True}}}, reason)
     draft.pin_variables({"API_SERVER_HOST": api.host, "API_SERVER_PORT": str(api.port)}, reason)
-    for block in (("platforms", API), ("platforms", API, "extra"), (API,), ("gateway", API)):
+    for block in (*_API_BLOCKS, ("platforms", API, "extra")):
         draft.reserved_keys |= {(*block, name): reason for name in ("host", "port", "key")}
     taken = {
         ways_in.DASHBOARD_PORT: declaration.dashboard is not None,
@@ -50,6 +53,32 @@ def _add_the_api(draft: Draft) -> None:
     }
     if taken.get(api.port):
         draft.refuse(("hermes_api", "listen"), "has the port of the dashboard or of the metrics. Choose another.")
+
+
+def _switch_of_the_api(declaration: Declaration) -> Key | None:
+    """Return the setting that turns Hermes' API on without hermes_api, if there is one."""
+    if declaration.env.get(_API_SWITCH, "").strip().lower() in ways_in.ON:
+        return ("hermes_env", _API_SWITCH)
+    if _API_SWITCH in declaration.secrets:
+        return ("hermes_secrets", _API_SWITCH)
+    keys = ((*block, "enabled") for block in _API_BLOCKS)
+    return next((("hermes_config", *key) for key in keys if tree.get(declaration.config, key, None)), None)
+
+
+def _serves_the_api(declaration: Declaration) -> bool:
+    return declaration.api is not None or _switch_of_the_api(declaration) is not None
+
+
+def withheld_secrets(draft: Draft, named: set[str]) -> set[str]:
+    """Return the API's key if no setting asks for the API, as Hermes serves the API whenever it finds that key."""
+    if API_KEY not in draft.declaration.secrets or _serves_the_api(draft.declaration):
+        return set()
+    key = ("hermes_secrets", API_KEY)
+    if API_KEY in named:
+        draft.refuse(key, "would turn on Hermes' API, with the terminal. Rename the secret, or declare hermes_api.")
+    elif draft.declaration.posture != "guests":  # which refuses it
+        draft.warn(key, "is not used: the API stays off until hermes_api declares it.")
+    return {API_KEY}
 
 
 def _add_the_dashboard(draft: Draft) -> None:
@@ -78,9 +107,10 @@ def other_names(declaration: Declaration) -> dict[str, str]:
 
 def weak_secrets(declaration: Declaration, secrets: Mapping[str, str]) -> Iterator[Problem]:
     """Of those whose values are at hand."""
-    for name, door in ((API_KEY, declaration.api), (DASHBOARD_PASSWORD, declaration.dashboard)):
+    is_in_use = {API_KEY: _serves_the_api(declaration), DASHBOARD_PASSWORD: declaration.dashboard is not None}
+    for name in filter(is_in_use.get, is_in_use):
         value = secrets.get(name, "").strip()
         is_weak = len(value) < _SHORTEST[name] or len(set(value)) < _FEWEST_DIFFERENT_CHARACTERS
-        if door is not None and name in secrets and (is_weak or _FROM_AN_EXAMPLE.search(value)):
+        if name in secrets and (is_weak or _FROM_AN_EXAMPLE.search(value)):
             message = f"is too easy to guess. Use at least {_SHORTEST[name]} characters, as from: openssl rand -hex 32"
             yield Problem(("hermes_secrets", name), message)

@@ -314,6 +314,7 @@ class Desired:
     audit_minutes: int
     backup: Backup | None
     backup_backend: str = ""  # restic's word for the kind of repository, also where its address is a secret
+    unnamed_secrets: list[str]  # those that the agent gets although no other setting names them
     has_a_proxmox_backup: bool
     has_a_browser: bool
 

@@ -127,6 +127,11 @@ class Withdraw(Task, module="withdraw"):
     """The declared policy, which holds the owners."""
     home: Data
     """The declared settings, which may hold toolsets and MCP servers."""
+    unnamed_secrets: list[str] = field(default_factory=list)
+    """The agent's secrets that no other setting names. The task refuses one that was root's alone until now."""
+
+    def secrets(self) -> list[str]:
+        return self.unnamed_secrets
 
 
 @dataclass(frozen=True, kw_only=True)

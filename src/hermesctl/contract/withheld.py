@@ -24,3 +24,11 @@ def in_vain(names: list[str]) -> str:
         f"counts on {' and '.join(names)}, which Hermes withholds from the terminal and from scripts. "
         f"Give the secret another name, such as LAB_{names[0]}."
     )
+
+
+def remove_or_hand_over(names: list[str]) -> str:
+    """Return the advice for secrets that were root's, and that no setting uses any more."""
+    return (
+        f"Remove {', '.join(names)} from hermes_secrets. If the agent is meant to have that, say so with "
+        f"`hermes_config: {{terminal: {{env_passthrough: [{', '.join(names)}]}}}}`."
+    )

@@ -27,10 +27,9 @@ def _require_that_what_is_removed_goes(earlier_policy: Data, desired: Config) ->
     """Left behind, a secret would keep its platform on, with none of the limits that the declaration gave it."""
     variables = {*desired.secret_names, *filter(desired.env.get, desired.env)}
     kept_on = []
-    for name in sorted(set(declared_in(earlier_policy)) - set(declared_in(desired.managed))):
-        is_set_up_by_hand = ("API_SERVER_ENABLED" if name == API else PLATFORMS[name].allowed_users) in variables
+    for name in sorted(set(declared_in(earlier_policy)) - {API, *declared_in(desired.managed)}):
+        is_set_up_by_hand = PLATFORMS[name].allowed_users in variables
         if (left := variables & set(ways_in.SWITCHES.get(name, ()))) and not is_set_up_by_hand:
-            setting = "hermes_api" if name == API else f"hermes_chat.{name}"
-            kept_on.append(f"{setting} is gone, but {' and '.join(sorted(left))} would keep it on.")
+            kept_on.append(f"hermes_chat.{name} is gone, but {' and '.join(sorted(left))} would keep it on.")
     if kept_on:
         raise Failure("\n".join([*kept_on, "Remove that from the inventory too, and run: hermes-host up"]))
