@@ -266,7 +266,7 @@ def test_a_limit_that_would_not_hold_is_refused_and_an_opening_that_stays_shut_i
         ({"config": {"delegation": {"provider": "opnrouter"}}}, "Did you mean openrouter"),
         ({"config": {"security": {"approvals": {"mode": "manual"}}}}, "is not read .* is approvals"),
         (
-            {"config": {"tts": {"provider": "piper"}}, "version": "0.22.0"},
+            {"config": {"tts": {"provider": "piper"}}, "version": "0.19.0", "commit": "a" * 40},
             "tts.provider: chooses piper, whose Python package",
         ),
         ({"cron": {"a": JOB | {"script": "echo $GITHUB_TOKEN"}}, "secrets": with_secrets("GITHUB_TOKEN")}, "withholds"),

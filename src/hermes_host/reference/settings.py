@@ -20,7 +20,8 @@ _INTRODUCTION = """\
 <!-- Generated from the declaration's model by `python -m hermes_host.reference`. -->
 
 Settings are Ansible variables of a host in the group `hermes_hosts`, so they may also stand in `vars:`, `group_vars/`
-or `host_vars/`. An unknown `hermes_*` name is an error. A setting with nothing after its colon takes its default.
+or `host_vars/`. An unknown `hermes_*` name is an error. A setting with nothing after its colon takes its default,
+[unless that would lift a limit or change the release](inventory.md#blank-settings).
 
 A *section* is a mapping with settings of its own, and has a table further down. In the headings, `[]` stands for an
 entry of a list, and `NAME` for a name that you choose. The [glossary](glossary.md) explains our other words.
