@@ -24,7 +24,7 @@ REFUSED = [
     ({"mcp_servers": {"a": {"command": "a", "tools": {"exclude": ["b*"]}}}}, "tools.exclude: has a pattern"),
     ({"mcp_servers": {"a": {"command": "a", "tools": {"include": []}}}}, "tools.include: is empty"),
     ({"cron": {"a": PROMPT | {"skills": ["gone"]}}}, "there is no brain to hold it"),
-    ({"cron": {"a": PROMPT | {"schedule": "0 7-7 * * *"}}, "budget": {"web_search": 155}}, "can make 3720 calls"),
+    ({"cron": {"a": PROMPT | {"schedule": "0 * * * *"}}, "budget": {"web_search": 155}}, "can make 3720 calls"),
     ({"posture": "guests", "env": {"TERMINAL_CWD": "/home/hermes"}}, "TERMINAL_CWD: is pinned by the guests"),
     ({"posture": "guests", "secrets": with_secrets("API_SERVER_KEY")}, "as it turns on api_server"),
     ({"posture": "guests", "config": {"slack": {"enabled": True}}}, "as it turns on slack"),

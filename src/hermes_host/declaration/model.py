@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from hermes_host.declaration import pins
 from hermes_host.declaration.backup import Backup
@@ -105,6 +105,10 @@ class McpServer(Section):
     oauth: dict[Word, JsonValue] = {}
     """Hermes' settings for that login, such as `scope`. Write a secret as `${NAME}`."""
     tools: McpTools = McpTools()
+    sampling: dict[Word, JsonValue] = {}
+    """Hermes' limits on the server's own calls to your model. `{enabled: false}` allows none."""
+    elicitation: dict[Word, JsonValue] = {}
+    """Hermes' settings for the server's questions to you. `{enabled: false}` allows none."""
     timeout: Annotated[int, Field(gt=0)] | None = None
     """Seconds that one call may take."""
     connect_timeout: Annotated[int, Field(gt=0)] | None = None
@@ -165,6 +169,10 @@ class Source(Section):
 def _from_the_command_line(value: Any) -> Any:
     """`-e hermes_probe=false` gives text."""
     return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _refuse_undecided(question: str) -> str:
+    raise ValueError(f"{question} Then delete this entry.")
 
 
 class Declaration(Section):
@@ -236,6 +244,9 @@ class Declaration(Section):
     """Secret variables, with values from ansible-vault or a lookup. Other settings refer to them as `${NAME}`."""
     ignore_vars: list[str] = []
     """Variables of your own that look like a setting and are none."""
+    to_decide: list[Annotated[str, AfterValidator(_refuse_undecided)]] = []
+    """What [`init --from`](moving-in.md#an-import-never-widens) could not carry over safely. The host is refused
+    until you have deleted each entry."""
 
     @property
     def release(self) -> str | None:

@@ -75,6 +75,8 @@ hermes_mcp_servers:
     args: [--read-only]
     env: {TOKEN: "${NOTES_TOKEN}"}
     tools: {include: [search], resources: false, prompts: false}
+    sampling: {enabled: false}
+    elicitation: {enabled: false}
     timeout: 60
     connect_timeout: 30
   wiki:
@@ -155,6 +157,7 @@ hermes_config: {agent: {max_turns: 40}}
 hermes_env: {SEARXNG_URL: "http://192.0.2.30:8080"}
 hermes_secrets: {OPENROUTER_API_KEY: "{{ vault_openrouter_key }}"}
 hermes_ignore_vars: [hermes_backup_dir]
+hermes_to_decide: []
 pve_grant:
   key: ssh-ed25519 AAAA hermes
   user: agent
