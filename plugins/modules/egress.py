@@ -2,9 +2,11 @@
 
 DOCUMENTATION = """
 module: egress
-short_description: Keep the agent's user out of private networks, with nftables
+short_description: Keep the agent's user and its Docker containers out of private and local
+  networks, with nftables
 description:
-  - Keep the agent's user out of private networks, with nftables.
+  - Keep the agent's user and its Docker containers out of private and local networks, with
+    nftables.
 author: hermes-host
 options:
   allow:

@@ -17,6 +17,16 @@ options:
       sshd says is in effect.
     type: str
     required: true
+  root_keys:
+    description: Public keys that root's authorized_keys must have. A key that was once listed
+      here, and no longer is, is removed. Without a list, the file is left as it is.
+    type: list
+    default: null
+  former_root_keys:
+    description: 'Further keys to remove: those that the container was created with, and that
+      are no longer declared.'
+    type: list
+    default: []
 notes:
   - The role hermes_host.agent.preflight must have run in the same play.
 """

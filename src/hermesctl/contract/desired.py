@@ -143,6 +143,7 @@ class Access:
     git: GitIdentity
     forgejo: Forgejo | None
     inbound: list[str] | bool | None
+    root_keys: list[str] | None = None  # lxc.ssh_keys, or None on a host without lxc
 
 
 @dataclass(frozen=True, kw_only=True)

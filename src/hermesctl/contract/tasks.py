@@ -435,6 +435,11 @@ class Sshd(Task, module="sshd"):
     """The only public keys that may log in; or false, to turn sshd off. Without either, sshd is left as it is."""
     settings: str
     """The settings of sshd that go with a list of keys. Each is checked against what sshd says is in effect."""
+    root_keys: list[str] | None = None
+    """Public keys that root's authorized_keys must have. A key that was once listed here, and no longer is, is removed.
+    Without a list, the file is left as it is."""
+    former_root_keys: list[str] = field(default_factory=list)
+    """Further keys to remove: those that the container was created with, and that are no longer declared."""
 
     def makes(self) -> list[str]:
         if self.inbound is False:
@@ -543,7 +548,7 @@ class CronJobs(desired.Cron, Task, module="cron_jobs"):
 
 @dataclass(frozen=True, kw_only=True)
 class Egress(Task, module="egress"):
-    """Keep the agent's user out of private networks, with nftables."""
+    """Keep the agent's user and its Docker containers out of private and local networks, with nftables."""
 
     packages_id: ClassVar[str] = "egress"
     allow: list[desired.Destination] | None
