@@ -134,7 +134,7 @@ def test_a_changed_job_shows_what_changed(machine):
         ("change the cron job a", "prompt: old\npaused: false\n", "prompt: new\npaused: true\n")
     ]
     assert said([job | {"model": "dear", "repeat": {"times": 1}}])[0][1] == "model: dear\nrepeat: 1\n"
-    assert said([job, job]) == [("replace the 2 cron jobs named a with one", "", "")]
+    assert said([job, job]) == [("rename the agent's cron job a to a (own)", "", "")]
     files.write_record(machine.agent.state_dir / "cron.json", {"jobs": ["a"], "scripts": []})
     assert machine.apply(tasks.CronJobs(jobs={}, scripts={}), check=True).said == ["remove the cron job a"]
 

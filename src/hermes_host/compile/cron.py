@@ -53,8 +53,6 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]
                 draft.refuse((*key, "skills"), f"{skill} is not declared. Did you mean {near}?")
             elif not (declaration.brain or skill in draft.skills or job.script):
                 _doubt_the_skill(draft, (*key, "skills"), skill)
-        if re.search(r"(?<!\d)(\d+)-\1(?!\d)", job.schedule):
-            draft.warn((*key, "schedule"), "has a range from a number to itself, which Hermes takes for `*`.")
         script = _file_name(draft, key, name, job)
         if script and job.script:
             scripts[script] = job.script

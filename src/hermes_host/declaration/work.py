@@ -80,7 +80,7 @@ class CronJob(Section):
     """A job in Hermes' own scheduler, with either a `script` or a `prompt`."""
 
     schedule: Schedule
-    """`every 30m`, `every 2h`, `every 1d`, or five cron fields."""
+    """`every 30m`, `every 2h`, `every 1d`, or five cron fields, such as `0 7 * * MON-FRI`."""
     script: Prose | None = None
     """Bash, or Python if its first line says so. It calls no model. Its output and failures are delivered."""
     prompt: Prose | None = None

@@ -21,6 +21,8 @@ def answer(request: Data) -> Data:
     with internal("_jobs_lock", "cron.jobs")():
         if removed := request.get("put_back"):
             internal("save_jobs", "cron.jobs")([*internal("load_jobs", "cron.jobs")(), *removed])
+        if new_names := request.get("rename"):
+            _rename(new_names)
         for name, wanted in request["jobs"].items():
             try:
                 _reconcile(name, wanted)
@@ -29,6 +31,15 @@ def answer(request: Data) -> Data:
         if request.get("reschedule"):
             _reschedule()
         return _skip_overdue() if request.get("skip_overdue") else {}
+
+
+def _rename(by_id: dict[str, str]) -> None:
+    """Change the names and nothing else. Hermes' `update_job` may also move the next run."""
+    jobs = internal("load_jobs", "cron.jobs")()
+    for job in reversed(jobs):  # of two copies with one id, the first is the declared job
+        if name := by_id.pop(str(job.get("id")), None):
+            job["name"] = name
+    internal("save_jobs", "cron.jobs")(jobs)
 
 
 def _reschedule() -> None:
@@ -69,9 +80,9 @@ def _seconds(moment: object) -> float:
 
 def _reconcile(name: str, wanted: Data | None) -> None:
     found = [job for job in internal("list_jobs", "cron.jobs")(include_disabled=True) if job.get("name") == name]
-    for extra in found[1:] if wanted else found:
-        internal("remove_job", "cron.jobs")(extra["id"])
     if wanted is None:
+        for job in found[:1]:
+            internal("remove_job", "cron.jobs")(job["id"])
         return
     fields, schedule = wanted["fields"], internal("parse_schedule", "cron.jobs")(wanted["schedule"])
     if not found:

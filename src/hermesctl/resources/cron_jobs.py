@@ -1,6 +1,7 @@
-"""Declared cron jobs, by name. Their run history, and the agent's own jobs, are left alone."""
+"""Declared cron jobs. Their run history is kept, and so is each job of the agent's, if need be under another name."""
 
 from dataclasses import replace
+from itertools import count
 
 from hermesctl import bridge
 from hermesctl.base import files, typed
@@ -33,6 +34,16 @@ def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
     ledger_file = hosted.state_dir / "cron.json"
     ledger: Data = {"jobs": [], "scripts": []} | files.read_ledger(ledger_file, jobs=list[str], scripts=list[str])
     names = {"jobs": sorted(desired.jobs), "scripts": sorted(desired.scripts)}
+    wanted: dict[str, Job | None] = dict.fromkeys(ledger["jobs"]) | desired.jobs
+    ids_file = hosted.state_dir / "cron-ids.json"
+    ids = files.read_ledger(ids_file, ids=dict[str, str]).get("ids", {})
+    stored = hosted.cron_jobs()
+    ours = _ours(stored, wanted, ledger["jobs"], ids)
+    # A job that is no longer declared, and is gone, leaves its name to the agent.
+    wanted = {name: job for name, job in wanted.items() if job or name in ours}
+    if new_names := _new_names(stored, wanted, ours, run):
+        bridge.call(hosted, "cron", {"rename": new_names, "jobs": {}})
+
     # It grows before the changes and shrinks after them, so that a kill forgets nothing.
     run.keep(ledger_file, {kind: sorted({*ledger[kind], *names[kind]}) for kind in names})
     for name, text in desired.scripts.items():
@@ -40,19 +51,55 @@ def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
         if (old := files.read_text(path)) != text and run.change(f"write {path}", old, text):
             files.write(path, text, 0o600)
 
-    wanted: dict[str, Job | None] = dict.fromkeys(ledger["jobs"]) | desired.jobs
-    if differing := [name for name, change in _changes(hosted, wanted).items() if run.report(change)]:
+    if differing := [name for name, change in _changes(ours, wanted).items() if run.report(change)]:
         jobs = {
             name: job and typed.dump(_with_the_rest_unset(job)) for name, job in wanted.items() if name in differing
         }
         bridge.call(hosted, "cron", {"jobs": jobs})
-        if still := _changes(hosted, wanted):
+        ours = {job["name"]: job for job in hosted.cron_jobs() if job.get("name") in wanted}
+        if still := _changes(ours, wanted):
             raise Failure(f"Hermes did not store these cron jobs as declared: {', '.join(still)}.")
 
     for name in sorted(set(ledger["scripts"]) - set(desired.scripts)):
         if (path := hosted.home / "scripts" / name).exists() and run.change(f"remove {path}"):
             path.unlink()
     run.keep(ledger_file, names)
+    run.keep(ids_file, {"ids": {name: job["id"] for name, job in ours.items() if "id" in job}})
+
+
+def _ours(stored: list[Data], wanted: dict[str, Job | None], made: list[str], ids: dict[str, str]) -> dict[str, Data]:
+    """Return, by name, the stored jobs that a converge has made. Hermes lets several jobs have one name."""
+    found = {}
+    for name, job in wanted.items():
+        namesakes = [each for each in stored if each.get("name") == name]
+        candidates = [each for each in namesakes if name in ids and each.get("id") == ids[name]]
+        # An id is not on record after a kill or a rollback, or if an earlier hermes-host has made the job.
+        candidates += [each for each in namesakes if job and _does_the_same(each, job)]
+        candidates += namesakes if name in made and name not in ids else []
+        if candidates:
+            found[name] = candidates[0]
+    return found
+
+
+def _does_the_same(stored: Data, job: Job) -> bool:
+    if script := job.fields.get("script"):
+        return bool(stored.get("script") == script)  # the file's name is ours
+    is_same_work = all(stored.get(key) == job.fields.get(key) for key in ("prompt", "deliver"))
+    return is_same_work and _as_it_runs(stored.get("schedule")) == job.schedule
+
+
+def _new_names(stored: list[Data], wanted: dict[str, Job | None], ours: dict[str, Data], run: Run) -> Data:
+    """Return, by id, a free name for each of the agent's jobs that has a declared job's name."""
+    new_names: Data = {}
+    taken = {str(job.get("name")) for job in stored}
+    for name in wanted:
+        for job in (each for each in stored if each.get("name") == name and each is not ours.get(name)):
+            choices = (f"{name} (own)" if number == 1 else f"{name} (own {number})" for number in count(1))
+            taken.add(new := next(each for each in choices if each not in taken))
+            if run.change(f"rename the agent's cron job {name} to {new}"):
+                new_names[str(job.get("id"))] = new
+                run.notes.append(f"The agent had a cron job of its own named {name}. That job is now named {new}.")
+    return new_names
 
 
 def _with_the_rest_unset(job: Job) -> Job:
@@ -69,23 +116,16 @@ def _as_it_runs(schedule: object) -> str | None:
     return None
 
 
-def _changes(hosted: Agent, wanted: dict[str, Job | None]) -> dict[str, Change]:
-    stored = hosted.cron_jobs()
-    found = {
-        name: _change(name, job, [each for each in stored if each.get("name") == name]) for name, job in wanted.items()
-    }
-    return {name: change for name, change in found.items() if change}
+def _changes(ours: dict[str, Data], wanted: dict[str, Job | None]) -> dict[str, Change]:
+    return {name: change for name, job in wanted.items() if (change := _change(name, job, ours.get(name)))}
 
 
-def _change(name: str, job: Job | None, namesakes: list[Data]) -> Change | None:
+def _change(name: str, job: Job | None, stored: Data | None) -> Change | None:
     if job is None:
-        return Change(f"remove the cron job {name}") if namesakes else None
+        return Change(f"remove the cron job {name}") if stored else None
     new = _with_the_rest_unset(job).fields | {"schedule": job.schedule, "paused": job.paused, "repeat": None}
-    if not namesakes:
+    if not stored:
         return Change.of_settings(f"add the cron job {name}", {}, {key: value for key, value in new.items() if value})
-    if namesakes[1:]:
-        return Change(f"replace the {len(namesakes)} cron jobs named {name} with one")
-    [stored] = namesakes
     old = stored | {
         "schedule": _as_it_runs(stored.get("schedule")),
         "skills": stored["skills"] if stored.get("skills") is not None else list(filter(None, [stored.get("skill")])),
