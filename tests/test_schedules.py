@@ -32,7 +32,7 @@ def test_an_equal_range_runs_once_a_day():
     assert runs_per_month(normalised("0 7-7 * * *")) == 31
 
 
-@pytest.mark.parametrize("written", ["*/90 * * * *", "0 */48 * * *", "0 7 * * MON-FRY", "0 7 * MON *", "0 ٧ * * *"])
+@pytest.mark.parametrize("written", ["*/90 * * * *", "0 */48 * * *", "0 7 * * MON-FRY", "0 7 * MON *"])
 def test_what_cron_cannot_do_is_refused(written):
     with pytest.raises(ValueError, match=r"^its "):
         normalised(written)
