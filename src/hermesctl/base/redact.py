@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import quote, unquote
 
-from hermesctl.base import tree
+from hermesctl.base import credentials, tree
 from hermesctl.base.files import Data
 
 HIDDEN = "[hidden]"
@@ -24,12 +24,10 @@ _SETTING_NAME = re.compile(
 )
 _NOT_SECRET = ("record_key", "session_key", "host_key")  # push-to-talk, the label of a browser tab, and a public one
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s:]+:(?!\$\{)[^/@\s]+(?=@)")
-# A log outlives a key, so one that the host no longer holds can only be known by its shape or its place.
-_SHAPES = re.compile(
-    r"\d{5,}(:|%3A)[\w-]{16,}|\beyJ[\w-]{8,}\.[\w.-]+|\b[\w-]{23,28}\.[\w-]{6,7}\.[\w-]{27,}"
-    r"|\b(sk|xox\w|xapp|gh[pousr]|github_pat|hf|gsk|xai|tvly)[-_][\w-]{16,}|\bAIza[\w-]{30,}"
-    r"|\bAKIA[A-Z0-9]{16}|(?<=The token `)[^`]+|((?<=Bearer )|(?<=: Basic ))[\w.~+/=-]{8,}|(?<=[?&]key=)[^&\s]+"
-    r"|(?i:(?<=token=)|(?<=password=)|(?<=secret=)|(?<=api_key=))[^&\s]{8,}"
+# In a log, hiding too much does no harm. So these places are enough there, whatever stands in them.
+_PLACES = re.compile(
+    r"(?<!\d)\d{5,}(:|%3A)[\w-]{16,}|(?<=The token `)[^`]+|((?<=Bearer )|(?<=: Basic ))[\w.~+/=-]{8,}"
+    r"|(?<=[?&]key=)[^&\s]+|(?i:(?<=token=)|(?<=password=)|(?<=secret=)|(?<=api_key=))[^&\s]{8,}"
 )
 # Letters and digits in a row, as in no name. A commit, a checksum and most ids have no capitals.
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[a-zA-Z0-9]*[A-Z])(?=(?:[a-zA-Z]*\d){2})(?=\d*[a-zA-Z])[A-Za-z0-9]{16,}")
@@ -41,7 +39,7 @@ def is_secret_name(name: object) -> bool:
 
 def may_be_secret(name: str, value: str) -> bool:
     """A variable that nobody declared is a secret, unless its name or its value shows it to be a setting."""
-    if is_secret_name(name) or _URL_LOGIN.search(value):
+    if is_secret_name(name) or _URL_LOGIN.search(value) or has_a_key(value):
         return True
     if "://" in value:  # such as a webhook's
         return bool(re.search(r"://[^/]+/.*?(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{16}", value))
@@ -93,19 +91,28 @@ def text(message: str, secrets: Iterable[str]) -> str:
 
 
 def has_a_key(written: str) -> bool:
-    """One of a well-known shape. Where a variable is named in its place, there is none."""
-    return any("$" not in found[0] and re.search(r"\d", found[0]) for found in _SHAPES.finditer(written))
+    """Whether a text holds a credential that its shape or its place gives away."""
+    return bool(credentials.find(written))
+
+
+def without_keys(message: str) -> str:
+    """Hide each credential that its shape or its place gives away, and nothing else."""
+    for found in reversed(credentials.find(message)):
+        message = message[: found.start] + HIDDEN + message[found.end :]
+    return message
 
 
 def by_shape(message: str) -> str:
     """For a message that repeats what was typed where a name belongs."""
-    return _RANDOM.sub(HIDDEN, _SHAPES.sub(lambda found: HIDDEN if has_a_key(found[0]) else found[0], message))
+    message = _PLACES.sub(lambda found: HIDDEN if re.fullmatch(r"[^$]*\d[^$]*", found[0]) else found[0], message)
+    return _RANDOM.sub(HIDDEN, without_keys(message))
 
 
 def for_logs(message: str, secrets: set[str]) -> str:
     paths = (each.split("/", 3)[-1] for each in secrets if "://" in each)  # such as the topic of an alert's URL
     known = with_parts(secrets) | {part for path in paths for part in re.findall(r"[\w-]{12,}", path)}
-    return _SHAPES.sub(HIDDEN, text(message, known))
+    # A log outlives a key, so one that the host no longer holds can only be known by its shape or its place.
+    return without_keys(_PLACES.sub(HIDDEN, text(message, known)))
 
 
 def data(value: Any, secrets: set[str]) -> Any:
