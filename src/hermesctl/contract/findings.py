@@ -19,6 +19,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Upgrade hermes-host, or choose a release of Hermes that it has tested. Undo any change to Hermes' code.",
     ),
     "drift": ("fail", "The host differs from its declaration.", _CONVERGE),
+    "record.damaged": (
+        "fail",
+        "One of hermes-host's records on the host is damaged or missing. Its backup copy, if sound, is used meanwhile.",
+        _CONVERGE,
+    ),
     "undeclared.config": ("warn", "A setting that nobody declared or approved.", _DECLARE),
     "undeclared.cron": ("info", "A cron job that the agent made.", ""),
     "undeclared.env": ("warn", "A name in the agent's .env that nobody declared or approved.", _DECLARE),
@@ -293,7 +298,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     "database.corrupt": (
         "fail",
         "state.db is damaged.",
-        "Stop the gateway, and restore it from a backup with its -wal file.",
+        "Bring back a backup, with: hermes-host restore HOST",
     ),
     "database.sqlite": (
         "info",
