@@ -8,7 +8,7 @@ import stat
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,12 @@ from hermesctl.base.errors import BadInput, Failure
 Data = dict[str, Any]
 
 SCHEMA = 1
+
+# Each of root's records has a backup copy, which is read in its place while it is damaged or missing.
+RECORDS, BACKUP_COPIES = "/var/lib/hermes-host", "/var/backups/hermes-host"
+# The absence of these has a meaning, so they must never come back: journals, and the tasks that a user has written.
+_WITHOUT_A_COPY = ("way-back.json", "upgrade.json", "restore.json", "applied/*.own-*.json")
+DAMAGED = ".damaged"  # the suffix of the file that says so of a record which has been written anew since
 
 
 def digest(data: object) -> str:
@@ -98,7 +104,10 @@ def write_json(path: Path, data: Data, mode: int = 0o600, group: int = -1) -> No
 
 
 def read_record(path: Path) -> Data:
+    """Read a record, or its backup copy if it is damaged or missing. One that is lost altogether is empty."""
     record = read_json(path)
+    if "schema" not in record and (copy := backup_copy(path)):
+        record = read_json(copy)
     if record.pop("schema", SCHEMA) != SCHEMA:
         raise Failure(f"{path}: was written by a newer hermes-host. Upgrade hermes-host, then run again.")
     return record
@@ -118,8 +127,63 @@ def read_ledger(path: Path, **shapes: Any) -> Data:
 
 
 def write_record(path: Path, record: Data, mode: int = 0o644, group: int = -1) -> None:
-    if not path.exists() or digest(read_record(path)) != digest(record):  # to Python, 1 equals True
-        write_json(path, {"schema": SCHEMA, **record}, mode, group)
+    """Write a record and its backup copy, each only if it differs."""
+    read_record(path)  # refuses one of a later schema
+    whole, copy = {"schema": SCHEMA, **record}, backup_copy(path)
+    if copy and is_damaged(path):
+        mark_as_damaged(path)
+    if digest(read_json(path)) != digest(whole):  # to Python, 1 equals True
+        write_json(path, whole, mode, group)
+    if copy and digest(read_json(copy)) != digest(whole):
+        try:
+            write_json(copy, whole, mode, group)
+        except Failure:  # on a full disk, no copy is better than one that is out of date
+            with suppress(OSError):
+                copy.unlink()
+
+
+def remove_record(path: Path) -> None:
+    """Delete a record for good. Its copy goes first, or a kill would make the record look lost."""
+    for each in filter(None, (backup_copy(path), path)):
+        each.unlink(missing_ok=True)
+
+
+def has_record(path: Path) -> bool:
+    return any(each.exists() for each in (path, backup_copy(path)) if each)
+
+
+def is_sound(path: Path) -> bool:
+    """Say whether this very file holds a record, of any schema."""
+    return "schema" in read_json(path)
+
+
+def is_damaged(path: Path) -> bool:
+    """Say whether a record has been written, and is no longer there in one piece."""
+    return not is_sound(path) and has_record(path) and not is_sound(path)  # it may have been written meanwhile
+
+
+def mark_as_damaged(path: Path) -> None:
+    """Leave a trace of the damage for the audit, before the record is written anew."""
+    with suppress(OSError):
+        Path(f"{path}{DAMAGED}").touch()
+
+
+def backup_copy(path: Path) -> Path | None:
+    root, is_roots, name = str(path).partition(f"{RECORDS}/")
+    has_one = is_roots and not any(map(path.match, _WITHOUT_A_COPY))
+    return Path(f"{root}{BACKUP_COPIES}", name) if has_one else None
+
+
+def sync_file_system(path: Path) -> None:
+    """Wait until all that has been written to the file system of `path` is on disk."""
+    import ctypes  # slow to import, and rarely needed
+
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        if ctypes.CDLL(None, use_errno=True).syncfs(descriptor):
+            raise Failure(f"{path}: cannot be written to disk ({os.strerror(ctypes.get_errno())}).")
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

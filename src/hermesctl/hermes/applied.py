@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from hermesctl.base import files, typed
-from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.tasks import Step, Task
-from hermesctl.hermes import first_form
+from hermesctl.hermes import first_form, records
 
 T = TypeVar("T", bound=Task)
 
@@ -16,18 +15,18 @@ def on_record() -> list[str]:
     """The key of each task."""
     if first_form.is_here():
         return [task.key for _, task in first_form.as_tasks()]
-    return sorted(path.stem for path in _folder().glob("*.json"))
+    return sorted(path.stem for path in records.listed() if path.parent == _folder())
 
 
 def read(key: str) -> Task | None:
     if first_form.is_here():
         return next((task for _, task in first_form.as_tasks() if task.key == key), None)
-    if not file_of(key).exists():
+    if not (record := files.read_record(file_of(key))):
         return None
     try:
-        return typed.load(Step, files.read_record(file_of(key)), "record").task()
+        return typed.load(Step, record, "record").task()
     except typed.Mismatch as mismatch:
-        raise Failure(f"{file_of(key)}: {mismatch}\nDelete the file, and run: hermes-host up") from None
+        raise records.refusal(file_of(key), mismatch) from None
 
 
 def role_of(key: str) -> str:
@@ -47,7 +46,7 @@ def keep(task: Task, role: str) -> None:
 def forget(roles: list[str], except_for: list[str]) -> None:
     for key in set(on_record()) - set(except_for):
         if role_of(key) in roles:
-            file_of(key).unlink()
+            files.remove_record(file_of(key))
 
 
 def migrate() -> None:

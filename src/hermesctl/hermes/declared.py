@@ -9,6 +9,7 @@ from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import desired, layout
+from hermesctl.hermes import records
 
 P = TypeVar("P", bound=desired.Part)
 
@@ -59,7 +60,7 @@ class Declared:
 
     def required(self, cls: type[P]) -> P:
         if (found := self.part(cls)) is None:
-            raise Failure(f"{file_of(cls.part)} is missing.\nRun: hermes-host up")
+            raise Failure(f"{file_of(cls.part)} is missing or damaged.\nRun: hermes-host up")
         return found
 
     def part(self, cls: type[P]) -> P | None:
@@ -68,7 +69,7 @@ class Declared:
         try:
             return typed.load(cls, kept, cls.part) if record else None
         except typed.Mismatch as mismatch:
-            raise Failure(f"{file_of(cls.part)}: {mismatch}\nDelete the file, and run: hermes-host up") from None
+            raise records.refusal(file_of(cls.part), mismatch) from None
 
 
 def file_of(part: str) -> Path:

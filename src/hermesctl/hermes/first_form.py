@@ -28,7 +28,7 @@ def is_here() -> bool:
 def retire() -> None:
     """Nothing else reads these two."""
     for role in ("access", "base"):
-        declared.file_of(role).unlink(missing_ok=True)
+        files.remove_record(declared.file_of(role))
 
 
 def as_tasks() -> list[tuple[str, tasks.Task]]:
