@@ -1,6 +1,6 @@
 """The secrets that only root's own work uses. The agent cannot fake a heartbeat or delete a backup with them."""
 
-import os
+from contextlib import suppress
 from pathlib import Path
 
 from hermesctl.base import files
@@ -15,15 +15,16 @@ def read() -> dict[str, str]:
 
 
 def of(user: str) -> dict[str, str]:
-    is_readable = os.access(file(user), os.R_OK, effective_ids=True)
-    return dict(files.read_record(file(user)).get("values", {})) if is_readable else {}
+    with suppress(PermissionError):
+        return dict(files.read_record(file(user)).get("values", {}))
+    return {}
 
 
 def keep(user: str, values: dict[str, str]) -> None:
     if values:
         files.write_record(file(user), {"values": values}, 0o600)
     else:
-        file(user).unlink(missing_ok=True)
+        files.remove_record(file(user))
 
 
 def file(user: str) -> Path:

@@ -1,5 +1,6 @@
 """Before anything else changes, refuse to hand root's secrets to the agent, and shut out those who lose access."""
 
+from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks, withheld
@@ -9,7 +10,9 @@ _SHORTEST_PART = 8  # a shorter value may stand in a URL by chance
 
 
 def apply(task: tasks.Withdraw, run: Run) -> None:
-    if run.secrets and any(root_secrets.file(each).exists() for each in (root_secrets.ALERTS, root_secrets.BACKUP)):
+    if run.secrets and any(
+        files.has_record(root_secrets.file(each)) for each in (root_secrets.ALERTS, root_secrets.BACKUP)
+    ):
         _refuse_roots_secrets(run.secrets)
     if (layout.UNITS / layout.UNIT).exists():
         from hermesctl.services.gateway import admission  # which a bare host cannot import
