@@ -41,9 +41,12 @@ options:
     type: list
     default: []
   installer_packages:
-    description: The Debian packages for a release that brings its own installer.
+    description: The Debian packages for a release that brings its own installer, which would
+      else try sudo.
     type: list
-    required: true
+    default:
+      - libatomic1
+      - xz-utils
 notes:
   - The role hermes_host.agent.preflight must have run in the same play.
 """

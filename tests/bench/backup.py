@@ -27,6 +27,7 @@ def measure(lab, runs):
     before = copy.deepcopy(lab.settings)
     lab.settings["hermes_backup"] = {"repository": "/srv/ours"}
     lab.settings["hermes_secrets"]["RESTIC_PASSWORD"] = restic.PASSWORD
+    lab.sh("mkdir -p /srv/ours; mount --bind /srv/ours /srv/ours")  # a new repository must be on a mount
     lab.converge()
     lab.sh("cp -a /srv/ours /srv/bare")  # restic times its key to the machine, so two would differ in cost
     commands = {"ours": ("hermesctl", "backup"), "against": (*_BARE, "backup", "/home/hermes")}
@@ -45,4 +46,5 @@ def measure(lab, runs):
     lab.rows("VACUUM")
     lab.settings = before
     lab.converge()
+    lab.sh("umount /srv/ours")
     return pairs, peaks

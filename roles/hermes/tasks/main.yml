@@ -9,4 +9,3 @@
     branch: "{{ desired.hermes.branch }}"
     tools: "{{ desired.hermes.tools }}"
     extras: "{{ desired.hermes.extras }}"
-    installer_packages: [libatomic1, xz-utils]  # without them the installer would try sudo

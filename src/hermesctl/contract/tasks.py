@@ -336,8 +336,8 @@ class Release(desired.Release, Task, module="release"):
 
     may_grant = False
     packages_id: ClassVar[str] = "hermes"
-    installer_packages: list[str]
-    """The Debian packages for a release that brings its own installer."""
+    installer_packages: list[str] = field(default_factory=lambda: ["libatomic1", "xz-utils"])
+    """The Debian packages for a release that brings its own installer, which would else try sudo."""
 
     def makes(self) -> list[str]:
         needed = (f"{name}, if this Hermes has its own installer" for name in self.installer_packages if self.commit)
