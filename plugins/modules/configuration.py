@@ -64,6 +64,11 @@ options:
     description: By cron job, a model of its own, which is proved like the primary.
     type: dict
     default: {}
+  unpriced:
+    description: Under a spend cap, the metered models for which Hermes has to find a price
+      before anything changes.
+    type: list
+    default: []
 notes:
   - The role hermes_host.agent.preflight must have run in the same play.
 """

@@ -23,6 +23,7 @@
     swamp: "{{ desired.config.swamp }}"
     job_models: "{{ desired.config.job_models }}"
     broken: "{{ desired.config.broken }}"
+    unpriced: "{{ desired.config.unpriced }}"
     posture: "{{ desired.config.posture }}"
     toolsets: "{{ desired.config.toolsets }}"
     limits: "{{ desired.config.limits }}"

@@ -143,6 +143,8 @@ class Tools(Section):
     """OpenTofu, from its vendor's archive."""
     fj: Archive = True
     """The Forgejo CLI, from its vendor's archive."""
+    tirith: Archive = True
+    """The command scanner of Hermes up to 0.21, from its vendor's archive. `false` turns scanning off."""
     mirror: Url | None = None
     """Fetch vendors' archives from `MIRROR/FILE_NAME`. The checksums still apply."""
     packages: list[Package] = []

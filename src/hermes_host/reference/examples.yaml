@@ -96,6 +96,7 @@ hermes_tools:
   browser: true
   tofu: {version: 1.10.6, sha256: {amd64: 0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef}}
   fj: false
+  tirith: false
   mirror: "https://mirror.example/archives"
   packages: [dnsutils]
   pip: [humanize==4.12.3]

@@ -224,6 +224,8 @@ class Config(Part):
     """The limits that the audit checks."""
     job_models: dict[str, Data] = field(default_factory=dict)
     """By cron job, a model of its own, which is proved like the primary."""
+    unpriced: list[Data] = field(default_factory=list)
+    """Under a spend cap, the metered models for which Hermes has to find a price before anything changes."""
 
     def read_from_the_record(self) -> Data:
         return {

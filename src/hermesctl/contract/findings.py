@@ -325,6 +325,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "This release of Hermes cannot be held to hermes_spend.",
         "Use a release of Hermes that hermes-host knows, or set a limit at the provider and remove hermes_spend.",
     ),
+    "guard.unenforced": (
+        "fail",
+        "This release of Hermes cannot be kept to the declared models, or its guests to the files of their own chat.",
+        "Use a release of Hermes that hermes-host knows.",
+    ),
     "alert.unsendable": (
         "fail",
         "Hermes' sender gives up before it calls a home channel. A warning if alerts have another way, "
