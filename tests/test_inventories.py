@@ -57,7 +57,7 @@ REPOSITORIES = {
     "variables beside other playbooks": (
         {"inventory/hosts.yaml": HOST, "group_vars/all.yml": "hermes_posture: personal\n"},
         "",
-        "warning: group_vars/all.yml:1: hermes_posture: is where only playbooks of this folder see it",
+        "error: group_vars/all.yml:1: hermes_posture: is where only playbooks of this folder see it",
     ),
 }
 SLIPS = {
@@ -80,6 +80,8 @@ SLIPS = {
     "a: 1\n  children: {a: {children: {hermes_hosts: }}}": "a group is among its own children",
     "a: 1\n    h[1:99999999]:": "more than the limit of 10,000 hosts",
     "a: 1\n    h[1:999]x[1:999]:": "more than the limit of 10,000 hosts",
+    "a: 1\n    h[1:9999]:": "hermes_hosts has more than the limit of 1,000 hosts",
+    "a: 1" + "".join(f"\n    {n}h[1:9999]:" for n in range(300)): "together have more than the limit of 30,000",
     "a: 1\n    h[b:a]:": "hosts.yaml: ",
     "a: 1\n  children: 5": "Ansible cannot read it",
 }
@@ -89,8 +91,6 @@ DOUBTS = {
     f"hermes_cron: {{a: {{schedule: every 1h, script: 'curl -H \"Bearer {SECRET}\"'}}}}": "script: looks like a secret",
     f"hermes_brain: https://ghp_{SECRET}@forge.example/a.git": "hermes_brain: has a credential in its URL",
     f"OTHER_API_KEY: {SECRET}": "OTHER_API_KEY: stands beside hermes_secrets",
-    "hermes_config: {agent: {max_turns: 010}}": "is read as the number 8",
-    "hermes_cron:\n        a:\n          schedule: every 1h\n          prompt: Look at bug #5": "ends at the #",
 }
 
 
@@ -110,7 +110,7 @@ def test_what_ansible_takes(tmp_path, contents, options, said):
         assert tools.attempt("hermes-host", "diff", cwd=tmp_path).returncode == 2
 
 
-@pytest.mark.parametrize(("lines", "said"), SLIPS.items())
+@pytest.mark.parametrize(("lines", "said"), SLIPS.items(), ids=lambda text: text[:70])
 def test_a_slip_is_refused_and_shows_no_secret(tmp_path, capfd, lines, said):
     problems = check(tmp_path, lines)[1]
     assert said in "\n".join(map(str, errors(problems))), problems

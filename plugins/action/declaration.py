@@ -2,12 +2,13 @@
 
 import gc
 from dataclasses import asdict
+from pathlib import Path
 
 from ansible.plugins.action import ActionBase
 
 from hermes_host.commands import coming, heartbeat
 from hermes_host.commands.play import FACT, SoFar
-from hermes_host.inventory import host, host_keys, reach
+from hermes_host.inventory import host, host_keys, placement, reach
 from hermes_host.inventory.variables import Variables
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
@@ -21,6 +22,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         assert task_vars is not None
         variables = Variables(task_vars, self._templar, self._loader)
         loaded = host.load(task_vars["inventory_hostname"], variables, "required")
+        inventory = self._task.get_variable_manager()._inventory
+        loaded.problems[:0] = placement.problems(inventory, self._loader, Path(self._loader.get_basedir()))
         try:
             host.require_valid(host.check_files(variables))
             host.require_valid(loaded.problems)

@@ -5,10 +5,11 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from hermes_host.declaration.model import Declaration
+from hermes_host.declaration.model import SETTINGS, Declaration
 from hermes_host.declaration.problems import Key, Problem, closest, suggest
 from hermesctl.base.files import Data
 
+TOO_DEEP = "has no effect within {0}. Indent it as far as {0}."
 _WORDING = {
     "bool_parsing": "must be true or false.",
     "bool_type": "must be true or false.",
@@ -40,6 +41,8 @@ def explain(error: ValidationError, root: type[BaseModel], settings: Any) -> lis
 
 def _problem(details: ErrorDetails, root: type[BaseModel], settings: Any) -> Problem:
     kind, key = details["type"], details["loc"]
+    if kind == "extra_forbidden" and key[1:] and key[-1] in SETTINGS:
+        return Problem(key, TOO_DEEP.format(key[0]))
     if kind == "extra_forbidden":
         advice = suggest(key[-1], _names_under(root, key[:-1]))
         if len(key) == 1 and root is Declaration:

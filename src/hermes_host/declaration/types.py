@@ -4,7 +4,17 @@ import re
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    field_validator,
+    model_validator,
+)
 
 
 class Section(BaseModel):
@@ -24,6 +34,23 @@ class Section(BaseModel):
             return data[key] is None and key in known and not known[key].is_required()
 
         return {key: value for key, value in data.items() if not is_blank(key)}
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _yes_is_no_number(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """YAML reads `yes` and `off` as true and false, and pydantic would take those for 1 and 0."""
+        taken = validate(given)
+        if _has_become_a_number(given, taken):
+            raise ValueError("must be a number, and not yes, no, on or off. Write the number, or remove it.")
+        return taken
+
+
+def _has_become_a_number(given: Any, taken: Any) -> bool:
+    if isinstance(given, dict) and isinstance(taken, dict):
+        return any(_has_become_a_number(value, taken.get(name)) for name, value in given.items())
+    if isinstance(taken, list):
+        return any(map(_has_become_a_number, given if isinstance(given, list) else [given], taken))
+    return isinstance(given, bool) and type(taken) in (int, float)
 
 
 def matching(pattern: str, advice: str) -> AfterValidator:

@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from hermes_host.declaration.problems import Key, Problem, suggest
 from hermes_host.inventory import host, literal, reach, sources
 from hermes_host.inventory.host import Host, SecretsMode
 from hermes_host.inventory.sources import Sources
-from hermes_host.inventory.variables import Unresolved
+from hermes_host.inventory.variables import Unresolved, Variables
 from hermesctl.base.errors import BadInput
 from hermesctl.contract.platforms import PLATFORMS
 
@@ -21,7 +20,7 @@ def check(
 ) -> tuple[dict[str, Host], list[Problem]]:
     """Every host, and all problems at once. With `only`, the other hosts' secrets need not be within reach."""
     try:
-        variables = sources.read(inventory)
+        variables, misplaced = _read(inventory, secrets)
     except BadInput as error:
         return {}, [Problem((), line) for line in str(error).splitlines()]
     of_the_others: SecretsMode = "optional" if secrets == "required" else secrets
@@ -31,8 +30,7 @@ def check(
     }
     for each in hosts.values():
         each.problems += [*host.check_files(each.variables), *_placeholders(each)]
-        each.problems += _beside_no_source(each, inventory, is_an_error=secrets == "required")
-    problems = [problem for each in hosts.values() for problem in each.problems]
+    problems = [*misplaced, *(problem for each in hosts.values() for problem in each.problems)]
     problems += [*literal.problems(hosts), *_shared(hosts)]
     return hosts, list(dict.fromkeys(problems))
 
@@ -47,15 +45,20 @@ def valid(inventory: Sources, secrets: SecretsMode, patterns: Sequence[str] = ()
 
 def one(inventory: Sources, name: str | None, secrets: SecretsMode = "optional") -> Host:
     """A valid host. Without a name, the only one."""
-    variables, where = sources.read(inventory), sources.shown(inventory)
+    (variables, misplaced), where = _read(inventory, secrets), sources.shown(inventory)
     if name is None and len(variables) > 1:
         raise BadInput(f"{where}: has several hosts.\nChoose one of {', '.join(variables)} with --host.")
     name = name or next(iter(variables))
     if name not in variables:
         raise BadInput(f"{where}: has no host {name}. {suggest(name, variables)}")
     chosen = host.load(name, variables[name], secrets)
-    host.require_valid([*chosen.problems, *host.check_files(chosen.variables)])
+    host.require_valid([*misplaced, *chosen.problems, *host.check_files(chosen.variables)])
     return chosen
+
+
+def _read(inventory: Sources, secrets: SecretsMode) -> tuple[dict[str, Variables], list[Problem]]:
+    """A command that reads no secrets applies no settings, so a misplaced one does not keep anyone from a host."""
+    return sources.survey(inventory, with_problems=secrets != "unread")
 
 
 def _placeholders(each: Host) -> Iterator[Problem]:
@@ -64,24 +67,6 @@ def _placeholders(each: Host) -> Iterator[Problem]:
         with suppress(Unresolved):
             if each.variables.value(key) == example:
                 yield Problem(key, "is still the example that `init` wrote. Put in your own.", True, place)
-
-
-def _beside_no_source(each: Host, inventory: Sources, *, is_an_error: bool) -> Iterator[Problem]:
-    """Ansible also reads group_vars beside a playbook. Those of the current folder are not beside ours."""
-    homes = [path if path.is_dir() else path.parent for path in map(Path, sources.for_ansible(inventory))]
-    for name in host.setting_names(each.variables):
-        file = each.variables.file_of(name)
-        for folder in ("group_vars", "host_vars"):
-            own = Path.cwd() / folder
-            if (
-                file
-                and file.is_relative_to(own)
-                and not any((home / folder).resolve() == own.resolve() for home in homes)
-            ):
-                message = (
-                    f"is where only playbooks of this folder see it, and `up` does not. Move it to {homes[0] / folder}."
-                )
-                yield Problem((name,), message, not is_an_error, each.variables.place((name,)))
 
 
 def _shared(hosts: dict[str, Host]) -> Iterator[Problem]:

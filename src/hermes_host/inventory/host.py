@@ -10,7 +10,7 @@ from hermes_host.compile import desired_state, doors, watching
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.model import PREFIX, SETTINGS, Declaration
 from hermes_host.declaration.problems import Code, Problem, closest, errors
-from hermes_host.inventory import as_typed, leaks
+from hermes_host.inventory import as_typed, blanks, comments, leaks, misplaced
 from hermes_host.inventory.variables import Unresolved, Variables
 from hermesctl.base import envfile, tree, yamlfile
 from hermesctl.base.errors import BadInput
@@ -27,7 +27,7 @@ _SECRETS = "hermes_secrets"
 # An inventory that worked before these were settings may have a variable of its own by such a name.
 _NEWER_THAN_THE_FIRST_RELEASE = (
     *("hermes_alerts", "hermes_api", "hermes_backup", "hermes_dashboard", "hermes_probe", "hermes_spend"),
-    *("hermes_timezone", "hermes_writable_paths"),
+    *("hermes_timezone", "hermes_to_decide", "hermes_writable_paths"),
 )
 
 
@@ -75,7 +75,9 @@ class Host:
 def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
     host = Host(name, variables)
     settings = _read_settings(host, variables)
+    cut_or_blank = [*blanks.problems(variables, settings), *comments.problems(variables, settings)]
     numbers, doubts = as_typed.restore(variables, settings)
+    doubts += {problem.key: problem for problem in cut_or_blank}.values()
     secrets_known = _read_secrets(host, variables, settings, secrets)
     unreadable = {problem.key[0] for problem in host.problems if len(problem.key) == 1}
 
@@ -128,11 +130,7 @@ def require_valid(problems: list[Problem]) -> None:
 
 def setting_names(variables: Variables) -> list[str]:
     """Everything with our prefix, and whatever misses it by a slip of the finger."""
-    return [
-        name
-        for name in variables.names()
-        if name == "lxc" or name.startswith(PREFIX) or (name[:1] in "hH" and closest(name, SETTINGS, cutoff=0.9))
-    ]
+    return [name for name in variables.names() if name.startswith(PREFIX) or misplaced.setting_like(name)]
 
 
 def _read_settings(host: Host, variables: Variables) -> Data:
@@ -150,10 +148,6 @@ def _read_settings(host: Host, variables: Variables) -> Data:
                 settings[name] = variables.value((name,))
             except Unresolved as unresolved:
                 host.problems.append(Problem((name,), unresolved.advice))
-    env = settings.get("hermes_env")
-    for name, value in env.items() if isinstance(env, dict) else ():
-        if isinstance(value, bool):  # a variable is text, and this one is meant as it is written
-            settings["hermes_env"][name] = variables.spelling(("hermes_env", name)) or value
     return settings
 
 
@@ -181,6 +175,7 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
     except Unresolved as unresolved:
         out_of_reach((_SECRETS,), unresolved.advice)
         return False
+    cut = {key for key, text, rest in variables.before_comments(_SECRETS) if comments.may_go_on(str(text), rest)}
     for name in names if isinstance(names, dict) and mode != "unread" else ():
         key = (_SECRETS, name)
         try:
@@ -197,6 +192,8 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
             host.problems.append(Problem(key, 'is the name of a variable. Write it as "{{ vault_NAME }}".'))
         elif reason := _why_unusable(str(name), value, may_be_a_file=name in _files_of_the_backup(settings)):
             host.problems.append(Problem(key, reason + "."))
+        elif key in cut:
+            host.problems.append(Problem(key, comments.CUT))
         else:
             host.secrets[name] = value
     return True
@@ -215,4 +212,7 @@ def _why_unusable(name: str, value: Any, *, may_be_a_file: bool) -> str | None:
         return "is empty. Give it a value, or check the vault entry or lookup that it comes from"
     if not isinstance(value, str):
         return "does not read as text, so YAML may have changed it. Put it in quotes"
-    return None if may_be_a_file else envfile.why_unfit(name, value)
+    if may_be_a_file:
+        return None
+    invisible = None if value.isprintable() else "holds an invisible character. Paste it again"  # a slip, in a secret
+    return envfile.why_unfit(name, value) or invisible

@@ -99,4 +99,4 @@ def _ports(host: Host, declaration: Declaration, written: Data, where: str) -> I
             )
         elif meant and host.lxc and not host.lxc.ssh_from:
             message = "is open to nobody, as lxc.firewall lets in only lxc.ssh_from. List the addresses there."
-            yield Problem(key, message, is_warning=True, place=place)
+            yield Problem(key, message, place=place)

@@ -7,6 +7,7 @@ import io
 import math
 import os
 import re
+import string
 from collections.abc import Sequence
 from contextlib import redirect_stderr, suppress
 from functools import cache
@@ -16,7 +17,8 @@ from typing import Any
 import click
 import yaml
 
-from hermes_host.declaration.problems import suggest
+from hermes_host.declaration.problems import Problem, errors, suggest
+from hermes_host.inventory import misplaced, placement
 from hermes_host.inventory.variables import GROUP, Variables, plain, short
 from hermesctl.base import files, redact, yamlfile
 from hermesctl.base.errors import BadInput
@@ -25,6 +27,8 @@ Sources = Sequence[Path]  # what -i gave. None at all stands for the default
 
 DEFAULT = Path("inventory/hosts.yaml")
 MOST_HOSTS_IN_A_RANGE = 10_000
+MOST_HOSTS_IN_ALL_RANGES = 30_000
+MOST_HERMES_HOSTS = 1_000
 _YAML_SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -77,6 +81,13 @@ def config_file(given: Sources) -> Path | None:
 
 def read(given: Sources, patterns: Sequence[str] = ()) -> dict[str, Variables]:
     """The hosts of the group, or those of them that Ansible's patterns choose, without running a playbook."""
+    return survey(given, patterns, with_problems=False)[0]
+
+
+def survey(
+    given: Sources, patterns: Sequence[str] = (), *, with_problems: bool = True
+) -> tuple[dict[str, Variables], list[Problem]]:
+    """Return what `read` does, and the settings that stand where they reach no host."""
     for path in in_use(given):
         if not (path.is_file() or path.is_dir() or _is_a_list_of_hosts(path)):
             raise BadInput(
@@ -97,7 +108,11 @@ def read(given: Sources, patterns: Sequence[str] = ()) -> dict[str, Variables]:
             inventory = _inventory(loader, for_ansible(given))
             manager = VariableManager(loader, inventory)
             hosts = inventory.groups[GROUP].get_hosts() if GROUP in inventory.groups else []
+            if len(hosts) > MOST_HERMES_HOSTS:
+                limit = f"more than the limit of {MOST_HERMES_HOSTS:,} hosts"
+                raise BadInput(f"{where}: {GROUP} has {limit}. Check its ranges, or split the inventory.")
             found = {host.name: manager.get_vars(host=host) for host in hosts}
+            problems = placement.problems(inventory, loader) if with_problems else []
     except AnsibleError as error:
         raise BadInput(f"{where}: Ansible cannot read it: {_first_line(error)}") from None
     for warning in inventory.passed_over:
@@ -106,7 +121,8 @@ def read(given: Sources, patterns: Sequence[str] = ()) -> dict[str, Variables]:
         raise BadInput(f"{where}: has no host in the group {GROUP}. Declare one under `{GROUP}:`, then `hosts:`.")
     chosen = _chosen(inventory, patterns, list(found), where) if patterns else found
     read_from = [Path(each) for each in inventory.read_from]
-    return {name: Variables(found[name], Templar(loader, found[name]), loader, read_from) for name in chosen}
+    variables = {name: Variables(found[name], Templar(loader, found[name]), loader, read_from) for name in chosen}
+    return variables, problems
 
 
 def _is_a_list_of_hosts(path: Path) -> bool:
@@ -125,13 +141,14 @@ def _inventory(loader: Any, named: list[str]) -> Any:
     from ansible.inventory.manager import InventoryManager
 
     failures: list[Exception] = []
+    range_sizes: list[int] = []
 
     class Inventory(InventoryManager):  # type: ignore[misc]
         passed_over: tuple[str, ...] = ()
         read_from: tuple[str, ...] = ()
 
         def _fetch_inventory_plugins(self) -> list[Any]:
-            return [_watched(plugin, failures) for plugin in super()._fetch_inventory_plugins()]
+            return [_watched(plugin, failures, range_sizes) for plugin in super()._fetch_inventory_plugins()]
 
         def parse_source(self, source: str, cache: bool = False) -> Any:
             path = Path(source)
@@ -158,7 +175,7 @@ class _AtLine(Exception):
     pass
 
 
-def _watched(plugin: Any, failures: list[Exception]) -> Any:
+def _watched(plugin: Any, failures: list[Exception], range_sizes: list[int]) -> Any:
     parse, expand = plugin.parse, plugin._expand_hostpattern
 
     def parse_and_note(*arguments: Any, **options: Any) -> Any:
@@ -169,14 +186,15 @@ def _watched(plugin: Any, failures: list[Exception]) -> Any:
             raise
 
     def expand_within_reason(pattern: str) -> Any:
-        ranges = re.findall(r"\[(\w*):(\w+)(?::(\d+))?\]", pattern)
-        sizes = (
-            (int(last) - int(first or 0)) // max(int(step or 1), 1) + 1 if f"{first}{last}".isdigit() else 26
-            for first, last, step in ranges
-        )
-        if math.prod(max(size, 1) for size in sizes) > MOST_HOSTS_IN_A_RANGE:
-            failures.insert(0, ValueError(f"a range has more than the limit of {MOST_HOSTS_IN_A_RANGE:,} hosts."))
-            raise failures[0]
+        if (size := _hosts_in(pattern)) > 1:
+            range_sizes.append(size)
+        for subject, count, most in (
+            ("a range has", size, MOST_HOSTS_IN_A_RANGE),
+            ("the ranges together have", sum(range_sizes) if size > 1 else 0, MOST_HOSTS_IN_ALL_RANGES),
+        ):
+            if count > most:
+                failures.insert(0, ValueError(f"{subject} more than the limit of {most:,} hosts."))
+                raise failures[0]
         return expand(pattern)
 
     def note_the_line(message: str) -> None:
@@ -186,6 +204,15 @@ def _watched(plugin: Any, failures: list[Exception]) -> Any:
     plugin._raise_error = note_the_line  # only the plugin for INI has it, and its own error loses the line
     plugin.parse, plugin._expand_hostpattern = parse_and_note, expand_within_reason
     return plugin
+
+
+def _hosts_in(pattern: str) -> int:
+    def position(end: str) -> int:
+        return int(end or 0) if end.isdecimal() or not end else string.ascii_letters.find(end)
+
+    ranges = re.findall(r"\[(\w*):(\w+)(?::(\d+))?\]", pattern)
+    sizes = ((position(last) - position(first)) // max(int(step or 1), 1) + 1 for first, last, step in ranges)
+    return math.prod(max(size, 1) for size in sizes)
 
 
 def _why_unread(path: Path, failures: list[Exception]) -> str:
@@ -198,6 +225,8 @@ def _why_unread(path: Path, failures: list[Exception]) -> str:
     if path.suffix in _YAML_SUFFIXES or (not path.suffix and not re.search(r"(?m)^\W?\[", text)):
         if ours := next((each for each in failures if isinstance(each, BadInput)), None):
             return str(ours)
+        if stray := errors(misplaced.in_groups(misplaced.Document(name, text), {GROUP})):
+            return "\n".join(each.in_one_line() for each in stray)
         of_the_format = (
             each for each in failures if not re.search("no root 'plugin' key|Exec format|^\\d+$", str(each))
         )

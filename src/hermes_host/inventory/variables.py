@@ -6,13 +6,15 @@ Ansible's own errors quote the file around the fault, so none of their text is p
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import redirect_stderr
-from functools import cache
+from contextlib import redirect_stderr, suppress
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from hermes_host.declaration.problems import Key, closest
-from hermesctl.base import tree
+from hermesctl.base import tree, yamlfile
 from hermesctl.base.files import Data
 
 GROUP = "hermes_hosts"
@@ -27,13 +29,35 @@ class Unresolved(Exception):
         self.is_mistake = is_mistake  # as opposed to a value that is only out of reach here
 
 
+class _File:
+    def __init__(self, text: str) -> None:
+        self._text = text.removeprefix("\ufeff")
+        self.lines = re.split(_LINE_END, self._text)
+
+    @cached_property
+    def comments(self) -> dict[tuple[int, int], str]:
+        """By the line and column at which a value without quotes begins, the comment that ends it."""
+        found = {}
+        with suppress(yaml.YAMLError):
+            for event in yaml.parse(self._text, yamlfile.LOADER) if " #" in self._text else ():
+                start, end = event.start_mark, event.end_mark
+                if isinstance(event, yaml.ScalarEvent) and not event.style and start and end:
+                    found[start.line + 1, start.column + 1] = "".join(self.lines[end.line : end.line + 1])[
+                        end.column :
+                    ].rstrip()
+        return {place: rest for place, rest in found.items() if rest.lstrip().startswith("#")}
+
+
+_read = lru_cache(maxsize=32)(_File)  # many hosts share a file
+
+
 class Variables:
     """One host's variables."""
 
     def __init__(self, raw: Mapping[str, Any], templar: Any, loader: Any, read_from: Sequence[Path] = ()) -> None:
         self._raw, self._templar, self._loader = raw, templar, loader
         self.read_from = read_from  # the inventory's own files, unless a playbook has read them
-        self._lines = cache(lambda path: re.split(_LINE_END, plain(loader.get_text_file_contents(path))))
+        self._file = cache(lambda path: _read(plain(loader.get_text_file_contents(path))))
 
     def names(self) -> list[str]:
         return [name for name in self._raw if isinstance(name, str)]
@@ -46,36 +70,57 @@ class Variables:
             found = found.get(str(step)) if isinstance(found, Mapping) else None  # type: ignore[assignment]
         return self._resolved(found)
 
+    def after_the_colon(self, key: Key) -> str | None:
+        """Return the rest of a key's line. Ansible keeps no place of a true, a false or a null, so the key must do."""
+        return next((rest for each in reversed(self._trail(key)[-2:]) if (rest := self._after(each)) is not None), None)
+
+    def _after(self, name: Any) -> str | None:
+        found = isinstance(name, str) and re.match(rf"\W?{re.escape(name)}\W? *:(.*)", self._written_from(name))
+        return found[1].rstrip() if found else None
+
     def spelling(self, key: Key) -> str | None:
-        """How a true or false is written. YAML reads `off`, `no` and `false` alike."""
-        line = next(filter(None, map(self._written_from, reversed(self._trail(key)))), "")
-        found = re.search(rf"\b{re.escape(str(key[-1]))}\W?: *(\w+)", line)
+        """Return how a true or false is written. YAML reads `off`, `no` and `false` alike."""
+        found = re.match(r" *(?:&\S+ +)?(\w+)", self.after_the_colon(key) or "")
         return found[1] if found else None
 
     def as_written(self, name: str) -> Iterator[tuple[Key, Any, str]]:
-        """Each value within a variable that resolves, with the rest of its line from where it begins."""
+        """Yield each value within a variable that resolves, with the rest of its line from where it begins."""
+        for key, value in _leaves((name,), self._templar.template(self._raw[name])):
+            yield key, plain(value), self._written_from(value)
 
-        def within(key: Key, value: Any) -> Iterator[tuple[Key, Any, str]]:
-            if isinstance(value, Mapping | list):
-                for step in value if isinstance(value, Mapping) else range(len(value)):
-                    yield from within((*key, plain(step)), value[step])
-            elif line := self._written_from(value):
-                yield key, plain(value), line
+    def before_comments(self, name: str) -> Iterator[tuple[Key, Any, str]]:
+        """Yield each value within a variable that has no quotes and a comment after it, with that comment.
 
-        return within((name,), self._templar.template(self._raw[name]))
+        A plain reference to another variable is followed. No template is run, as a lookup may be slow.
+        """
+
+        def within(key: Key, raw: Any, followed: tuple[str, ...]) -> Iterator[tuple[Key, Any, str]]:
+            for place, value in _leaves(key, raw):
+                if rest := self.after_the_colon(place) if value is None else self._comment_after(value):
+                    yield place, plain(value), rest
+                other = isinstance(value, str) and re.fullmatch(r"\{\{ *(\w+) *\}\}", value)
+                if other and other[1] in self._raw and other[1] not in followed:
+                    yield from within(place, self._raw[other[1]], (*followed, other[1]))
+
+        return within((name,), self._raw[name], (name,))
+
+    def _comment_after(self, value: Any) -> str | None:
+        origin = origin_of(value)
+        is_placed = origin and origin.path and origin.col_num
+        return self._file(origin.path).comments.get((origin.line_num, origin.col_num)) if is_placed else None
 
     def file_of(self, name: str) -> Path | None:
         """Where its value is from. Of a variable that is set twice, Ansible keeps the first key and the last value."""
-        origins = map(_origin, (self._raw.get(name), *self._trail((name,))))
+        origins = map(origin_of, (self._raw.get(name), *self._trail((name,))))
         paths = (origin.path for origin in origins if origin and origin.path)
         return next(map(Path, paths), None)
 
     def _written_from(self, value: Any) -> str:
-        origin = _origin(value)
+        origin = origin_of(value)
         if not (origin and origin.path and origin.line_num and origin.col_num):
             return ""
-        line = "".join(self._lines(origin.path)[origin.line_num - 1 : origin.line_num])
-        return str(line.removeprefix("\ufeff")[origin.col_num - 1 :])
+        line = "".join(self._file(origin.path).lines[origin.line_num - 1 : origin.line_num])
+        return str(line[origin.col_num - 1 :])
 
     def keys(self, name: str) -> Any:
         """A mapping's keys without its values, which stay unread where that is possible."""
@@ -87,7 +132,7 @@ class Variables:
 
     def place(self, key: Key) -> str:
         """FILE:LINE of a key, or of the nearest thing above it that is written down."""
-        for origin in map(_origin, reversed(self._trail(key))):
+        for origin in map(origin_of, reversed(self._trail(key))):
             if origin and origin.path:
                 return f"{short(origin.path)}:{origin.line_num}" if origin.line_num else short(origin.path)
         return short(self._raw.get("inventory_file") or "")
@@ -95,7 +140,7 @@ class Variables:
     def yaml_sources(self, names: Iterable[str]) -> dict[str, str]:
         """The text of each YAML file that these variables, or the vault variables, come from."""
         names = [*names, *(name for name in self.names() if name.startswith("vault_"))]
-        origins = [_origin(item) for name in names for item in self._trail((name,))]
+        origins = [origin_of(item) for name in names for item in self._trail((name,))]
         paths = {self._raw.get("inventory_file"), *(origin.path for origin in origins if origin)}
         return {
             short(path): plain(self._loader.get_text_file_contents(path))
@@ -138,12 +183,14 @@ class Variables:
         for _, text in tree.strings(raw):
             for name in re.findall(r"\{\{ *(\w+) *\}\}", text) if not re.fullmatch(r"\{\{ *\w+ *\}\}", text) else ():
                 value = self._raw.get(name)
+                typed = (self.spelling((name,)) or "") if isinstance(value, bool) else self._written_from(value)
                 if (
                     is_trusted_as_template(text)
                     and isinstance(value, int | float)
-                    and re.match(r"\+\d|-?0\w|\d+:\d|\d+\.\d+0\b", self._written_from(value))
+                    and re.match(r"(?i)\+\d|-?0\w|\d+[:_]\d|\d+\.\d+0\b|(yes|no|on|off)$", typed)
                 ):
-                    advice = f"refers to {name}, which YAML reads as another number than was typed. Put that in quotes."
+                    kind = "word" if isinstance(value, bool) else "number"
+                    advice = f"refers to {name}, which YAML reads as another {kind} than was typed. Put that in quotes."
                     raise Unresolved(advice, is_mistake=True)
 
     def _resolved(self, raw: Any) -> Any:
@@ -158,6 +205,14 @@ class Variables:
             raise Unresolved("refers to itself.", is_mistake=True) from None
         except AnsibleError as error:
             raise _explain(error, raw, self.names(), getattr(self._loader, "locked_vaults", ())) from None
+
+
+def _leaves(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:
+    if isinstance(value, Mapping | list):
+        for step in value if isinstance(value, Mapping) else range(len(value)):
+            yield from _leaves((*key, plain(step)), value[step])
+    else:
+        yield key, value
 
 
 def _explain(error: Exception, raw: Any, names: list[str], locked_vaults: Iterable[str]) -> Unresolved:
@@ -193,7 +248,7 @@ def plain(value: Any) -> Any:
     return transform_to_native_types(value, redact=False)
 
 
-def _origin(value: Any) -> Any:
+def origin_of(value: Any) -> Any:
     from ansible._internal._datatag._tags import Origin
 
     return Origin.get_tag(value)

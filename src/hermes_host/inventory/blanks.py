@@ -1,0 +1,52 @@
+"""A setting without a value takes its default, except where that would lift a limit or change the release."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hermes_host.declaration import pins
+from hermes_host.declaration.problems import Key, Problem
+from hermes_host.inventory.variables import Variables
+from hermesctl.base.files import Data
+
+_ON_OR_OFF = "would be off. Write true or false"
+# What a blank would do, and what to write. `*` stands for any name.
+_NEEDS_A_VALUE = {
+    "hermes_version": f"would mean {pins.PYPI_RELEASE}, whatever the host runs. Write the release",
+    "hermes_posture": "would mean personal. Write personal, autonomous or guests",
+    "hermes_code_on_host": "would let the agent run code. Write true or false",
+    "hermes_cron.*.toolsets": "would give the job every tool of cron. List its toolsets, or remove the line",
+    "hermes_cron.*.paused": "would let the job run. Write true or false",
+    "hermes_mcp_servers.*.tools.include": "would offer every tool. List the tools, or remove the line",
+    "hermes_plugins.*.platforms": "would not limit the plugin. List the platforms, or remove the line",
+    "hermes_chat.*.require_mention": "would have the agent answer every message. Write true or false",
+    "lxc.firewall": "would be off. Write true or false",
+}
+# Here a typed `null` says "none", and means it.
+_NEEDS_A_VALUE_OR_NULL = {
+    "hermes_commit": "would mean the release of hermes_version. Write the commit, or null",
+    "hermes_sandbox": "would mean no sandbox. Write docker, or null",
+    "hermes_spend.*": "would mean no cap. Write an amount, or remove the line",
+    "hermes_egress.private": "would leave the network open. Write closed, or remove the line",
+    "hermes_egress.public": "would leave the network open. Write closed, or remove the line",
+    "hermes_ssh.inbound": "would leave sshd as it is. List the keys, write off, or remove the line",
+    "hermes_cron.*.model": "would mean the agent's models. Name a model, or remove the line",
+    "hermes_cron.*.deliver": "would mean the home channel. Name a chat, or remove the line",
+    **dict.fromkeys(("hermes_api", "hermes_dashboard", "hermes_opencode", "hermes_swamp"), _ON_OR_OFF),
+}
+
+
+def problems(variables: Variables, settings: Data) -> Iterator[Problem]:
+    for pattern, advice in (_NEEDS_A_VALUE | _NEEDS_A_VALUE_OR_NULL).items():
+        for key in _without_a_value(settings, pattern.split(".")):
+            typed = variables.after_the_colon(key)
+            is_blank = typed is not None and typed.lstrip()[:1] in ("", "#", ",", "}")
+            if pattern in _NEEDS_A_VALUE or is_blank or variables.is_template(key):
+                yield Problem(key, f"has no value, which {advice}.")
+
+
+def _without_a_value(data: Any, steps: list[str], key: Key = ()) -> Iterator[Key]:
+    if not steps:
+        yield from [key] * (data is None)
+    elif isinstance(data, dict):
+        for name in data if steps[0] == "*" else data.keys() & steps[:1]:
+            yield from _without_a_value(data[name], steps[1:], (*key, name))
