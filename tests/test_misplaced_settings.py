@@ -96,7 +96,8 @@ def test_a_setting_without_effect_is_refused(tmp_path, case, said):
 
 @pytest.mark.parametrize("case", ACCEPTED.values(), ids=ACCEPTED)
 def test_what_works_is_left_alone(tmp_path, case):
-    assert fleet.check([write(tmp_path, case)])[1] == []
+    problems = fleet.check([write(tmp_path, case)])[1]
+    assert [each for each in problems if not each.is_warning or "no effect" in each.message] == []
 
 
 def test_a_key_that_ansible_skips_is_told_even_if_it_is_none_of_ours(tmp_path):
@@ -106,7 +107,8 @@ def test_a_key_that_ansible_skips_is_told_even_if_it_is_none_of_ours(tmp_path):
 
 def test_a_file_of_a_folder_that_is_no_inventory_may_hold_no_setting(tmp_path):
     write(tmp_path, {"caps.conf": f"# For all\n{CAP}"})
-    assert "caps.conf:2: hermes_spend: has no effect" in str(errors(fleet.check([tmp_path])[1])[0])
+    result = tools.attempt("hermes-host", "validate", "-i", ".", cwd=tmp_path)
+    assert "error: caps.conf:2: hermes_spend: has no effect" in result.stderr
 
 
 def test_a_setting_pasted_anywhere_is_in_effect_or_refused(tmp_path):

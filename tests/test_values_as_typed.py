@@ -39,7 +39,7 @@ REFUSED = {
     "hermes_config: {own: {call: +4712345678}}": "is read as the number",
     "hermes_config: {stt: {local: {language: no}}}": "is read as false",
     "hermes_env: {A: '--lang={{ own }}'}\nown: no": "another word than was typed",
-    "hermes_spend: {daily_usd: yes}": "must be a number, and not yes",
+    "hermes_audit: {minutes: yes}": "must be a number, and not yes",
     "hermes_budget: {web_search: off}": "must be a number, and not yes",
     "hermes_audit: {ports: [on]}": "must be a number, and not yes",
     '  A_PASSWORD: "a\\u200bb"': "invisible character",
@@ -64,7 +64,7 @@ TAKEN = {
     "hermes_posture: personal #default": ("hermes_posture", "personal"),
     "hermes_mcp_servers:\n  playwright: #browser": ("hermes_mcp_servers.playwright.args", []),
     "hermes_env: {A: yes, B: Off, C: true}": ("hermes_env", {"A": "yes", "B": "Off", "C": "true"}),
-    "hermes_config: {agent: {max_turns: 010}}": ("hermes_config.agent.max_turns", 10),
+    "hermes_config: {terminal: {timeout: 010}}": ("hermes_config.terminal.timeout", 10),
     "hermes_config: {own: {api_version: 1.10, speed: 1.50}}": (
         "hermes_config.own",
         {"api_version": "1.10", "speed": 1.5},

@@ -200,7 +200,7 @@ def in_variables(document: Document, holder: Entry, *, is_ours: bool) -> Iterato
         found = document.problem(entry.name, entry.line, message)
         return Suspect(found.key, found.message, place=found.place, variable=variable)
 
-    is_ours, before = is_ours or any(each.is_setting for each in holder.entries), None
+    is_ours, before = is_ours or bool(holder.names & set(SETTINGS) - {"lxc"}), None
     for entry in holder.entries:
         is_own = entry.name not in SETTINGS
         for above, inner in entry.below():
