@@ -14,7 +14,7 @@ from hermesctl.base.run import Run
 from hermesctl.commands import survey
 from hermesctl.contract import desired, layout, tasks
 from hermesctl.contract.exchange import Reply
-from hermesctl.hermes import applied, declared
+from hermesctl.hermes import applied, damage, declared
 from support import declare, tools
 
 LINK = tasks.Links(id="a", commands={"a": "/a"})
@@ -84,6 +84,8 @@ def test_lost_or_damaged_records_fail_the_audit(machine):
     assert "config.json" in lost
     machine.send(LINK)
     (layout.STATE / "applied/links.a.json").write_text("{")
+    assert [each.id for each in damage.findings(machine.agent)] == ["record.damaged"]
+    (layout.STATE / "applied/links.a.json").write_text('{"schema": 1, "role": "a"}')
     assert settled() == []
     with pytest.raises(Failure, match=r"links\.a\.json: record\.module: is missing"):
         found_by_the_audit(machine)

@@ -91,7 +91,7 @@ def test_apt_is_not_believed_and_a_lost_ledger_is_rebuilt(machine, installed):
     with pytest.raises(Failure, match="installed nothing that is or provides misspelt"):
         machine.apply(packages("misspelt"))
     machine.converge(task := packages("git"))
-    (layout.STATE / "packages.json").unlink()
+    files.remove_record(layout.STATE / "packages.json")
     assert not machine.is_settled(task)
     assert (machine.converge(task).said, machine.is_settled(task)) == ([], True)
 

@@ -37,7 +37,7 @@ Check = Callable[[Subject], Iterable[Finding]]
 # These keep the caller's rights. All others run as the agent.
 _AS_CALLER = (
     *(declared.drift, gateway.processes, gateway.units, gateway.homes, access.running_platforms, access.listening),
-    *(equipment.writable_paths, equipment.replaced_libraries),
+    *(declared.damaged_records, equipment.writable_paths, equipment.replaced_libraries),
     *(deep.start_servers, deep.take_started_servers, deep.servers, deep.models),
 )
 # It takes as long as all the others together, and needs no rehearsal.
@@ -50,7 +50,7 @@ WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.reach)
 # Those that wait for the rehearsal come last.
 CHECKS: tuple[Check, ...] = (
     *(config.syntax, config.shadowed, config.variables, config.servers),
-    *(declared.drift, declared.secrets, declared.release_files),
+    *(declared.damaged_records, declared.drift, declared.secrets, declared.release_files),
     *(gateway.units, gateway.homes, gateway.links, jobs.history, upkeep.brain, upkeep.staged_skills),
     *(storage.permissions, storage.secrets, storage.disk, storage.database, needs.folders, upkeep.backups),
     *(workload.loaded, workload.limits, watching.metrics, workload.exposure),

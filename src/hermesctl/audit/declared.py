@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from hermesctl import resources
 from hermesctl.audit.subject import Subject
-from hermesctl.base import envfile
+from hermesctl.base import envfile, files
 from hermesctl.base.errors import BadInput
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import PARTS
 from hermesctl.contract.findings import Finding, finding, some
-from hermesctl.hermes import applied, records, root_secrets
+from hermesctl.hermes import applied, damage, records, root_secrets
 from hermesctl.hermes.declared import file_of
 from hermesctl.services.configuration import managed
 from hermesctl.services.store import builds, own_packages
@@ -21,7 +21,7 @@ def drift(subject: Subject) -> Iterator[Finding]:
     if not subject.agent.is_hosted:
         return
     keys, present = applied.on_record(), envfile.read(subject.agent.managed_dir / ".env") | root_secrets.read()
-    lost = [str(file_of(part)) for part in PARTS if not file_of(part).exists()]
+    lost = [str(file_of(part)) for part in PARTS if not files.has_record(file_of(part))]
     if lost := lost + [
         f"the task {cls.module}" for cls in (tasks.Configuration, tasks.Gateway) if cls.module not in keys
     ]:
@@ -39,6 +39,11 @@ def drift(subject: Subject) -> Iterator[Finding]:
         for change in (change for change in run.changes if change.is_drift):
             keys_that_differ = f" ({some(change.keys)})" if change.keys else ""
             yield finding("drift", f"{who} would {change.what}{keys_that_differ}.", fix)
+
+
+def damaged_records(subject: Subject) -> Iterator[Finding]:
+    if subject.agent.is_hosted:
+        yield from damage.findings(subject.agent)
 
 
 def secrets(subject: Subject) -> Iterator[Finding]:

@@ -79,10 +79,9 @@ def _carry_out(task: tasks.Task, request: Request, run: Run, reply: Reply) -> No
         applied.forget(request.finished_roles, except_for=request.met)
     if isinstance(task, tasks.Survey):
         survey.require_a_fit_host()
+        survey.mend_the_records(run)
         if not run.check:
-            applied.migrate()
             naming.keep(request.host)
-        survey.restore_our_libraries(run)
         if request.has_only_our_roles and not run.check:
             reply.has_servers_ahead = ahead.at_the_survey(is_the_audit_to_come=tasks.Audit.module in request.to_come)
         reply.is_fresh, reply.settled = survey.is_fresh(), survey.settled(run.secrets, is_by_ssh=run.is_by_ssh)

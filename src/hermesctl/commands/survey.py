@@ -9,15 +9,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hermesctl import resources
+from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
-from hermesctl.hermes import applied, records
+from hermesctl.hermes import applied, damage, records, spend
 from hermesctl.services.gateway import running
 
 
 def is_fresh() -> bool:
-    return not records.release_file().exists()
+    return not records.is_installed()
 
 
 def account() -> dict[str, str] | None:
@@ -35,15 +36,34 @@ def require_a_fit_host() -> None:
         raise Failure(f"This host runs {system['PRETTY_NAME']}. hermes-host needs Debian 13.")
     if not Path("/run/systemd/system").is_dir():
         raise Failure("This host was not booted with systemd, which runs the gateway.")
-    if layout.RESTORE_JOURNAL.exists():
+    if files.is_sound(layout.RESTORE_JOURNAL):
         raise Failure("A restore is running on this host, or was cut short.\nTo finish it: hermes-host restore HOST")
-    if advice := list(_in_the_way(is_fresh=is_fresh())):
+    if advice := list(_in_the_way(is_fresh=is_fresh() and not applied.has_a_gateway())):
         raise Failure(
             "\n".join(["Another Hermes is here, so nothing was changed. See docs/moving-in.md. As root:", *advice])
         )
 
 
-def restore_our_libraries(run: Run) -> None:
+def mend_the_records(run: Run) -> None:
+    """Mend every damaged record before a task reads one. Root's come first, as they say which libraries we need."""
+    damage.mend(run)
+    if not run.check:
+        applied.migrate()
+    _restore_our_libraries(run)
+    with suppress(Failure, OSError, ImportError):  # as on a bare host. On any other, the audit says what is left
+        from hermesctl.hermes import agent
+
+        damage.mend_the_ledgers(hosted := agent.hosted(), run)
+        if spend.is_the_ledger_damaged() and run.change(f"count the usage in {spend.ledger_file()} anew"):
+            from hermesctl.services.usage import ledger
+
+            try:
+                ledger.sample(hosted)
+            finally:
+                damage.mend(Run())  # clears the mark that the sample has left
+
+
+def _restore_our_libraries(run: Run) -> None:
     """The task that shuts people out needs them, and comes before the role that installs them."""
     if not (find_spec("yaml") and find_spec("dotenv")) and (base := applied.read("packages.base")):
         resources.apply(base, run)

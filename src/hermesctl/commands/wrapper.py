@@ -35,7 +35,8 @@ def main(arguments: list[str]) -> NoReturn:
         from hermesctl.hermes import spend
 
         if period := spend.reached():
-            raise Failure(f"Refused: the {period.name} spend cap is reached, and --safe-mode would pass it over.")
+            cap = "spend cap cannot be read" if period is spend.UNKNOWN else f"{period.name} spend cap is reached"
+            raise Failure(f"Refused: the {cap}, and --safe-mode would pass it over.")
     hosted, launcher = agent.hosted(), records.release()["launcher"]
     os.execve(launcher, [launcher, *arguments], hosted.become())
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from hermesctl.base import files, typed
 from hermesctl.contract import layout
-from hermesctl.contract.tasks import Step, Task
+from hermesctl.contract.tasks import Gateway, Step, Task
 from hermesctl.hermes import first_form, records
 
 T = TypeVar("T", bound=Task)
@@ -27,6 +27,11 @@ def read(key: str) -> Task | None:
         return typed.load(Step, record, "record").task()
     except typed.Mismatch as mismatch:
         raise records.refusal(file_of(key), mismatch) from None
+
+
+def has_a_gateway() -> bool:
+    """Say whether a converge has ever got as far as the gateway."""
+    return files.has_record(file_of(Gateway.module))
 
 
 def role_of(key: str) -> str:

@@ -1,11 +1,14 @@
 """The caps of hermes_spend, against what the minute's check has counted. The gateway reads this before each call."""
 
+import sqlite3
 import time
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from hermesctl.base import files, tree, typed
+from hermesctl.base.errors import Failure
 from hermesctl.contract import billing, layout
 from hermesctl.contract.desired import Gateway
 from hermesctl.hermes import declared
@@ -27,6 +30,11 @@ class Period:
         return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(self.until))
 
 
+# In the place of a cap that cannot be read, or whose sums cannot. It holds as one that is reached.
+UNKNOWN = Period("unknown", usd=0, cap=0, until=0)
+WHY_UNKNOWN = "The host's record of its spend caps is damaged. Paid models answer again once the owner has mended it."
+
+
 def periods() -> list[Period]:
     """A period that has ended counts for nothing, whether or not a check has run since."""
     caps, counted = _declared("spend") or {}, files.read_record(file())
@@ -39,8 +47,13 @@ def as_json() -> files.Data:
 
 
 def reached() -> Period | None:
-    """The one that holds longest."""
-    return max((each for each in periods() if each.is_capped), key=lambda each: each.until, default=None)
+    """Give the cap that holds longest, if any is reached."""
+    try:
+        if _is_a_record_lost():
+            return UNKNOWN
+        return max((each for each in periods() if each.is_capped), key=lambda each: each.until, default=None)
+    except (Failure, OSError, KeyError, TypeError):
+        return UNKNOWN
 
 
 def entries() -> list[billing.Entry]:
@@ -49,6 +62,40 @@ def entries() -> list[billing.Entry]:
 
 def file() -> Path:
     return layout.STATE / "spend.json"
+
+
+def ledger_file() -> Path:
+    return layout.STATE / "usage.db"
+
+
+def is_the_ledger_damaged() -> bool:
+    """Say whether SQLite finds it corrupt, or it is empty or missing although it has been summed before."""
+    was_summed, path = files.has_record(file()), ledger_file()
+    if not (path.exists() and path.stat().st_size):
+        return was_summed
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True, timeout=20)) as ledger:
+            is_blank = not ledger.execute("PRAGMA user_version").fetchone()[0]
+            return bool((is_blank and was_summed) or ledger.execute("PRAGMA quick_check(1)").fetchone()[0] != "ok")
+    except sqlite3.Error as error:  # one that is only busy is not damaged
+        return error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def set_a_damaged_ledger_aside() -> None:
+    """Make room for a new ledger, as the caps hold only while the counting goes on."""
+    if is_the_ledger_damaged():
+        files.mark_as_damaged(path := ledger_file())
+        with suppress(FileNotFoundError):
+            path.replace(f"{path}.old")
+
+
+def _is_a_record_lost() -> bool:
+    """Tell a lost record from one that a new host has yet to write."""
+    of_the_caps = declared.file_of(Gateway.part)
+    if not (record := files.read_record(of_the_caps)):
+        return files.has_record(of_the_caps) or files.has_record(file())
+    has_counted = files.has_record(file()) or ledger_file().exists()
+    return bool(tree.get(record, ("watch", "spend"), None) and has_counted and not files.read_record(file()))
 
 
 def _declared(name: str) -> Any:

@@ -41,4 +41,4 @@ def _time_zone(zone: str, run: Run) -> None:
     if not is_set and run.change(f"set the time zone {f'to {zone}' if zone else 'back'}"):
         files.link(layout.LOCAL_TIME, target)  # systemd watches it, and moves its timers
     if not zone and not run.check:
-        ledger.unlink()
+        files.remove_record(ledger)

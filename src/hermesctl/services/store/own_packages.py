@@ -51,7 +51,7 @@ def build(kind: str, listed: list[str]) -> None:
 
 
 def hold(versions: dict[str, Data], run: Run) -> None:
-    if versions or (layout.STATE / "held.json").exists():
+    if versions or files.has_record(layout.STATE / "held.json"):
         run.keep(layout.STATE / "held.json", versions)
 
 

@@ -18,7 +18,7 @@ WHOLE_PROBE = "model.probe"  # in the place of a route, as the first release kep
 
 # The minute's check sees these itself, and sooner. An audit's word on them would outlast the fault.
 _SEEN_EACH_MINUTE = re.compile(
-    r"gateway\.down|gateway\.disconnected|disk\.space|backup\.(failed|late|unrestorable)|restore\."
+    r"gateway\.down|gateway\.disconnected|disk\.space|backup\.(failed|late|unrestorable)|(restore|record)\."
     r"|dashboard\.down .*refused|drift A converge would start the dashboard"
     r"|drift A converge would (re)?start the gateway: (it is not running|[\w ]+ is not connected)"
 )

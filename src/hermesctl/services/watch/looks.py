@@ -11,6 +11,7 @@ from hermesctl.services.watch.memory import Problem
 from hermesctl.services.watch.scene import Scene
 
 _LOOKS: tuple[Callable[[Scene], Iterable[Problem]], ...] = (
+    upkeep.records,  # first, as a later look may write a damaged record anew
     *(models.spending, connection.gateway, connection.platforms, connection.replies, models.answers, models.logins),
     *(connection.dashboard, upkeep.brain, upkeep.database, upkeep.backups, upkeep.audit, telling.undelivered),
 )

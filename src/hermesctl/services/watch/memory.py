@@ -42,6 +42,7 @@ class Memory:
     heartbeat_error: str = ""
     restarts: list[int] = field(default_factory=list)
     needed_a_restart_at: int = 0
+    restart_due_since: int = 0  # since when a restart has waited for a running turn
     outages: list[str] = field(default_factory=list)  # platforms that have been out since the gateway last heard them
     invocation: str = ""  # of the gateway's unit
     crashed_at: int = 0

@@ -7,9 +7,9 @@ from functools import cached_property
 from hermesctl.base import tree, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
-from hermesctl.contract.desired import Gateway
+from hermesctl.contract.desired import Gateway, Watch
 from hermesctl.contract.platforms import PLATFORMS
-from hermesctl.hermes import traffic
+from hermesctl.hermes import applied, root_secrets, traffic
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import credentials, health, network, unit
 from hermesctl.services.watch.memory import Memory
@@ -18,7 +18,7 @@ from hermesctl.services.watch.memory import Memory
 class Scene:
     def __init__(self, hosted: Agent, memory: Memory) -> None:
         self.hosted, self.memory = hosted, memory
-        self.declared = hosted.declared.required(Gateway)
+        self.declared = _declared(hosted, memory)
         # First, as they may take seconds, and what the gateway says of itself must not be older.
         self.verdicts = ask_the_platforms(hosted)
         self.now, self.unit = int(time.time()), unit.status()
@@ -44,6 +44,14 @@ class Scene:
     def platform(self, name: str, key: str = "state") -> str:
         """What the gateway claims."""
         return str(tree.get(self.state, ("platforms", name, key), None) or "")
+
+
+def _declared(hosted: Agent, memory: Memory) -> Gateway:
+    """If the record is lost with its copy, root's secrets and the last check still know where alerts go."""
+    if (found := hosted.declared.gateway()) or not applied.has_a_gateway():
+        return found or hosted.declared.required(Gateway)
+    platforms, urls = [name for name in memory.outboxes if name in PLATFORMS], root_secrets.of(root_secrets.ALERTS)
+    return Gateway(platforms=[], egress=None, watch=Watch(daily_probe=False, platforms=platforms, urls=list(urls)))
 
 
 def ask_the_platforms(hosted: Agent) -> dict[str, credentials.Verdict]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hermesctl.base.errors import Failure
 from hermesctl.contract.findings import CATALOGUE, finding
+from hermesctl.hermes import damage
 from hermesctl.hermes import database as databases
 from hermesctl.services.backup import state as backup
 from hermesctl.services.watch import audits
@@ -65,6 +66,10 @@ def database(scene: Scene) -> Iterator[Problem]:
     elif growth * _DAYS_OF_NOTICE > free:
         message = f"{state} At {growth / 1e6:.0f} MB a day, the disk is full in {free / growth:.0f} days."
         yield Problem(finding("database.growing", message), group="disk")
+
+
+def records(scene: Scene) -> Iterator[Problem]:
+    yield from map(Problem, damage.findings(scene.hosted))
 
 
 def backups(_: Scene) -> Iterator[Problem]:
