@@ -26,4 +26,7 @@
 - name: Say who may log in
   hermes_host.agent.sshd:
     inbound: "{{ desired.access.inbound }}"
+    root_keys: "{{ desired.access.root_keys }}"
+    # `hermes-host up` and `diff` find these in OpenTofu's state.
+    former_root_keys: "{{ former_root_keys_by_host[inventory_hostname] | default([]) }}"
     settings: "{{ lookup('ansible.builtin.template', 'sshd_config.j2') }}"

@@ -27,13 +27,14 @@ def plan(inventory: Sources, patterns: Sequence[str] = ()) -> list[Data]:
 def diff(inventory: Sources, patterns: Sequence[str] = ()) -> tuple[list[Data], list[Data]]:
     """The changes on the cluster, and on each host."""
     hosts = _ready(inventory, patterns)
-    changes = planning.make(inventory, hosts, is_part=bool(patterns)).changes
-    return changes, preview.of(inventory, hosts, changes, {})
+    _, changes, variables = planning.make(inventory, hosts, is_part=bool(patterns))
+    return changes, preview.of(inventory, hosts, changes, variables)
 
 
 def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may_probe: bool = True) -> None:
-    hosts, variables = _ready(inventory, patterns), {} if may_probe else {"hermes_probe": False}
-    workspace, changes = planning.make(inventory, hosts, is_part=bool(patterns), may_repair=True)
+    hosts = _ready(inventory, patterns)
+    workspace, changes, variables = planning.make(inventory, hosts, is_part=bool(patterns), may_repair=True)
+    variables |= {} if may_probe else {"hermes_probe": False}
     if any(host.lxc for host in hosts):
         click.echo(summary.as_text(changes))
     click.echo(preview.as_text(preview.of(inventory, hosts, changes, variables)))

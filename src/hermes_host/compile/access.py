@@ -16,4 +16,5 @@ def add(draft: Draft) -> desired.Access:
         for alias, each in ssh.hosts.items()
     }
     git = desired.GitIdentity(name=ssh.git_name, email=ssh.git_email)
-    return desired.Access(hosts=hosts, git=git, forgejo=forgejo, inbound=ssh.inbound)
+    root_keys = lxc.ssh_keys if (lxc := draft.declaration.lxc) else None
+    return desired.Access(hosts=hosts, git=git, forgejo=forgejo, inbound=ssh.inbound, root_keys=root_keys)

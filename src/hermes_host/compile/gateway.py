@@ -34,7 +34,7 @@ def _egress(draft: Draft) -> list[Destination] | None:
     egress = declaration.egress
     if egress.private == "open" and egress.allow:
         draft.refuse(("hermes_egress", "allow"), "does nothing while private is open. Remove one of them.")
-    if (egress.private or ("closed" if declaration.posture == "guests" or egress.allow else "open")) == "open":
+    if not egress.is_closed(declaration.posture):
         return None
     allowed = list(_named(draft))
     for entry in egress.allow:

@@ -1,10 +1,18 @@
 """Where the agent's code may run."""
 
+import json
+import re
+
 from hermes_host.compile.draft import Draft
 from hermesctl.base import tree
 from hermesctl.contract.desired import Sandbox
 
 _HERMES_OWN_IMAGE = "nikolaik/python-nodejs:python3.11-nodejs20"
+# Another network than Docker's own bridge, and the ways in which a container could get one.
+_PAST_THE_RULES = re.compile(
+    r"(?<!\S)--net(work)?[= ](?!(none|bridge|default)(\s|$))\S+"
+    r"|(?<!\S)--(privileged(?!=false)|use-api-socket)|docker\.sock"
+)
 
 
 def add(draft: Draft) -> Sandbox | None:
@@ -18,4 +26,19 @@ def add(draft: Draft) -> Sandbox | None:
     draft.pin({"terminal": {"backend": "docker"}}, "comes from hermes_sandbox. Remove it.")
     image = str(tree.get(declaration.config, ("terminal", "docker_image"), _HERMES_OWN_IMAGE))
     draft.set({"terminal": {"docker_image": image}})
+    if declaration.egress.is_closed(declaration.posture):
+        _keep_on_the_bridge(draft)
     return Sandbox(image=image)
+
+
+def _keep_on_the_bridge(draft: Draft) -> None:
+    """Refuse what takes a container past the egress rules, and pin the rest, so that no stale setting does."""
+    for name in ("docker_extra_args", "docker_volumes"):
+        variable, key = f"TERMINAL_{name.upper()}", ("terminal", name)
+        value = tree.get(draft.declaration.config, key, None) or []
+        if found := _PAST_THE_RULES.search(" ".join(map(str, value)) if isinstance(value, list) else str(value)):
+            advice = "Remove that, or set hermes_egress: {private: open}."
+            draft.refuse(("hermes_config", *key), f"has {found[0]}, which would get past hermes_egress. {advice}")
+        draft.pin({"terminal": {name: value}}, "must be a list.")
+        advice = f"could get past hermes_egress. Set terminal.{name} in hermes_config instead."
+        draft.pin_variables({variable: value if isinstance(value, str) else json.dumps(value, default=str)}, advice)

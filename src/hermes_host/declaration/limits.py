@@ -26,13 +26,18 @@ _NamePattern = Annotated[str, matching(r"[\w*]+", "must be the name of a variabl
 
 
 class Egress(Section):
-    """Firewall rules for the agent's user."""
+    """Firewall rules for the agent's user, and for its Docker containers."""
 
     private: Literal["open", "closed"] | None = None
-    """Private and link-local ranges. The default is `closed` under `guests` or with `allow`. DNS, loopback and the
-    addresses that the declaration names stay open."""
+    """Private ranges, every address on the host's own links, and the /48 around each of its IPv6 addresses. The
+    default is `closed` under `guests` or with `allow`. DNS, loopback and the addresses that the declaration names stay
+    open."""
     allow: Annotated[list[_Destination], OneOrMore] = []
     """Further hosts, addresses or networks, each with an optional TCP `:PORT`."""
+
+    def is_closed(self, posture: str) -> bool:
+        """Return whether there are rules under this posture."""
+        return self.private == "closed" if self.private else posture == "guests" or bool(self.allow)
 
 
 class Audit(Section):

@@ -110,7 +110,7 @@ class Lxc(Section):
     ssh_keys: Annotated[
         list[str], Rule("list", "must be a list of public keys, each as in its .pub file.", SSH_KEY)
     ] = []
-    """Root's keys when the container is created. A later edit changes nothing here."""
+    """Root's keys. A converge adds them, and removes those that you have taken off this list."""
     template: Annotated[
         str | None,
         Rule("text", "must be a volume, such as local:vztmpl/FILE.tar.zst.", f"{_ID}:vztmpl/[A-Za-z0-9_.+-]+"),

@@ -18,6 +18,7 @@ from hermesctl.base.files import Data
 class Plan(NamedTuple):
     workspace: tofu.Workspace | None  # if it has a saved plan that does anything
     changes: list[Data]
+    variables: Data  # for the converge that follows
 
 
 def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bool = False) -> Plan:
@@ -25,7 +26,7 @@ def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bo
     # With the last lxc block gone, its container must not be forgotten without a word.
     planned_before = (each for each in hosts[0].variables.read_from if tofu.Workspace(each, None).folder.exists())
     if not (file := literal.file_of(hosts) or (None if is_part else next(planned_before, None))):
-        return Plan(None, [])
+        return Plan(None, [], {})
     is_in_a_source_folder = str(file) not in sources.for_ansible(inventory) or file.parent in sources.configured()
     as_named = next((each for each in sources.in_use(inventory) if each.resolve() == file), Path(short(str(file))))
     workspace = tofu.Workspace(as_named, cluster.ca_file(hosts), is_in_a_source_folder=is_in_a_source_folder)
@@ -53,4 +54,18 @@ def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bo
         workspace.run(*step)
     planned = workspace.plan(names if is_part else (), repairs.to_replace)
     does_anything = any(each["change"]["actions"] not in (["no-op"], ["read"]) for each in planned)
-    return Plan(workspace if does_anything else None, summary.of(planned))
+    return Plan(workspace if does_anything else None, summary.of(planned), _former_keys(hosts, state))
+
+
+def _former_keys(hosts: list[Host], state: dict[str, Data]) -> Data:
+    """Return the keys that containers were created with and that are no longer declared, as the role access takes them.
+
+    Proxmox has put them there, so the host may have no record of them. An imported container's state has none.
+    """
+    containers, former = tofu.containers(state), {}
+    for host in hosts:
+        if host.lxc and host.name in containers:
+            accounts = [each for block in containers[host.name]["initialization"] for each in block["user_account"]]
+            keys = [key for each in accounts for key in each["keys"] or () if key not in host.lxc.ssh_keys]
+            former[host.name] = [" ".join(key.split()[:2]) for key in keys]
+    return {"former_root_keys_by_host": former}

@@ -32,6 +32,7 @@ DAILY_UPDATES = Path("/etc/apt/apt.conf.d/99hermes-host")
 
 SSHD_CONFIG = Path("/etc/ssh/sshd_config.d/00-hermes-host.conf")  # sshd takes the first value that it reads
 AUTHORIZED_KEYS = Path("/etc/ssh/hermes-host.authorized_keys")
+ROOTS_KEYS = Path("/root/.ssh/authorized_keys")
 
 # Root's records: readable by all, and free of secrets.
 STATE = Path("/var/lib/hermes-host")

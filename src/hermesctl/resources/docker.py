@@ -1,18 +1,17 @@
 """Docker, for Hermes' sandbox. It is proved with a real container."""
 
-import grp
-
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import agent, applied
+from hermesctl.services import egress
 from hermesctl.services.store import apt
 
 
 def apply(task: tasks.Docker, run: Run) -> None:
     earlier = applied.before(task)
-    is_member = any(group.gr_name == "docker" and layout.USER in group.gr_mem for group in grp.getgrall())
+    is_member = egress.may_use_docker()
     if earlier and earlier.sandbox and not task.sandbox and is_member:
         _take_away(run)
     apt.ensure(task.packages_id, task.packages if task.sandbox else [], run)

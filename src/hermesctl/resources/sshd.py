@@ -1,17 +1,34 @@
 """Everyone's way in."""
 
+import os
 import re
+from collections.abc import Iterator
+from pathlib import Path
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import applied
+from hermesctl.services import root_keys
 
 _UNITS = ("ssh.socket", "ssh.service")
 
 
 def apply(task: tasks.Sshd, run: Run) -> None:
+    def may_be_in_use(fingerprint: str) -> bool:
+        if not run.is_by_ssh or task.inbound:  # with `inbound`, sshd does not read root's own file
+            return False
+        login = _own_login()
+        return not login or (" for root from " in login and fingerprint in login)
+
+    _set_up_sshd(task, run)
+    if task.root_keys is not None and os.geteuid() == 0:  # only root can read them
+        earlier = (applied.before(task) or task).root_keys or []  # in case the ledger is lost
+        root_keys.converge(task.root_keys, [*task.former_root_keys, *earlier], run, may_be_in_use)
+
+
+def _set_up_sshd(task: tasks.Sshd, run: Run) -> None:
     listed = "".join(f"{key}\n" for key in task.inbound) if isinstance(task.inbound, list) else ""
     if listed and run.is_by_ssh and listed != files.read_text(layout.AUTHORIZED_KEYS):
         _require_own_key(listed)
@@ -41,12 +58,29 @@ def _require_in_effect(settings: str) -> None:
 
 
 def _require_own_key(listed: str) -> None:
-    """The last login is most likely the one that this run came in by."""
-    process.attempt(["journalctl", "--sync"])
-    log = process.attempt(["journalctl", "--identifier=sshd-session", "--grep=^Accepted ", "--lines=1", "--output=cat"])
-    used = re.findall(r"SHA256:\S+", log.stdout)
+    login = _own_login() or _last_login()
+    used = re.findall(r"SHA256:\S+", login)
     declared = process.attempt(["ssh-keygen", "-l", "-f", "-"], stdin=listed).stdout
-    if "Accepted" in log.stdout and not (used and used[0] in declared):
+    if login and not (used and used[0] in declared):
         raise Failure(
             "hermes_ssh.inbound: lacks the key that this run logged in with, and would lock you out.\nAdd it."
         )
+
+
+def _own_login() -> str:
+    """Return sshd's line about the login that this process descends from. Others may have logged in since."""
+    return _last_login("--boot", *(f"_PID={pid}" for pid in _ancestors()))
+
+
+def _last_login(*matches: str) -> str:
+    process.attempt(["journalctl", "--sync"])
+    options = ["--identifier=sshd-session", "--grep=^Accepted ", "--lines=1", "--output=cat"]
+    line = process.attempt(["journalctl", *options, *matches]).stdout
+    return line if "Accepted" in line else ""
+
+
+def _ancestors() -> Iterator[int]:
+    pid = os.getpid()
+    while pid:
+        yield pid
+        pid = int(files.read_any_text(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split()[1])

@@ -1,0 +1,57 @@
+"""Root's authorized_keys. The declared keys are added, those that were declared once are removed, and others stay."""
+
+from collections.abc import Callable
+
+from hermesctl.base import files, process
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.contract import layout
+
+_LEDGER = "root-keys.json"
+
+
+def converge(declared: list[str], former: list[str], run: Run, may_be_in_use: Callable[[str], bool]) -> None:
+    """Bring the file in line. `may_be_in_use` is asked, by fingerprint, of each key that is about to go."""
+    wanted = {_blob(key): key for key in declared}
+    ever = {*files.read_ledger(layout.STATE / _LEDGER, keys=list[str]).get("keys", ()), *map(_blob, former), *wanted}
+    run.keep(layout.STATE / _LEDGER, {"keys": sorted(ever)})  # first, so that no key is ever added and not noted
+
+    path = layout.ROOTS_KEYS
+    before = files.read_bytes(path).decode(errors="surrogateescape") if path.exists() else ""
+    lines = before.removesuffix("\n").split("\n") if before else []
+    revoked = [line for line in lines if _words(line) & (ever - wanted.keys())]
+    in_use = [line for line in revoked if (fingerprint := _fingerprint(line)) and may_be_in_use(fingerprint)]
+    removed = [line for line in revoked if line not in in_use]
+    added = [key for blob, key in wanted.items() if not any(blob in _words(line) for line in lines)]
+    verbs = [*["add keys to"] * bool(added), *["remove keys from"] * bool(removed)]
+    if verbs and run.change(f"{' and '.join(verbs)} {path}", _shown(removed), _shown(added)):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        after = "".join(f"{line}\n" for line in (*lines, *added) if line not in removed)
+        files.write(path, after.encode(errors="surrogateescape"))
+    if in_use:
+        raise Failure(
+            f"lxc.ssh_keys: no longer has {_fingerprint(in_use[0])}, and this run may have logged in with that key, "
+            "so root keeps it.\nRun again with a key that is declared, or put that key back. "
+            f"Or delete its line from {path} yourself."
+        )
+
+
+def _blob(key: str) -> str:
+    """Return the key itself, without its type and its comment."""
+    return key.split()[1]
+
+
+def _words(line: str) -> set[str]:
+    return set() if line.lstrip().startswith("#") else set(line.split())
+
+
+def _fingerprint(line: str) -> str:
+    """Return the key's fingerprint, or nothing for a line that lets nobody in."""
+    listed = process.attempt(["ssh-keygen", "-l", "-f", "-"], stdin=line)
+    return "" if listed.returncode else listed.stdout.split()[1]
+
+
+def _shown(lines: list[str]) -> str:
+    """Return keys for a diff, which cuts long lines. The comment tells a person most, so the key is shortened."""
+    short = (" ".join(word if len(word) < 60 else f"...{word[-12:]}" for word in line.split()) for line in lines)
+    return "".join(f"{line}\n" for line in short).encode(errors="replace").decode()
