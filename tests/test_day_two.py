@@ -51,18 +51,19 @@ def test_changes_in_place_and_what_the_owner_adds(owner, cluster, fakepve_cafile
     assert (added.items() <= config.items(), "ip6=auto" in config["net0"]) == (True, True)
 
     config["rootfs"] = rootfs  # as after a rollback
-    config["net1"], config["features"] = "name=eth1,bridge=vmbr0", "fuse=1"
-    cluster.firewall_config("cluster")["options"]["enable"] = 0
+    config["features"] = "fuse=1"
     said = owner.up()
     for news in (
         "disk.size 20 -> 30",
-        "also has net1",
         "with a bind mount (mp0)",
         "--features fuse=1,nesting=1",
-        "datacenter's firewall is off",
     ):
         assert news in said
     assert "size=30G" in config["rootfs"]
+
+    cluster.firewall_config("cluster")["options"]["enable"] = 0
+    refused = owner.plan()
+    assert (refused.returncode, "datacenter's firewall is off" in refused.stderr) == (1, True)
 
     config["unprivileged"] = 0
     said = owner.plan(disk=29, storage="local", node="pve1", host={"hermes_sandbox": "docker"}).stderr

@@ -1,5 +1,7 @@
 """Each setting of `lxc:` is set, changed and removed through the real provider, under the printed grants alone."""
 
+import re
+
 from fakepve.lxc import split_props
 
 from hermes_host.declaration.lxc import Lxc
@@ -100,11 +102,12 @@ def test_a_change_in_proxmox_that_the_provider_overlooks_is_taken_back_or_named(
     config, firewall = cluster.ct(209).config, cluster.firewall_config("ct", vmid=209)
     cluster.jobs["hermes-209"]["enabled"] = 0
     del firewall["options"]["dhcp"]
-    firewall["rules"].append({"type": "in", "action": "ACCEPT", "enable": 1})
     config["net0"] += ",link_down=1"
     said = owner.run("hermes-host", "up", "--yes").output
     assert (cluster.jobs["hermes-209"]["enabled"], firewall["options"]["dhcp"]) == (1, 1)
-    assert ("has inbound rules" in said, "is disconnected" in said) == (True, True)
+    assert "is disconnected" in said
     del config["cores"]
+    firewall["rules"].append({"type": "in", "action": "ACCEPT", "enable": 1})
     refused = owner.run("hermes-host", "plan")
     assert (refused.returncode, "pct set 209 --cores 1" in refused.stderr) == (1, True)
+    assert re.search(r"(?m)^(?!warning).*has inbound rules .*\(at 0\)", refused.stderr), refused.stderr

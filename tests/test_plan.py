@@ -92,10 +92,10 @@ def test_a_grant_holds_all_that_its_path_needs_and_a_role_is_added_once(ask, clu
     cluster.take_all_rights()
     cluster.pveum(ask().replace("/vms/209 --roles HermesGuest,HermesSnapshot", "/vms --roles HermesGuest"))
     cluster.roles["HermesSnapshot"] = {"VM.Backup"}
+    assert "error" not in ask()
     said = ask(firewall=True, ssh_from=["192.0.2.7"])
-    assert "error" not in said
     assert "No snapshot will be taken" in said
-    assert "datacenter's firewall was skipped" in said
+    assert re.search(r"(?s)error: .* lacks Sys.Audit on /\.", said), said
     cluster.pveum(said)
     assert ask() == ""
     assert not cluster.allowed(TOKEN, "/nodes/pve1", "Sys.Audit")

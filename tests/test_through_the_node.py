@@ -52,17 +52,24 @@ def ansible(request, monkeypatch):
     return request.param
 
 
-@pytest.mark.slow
-def test_from_nothing_to_an_agent_that_answers(ansible, node, cluster, fakepve_cafile, tmp_path):
-    def grant(**changes):
+@pytest.fixture
+def grant(node, tmp_path):
+    def grant(agents=None, **changes):
         granted = {"key": (node.folder / "key.pub").read_text().strip(), "user": "ops", "guests": [209]} | changes
         nodes = {"pve_nodes": {"hosts": {"corvus": node.connection() | {"pve_grant": granted}}}}
-        (tmp_path / "nodes.json").write_text(json.dumps(nodes))
+        (tmp_path / "nodes.json").write_text(json.dumps(nodes | {"hermes_hosts": {"hosts": agents or {}}}))
         return tools.attempt("ansible-playbook", "-i", "nodes.json", "hermes_host.agent.pve_grant", cwd=tmp_path)
 
-    def allowed(line):
-        return tools.attempt("ssh", "-l", "ops", *node.ssh()[1:], f"sudo -n {line}").returncode == 0
+    return grant
 
+
+@pytest.fixture
+def allowed(node):
+    return lambda line: tools.attempt("ssh", "-l", "ops", *node.ssh()[1:], f"sudo -n {line}").returncode == 0
+
+
+@pytest.mark.slow
+def test_from_nothing_to_an_agent_that_answers(ansible, node, grant, allowed, cluster, fakepve_cafile, tmp_path):
     def hermes_host(*command):
         return tools.run("hermes-host", *command, cwd=tmp_path, env=cluster.env)
 
@@ -106,4 +113,21 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, cluster, fakepve_c
     assert grant(pull_and_push_as_root_on_the_cluster=True).returncode == 0
     assert allowed("pct pull 209 a b")
     assert grant(revoked=True).returncode == 0
+    assert not allowed("pct list")
+
+
+@pytest.mark.slow
+def test_a_guest_that_becomes_privileged_is_shut_at_once_and_the_agents_own_is_refused(node, grant, allowed):
+    config = "/srv/node/etc/pve/nodes/corvus/lxc/208.conf"
+    node.run("mkdir", "-p", config.rpartition("/")[0])
+    node.put(config, b"unprivileged: 1\n", 0o640)
+    agents = {"hermes": {"lxc": {"vmid": 209}}}
+    first = grant(agents, guests=[208])
+    assert (first.returncode, allowed("pct exec 208 -- true")) == (0, True), first.output
+    node.put(config, b"arch: amd64\n", 0o640)
+    assert not allowed("pct exec 208 -- true")
+    node.put(config, b"unprivileged: 1\n", 0o640)
+    assert allowed("pct exec 208 -- true")
+    assert "209 is the agent's own container" in grant(agents, guests=[208, 209]).stdout
+    assert not allowed("pct exec 209 -- true")
     assert not allowed("pct list")

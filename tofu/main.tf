@@ -30,6 +30,12 @@ variable "without_template" {
   default     = []
 }
 
+variable "added" {
+  description = "By host, what was added to its container in Proxmox. `hermes-host` fills this in."
+  type        = any
+  default     = {}
+}
+
 module "inventory" {
   source = "./modules/inventory"
   path   = var.inventory
@@ -42,6 +48,7 @@ module "container" {
   name  = each.key
   lxc   = each.value
   ports = module.inventory.ports[each.key]
+  added = try(var.added[each.key], {})
 
   download_template = !contains(var.without_template, each.key)
 }

@@ -1,4 +1,25 @@
 ---
+- name: Look for guests that are privileged, or the agent's own
+  ansible.builtin.command:
+    argv: "{{ ['/usr/bin/python3', '-I', '-'] + pve_grant_wanted.to_check }}"
+    stdin: "{{ lookup('ansible.builtin.file', 'check_guests.py') }}"
+  register: pve_grant_guests
+  check_mode: false
+  changed_when: false
+  failed_when: false
+
+- name: Refuse them
+  when: pve_grant_guests.rc != 0
+  block:
+    - name: Remove the sudo rule, which may name them already
+      ansible.builtin.file:
+        path: "{{ pve_grant_wanted.sudoers_file }}"
+        state: absent
+
+    - name: Say why
+      ansible.builtin.fail:
+        msg: "{{ pve_grant_guests.stdout or pve_grant_guests.stderr }}"
+
 - name: Install sudo
   ansible.builtin.command:
     argv: [sh, -c, apt-get update -qq; apt-get install -qq sudo]  # without a subscription, one source fails to update
@@ -23,6 +44,20 @@
   ansible.builtin.copy:
     content: "{{ pve_grant_wanted.authorized_keys }}"
     dest: "{{ pve_grant_wanted.home }}/.ssh/authorized_keys"
+    owner: root
+    mode: "0644"
+
+- name: Install the check of the guests
+  ansible.builtin.copy:
+    src: check_guests.py
+    dest: "{{ pve_grant_wanted.home }}/check_guests.py"
+    owner: root
+    mode: "0755"
+
+- name: Have sudo run the check at each call
+  ansible.builtin.copy:
+    content: "{{ pve_grant_wanted.pam }}"
+    dest: "{{ pve_grant_wanted.pam_file }}"
     owner: root
     mode: "0644"
 

@@ -37,7 +37,9 @@ def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may
     variables |= {} if may_probe else {"hermes_probe": False}
     if any(host.lxc for host in hosts):
         click.echo(summary.as_text(changes))
-    click.echo(preview.as_text(preview.of(inventory, hosts, changes, variables)))
+    click.echo(preview.as_text(previews := preview.of(inventory, hosts, changes, variables)))
+    if any("Refused: Hermes " in (each["error"] or "") for each in previews):  # the converge would refuse it too
+        raise Failure("Nothing was changed.")
     if not confirmed and not sys.stdin.isatty():
         raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
     if not confirmed:

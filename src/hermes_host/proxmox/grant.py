@@ -1,5 +1,6 @@
 """The variable pve_grant of a node, and the sudoers rule that it stands for."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
@@ -10,6 +11,7 @@ from hermes_host.declaration.types import OneOrMore, Section, matching
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 
+_HEADER = "# Written by hermes-host's pve_grant.\n"
 _ApiPath = Annotated[str, matching(r"(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+", "must be one API path, without wildcards.")]
 
 
@@ -21,7 +23,8 @@ class Grant(Section):
     user: Annotated[str, matching(r"[a-z][a-z0-9_-]{0,31}", "must be a user name in lower case.")] = "hermes"
     """The account to make. It must not exist for any other purpose."""
     guests: Annotated[list[Annotated[int, Field(ge=100)]], OneOrMore] = []
-    """Ids for `pct status` and `pct exec`. The agent is root in each of them."""
+    """Ids for `pct status` and `pct exec`. The agent is root in each of them, so a privileged guest and the agent's own
+    container are refused."""
     api_paths: list[_ApiPath] = ["/version", "/nodes", "/cluster/status", "/cluster/resources"]
     """Paths for `pvesh get`."""
     pull_and_push_as_root_on_the_cluster: bool = False
@@ -30,7 +33,8 @@ class Grant(Section):
     """Remove the account and its rule."""
 
 
-def compiled(written: Any) -> Data:
+def compiled(written: Any, agents: Sequence[int] = ()) -> Data:
+    """Return what the role writes on a node. `agents` are the ids of the containers in hermes_hosts."""
     try:
         grant = Grant.model_validate(written)
     except ValidationError as error:
@@ -47,11 +51,19 @@ def compiled(written: Any) -> Data:
         *(f"/usr/bin/pvesh get {path}{form}" for path in grant.api_paths for form in ("", " --output-format json")),
     ]
     rules = "".join(f"{grant.user} ALL=(root) NOPASSWD: {command}\n" for command in commands)
+    home, service = f"/var/lib/hermes-grant/{grant.user}", f"hermes-grant-{grant.user}"
+    guests = list(map(str, grant.guests))
+    # sudo asks PAM about the account at each call, also where it asks for no password.
+    defaults = f"Defaults:{grant.user} pam_acct_mgmt, pam_service={service}, pam_login_service={service}\n"
+    check = f"account requisite pam_exec.so seteuid stdout quiet {' '.join([f'{home}/check_guests.py', *guests])}\n"
     return {
         "user": grant.user,
-        "home": f"/var/lib/hermes-grant/{grant.user}",
+        "home": home,
         "revoked": grant.revoked,
         "authorized_keys": f"restrict,pty {grant.key}\n",
-        "sudoers_file": f"/etc/sudoers.d/hermes-grant-{grant.user}",
-        "sudoers": f"# Written by hermes-host's pve_grant.\n{rules}",
+        "sudoers_file": f"/etc/sudoers.d/{service}",
+        "sudoers": _HEADER + defaults + rules,
+        "pam_file": f"/etc/pam.d/{service}",
+        "pam": f"{_HEADER}{check}@include sudo\n",
+        "to_check": [*guests, "--key", grant.key, "--agents", *map(str, sorted(set(agents)))],
     }

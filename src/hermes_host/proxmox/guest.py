@@ -1,6 +1,5 @@
 """A container that exists, against its declaration and against OpenTofu's state."""
 
-import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,9 +7,10 @@ from dataclasses import dataclass, field
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.problems import Problem
 from hermes_host.inventory.host import Host
-from hermes_host.proxmox import disk, snapshots, tofu
+from hermes_host.proxmox import added, disk, snapshots, tofu
 from hermes_host.proxmox.cluster import Cluster
-from hermes_host.proxmox.node import problem
+from hermes_host.proxmox.node import Node, problem
+from hermes_host.proxmox.privileges import Need
 from hermes_host.proxmox.tofu import Workspace
 from hermesctl.base.files import Data
 
@@ -22,6 +22,8 @@ class Repairs:
     to_replace: list[str] = field(default_factory=list)  # addresses
     to_forget: dict[str, str] = field(default_factory=dict)  # addresses, each with why
     without_template: list[str] = field(default_factory=list)  # hosts
+    added: dict[str, Data] = field(default_factory=dict)  # by host, what the module is to keep
+    if_rewired: dict[str, list[Problem | Need]] = field(default_factory=dict)  # if the plan changes a host's network
 
 
 class Guest:
@@ -40,19 +42,46 @@ class Guest:
             yield problem("disk", f"the disk has {size} GiB, and cannot shrink. Set that. {tofu.NEVER_DELETES}")
         elif size < self.lxc.disk and self.at.disk in state:  # also if a rollback has taken a growth back
             repairs.to_replace.append(self.at.disk)
+        options, rules = (self.cluster.get(f"{self.path}/firewall/{part}") for part in ("options", "rules"))
+        managed = rules if self.lxc.ssh_from or self.at.rules in state else []  # `up` writes all of them, or none
+        repairs.added[self.host.name] = added.for_the_module(self.config, options, managed)
+        repairs.if_rewired[self.host.name] = list(self._if_rewired())
         if self.lxc.firewall:
-            yield from self._firewall(state, repairs)
+            yield from self._firewall(rules, are_managed=bool(managed))
+            needed = ["enable", *["dhcp"] * (self.lxc.ip == "dhcp")]
+            if not all(map(options.get, needed)) and self.at.options in state:
+                repairs.to_replace.append(self.at.options)
+        elif options.get("enable") and not state.get(self.at.options, {}).get("values", {}).get("enabled"):
+            advice = "Set `firewall: true`, or turn it off there."
+            yield problem("firewall", f"is not set, so `up` would turn off what was turned on in Proxmox. {advice}")
 
-    def _firewall(self, state: dict[str, Data], repairs: Repairs) -> Iterator[Problem]:
-        options = self.cluster.get(f"{self.path}/firewall/options")
-        needed = ["enable", *["dhcp"] * (self.lxc.ip == "dhcp")]
-        if not all(map(options.get, needed)) and self.at.options in state:
-            repairs.to_replace.append(self.at.options)
-        if not self.lxc.ssh_from and self.at.rules not in state:  # then no resource has the rules
-            rules = self.cluster.get(f"{self.path}/firewall/rules")
-            if any(each.get("enable") and each["type"] != "out" for each in rules):
-                message = "the container has inbound rules that the inventory does not declare. `up` leaves them."
-                yield problem("firewall", message, is_warning=True)
+    def _firewall(self, rules: list[Data], *, are_managed: bool) -> Iterator[Problem]:
+        """Refuse what would let in more than is declared, now or after `up`."""
+        for name, properties in added.interfaces(self.config).items():
+            if name != "net0" and properties.get("firewall") != "1":
+                wanted = ",".join(f"{key}={value}" for key, value in (properties | {"firewall": "1"}).items())
+                line = f"On {self.node}, run: pct set {self.lxc.vmid} --{name} {shlex.quote(wanted)}"
+                yield problem("firewall", f"does not cover the interface {name}. {line}")
+        # A security group may hold rules of either kind.
+        harmless = ("ACCEPT",) if are_managed else ("DROP", "REJECT")
+        inbound = [each for each in rules if each.get("enable") and each["type"] != "out"]
+        if places := [
+            str(each["pos"]) for each in inbound if each["type"] == "group" or each["action"] not in harmless
+        ]:
+            harm = "`up` would remove them, which may let in more" if are_managed else "they may let anyone in"
+            yield problem(
+                "firewall",
+                f"the container has inbound rules that the inventory does not declare (at {', '.join(places)}), and "
+                f"{harm}. Delete them in Proxmox, and name who may come in under lxc.ssh_from.",
+            )
+
+    def _if_rewired(self) -> Iterator[Problem | Need]:
+        if losses := list(added.lost_in_a_rewrite(self.config)):
+            advice = "Make this change in Proxmox first, and then declare it."
+            yield problem("bridge", f"to change the network, OpenTofu would {', and '.join(losses)}. {advice}")
+        for name, each in added.interfaces(self.config).items():
+            if name != "net0" and "bridge" in each:
+                yield Node(self.cluster, self.lxc).use_of(each["bridge"], each.get("tag"))
 
     def _in_the_state(self, state: dict[str, Data], *, has_a_job: bool) -> Iterator[Problem]:
         lxc, at, shown = self.lxc, self.at, self.workspace.shown
@@ -110,6 +139,3 @@ class Guest:
             yield problem("bridge", "the container's interface is disconnected in Proxmox.", is_warning=True)
         if why := snapshots.why_impossible(self.config):
             yield problem("vmid", why, is_warning=True)
-        if more := sorted(name for name in self.config if re.fullmatch(r"net[1-9]\d*", name)):
-            message = f"the container also has {', '.join(more)}, which `up` removes. It can have only one interface."
-            yield problem("bridge", message, is_warning=True)

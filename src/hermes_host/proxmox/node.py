@@ -54,12 +54,16 @@ class Node:
         yield from (Need(f"/storage/{name}", role) for role in roles)
 
     def bridge(self) -> Found:
-        name, tag = self.lxc.bridge, f"/{self.lxc.vlan}" if self.lxc.vlan else ""
-        yield (need := Need(f"/sdn/zones/{self._zone_of(name)}/{name}{tag}", "HermesBridge"))
+        name = self.lxc.bridge
+        yield (need := self.use_of(name, self.lxc.vlan))
         bridges = [each["iface"] for each in self.cluster.get(f"{self.path}/network", type="any_bridge")]
         if name not in bridges and not privileges.lacking(self.cluster, need):
             advice = suggest(name, bridges) if bridges else "If it is a new VNet, apply the SDN's changes."
             yield problem("bridge", f"{self.lxc.node} has no bridge {name}. {advice}")
+
+    def use_of(self, bridge: str, vlan: int | str | None) -> Need:
+        """Return the grant that an interface on this bridge needs."""
+        return Need(f"/sdn/zones/{self._zone_of(bridge)}/{bridge}{f'/{vlan}' if vlan else ''}", "HermesBridge")
 
     def own_template(self, volume: str) -> Found:
         storage, _, name = volume.partition(":vztmpl/")

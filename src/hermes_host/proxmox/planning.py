@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import click
 
-from hermes_host.declaration.problems import errors
+from hermes_host.declaration.problems import Problem, errors
 from hermes_host.inventory import literal, sources
 from hermes_host.inventory.host import Host
 from hermes_host.inventory.sources import Sources
@@ -35,11 +35,8 @@ def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bo
     workspace.prepare()
     state, names = workspace.state(), [host.name for host in hosts]
     problems, repairs = preflight.check(connection, hosts, workspace, state)
-    workspace.set_variables(repairs.without_template)
-    if errors(problems):
-        raise Failure("\n".join(f"{'warning: ' * each.is_warning}{each}" for each in problems))
-    for warning in problems:
-        click.echo(f"warning: {warning}", err=True)
+    workspace.set_variables(repairs.without_template, repairs.added)
+    _report(problems)
 
     steps: dict[str, tuple[str, ...]] = {
         f"{address} {why}.": ("state", "rm", address) for address, why in repairs.to_forget.items()
@@ -54,7 +51,17 @@ def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bo
         workspace.run(*step)
     planned = workspace.plan(names if is_part else (), repairs.to_replace)
     does_anything = any(each["change"]["actions"] not in (["no-op"], ["read"]) for each in planned)
-    return Plan(workspace if does_anything else None, summary.of(planned), _former_keys(hosts, state))
+    changes = summary.of(planned)
+    rewired = [host for host in hosts if host.name in summary.rewired(changes)]
+    _report(preflight.judged(connection, [(host, repairs.if_rewired.get(host.name, ())) for host in rewired]))
+    return Plan(workspace if does_anything else None, changes, _former_keys(hosts, state))
+
+
+def _report(problems: list[Problem]) -> None:
+    if errors(problems):
+        raise Failure("\n".join(f"{'warning: ' * each.is_warning}{each}" for each in problems))
+    for warning in problems:
+        click.echo(f"warning: {warning}", err=True)
 
 
 def _former_keys(hosts: list[Host], state: dict[str, Data]) -> Data:

@@ -1,6 +1,6 @@
 """Ask the cluster before OpenTofu does. Its own errors come one at a time, and half-way through an apply."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -20,15 +20,24 @@ from hermesctl.base.files import Data
 def check(
     cluster: Cluster, hosts: list[Host], workspace: Workspace, state: dict[str, Data]
 ) -> tuple[list[Problem], Repairs]:
-    version, repairs, needs = cluster.get("version")["version"], Repairs(), []
+    version, repairs = cluster.get("version")["version"], Repairs()
     problems = [] if numbers(version) >= (8,) else [Problem((), f"Proxmox VE {version} is too old. Upgrade to 8 or 9.")]
-    for host in hosts:
-        for each in _Check(cluster, host, host.lxc, workspace, state, repairs).all(version) if host.lxc else ():
+    found = [
+        (host, _Check(cluster, host, host.lxc, workspace, state, repairs).all(version)) for host in hosts if host.lxc
+    ]
+    return [*problems, *judged(cluster, found)], repairs
+
+
+def judged(cluster: Cluster, found: Iterable[tuple[Host, Iterable[Problem | Need]]]) -> list[Problem]:
+    """Return the hosts' problems with their places, and one more for all the grants that the token lacks."""
+    problems, needs = [], []
+    for host, findings in found:
+        for each in findings:
             if isinstance(each, Need):
                 needs.append(each)
             else:
                 problems.append(replace(each, place=host.variables.place(each.key)) if each.key else each)
-    return list(dict.fromkeys([*problems, *privileges.problems(cluster, needs)])), repairs
+    return list(dict.fromkeys([*problems, *privileges.problems(cluster, needs)]))
 
 
 class _Check:
@@ -98,17 +107,15 @@ class _Check:
     def _firewall(self) -> Found:
         if not self.lxc.firewall:
             return
-        yield Need(
-            "/", "HermesAudit", "The check of the datacenter's firewall was skipped, so lxc.firewall may be off."
-        )
+        yield Need("/", "HermesAudit")  # or nobody would know whether the firewall is in effect
         with suppress(Forbidden):
             if not self.cluster.get("cluster/firewall/options").get("enable"):
                 message = (
                     "does nothing, as the datacenter's firewall is off. Turn that on under Datacenter, Firewall, "
                     "Options. The nodes then let in SSH and the web interface only from their own network, so add "
-                    "your rules first."
+                    "your rules first. Or remove lxc.firewall and lxc.ssh_from."
                 )
-                yield problem("firewall", message, is_warning=not self.is_new)
+                yield problem("firewall", message)
 
     def _keyctl_to_come(self) -> Found:
         if self.host.declaration and self.host.declaration.sandbox:

@@ -60,6 +60,12 @@ def unborn(entries: list[Data]) -> set[str]:
     return {each["host"] for each in entries if (each["action"], each["what"]) == ("create", _GUEST)}
 
 
+def rewired(entries: list[Data]) -> set[str]:
+    """Return the hosts whose interfaces the provider is to write again."""
+    network = ("network_interface", "initialization.ip_config")
+    return {each["host"] for each in entries if any(detail.startswith(network) for detail in each["details"])}
+
+
 def as_text(entries: list[Data]) -> str:
     lines = [
         f"{entry['host']}: {entry['action']} {entry['what']}"
@@ -73,9 +79,12 @@ def as_text(entries: list[Data]) -> str:
 def _differences(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
     if path == ("rule",):
         old, new = ([_in_words(rule) for rule in rules or ()] for rules in (old, new))
-    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new) == 1 and isinstance(new[0], dict):
-        old, new = old[0], new[0]  # the provider's blocks are lists of one
-    if isinstance(old, dict) and isinstance(new, dict):
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new) > 0 and isinstance(new[0], dict):
+        for before, after in zip(
+            old, new, strict=True
+        ):  # the provider's blocks are lists, of which we declare the first
+            yield from _differences(before, after, path)
+    elif isinstance(old, dict) and isinstance(new, dict):
         for key in new:  # a value that is not known yet is absent
             yield from _differences(old.get(key), new[key], (*path, key))
     elif old != new and (old or new):

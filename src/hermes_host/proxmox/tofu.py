@@ -66,7 +66,7 @@ class Workspace:
         left_out = shutil.ignore_patterns(".terraform*", "*.tfstate*", "*.tfvars*", "*.tfplan", "tests")
         shutil.copytree(module, self.folder, ignore=left_out, dirs_exist_ok=True, copy_function=shutil.copyfile)
         files.write(self.folder.parent / ".gitignore", "*\n")
-        self.set_variables([])
+        self.set_variables([], {})
         state = json.dumps(f"../../{self._state.name}", ensure_ascii=False)
         own = files.read_text(self._inventory.with_name("backend.tf"))
         local = f'{_LOCAL}terraform {{\n  backend "local" {{ path = {state} }}\n}}\n'
@@ -82,8 +82,8 @@ class Workspace:
             "init", "-input=false", *["-upgrade"] * has_a_new_pin, *["-reconfigure"] * (had_local_state and not own)
         )
 
-    def set_variables(self, without_template: list[str]) -> None:
-        variables = {"inventory": f"../../{self._inventory.name}", "without_template": without_template}
+    def set_variables(self, without_template: list[str], added: Data) -> None:
+        variables = {"inventory": f"../../{self._inventory.name}", "without_template": without_template, "added": added}
         files.write(self.folder / "inventory.auto.tfvars.json", json.dumps(variables))
 
     def state(self) -> dict[str, Data]:

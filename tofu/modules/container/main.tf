@@ -81,6 +81,21 @@ resource "proxmox_virtual_environment_container" "this" {
     firewall    = local.lxc.firewall
   }
 
+  dynamic "network_interface" {
+    for_each = var.added.interfaces
+    iterator = each
+    content {
+      name         = each.value.name
+      bridge       = lookup(each.value, "bridge", "")
+      vlan_id      = lookup(each.value, "tag", null)
+      mac_address  = lookup(each.value, "hwaddr", null)
+      mtu          = lookup(each.value, "mtu", null)
+      rate_limit   = lookup(each.value, "rate", null)
+      firewall     = lookup(each.value, "firewall", "0") == "1"
+      host_managed = lookup(each.value, "host-managed", "0") == "1"
+    }
+  }
+
   initialization {
     hostname = var.name
 
@@ -88,6 +103,27 @@ resource "proxmox_virtual_environment_container" "this" {
       ipv4 {
         address = local.lxc.ip
         gateway = local.lxc.gateway
+      }
+    }
+
+    dynamic "ip_config" {
+      for_each = [for each in var.added.interfaces : each if length(setintersection(keys(each), ["ip", "gw", "ip6", "gw6"])) > 0]
+      iterator = each
+      content {
+        dynamic "ipv4" {
+          for_each = can(each.value.ip) || can(each.value.gw) ? [1] : []
+          content {
+            address = lookup(each.value, "ip", null)
+            gateway = lookup(each.value, "gw", null)
+          }
+        }
+        dynamic "ipv6" {
+          for_each = can(each.value.ip6) || can(each.value.gw6) ? [1] : []
+          content {
+            address = lookup(each.value, "ip6", null)
+            gateway = lookup(each.value, "gw6", null)
+          }
+        }
       }
     }
 
@@ -108,20 +144,23 @@ resource "proxmox_virtual_environment_container" "this" {
   }
 
   dynamic "startup" {
-    for_each = local.lxc.start_order != null ? [1] : []
+    for_each = local.lxc.start_order != null || length(var.added.delays) > 0 ? [1] : []
     content {
-      order = local.lxc.start_order
+      order      = local.lxc.start_order
+      up_delay   = lookup(var.added.delays, "up", null)
+      down_delay = lookup(var.added.delays, "down", null)
     }
   }
 
   lifecycle {
     prevent_destroy = true # the disk holds logins that cannot be scripted
     ignore_changes = [
-      # These count only at creation, and a change would replace the container.
+      # These count only at creation, and a change would replace the container. The converge looks after the keys.
       operating_system[0].template_file_id, initialization[0].user_account, pool_id,
       # These are the owner's to add in Proxmox. Most of them only root may set, on the node.
       features, mount_point, device_passthrough, hook_script_file_id, idmap, console, environment_variables,
-      initialization[0].ip_config[0].ipv6,
+      description, cpu[0].limit, cpu[0].architecture, initialization[0].entrypoint, initialization[0].ip_config[0].ipv6,
+      network_interface[0].mtu, network_interface[0].rate_limit, network_interface[0].host_managed,
       disk, # see disk.tf
     ]
 

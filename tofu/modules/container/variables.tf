@@ -19,3 +19,14 @@ variable "download_template" {
   type        = bool
   default     = true
 }
+
+variable "added" {
+  description = "What the container has beside the lxc block, with the names and values that Proxmox's API gives."
+  type = object({
+    interfaces = optional(list(map(string)), []) # net1 and the following
+    delays     = optional(map(string), {})       # `up` and `down`, of the start order
+    options    = optional(map(string), {})       # of the firewall: policy_out, ipfilter and the log levels
+    outbound   = optional(list(map(string)), []) # the firewall's rules of the type `out`
+  })
+  default = {}
+}

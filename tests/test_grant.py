@@ -1,0 +1,57 @@
+"""Which guests pve_grant refuses. test_through_the_node.py has the playbook, and sudo's own check."""
+
+import importlib.util
+
+import pytest
+
+from hermes_host.proxmox import grant
+from hermesctl.base import files
+from support import tools
+
+KEY = "ssh-ed25519 AAAA hermes"
+SAFE = "arch: amd64\nunprivileged: 1\n"
+
+
+@pytest.fixture
+def check(tmp_path, capsys):
+    """Run the node's check on guest 208 as the playbook does, and give what it prints."""
+    spec = importlib.util.spec_from_file_location("check", tools.ROOT / "roles/pve_grant/files/check_guests.py")
+    script = importlib.util.module_from_spec(spec)
+    exec(spec.loader.get_source("check"), vars(script))  # an import would leave bytecode in the role
+    script.NODES, script.PCT = tmp_path / "nodes", str(tmp_path / "pct")
+    (tmp_path / "lxc").symlink_to("nodes/corvus/lxc")
+
+    def check(config=SAFE, node="corvus", agents=(), key_inside=""):
+        files.write(tmp_path / f"nodes/{node}/lxc/208.conf", config)
+        files.write(tmp_path / "pct", f"#!/bin/sh\necho '{key_inside}'\n", 0o755)
+        status = script.main(grant.compiled({"key": KEY, "guests": [207, 208]}, agents)["to_check"])
+        said = capsys.readouterr().out
+        assert status == bool(said)
+        return said
+
+    return check
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "arch: amd64\n",
+        "unprivileged: 0\n",
+        "#unprivileged: 1\n\n[before]\nunprivileged: 1\n",
+        SAFE + "lxc.idmap: u 0 0 65536\n",
+    ],
+)
+@pytest.mark.parametrize("node", ["corvus", "other"])
+def test_a_privileged_guest_is_refused(check, config, node):
+    assert "208 is privileged" in check(config, node)
+
+
+def test_an_unprivileged_guest_passes_and_so_does_one_that_is_yet_to_be_made(check):
+    assert check(SAFE + "lxc.idmap: u 0 100000 1000\nlxc.idmap: u 1000 1000 1\n\n[old]\nunprivileged: 0\n") == ""
+
+
+def test_the_agents_own_container_is_refused_and_another_agents_is_not(check):
+    assert "208 is the agent's own" in check(agents=[208])
+    assert "208 holds the agent's key" in check(key_inside="ssh-ed25519 AAAA renamed")
+    assert "208 may be the agent's own" in check(agents=[208, 209])
+    assert check(agents=[208, 209], key_inside="ssh-ed25519 BBBB hermes") == ""
