@@ -53,6 +53,7 @@ def _install(place: Path, differing: dict[Path, bytes]) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
     compileall.compile_dir(place, quiet=2, force=True)
+    files.sync_file_system(place)  # after a power cut, the link must not lead to empty modules
     files.link(layout.LIBRARY, place)
     files.write(layout.PROGRAM, launcher(), 0o755)
     for earlier in set(place.parent.glob(f"{layout.LIBRARY.name}-*")) - {place}:

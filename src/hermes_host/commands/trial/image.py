@@ -42,6 +42,7 @@ def ensure(progress: Callable[[str], None]) -> Path:
             shutil.rmtree(draft, ignore_errors=True)
             try:
                 _build(draft, contents)
+                files.sync_file_system(draft)
                 draft.rename(image)
             finally:
                 shutil.rmtree(draft, ignore_errors=True)

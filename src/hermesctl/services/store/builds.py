@@ -43,10 +43,13 @@ def marker_of(place: Path) -> Path:
 
 def build(place: Path, fill: Callable[[Path], Collection[str]]) -> None:
     """`fill` makes the content, and names the files whose loss or change means a new build."""
+    _unmark(place)
     shutil.rmtree(place, ignore_errors=True)
     place.mkdir(parents=True)
     try:
-        files.write_record(place / _MARKER, {"files": _fingerprints(place, fill(place))})
+        key_files = fill(place)
+        files.sync_file_system(place)  # or a power cut could leave the marker beside files that are empty
+        files.write_record(place / _MARKER, {"files": _fingerprints(place, key_files)})
     except BaseException:
         shutil.rmtree(place, ignore_errors=True)
         raise
@@ -62,9 +65,15 @@ def prune(parent: Path, keep: Collection[Path], run: Run, *, is_drift: bool = Tr
     for path in sorted(parent.glob("*")):
         if path not in keep and run.change(f"remove {path}", is_drift=is_drift):
             if path.is_dir() and not path.is_symlink():
+                _unmark(path)
                 shutil.rmtree(path)
             else:
                 path.unlink()
+
+
+def _unmark(place: Path) -> None:
+    """Remove the marker before the files, so that a removal that is cut short leaves nothing that looks finished."""
+    marker_of(place).unlink(missing_ok=True)
 
 
 def _fingerprints(place: Path, names: Collection[str]) -> dict[str, list[int] | None]:
