@@ -6,8 +6,9 @@ import pytest
 
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Loaded, Proof
+from hermesctl.base.run import Loaded, Proof, Run
 from hermesctl.contract import desired, layout, tasks
+from hermesctl.hermes import declared
 from hermesctl.services.gateway import hold
 from support import tools
 from support.running import GATEWAY, RESTART, SECRETS, SHARED, STOP, admitted, configuration, task_of
@@ -119,12 +120,21 @@ def test_when_rights_change_everyone_is_shut_out_before_anything_new_arrives(mac
     assert admitted().endswith("222")
 
 
+def test_without_its_ledger_a_job_that_was_declared_is_not_taken_for_the_agents(machine):
+    task = task_of("cron_jobs", "cron", cron={"a": {"schedule": "every 1h", "prompt": "new"}})
+    files.write_json(layout.HERMES_HOME / "cron/jobs.json", {"jobs": [{"name": "a", "prompt": "old"}]})
+    assert machine.apply(task, check=True).said[0].startswith("rename the agent's cron job")
+    declared.keep(task, Run())
+    assert machine.apply(task, check=True).said == ["change the cron job a"]
+
+
 def test_a_changed_job_shows_what_changed(machine):
     def said(stored, **job):
         files.write_json(layout.HERMES_HOME / "cron/jobs.json", {"jobs": [{"name": "own"}, *stored]})
         task = task_of("cron_jobs", "cron", cron={"a": {"schedule": "every 1h", "prompt": "old"} | job})
         return [(each.what, each.before, each.after) for each in machine.apply(task, check=True).changes]
 
+    files.write_record(machine.agent.state_dir / "cron.json", {"jobs": ["a"], "scripts": []})
     hourly = {"kind": "interval", "minutes": 60, "display": "every 60m"}
     job = {"name": "a", "prompt": "old", "deliver": "telegram", "schedule": hourly, "enabled": True}
     assert said([job]) == []
@@ -135,8 +145,10 @@ def test_a_changed_job_shows_what_changed(machine):
     ]
     assert said([job | {"model": "dear", "repeat": {"times": 1}}])[0][1] == "model: dear\nrepeat: 1\n"
     assert said([job, job]) == [("rename the agent's cron job a to a (own)", "", "")]
-    files.write_record(machine.agent.state_dir / "cron.json", {"jobs": ["a"], "scripts": []})
-    assert machine.apply(tasks.CronJobs(jobs={}, scripts={}), check=True).said == ["remove the cron job a"]
+    assert machine.apply(tasks.CronJobs(jobs={}, scripts={}), check=True).said == [
+        "rename the agent's cron job a to a (own)",
+        "remove the cron job a",
+    ]
 
 
 @pytest.fixture

@@ -144,6 +144,13 @@ def test_up_and_the_playbook_refuse_before_they_reach_the_host_and_ssh_still_doe
     assert fleet.one([tmp_path / "inventory/hosts.yaml"], None, "unread").name == "h"
 
 
+def test_the_playbook_does_not_go_on_with_the_half_of_a_file_that_ansible_could_read(tmp_path):
+    path = write(tmp_path, "    hermes_posture: guests\n")
+    result = tools.attempt("ansible-playbook", "-i", path, "hermes_host.agent.site", cwd=tmp_path)
+    assert "hosts.yaml:6: hermes_posture: stands right under" in result.output
+    assert (result.returncode, "Look for Python" in result.output) == (2, False)
+
+
 def test_a_playbook_of_ones_own_may_have_its_variables_beside_it(tmp_path):
     write(tmp_path / "inventory", "")
     files.write(tmp_path / "group_vars/all.yml", OFF, 0o644)

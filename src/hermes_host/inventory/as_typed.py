@@ -28,7 +28,7 @@ def restore(variables: Variables, settings: Data) -> tuple[dict[Key, int | float
     on, such as for 0x10, and the problems.
     """
     numbers: dict[Key, int | float | None] = {}
-    problems = []
+    problems: list[Problem] = []
     for key, value, line in (each for name in settings if settings[name] for each in variables.as_written(name)):
         if isinstance(value, bool):
             typed = variables.spelling(key) or ""

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from hermes_host.declaration.problems import Problem, closest, suggest
+from hermes_host.declaration.problems import Problem, closest, errors, suggest
 from hermes_host.inventory import misplaced
 from hermes_host.inventory.misplaced import BELONGS, Document, Suspect
 from hermes_host.inventory.variables import GROUP, origin_of, plain, short
@@ -72,7 +72,9 @@ class _Survey:
             document = self.document(path)
             if path not in self.parsed:
                 message = f"has no effect, as Ansible cannot read this file as an inventory. {BELONGS}"
-                yield from self._each_setting(document, message)
+                lines = document.lines_with_settings()
+                stray = errors(misplaced.in_groups(document, self.groups))  # which may be why Ansible cannot
+                yield from stray or (document.problem(name, line, message) for name, line in lines)
             elif not document.text.startswith("#!") and "plugin" not in document.root.names:
                 yield from misplaced.in_groups(document, self.groups)
                 yield from () if document.root.entries else _among_the_hosts_of_ini(document)

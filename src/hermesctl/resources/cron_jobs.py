@@ -32,7 +32,9 @@ def apply(task: tasks.CronJobs, run: Run) -> None:
 
 def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
     ledger_file = hosted.state_dir / "cron.json"
-    ledger: Data = {"jobs": [], "scripts": []} | files.read_ledger(ledger_file, jobs=list[str], scripts=list[str])
+    ledger: Data = {"scripts": []} | files.read_ledger(ledger_file, jobs=list[str], scripts=list[str])
+    if "jobs" not in ledger:  # if it is lost, root's record says which jobs were declared
+        ledger["jobs"] = list(earlier.jobs) if (earlier := hosted.declared.cron()) else []
     names = {"jobs": sorted(desired.jobs), "scripts": sorted(desired.scripts)}
     wanted: dict[str, Job | None] = dict.fromkeys(ledger["jobs"]) | desired.jobs
     ids_file = hosted.state_dir / "cron-ids.json"
