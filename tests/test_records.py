@@ -123,6 +123,7 @@ def first_form(machine):
 
 
 def test_the_first_releases_records_open_whole_and_keep_their_json(machine, first_form):
+    damage.mend(Run())  # gives them their backup copies
     before = machine.snapshot()
     parts = {name: machine.agent.declared.required(cls) for name, cls in desired.PARTS.items()}
     assert (parts["gateway"].platforms, parts["config"].broken[0].model) == (["discord"], "deepseek-v4-pro")

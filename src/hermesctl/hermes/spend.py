@@ -35,11 +35,16 @@ UNKNOWN = Period("unknown", usd=0, cap=0, until=0)
 WHY_UNKNOWN = "The host's record of its spend caps is damaged. Paid models answer again once the owner has mended it."
 
 
+def caps() -> dict[str, float]:
+    """Return the declared caps, by period."""
+    return _declared("spend") or {}
+
+
 def periods() -> list[Period]:
     """A period that has ended counts for nothing, whether or not a check has run since."""
-    caps, counted = _declared("spend") or {}, files.read_record(file())
+    limits, counted = caps(), files.read_record(file())
     current = {name: each for name, each in counted.items() if each["until"] > time.time()}
-    return [Period(name, each["usd"], caps.get(name), each["until"]) for name, each in current.items()]
+    return [Period(name, each["usd"], limits.get(name), each["until"]) for name, each in current.items()]
 
 
 def as_json() -> files.Data:
