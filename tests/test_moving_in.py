@@ -46,6 +46,7 @@ def test_a_config_becomes_a_short_inventory_without_a_secret(tmp_path):
     (tmp_path / "config.yaml").write_text(CONFIG)
     (tmp_path / ".env").write_text(
         "DISCORD_BOT_TOKEN=literal-7\nDISCORD_ALLOWED_USERS=21\nDISCORD_HOME_CHANNEL=22\nOTHER=1\n"
+        "TELEGRAM_ALLOWED_USERS=11,12\n"
     )
     report, home = moved_in(tmp_path / "config.yaml", tmp_path / "lab")
     inventory = (tmp_path / "lab/inventory/hosts.yaml").read_text()
@@ -70,7 +71,10 @@ def test_a_config_becomes_a_short_inventory_without_a_secret(tmp_path):
         assert line in report
     assert chain.describe(chain.of(home)) == "big on custom, then a/b on openrouter"
     assert (home["model"]["context_length"], home["approvals"]["mode"]) == (90000, "off")
-    assert (home["agent"]["system_prompt"], home["agent"]["disabled_toolsets"]) == ("Say {{ hi }}", ["web"])
+    assert (home["agent"]["system_prompt"], home["agent"]["disabled_toolsets"]) == (
+        "Say {{ hi }}",
+        ["web", "connections"],
+    )
     assert [home["platforms"][name]["extra"]["allow_admin_from"] for name in ("telegram", "discord")] == [
         ["11"],
         ["21"],
@@ -225,7 +229,7 @@ def test_jobs_presets_and_the_env_of_a_home(tmp_path):
     )
     variables = {"OPENROUTER_API_KEY": "SECRET9-a", "TELEGRAM_BOT_TOKEN": "1:SECRET9-b", "TELEGRAM_ALLOWED_USERS": "11"}
     variables |= {"WIKI_LOGIN": 'SECRET9 {{ c }}"', "LAB_ID": "SECRET9abcdefghijklmnop", "LAB_HOST": "nas"}
-    variables["DOOR_PIN"] = "991313"
+    variables |= {"DOOR_PIN": "991313", "SEARXNG_URL": "http://192.0.2.30:8080"}
     files.write(
         home / ".env", envfile.render(variables | {"HASS_TOKEN": "SECRET9-d", "GATEWAY_ALLOW_ALL_USERS": "true"})
     )
@@ -254,8 +258,9 @@ def test_jobs_presets_and_the_env_of_a_home(tmp_path):
     }
     assert (host["hermes_mcp_servers"], host["hermes_env"]) == (
         {"playwright": {"args": ["--caps=pdf"]}},
-        {"LAB_HOST": "nas"},
+        {"SEARXNG_URL": "http://192.0.2.30:8080"},
     )
+    assert 'vault_lab_host: "nas"' in vault
     assert (vault.count("SECRET9"), "from .env: HASS_TOKEN, GATEWAY_ALLOW_ALL_USERS" in report) == (4, True)
     for why in (
         "once, as it runs only once",
@@ -332,7 +337,7 @@ def test_platforms_the_api_the_time_zone_and_a_jobs_own_means_are_taken_over(tmp
     files.write(tmp_path / ".env", envfile.render(variables))
     files.write_json(tmp_path / "cron/jobs.json", {"jobs": [job]})
     found = Import(tmp_path / "config.yaml", with_secrets=True)
-    settings, report = found.settings, "\n".join([*found.to_fill, *found.dropped])
+    settings, report = found.settings, "\n".join(found.report())
     assert settings["hermes_chat"] == {
         "slack": {"owners": ["U00000001"], "home_channel": "C00000002"},
         "matrix": {"homeserver": "https://m.example", "owners": ["@me:change.example"]},
@@ -341,7 +346,7 @@ def test_platforms_the_api_the_time_zone_and_a_jobs_own_means_are_taken_over(tmp
         "weixin": {"owners": ["nobody@nowhere.invalid"]},
     }
     assert (settings["hermes_api"], settings["hermes_toolsets"]) == (
-        {"listen": "0.0.0.0:8642"},
+        {"listen": "127.0.0.1:8642"},
         {"api_server": ["web"]},
     )
     assert (settings["hermes_timezone"], settings["hermes_tools"]) == ("Europe/Oslo", {"security_updates": True})
@@ -352,7 +357,7 @@ def test_platforms_the_api_the_time_zone_and_a_jobs_own_means_are_taken_over(tmp
         *("literal-2", "literal-1", None)
     ]
     assert settings["hermes_env"]["SIGNAL_GROUP_ALLOWED_USERS"] == "YWJj"
-    assert ("port is now 8642" in report, "open to the whole network" in report) == (True, True)
+    assert ("port is now 8642" in report, "on loopback, not at 192.0.2.3" in report) == (True, True)
     assert "tts.provider: edge in hermes_config, if you use it" in report
     for words in ("Matrix's encryption", "matrix.owners", "own loopback", "not owners (*)", "hermes_dashboard and"):
         assert words in report

@@ -37,12 +37,7 @@ def write(folder: Path, existing: str | None, *, with_secrets: bool = False) -> 
         references = "".join(f'  {name}: "{{{{ vault_{name.lower()} }}}}"\n' for name in imported.secrets.values)
         body = f"{_dump(imported.settings)}hermes_secrets:\n{references}"
         inventory = inventory.partition("      hermes_version")[0] + textwrap.indent(body, " " * 6)
-        to_fill = ["ansible_host", *imported.to_fill, *(f"{name}, in the vault" for name in values if not values[name])]
-        report = [*(f"Fill in: {text}" for text in to_fill), *(f"Dropped: {text}" for text in imported.dropped)]
-        report += [f"Renamed: {text}" for text in dict.fromkeys(imported.renamed)]
-        report += [f"Left for `hermes-host move-in`: {text}" for text in imported.for_move_in]
-        report = list(map(imported.secrets.hidden_in, report))
-        report += [f"Moved into the vault: {name}" for name in values if values[name]]
+        report = imported.report()
         report.append("A password can look like any word, so read the inventory before you commit it.")
 
     password = secrets.token_urlsafe(32)
@@ -83,7 +78,8 @@ def _dump(settings: files.Data) -> str:
 
     def text(dumper: Any, value: str) -> Any:
         is_template = re.search(r"\{[{%#]", value)
-        style = "|" if "\n" in value else '"' if is_template else None
+        has_odd_breaks = re.search("[\x85\u2028\u2029]", value)  # YAML would turn them into plain ones
+        style = "|" if "\n" in value and not has_odd_breaks else '"' if is_template or has_odd_breaks else None
         return dumper.represent_scalar("!unsafe" if is_template else "tag:yaml.org,2002:str", value, style)
 
     Dumper.add_representer(str, text)
@@ -95,6 +91,7 @@ def _vault(values: Mapping[str, str | None], password: str) -> str:
 
     text = '---\n# Put each value after its name, in quotes. If it has a { in it, write: name: !unsafe "value"\n'
     for name, value in values.items():  # behind !unsafe, Ansible would take digits for a number, quoted or not
-        text += f"{name}: {'!unsafe ' * ('{' in value)}{json.dumps(value)}\n" if value else f"{name}:\n"
+        quoted = yaml.safe_dump(value, default_style='"', width=10**9)
+        text += f"{name}: {'!unsafe ' * ('{' in value)}{quoted}" if value else f"{name}:\n"
     encrypted: bytes = VaultLib().encrypt(text, VaultSecret(password.encode()))
     return encrypted.decode()

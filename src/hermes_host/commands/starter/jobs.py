@@ -1,10 +1,12 @@
 """The cron jobs of an old home as hermes_cron. Those that a declaration cannot say are left to `move-in`."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl.base import files, tree
+from hermes_host.commands.starter import tools
+from hermes_host.commands.starter.conversion import Conversion
+from hermes_host.declaration.problems import errors
+from hermesctl.base import files, tree, yamlfile
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 from hermesctl.contract import moving
@@ -19,18 +21,58 @@ class Unfit(Exception):
     pass
 
 
-def stored_in(home: Path) -> Iterator[tuple[str | None, Data]]:
-    """Each job, with the name that it would have."""
+def take(new: Conversion) -> None:
+    try:
+        jobs = _stored_in(new.path.parent)
+    except Unfit as why:
+        new.dropped.append(f"cron/jobs.json: {why}")
+        return
+    for name, job in zip(moving.job_names(jobs), jobs, strict=True):
+        try:
+            _take_one(new, name, job)
+        except Unfit as why:
+            new.for_move_in.append(f"the job {job.get('name') or job.get('id')}, as {why}")
+
+
+def _take_one(new: Conversion, name: str | None, job: Data) -> None:
+    if any(letter.isalnum() and not letter.isascii() for letter in str(job.get("name"))):
+        raise Unfit("a name in hermes_cron can have only the letters A to Z")
+    if not name:
+        raise Unfit("it has no name of its own")
+    entry = _declared(job, new.path.parent)
+    if "toolsets" in entry:
+        built_in, servers = tools.parts(new, entry["toolsets"], of_a_job=True)
+        entry["toolsets"] = list(dict.fromkeys([*built_in, *servers]))
+    if any(new.secrets.are_in(text) for text in (str(job["name"]), *(text for _, text in tree.strings(entry)))):
+        raise Unfit("it may hold a secret")
+    if problems := errors(new.problems({"hermes_cron": {name: entry}})):
+        raise Unfit(f"hermes_cron refuses its {problems[0].key[-1]}: {problems[0].message.partition('. ')[0]}")
+    new.settings.setdefault("hermes_cron", {})[name] = entry
+    new.renamed += [f"the job {job['name']} to {name}"] * (name != job["name"])
+
+
+def _stored_in(home: Path) -> list[Data]:
     try:
         stored = json.loads(files.read_text(home / "cron/jobs.json") or "[]", strict=False)
+        _check_the_depth(stored, yamlfile.MAX_DEPTH)
         listed = stored.get("jobs", []) if isinstance(stored, dict) else stored
-        jobs = [job for job in (listed.values() if isinstance(listed, dict) else listed) if isinstance(job, dict)]
-    except (ValueError, TypeError, BadInput):
+        return [job for job in (listed.values() if isinstance(listed, dict) else listed) if isinstance(job, dict)]
+    except RecursionError:
+        raise Unfit(f"it is nested deeper than {yamlfile.MAX_DEPTH} levels") from None
+    except BadInput:
+        raise Unfit("it is not UTF-8 text") from None
+    except (ValueError, TypeError):
         raise Unfit("it is damaged") from None
-    yield from zip(moving.job_names(jobs), jobs, strict=True)
 
 
-def declared(job: Data, home: Path) -> Data:
+def _check_the_depth(data: object, levels: int) -> None:
+    if levels < 0:
+        raise RecursionError
+    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        _check_the_depth(item, levels - 1)
+
+
+def _declared(job: Data, home: Path) -> Data:
     if used := [name for name in _WITHOUT_A_SETTING if job.get(name)]:
         raise Unfit(f"it has its own {' and '.join(used)}")
     if tree.get(job, ("repeat", "times"), None):
@@ -48,9 +90,13 @@ def _schedule(job: Data) -> str:
     match job.get("schedule"):
         case {"kind": "cron", "expr": str(expression)}:
             return expression
-        case {"kind": "interval", "minutes": int(minutes)}:
-            return f"every {minutes}m"
-    raise Unfit("it runs only once")
+        case {"kind": "interval", "minutes": int() | float() as minutes} if minutes % 1 == 0:
+            return f"every {int(minutes)}m"
+        case {"kind": "interval"}:
+            raise Unfit("its interval is no whole number of minutes")
+        case {"kind": "once"}:
+            raise Unfit("it runs only once")
+    raise Unfit("its schedule cannot be read")
 
 
 def _own_means(job: Data) -> Data:
@@ -60,7 +106,7 @@ def _own_means(job: Data) -> Data:
     if job.get("model"):
         found["model"] = {"provider": job["provider"], "model": job["model"]}
     if isinstance(listed := job.get("enabled_toolsets"), list) and listed:
-        found["toolsets"] = [name for name in listed if name != "no_mcp"]
+        found["toolsets"] = list(map(str, listed))
     elif listed:
         raise Unfit("its toolsets are no list")
     return found
@@ -72,9 +118,14 @@ def _work(job: Data, home: Path) -> Data:
     if not job.get("no_agent"):
         raise Unfit("it has both a script and a prompt")
     path = home / "scripts" / str(job["script"])
-    if ".." in path.parts or not path.is_relative_to(home / "scripts") or not path.is_file():
+    if ".." in path.parts or not path.is_relative_to(home / "scripts") or len(path.name) > 200 or not path.is_file():
         raise Unfit("its script is not in the folder scripts")
-    text = files.read_any_text(path)
+    try:
+        text = files.read_bytes(path).decode()
+    except UnicodeDecodeError:
+        raise Unfit("its script is not UTF-8 text, which an inventory is") from None
+    if "\r" in text or text.startswith("\ufeff"):
+        raise Unfit("its script has the line ends or the byte order mark of Windows")
     # Hermes goes by the file's ending, and hermes_cron by the first line.
     is_python = path.suffix not in (".sh", ".bash")
     says_python = text.startswith("#!") and "python" in text.partition("\n")[0]

@@ -1,9 +1,11 @@
 """The secrets of an imported config: each becomes a reference, and a literal value goes into the vault."""
 
 import re
+from collections.abc import Iterator
 from typing import Any
 
-from hermesctl.base import redact
+from hermesctl.base import credentials, redact, tree
+from hermesctl.base.files import Data
 
 # What stands just before a secret inside a longer text: a URL, a command line or a header.
 _NAMED = r"[\w-]*(?:api_?-?key|token|secret|passw(?:or)?d|pwd|[_-]key|[_-]pat|\bkey|\bauth|\bsig|\bpass)"
@@ -11,30 +13,36 @@ _LEAD_INS = (
     rf"(?:^|[?&;,\s'\"{{])-{{0,2}}{_NAMED}['\"]?(?:=|: ?)['\"]?(?!Bearer )",
     rf"\s--{_NAMED} +['\"]?|\bsshpass +-p *['\"]?|(?:^|\s)-p(?=\S{{8}})(?!\d+:)",
     r"\s(?:-u|--user)[ =]['\"]?[^\s:]+:",
+    r"\b(?:pass(?:word|phrase|code)|pin|psk)(?: is)? +['\"]?(?=\S*\d)",
     r"\b(?:Bearer|Basic) (?=[\w.~+/=-]*\d)",
     r"(?<=://)[^/@\s:]*:(?!\d+/)(?=[^@\s]+@)",
 )
 _INSIDE = re.compile(rf"({'|'.join(_LEAD_INS)})(?!\$)([^&;@\s'\"]+)", re.IGNORECASE)
-_IN_A_PATH = re.compile(r"(://[^/\s]+/(?:\S*?/)?)((?=[\w=-]*\d)(?=[\w=-]*[A-Za-z])[\w=-]{20,})")
+_IN_A_PATH = re.compile(
+    r"(://[^/\s]+/(?:\S*?/)?)((?=[\w=-]*\d)(?=[\w=-]*[A-Za-z])[\w=-]{20,}|(?:private|secret)[_-][\w=-]+)"
+)
+# An argument with a capital and a digit, or with a sign such as !, that is no flag, path, package or address.
+_LIKE_A_PASSWORD = re.compile(r"(?=.*[A-Z].*\d|.*\d.*[A-Z]|.*[!#%^&])(?=.*[a-z])[^-\s/:={][^\s/:={]{5,}")
 # Whatever it is called: a word with a long run of letters and digits, as no name of a model or a tool has.
 _RANDOM = re.compile(r"()(?<![\w${./-])([\w.+-]*?(?=[A-Za-z0-9]*\d)(?=[A-Za-z0-9]*[A-Za-z])[A-Za-z0-9]{16}[\w.+/=-]*)")
 _SECRET_WORDS = re.compile(
-    r"(^|_)(auth|bearer|jwt|pat|pw|pwd|pin|passphrase|keys|tokens|secrets|passwords|creds)$"
+    r"(^|_)(auth|bearer|jwt|pat|pw|pwd|pin|psk|dsn|topic|webhook_url|passphrase|keys|tokens|secrets|passwords|creds)$"
     r"|(secret|passw(or)?d|apikey|token|accesskey|privatekey|credential)s?(_?(\d+|value|hash|string))?$"
 )
+_HINTS = re.compile(
+    r"pass(?:w|phr|c)|\b(?:log ?in|sign ?in|pin|psk|code|key|secret|token|credential)s?\b|://", re.IGNORECASE
+)
+_PLAIN_URL = re.compile(r"(\w+://[^/]+)?(/(api|v\d|mcp|sse|))*")
 _NO_SECRETS = ("model", "default", "commit", "image", "docker_image", "sha256", "voice_id", "client_id")
 _PLAIN_HEADERS = ("accept", "content-type", "user-agent", "http-referer", "x-title", "anthropic-beta")
 
 
 class Secrets:
     def __init__(self, at_hand: dict[str, str]) -> None:
-        """`at_hand` are the old home's variables. Their values may stand in other places too."""
+        """`at_hand` are the old home's secret variables. Their values may stand in other places too."""
         self.values: dict[str, str | None] = {}  # None: the user has to fill it in
-        self._at_hand = {
-            name: value
-            for name, value in at_hand.items()
-            if len(value) >= redact.SHORTEST_SECRET and is_secret(name, value)
-        }
+        longest_first = sorted(at_hand.items(), key=lambda item: -len(item[1]))
+        self._at_hand = {name: value for name, value in longest_first if len(value) >= redact.SHORTEST_SECRET}
 
     def need(self, name: str) -> str:
         self.values.setdefault(name, None)
@@ -64,7 +72,7 @@ class Secrets:
         """For a prompt or a script, which cannot refer to one."""
         is_assigned = any(len(found[2]) >= redact.SHORTEST_SECRET for found in _INSIDE.finditer(text))
         return (
-            bool(is_assigned or _RANDOM.search(text) or _IN_A_PATH.search(text))
+            bool(is_assigned or redact.has_a_key(text) or _RANDOM.search(text) or _IN_A_PATH.search(text))
             or redact.for_logs(text, self.all()) != text
         )
 
@@ -78,7 +86,7 @@ class Secrets:
             )
             return [self.replaced(item, (*key, *flag)) for item, flag in zip(data, before, strict=True)]
         hint = "_".join(step for step in key if step not in ("mcp_servers", "env", "headers", "args"))
-        if type(data) is int and _is_named_so(key[-1]) and not key[-1].lower().endswith("tokens") and data > 999:
+        if type(data) is int and is_named_so(key[-1]) and not key[-1].lower().endswith("tokens") and data > 999:
             return f"${{{self.keep(hint, data)}}}"
         if not isinstance(data, str):
             return data
@@ -92,20 +100,35 @@ class Secrets:
             return f"{scheme} ${{{self.keep(hint, value)}}}".lstrip()
         for name, value in self._at_hand.items():
             data = data.replace(value, f"${{{self.need(name)}}}") if value in data else data
+        for match in reversed(credentials.find(data)):
+            data = f"{data[: match.start]}${{{self.keep(f'{hint}_secret', match.value)}}}{data[match.end :]}"
         for pattern in (_INSIDE, _IN_A_PATH, *[_RANDOM] * (key[-1] not in _NO_SECRETS)):
             data = pattern.sub(lambda found: f"{found[1]}${{{self.keep(f'{hint}_secret', found[2])}}}", data)
         return data
 
 
+def to_review(settings: Data) -> Iterator[str]:
+    """Yield the settings in whose free text a password that looks like a word may still stand."""
+    for key, text in tree.strings(settings):
+        text = re.sub(r"\$\{\w+\}", "", text)
+        if key[0] == "hermes_mcp_servers":
+            is_a_value = key[2] in ("args", "env", "headers") and re.search(r"^[^-]|=.", text)
+            if is_a_value or (key[2] == "url" and not _PLAIN_URL.fullmatch(text)):
+                yield tree.dotted(key[:3])
+        elif key[0] in ("hermes_cron", "hermes_config", "hermes_env") and " " in text and _HINTS.search(text):
+            yield tree.dotted(key)
+
+
 def is_secret(variable: str, value: str) -> bool:
-    return (
-        redact.may_be_secret(variable, value)
-        or _is_named_so(variable)
-        or bool(_RANDOM.search(value) or _INSIDE.search(value))
-    )
+    """Return whether neither a variable's name nor its value shows it to be a setting."""
+    return redact.may_be_secret(variable, value) or is_recognised(variable, value)
 
 
-def _is_named_so(name: str) -> bool:
+def is_recognised(variable: str, value: str) -> bool:
+    return is_named_so(variable) or bool(credentials.find(value) or _RANDOM.search(value) or _INSIDE.search(value))
+
+
+def is_named_so(name: str) -> bool:
     words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|[ .-]", "_", name).lower()
     return redact.is_secret_name(words) or words == "session_key" or bool(_SECRET_WORDS.search(words))
 
@@ -115,9 +138,11 @@ def _is_a_secret_as_a_whole(key: tuple[str, ...], text: str) -> bool:
         return False
     if key[-2:] == ("camofox", "session_key"):  # the label of a browser tab
         return False
+    if "args" in key and _LIKE_A_PASSWORD.fullmatch(text):
+        return True
     if key[-1] in ("u", "user") and re.fullmatch(r"[^:]+:\D.*", text):  # as curl takes a login
         return True
     is_a_header = len(key) > 1 and key[-2].endswith("headers") and key[-1].lower() not in _PLAIN_HEADERS
     is_among_secrets = len(key) > 1 and re.search(r"(keys|tokens|passwords|credentials)$", key[-2], re.IGNORECASE)
     may_be_one = len(text) >= redact.SHORTEST_SECRET and bool(is_a_header or is_among_secrets)
-    return _is_named_so(key[-1]) or may_be_one or ("env" in key and redact.may_be_secret(key[-1], text))
+    return is_named_so(key[-1]) or may_be_one or ("env" in key and redact.may_be_secret(key[-1], text))

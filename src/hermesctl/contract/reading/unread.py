@@ -17,6 +17,7 @@ OURS = {
     *(("platforms", name) for name in ways_in.SWITCHES),
     *(key[:length] for key, _ in tree.leaves(reach.SETTINGS | INSTALLER_SETTINGS) for length in (1, 2)),
 }
+NOT_READ = "is not read by this release."
 _UNJUDGED = "may widen what a guest reaches: hermes-host has not judged it. Remove it, unless you have."
 
 
@@ -68,13 +69,13 @@ def _belongs_elsewhere(key: tree.KeyPath, known: Vocabulary) -> bool:
 def _remark(key: tree.KeyPath, known: Vocabulary, siblings: list[str]) -> Remark:
     name, homes = str(key[-1]), _homes(key, known)
     beside = get_close_matches(name, siblings, 1, 0.6)
-    if not beside and not homes:
+    if not beside and not homes and name not in known.words:  # or the nearest word would be the name itself
         beside = get_close_matches(name, known.words, 1, 0.85)
     is_moved = homes and ("_" in name or not beside)
     beside = [f"{key[-2]}_{name}"] if key[1:] and f"{key[-2]}_{name}" in siblings else beside
     near = homes[0] if is_moved else tree.dotted((*key[:-1], beside[0])) if beside else None
-    near = near or next(iter(get_close_matches(tree.dotted(key), known.types, 1, 0.5)), None)
-    return Remark("config.unread", key, "is not read by this release." + _nearest(near))
+    near = near or next(iter(get_close_matches(tree.dotted(key), known.types, 1, 0.75)), None)
+    return Remark("config.unread", key, NOT_READ + _nearest(near))
 
 
 def toolsets(config: Data, known: Vocabulary) -> Iterator[Remark]:
@@ -99,7 +100,7 @@ def variables(names: Collection[str], known: Vocabulary) -> Iterator[Remark]:
         if name.startswith("HERMES_") and name not in reach.VARIABLES and not known.reads(name):
             setting = _homes((name.removeprefix("HERMES_").lower(),), known)
             near = setting or get_close_matches(name, known.variables, 1, 0.6)
-            text = "is not read by this release." + _nearest(near[0] if near else None)
+            text = NOT_READ + _nearest(near[0] if near else None)
             yield Remark("config.unread", (name,), text)
 
 
