@@ -111,7 +111,7 @@ def _spell_out_limits(home: Home) -> None:
         home.variables.pop("HERMES_MAX_ITERATIONS", None),
         home.config.pop("max_turns", None),
     ]
-    if limits := [int(each) for each in turns if re.fullmatch(r"[1-9][0-9]{0,8}", str(each))]:
+    if limits := [int(str(each)) for each in turns if re.fullmatch(r"[1-9][0-9]{0,8}", str(each))]:
         home.config = tree.merged(home.config, tree.nested(_MAX_TURNS, limits[0]))
     elif home.is_earlier:  # which has no word for "unlimited"
         home.config = tree.merged(home.config, {}, [_MAX_TURNS])

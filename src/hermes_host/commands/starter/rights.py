@@ -58,8 +58,9 @@ def is_served(home: Home, platform: str) -> bool:
 
 def named(home: Home, platform: str) -> list[str]:
     """Return everyone whom one of the platform's lists names, the admins first."""
-    lists = (*ADMIN_LISTS, "allowed_users", "allow_from", "group_allow_from", "group_allowed_users")
-    lists = lists if platform in ONLY_AS_DECLARED else lists[:4]  # elsewhere the last two hold groups
+    lists = [*ADMIN_LISTS, "allowed_users", "allow_from"]
+    if platform in ONLY_AS_DECLARED:  # elsewhere these hold groups
+        lists += ["group_allow_from", "group_allowed_users"]
     return list(dict.fromkeys(user for name in lists for value in home.said(platform, name) for user in ids(value)))
 
 

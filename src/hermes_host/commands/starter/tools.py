@@ -63,7 +63,7 @@ def _take_the_disabled(new: Conversion) -> None:
         # TOOLSET_tools is an old spelling that Hermes still takes.
         names += [name.removesuffix("_tools")] * (name.removesuffix("_tools") in known.toolsets)
         names += [server] if server else [name] * (name.removesuffix("_tools") not in known.toolsets)
-    servers = {"mcp_servers": {name: {} for name in new.server_names.values()}}
+    servers = {"mcp_servers": {name: {"enabled": True} for name in new.server_names.values()}}
     refused = restrictions.ineffective(tree.nested(_DISABLED, names) | servers, known)
     for remark in (each for each in refused if each.fails):
         new.dropped.append(str(remark).partition(". ")[0])
