@@ -19,37 +19,11 @@ from hermesctl.contract import layout, tasks
 from hermesctl.hermes import records, root_secrets
 from hermesctl.services.backup import fetch, snapshots, state, take, work
 from hermesctl.services.watch import metrics
-from support import releases, restic, tools
-from support.backed_up import SECRETS, BackedUp
+from support import releases, tools
+from support.backed_up import SECRETS, backed_up_host, database, installed_restic, spoil  # noqa: F401
 from support.lab import eventually
 
 on_one_release = releases.on_one_release
-
-
-@pytest.fixture(scope="session")
-def installed_restic():
-    """Of a wider scope than `loopback_only`, so that it comes while the packages can still be reached."""
-    restic.folder()
-
-
-@pytest.fixture
-def host(machine, hermes_venv, installed_restic, loopback_only, monkeypatch):
-    (host := BackedUp(machine, hermes_venv, monkeypatch)).open()
-    return host
-
-
-def database(path, rows=1):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    connection = sqlite3.connect(path, isolation_level=None)
-    connection.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (x); CREATE INDEX i ON t (x)")
-    connection.executemany("INSERT INTO t VALUES (?)", ([f"{row:500}"] for row in range(rows)))
-    return connection
-
-
-def spoil(path, at):
-    with path.open("r+b") as stream:
-        stream.seek(at)
-        stream.write(b"\xff" * 600)
 
 
 def test_hermes_opens_the_restored_history_and_refuses_one_from_a_later_release(host):
@@ -79,14 +53,7 @@ def test_databases_are_found_by_their_header_whatever_they_are_called(host):
         ".hermes/skills/x_cache/f",
         "p/.cache/f",
     ]
-    gone = [
-        ".cache/f",
-        ".hermes/tools/f",
-        ".hermes/gateway.pid",
-        "p/node_modules/f",
-        "p/env/pyvenv.cfg",
-        "t/CACHEDIR.TAG",
-    ]
+    gone = [".cache/f", ".hermes/releases/f", ".hermes/gateway.pid"]
     for name in (*kept, *gone):
         files.write(home / name, "x" * 512)
     os.mkfifo(home / "pipe")
@@ -240,11 +207,17 @@ def test_the_task_proves_new_settings_keeps_the_old_on_a_failure_and_removes_its
     with mounts.shown_at(layout.HOME, layout.HOME), pytest.raises(Failure, match="is a mount or a link"):
         host.open(schedule="hourly")
 
+    assert "on the agent's own disk" in " ".join(host.open(schedule="04:00").notes)
     shutil.rmtree(host.repository)  # or a disk that is not mounted: no backup may go to the folder below it
     with pytest.raises(Failure, match="There is no repository"):
         host.take()
-    notes = " ".join(host.open().notes)
-    assert ("Made a new repository" in notes, "on the agent's own disk" in notes) == (True, True)
+    with pytest.raises(Failure, match="Nothing is mounted at or above"):
+        host.open()
+    assert not host.repository.exists()
+    host.repository.mkdir()
+    with mounts.shown_at(host.repository, host.repository):
+        notes = " ".join(host.open().notes)
+    assert ("Made a new repository" in notes, "on the agent's own disk" in notes) == (True, False)
     assert (list(host.findings()), len(host.ids())) == (["backup.unproved"], 0)
     with state.editing() as known:
         known.failure = "The old password did not open it."

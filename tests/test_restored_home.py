@@ -9,10 +9,10 @@ import pytest
 
 from hermesctl.base import envfile, files, typed, yamlfile
 from hermesctl.contract import layout
-from hermesctl.hermes import approvals, declared
+from hermesctl.hermes import approvals, declared, records
 from hermesctl.services.git import sync
 from hermesctl.services.restore import allowed, brain, logins, old_home
-from support import declare, tools
+from support import declare, releases, tools
 
 
 def jwt(**claims):
@@ -155,3 +155,28 @@ def test_an_old_job_is_carried_unless_it_is_declared_now(machine):
     assert ("stay behind: Daily-news." in notes, "other (moved in) is paused" in notes) == (True, True)
     names = [job["name"] for job in machine.agent.cron_jobs()]
     assert names == ["here", *["twin (moved in)"] * 2, "other (moved in)", "brain sync", "own"]
+
+
+@releases.on_one_release
+def test_a_carried_job_does_not_get_every_server_in_place_of_its_own(machine, hermes_venv, loopback_only):
+    machine.real.append(python := str(hermes_venv / "bin/python"))
+    files.write_record(records.release_file(), {"id": "any", "version": "0.19.0", "interpreter": python})
+    desired = declare.desired(mcp_servers={"notes": {"command": "notes"}})
+    for part in (desired.cron, desired.config):
+        files.write_record(declared.file_of(part.part), typed.dump(part))
+    lists = [["web", "wiki"], ["web"], ["wiki", "notes"]]
+    jobs = [{"id": str(number), "name": f"j{number}", "enabled_toolsets": each} for number, each in enumerate(lists)]
+    files.write_json(layout.HOME / "old/cron/jobs.json", {"jobs": jobs})
+    assert list(old_home.lay_over(machine.agent, layout.HOME / "old")) == [
+        "The job j0 gets no MCP server, as this host lacks wiki."
+    ]
+    assert [job["enabled_toolsets"] for job in machine.agent.cron_jobs()] == [["web", "wiki", "no_mcp"], *lists[1:]]
+
+
+@pytest.mark.parametrize(("version", "place"), [("0.19.0", "profiles"), ("0.21.5", "profiles.restored-2")])
+def test_a_profile_that_hermes_would_serve_is_set_aside(machine, version, place):
+    files.write_record(records.release_file(), {"id": "any", "version": version})
+    for name in ("profiles/work/SOUL.md", "profiles.restored/old", "config.yaml"):
+        files.write(layout.HERMES_HOME / name, "")
+    list(allowed.narrow(machine.agent, allowed.present(machine.agent), declare.desired().config))
+    assert list(layout.HERMES_HOME.glob("*/work")) == [layout.HERMES_HOME / place / "work"]

@@ -7,14 +7,42 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 
+import pytest
+
 from hermesctl import bridge
 from hermesctl.base import files
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import records
-from hermesctl.services.backup import snapshots, state, take
+from hermesctl.services.backup import fetch, snapshots, state, take
 from support import declare, findings, restic, tools
 
 SECRETS = {"RESTIC_PASSWORD": restic.PASSWORD}
+
+
+@pytest.fixture(scope="session")
+def installed_restic():
+    """Of a wider scope than `loopback_only`, so that it comes while the packages can still be reached."""
+    restic.folder()
+
+
+@pytest.fixture(name="host")
+def backed_up_host(machine, hermes_venv, installed_restic, loopback_only, monkeypatch):
+    (host := BackedUp(machine, hermes_venv, monkeypatch)).open()
+    return host
+
+
+def database(path, rows=1):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    connection = sqlite3.connect(path, isolation_level=None)
+    connection.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (x); CREATE INDEX i ON t (x)")
+    connection.executemany("INSERT INTO t VALUES (?)", ([f"{row:500}"] for row in range(rows)))
+    return connection
+
+
+def spoil(path, at):
+    with path.open("r+b") as stream:
+        stream.seek(at)
+        stream.write(b"\xff" * 600)
 
 
 class BackedUp:
@@ -37,7 +65,7 @@ class BackedUp:
 
     def anew(self, **settings):
         """As another container."""
-        state.file().unlink()
+        files.remove_record(state.file())
         self.history.unlink(missing_ok=True)
         return self.open(**settings)
 
@@ -49,6 +77,12 @@ class BackedUp:
             database.execute("INSERT OR IGNORE INTO sessions (id, source, started_at) VALUES ('s', 'cli', 1)")
             row = "INSERT INTO messages (session_id, role, content, timestamp) VALUES ('s', 'user', ?, 1)"
             database.executemany(row, [["hello " * 50]] * messages)
+
+    def unpacked(self, folder, snapshot=None):
+        """Restore the last snapshot, or that one, into the folder. Gives the home."""
+        chosen = snapshots.choose(take.repository(), state.read(), snapshot or self.ids()[-1])[0]
+        fetch.unpack(self.agent, take.repository(), chosen, folder)
+        return folder / layout.HOME.name
 
     def take(self, kind=snapshots.REGULAR):
         return take.backup(self.agent, kind)

@@ -29,12 +29,12 @@ def main(*, only_lists: bool, only_checks: bool, as_json: bool) -> None:
         report, lines = _listing()
     else:
         report, lines = {}, []
-        with _alone():
+        with alone():
             if not only_checks:
                 report["snapshot"] = take.backup(hosted)
                 if not as_json:  # at once, as the check may take long, or fail
                     print(f"Backed up as the snapshot {report['snapshot'][:8]}.", flush=True)
-            report |= follow_up(hosted, lines, must_check=only_checks)
+            report |= follow_up(hosted, lines, must_check=only_checks, taken=report.get("snapshot"))
     for line in [json.dumps({"schema": files.SCHEMA, **report})] if as_json else lines:
         print(line)
 
@@ -55,13 +55,13 @@ def require_root() -> Agent:
     return agent.hosted()
 
 
-def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False) -> Data:
+def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False, taken: str | None = None) -> Data:
     """The check and the forgetting, where they are due. Nothing is forgotten while the last check has failed."""
     known, report = state.read(), Data()
-    if must_check or known.check_failure or abs(time.time() - known.checked_at) > _WEEK:
+    if must_check or known.check_failure or known.damaged or abs(time.time() - known.checked_at) > _WEEK:
         from hermesctl.services.backup import fetch
 
-        checked = fetch.check(hosted)
+        checked = fetch.check(hosted, taken)
         report["checked"] = checked.id
         lines.append(f"Restored the snapshot {checked}. Its databases are sound, and Hermes opens the history.")
     if report or abs(time.time() - known.forgot_at) > _DAY:
@@ -76,7 +76,7 @@ def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False) -> D
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def alone() -> Iterator[None]:
     def stop(*_: object) -> NoReturn:
         raise Failure("It was stopped before it had ended.")
 

@@ -16,20 +16,27 @@ from hermesctl.services.restore import old_home
 _INCOMING = ".moving-in"
 
 
-def main(size: int) -> None:
+def main(size: int, *, backs_up: bool = True) -> None:
     """The old home arrives as a tar archive of that size."""
     with new_home.alone() as hosted:
         if journal := new_home.half_done(hosted):
             print(new_home.FINISHES)
         else:
             journal = new_home.Journal(done="Moved in.")
-            with new_home.beside_the_home(hosted) as folder:
+            with new_home.beside_the_home(hosted, journal, backs_up=backs_up) as folder:
                 work.require_room(size, "the old home")
                 _receive(hosted, work.for_the_agent(hosted, folder / layout.HOME.name) / _INCOMING)
                 new_home.exchange(
                     hosted, folder, journal, ["."], lambda: old_home.lay_over(hosted, layout.HOME / _INCOMING)
                 )
         new_home.finish(hosted, journal)
+
+
+def _is_readable(path: Path) -> bool:
+    try:
+        return bool(files.read_json(path))
+    except RecursionError:
+        return False
 
 
 def _receive(hosted: Agent, old: Path) -> None:
@@ -42,11 +49,11 @@ def _receive(hosted: Agent, old: Path) -> None:
     with hosted.acting():
         for path in [path for path in old.glob("*.db") if not path.stat().st_size]:  # it must not replace one in use
             path.unlink()
-        if (old / "auth.json").exists() and not files.read_json(old / "auth.json"):
+        if (old / "auth.json").exists() and not _is_readable(old / "auth.json"):
             raise Failure("The old home's auth.json is damaged.\nMend it or move it away, on the old machine.")
         try:
             replace(hosted, home=old).cron_jobs()
-        except DamagedJobs:
+        except (DamagedJobs, RecursionError):
             raise Failure(
                 "The old home's cron/jobs.json is damaged.\nMend it or move it away, on the old machine."
             ) from None

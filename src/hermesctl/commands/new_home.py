@@ -75,8 +75,9 @@ def half_done(hosted: Agent) -> Journal | None:
 
 
 @contextmanager
-def beside_the_home(hosted: Agent) -> Iterator[Path]:
+def beside_the_home(hosted: Agent, journal: Journal, *, backs_up: bool) -> Iterator[Path]:
     """A folder for the new home. Unless that takes the old one's place, the old agent goes on as it was."""
+    safety = ""
     try:
         work.require_a_replaceable_home()
         if not layout.HOME.exists():
@@ -84,11 +85,18 @@ def beside_the_home(hosted: Agent) -> Iterator[Path]:
             os.chown(layout.HOME, hosted.user.pw_uid, hosted.user.pw_gid)
         if mounted := mounts.points_in(layout.HOME):
             raise Failure(f"A mount would move away with the old home. Unmount it for now: umount {mounted[0]}")
-        yield work.fresh(_NEW)
+        new = work.fresh(_NEW)
+        if backs_up and state.settings():
+            safety = _back_up(hosted)
+            journal.notes.append(f"The state before it is also in the snapshot {safety[:8]}.")
+        yield new
     except BaseException as error:
         if half_done(hosted):
             raise
         give_up(hosted)
+        if safety:  # only a few of its kind are kept, and a restore that was refused must push out none
+            with suppress(Failure):
+                take.repository(is_urgent=True)("forget", safety)
         if isinstance(error, Failure | OSError):
             raise Failure(f"{redact.text(in_words(error), hosted.secrets())}\nNothing was changed.") from None
         raise
@@ -106,7 +114,11 @@ def exchange(
 ) -> None:
     """`shared` is what the new home gets from the old. `fill` runs as the agent, and finds the new home in place."""
     new = folder / layout.HOME.name
+    if journal.snapshot:  # the forge may be slow to answer
+        journal.notes += _with_the_brain(hosted, brain.set_aside)
+    files.sync_file_system(new)  # now, so that the one before the exchange has little to write
     journal.notes += health.wait_for_turns(hosted)
+    print("Stopping the agent.", flush=True)
     _keep(journal)
     hold.place("restore")
     _stop_the_agent(hosted)
@@ -116,7 +128,8 @@ def exchange(
         live = allowed.present(hosted)
         for name in (name for name in shared if os.path.lexists(layout.HOME / name)):
             (new / name).parent.mkdir(parents=True, exist_ok=True)
-            process.output(["cp", "--archive", "--link", "--no-target-directory", layout.HOME / name, new / name])
+            options = ("--archive", "--link", "--remove-destination", "--no-target-directory")
+            process.output(["cp", *options, layout.HOME / name, new / name])
     with _with_the_approvals_in(hosted, folder / "records"), mounts.shown_at(layout.HOME, new):
         with hosted.editing():
             journal.notes += allowed.require_a_config(hosted, live)
@@ -129,12 +142,8 @@ def exchange(
             journal.messages = take.messages_in(hosted.home / "state.db")
         with hosted.acting():  # as the launcher does. Root's rehearsal is started by systemd, which sees the old home
             verify.require_a_closed_gate(hosted)
-    # Only now, so that a restore that is refused pushes out no earlier snapshot of this kind.
-    journal.notes += _back_up(hosted)
-    if journal.snapshot:
-        journal.notes += _with_the_brain(hosted, brain.set_aside)
     _keep(journal)
-    os.sync()  # the exchange must not reach the disk before the files do
+    files.sync_file_system(new)  # the exchange must not reach the disk before the files do
     mounts.exchange(new, layout.HOME)
 
 
@@ -154,6 +163,7 @@ def finish(hosted: Agent, journal: Journal) -> None:
     if state.settings():
         with state.editing() as known:
             known.life, known.predecessor, known.messages = journal.life or known.life, "", journal.messages
+            known.damaged, known.left_out = [], []  # they were about the old home
             if journal.life:  # it has just been proved, so it is not forgotten before a later one is
                 known.checked, known.checked_at = journal.snapshot, int(time.time())
     _keep(journal)
@@ -165,20 +175,23 @@ def finish(hosted: Agent, journal: Journal) -> None:
         health.require_connected(hosted, hosted.declared.platforms(), _CONNECT_SECONDS)
         if any(state.failures()):  # they were about the old home
             with suppress(Failure):
-                notes.append(f"Backed up anew, as the snapshot {take.backup(hosted)[:8]}.")
-                fetch.check(hosted)
+                taken = take.backup(hosted, restic=take.repository(is_urgent=True))
+                notes.append(f"Backed up anew, as the snapshot {taken[:8]}.")
+                fetch.check(hosted, taken)
         verify.conclude(run, has_servers_ahead=False)
     finally:
         print(redact.text(naming.filled_in("\n".join(run.notes)), hosted.secrets()), flush=True)
 
 
-def _back_up(hosted: Agent) -> list[str]:
-    if not state.settings():
-        return []
+def _back_up(hosted: Agent) -> str:
+    print("Backing up the present home. The agent keeps running.", flush=True)
     try:
-        return [f"The state before it is also in the snapshot {take.backup(hosted, snapshots.BEFORE_RESTORE)[:8]}."]
-    except Failure as failure:  # a damaged home is no reason to refuse a restore
-        return [f"The state before it is in no snapshot. {failure}"]
+        return take.backup(hosted, snapshots.BEFORE_RESTORE, take.repository(is_urgent=True))
+    except Failure as failure:
+        raise Failure(
+            f"The present home is backed up first. {failure}\n"
+            f"Mend that, or add --without-backup. The present home is then kept only in {layout.BACKUP_WORK}."
+        ) from None
 
 
 def _beside_the_gateway(hosted: Agent) -> list[str]:
@@ -220,9 +233,7 @@ def _with_the_approvals_in(hosted: Agent, records: Path) -> Iterator[None]:
 def _as_declared(hosted: Agent, records: Path) -> list[str]:
     config, run = hosted.declared.required(Config), Run(secrets=hosted.managed_variables())
     plugins.link(hosted, config, run)
-    if isinstance(login := applied.read(tasks.ForgejoLogin.module), tasks.ForgejoLogin):
-        then = files.read_record(records / "applied" / f"{login.key}.json")
-        forgejo_login.reconcile(hosted, login, tree.get(then, ("args", "login", "host"), None), run)
+    reconcile_the_forges_login(hosted, records, run)
     with hosted.editing():
         home.reconcile(hosted, config, run, config.models)
         try:
@@ -236,6 +247,13 @@ def _as_declared(hosted: Agent, records: Path) -> list[str]:
     return run.notes + [
         redact.printable(f"These jobs {said[how]}: {some(names)}.") for how, names in overdue.items() if names
     ]
+
+
+def reconcile_the_forges_login(hosted: Agent, records: Path, run: Run) -> None:
+    """The login that was declared when the snapshot was taken gives way to the one that is declared now."""
+    if isinstance(login := applied.read(tasks.ForgejoLogin.module), tasks.ForgejoLogin):
+        then = files.read_json(records / "applied" / f"{login.key}.json")
+        forgejo_login.reconcile(hosted, login, tree.get(then, ("arguments", "login", "host"), None), run)
 
 
 def _replay(hosted: Agent) -> list[str]:

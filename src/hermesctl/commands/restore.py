@@ -23,7 +23,7 @@ def show(wanted: str | None) -> None:
     print(json.dumps({"schema": files.SCHEMA, "snapshot": snapshot and snapshot.id, "lines": lines}))
 
 
-def main(wanted: str | None, *, is_confirmed: bool, is_shown: bool = False) -> None:
+def main(wanted: str | None, *, is_confirmed: bool, is_shown: bool = False, backs_up: bool = True) -> None:
     snapshot, lines = _plan(backup.require_root(), wanted)
     if not is_shown:
         print("\n".join(lines), flush=True)
@@ -35,7 +35,7 @@ def main(wanted: str | None, *, is_confirmed: bool, is_shown: bool = False) -> N
         if not (journal := new_home.half_done(hosted)):
             if snapshot is None:
                 raise Failure("Another run has finished it meanwhile.")
-            journal = _restore(hosted, snapshot)
+            journal = _restore(hosted, snapshot, backs_up=backs_up)
         new_home.finish(hosted, journal)
 
 
@@ -60,14 +60,14 @@ def _plan(hosted: Agent, wanted: str | None) -> tuple[Snapshot | None, list[str]
         f"It replaces all of {layout.HOME}, which now has {now}: history, memory, skills, jobs, files and SSH key.",
         f"What it replaces is kept in {layout.BACKUP_WORK}. The gateway stops meanwhile.",
     ]
-    if newer := [each for each in found if each.at > snapshot.at]:
+    if newer := [each for each in found if each.name == snapshot.name and each.order > snapshot.order]:
         lines.append(f"Newer snapshots that it passes over: {len(newer)}. The last is {newer[-1]}.")
     if snapshot.name != restic.settings.name:
         lines.append(f"Warning: if {snapshot.name} still runs, both have one SSH key, and spend each other's logins.")
     return snapshot, lines
 
 
-def _restore(hosted: Agent, snapshot: Snapshot) -> new_home.Journal:
+def _restore(hosted: Agent, snapshot: Snapshot, *, backs_up: bool) -> new_home.Journal:
     def migrate() -> Iterator[str]:
         if (snapshot.hermes, snapshot.commit) != (here := numbers.in_use()):
             bridge.call(hosted, "settings", {"migrate": True})
@@ -76,7 +76,8 @@ def _restore(hosted: Agent, snapshot: Snapshot) -> new_home.Journal:
     restic = take.repository()
     life = snapshot.life * (snapshot.name == restic.settings.name)
     journal = new_home.Journal(done=f"Restored the snapshot {snapshot}.", snapshot=snapshot.id, life=life)
-    with new_home.beside_the_home(hosted) as folder:
+    with new_home.beside_the_home(hosted, journal, backs_up=backs_up) as folder:
+        print("Fetching the snapshot.", flush=True)
         try:
             damaged = fetch.unpack(hosted, restic, snapshot, folder)
         except fetch.Damaged as failure:
@@ -84,5 +85,7 @@ def _restore(hosted: Agent, snapshot: Snapshot) -> new_home.Journal:
                 f"{failure}\nName an older snapshot from `backup --list`, such as the one marked checked."
             ) from None
         journal.notes += [f"Warning: this database was damaged when it was backed up: {each}." for each in damaged]
-        new_home.exchange(hosted, folder, journal, contents.INSTALLED, migrate)
+        with hosted.acting():
+            shared = contents.kept_by_a_restore(layout.HOME, folder / layout.HOME.name)
+        new_home.exchange(hosted, folder, journal, shared, migrate)
     return journal

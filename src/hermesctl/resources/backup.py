@@ -3,14 +3,13 @@
 import os
 import time
 from contextlib import suppress
-from pathlib import Path
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import agent, applied, root_secrets
-from hermesctl.services.backup import snapshots, state, take, work
+from hermesctl.services.backup import folder, snapshots, state, take, work
 from hermesctl.services.backup.restic import NoRepository, Restic
 from hermesctl.services.store import apt
 
@@ -53,9 +52,13 @@ def apply(task: tasks.Backup, run: Run) -> None:
 
 def _open(restic: Restic, run: Run) -> None:
     settings = restic.settings
+    if restic.folder:
+        folder.require_its_mount(restic.folder)
     try:
         found = snapshots.listed(restic)
     except NoRepository:
+        if restic.folder:
+            folder.require_another_disk(restic.folder)
         found = []
         if restic("init", accept=(0, 1)).status == 0:
             run.notes.append(
@@ -66,7 +69,9 @@ def _open(restic: Restic, run: Run) -> None:
             _require_a_repository(restic)
     with state.editing() as known:
         if not known.life:
-            known.life, known.born_at = take.new_life(), int(time.time())
+            has_lost_its_record = applied.has_a_gateway() and state.settings() == settings  # so it is no new host
+            lives = [each.life for each in found if each.life and has_lost_its_record]
+            known.life, known.born_at = lives[-1] if lives else take.new_life(), int(time.time())
         newest, digest = snapshots.default(found, known), files.digest([settings.repository, settings.name])
         if known.opened != digest and not any(each.life == known.life for each in found):
             vars(known).update(vars(state.State(life=known.life, born_at=known.born_at, opened_at=int(time.time()))))
@@ -74,12 +79,8 @@ def _open(restic: Restic, run: Run) -> None:
         known.opened = digest
     if newest and known.predecessor and not applied.read(tasks.Gateway.module):
         _take_over_the_key(restic, newest, run)
-    if settings.repository.startswith("/") and _is_on_the_agents_disk(Path(settings.repository)):
+    if restic.folder and folder.is_lost_with_the_host(restic.folder):
         run.notes.append(f"Warning: {settings.repository} is on the agent's own disk, and would be lost with it.")
-
-
-def _is_on_the_agents_disk(path: Path) -> bool:
-    return path.exists() and path.stat().st_dev == layout.HOME.stat().st_dev
 
 
 def _require_a_repository(restic: Restic) -> None:

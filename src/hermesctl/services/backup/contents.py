@@ -3,41 +3,47 @@
 import os
 import re
 import stat
+from contextlib import suppress
 from dataclasses import dataclass, field
-from fnmatch import translate
 from pathlib import Path
 
-from hermesctl.base import mounts
+from hermesctl.base import files, mounts
+from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 
-# From the top of the home. A restore keeps those that are there now.
-INSTALLED = (
-    *(f".hermes/{name}" for name in ("releases", "tools", "installs", "hermes-agent", "node", "bin", "lsp")),
+# All paths are from the top of the home. Whatever is not named here is backed up.
+# A converge installs these, and a restore keeps those that are there now.
+INSTALLED = (".hermes/releases", ".hermes/installs")
+_TOOLS = ".hermes/tools"  # `hermes pm` keeps a folder for each tool here, and its list in facts.json
+# Programs that may have been installed since the backup. A restore keeps those that its snapshot lacks.
+_PROGRAMS = (
+    *(f".hermes/{name}" for name in ("tools", "hermes-agent", "node", "bin", "lsp")),
     *(".local/lib", ".local/share/uv"),
 )
+# Hermes makes or fetches these again when it needs them. The rest of its `cache` has attachments and results.
+_IN_HERMES_CACHE = (
+    *("banner_snapshot.json", "discord_capabilities.json", "*catalog.json", "nous_recommended_cache.json"),
+    *("openrouter_model_metadata.json", "plugin_toolset_keys.json", "reasoning_caps.json", "schema_columns.json"),
+    *("tool_discovery_cache.json", "mcp-npx", "piper-voices", "whisper.cpp"),
+    *("bws_cache*.json", "op_cache.json", "*/hermes-snap-*"),  # these hold the values of secrets
+)
 _CACHES = (
-    *(".cache", ".npm", ".hermes/cache", ".hermes/*_cache", ".hermes/*_cache.*", ".hermes/hermes-host/snapshots"),
-    ".hermes/.skills_prompt_snapshot.json",
+    *(".cache", ".npm/_*", *(f".hermes/cache/{name}" for name in _IN_HERMES_CACHE)),
+    *(f".hermes/{name}_cache.json" for name in ("models", "models_dev", "provider_models", "ollama_cloud_models")),
+    *(".hermes/context_length_cache.yaml", ".hermes/.skills_prompt_snapshot.json"),
+    ".hermes/hermes-host/snapshots",  # the backup before each upgrade has the same data
 )
 # They describe processes, which a restored home does not have.
-_OF_THE_MOMENT = (
-    *(".hermes/*.lock", ".hermes/*.pid", ".hermes/gateway_state.json", ".hermes/processes.json"),
-    *(".hermes/state/gateway.*", ".hermes/cron/*.lock", ".hermes/cron/ticker_*", ".local/state/hermes/gateway-locks"),
+_OF_RUNNING_PROCESSES = (
+    *(".hermes/gateway.lock", ".hermes/gateway.pid", ".hermes/gateway_state.json", ".hermes/processes.json"),
+    *(".hermes/state/gateway.*", ".hermes/cron/.*.lock", ".hermes/cron/ticker_*", ".local/state/hermes/gateway-locks"),
     ".hermes/.restart_*",
 )
 _NOT_TAKEN = re.compile(
-    "|".join(translate(each).replace(".*", "[^/]*") for each in (*INSTALLED, *_CACHES, *_OF_THE_MOMENT))
+    "|".join(re.escape(each).replace(r"\*", "[^/]*") for each in (*INSTALLED, *_CACHES, *_OF_RUNNING_PROCESSES))
 )
-_ANYWHERE = ("node_modules", "__pycache__")
-_OF_A_VENV = (
-    "bin",
-    "lib",
-    "lib64",
-    "include",
-    "share",
-    "pyvenv.cfg",
-    "CACHEDIR.TAG",
-)  # it may be a project's folder too
+_CACHE_SIGNATURE = b"Signature: 8a477f597d28d172789f06886806bc55"  # of the Cache Directory Tagging Specification
+_BLOCK = 512  # the unit of st_blocks
 
 _HEADER = b"SQLite format 3\0"
 _SMALLEST_PAGE = 512
@@ -50,38 +56,71 @@ class Contents:
     unwanted: list[Path] = field(default_factory=list)
     out_of_reach: dict[Path, str] = field(default_factory=dict)  # with the reason
     links_to_elsewhere: list[Path] = field(default_factory=list)
+    size: int = 0  # what the files take on a disk, which is less than their length if they are sparse
 
 
 def of(home: Path) -> Contents:
     found, mounted, folders = Contents(), set(map(str, mounts.points_in(home))), [str(home)]
+    tools, linked = _managed_tools(home), set[int]()
     while folders:
-        folder = folders.pop()
+        folder = Path(folders.pop())
         try:
             entries = list(os.scandir(folder))
         except (FileNotFoundError, NotADirectoryError):
             continue
-        is_vital = Path(folder) in (home, layout.HERMES_HOME)
-        marks = set() if is_vital else {entry.name for entry in entries} & {"pyvenv.cfg", "CACHEDIR.TAG"}
-        if marks == {"CACHEDIR.TAG"}:
-            found.unwanted.append(Path(folder))
+        if folder not in (home, layout.HERMES_HOME) and _is_a_cache(folder, {entry.name for entry in entries}):
+            found.unwanted.append(folder)
             continue
         for entry in entries:
-            is_of_a_venv = marks and entry.name in _OF_A_VENV
-            if _NOT_TAKEN.match(entry.path[len(str(home)) + 1 :]) or entry.name in _ANYWHERE or is_of_a_venv:
+            if _NOT_TAKEN.fullmatch(entry.path[len(str(home)) + 1 :]) or (folder == tools and entry.is_dir()):
                 found.unwanted.append(Path(entry.path))
             elif entry.path in mounted:
                 found.out_of_reach[Path(entry.path)] = "it is a mount"
             elif entry.is_symlink():
-                if Path(folder) == layout.HERMES_HOME and _leads_out(Path(entry.path), home):
+                if folder == layout.HERMES_HOME and _leads_out(Path(entry.path), home):
                     found.links_to_elsewhere.append(Path(entry.path))
             elif not os.access(entry, os.R_OK | os.X_OK * entry.is_dir(), effective_ids=True):
                 if os.path.lexists(entry):
                     found.out_of_reach[Path(entry.path)] = "the agent cannot read it"
             elif entry.is_dir():
                 folders.append(entry.path)
-            elif is_database(entry.path):
-                found.databases.append(Path(entry.path))
+            else:
+                found.size += _size_on_disk(entry, linked)
+                found.databases += [Path(entry.path)] * is_database(entry.path)
     return found
+
+
+def kept_by_a_restore(live: Path, restored: Path) -> list[str]:
+    """Return the paths that a restored home takes over from the live one."""
+    lacking = [name for name in _PROGRAMS if not os.path.lexists(restored / name)]
+    return list(dict.fromkeys([*INSTALLED, *lacking, *[_TOOLS] * bool(_managed_tools(live))]))
+
+
+def _managed_tools(home: Path) -> Path | None:
+    return home / _TOOLS if os.path.lexists(home / _TOOLS / "facts.json") else None
+
+
+def _is_a_cache(folder: Path, names: set[str]) -> bool:
+    if folder.name == "__pycache__" and all(name.endswith(".pyc") for name in names):
+        return True
+    # uv and virtualenv tag a virtual environment too, though nothing makes one again, and it may be a project's folder.
+    if "CACHEDIR.TAG" in names and "pyvenv.cfg" not in names:
+        with suppress(Failure, OSError):
+            return files.read_bytes(folder / "CACHEDIR.TAG").startswith(_CACHE_SIGNATURE)
+    return False
+
+
+def _size_on_disk(entry: os.DirEntry[str], linked: set[int]) -> int:
+    """Count a file with several names once. `linked` has the inodes of those that were counted."""
+    try:
+        facts = entry.stat(follow_symlinks=False)
+    except FileNotFoundError:
+        return 0
+    if facts.st_ino in linked:
+        return 0
+    if facts.st_nlink > 1:
+        linked.add(facts.st_ino)
+    return min(facts.st_size, facts.st_blocks * _BLOCK)
 
 
 def is_database(path: str | Path) -> bool:

@@ -1,6 +1,8 @@
 """A snapshot as a home in a folder of its own, and the proof that Hermes can use it."""
 
+import os
 import re
+import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -10,6 +12,7 @@ from hermesctl import bridge
 from hermesctl.base import files, process, redact
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
+from hermesctl.hermes import database
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import contents, snapshots, state, take, work
 from hermesctl.services.backup.restic import Restic
@@ -27,15 +30,15 @@ class Damaged(Failure):
     pass
 
 
-def check(hosted: Agent) -> Snapshot:
-    """Restore this life's newest snapshot or, on a host that has none yet, the one that a restore would take."""
+def check(hosted: Agent, wanted: str | None = None) -> Snapshot:
+    """Restore that snapshot, or else this life's newest or, without one, the one that a restore would take."""
     restic = take.repository()
     try:
-        chosen, found = snapshots.choose(restic, known := state.read(), None)
+        chosen, found = snapshots.choose(restic, known := state.read(), wanted)
         own = [each for each in found if each.life == known.life and each.kind != snapshots.BEFORE_RESTORE]
         here = numbers.in_use()[0]
         fit = [each for each in own if not numbers.is_later(each.hermes, here)]  # after going back
-        chosen = (fit or own or [chosen])[-1]
+        chosen = chosen if wanted else (fit or own or [chosen])[-1]
         work.require_a_replaceable_home()
         with work.temporary("check") as folder:
             damaged = unpack(hosted, restic, chosen, folder)
@@ -64,12 +67,12 @@ def require_a_fit_release(snapshot: Snapshot) -> None:
         raise Failure(f"{_too_new(snapshot)[:-1]} This host has {here}.\n{_declare(snapshot)}")
 
 
-def unpack(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> list[str]:
-    """The home is then `folder`/hermes, beside `folder`/records. Gives the damaged databases, but for the history."""
-    require_a_fit_release(snapshot)
-    work.require_room(snapshot.size + snapshot.files * _BLOCK, "a restore")
+def download(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> list[Path]:
+    """Make `folder`/hermes the snapshot's home, beside `folder`/records. Gives its databases."""
+    work.require_room(_size_on_disk(restic, snapshot) + snapshot.files * _BLOCK, "a restore")
     # A cache would stand in for what the repository has lost.
-    outcome = restic("restore", snapshot.id, "--verify", "--no-lock", "--no-cache", f"--target={folder}", accept=(0, 1))
+    options = ("--sparse", "--verify", "--no-lock", "--no-cache", f"--target={folder}")
+    outcome = restic("restore", snapshot.id, *options, accept=(0, 1))
     home, taken = folder / layout.HOME.name, folder / layout.BACKUP_WORK.name / work.TAKEN
     manifest = files.read_json(taken / "manifest.json")
     if outcome.status or not (manifest and home.is_dir()):
@@ -83,6 +86,13 @@ def unpack(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> l
     # The user may have another number here. Until now nobody but root could enter.
     process.output(["chown", "-hR", f"{hosted.user.pw_uid}:{hosted.user.pw_gid}", home])
     folder.chmod(0o711)
+    return databases
+
+
+def unpack(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> list[str]:
+    """Download the snapshot and prove it. Gives the damaged databases, but for the history."""
+    require_a_fit_release(snapshot)
+    databases, home = download(hosted, restic, snapshot, folder), folder / layout.HOME.name
     try:
         return prove(hosted, home / hosted.home.name, databases, snapshot.messages)
     except TooNew:
@@ -115,19 +125,31 @@ def prove(hosted: Agent, hermes_home: Path, databases: list[Path], messages: int
     return [redact.printable(text) for text in named.values()]
 
 
+def _size_on_disk(restic: Restic, snapshot: Snapshot) -> int:
+    if snapshot.on_disk or snapshot.size < shutil.disk_usage(layout.HOME.parent).free:
+        return snapshot.on_disk or snapshot.size
+    # An early snapshot knows only the length of its files. This counts all the holes of a file as one.
+    return int(restic("stats", "--no-lock", "--mode=blobs-per-file", snapshot.id).json()["total_size"])
+
+
 def _put_in_place(copy: Path, path: Path) -> None:
     """As root, so no link may be on either way."""
     if copy.resolve() != copy or path.parent.resolve() != path.parent or not copy.is_file():
         raise Failure(f"The snapshot lacks the copy of {path.name}.")
     path.parent.mkdir(parents=True, exist_ok=True)
+    times = path.parent.stat()
     for side in contents.SIDE_FILES:  # beside another state of the database, one of these corrupts it
         Path(f"{path}{side}").unlink(missing_ok=True)
     copy.replace(path)
+    os.utime(path.parent, ns=(times.st_atime_ns, times.st_mtime_ns))
 
 
 def _why_damaged(path: Path) -> str | None:
+    is_whole = not any(Path(f"{path}{side}").exists() for side in contents.SIDE_FILES)  # or SQLite takes those in
     try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as connection:
+        with (
+            database.reading(path) if is_whole else closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True))
+        ) as connection:
             verdict = str(connection.execute("PRAGMA integrity_check(1)").fetchone()[0])
     except sqlite3.Error as error:
         # One that needs its own program's extensions is beyond this check.

@@ -21,6 +21,8 @@ _NO_REPOSITORY, _LOCKED, _WRONG_PASSWORD = 10, 11, 12
 # restic takes only a missing object for a missing repository, though `init` makes the bucket too.
 _NO_BUCKET = re.compile(r"bucket (does not|doesn't) exist|NoSuchBucket|Container ?Not ?Found", re.IGNORECASE)
 _SECONDS_TO_ANSWER = 3  # restic itself would try for a quarter of an hour
+_RETRY = re.compile(r"(\w+\(<.*>.*\)) returned error, retrying after \S+ ")
+SECONDS_WHILE_SOMEONE_WAITS = 10
 
 
 class NoRepository(Failure):
@@ -39,14 +41,21 @@ class Outcome:
 
 
 class Restic:
-    def __init__(self, settings: desired.Backup, secrets: dict[str, str]) -> None:
-        self.settings, self._secrets = settings, secrets
+    def __init__(self, settings: desired.Backup, secrets: dict[str, str], patience: int = 900) -> None:
+        """`patience` is how many seconds a lock, or a request that keeps failing, is waited for."""
+        self.settings, self._secrets, self._patience = settings, secrets, patience
+
+    @property
+    def folder(self) -> Path | None:
+        """Return the repository's path, if it is a folder on this host."""
+        address = self._filled_in(self.settings.repository).removeprefix("local:")
+        return Path(address) if address.startswith("/") else None
 
     def __call__(self, *words: str, cwd: Path = Path("/"), accept: tuple[int, ...] = (0,)) -> Outcome:
         outcome = self._run(words, cwd)
         if outcome.status == _LOCKED:  # by another host's pruning, or by a run that was killed
             self._run(("unlock",), cwd)  # it removes only stale locks
-            outcome = self._run(("--retry-lock=15m", *words), cwd)
+            outcome = self._run((f"--retry-lock={self._patience}s", *words), cwd)
         if outcome.status in accept:
             return outcome
         where = self.settings.repository
@@ -81,34 +90,37 @@ class Restic:
             return Outcome(child.returncode, output.read(), complaints)
 
     def _listen(self, child: "subprocess.Popen[bytes]") -> list[Data]:
-        complaints, started = list[Data](), time.monotonic()
+        complaints, started, failing_since = list[Data](), time.monotonic(), dict[str, float]()
         for line in (each.decode(errors="replace").strip() for each in child.stderr or ()):
-            complaint: Data = {"message": re.sub(r"^Stat\(<config/>\) returned error, retrying after \S+ ", "", line)}
-            if complaint["message"] != line and _NO_BUCKET.search(line):
-                raise NoRepository(self.settings.repository)
-            if complaint["message"] != line and time.monotonic() - started > _SECONDS_TO_ANSWER:
+            complaint: Data = {"message": line}
+            if retry := _RETRY.match(line):
+                complaint, now = {"message": line[retry.end() :]}, time.monotonic()
+                is_at_the_door = retry[1] == "Stat(<config/>)"
+                if is_at_the_door and _NO_BUCKET.search(line):
+                    raise NoRepository(self.settings.repository)
                 why = self.reason(Outcome(1, b"", [complaint]))
-                raise Failure(f"The repository {self.settings.repository} cannot be reached: {why}")
+                if is_at_the_door and now - started > _SECONDS_TO_ANSWER:
+                    raise Failure(f"The repository {self.settings.repository} cannot be reached: {why}")
+                if now - failing_since.setdefault(retry[1], now) > self._patience:
+                    raise Failure(f"The repository {self.settings.repository} keeps failing: {why}")
             with suppress(ValueError):
                 complaint = json.loads(line) if line.startswith("{") else complaint
             complaints.append(complaint)
         return complaints
 
-    def _environment(self, scratch: Path) -> dict[str, str]:
-        def filled_in(text: str, *, is_address: bool = False) -> str:
-            def value(found: re.Match[str]) -> str:
-                is_login = (
-                    is_address and re.fullmatch(r".*://[^/@]*", text[: found.start()]) and "@" in text[found.end() :]
-                )
-                return quote(self._secrets[found[1]], safe="") if is_login else self._secrets[found[1]]
-
-            return desired.REFERENCE.sub(value, text)
+    def _filled_in(self, text: str, *, is_address: bool = False) -> str:
+        def value(found: re.Match[str]) -> str:
+            is_login = is_address and re.fullmatch(r".*://[^/@]*", text[: found.start()]) and "@" in text[found.end() :]
+            return quote(self._secrets[found[1]], safe="") if is_login else self._secrets[found[1]]
 
         try:
-            variables = {name: filled_in(text) for name, text in self.settings.env.items()}
-            variables["RESTIC_REPOSITORY"] = filled_in(self.settings.repository, is_address=True)
+            return desired.REFERENCE.sub(value, text)
         except KeyError as missing:
             raise Failure(f"The secret {missing.args[0]} is not on this host.\nRun: hermes-host up") from None
+
+    def _environment(self, scratch: Path) -> dict[str, str]:
+        variables = {name: self._filled_in(text) for name, text in self.settings.env.items()}
+        variables["RESTIC_REPOSITORY"] = self._filled_in(self.settings.repository, is_address=True)
         for name in desired.FILE_VARIABLES:
             if not variables.get(name, "/").startswith("/"):
                 files.write(scratch / name, variables[name].strip() + "\n", 0o600)

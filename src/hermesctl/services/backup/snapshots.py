@@ -3,6 +3,8 @@
 import math
 import re
 import shlex
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -25,6 +27,8 @@ class Tags:
     commit: str = ""
     messages: int
     newcomer: bool = False
+    serial: int = 0  # one more than that of any earlier snapshot of the host, as a clock can be wrong
+    on_disk: int = 0  # the bytes that its files took. Early snapshots have neither tag
 
     def as_arguments(self) -> list[str]:
         values = vars(self) | {"newcomer": "yes" * self.newcomer}
@@ -40,6 +44,10 @@ class Snapshot(Tags):
     files: int
 
     @property
+    def order(self) -> tuple[int, float]:
+        return self.serial, self.at
+
+    @property
     def megabytes(self) -> int:
         """Rounded up, as 0 MB would look empty."""
         return math.ceil(self.size / 1e6)
@@ -51,17 +59,19 @@ class Snapshot(Tags):
 def listed(restic: Restic, *selection: str) -> list[Snapshot]:
     """The oldest first. Those that others have made with restic are not ours to restore."""
     found = restic("snapshots", "--no-lock", *(selection or [f"--host={restic.settings.name}"])).json() or ()
-    return sorted(filter(None, map(_read, found)), key=lambda each: each.at)
+    return sorted(filter(None, map(_read, found)), key=lambda each: each.order)
 
 
 def _read(entry: Data) -> Snapshot | None:
     tags, summary = dict(tag.partition("=")[::2] for tag in entry.get("tags") or ()), entry.get("summary", {})
-    if not (tags.get("format", "").isdecimal() and "life" in tags):
+    if not (tags.get("format", "").isdecimal() and "kind" in tags):
         return None
     return Snapshot(
         **{name: tags.get(name, "") for name in ("life", "kind", "hermes", "commit")},
         format=int(tags["format"]),
         messages=int(tags.get("messages", 0)),
+        serial=int(tags.get("serial", 0)),
+        on_disk=int(tags.get("on_disk", 0)),
         newcomer="newcomer" in tags,
         id=entry["id"],
         at=datetime.fromisoformat(entry["time"]).timestamp(),
@@ -74,9 +84,9 @@ def _read(entry: Data) -> Snapshot | None:
 def default(found: list[Snapshot], state: State) -> Snapshot | None:
     """The newest, but not that of an empty successor, and not the state from which the owner has just turned away."""
 
-    def rank(each: Snapshot) -> tuple[bool, bool, bool, float]:
+    def rank(each: Snapshot) -> tuple[bool, bool, bool, tuple[int, float]]:
         is_established = not each.newcomer
-        return each.kind != BEFORE_RESTORE, is_established, is_established and each.life == state.life, each.at
+        return each.kind != BEFORE_RESTORE, is_established, is_established and each.life == state.life, each.order
 
     return max(found, key=rank, default=None)
 
@@ -103,11 +113,17 @@ def choose(restic: Restic, state: State, wanted: str | None) -> tuple[Snapshot, 
 
 def forget(restic: Restic, state: State) -> str:
     """Apply hermes_backup.keep to this life's snapshots. Gives what the owner has to know if they stay."""
-    host, policy = f"--host={restic.settings.name}", [f"--keep-{n}={c}" for n, c in restic.settings.keep.items() if c]
-    own = [host, f"--tag=life={state.life},kind={REGULAR}", "--group-by=host"]
-    groups = restic("forget", "--dry-run", "--no-lock", *own, *policy).json() or ()
-    doomed = {each["id"] for group in groups for each in group["remove"] or ()}
+
+    def policy(more: int = 0) -> Iterable[str]:
+        return (f"--keep-{period}={count + more}" for period, count in restic.settings.keep.items() if count)
+
+    own = [f"--host={restic.settings.name}", f"--tag=life={state.life},kind={REGULAR}", "--group-by=host"]
     found = listed(restic)
+    regular = [each for each in found if (each.life, each.kind) == (state.life, REGULAR)]
+    # restic goes by dates, so each snapshot of the future would take the place of a real one.
+    misdated = sum(each.at > time.time() for each in regular)
+    groups = restic("forget", "--dry-run", "--no-lock", *own, *policy(misdated)).json() or ()
+    doomed = {each["id"] for group in groups for each in group["remove"] or ()} - {each.id for each in regular[-1:]}
     for kind in (BEFORE_UPGRADE, BEFORE_RESTORE):
         doomed |= {
             *[each.id for each in found if (each.life, each.kind) == (state.life, kind)][:-_KEPT_OF_EACH_OTHER_KIND]
@@ -120,7 +136,7 @@ def forget(restic: Restic, state: State) -> str:
         return (
             f"{len(staying)} old snapshot{'s were' if len(staying) > 1 else ' was'} not forgotten, so "
             f"{restic.settings.repository} is append-only. Prune on the machine that serves it, with: "
-            f"{shlex.join(['restic', '--repo', 'FOLDER', 'forget', '--prune', *own, *policy])}"
+            f"{shlex.join(['restic', '--repo', 'FOLDER', 'forget', '--prune', *own, *policy(misdated)])}"
         )
     restic("prune")
     return ""

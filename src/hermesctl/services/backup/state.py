@@ -36,7 +36,7 @@ class State:
 
     def is_newcomer(self, messages: int) -> bool:
         """It may only be the empty host that stands in after a loss. With a week of use it is an agent of its own."""
-        return bool(self.predecessor) and (not messages or time.time() - self.born_at < 7 * 86400)
+        return bool(self.predecessor) and (not messages or abs(time.time() - self.born_at) < 7 * 86400)
 
 
 def settings() -> desired.Backup | None:
@@ -76,11 +76,12 @@ def failures() -> Iterator[Finding]:
     if not (declared := settings()):
         return
     state = read()
+    age = min(abs(time.time() - at) for at in (state.taken_at, state.opened_at))  # the clock may have been ahead
     if state.failure:
         cause, _, advice = state.failure.partition("\n")
         fix = f"{advice} Then run: hermes-host backup HOST" if advice else None
         yield finding("backup.failed", f"The last backup failed ({cause})", fix)
-    elif time.time() - max(state.taken_at, state.opened_at) > (declared.hours + _HOURS_OF_GRACE) * 3600:
+    elif age > (declared.hours + _HOURS_OF_GRACE) * 3600:
         last = f"the last was at {when(state.taken_at)}" if state.taken_at else "there is none yet"
         yield finding("backup.late", f"A backup is overdue ({last}).")
     if state.check_failure:

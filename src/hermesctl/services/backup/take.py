@@ -10,6 +10,7 @@ import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from hermesctl.base import files, mounts, redact
@@ -17,8 +18,8 @@ from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
 from hermesctl.hermes import root_secrets
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.backup import contents, snapshots, state, work
-from hermesctl.services.backup.restic import NoRepository, Restic
+from hermesctl.services.backup import contents, folder, snapshots, state, work
+from hermesctl.services.backup.restic import SECONDS_WHILE_SOMEONE_WAITS, NoRepository, Restic
 from hermesctl.services.releases import numbers
 
 _SOME_FILES_UNREAD = 3  # restic's status
@@ -26,8 +27,10 @@ _SOME_FILES_UNREAD = 3  # restic's status
 _RECORDS = ("applied", "desired", "approved.json", "release.json", "packages.json")
 
 
-def repository() -> Restic:
-    return Restic(state.required_settings(), root_secrets.of(root_secrets.BACKUP))
+def repository(*, is_urgent: bool = False) -> Restic:
+    """With `is_urgent`, a repository that is locked or keeps failing is given up within seconds."""
+    settings, held = state.required_settings(), root_secrets.of(root_secrets.BACKUP)
+    return Restic(settings, held, SECONDS_WHILE_SOMEONE_WAITS) if is_urgent else Restic(settings, held)
 
 
 def backup(hosted: Agent, kind: str = snapshots.REGULAR, restic: Restic | None = None) -> str:
@@ -62,27 +65,34 @@ def messages_in(database: Path) -> int:
 
 
 def _backup(hosted: Agent, kind: str, restic: Restic) -> str:
-    with work.temporary(work.TAKEN) as folder:
-        copies = work.for_the_agent(hosted, folder / "databases")
+    if restic.folder:
+        folder.require_its_mount(restic.folder)
+    serial = 1 + max((each.serial for each in snapshots.listed(restic)), default=0)
+    with work.temporary(work.TAKEN) as taken:
+        copies = work.for_the_agent(hosted, taken / "databases")
         with hosted.acting():
             found = contents.of(layout.HOME)
             work.require_room(sum(map(_size, found.databases)), "a copy of the databases")
             failed = {path: why for path in found.databases if (why := _copy(path, copies / _inside(path)))}
-            messages = _require_the_history(hosted, found, failed, copies)
+            try:
+                messages = _require_the_history(hosted, found, failed, copies)
+            except Failure:
+                if kind != snapshots.BEFORE_RESTORE:  # a damaged history is the usual reason for a restore
+                    raise
+                messages = 0
         copied = [path for path in found.databases if path not in failed]
-        _copy_the_records(folder / "records")
+        _copy_the_records(taken / "records")
         manifest = {"format": snapshots.FORMAT, "databases": [str(_inside(path)) for path in copied]}
-        files.write_json(folder / "manifest.json", manifest)
+        files.write_json(taken / "manifest.json", manifest)
 
         sides = (Path(f"{path}{side}") for path in copied for side in ("", *contents.SIDE_FILES))
-        patterns = map(_as_pattern, (*found.unwanted, *found.out_of_reach, *sides))
-        files.write(excluded := folder / "excluded", os.fsencode("".join(f"{each}\n" for each in patterns)))
-        tags = _tags(kind, messages)
+        exclusions = _excluding([*found.unwanted, *found.out_of_reach, *sides], taken / "excluded")
+        tags = replace(_tags(kind, messages), serial=serial, on_disk=found.size)
         with mounts.guarded(layout.HOME), mounts.guarded(copies):
             outcome = restic(
-                *("backup", f"--host={restic.settings.name}", *tags.as_arguments(), f"--exclude-file={excluded}"),
+                *("backup", f"--host={restic.settings.name}", *tags.as_arguments(), *exclusions),
                 "--no-scan",  # it serves only a progress bar
-                *(str(path.relative_to(layout.HOME.parent)) for path in (layout.HOME, folder)),
+                *(str(path.relative_to(layout.HOME.parent)) for path in (layout.HOME, taken)),
                 cwd=layout.HOME.parent,
                 accept=(0, _SOME_FILES_UNREAD),
             )
@@ -93,14 +103,18 @@ def _backup(hosted: Agent, kind: str, restic: Restic) -> str:
     left_out += [f"what {path} leads to (outside the home)" for path in found.links_to_elsewhere]
     left_out += [f"a sound copy of {path} ({why})" for path, why in failed.items() if os.path.lexists(path)]
     with state.editing() as known:
-        known.taken_at, known.failure, known.messages = int(time.time()), "", messages
+        known.taken_at, known.failure = int(time.time()), ""
+        known.messages = known.messages if kind == snapshots.BEFORE_RESTORE else messages
         known.left_out = [redact.printable(each) for each in sorted(left_out)[:100]]
     return str(outcome.json()["snapshot_id"])
 
 
 def _tags(kind: str, messages: int) -> snapshots.Tags:
     with state.editing() as known:
-        if messages * 10 < known.messages:  # the history was wiped, and what follows must not push it out
+        if not known.life:  # its record was lost
+            known.life, known.born_at = new_life(), int(time.time())
+        # The history was wiped, and what follows must not push it out.
+        if kind != snapshots.BEFORE_RESTORE and messages * 10 < known.messages:
             known.predecessor, known.messages = f"of {state.when(known.taken_at)}", 0
             known.life, known.born_at = new_life(), int(time.time())
     version, commit = numbers.in_use()
@@ -135,15 +149,18 @@ def _require_the_history(hosted: Agent, found: contents.Contents, failed: dict[P
 
 
 def _copy(path: Path, copy: Path) -> str | None:
-    """Through SQLite, as a plain copy of a database that is being written is corrupt. Gives why it has failed."""
+    """Copy under SQLite's read lock, as a copy of a database that is being written is corrupt. Gives why it failed."""
     copy.parent.mkdir(parents=True, exist_ok=True)
     try:
-        live = sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=10, isolation_level=None)
-        with closing(live), closing(sqlite3.connect(copy)) as target:
-            target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=10, isolation_level=None)) as live:
             live.execute("BEGIN")
             live.execute("SELECT 1 FROM sqlite_master")  # takes the lock: `backup` would wait for it for ever
-            live.backup(target)
+            if _size(Path(f"{path}-wal")):
+                with closing(sqlite3.connect(copy)) as target:
+                    target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
+                    live.backup(target)
+            else:  # the file is the whole database, and the lock keeps writers and checkpoints out of it
+                shutil.copyfile(path, copy)
         shutil.copystat(path, copy)
     except (sqlite3.Error, FileNotFoundError) as error:
         copy.unlink(missing_ok=True)
@@ -151,13 +168,13 @@ def _copy(path: Path, copy: Path) -> str | None:
     return None
 
 
-def _copy_the_records(folder: Path) -> None:
-    folder.mkdir(mode=0o700)
+def _copy_the_records(records: Path) -> None:
+    records.mkdir(mode=0o700)
     for path in (layout.STATE / name for name in _RECORDS):
         if path.exists():
-            shutil.copytree(path, folder / path.name) if path.is_dir() else shutil.copy(path, folder)
+            shutil.copytree(path, records / path.name) if path.is_dir() else shutil.copy(path, records)
     if (ledger := layout.STATE / "usage.db").exists():
-        _copy(ledger, folder / ledger.name)
+        _copy(ledger, records / ledger.name)
 
 
 def _size(database: Path) -> int:
@@ -170,7 +187,14 @@ def _inside(path: Path) -> Path:
     return path.relative_to(layout.HOME)
 
 
-def _as_pattern(path: Path) -> str:
-    """restic reads a line with wildcards and variables in it, and without the white space at its ends."""
-    escaped = re.sub(r"[\\*?\[]", r"\\\g<0>", str(path)).replace("$", "$$")
-    return re.sub(r"[\r\n]", "[^ -~]", re.sub(r"[^\S\r\n]\Z", r"[\g<0>]", escaped))
+def _excluding(paths: list[Path], file: Path) -> list[str]:
+    """Return restic's arguments that exclude exactly these paths. All that fit on a line go into the file."""
+    lines, arguments = [], [f"--exclude-file={file}"]
+    for pattern in (re.sub(r"[\\*?\[]", r"\\\g<0>", str(path)) for path in paths):
+        # restic trims each line of the file, and fills in variables.
+        if pattern.isprintable() and "$" not in pattern and not pattern.endswith(" "):
+            lines.append(f"{pattern}\n")
+        else:
+            arguments.append(f"--exclude={pattern}")
+    files.write(file, "".join(lines))
+    return arguments

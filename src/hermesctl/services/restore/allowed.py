@@ -1,10 +1,12 @@
 """Taking out of a restored home what the declaration does not allow. The caller acts as the agent."""
 
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import count
 from pathlib import Path
 
 from hermesctl.base import envfile, files, redact, tree, yamledit, yamlfile
@@ -16,6 +18,7 @@ from hermesctl.contract.desired import Config
 from hermesctl.contract.findings import some
 from hermesctl.hermes import approvals
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.releases import numbers
 from hermesctl.services.restore import logins
 
 # From the top of the home. Each lets someone in, or leads Hermes past its policy, so the host's own stays.
@@ -85,7 +88,17 @@ def narrow(hosted: Agent, live: Present, declared: Config) -> Iterator[str]:
         store, notes = logins.merged(files.read_json(path), live.auth)
         files.write_json(path, store)
         yield from map(redact.printable, notes)
-    _let_the_past_rest(hosted)
+    yield from _set_profiles_aside(hosted)
+    let_the_past_rest(hosted)
+
+
+def _set_profiles_aside(hosted: Agent) -> Iterator[str]:
+    """From 0.21 the gateway would serve the bot of each profile, with none of the declared limits."""
+    profiles = hosted.home / "profiles"
+    if any(path.is_dir() for path in profiles.glob("*")) and numbers.in_use()[0] != "0.19.0":
+        names = (hosted.home / f"profiles.restored{f'-{number}' * (number > 1)}" for number in count(1))
+        profiles.rename(aside := next(path for path in names if not os.path.lexists(path)))
+        yield f"Hermes would serve the profiles in {profiles} unasked, so they are now in {aside}."
 
 
 def _settings(hosted: Agent, live: Present, declared: Config, approved: Data) -> list[str]:
@@ -135,7 +148,7 @@ def _files(live: Present) -> list[str]:
     return dropped
 
 
-def _let_the_past_rest(hosted: Agent) -> None:
+def let_the_past_rest(hosted: Agent) -> None:
     """Or Hermes would send again the replies that were on their way, and take up the turns that were running."""
     (hosted.home / ".clean_shutdown").touch(0o600)
     with closing(sqlite3.connect(hosted.home / "state.db")) as database, database, suppress(sqlite3.OperationalError):

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from hermesctl import bridge
 from hermesctl.base import files, redact
+from hermesctl.base.files import Data
 from hermesctl.contract import moving
-from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Cron
+from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Config, Cron
 from hermesctl.contract.findings import some
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import contents
@@ -43,7 +45,7 @@ def lay_over(hosted: Agent, old: Path) -> Iterator[str]:
 
 def _merge_the_jobs(hosted: Agent, old: Path) -> Iterator[str]:
     declared, own = hosted.declared.required(Cron).jobs, {job.get("id"): job for job in hosted.cron_jobs()}
-    jobs, now_declared = replace(hosted, home=old).cron_jobs(), []
+    jobs, now_declared, carried = replace(hosted, home=old).cron_jobs(), [], []
     for job, name in zip(jobs, moving.job_names(jobs), strict=True):
         twin = declared.get(name or "") if name not in (SYNC_JOB, PULL_JOB) else None
         if twin and (twin.fields["prompt"] == job.get("prompt") or (twin.fields["script"] and job.get("no_agent"))):
@@ -55,9 +57,27 @@ def _merge_the_jobs(hosted: Agent, old: Path) -> Iterator[str]:
             job |= {"enabled": False, "state": "paused"}
             yield redact.printable(f"The job {job['name']} is paused, as hermes_cron has another one named {name}.")
         own[job.get("id")] = job
+        carried.append(job)
+    yield from _keep_from_other_servers(hosted, carried)
     files.write_json(old / "cron/jobs.json", {"jobs": list(own.values())})
     if now_declared:
         yield f"These jobs are in hermes_cron now, so their old copies stay behind: {some(now_declared, 30)}."
+
+
+def _keep_from_other_servers(hosted: Agent, jobs: list[Data]) -> Iterator[str]:
+    """Hermes gives a job every MCP server once none of those that it names exists."""
+    limited = [job for job in jobs if job.get("enabled_toolsets") and isinstance(job["enabled_toolsets"], list)]
+    if not limited:
+        return
+    toolsets = set(bridge.call(hosted, "vocabulary", {})["toolsets"])
+    servers = hosted.declared.required(Config).home.get("mcp_servers") or {}
+    here = {"no_mcp", *(name for name, server in servers.items() if server.get("enabled", True))}
+    for job in limited:
+        if (others := set(map(str, job["enabled_toolsets"])) - toolsets) and not others & here:
+            job["enabled_toolsets"].append("no_mcp")
+            yield redact.printable(
+                f"The job {job.get('name')} gets no MCP server, as this host lacks {some(sorted(others))}."
+            )
 
 
 def _drop_hermes_own_skills(hosted: Agent, skills: Path) -> None:
