@@ -13,7 +13,7 @@ from hermesctl.hermes import agent, declared, records
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import home
 from hermesctl.services.gateway import mirror
-from hermesctl.services.releases import defaults, upgrade
+from hermesctl.services.releases import defaults
 from hermesctl.services.watch import senders
 from hermesctl.services.watch.outbox import Outbox
 from support import releases, tools
@@ -144,9 +144,3 @@ def test_providers_and_toolsets_are_those_of_the_declared_release():
 def test_chats_are_kept_unless_the_inventory_says_otherwise():
     assert desired(version="0.21.5").config.home["sessions"] == {"auto_prune": False}
     assert desired(config={"sessions": {"auto_prune": True}}).config.home["sessions"] == {"auto_prune": True}
-
-
-@pytest.mark.parametrize(("earlier", "warns"), [("0.22.10", True), ("0.22.2", False), ("0.19.0", False), ("", False)])
-def test_going_back_to_an_older_release_warns_of_its_databases(machine, earlier, warns):
-    files.write_record(records.release_file(), {"id": "any", "version": "0.22.2"})
-    assert (f"still those of Hermes {earlier}." in "".join(upgrade.after_going_back(earlier))) == warns

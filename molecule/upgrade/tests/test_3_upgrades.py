@@ -109,13 +109,20 @@ def test_from_pypi_to_0_21_5_which_keeps_the_chats_and_the_limits(lab):
 
 
 def test_going_back_days_later_as_the_manual_says(lab):
-    assert "Warning: " in lab.converge().text.partition("Hermes went from")[2]
+    started = lab.unit("InvocationID")
+    for command in (("diff",), ("up", "--yes")):
+        said = lab.hermes_host(*command)
+        assert (said.returncode, "hermes-host rollback hermes" in said.output) == (1, True), said.output
+    assert lab.unit("InvocationID") == started
+    lab.ask("said after the upgrade")
+    lab.as_agent("echo kept > made-since")
+    said = lab.hermes_host("rollback", "hermes", "--yes")
+    assert (said.returncode, "The audit passes" in said.stdout) == (0, True), said.output
+    assert "after the upgrade" not in str(lab.rows("SELECT content FROM messages"))
+    assert lab.as_agent("cat made-since; rm made-since") == "kept"
     rows = lab.hermes_host("backup", "hermes", "--list").stdout.splitlines()
-    assert ("too new to restore here" in rows[-1], "takes this one" in str(rows)) == (True, False), rows
-    assert "do not go back" in lab.hermes_host("restore", "hermes", "--yes").stderr
-    chosen = [row.split()[0] for row in rows if " 0.19.0 " in row and "before upgrade" in row][-1]
-    restored = lab.hermes_host("restore", "hermes", chosen, "--yes")
-    assert "The audit passes" in restored.stdout, restored.output
+    assert ("too new to restore here" in rows[-2], "takes this one" in rows[-1]) == (True, True), rows
+    assert "do not go back" in lab.hermes_host("restore", "hermes", rows[-2].split()[0], "--yes").stderr
     assert in_use(lab) == "0.19.0"
     answers_and_remembers(lab)
 

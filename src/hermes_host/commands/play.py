@@ -10,7 +10,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Loaded
 from hermesctl.contract.exchange import Done, Reply, Runner
-from hermesctl.contract.tasks import Audit, Configuration, HeadStart, Prove, Survey, Task
+from hermesctl.contract.tasks import Audit, Configuration, HeadStart, Prove, Release, Survey, Task
 
 FACT = "converge"
 _READ_BY_ROLES = ("is_surveyed", "is_fresh", "account", "roles", "awaits_its_units", "notes")
@@ -69,6 +69,7 @@ class SoFar:
 
     def _has_something_to_prove(self, task: Prove) -> bool:
         coming = [task.configuration(), *[task.own_packages()] * bool(task.packages.pip or task.packages.npm)]
+        coming.append(typed.load(Release, typed.dump(task.release), "prove.release"))  # an older one is refused
         return Configuration.module in self.to_come and any(each.digest not in self.settled for each in coming)
 
     def reach(self, task: Task) -> None:

@@ -1,34 +1,67 @@
-"""`restore` and `move-in`. The host does the work, and the question is asked here."""
+"""`restore`, `rollback` and `move-in`. The host does the work, and the question is asked here."""
 
 import json
 import os
 import sys
+import tempfile
+from contextlib import suppress
 from fnmatch import fnmatchcase
 
 import click
 
-from hermes_host.commands import remote
+from hermes_host.commands import playbook, remote
 from hermes_host.commands.old_machine import OldHome
+from hermes_host.commands.progress import Progress
 from hermes_host.inventory import fleet
 from hermes_host.inventory.sources import Sources
-from hermesctl.base import redact
+from hermesctl.base import redact, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import moving
 
+_WITHOUT_BACKUP = ["--without-backup"]
 
-def restore(inventory: Sources, name: str, wanted: str | None, *, is_confirmed: bool) -> None:
+
+def restore(inventory: Sources, name: str, wanted: str | None, *, is_confirmed: bool, backs_up: bool = True) -> None:
     host = fleet.one(inventory, name, "unread")
     plan = json.loads(remote.on(host, ["run-restore", "--", "show", *filter(None, [wanted])], captures=True))
     click.echo("\n".join(plan["lines"]))
+    _confirm(f"Restore {name}?", is_confirmed=is_confirmed)
+    # By its id, as a backup may have been taken while the question stood.
+    remote.on(host, ["run-restore", "do", *filter(None, [plan["snapshot"]]), *_WITHOUT_BACKUP * (not backs_up)])
+
+
+def rollback(inventory: Sources, name: str, *, is_confirmed: bool) -> None:
+    """Converge to the older release that is declared, and let that converge bring the release's databases back."""
+    host = fleet.one(inventory, name, "required")
+
+    def on_the_host(step: str) -> None:
+        with tempfile.TemporaryFile() as release:
+            release.write(json.dumps(typed.dump(host.desired.hermes)).encode())
+            release.seek(0)
+            remote.on(host, ["run-rollback", step], stdin=release)
+
+    on_the_host("show")
+    _confirm(f"Roll {name} back, and converge it?", is_confirmed=is_confirmed)
+    on_the_host("prepare")
+    try:
+        with Progress() as progress:
+            notes = playbook.converge(inventory, [host.name], progress)
+    except BaseException:
+        with suppress(Failure):  # the converge's reason matters more
+            on_the_host("end")
+        raise
+    click.echo("\n".join(["", *notes]))
+    on_the_host("end")
+
+
+def _confirm(question: str, *, is_confirmed: bool) -> None:
     if not is_confirmed and not sys.stdin.isatty():
         raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
     if not is_confirmed:
-        click.confirm(f"Restore {name}?", abort=True)
-    # By its id, as a backup may have been taken while the question stood.
-    remote.on(host, ["run-restore", "do", *filter(None, [plan["snapshot"]])])
+        click.confirm(question, abort=True)
 
 
-def move_in(inventory: Sources, name: str, source: str, *, is_confirmed: bool) -> None:
+def move_in(inventory: Sources, name: str, source: str, *, is_confirmed: bool, backs_up: bool = True) -> None:
     host, old = fleet.one(inventory, name, "unread"), OldHome.at(source)
     old.require_a_stopped_gateway()
     old.require_no_broken_link([*moving.CARRIED, "memories/*"])
@@ -44,5 +77,6 @@ def move_in(inventory: Sources, name: str, source: str, *, is_confirmed: bool) -
         click.confirm(f"Move in to {name}?", abort=True)
     with old.archive(moving.CARRIED) as archive:
         old.require_a_stopped_gateway()  # its unit may have started it again
-        remote.on(host, ["run-move-in", str(os.fstat(archive.fileno()).st_size)], stdin=archive)
+        size = str(os.fstat(archive.fileno()).st_size)
+        remote.on(host, ["run-move-in", size, *_WITHOUT_BACKUP * (not backs_up)], stdin=archive)
     click.echo("Never start the old gateway again: a login works in one place only.")

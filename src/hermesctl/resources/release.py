@@ -3,17 +3,19 @@
 from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import agent, declared, records
-from hermesctl.services.releases import build, installer
+from hermesctl.services.releases import build, downgrade, installer
 from hermesctl.services.store import apt, own_packages
 
 
 def apply(task: tasks.Release, run: Run) -> None:
     hosted = agent.hosted()
+    downgrade.check(hosted, task)
     build.ensure(task, run)
+    downgrade.check(hosted, task)  # now that a commit's source is here
     own_packages.show_to_each_python(run)
     if "installer" in build.record_of(hosted, task):
         apt.ensure(task.packages_id, task.installer_packages, run)
-    if not records.release_file().exists():
+    if not records.is_installed():
         if run.change(f"use Hermes {task.version}"):
             build.use(hosted, task)
     elif not build.is_in_use(hosted, task):

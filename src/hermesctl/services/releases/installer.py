@@ -54,6 +54,7 @@ def install(hosted: Agent, record: Data, desired: Release) -> None:
                     f"Hermes' installer failed with status {result.returncode}. If the commit is not on the branch "
                     f"{desired.branch}, set hermes_source.branch.\n{reason}"
                 )
+        files.sync_file_system(place)
         files.write_record(place.with_name(f"{record['id']}.json"), {"tools": desired.tools})
     if not is_in_place(hosted, record["id"], desired):
         raise Failure(f"Hermes' installer reported success, but {place} is not at {desired.commit}.")

@@ -12,10 +12,15 @@ from hermesctl.hermes import records
 def in_use() -> tuple[str, str]:
     """The number and, if the inventory names the release by one, its commit."""
     record = records.release()
-    if re.fullmatch(r"\d+(\.\d+)+", record["version"]):
+    if is_a_number(record["version"]):
         return record["version"], ""
     source = layout.RELEASES / record["id"] / "src"
     return of_the_source(source), files.read_text(source / ".git/HEAD").strip()
+
+
+def is_a_number(version: str) -> bool:
+    """Return false for the name of a release that is declared by its commit."""
+    return bool(re.fullmatch(r"\d+(\.\d+)+", version))
 
 
 def of_the_source(source: Path) -> str:

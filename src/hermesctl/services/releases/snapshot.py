@@ -5,6 +5,7 @@ auth.json is left out: an older copy would hold a spent refresh token. Skills an
 
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -12,31 +13,66 @@ from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.hermes import database
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.releases import numbers
 
-_PATTERNS = ("config.yaml", ".env", "*.db", "cron/*.db", "cron/jobs.json", "sessions/sessions.json")
+DATABASES = ("*.db", "cron/*.db", "sessions/sessions.json")  # the last one points into state.db
+_PATTERNS = ("config.yaml", ".env", "cron/jobs.json", *DATABASES)
 _KEPT = 2
 
 
-def take(agent: Agent, name: str) -> None:
-    folder = _folder(agent) / name
-    shutil.rmtree(folder, ignore_errors=True)
-    for path in _data_in(agent.home):
+def new_name(agent: Agent) -> str:
+    """Return a name that sorts after all the others, even if the clock has gone back."""
+    return max([time.strftime("%Y%m%d-%H%M%S"), *(f"{name}-1" for name in names(agent))])
+
+
+def names(agent: Agent) -> list[str]:
+    """The oldest comes first."""
+    return sorted(path.name for path in _folder(agent).glob("*"))
+
+
+def data_of(agent: Agent, name: str) -> Path:
+    return _folder(agent) / name / "before"
+
+
+def release_of(agent: Agent, name: str) -> str:
+    """Return the number of the release whose data the copy has. It is empty if that is not known."""
+    return files.read_any_text(_folder(agent) / name / "release").strip()
+
+
+def take(agent: Agent, name: str, release: str, home: Path | None = None) -> None:
+    """Copy the data of the agent's home, or of another one. A copy that fails is removed."""
+    remove(agent, name)
+    try:
+        _copy(home or agent.home, _folder(agent) / name)
+        files.sync_file_system(agent.home)
+        files.write(_folder(agent) / name / "release", release)
+    except BaseException:
+        remove(agent, name)
+        raise
+
+
+def remove(agent: Agent, name: str) -> None:
+    shutil.rmtree(_folder(agent) / name, ignore_errors=True)
+
+
+def _copy(home: Path, folder: Path) -> None:
+    for path in _data_in(home):
         copy = folder / "before" / path
         copy.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix != ".db":
-            files.write(copy, (agent.home / path).read_bytes())
+            files.write(copy, (home / path).read_bytes())
             continue
         try:
-            with database.reading(agent.home / path) as source, closing(sqlite3.connect(copy)) as target:
+            with database.reading(home / path) as source, closing(sqlite3.connect(copy)) as target:
                 source.backup(target)
         except sqlite3.Error as error:
-            raise Failure(f"{agent.home / path} cannot be copied ({error}).") from None
+            raise Failure(f"{home / path} cannot be copied ({error}).") from None
 
 
-def restore(agent: Agent, name: str) -> Path:
+def restore(agent: Agent, name: str, patterns: tuple[str, ...] = _PATTERNS) -> Path:
     """Gives the folder that holds what was replaced. After a kill it can be run again."""
     before, replaced = _folder(agent) / name / "before", _folder(agent) / name / "replaced"
-    for path in _data_in(agent.home):
+    for path in _data_in(agent.home, patterns):
         for part in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
             live, aside = agent.home / part, replaced / part
             if live.exists() and not aside.exists():
@@ -44,22 +80,27 @@ def restore(agent: Agent, name: str) -> Path:
                 shutil.copy2(live, aside)
             if path.suffix == ".db" and (part != path or not (before / path).exists()):
                 live.unlink(missing_ok=True)
-    for path in _data_in(before):
+    files.sync_file_system(agent.home)
+    for path in _data_in(before, patterns):
         draft = (agent.home / path).resolve().with_name(f".{path.name}.tmp")
         shutil.copy(before / path, draft)
         draft.chmod(0o600)
         draft.replace((agent.home / path).resolve())
+    files.sync_file_system(agent.home)  # the journal goes next
     return replaced
 
 
 def prune(agent: Agent) -> None:
-    for folder in sorted(_folder(agent).glob("*"))[:-_KEPT]:
-        shutil.rmtree(folder)
+    """Keep the last copies, and the last one of an earlier release, which a rollback needs."""
+    found, here = names(agent), numbers.in_use()[0]
+    earlier = [name for name in found if numbers.is_later(here, release_of(agent, name))]
+    for name in set(found[:-_KEPT]) - set(earlier[-1:]):
+        remove(agent, name)
 
 
 def _folder(agent: Agent) -> Path:
     return agent.state_dir / "snapshots"
 
 
-def _data_in(folder: Path) -> list[Path]:
-    return [path.relative_to(folder) for pattern in _PATTERNS for path in folder.glob(pattern) if path.is_file()]
+def _data_in(folder: Path, patterns: tuple[str, ...] = _PATTERNS) -> list[Path]:
+    return [path.relative_to(folder) for pattern in patterns for path in folder.glob(pattern) if path.is_file()]

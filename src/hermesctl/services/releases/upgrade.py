@@ -1,6 +1,8 @@
 """The switch to another release, and the way back. With its journal, either can be finished after a kill."""
 
+import shutil
 import time
+from contextlib import suppress
 
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
@@ -10,11 +12,13 @@ from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Release
 from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.backup import take
+from hermesctl.services.backup import state, take
 from hermesctl.services.converge import journal as converge_journal
 from hermesctl.services.gateway import health, hold, launch, unit
-from hermesctl.services.releases import build, defaults, installer, numbers, snapshot
+from hermesctl.services.releases import build, defaults, downgrade, installer, numbers, snapshot
+from hermesctl.services.restore import allowed
 from hermesctl.services.store import builds
+from hermesctl.services.usage import ledger
 
 _JOURNAL = layout.STATE / "upgrade.json"
 _ASSUMED = [{"key": ["sessions", "auto_prune"], "value": False}]  # where the earlier settings are not known
@@ -39,13 +43,15 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
         if build.is_in_use(hosted, desired):
             return
     try:
-        journal = journal or _begin(hosted, target, run)
+        journal = journal or _begin(hosted, desired, run)
     except (Failure, OSError):
         unit.systemctl("start")
         raise
     try:
         hold.place("release")
         unit.stop()
+        if copy := journal.get("rollback"):
+            _bring_back(hosted, copy)
         build.use(hosted, desired)
         changed = []
         if journal["from"]["version"] != desired.version:
@@ -72,17 +78,10 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
         run.notes.append(f"Hermes {earlier} was installed anew, with the packages that it needs now.")
     else:
         run.notes.append(f"Hermes went from {earlier} to {desired.version}.")
-    run.notes += [*changed, *after_going_back(journal.get("number", ""))]
-
-
-def after_going_back(earlier: str) -> list[str]:
-    """A warning, if the release in use is older than the one that had the data before."""
-    if not numbers.is_later(earlier, numbers.in_use()[0]):
-        return []
-    return [
-        f"Warning: the databases are still those of Hermes {earlier}. They do not go back, and no backup of them "
-        "restores on this release.\nRestore the snapshot from before that upgrade, as in docs/upgrades.md."
-    ]
+    if journal.get("rollback"):
+        kept = snapshot.data_of(hosted, journal["snapshot"])
+        run.notes.append(f"The databases from before the upgrade are back. Those of {earlier} are in {kept}.")
+    run.notes += changed
 
 
 def take_back(hosted: Agent) -> str | None:
@@ -93,9 +92,11 @@ def take_back(hosted: Agent) -> str | None:
     return replaced
 
 
-def _begin(hosted: Agent, target: str, run: Run) -> Data:
+def _begin(hosted: Agent, desired: Release, run: Run) -> Data:
+    rollback = downgrade.check(hosted, desired)
     with hosted.acting():
         launch.check_config(hosted)
+        name = snapshot.new_name(hosted)
     run.notes += take.before_an_upgrade(hosted)
     try:
         settings = defaults.in_effect(hosted)
@@ -106,16 +107,29 @@ def _begin(hosted: Agent, target: str, run: Run) -> Data:
     journal: Data = {
         "from": records.release(),
         "number": numbers.in_use()[0],
-        "to": target,
-        "snapshot": time.strftime("%Y%m%d-%H%M%S"),
+        "to": build.place_of(desired).name,
+        "rollback": rollback,
+        "snapshot": name,
         "going_back": False,
         "settings": settings,
     }
     unit.systemctl("stop")
     with hosted.editing():
-        snapshot.take(hosted, journal["snapshot"])
+        snapshot.take(hosted, name, journal["number"])
     files.write_record(_JOURNAL, journal)
     return journal
+
+
+def _bring_back(hosted: Agent, copy: str) -> None:
+    """Put an earlier release's databases in place. Settings, jobs and files stay as they are."""
+    with suppress(Failure, OSError):  # the last calls before the stop
+        ledger.sample(hosted)
+    with hosted.editing():
+        shutil.rmtree(snapshot.restore(hosted, copy, snapshot.DATABASES), ignore_errors=True)  # `_begin` has a copy
+        allowed.let_the_past_rest(hosted)
+    if state.settings():
+        with state.editing() as known:
+            known.messages = 0  # or the next backup would take the shorter history for a wiped one
 
 
 def _prove(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
@@ -148,8 +162,9 @@ def _restore(hosted: Agent, journal: Data) -> str:
     unit.systemctl("stop")
     with hosted.editing():
         replaced = snapshot.restore(hosted, journal["snapshot"])
-        snapshot.prune(hosted)
     files.write_record(records.release_file(), journal["from"])
+    with hosted.editing():
+        snapshot.prune(hosted)
     if "installer" in journal["from"]:
         installer.restore_tools(hosted, journal["from"])
     converge_journal.note(upgrade=None)
