@@ -10,8 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from hermesctl.base.run import Run
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Destination
+from hermesctl.contract.platforms import API
 from hermesctl.services import egress
 from support import declare
 from support.network_namespaces import Namespace
@@ -44,8 +46,8 @@ def lab(root, machine):
             ip address add 172.17.0.1/16 dev docker0; echo 1 > /proc/sys/net/ipv4/ip_forward""")
         container.sh("ip address add 172.17.0.2/16 dev eth0; ip route add default via 172.17.0.1")
         for each in (host, router, container):
-            each.listen(PORT)
-        router.listen(53)
+            each.listen(PORT, ROOT)
+        router.listen(53, ROOT)
 
         def load(*allowed):
             with host.entered():
@@ -87,6 +89,16 @@ def test_the_labs_prefix_is_closed_from_a_private_address_too_also_after_a_reloa
     lab.load()
     lab.host.sh(f"nft flush ruleset; nft --file {layout.RUN}/hermes-host-egress.nft")
     assert not lab.host.reaches(OTHER_SUBNET, PORT, AGENT, source="fd00:7::2")
+
+
+def test_a_declared_api_can_answer_the_lab(lab, machine):
+    lab.host.listen(8642, AGENT)
+    lab.load()
+    assert not lab.router.reaches("198.51.100.2", 8642, ROOT, source=PRIVATE[0])
+    machine.agent.declared.keep(replace(declare.desired().gateway, platforms=[API]), Run())
+    lab.load()
+    assert lab.router.reaches("198.51.100.2", 8642, ROOT, source=PRIVATE[0])
+    assert reached(lab.host, ALL) == INTERNET
 
 
 def test_a_tunnel_is_no_link(lab):

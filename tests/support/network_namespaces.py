@@ -37,8 +37,8 @@ class Namespace:
         self.sh(f"ip link add name {name} up type veth peer name {other_name} netns {other.path}")
         other.sh(f"ip link set dev {other_name} up")
 
-    def listen(self, port):
-        with self.entered():
+    def listen(self, port, user):
+        with self.entered(), process.acting_as(user):
             self._stack.enter_context(socket.create_server(("::", port), family=socket.AF_INET6, dualstack_ipv6=True))
 
     def reaches(self, address, port, user, source=None):

@@ -12,6 +12,7 @@ from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Destination
+from hermesctl.contract.platforms import API
 from hermesctl.hermes import agent
 
 _TABLE = "inet hermes_host_egress"
@@ -79,10 +80,13 @@ reject
 
 def rules(allowed: list[Destination]) -> str:
     """Return the ruleset. The text stays the same when the host's own addresses change."""
+    accepted = sorted({line for each in allowed for line in _accepting(each.host, each.port)})
+    if (gateway := agent.hosted().declared.gateway()) and API in gateway.platforms:
+        accepted.append("meta l4proto tcp ct direction reply accept")  # or its clients in the lab would get no answer
     return _RULES.format(
         table=_TABLE,
         uid=agent.hosted().user.pw_uid,
-        accepted="\n".join(sorted({line for each in allowed for line in _accepting(each.host, each.port)})),
+        accepted="\n".join(accepted),
         global_range=_GLOBAL,
         site_mask=_SITE.netmask,
         docker=_DOCKER_RULES if may_use_docker() else "",
