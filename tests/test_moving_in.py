@@ -299,8 +299,9 @@ def test_a_running_gateway_is_seen_by_its_lock_its_process_or_its_beat(tmp_path)
         OldHome.at(str(tmp_path)).require_no_broken_link(["*.db", "skills"])
 
 
-def test_a_config_whose_only_server_is_dropped(tmp_path):
-    files.write(tmp_path / "config.yaml", "mcp_servers: {x: {command: [npx, a]}}")
+@pytest.mark.parametrize("server", ["{command: [npx, a]}", "{command: npx, args: 1.5}"])
+def test_a_config_whose_only_server_is_dropped(tmp_path, server):
+    files.write(tmp_path / "config.yaml", f"mcp_servers: {{x: {server}}}")
     assert "mcp_servers" not in str(Import(tmp_path / "config.yaml").settings)
 
 

@@ -85,7 +85,7 @@ def _add(new: Conversion, name: str, entry: Data) -> bool:
 
 def _as_preset(entry: Data) -> tuple[str, Data] | None:
     """Return the preset's name, and what is left of the entry. The preset brings the program."""
-    words = list(map(str, entry.get("args") or ()))
+    words = list(map(str, entry["args"])) if isinstance(entry.get("args"), list) else []
     for name, preset in pins.PRESETS.items() if PurePath(str(entry.get("command"))).name in _RUNNERS else ():
         [package] = json.loads(pins.npm_files(name)["package.json"])["dependencies"]
         at = next((at for at, word in enumerate(words) if re.fullmatch(rf"{re.escape(package)}(@\S+)?", word)), None)
