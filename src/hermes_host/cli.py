@@ -21,6 +21,7 @@ _inventory = click.option(
     multiple=True,
     help="A file or a folder, as for Ansible. The default is inventory/hosts.yaml, or else the one in ansible.cfg.",
 )
+_without_backup = click.option("--without-backup", is_flag=True, help="Do not back up the present home first.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -325,7 +326,8 @@ def backup(host: str, inventory: Sources, only_lists: bool, only_checks: bool, a
 @click.argument("snapshot", required=False)
 @_inventory
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-def restore(host: str, snapshot: str | None, inventory: Sources, yes: bool) -> None:
+@_without_backup
+def restore(host: str, snapshot: str | None, inventory: Sources, yes: bool, without_backup: bool) -> None:
     """Replace the agent's home with a snapshot, and keep the old one. On a new host, run `up` first.
 
     Without SNAPSHOT, it takes the one that `backup --list` marks.
@@ -334,7 +336,21 @@ def restore(host: str, snapshot: str | None, inventory: Sources, yes: bool) -> N
     """
     from hermes_host.commands import recovery
 
-    recovery.restore(inventory, host, snapshot, is_confirmed=yes)
+    recovery.restore(inventory, host, snapshot, is_confirmed=yes, backs_up=not without_backup)
+
+
+@main.command()
+@_host
+@_inventory
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+def rollback(host: str, inventory: Sources, yes: bool) -> None:
+    """Go back to the older Hermes that the inventory declares, with the databases from before the upgrade.
+
+    Example: hermes-host rollback hermes
+    """
+    from hermes_host.commands import recovery
+
+    recovery.rollback(inventory, host, is_confirmed=yes)
 
 
 @main.command("move-in")
@@ -342,14 +358,15 @@ def restore(host: str, snapshot: str | None, inventory: Sources, yes: bool) -> N
 @click.option("--from", "source", required=True, metavar="PATH_OR_SSH_URL", help="The old Hermes home.")
 @_inventory
 @click.option("-y", "--yes", is_flag=True, help="Do not ask, even on a terminal.")
-def move_in(host: str, source: str, inventory: Sources, yes: bool) -> None:
+@_without_backup
+def move_in(host: str, source: str, inventory: Sources, yes: bool, without_backup: bool) -> None:
     """Carry an old home's history, memory, skills, own jobs and logins to HOST. Stop the old gateway first.
 
     Example: hermes-host move-in hermes --from ssh://me@old/~/.hermes
     """
     from hermes_host.commands import recovery
 
-    recovery.move_in(inventory, host, source, is_confirmed=yes)
+    recovery.move_in(inventory, host, source, is_confirmed=yes, backs_up=not without_backup)
 
 
 @main.command(context_settings={"allow_interspersed_args": False})

@@ -17,7 +17,7 @@ argument_specs:
           on. It needs C(SWAMP_API_KEY).
         type: raw
       hermes_egress:
-        description: Firewall rules for the agent's user.
+        description: Firewall rules for the agent's user, and for its Docker containers.
         type: raw
       hermes_posture:
         description: Under C(personal) a dangerous command needs [approval](security.md#approvals).

@@ -101,6 +101,11 @@ def _parser() -> argparse.ArgumentParser:
     move_in = commands.add_parser("run-move-in")
     move_in.add_argument("size", type=int)
     move_in.set_defaults(run=_run_move_in)
+    for each in (restore, asked, move_in):
+        each.add_argument("--without-backup", action="store_true", help="do not back up the present home first")
+    rollback = commands.add_parser("run-rollback")
+    rollback.add_argument("step", choices=("show", "prepare", "end"))
+    rollback.set_defaults(run=_run_rollback)
     job = commands.add_parser("run-job")
     job.add_argument("name")
     job.set_defaults(run=_run_job)
@@ -185,7 +190,7 @@ def _backup(options: argparse.Namespace) -> None:
 def _restore(options: argparse.Namespace) -> None:
     from hermesctl.commands import restore
 
-    restore.main(options.snapshot, is_confirmed=options.yes)
+    restore.main(options.snapshot, is_confirmed=options.yes, backs_up=not options.without_backup)
 
 
 def _run_backup(_: argparse.Namespace) -> None:
@@ -200,13 +205,19 @@ def _run_restore(options: argparse.Namespace) -> None:
     if options.step == "show":
         restore.show(options.snapshot)
     else:
-        restore.main(options.snapshot, is_confirmed=True, is_shown=True)
+        restore.main(options.snapshot, is_confirmed=True, is_shown=True, backs_up=not options.without_backup)
 
 
 def _run_move_in(options: argparse.Namespace) -> None:
     from hermesctl.commands import move_in
 
-    move_in.main(options.size)
+    move_in.main(options.size, backs_up=not options.without_backup)
+
+
+def _run_rollback(options: argparse.Namespace) -> None:
+    from hermesctl.commands import rollback
+
+    rollback.main(options.step)
 
 
 def _run_job(options: argparse.Namespace) -> None:

@@ -10,12 +10,13 @@ from hermesctl.contract.desired import Config
 from hermesctl.contract.platforms import API, PLATFORMS, declared_in
 from hermesctl.hermes import agent
 from hermesctl.services.converge import proof
-from hermesctl.services.releases import build
+from hermesctl.services.releases import build, downgrade
 from hermesctl.services.store import own_packages
 
 
 def apply(task: tasks.Prove, run: Run) -> None:
     hosted = agent.hosted()
+    downgrade.check(hosted, task.release, may_fetch=True)
     _require_that_what_is_removed_goes(hosted.declared.policy(), task.config)
     if not run.check:
         own_packages.fetch_ahead(task.packages)
