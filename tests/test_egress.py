@@ -14,6 +14,7 @@ from hermesctl.base.run import Run
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Destination
 from hermesctl.contract.platforms import API
+from hermesctl.hermes import declared
 from hermesctl.services import egress
 from support import declare
 from support.network_namespaces import Namespace
@@ -91,11 +92,11 @@ def test_the_labs_prefix_is_closed_from_a_private_address_too_also_after_a_reloa
     assert not lab.host.reaches(OTHER_SUBNET, PORT, AGENT, source="fd00:7::2")
 
 
-def test_a_declared_api_can_answer_the_lab(lab, machine):
+def test_a_declared_api_can_answer_the_lab(lab):
     lab.host.listen(8642, AGENT)
     lab.load()
     assert not lab.router.reaches("198.51.100.2", 8642, ROOT, source=PRIVATE[0])
-    machine.agent.declared.keep(replace(declare.desired().gateway, platforms=[API]), Run())
+    declared.keep(replace(declare.desired().gateway, platforms=[API]), Run())
     lab.load()
     assert lab.router.reaches("198.51.100.2", 8642, ROOT, source=PRIVATE[0])
     assert reached(lab.host, ALL) == INTERNET
