@@ -69,7 +69,7 @@ def _require_own_key(listed: str) -> None:
 
 def _own_login() -> str:
     """Return sshd's line about the login that this process descends from. Others may have logged in since."""
-    return _last_login("--boot", *(f"_PID={pid}" for pid in _ancestors()))
+    return _last_login(*(f"_PID={pid}" for pid in _ancestors()))
 
 
 def _last_login(*matches: str) -> str:
