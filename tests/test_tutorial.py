@@ -125,7 +125,7 @@ def describe_the_agent(shell, public_key):
     inventory.write_text(shown.replace("ssh-ed25519 AAAA me", public_key))
 
     # Upstream's commit and the vendors' archives cannot be had. Nothing else differs from the tutorial.
-    without_vendors = {"hermes_tools": edited["hermes_tools"] | {"tofu": False, "fj": False}}
+    without_vendors = {"hermes_tools": edited["hermes_tools"] | {"tofu": False, "fj": False, "tirith": False}}
     stand_ins = upstream.declared(releases.FOR_A_NEW_HOST) | without_vendors
     files.write(shell.folder / "inventory/host_vars/hermes.yaml", yaml.safe_dump(stand_ins))
 

@@ -40,7 +40,7 @@ def lean(**changes):
     small = {
         "models": [{"provider": "custom", "model": "mine", "base_url": "http://127.0.0.1:18080/v1"}],
         "chat": {"telegram": {"owners": [100000001]}},
-        "tools": dict.fromkeys(("node", "ffmpeg", "ansible", "tofu", "fj", "jq", "fd", "ripgrep"), False),
+        "tools": dict.fromkeys(("node", "ffmpeg", "ansible", "tofu", "fj", "tirith", "jq", "fd", "ripgrep"), False),
         "config": {"platforms": {"telegram": {"extra": {"base_url": "http://127.0.0.1:18080/bot"}}}},
     }
     return settings(**small | changes)

@@ -22,6 +22,7 @@ hermes_hosts:
       hermes_tools:
         mirror: http://127.0.0.1:18110
         fj: false
+        tirith: false
         tofu:
           version: 0.0.0  # whichever OpenTofu the tests have, packed like the vendor's archive
           sha256:

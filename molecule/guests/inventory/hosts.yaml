@@ -12,7 +12,7 @@ hermes_hosts:
         discord: {owners: ["100000000000000001"], guests: ["100000000000000022"], home_channel: "100000000000000002"}
       hermes_mcp_servers:
         playwright: {command: /opt/tests/mcp_server.py}
-      hermes_tools: {node: false, ripgrep: false, ffmpeg: false, jq: false, fd: false, ansible: false, tofu: false, fj: false}
+      hermes_tools: {node: false, ripgrep: false, ffmpeg: false, jq: false, fd: false, ansible: false, tofu: false, fj: false, tirith: false}
       hermes_audit: {minutes: 600}
       hermes_config:
         display: {tool_progress: "off"}

@@ -6,6 +6,7 @@ hermes_hosts:
       hermes_version: 0.19.0
       hermes_models:
         - {provider: custom, model: desk, base_url: "http://127.0.0.1:18080/v1"}
+      hermes_tools: {tirith: false}  # it comes from its vendor's site
       hermes_audit: {minutes: 600}  # or the timer's audit would tell of a test's fault in the middle of another
       hermes_config:
         display: {tool_progress: "off"}

@@ -16,9 +16,10 @@
       ripgrep: [ripgrep]
       security_updates: [unattended-upgrades]
       timezone: [tzdata]
+      tirith: []
       tofu: []
 
-- name: Install tofu, fj and Swamp from their vendors' archives
+- name: Install tofu, fj, tirith and Swamp from their vendors' archives
   hermes_host.agent.archives:
     programs: "{{ desired.toolchain.archives }}"
 

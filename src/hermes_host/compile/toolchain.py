@@ -2,7 +2,7 @@
 
 import re
 
-from hermes_host.compile import texts
+from hermes_host.compile import scanner, texts
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
@@ -22,6 +22,8 @@ def add(draft: Draft, sandbox: Sandbox | None) -> Toolchain:
     if swamp:
         tools = tools.model_copy(update={"browser": True})
     on = [name for name, choice in tools if choice is True or isinstance(choice, ArchivePin)]
+    if not scanner.add(draft):
+        on = [name for name in on if name != "tirith"]
     archives = {
         name: archive(pin, getattr(tools, name), tools.mirror, f"hermes_tools.{name}")
         for name, pin in pins.ARCHIVES.items()

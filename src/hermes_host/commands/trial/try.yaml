@@ -9,7 +9,7 @@ hermes_hosts:
         - {provider: scripted, model: scripted-fallback}
       hermes_chat:
         telegram: {owners: ["100000001"]}
-      hermes_tools: {tofu: false, fj: false}  # these two come from their vendors' sites
+      hermes_tools: {tofu: false, fj: false, tirith: false}  # these come from their vendors' sites
       hermes_config:
         platforms: {telegram: {extra: {base_url: "http://127.0.0.1:18080/bot"}}}
       hermes_env: {HERMES_TELEGRAM_DISABLE_FALLBACK_IPS: "1"}

@@ -57,6 +57,14 @@ ARCHIVES = {
             "arm64": "198987908e194704b4a350119596547bc95cd9b6518024d6d02c26f061cfce83",
         },
     ),
+    "tirith": Archive(
+        "0.4.2",
+        "https://github.com/sheeki03/tirith/releases/download/v{version}/tirith-{machine}-unknown-linux-gnu.tar.gz",
+        {
+            "amd64": "efa6bf414a83dba385d4f13137e8677f850ced9102fe74ebb14c72f31df0dc77",
+            "arm64": "c550b1bfb0c8c872ab3421cd6ef756f260f7cf4981a18cedd49f141fa2d77569",
+        },
+    ),
 }
 
 
