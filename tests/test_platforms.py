@@ -71,7 +71,7 @@ def test_a_row_gives_its_platform_the_whole_posture_or_says_why_not(row):
         assert f"needs the secret {name}" in said(declared | {"secrets": without})
     if row.weakness:
         assert f"cannot hold the posture guests: {row.weakness}" in said(declared)
-        assert f"is weak: {row.weakness}" in said(on(row.name))
+        assert f"would let a stranger run code: on {row.name} {row.weakness}" in said(on(row.name))
         return
     config, people = declare.desired(**declared).config, [person(row.name, 1), person(row.name, 2)]
     assert config.managed["platform_toolsets"][row.name] == ["web", "vision", "clarify", "todo", "skills", "no_mcp"]

@@ -1,6 +1,6 @@
 """Exact toolsets. To Hermes a list is only a start: it adds MCP servers, plugins and, at a migration, more."""
 
-from hermes_host.compile import doors, swamp
+from hermes_host.compile import doors, swamp, weak_platforms
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
@@ -58,7 +58,7 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
         else "comes from hermes_toolsets."
     )
     for platform, names in lists.items():
-        closed = names if servers.keys() & set(names) else [*names, "no_mcp"]
+        closed = _closed(draft, names)
         draft.pin(
             {"platform_toolsets": {platform: closed}, "known_builtin_toolsets": {platform: ["connections"]}}, reason
         )
@@ -71,6 +71,7 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
     for key, value in tree.leaves(declaration.config):
         if key[0] == "platform_toolsets" and not isinstance(value, list | None):
             draft.refuse(("hermes_config", *key), "must be a list, or Hermes gives every tool. Use hermes_toolsets.")
+    weak_platforms.add(draft, lists)
     return lists
 
 
@@ -87,4 +88,10 @@ def of_a_job(draft: Draft, key: Key, names: list[str], plugins: dict[str, Plugin
             draft.refuse(key, f"{name} is one that Hermes keeps from cron jobs. Remove it.")
         elif name in draft.disabled_toolsets:
             draft.refuse(key, f"{name} {draft.disabled_toolsets[name] or 'is off by hermes_code_on_host'}. Remove it.")
-    return names if servers.keys() & set(names) else [*names, "no_mcp"]
+    return _closed(draft, names)
+
+
+def _closed(draft: Draft, names: list[str]) -> list[str]:
+    """Hermes adds every MCP server to a list that names none, and takes a built-in toolset's name for no server's."""
+    servers = draft.declaration.mcp_servers.keys() - set(draft.known.toolsets)
+    return names if servers & set(names) else [*names, "no_mcp"]
