@@ -86,6 +86,7 @@ def book(machine, monkeypatch):
         ({"model": "small", "status": "unknown"}, ("lab", "self-hosted", None)),
         ({"model": "switched-to"}, ("lab", "metered", None)),
         ({"address": "http://192.0.2.2/v1"}, ("custom", "self-hosted", None)),
+        ({"address": "https://api.vendor.example.org/v1"}, ("custom", "unknown", None)),
         ({"provider": "opencode-go", "address": "", "usd": 5}, ("opencode-go", "subscription", None)),
         (
             {"provider": "openai-codex", "model": "gpt-6-luna", "status": "included"},
@@ -195,13 +196,9 @@ def test_calls_that_a_cap_cannot_count_are_told_of(book):
     assert book.problems() == ["spend.unpriced"]
 
 
-@pytest.mark.parametrize("content", ["not a database", None])
-def test_a_damaged_or_newer_ledger_is_named_and_left_as_it_is(book, content):
+def test_a_newer_ledger_is_named_and_left_as_it_is(book):
     path = layout.STATE / "usage.db"
-    if content:
-        path.write_text(content)
-    else:
-        sqlite3.connect(path).execute("PRAGMA user_version = 2").connection.close()
+    sqlite3.connect(path).execute("PRAGMA user_version = 2").connection.close()
     before = path.read_bytes()
     with pytest.raises(Failure, match=r"usage\.db"):
         book.rows()

@@ -1,15 +1,23 @@
 """Which entry a call to a model belongs to, how it is billed and what it costs."""
 
+import ipaddress
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from string import Template
+from urllib.parse import urlsplit
 
+from hermesctl.base.files import Data
 from hermesctl.contract import providers
-from hermesctl.contract.chain import plain_provider
+from hermesctl.contract.chain import Route, named_endpoint, plain_provider
 
 PERIODS = {"daily": "today", "monthly": "this month"}  # of hermes_spend
 KEPT_DAYS = 400  # of the usage by day
+HOW_TO_PRICE = (
+    "Give the model an entry in hermes_models with price: {input: N, output: N}, in dollars for a million tokens. "
+    "Both are 0 if it is free."
+)
+_PRIVATE_NAME = re.compile(r"[^.]*|.*\.(localhost|local|localdomain|lan|home|internal|home\.arpa|ts\.net|test|example)")
 _UNNAMED = ("", "auto", "main", "unknown")  # what Hermes calls the provider of a side task
 _RELEASE_DATE = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|latest)$")  # a reply may name its model so
 
@@ -62,14 +70,35 @@ def identify(entries: Sequence[Entry], provider: str, model: str, address: str) 
         if found := next((each for each in candidates if spelling(each.model) == spelling(model)), None):
             return found
     if own := [each for each in by_name or at_the_address if each.base_url]:
-        billing = "metered" if any(each.billing == "metered" for each in own) else "self-hosted"
+        billing = next((kind for kind in ("metered", "unknown") for each in own if each.billing == kind), "self-hosted")
         return Entry(provider=own[0].provider, model=model, billing=billing, base_url=own[0].base_url)
     if name not in providers.BUILT_IN:
         name = _vendor(address) or name
     if is_unnamed(name):
         return Entry(provider="unknown", model=model, billing="unknown")
-    known = providers.BUILT_IN.get(name)
-    return Entry(provider=name, model=model, billing=known.billing if known else "self-hosted")
+    if known := providers.BUILT_IN.get(name):
+        return Entry(provider=name, model=model, billing=known.billing)
+    return Entry(provider=name, model=model, billing="unknown" if is_public(address) else "self-hosted")
+
+
+def to_look_up(setting: str, route: Route, config: Data, entries: Sequence[Entry]) -> Data | None:
+    """Return what Hermes needs to look up the price of a route, or None if a cap has no need of that."""
+    endpoint = (named_endpoint(config, route.provider) or {}) | route.endpoint
+    entry = identify(entries, route.provider, route.model, str(endpoint.get("base_url") or ""))
+    if entry.billing not in ("metered", "unknown") or entry.price or entry.listed_price:
+        return None
+    where = {name: endpoint[name] for name in ("base_url", "key_env") if endpoint.get(name)}
+    return {"setting": setting, "provider": entry.provider, "model": route.model, **where}
+
+
+def is_public(address: str) -> bool:
+    """Return whether an endpoint may be a vendor's, which would send a bill. Any other is taken for the user's own."""
+    host = ""
+    try:
+        host = urlsplit(address).hostname or ""
+        return ipaddress.ip_address(host).is_global
+    except ValueError:
+        return not _PRIVATE_NAME.fullmatch(host)
 
 
 def is_same_address(one: str, other: str) -> bool:

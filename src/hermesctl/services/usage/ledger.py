@@ -11,7 +11,7 @@ from pathlib import Path
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import billing, layout
+from hermesctl.contract import billing
 from hermesctl.hermes import spend
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.usage import totals
@@ -40,6 +40,8 @@ def sample(agent: Agent) -> None:
     if agent.is_hosted and os.geteuid() != 0:
         return
     now = time.time()
+    if agent.is_hosted:
+        spend.set_a_damaged_ledger_aside()
     with agent.acting():
         entries = billing.resolved(spend.entries(), agent.variables()) if agent.is_hosted else []
     with _opened(agent) as ledger, ledger:
@@ -54,11 +56,14 @@ def sample(agent: Agent) -> None:
         if is_a_new_day or any(is_news):  # an idle agent causes no write
             ledger.execute("REPLACE INTO samples VALUES (1, ?)", [now])
         if agent.is_hosted:
+            if last is None:
+                _carry_over(ledger, now)
             files.write_record(spend.file(), _periods(ledger, now))
 
 
 def take_over(hosted: Agent, restored: Path) -> None:
     """After the history has been replaced. Its totals are no new use, and what this ledger has counted stays."""
+    spend.set_a_damaged_ledger_aside()
     with _opened(hosted) as ledger:
         if restored.exists():
             ledger.execute("ATTACH ? AS restored", [str(restored)])
@@ -135,6 +140,15 @@ def _cost(entry: billing.Entry, tokens: list[float], estimate: float, status: st
     return entry.listed_price.of(**counts) if entry.listed_price else None
 
 
+def _carry_over(ledger: sqlite3.Connection, now: float) -> None:
+    """Add what a lost ledger had counted and Hermes' totals no longer show, so that the loss lifts no cap."""
+    days = {"daily": _day(now), "monthly": date.fromtimestamp(now).replace(day=1).isoformat()}
+    for period in spend.periods():  # the day comes first, as it is a part of the month
+        if (usd := round(period.usd - _periods(ledger, now)[period.name]["usd"], 8)) > 0:
+            row = [days[period.name], "unknown", "unknown", "unknown", "metered", True, 0, 0, 0, 0, usd]
+            ledger.execute(f"INSERT INTO days VALUES ({', '.join('?' * 11)}) {_ADD}", row)
+
+
 def _periods(ledger: sqlite3.Connection, now: float) -> Data:
     today = date.fromtimestamp(now)
     month = today.replace(day=1)
@@ -186,4 +200,4 @@ def _day(at: float) -> str:
 
 
 def _file(agent: Agent) -> Path:
-    return (layout.STATE if agent.is_hosted else agent.state_dir) / "usage.db"
+    return spend.ledger_file() if agent.is_hosted else agent.state_dir / "usage.db"
