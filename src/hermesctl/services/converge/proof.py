@@ -1,4 +1,7 @@
-"""Proving what a converge is about to put in place: model entries, their keys and bot tokens. Only what is new."""
+"""Proving what a converge is about to put in place: model entries, their keys and prices, and bot tokens.
+
+Only what is new is proved.
+"""
 
 import re
 from dataclasses import replace
@@ -15,7 +18,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import home
 from hermesctl.services.converge import tokens
 from hermesctl.services.converge.tokens import SKIP, Settings, is_fenced
-from hermesctl.services.models import probe
+from hermesctl.services.models import prices, probe
 from hermesctl.services.models.probe import Probe, Slot
 
 _OWED = "owed: "
@@ -30,6 +33,9 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
     variables = envfile.parse(own_after) | desired.env | run.secrets
     before = envfile.parse(own_text) | hosted.managed_variables()
     changed = _differing(before, variables)
+    state = "The models, keys and settings on the host are unchanged. " if earlier else ""
+    new = [each for each in desired.unpriced if not earlier or each not in earlier.unpriced]
+    _find_prices(hosted, new, variables, run, state)
 
     slots = _new_slots(hosted, _slots(live, earlier) if earlier else [], _slots(config, desired), changed)
     slots = [slot for slot in slots if not {_name(slot), _OWED + _name(slot)} & set(run.proved)]
@@ -60,7 +66,19 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
             if _may_pass_after_the_change(hosted, found, run):
                 run.proved.append(_OWED + _name(found.slot))
             else:
-                _judge(found, run, "The models, keys and settings on the host are unchanged. " if earlier else "")
+                _judge(found, run, state)
+
+
+def _find_prices(hosted: Agent, entries: list[Data], variables: dict[str, str], run: Run, state: str) -> None:
+    """Look up each price once in a run, even with probes off: that calls no model."""
+    named = {"the price of {model} on {provider}".format(**each): each for each in entries}
+    if not (due := [name for name in named if name not in run.proved]):
+        return
+    run.proved += due
+    if run.check:
+        run.notes.append(f"A real run would first look up: {'; '.join(due)}.")
+    else:
+        prices.require(hosted, [named[name] for name in due], variables, state)
 
 
 def what_is_owed(hosted: Agent, run: Run) -> None:
