@@ -11,7 +11,7 @@ from hermesctl.services.rehearsal import Rehearsal
 
 def remarks(agent: Agent, changed: list[Path]) -> list[str]:
     told = {path.resolve() for path in changed if path.suffix == ".md"}
-    if not told or not (records.release_file() if agent.is_hosted else agent.launcher).is_file():
+    if not told or not (records.is_installed() if agent.is_hosted else agent.launcher.is_file()):
         return []
     try:
         troubles = Rehearsal(agent, {"prompt": {}}).part("prompt")["troubles"]

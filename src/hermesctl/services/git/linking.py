@@ -49,7 +49,7 @@ def renew_gitignore(repo: Path, run: Run) -> None:
 
 
 def seed(hosted: Agent) -> Data:
-    return bridge.call(hosted, "seed", {}) if records.release_file().exists() else {}
+    return bridge.call(hosted, "seed", {}) if records.is_installed() else {}
 
 
 def _drop_what_the_repository_replaces(hosted: Agent, repo: Path) -> None:
@@ -93,6 +93,7 @@ def unlink(hosted: Agent, repo: Path, run: Run) -> None:
         link, copy = hosted.home / name, hosted.home / f".{name}.copy"
         if files.links_to(link, repo / name) and link.exists() and run.change(f"replace the link {link} with a copy"):
             _copy(repo / name, copy)
+            files.sync_file_system(copy)
             link.unlink()
             copy.rename(link)
 

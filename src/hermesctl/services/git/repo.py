@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
-from hermesctl.base.redact import printable
+from hermesctl.base.redact import printable, without_keys
 
 _TIMEOUT = 300
 
@@ -32,7 +32,12 @@ class Repo:
             "LC_ALL": "C.UTF-8",
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_LITERAL_PATHSPECS": "1",
+            # By default a power cut can leave a commit whose objects are empty.
+            "GIT_CONFIG_PARAMETERS": "'core.fsync=objects,reference' 'core.fsyncMethod=batch'",
         }
+
+    def with_variables(self, **variables: str) -> "Repo":
+        return Repo(self.path, self._environment | variables)
 
     def attempt(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
         # Under surrogateescape any file name, and any content, survives the way through text.
@@ -119,7 +124,7 @@ def cause(result: subprocess.CompletedProcess[str]) -> str:
         for line in result.stderr.splitlines()
         if line.strip() and not line.startswith(("hint:", "Warning:"))
     ]
-    return printable(" ".join(lines[:3]))
+    return printable(without_keys(" ".join(lines[:3])))
 
 
 def clone(url: str, path: Path, environment: Mapping[str, str], branch: str | None = None) -> None:
@@ -141,4 +146,5 @@ def clone(url: str, path: Path, environment: Mapping[str, str], branch: str | No
         pushed = repo("for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin").split()
         name = branch or (pushed[0] if len(pushed) == 1 else "main")
         repo("checkout", "--quiet", *([name, "--"] if name in pushed else ["-b", name]))
+    files.sync_file_system(draft)
     draft.replace(path)

@@ -1,12 +1,16 @@
 """What may go into the brain's repository."""
 
+import json
 import os
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import PurePath
 
+from hermesctl.base import credentials, tree
 from hermesctl.services.git.repo import Repo
+from hermesctl.services.git.retired import Fingerprints
 
 MAX_BYTES = 5_000_000
 
@@ -18,9 +22,15 @@ LEFT_OUT = (
     *(".bundled_manifest", ".curator_state", ".curator_backups", ".restore-backups", "node_modules", ".venv"),
     *("state.db", "state.db-*"),
 )
-_PRIVATE_KEY = re.compile(
-    rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?s:.{0,300}?)[A-Za-z0-9+/=]{20}|AGE-SECRET-KEY-1\w{20}"
+# Whatever is in these, it may be a password that has no shape.
+_CREDENTIALS = (
+    *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", ".netrc", "_netrc", ".git-credentials"),
+    *(".pgpass", ".pypirc", ".htpasswd", ".vault?pass*", "kubeconfig", "*.kubeconfig", "cookies.txt", "*.tfstate"),
+    *("auth.json", "credentials.json", ".credentials.json", "client_secret*.json", ".*_oauth.json"),
+    *("id_rsa", "id_ecdsa", "id_ed25519", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.keytab", "*.kdbx"),
 )
+_TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist|j2|md)($|\.)")
+_OF_A_LOGIN = ("access_token", "refresh_token", "client_secret", "accessToken", "refreshToken")
 _TOO_LARGE = f"is larger than {MAX_BYTES // 1_000_000} MB"
 _OWN_REPOSITORY = "is a git repository of its own; delete its .git"
 _GITLINK = "160000"
@@ -31,67 +41,127 @@ def is_left_out(name: str) -> bool:
     return any(fnmatch(part, pattern) for part in PurePath(name).parts for pattern in LEFT_OUT)
 
 
-def why_withheld(repo: Repo, name: str, secrets: Collection[str]) -> str | None:
-    """Of a path that is new or changed."""
-    path = repo.path / name
-    if reason := _why_not_by_name(name, secrets):
-        return reason
-    if path.is_symlink():
-        return _why_unfit(os.fsencode(path.readlink()), secrets)
-    if path.is_dir():  # git lists a folder in place of its files only if it is a repository
-        return None if _is_a_submodule(repo, name) else _OWN_REPOSITORY
-    if not path.exists():
+class Screen:
+    """Says why a file or a commit may not leave this working copy."""
+
+    def __init__(self, repo: Repo, secrets: Collection[str]) -> None:
+        self._repo, self._secrets = repo, [os.fsencode(secret) for secret in secrets]
+        self._withheld_before = Fingerprints(repo.git_dir)
+
+    def why_withheld(self, name: str) -> str | None:
+        """Of a path that is new or changed."""
+        path = self._repo.path / name
+        if reason := self._why_not_by_name(name):
+            return reason
+        if path.is_symlink():
+            return self._why_unfit(os.fsencode(path.readlink()))
+        if path.is_dir():  # git lists a folder in place of its files only if it is a repository
+            return None if _is_a_submodule(self._repo, name) else _OWN_REPOSITORY
+        if not path.exists():
+            return None
+        if not (path.is_file() and os.access(path, os.R_OK)):
+            return "is no plain file that can be read"
+        return _TOO_LARGE if path.stat().st_size > MAX_BYTES else self._why_unfit(path.read_bytes())
+
+    def unfit_to_push(self, commit: str) -> dict[str, str]:
+        """The same for commits that the remote lacks, as the agent can also commit by itself."""
+        repo, found, unpushed = self._repo, {}, (commit, "--not", "--remotes=origin")
+        listing = repo("rev-list", "--objects", *unpushed)
+        objects = repo("cat-file", "--batch-check=%(objectname) %(objecttype) %(objectsize) %(rest)", stdin=listing)
+        for line in filter(None, objects.split("\n")):
+            sha, kind, size, name = line.split(" ", 3)
+            if kind != "tree":
+                content = b"" if int(size) > MAX_BYTES else os.fsencode(repo("cat-file", kind, sha))
+                if reason := _TOO_LARGE if int(size) > MAX_BYTES else self._why_unfit(content):
+                    found[name or "a commit message"] = reason
+        written = repo("log", "--format=", "--raw", "-z", "-c", "--root", "--no-renames", "--diff-filter=d", *unpushed)
+        for parents, modes, name in re.findall(r"(:+)([^\0]*)\0([^\0]+)\0", written):
+            is_a_repository = modes.split()[len(parents)] == _GITLINK and not _is_a_submodule(repo, name)
+            if reason := _OWN_REPOSITORY if is_a_repository else self._why_not_by_name(name):
+                found[name] = reason
+        return found
+
+    def retired_secrets_in(self, text: str) -> list[str]:
+        return [os.fsdecode(each) for each in self._withheld_before.found_in(os.fsencode(text))]
+
+    def _why_not_by_name(self, name: str) -> str | None:
+        path = PurePath(name.lower())
+        is_of_the_kind = any(fnmatch(path.name, pattern) for pattern in _CREDENTIALS) or "mcp-tokens" in path.parts[:-1]
+        if is_of_the_kind and not _TEMPLATE.search(path.name):
+            return "is a file of credentials"
+        return "has a secret in its name" if self._secret_in(os.fsencode(name)) else None
+
+    def _why_unfit(self, content: bytes) -> str | None:
+        if content.startswith((b"\xff\xfe", b"\xfe\xff")):
+            content = content.decode("utf-16", errors="replace").encode()
+        if secret := self._secret_in(content):
+            return f"holds {secret}"
+        # A skill may show a conflict as an example, but hardly one of a stash, which git leaves without a merge.
+        is_of_a_stash = re.search(rb"(?m)^<{7} (Updated upstream|ours)\r?$", content)
+        outside_examples = content if is_of_a_stash else b"".join(re.split(rb"(?m)^```", content)[::2])
+        marks = b"".join(re.findall(rb"(?m)^(<{7} |={7}(?=\r?$)|>{7} )", outside_examples))
+        return "holds the markers of a conflict" if b"<<<<<<< =======>>>>>>> " in marks else None
+
+    def _secret_in(self, content: bytes) -> str | None:
+        if held := [secret for secret in self._secrets if secret in content]:
+            for secret in held:
+                self._withheld_before.add(secret)
+            return "the value of a secret"
+        if not all(self._files_on_the_remote(os.fsdecode(each)) for each in self._withheld_before.found_in(content)):
+            return "the earlier value of a secret"
+        text = os.fsdecode(content)
+        for value, found in _recognised(text).items():
+            if found.kind == "a private key" or not self._is_vouched_for(value):
+                return f"what looks like {found.kind}, in line {text.count(chr(10), 0, found.start) + 1}"
         return None
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        return "is no plain file that can be read"
-    return _TOO_LARGE if path.stat().st_size > MAX_BYTES else _why_unfit(path.read_bytes(), secrets)
 
+    def _is_vouched_for(self, value: str) -> bool:
+        """What the remote's own files show as a key is no news there. That is how the owner lets an example pass."""
+        shown = (self._repo("cat-file", "blob", name) for name in self._files_on_the_remote(value))
+        return any(value in _recognised(text) for text in shown)
 
-def unfit_to_push(repo: Repo, commit: str, secrets: Collection[str]) -> dict[str, str]:
-    """The same for commits that the remote lacks, as the agent can also commit by itself."""
-    found, unpushed = {}, (commit, "--not", "--remotes=origin")
-    listing = repo("rev-list", "--objects", *unpushed)
-    objects = repo("cat-file", "--batch-check=%(objectname) %(objecttype) %(objectsize) %(rest)", stdin=listing)
-    for line in filter(None, objects.split("\n")):
-        sha, kind, size, name = line.split(" ", 3)
-        if kind != "tree":
-            content = b"" if int(size) > MAX_BYTES else os.fsencode(repo("cat-file", kind, sha))
-            if reason := _TOO_LARGE if int(size) > MAX_BYTES else _why_unfit(content, secrets):
-                found[name or "a commit message"] = reason
-    written = repo("log", "--format=", "--raw", "-z", "-c", "--root", "--no-renames", "--diff-filter=d", *unpushed)
-    for parents, modes, name in re.findall(r"(:+)([^\0]*)\0([^\0]+)\0", written):
-        is_a_repository = modes.split()[len(parents)] == _GITLINK and not _is_a_submodule(repo, name)
-        if reason := _OWN_REPOSITORY if is_a_repository else _why_not_by_name(name, secrets):
-            found[name] = reason
-    return found
+    def _files_on_the_remote(self, value: str) -> list[str]:
+        if "\n" in value:  # to grep, each line would be a pattern of its own
+            return []
+        branch = f"refs/remotes/origin/{self._repo.branch()}"
+        return self._repo.attempt("grep", "--no-color", "-lzF", "-f-", branch, "--", stdin=value).stdout.split("\0")[
+            :-1
+        ]
 
 
 def mass_deletion(repo: Repo, old: str, new: str) -> list[str]:
-    """The files that go from one tree to the other, if they are most of the brain. A file that moves does not go."""
-    gone = repo("diff", "--name-only", "-z", "--find-renames", "--diff-filter=D", old, new).split("\0")[:-1]
-    if len(gone) <= _FEW_FILES:
+    """The files that are deleted or emptied, if they are most of the brain. A file that moves is neither."""
+    changes = repo("diff", "--name-status", "-z", "--find-renames", "--diff-filter=DM", old, new).split("\0")
+    status = dict(zip(changes[1::2], changes[::2], strict=False))
+    if len(status) <= _FEW_FILES:
         return []
-    return gone if 2 * len(gone) > repo("ls-tree", "-rz", "--name-only", old).count("\0") else []
+    had_text, has_text = _files_with_text(repo, old), _files_with_text(repo, new)
+    gone = [name for name, how in status.items() if how == "D" or (name in had_text and name not in has_text)]
+    is_most = 2 * len(gone) > repo("ls-tree", "-rz", "--name-only", old).count("\0")
+    return gone if len(gone) > _FEW_FILES and (is_most or 2 * len(had_text.intersection(gone)) > len(had_text)) else []
+
+
+def _files_with_text(repo: Repo, commit: str) -> set[str]:
+    """Those that hold more than blanks, or the zero bytes that a crash leaves."""
+    found = repo.attempt("grep", "--no-color", "-alzE", "[[:graph:]]", commit, "--").stdout
+    return {name.removeprefix(f"{commit}:") for name in found.split("\0")[:-1]}
+
+
+def _recognised(text: str) -> dict[str, credentials.Match]:
+    found = {each.value: each for each in reversed(credentials.find(text))}
+    if text.lstrip().startswith("{") and any(name in text for name in _OF_A_LOGIN):
+        with suppress(ValueError, RecursionError):  # a saved login, whose tokens may have any form
+            for key, value in tree.strings(json.loads(text)):
+                if (
+                    key[-1] in _OF_A_LOGIN
+                    and re.fullmatch(r"\S{8,}", value)
+                    and not credentials.is_a_placeholder(value)
+                ):
+                    start = max(text.find(value), 0)
+                    found.setdefault(value, credentials.Match("a login", value, start, start + len(value)))
+    return found
 
 
 def _is_a_submodule(repo: Repo, name: str) -> bool:
     listed = repo.attempt("config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$").stdout
     return f"\n{name.removesuffix('/')}\0" in listed
-
-
-def _why_not_by_name(name: str, secrets: Collection[str]) -> str | None:
-    if re.fullmatch(r"\.env(\.local|\.prod\w*)?|auth\.json", PurePath(name).name):
-        return "is a file of credentials"
-    return "has a secret in its name" if any(secret in name for secret in secrets) else None
-
-
-def _why_unfit(content: bytes, secrets: Collection[str]) -> str | None:
-    if any(secret.encode() in content for secret in secrets):
-        return "holds the value of a secret"
-    if _PRIVATE_KEY.search(content):
-        return "holds a private key"
-    # A skill may show a conflict as an example, but hardly one of a stash, which git leaves without being in a merge.
-    is_of_a_stash = re.search(rb"(?m)^<{7} (Updated upstream|ours)\r?$", content)
-    outside_examples = content if is_of_a_stash else b"".join(re.split(rb"(?m)^```", content)[::2])
-    marks = b"".join(re.findall(rb"(?m)^(<{7} |={7}(?=\r?$)|>{7} )", outside_examples))
-    return "holds the markers of a conflict" if b"<<<<<<< =======>>>>>>> " in marks else None

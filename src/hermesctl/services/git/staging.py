@@ -1,18 +1,18 @@
 """Choosing what a sync commits. One file that cannot go in never stops the rest."""
 
-from collections.abc import Collection
-
-from hermesctl.services.git import screen
 from hermesctl.services.git.repo import Repo
+from hermesctl.services.git.screen import Screen, mass_deletion
 
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
+_BRING_BACK = "git ls-files -dz | git checkout-index -z --stdin"
+_FILL_AGAIN = "git ls-files -mz | xargs -0 grep -saLZ '[[:graph:]]' -- | git checkout-index -fz --stdin"
 
 
-def stage(git: Repo, dirty: list[str], secrets: Collection[str]) -> dict[str, str]:
+def stage(git: Repo, dirty: list[str], screen: Screen) -> dict[str, str]:
     """The index must be as the last commit. Gives the reason for each path that is left out."""
     deleted = set(git.changed("--diff-filter=D"))
     screened = (name for name in dirty if name not in deleted or (git.path / name / ".git").exists())
-    withheld = {name: why for name in screened if (why := screen.why_withheld(git, name, secrets))}
+    withheld = {name: why for name in screened if (why := screen.why_withheld(name))}
     for name in dirty:
         replaced = (
             {each for each in deleted if each.startswith(f"{name}/")} if (git.path / name).is_symlink() else set()
@@ -30,10 +30,11 @@ def stage(git: Repo, dirty: list[str], secrets: Collection[str]) -> dict[str, st
                 withheld[name] = "has a name that git refuses"
         if rest := [name for name in written if name not in withheld and (git.path / name).exists()]:
             git("add", *_FROM_STDIN, stdin="\0".join(rest))  # any other cause is git's to tell
-    if deleted and (gone := screen.mass_deletion(git, "HEAD", git("write-tree"))):
+    if dirty and git.commit_at("HEAD") and (gone := mass_deletion(git, "HEAD", git("write-tree"))):
         git("reset", "--quiet", *_FROM_STDIN, stdin="\0".join(gone))
-        withheld[f"the deletion of {len(gone)} files,"] = (
+        is_deleted = deleted.issuperset(gone)
+        withheld[f"the {'deletion' if is_deleted else 'emptying'} of {len(gone)} files,"] = (
             "which is most of the brain (to confirm it, delete them in your own clone and push; "
-            "to bring them back, run there: git ls-files -dz | git checkout-index -z --stdin)"
+            f"to bring them back, run there: {_BRING_BACK if is_deleted else f'{_BRING_BACK}; {_FILL_AGAIN}'})"
         )
     return withheld

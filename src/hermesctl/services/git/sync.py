@@ -14,13 +14,15 @@ from pathlib import Path
 from hermesctl.base import files, redact
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.redact import printable
+from hermesctl.contract.findings import some
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import bundled, screen, staging
+from hermesctl.services.git import bundled, rewritten, screen, staging
 from hermesctl.services.git.repo import Repo, Trouble, cause
 
 _LAST_SEEN = "refs/hermes-host/synced"  # the remote's tip when both sides last agreed
 _MOVING_TO = "refs/hermes-host/moving"  # set while the live files are being updated
 _OUTCOME = ".git/hermes-host.json"
+_LOGINS = ("mcp-tokens/*.json", "*token.json", ".*oauth.json")  # beside auth.json, in the home
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
@@ -139,13 +141,17 @@ def set_aside(agent: Agent, path: Path) -> str | None:
 
 def _secrets(agent: Agent, more: Collection[str]) -> set[str]:
     agent.variables()  # if they cannot be read, nothing can be screened
-    return redact.with_parts({secret for secret in (*agent.secrets(), *more) if len(secret) >= redact.SHORTEST_SECRET})
+    held = {*agent.secrets(), *more}
+    for path in (path for pattern in _LOGINS for path in agent.home.glob(pattern)):
+        with suppress(OSError):
+            held |= redact.credentials_in(files.read_json(path))
+    return redact.with_parts({secret for secret in held if len(secret) >= redact.SHORTEST_SECRET})
 
 
 class _Sync:
     def __init__(self, repo: Repo, skills: Path, secrets: Collection[str]) -> None:
         self.git, self.skills, self.secrets = repo, skills, secrets
-        self.branch = repo.branch()
+        self.branch, self.screen = repo.branch(), screen.Screen(repo, secrets)
         self.withheld: dict[str, str] = {}
         self.setback = ""
 
@@ -167,52 +173,93 @@ class _Sync:
         outcome["bundled"] = sorted(_bundled_digests(git, self.skills))
         if self.withheld:
             listed = _listed(self.withheld)
-            troubles.append(Trouble(listed, f"Not committed in {git.path}: {listed}. Everything else is."))
-        message = redact.text("\n".join(map(str, troubles)), self.secrets)
+            troubles.append(
+                Trouble(
+                    re.sub(r", in line \d+", "", listed), f"Not committed in {git.path}: {listed}. Everything else is."
+                )
+            )
+        message = self._masked("\n".join(map(str, troubles)))
         with suppress(Failure):  # on a full disk the trouble itself comes first
             files.write_record(git.path / _OUTCOME, outcome | {"trouble": message})
         if troubles:
-            raise Trouble(redact.text(" ".join(each.kind for each in troubles), self.secrets), message)
+            raise Trouble(self._masked(" ".join(each.kind for each in troubles)), message)
 
     def set_aside(self) -> str | None:
-        self.git.ensure_identity()
+        git = self.git
+        git.ensure_identity()
         self._commit()
-        ahead = self.git.attempt("rev-list", "--max-count=1", "HEAD", "--not", "--remotes=origin").stdout.strip()
-        return self._push_aside(ahead) if ahead else None
+        ours = git.attempt("rev-list", "--max-count=1", "HEAD", "--not", "--remotes=origin").stdout.strip()
+        if not ours:
+            return None
+        theirs, last_seen = self._fetch(ours)
+        if theirs and last_seen and self._was_rewritten(ours, theirs, last_seen):
+            return self._propose(ours, theirs, last_seen)[0]
+        return self._push_aside(ours)
+
+    def _masked(self, text: str) -> str:
+        return redact.text(text, [*self.secrets, *self.screen.retired_secrets_in(text)])
 
     def _round(self) -> bool:
         git = self.git
         self._commit()
-        git.fetch()
-        ours, theirs = git.commit_at("HEAD"), git.commit_at(f"refs/remotes/origin/{self.branch}")
-        last_seen = git.commit_at(_LAST_SEEN)
-        if ours and theirs and last_seen and not git.contains(theirs, last_seen) and git.contains(ours, last_seen):
-            ours = self._leave_old_history(ours, theirs, last_seen)
+        ours = git.commit_at("HEAD")
+        theirs, last_seen = self._fetch(ours)
+        is_rewritten = ours and theirs and last_seen and self._was_rewritten(ours, theirs, last_seen)
+        if is_rewritten and not (ours := self._leave_old_history(str(ours), str(theirs), str(last_seen))):
+            return False
         result = self._merged(ours, theirs) if ours and theirs else ours or theirs
         if result is None:
             return True
         if result != theirs and not self._push(result, str(self.branch)):
             return False
-        if result != ours:
-            incoming = git("ls-tree", "-rz", "--name-only", result).split("\0")[:-1]
-            bundled.give_way(hermes_copies(git, self.skills), [git.path.resolve() / name for name in incoming], ())
-            git("update-ref", _MOVING_TO, result)
-            moved = git.fast_forward(result)
-            if moved.returncode:
-                self.setback = cause(moved)
-                self._finish_moving()
-                return False
-            git("update-ref", "-d", _MOVING_TO)
+        if result != ours and not self._move_to(result):
+            return False
         git("update-ref", _LAST_SEEN, result)
         return result == ours or not self.withheld  # what came in may have settled that
+
+    def _fetch(self, ours: str | None) -> tuple[str | None, str | None]:
+        """Return the remote's tip, and the last commit that both sides are known to have had."""
+        git, tracking = self.git, f"refs/remotes/origin/{self.branch}"
+        last_seen, earlier_tip = git.commit_at(_LAST_SEEN), git.commit_at(tracking)
+        if ours and earlier_tip and earlier_tip != last_seen:  # the agent has pushed or pulled by itself
+            shared = git.attempt("merge-base", ours, earlier_tip).stdout.strip()
+            if shared and (not last_seen or git.contains(shared, last_seen)):
+                git("update-ref", _LAST_SEEN, last_seen := shared)
+        git.fetch()
+        return git.commit_at(tracking), last_seen
+
+    def _was_rewritten(self, ours: str, theirs: str, last_seen: str) -> bool:
+        git = self.git
+        if git.contains(theirs, last_seen):
+            return False
+        return git.contains(ours, last_seen) or git.attempt("merge-base", ours, theirs).returncode != 0
+
+    def _move_to(self, commit: str) -> bool:
+        """Bring the live files to a commit that follows the last one."""
+        git = self.git
+        incoming = git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
+        bundled.give_way(hermes_copies(git, self.skills), [git.path.resolve() / name for name in incoming], ())
+        for name in (
+            set(git.changed("--diff-filter=M")).intersection(git.changed("HEAD", commit)) if self.withheld else ()
+        ):
+            if (path := git.path / name).is_file() and not path.read_bytes().strip(b"\0 \t\r\n"):
+                path.unlink()  # the owner has decided on an emptied file, which git would take for work in the way
+        git("update-ref", _MOVING_TO, commit)
+        moved = git.fast_forward(commit)
+        if moved.returncode:
+            self.setback = cause(moved)
+            self._finish_moving()
+            return False
+        git("update-ref", "-d", _MOVING_TO)
+        return True
 
     def _commit(self) -> None:
         git = self.git
         git("reset", "--quiet")  # whatever was staged is screened like the rest
-        self.withheld = staging.stage(git, dirty(git, self.skills), self.secrets)
+        self.withheld = staging.stage(git, dirty(git, self.skills), self.screen)
         if staged := git.changed("--cached"):
             subject = printable(f"Update {staged[0]}" + (f" and {len(staged) - 1} more" if staged[1:] else ""))
-            git("commit", "--quiet", "--no-gpg-sign", "--message", redact.text(subject, self.secrets))
+            git("commit", "--quiet", "--no-gpg-sign", "--message", self._masked(subject))
 
     def _merged(self, ours: str, theirs: str) -> str:
         git = self.git
@@ -233,7 +280,7 @@ class _Sync:
         what = (
             f"Conflict in {printable(', '.join(filter(None, conflicts)))}"
             if is_related
-            else "The remote's history was rewritten"
+            else "The remote has another history"
         )
         merge_command = f"git merge {'' if is_related else '--allow-unrelated-histories '}origin/{side}"
         raise Trouble(
@@ -242,25 +289,55 @@ class _Sync:
             f"In your own clone, run `git pull && {merge_command}`, resolve and push. Then delete that branch.",
         )
 
-    def _leave_old_history(self, ours: str, theirs: str, last_seen: str) -> str:
-        """History that the owner took off the remote is never pushed there again. Only files are carried over."""
+    def _leave_old_history(self, ours: str, theirs: str, last_seen: str) -> str | None:
+        """Put the agent's changes on top of the new history. Return its new last commit, or None if git cannot yet."""
         git = self.git
         # After a squash or a new message, one of the remote's commits has the very files that we last agreed on.
         by_tree = dict(line.split() for line in git("log", "--reverse", "--format=%T %H", theirs).splitlines())
-        twin = by_tree.get(git("rev-parse", f"{last_seen}^{{tree}}"))
-        parent = ["-p", twin] if twin else []
-        fresh = git("commit-tree", "--no-gpg-sign", *parent, "-m", "Carry over the agent's files", f"{ours}^{{tree}}")
-        if twin and not git.changed(twin, ours):
-            fresh = twin
+        if parent := by_tree.get(git("rev-parse", f"{last_seen}^{{tree}}")):
+            tree = f"{ours}^{{tree}}"
+        elif accepted := rewritten.accepted(git, ours, theirs, last_seen):
+            parent, tree = theirs, rewritten.carry_over(git, accepted, ours, theirs, last_seen)[0]
+        else:
+            raise self._asking_the_owner(ours, theirs, last_seen)
         git("update-ref", f"refs/hermes-host/before-rewrite/{ours[:12]}", ours)
-        git("update-ref", "HEAD", fresh, ours)
+        moved = ours
+        if git.changed(ours, tree):
+            moved = git("commit-tree", "--no-gpg-sign", "-p", ours, "-m", "Follow the rewritten history", tree)
+            if not self._move_to(moved):
+                return None
+        fresh = parent
+        if git.changed(parent, tree):
+            fresh = git("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Carry over the agent's files", tree)
+        git("update-ref", "--stdin", stdin=f"update HEAD {fresh} {moved}\nupdate {_LAST_SEEN} {parent}\n")
         return fresh
 
-    def _push_aside(self, commit: str) -> str:
-        git = self.git
-        stem = "agent/" + re.sub(r"[^\w-]", "-", socket.gethostname())
+    def _asking_the_owner(self, ours: str, theirs: str, last_seen: str) -> Trouble:
+        """A force-push may be a mistake, so the agent keeps its files until the owner has confirmed it."""
+        side, cut = self._propose(ours, theirs, last_seen)
+        left_out = f" Changes to {printable(some(cut))} touch what you removed, and are not all on it." if cut else ""
+        return Trouble(
+            f"rewritten {side}",
+            "The remote's history was rewritten. The agent keeps its files for now. Its changes, without what you "
+            f"removed, are on the branch {side}.{left_out} To have the agent follow, run "
+            f"`git pull && git merge origin/{side}` in your own clone, and push. Then delete that branch.\n"
+            f"If nothing was meant to go, run in {self.git.path}: git update-ref -d {_LAST_SEEN}",
+        )
+
+    def _propose(self, ours: str, theirs: str, last_seen: str) -> tuple[str, list[str]]:
+        """Push the agent's changes, on top of the new history, to a branch. Also return the files that were cut."""
+        git, side = self.git, f"{_stem()}-after-{theirs[:8]}"
+        tree, cut = rewritten.carry_over(git, last_seen, ours, theirs, last_seen)
+        parent, trailer = git.commit_at(f"refs/remotes/origin/{side}") or theirs, f"{rewritten.TRAILER}: {ours}"
+        if trailer not in git("log", "-1", "--format=%B", parent):
+            message = f"Carry over the agent's changes\n\n{trailer}"
+            self._push_aside(git("commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree), side)
+        return side, cut
+
+    def _push_aside(self, commit: str, side: str = "") -> str:
+        git, stem = self.git, _stem()
         own = git("for-each-ref", "--format=%(refname:lstrip=3)", f"--merged={commit}", f"refs/remotes/origin/{stem}-*")
-        side = own.split()[-1] if own else f"{stem}-{commit[:8]}"
+        side = side or (own.split()[-1] if own else f"{stem}-{commit[:8]}")
         if not self._push(commit, side):
             raise Trouble(
                 "conflict unpushed", f"Conflict in {git.path}, and the agent's side was not pushed: {self.setback}"
@@ -269,10 +346,10 @@ class _Sync:
 
     def _push(self, commit: str, branch: str) -> bool:
         git = self.git
-        unfit = screen.unfit_to_push(git, commit, self.secrets)
+        unfit = self.screen.unfit_to_push(commit)
         theirs = git.commit_at(f"refs/remotes/origin/{branch}") if branch == self.branch else None
         if theirs and (gone := screen.mass_deletion(git, theirs, commit)):
-            unfit[f"{len(gone)} files,"] = "which are most of the brain, are deleted"
+            unfit[f"{len(gone)} files,"] = "which are most of the brain, are deleted or emptied"
         if unfit:
             base = next(filter(git.commit_at, (_LAST_SEEN, f"origin/{self.branch}")), None)
             take_back = f"git reset {base}" if base else "git update-ref -d HEAD"
@@ -298,6 +375,10 @@ class _Sync:
                 if live not in (had, wanted) and wanted.startswith(live):
                     git("checkout", target, "--", name)
             git("update-ref", "-d", _MOVING_TO)
+
+
+def _stem() -> str:
+    return "agent/" + re.sub(r"[^\w-]", "-", socket.gethostname())
 
 
 def _listed(reasons: dict[str, str]) -> str:
