@@ -1,15 +1,17 @@
 """Secrets that stand where they do not belong, and keeping them out of what we say about that."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from pathlib import Path
 
-from hermes_host.declaration.problems import Problem, errors
-from hermes_host.inventory.variables import Variables
-from hermesctl.base import redact, tree
+from hermes_host.declaration.problems import Key, Problem, errors
+from hermes_host.inventory.variables import Variables, short
+from hermesctl.base import credentials, redact, tree
 from hermesctl.base.files import Data
 
-_ADVICE = "It would be stored and shown in the clear. Move it to hermes_secrets"
+_SURELY_SECRET = re.compile(r"(?i)(api[_-]?key|token|secret|password)$")  # unlike --sort-key or --ssh-key
 _TOKEN_AS_LOGIN = re.compile(r"https?://(?!\$\{)[^/@\s:]{20,}@")
 
 
@@ -25,10 +27,76 @@ def in_the_open(settings: Data, secrets: dict[str, str], known: list[Problem]) -
             yield from (
                 Problem(key, f"holds the value of the secret {name}. Write ${{{name}}} instead.") for name in names
             )
-        elif _TOKEN_AS_LOGIN.search(text) or redact.is_literal_secret("", text):
-            yield Problem(key, "has a credential in its URL, which would be stored and shown in the clear.", True)
-        elif key[-1] != "key_env" and (_is_given_to_a_flag(f"{before} {text}", text) or redact.has_a_key(text)):
-            yield Problem(key, f"looks like a secret. {_ADVICE}, and write ${{NAME}} here.", True)
+        elif found := _recognised(key, text, before):
+            yield Problem(key, f"looks like a secret ({found}), and would be stored in the clear. {_advice(key)}")
+        elif _given_to_a_flag(text, before):
+            yield Problem(key, f"looks like a secret. If it is one, it is stored in the clear. {_advice(key)}", True)
+    names = dict.fromkeys(key[: depth + 1] for key in texts for depth in range(1, len(key)))
+    for key in names:
+        if redact.has_a_key(str(key[-1])) and not any(key[: len(other)] == other for other in refused):
+            yield Problem(key, f"has a secret in its name, which would be stored in the clear. {_advice(key)}")
+
+
+def _recognised(key: Key, text: str, before: str) -> str | None:
+    """The kind of credential in a setting. In a list of arguments, the word before it may give it away."""
+    if key[-1] == "key_env":  # it must be the name of a secret, which is checked elsewhere
+        return None
+    lead_in = f"{before} " if before.startswith("-") else f"{key[-1]}=" if isinstance(key[-1], str) else ""
+    if found := [each for each in credentials.find(lead_in + text) if each.end > len(lead_in)]:
+        return found[0].kind
+    if _TOKEN_AS_LOGIN.search(text) or (redact.is_literal_secret("", text) and not re.search(r"\s", text)):
+        return "a credential in its URL"
+    is_an_argument = "args" in key
+    named = (name for name in _given_to_a_flag(text, before) if is_an_argument and _SURELY_SECRET.search(name))
+    return next((f"the value of {name}" for name in named), None)
+
+
+def _given_to_a_flag(text: str, before: str) -> list[str]:
+    """The names of those flags, as in `--api-key VALUE` or `--token=VALUE`."""
+    found = redact.secret_arguments(f"{before} {text}")
+    return [name for value, name in found.items() if value in text and (f"--{name}" in before + text or before == "-e")]
+
+
+def _advice(key: Key) -> str:
+    if key[0] in ("hermes_brain", "hermes_repos"):
+        return "Use the repository's SSH address. `hermes-host up` prints the deploy key to add to it."
+    if key[0] == "hermes_env":
+        return "Move it to hermes_secrets."
+    return "Move it to hermes_secrets, and write ${NAME} here."
+
+
+def unencrypted(variables: Variables, secrets: dict[str, str]) -> Iterator[Problem]:
+    """Secrets that anyone who gets the inventory's folder can read."""
+    for name, value in secrets.items():
+        key = ("hermes_secrets", name)
+        if variables.is_in_the_clear(key) and not _is_a_stand_in(value):
+            advice = 'Move the value to the vault, and write "{{ vault_NAME }}" here.'
+            yield Problem(key, f"is written in the clear, in a file that is not encrypted. {advice}", True)
+    templates = " ".join(variables.template(("hermes_secrets", name)) for name in secrets)
+    used = set(re.findall(r"\w+", templates))
+    of_vaults = (name for name in variables.names() if name.startswith("vault_") or name in used)
+    by_file: dict[Path | None, str] = {}
+    for name in of_vaults:
+        if variables.is_in_the_clear((name,)) and (
+            name.startswith("vault_") or variables.value((name,)) in secrets.values()
+        ):
+            by_file.setdefault(variables.file_of(name), name)
+    for file, name in by_file.items():
+        advice = f"Run: ansible-vault encrypt {shlex.quote(short(str(file)))}"
+        if file == variables.file_of("hermes_secrets"):
+            advice = "Move it to the vault."
+        yield Problem((name,), f"stands in a file that is not encrypted. {advice}", True)
+
+
+def _is_a_stand_in(value: str) -> bool:
+    """Such as `none` for a server that takes any key, or words that only name one, as in `my-api-key`."""
+    is_words = re.fullmatch(r"(?i)(\d:)?[a-z]{1,12}([_-][a-z]{1,12})+(-\d{1,4})?", value)
+    names_a_key = re.search(r"(?i)(?<![a-z])(key|token|secret)(?![a-z])", value)
+    return (
+        value.lower() in ("none", "empty", "dummy", "ollama", "lm-studio")
+        or bool(is_words and names_a_key)
+        or len(value) < 4
+    )
 
 
 def beside_the_secrets(variables: Variables, declared: Collection[str]) -> Iterator[Problem]:
@@ -37,12 +105,6 @@ def beside_the_secrets(variables: Variables, declared: Collection[str]) -> Itera
     for name in variables.names() if file else ():
         if name.isupper() and name not in declared and redact.is_secret_name(name) and variables.file_of(name) == file:
             yield Problem((name,), "stands beside hermes_secrets. If it is meant for the agent, indent it.", True)
-
-
-def _is_given_to_a_flag(line: str, text: str) -> bool:
-    """Such as `--api-key VALUE` or `--token=VALUE`."""
-    pairs = re.findall(r"(?<!\S)--([\w-]+)[= ]([^\s$\"'<-]\S*)", line)
-    return any(value in text and redact.is_literal_secret(flag, value) for flag, value in pairs)
 
 
 def without_secrets(problem: Problem, secrets: dict[str, str]) -> Problem:

@@ -33,6 +33,8 @@ _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _NAME = r"(?i:(?:api|access|secret|private|preshared|auth|master|admin|encryption|signing)[ _-]?key|token|secret|psk)"
 _PASSWORD = r"(?i:pass(?:word|wd|phrase)|_pass|_pwd)"
 _IS = r"""(?:[\\"'`*]{0,3}[ \t]{0,9}[:=]| is:? )[* \t]{0,9}[\\"'`]{0,2}"""
+_NEXT_WORD = r"""(?:\s{1,40}+- |["']?, ?| )["']?"""  # in a list of YAML or JSON, or on a command line
+_NOT_PUBLIC = r"(?<!PUBLIC)(?<!PUB)(?<!HOST)(?<!GPG)(?<!CACHE)(?<!SITE)"
 _NO_CALL = r"(?![(\[])"
 
 _RULES = (
@@ -85,11 +87,13 @@ _RULES = (
         r"|://[^/\s]{1,256}/(?:api/push/|private_|(?:api/)?(?:webhook|hooks)/(?=[\w-]{20})))([\w=-]{6,})",
     ),
     _Rule("a webhook's URL", "discord:// gotify", r"\b(?:discord|gotifys?)://[^/\s]{1,256}/([\w.-]{12,})"),
+    _Rule("a password", "curl", r"""\bcurl\b.{0,200}? (?:-u|--user)[ =]["']?[^\s:]{1,99}:(\w[^\s"'`]{7,})"""),
     _Rule("a token in a header", "bearer basic token", r"(?i:\bBearer|: Basic|: token) ([\w.~+/=-]{16,})"),
     _Rule("a key", "key token secret psk", rf"{_NAME}{_IS}([\w+/-][\w.~+/=-]{{15,}}+){_NO_CALL}"),
-    _Rule("a key", "key token secret psk", rf"(?<!\S)--[\w-]{{0,30}}?{_NAME} [\"']?(\w[\w.~+/=-]{{15,}})"),
+    _Rule("a key", "key token secret psk", rf"--[\w-]{{0,30}}?{_NAME}{_NEXT_WORD}(\w[\w.~+/=-]{{15,}})"),
+    _Rule("a key", "_key _pat", rf"(?<=[A-Z0-9]){_NOT_PUBLIC}_(?:KEY|PAT){_IS}(\w[\w.~+/=-]{{19,}}+){_NO_CALL}"),
     _Rule("a password", "pass _pwd", rf"{_PASSWORD}{_IS}(\w[\w.~+/=!@#%^&*?$-]{{7,}}+){_NO_CALL}"),
-    _Rule("a password", "--pass", r"(?<!\S)--password [\"']?(\w[\w.~+/=!@#%^&*?$-]{7,})"),
+    _Rule("a password", "--pass", rf"--password{_NEXT_WORD}(\w[\w.~+/=!@#%^&*?$-]{{7,}})"),
 )
 _KNOWN_BY_NAME_ALONE = ("a key", "a password", "a token in a header")
 
@@ -113,6 +117,11 @@ def find(text: str) -> list[Match]:
     return found
 
 
+def is_a_placeholder(value: str) -> bool:
+    """Whether a value says that the real one is to be put in its place."""
+    return bool(re.search(_PLACEHOLDER, value))
+
+
 def _matches(text: str) -> Iterator[Match]:
     lower = text.lower()
     for rule in _RULES:
@@ -132,7 +141,7 @@ def _is_an_example(rule: _Rule, found: re.Match[str]) -> bool:
     value = found[1]
     if rule.kind in ("a private key", "an AWS key"):  # one holds any word by chance, and the other looks like a word
         return len(set(value)) <= 2 or value.endswith("EXAMPLE")
-    if re.search(_PLACEHOLDER, value) or found.string.startswith(("...", "\u2026"), found.end()):
+    if is_a_placeholder(value) or found.string.startswith(("...", "\u2026"), found.end()):
         return True
     if rule.kind == "a password in a URL":  # people choose words
         return found[0] == f"://{value}:{value}@" or bool(re.fullmatch(_STAND_IN_PASSWORD, value))

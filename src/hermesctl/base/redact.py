@@ -31,6 +31,18 @@ _PLACES = re.compile(
 )
 # Letters and digits in a row, as in no name. A commit, a checksum and most ids have no capitals.
 _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[a-zA-Z0-9]*[A-Z])(?=(?:[a-zA-Z]*\d){2})(?=\d*[a-zA-Z])[A-Za-z0-9]{16,}")
+# On a command line or in a list of arguments: `--token VALUE`, `--token=VALUE`, `MY_TOKEN=VALUE` or `Cookie: VALUE`.
+_ARGUMENT = re.compile(
+    r"""(?<![\w-])(?:--(?P<flag>[\w-]+)(?:=|\s+- |["']?, ?| )"""
+    r"""|(?P<variable>[A-Z]\w*)=|- ["']?(?P<header>[A-Z][\w-]*): )"""
+    r"""["']?(?=(?P<value>[^\s$"'<\[/~-][^\s"']*))"""
+)
+_RANDOM_PATH = re.compile(r"://[^/]+/.*?(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{16}")
+# An address such as git@forge mentions nobody, and stays fit to be pasted into a terminal.
+_LIVE_IN_CHAT = re.compile(
+    r"(?i)MEDIA(?=:)|(?<![a-z0-9])@(?=[^\s\u200b])|@(?=everyone|here|(?:room|all|channel)\b)"
+    r"|<(?=[!#]|at\b|users/|mention\b)|&(?=#|commat;|lt;)|\btg(?=://)|\[(?=CQ:)"
+)
 
 
 def is_secret_name(name: object) -> bool:
@@ -42,7 +54,7 @@ def may_be_secret(name: str, value: str) -> bool:
     if is_secret_name(name) or _URL_LOGIN.search(value) or has_a_key(value):
         return True
     if "://" in value:  # such as a webhook's
-        return bool(re.search(r"://[^/]+/.*?(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{16}", value))
+        return bool(_RANDOM_PATH.search(value))
     return not (_SETTING_NAME.search(name) or re.fullmatch(r"[-\d.,: ]*|[/~].*", value))
 
 
@@ -80,14 +92,17 @@ def setting(path: tree.KeyPath, value: Any) -> Any:
     if not isinstance(value, str) or len(path) < 2 or "${" in value:
         return value
     parent, name = map(str, path[-2:])
+    if name in ("args", "url") and (_RANDOM_PATH.search(value) or re.fullmatch(r"[A-Za-z0-9]{32,}", value)):
+        return "".join(re.findall(r"^\w+://[^/]+/", value)) + HIDDEN
     return HIDDEN if parent.endswith("headers") or (parent == "env" and may_be_secret(name, value)) else value
 
 
 def text(message: str, secrets: Iterable[str]) -> str:
+    """Hide these secrets, and any other that can be recognised."""
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= SHORTEST_SECRET:
             message = message.replace(secret, HIDDEN)
-    return _URL_LOGIN.sub(HIDDEN, message)
+    return without_keys(_URL_LOGIN.sub(HIDDEN, message))
 
 
 def has_a_key(written: str) -> bool:
@@ -108,11 +123,22 @@ def by_shape(message: str) -> str:
     return _RANDOM.sub(HIDDEN, without_keys(message))
 
 
+def secret_arguments(line: str) -> dict[str, str]:
+    """The values that follow the name of a secret among a command's arguments, each with that name."""
+    named = ((each["flag"] or each["variable"] or each["header"], each["value"]) for each in _ARGUMENT.finditer(line))
+    return {value: name for name, value in named if is_literal_secret(name, value)}
+
+
+def for_diffs(content: str) -> str:
+    """Someone may have put a key into a file by hand, so that no declaration or .env tells us its value."""
+    return text(content, secret_arguments(content))
+
+
 def for_logs(message: str, secrets: set[str]) -> str:
     paths = (each.split("/", 3)[-1] for each in secrets if "://" in each)  # such as the topic of an alert's URL
     known = with_parts(secrets) | {part for path in paths for part in re.findall(r"[\w-]{12,}", path)}
     # A log outlives a key, so one that the host no longer holds can only be known by its shape or its place.
-    return without_keys(_PLACES.sub(HIDDEN, text(message, known)))
+    return _PLACES.sub(HIDDEN, text(message, known))
 
 
 def data(value: Any, secrets: set[str]) -> Any:
@@ -129,5 +155,5 @@ def printable(message: str) -> str:
 
 
 def for_chat(message: str) -> str:
-    """Nor make Hermes attach a file, or Discord call everyone."""
-    return re.sub(r"(MEDIA|@)(?=:|everyone|here)", "\\1\u200b", message)
+    """Break up, with a space of no width, whatever would mention someone or make Hermes attach a file."""
+    return _LIVE_IN_CHAT.sub("\\g<0>\u200b", without_keys(message))

@@ -3,11 +3,11 @@
 import os
 import stat
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import files, redact
 from hermesctl.base.files import Data
 
 
@@ -73,7 +73,9 @@ class Run:
         return self.report(Change(what, before, after, is_drift))
 
     def report(self, change: Change) -> bool:
-        self.changes.append(change)
+        self.changes.append(
+            replace(change, before=redact.for_diffs(change.before), after=redact.for_diffs(change.after))
+        )
         return not self.check
 
     def keep(self, path: Path, record: Data) -> None:

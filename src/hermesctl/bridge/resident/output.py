@@ -1,0 +1,20 @@
+"""Keep secrets out of the journal. Hermes' own filter misses some, such as a bot token that Telegram has rejected."""
+
+import os
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from hermesctl.base import redact
+
+
+def hide_secrets() -> None:
+    """Change the streams themselves, as Hermes' log handlers already hold them."""
+    secrets = {value for name, value in os.environ.items() if redact.is_secret_name(name) and value[:1] != "/"}
+    for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+        stream.write = partial(_write, stream.write, secrets)  # type: ignore[method-assign]
+
+
+def _write(original: Callable[[str], int], secrets: set[str], text: str) -> int:
+    original(redact.for_logs(text, secrets))
+    return len(text)
