@@ -12,7 +12,7 @@ hermes_hosts:
         local: {command: /opt/tests/mcp_server.py, env: {WORD: reached}}
       hermes_brain: {repo: "git@127.0.0.1:brain.git"}
       hermes_audit: {minutes: 600}
-      hermes_tools: {node: false, ripgrep: false, ffmpeg: false, jq: false, fd: false, ansible: false, tofu: false, fj: false}
+      hermes_tools: {node: false, ripgrep: false, ffmpeg: false, jq: false, fd: false, ansible: false, tofu: false, fj: false, tirith: false}
       hermes_config:
         display: {tool_progress: "off"}
         platforms: {telegram: {extra: {base_url: "http://127.0.0.1:18080/bot"}}}
