@@ -31,14 +31,15 @@ def lab(tmp_path_factory):
     lab.settings["hermes_secrets"] |= {"NTFY_URL": f"ntfy://{monitors.NTFY}/{monitors.TOPIC}"}
     heartbeat = f"http://{monitors.NTFY}/{monitors.BEAT}/trigger"
     lab.settings["hermes_alerts"] = {"notify": ["${NTFY_URL}"], "heartbeat": heartbeat, "metrics": True}
-    lab.sh("rm -f /run/hermes-host-check.json /var/lib/hermes-host/check.json")  # what other tests have been told
+    # What other tests have been told.
+    lab.sh("rm -f /run/hermes-host-check.json /var/lib/hermes-host/check.json /var/backups/hermes-host/check.json")
     lab.first_run = lab.converge("--diff")
     lab.ask("hello")
     yield lab
     lab.monitors.remove()
     lab.settings = Lab("guests", lab.scratch).settings
     lab.converge()
-    left = "ls /usr/bin/apprise /usr/bin/prometheus-node-exporter /var/lib/hermes-host/root-secrets.json || true"
+    left = "ls /usr/bin/apprise /usr/bin/prometheus-node-exporter /var/*/hermes-host/root-secrets.json || true"
     assert lab.sh(left) == ""
 
 

@@ -155,6 +155,8 @@ def _holds(provider: object, model: object, address: object) -> spend.Period | N
 
 
 def _why_held(period: spend.Period) -> str:
+    if period is spend.UNKNOWN:
+        return spend.WHY_UNKNOWN
     return (
         f"The {period.name} spend cap of {billing.dollars(period.cap or 0)} is reached, and no other model has "
         f"answered. Paid models answer again from {period.end}, or when the owner raises hermes_spend."

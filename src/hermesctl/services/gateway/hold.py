@@ -14,7 +14,9 @@ Reason = Literal["config", "units", "release", "restore"]
 
 
 def reasons() -> list[Reason]:
-    return list(files.read_record(layout.STATE / "hold.json").get("reasons", ()))
+    """Return why the gateway is held. A damaged record holds it until the next converge."""
+    was_there = files.has_record(path := layout.STATE / "hold.json")
+    return list(files.read_record(path).get("reasons", ["config"] if was_there else ()))
 
 
 def why() -> str:

@@ -58,6 +58,8 @@ def check_config(hosted: Agent) -> None:
     for path in (managed_file, hosted.config_file):
         if not yamlfile.read(path):
             raise Failure(f"{path}: is missing or empty.\nTo restore it, run: hermes-host up")
+    if not hosted.declared.config():  # nothing would be held against the policy
+        raise Failure("The host's record of its settings is missing or damaged.\nTo restore it, run: hermes-host up")
     policy = yamlfile.read(managed_file)
     for key, value in tree.leaves(hosted.declared.policy()):
         if not yamledit.same(tree.get(policy, key), value):

@@ -94,7 +94,7 @@ def planned(hosted: Agent, config: Data, variables: dict[str, str]) -> Network:
     """Return the network of a gateway that gets this config and these variables, beside those of its unit."""
     listed = process.attempt(["systemctl", "show", "--value", "--property=Environment", layout.UNIT]).stdout
     of_the_unit = dict(each.partition("=")[::2] for each in shlex.split(listed))
-    version = numbers.in_use()[0] if records.release_file().exists() else ""
+    version = numbers.in_use()[0] if records.is_installed() else ""
     return Network(hosted, config, _only_the_network(of_the_unit) | variables, version)
 
 
