@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_host.commands.trial.scripted.server import Server
 from hermesctl.base import files, web, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, reports, tasks
@@ -23,7 +22,7 @@ from hermesctl.services.models import probe
 from hermesctl.services.watch import audits, connection, scene, senders, upkeep
 from hermesctl.services.watch.scene import clock
 from support import declare, tools
-from support.watched import NOTIFY, Watched
+from support.watched import NOTIFY, watched
 
 PRIMARY = declare.OPENROUTER["model"]
 
@@ -35,9 +34,8 @@ def serving(server):
 
 @pytest.fixture
 def host(machine, unit, monkeypatch):
-    with serving(Server(0)) as server:
-        yield Watched(machine, unit, server, monkeypatch)
-        server.shutdown()
+    with watched(machine, unit, monkeypatch) as host:
+        yield host
 
 
 def test_a_well_agent_beats_and_is_not_spoken_of(host):

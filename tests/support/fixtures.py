@@ -23,6 +23,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CLONE_NEWNET = 0x40000000
+_REAPER = "echo; exec env --ignore-signal=CHLD sleep infinity"  # Hermes takes a zombie for a running gateway
 
 
 @pytest.hookimpl(wrapper=True)
@@ -104,7 +105,7 @@ def home(tmp_path, hermes_venv, forking, scripted):
 @pytest.fixture
 def apart(home):
     """A home whose processes have a namespace to themselves, as other tests' audits would see its gateway."""
-    first = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", "echo; exec sleep infinity")
+    first = ("unshare", "--pid", "--fork", "--mount-proc", "--kill-child", "sh", "-c", _REAPER)
     with subprocess.Popen(first, stdout=subprocess.PIPE) as keeper:
         keeper.stdout.readline()
         spaces = f"/proc/{keeper.pid}/ns"

@@ -1,9 +1,12 @@
 """The minute's check on a recorded machine, with a clock that the test moves and a real HTTP server for Telegram."""
 
 import json
+import threading
 import time
+from contextlib import contextmanager
 from dataclasses import replace
 
+from hermes_host.commands.trial.scripted.server import Server
 from hermesctl.base import files, typed
 from hermesctl.commands import check, status
 from hermesctl.contract import layout, tasks
@@ -15,6 +18,14 @@ from support import declare, findings, running
 
 NOTIFY = "hermes_alerts.notify[0]"
 RESTART = f"systemctl restart --no-block {layout.UNIT}"
+
+
+@contextmanager
+def watched(machine, unit, monkeypatch):
+    with Server(0) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        yield Watched(machine, unit, server, monkeypatch)
+        server.shutdown()
 
 
 class Watched:

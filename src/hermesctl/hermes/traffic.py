@@ -67,6 +67,7 @@ class History:
     last_turn: Turn | None = None
     fallback: Fallback | None = None
     conflict: Conflict | None = None  # over Telegram's updates
+    updates: list[str] = field(default_factory=list)  # the last ones from Telegram, each as its id and date
 
 
 @dataclass
@@ -76,6 +77,7 @@ class Live:
     pid: int = 0
     polled_at: int = 0  # when Telegram last answered a request for updates; 0 after a failure
     has_polled: bool = False  # or polled_at is only the time of the start
+    heartbeat: float = 0.0  # of the event loop, by time.monotonic()
     turns: dict[str, Turn] = field(default_factory=dict)  # by "PID.NUMBER"
 
 

@@ -5,11 +5,11 @@ from functools import reduce
 from importlib import import_module
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.resident import chat, turns
+from hermesctl.bridge.resident import GATEWAY_SEAMS, turns
 
 
 def answer(request: Data) -> Data:
-    missing = [seam for seam, wrapper in (turns.SEAMS | chat.SEAMS).items() if not _fits(seam, wrapper)]
+    missing = [seam for seam, wrapper in GATEWAY_SEAMS.items() if not _fits(seam, wrapper)]
     return {"missing": missing, "holds_the_cap": not set(missing) & turns.OF_THE_CAP.keys()}
 
 

@@ -15,13 +15,14 @@ from typing import Any
 from hermesctl.base import files
 from hermesctl.base.files import Data
 from hermesctl.bridge import serve
-from hermesctl.bridge.resident import chat, seams, turns
+from hermesctl.bridge.resident import backlog, chat, output, process, seams, turns
 from hermesctl.bridge.resident.caps import Caps
 from hermesctl.bridge.serve import internal
 from hermesctl.contract import layout
 from hermesctl.hermes import traffic
 
 LOADED = layout.GATEWAY_RUNTIME / "plugins.json"
+GATEWAY_SEAMS = turns.SEAMS | chat.SEAMS | backlog.SEAMS | process.SEAMS
 
 _WORKER = ["-m", "cron.scheduler"]
 _OUR_WORKER = "import sys; sys.path.append({!r}); from hermesctl.bridge.resident import run_a_job; run_a_job()"
@@ -42,8 +43,9 @@ def loaded_plugins() -> Data:
 
 def observe() -> None:
     """Called as the gateway loads its hooks, which is before it connects."""
+    output.hide_secrets()
     turns.are_noted = True
-    seams.wrap(turns.SEAMS | chat.SEAMS | chat.OF_TELEGRAM)
+    seams.wrap(GATEWAY_SEAMS | chat.OF_TELEGRAM | backlog.OF_TELEGRAM)
     seams.wrap({"tools.process_registry:restart_safe_gateway_child_argv": _start_a_job})
     with seams.noting(traffic.Live) as live:
         live.pid, live.polled_at = os.getpid(), int(time.time())

@@ -6,7 +6,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from hermesctl.bridge.resident import seams
+from hermesctl.bridge.resident import backlog, seams
 from hermesctl.hermes import traffic
 from hermesctl.hermes.traffic import History, Live, Message
 
@@ -76,7 +76,7 @@ async def _poll(original: Callable[..., Any], /, *arguments: Any, **options: Any
         _noted_poll = time.time()
         with seams.noting(Live) as live:
             live.polled_at, live.has_polled = int(_noted_poll), True
-    return updates
+    return await backlog.to_hand_over(updates)
 
 
 def _note_a_conflict() -> None:

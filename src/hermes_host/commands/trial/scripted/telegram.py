@@ -17,6 +17,7 @@ class Telegram:
     def __init__(self) -> None:
         self._ids = itertools.count(int(time.time()))  # Hermes remembers old ids across our restarts
         self._updates: list[Data] = []
+        self._confirmed: list[Data] = []
         self._sent: list[Data] = []
         self._news = threading.Condition()
         self._faults: dict[str, int] = {}
@@ -35,6 +36,15 @@ class Telegram:
             self._news.notify_all()
             return len(self._sent)
 
+    def lose_confirmations(self) -> None:
+        """Send the confirmed updates again, as if no confirmation had arrived."""
+        with self._news:
+            self._updates, self._confirmed = [*self._confirmed, *self._updates], []
+            self._news.notify_all()
+
+    def pending(self) -> int:
+        return len(self._updates)
+
     def sent(self, since: int = 0) -> list[Data]:
         return self._sent[since:]
 
@@ -51,14 +61,17 @@ class Telegram:
         if method == "getMe":
             return {"id": 100000000, "is_bot": True, "first_name": "Hermes", "username": "scripted_bot"}
         if method == "getWebhookInfo":
-            return {"url": "", "has_custom_certificate": False, "pending_update_count": 0}
+            return {"url": "", "has_custom_certificate": False, "pending_update_count": self.pending()}
+        if method in ("deleteWebhook", "setWebhook") and str(body.get("drop_pending_updates")).lower() == "true":
+            with self._news:
+                self._updates = []
         if method == "getUpdates":
             with self._news:
-                self._updates = [
-                    update for update in self._updates if update["update_id"] >= int(body.get("offset", 0))
-                ]
+                # An update is sent again and again, until an offset beyond it confirms it.
+                while self._updates and self._updates[0]["update_id"] < int(body.get("offset", 0)):
+                    self._confirmed.append(self._updates.pop(0))
                 self._news.wait_for(lambda: self._updates, timeout=min(1, float(body.get("timeout", 0))))
-                return list(self._updates)
+                return self._updates[: int(body.get("limit", 100))]
         if method in ("sendMessage", "editMessageText"):
             text = re.sub(r"\\(.)", r"\1", body["text"]) if body.get("parse_mode") == "MarkdownV2" else body["text"]
             self._sent.append({"chat": int(body["chat_id"]), "text": text})

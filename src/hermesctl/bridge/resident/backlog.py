@@ -1,0 +1,142 @@
+"""Having each Telegram message answered once, whenever it was sent.
+
+Telegram keeps an update for a day, until a request with a higher offset confirms it. So an update that the gateway
+cannot answer now is simply not handed to it, and stays at Telegram for the next request, or for the next gateway.
+"""
+
+import asyncio
+import itertools
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from hermesctl.base import tree
+from hermesctl.bridge.resident import seams
+from hermesctl.bridge.serve import internal
+from hermesctl.contract import layout
+from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.hermes import traffic
+
+_GATHERING_SECONDS = 2.5  # Hermes waits up to 2 s for the next part of a long text or of an album
+_TURN_SECONDS = 20  # with Hermes' own wait of 30 s, well inside the unit's TimeoutStopSec=
+_REPLY_SECONDS = 5
+_PAUSE_SECONDS = 0.5  # Telegram answers at once while an update waits
+_MOST_UNCONFIRMED = 100  # the size of Telegram's largest answer
+_FOR_A_RUNNING_TURN = ("/approve", "/deny", "/stop")
+
+_is_stopping = False
+_has_split_a_batch = False
+_dispatched_at = float("-inf")
+
+
+async def _keep_pending(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    """Hermes has Telegram drop its updates at each start, and from 0.21.5 after each conflict too."""
+    is_asked_for = False
+    with suppress(Exception):
+        config = internal("load_config", "hermes_cli.config")()
+        is_asked_for = tree.get(config, ("platforms", "telegram", "extra", "drop_pending_on_cold_boot")) is True
+    return await original(*arguments, **options | ({} if is_asked_for else {"drop_pending_updates": False}))
+
+
+async def to_hand_over(updates: Sequence[Any]) -> Sequence[Any]:
+    """Return the first few of the fetched updates. The library confirms only those."""
+    global _has_split_a_batch, _dispatched_at
+    if not updates:
+        return updates
+    taken = updates
+    with suppress(Exception):  # a release that differs still gets its messages
+        taken = _answerable(updates)
+    if taken:
+        _has_split_a_batch, _dispatched_at = len(taken) < len(updates), time.monotonic()
+    else:
+        await asyncio.sleep(_PAUSE_SECONDS)
+    return tuple(taken)
+
+
+def _answerable(updates: Sequence[Any]) -> Sequence[Any]:
+    runner, telegram = sys.modules["gateway.run"]._gateway_runner_ref(), PLATFORMS["telegram"]
+    if _is_stopping or runner._draining:
+        return list(itertools.takewhile(_is_for_a_running_turn, updates)) if runner._running_agents else ()
+    # A turn that Hermes resumes at its start may have to ask for an approval.
+    is_starting = runner._startup_restore_in_progress and not runner._startup_restore_tasks
+    is_closed_for_a_converge = os.environ.get(telegram.allowed_users) == telegram.nobody and layout.LEASE.exists()
+    is_busy = _has_split_a_batch and not _is_idle(runner) and time.monotonic() - _dispatched_at < _TURN_SECONDS
+    if is_starting or is_closed_for_a_converge or is_busy:
+        return ()
+    # A command goes alone. Otherwise /new or /restart would overtake the text before it, and cut off the text after it.
+    return list(itertools.takewhile(lambda update: not _command(update), updates)) or updates[:1]
+
+
+def _command(update: Any) -> str:
+    text = getattr(update.message, "text", None) or ""
+    return text.split()[0].partition("@")[0] if text.startswith("/") else ""
+
+
+def _is_for_a_running_turn(update: Any) -> bool:
+    return bool(update.callback_query) or _command(update) in _FOR_A_RUNNING_TURN
+
+
+async def _dispatch(original: Callable[..., Any], application: Any, update: Any) -> None:
+    """Telegram sends an update again if its confirmation was lost. It is noted first, so that none can loop."""
+    global _dispatched_at
+    with suppress(Exception):
+        # The date tells an update from that of another bot, or from one after Telegram has begun its ids anew.
+        key = f"{update.update_id} {getattr(update.effective_message, 'date', '')}"
+        if key in (known := _dispatched()):
+            return
+        known[:] = [*known, key][-_MOST_UNCONFIRMED:]
+        with seams.noting(traffic.History) as history:
+            history.updates = known
+    try:
+        await original(application, update)
+    finally:
+        _dispatched_at = time.monotonic()
+
+
+@cache
+def _dispatched() -> list[str]:
+    return traffic.read(traffic.History, Path(os.environ["HERMES_HOME"])).updates
+
+
+async def _stop(original: Callable[..., Any], runner: Any, /, *arguments: Any, **options: Any) -> Any:
+    """Hermes would turn away a message that it has fetched, but whose turn has not begun."""
+    global _is_stopping
+    _is_stopping = True
+    await _wait_until_idle(runner, _TURN_SECONDS)
+    return await original(runner, *arguments, **options)
+
+
+async def _drain(original: Callable[..., Any], runner: Any, /, *arguments: Any, **options: Any) -> Any:
+    """Hermes waits for the turns, and would then disconnect before their replies are sent."""
+    result = await original(runner, *arguments, **options)
+    if not getattr(runner, "_running_agents", None):
+        await _wait_until_idle(runner, _REPLY_SECONDS)
+    return result
+
+
+async def _wait_until_idle(runner: Any, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    with suppress(Exception):
+        while not _is_idle(runner) and time.monotonic() < deadline:
+            await asyncio.sleep(0.1)
+
+
+def _is_idle(runner: Any) -> bool:
+    is_gathering = time.monotonic() - _dispatched_at < _GATHERING_SECONDS
+    return not (is_gathering or any(adapter._active_sessions for adapter in runner.adapters.values()))
+
+
+SEAMS: dict[str, seams.Wrapper] = {
+    "gateway.run:GatewayRunner.stop": _stop,
+    "gateway.run:GatewayRunner._drain_active_agents": _drain,
+}
+OF_TELEGRAM: dict[str, seams.Wrapper] = {
+    "telegram:Bot.delete_webhook": _keep_pending,
+    "telegram:Bot.set_webhook": _keep_pending,
+    "telegram.ext:Application.process_update": _dispatch,
+}

@@ -1,0 +1,105 @@
+"""A Telegram message is answered once, whatever the real gateway of each release was doing when it was sent."""
+
+import time
+
+import pytest
+
+from hermes_host.commands.trial.scripted import OWNER
+from hermesctl.contract import layout
+from hermesctl.contract.platforms import PLATFORMS
+from support import gateway
+from support.home import URL
+from support.lab import eventually
+from support.observed import Observed
+from support.releases import on_one_release
+
+CONFIG = {
+    "model": {"provider": "custom", "default": "local", "base_url": f"{URL}/local/v1"},
+    "agent": {"restart_drain_timeout": 30},
+    "gateway": {"respawn_storm": {"max_starts": 0}},
+}
+
+
+@pytest.fixture
+def bot(apart, scripted, monkeypatch):
+    bot = Observed(apart, scripted, monkeypatch)
+    gateway.hurry(apart)
+    return bot
+
+
+def said(bot):
+    return [each["text"] for each in bot.telegram.sent()]
+
+
+def answered(bot):
+    return [text.partition("You said: ")[2] for text in said(bot) if "You said: " in text]
+
+
+def wait_for(bot, text):
+    eventually(lambda: text in answered(bot), instead=lambda: said(bot))
+
+
+@pytest.mark.slow
+def test_each_message_is_answered_once_across_starts_stops_outages_and_conflicts(bot):
+    for text in ("before the start", "/restart", "after the command"):
+        bot.telegram.say(text, OWNER)
+    bot.start(CONFIG)
+    gateway.wait_for_its_end(bot.home)
+    assert answered(bot) == ["before the start"], said(bot)
+
+    # Hermes' own guard against a repeated /restart lasts five minutes, and needs these.
+    for marker in bot.home.path.glob(".restart_*"):
+        marker.unlink()
+    for receipts in bot.home.path.rglob("telegram_update_receipts_*"):
+        receipts.unlink()
+    bot.telegram.lose_confirmations()
+    gateway.start(bot.home)
+    wait_for(bot, "after the command")
+
+    for text, fault in (("in a conflict", {"getUpdates": 409}), ("in an outage", {"any": 0})):
+        eventually(lambda: bot.live().polled_at)
+        bot.telegram.script(**fault)
+        eventually(lambda: not bot.live().polled_at, pause=0.05)
+        bot.telegram.say(text, OWNER)
+        bot.telegram.script()
+        wait_for(bot, text)
+
+    bot.model.script(local={"delay": 1})
+    bot.telegram.say("just before the stop", OWNER)
+    eventually(lambda: not bot.telegram.pending(), pause=0.01)
+    gateway.signal(bot.home, "INT")
+    time.sleep(1)
+    bot.telegram.say("during the stop", OWNER)
+    gateway.wait_for_its_end(bot.home)
+    bot.model.script()
+    gateway.start(bot.home)
+    wait_for(bot, "during the stop")
+    assert answered(bot) == [
+        *("before the start", "after the command", "in a conflict", "in an outage"),
+        *("just before the stop", "during the stop"),
+    ]
+    assert [text for text in said(bot) if "not accepting" in text] == []
+
+
+@pytest.mark.slow
+@on_one_release
+def test_a_message_waits_while_a_converge_has_shut_everyone_out(bot):
+    (lease := layout.RUN / layout.LEASE.name).touch()
+    bot.start(CONFIG, f"TELEGRAM_ALLOWED_USERS={PLATFORMS['telegram'].nobody}")
+    eventually(lambda: bot.agent.gateway_state()["gateway_state"] == "running")
+    bot.telegram.say("in between", OWNER)
+    time.sleep(3)
+    assert bot.telegram.pending() == 1
+    lease.unlink()  # the run has ended, and has let nobody in
+    eventually(lambda: not bot.telegram.pending())
+    assert answered(bot) == []
+
+
+@pytest.mark.slow
+@on_one_release
+def test_an_owner_who_asks_for_it_has_the_waiting_messages_dropped(bot):
+    bot.telegram.say("stale", OWNER)
+    extra = {"base_url": f"{URL}/bot", "drop_pending_on_cold_boot": True}
+    bot.start(CONFIG | {"platforms": {"telegram": {"extra": extra}}})
+    bot.telegram.say("fresh", OWNER)
+    assert eventually(lambda: answered(bot)) == ["fresh"]
