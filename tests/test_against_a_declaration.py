@@ -8,6 +8,7 @@ import time
 import pytest
 import yaml
 
+from hermes_host.declaration import pins
 from hermesctl import audit
 from hermesctl.audit import access, watching
 from hermesctl.base import envfile, files, tree
@@ -65,6 +66,17 @@ def test_only_what_was_declared_or_approved_gets_in(home, agent):
         "info access.effective: slack: U1",
     )
     assert len([each for each in found if each.startswith("fail")]) == 4, found
+
+
+def test_the_launcher_refuses_a_profile_only_where_hermes_would_serve_it(home, agent, release):
+    home.write("profiles/Not a profile/notes.txt", "")
+    verify.require_a_closed_gate(agent)
+    home.write("profiles/other/config.yaml", "")
+    if release == pins.PYPI_RELEASE:
+        verify.require_a_closed_gate(agent)
+    else:
+        with pytest.raises(Failure, match=r"serves the profiles other, .*\nMove them out of"):
+            verify.require_a_closed_gate(agent)
 
 
 @on_one_release

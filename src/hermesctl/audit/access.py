@@ -23,11 +23,12 @@ def gate(subject: Subject) -> Iterator[Finding]:
             yield finding("access.platform", f"The agent's own files turn on {name}, which nobody declared.")
         else:
             yield from _undeclared_people(subject, name, found, declared[name])
-    if answer["serves_profiles"] and (profiles := [path.name for path in subject.home.glob("profiles/[!.]*/")]):
+    if profiles := answer["profiles"]:
         message = f"The gateway also serves the profiles {some(profiles)}, whose gates this audit does not ask."
-        yield finding(
-            "access.platform", message, "Remove them, or audit each as a HERMES_HOME.", warns=not subject.declared
-        )
+        fix = f"Move them out of {subject.home / 'profiles'}. For a second agent, add a second host to the inventory."
+        if not subject.declared:
+            fix = "Remove them, or audit each as a HERMES_HOME."
+        yield finding("access.platform", message, fix, warns=not subject.declared)
 
 
 def _undeclared_people(subject: Subject, name: str, found: Data, declared: Data) -> Iterator[Finding]:

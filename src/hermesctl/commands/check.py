@@ -8,7 +8,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.hermes import agent
 from hermesctl.services.converge import journal
-from hermesctl.services.watch import healing, looks, memory, senders, telling
+from hermesctl.services.watch import healing, looks, memory, pairings, senders, telling
 from hermesctl.services.watch.memory import Problem
 from hermesctl.services.watch.scene import Scene
 
@@ -37,13 +37,13 @@ def main(*, is_the_minutes: bool = True) -> None:
 def _act(scene: Scene, by_look: dict[str, list[Problem]], *, is_the_minutes: bool) -> None:
     known, problems = scene.memory, [each for found in by_look.values() for each in found]
     healing.note(known, problems, scene.now)
-    by_look = by_look | {"healing": healing.given_up(known, problems, scene.now)}
-    problems += by_look["healing"]
+    own = {"healing": healing.given_up(known, problems, scene.now), "pairings": list(pairings.take_away(scene.hosted))}
+    by_look, problems = by_look | own, [*problems, *own["healing"], *own["pairings"]]
     confirmed = [each for each in problems if each.is_sure or (is_the_minutes and each.key in known.seen)]
     if is_the_minutes:
         known.seen = [each.key for each in problems]
-    done = healing.heal(known, confirmed, scene.now)
-    lines = telling.news(known, by_look, confirmed, scene.now)
+    done, interrupted = healing.heal(scene, confirmed)
+    lines = telling.news(known, by_look, confirmed, scene.now) | interrupted
     for line in filter(None, (*lines.values(), done)):
         print(line, flush=True)
     telling.post(known, scene.declared.watch, lines)

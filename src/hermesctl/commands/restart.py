@@ -9,7 +9,6 @@ from hermesctl.services.converge import journal
 from hermesctl.services.gateway import health, hold, launch, unit
 from hermesctl.services.watch import memory
 
-_TURN_SECONDS = 600
 _CONNECT_SECONDS = 60
 _POLL_SECONDS = 25  # Telegram holds a request for updates open for 10
 
@@ -24,8 +23,8 @@ def main() -> None:
         launch.check_config(hosted)
     verify.require_a_closed_gate(hosted)
     if health.has_a_turn(hosted):
-        print(f"Waiting for a running turn, for at most {_TURN_SECONDS // 60} minutes.", flush=True)
-    for note in health.wait_for_turns(hosted, _TURN_SECONDS):
+        print(f"Waiting for a running turn, for at most {health.TURN_SECONDS // 60} minutes.", flush=True)
+    for note in health.wait_for_turns(hosted, health.TURN_SECONDS):
         print(note)
     with files.locked(memory.lock()):
         known = memory.read()

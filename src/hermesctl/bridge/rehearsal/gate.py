@@ -10,7 +10,7 @@ from typing import Any
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import internal
+from hermesctl.bridge.serve import if_present, internal
 from hermesctl.contract import ways_in
 
 _STRANGER, _GROUP = "900000000000000009", "-900000000000000008"
@@ -19,12 +19,21 @@ _PORT = re.compile(r"_?((webhook|sidecar|bridge)_)?port")
 
 def answer(request: Data) -> Data:
     found = platforms(request["people"], Path(os.environ["HERMES_HOME"]))
-    settings = internal("load_gateway_config", "gateway.config")()
     return {
         "platforms": found,
         "openers": [name for name, value in os.environ.items() if ways_in.opens(name, value)],
-        "serves_profiles": bool(getattr(settings, "multiplex_profiles", False)),
+        "profiles": _other_profiles(),
     }
+
+
+def _other_profiles() -> list[str]:
+    """Return the profiles that the gateway would serve too. From 0.21.5 it does so whatever its setting says."""
+    is_unasked = if_present("resolve_multiplex_mode", "hermes_cli.gateway_multiplex_mode")
+    if not (is_unasked or internal("load_gateway_config", "gateway.config")().multiplex_profiles):
+        return []
+    home = Path(os.environ["HERMES_HOME"]).resolve()
+    served = internal("profiles_to_serve", "hermes_cli.profiles")(multiplex=True)
+    return [name for name, folder in served if folder.parent.resolve() == (home / "profiles").resolve()]
 
 
 def platforms(people: list[str], home: Path | None) -> Data:

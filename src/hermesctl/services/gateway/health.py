@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from hermesctl.base import files, tree
+from hermesctl.base import files, redact, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
@@ -16,7 +16,9 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 
 IDLE_SECONDS = 120
+TURN_SECONDS = 600  # for which `restart` and the minute's check wait for a turn
 _BEAT_SECONDS = 75
+_WAKING_SECONDS = 2  # in which a gateway beats again after its container was suspended
 
 _REJECTED = re.compile(r"rejected|unauthorized|invalid ?token|improper token|\b401\b", re.IGNORECASE)
 
@@ -44,36 +46,59 @@ def explain(state: Data, platform: str) -> str:
 
 
 def why_frozen(hosted: Agent, status: dict[str, str]) -> str | None:
-    """Hermes' event loop writes its beat every 30 s, with the time on the clock that never jumps."""
-    with hosted.acting():
-        beat = files.read_json(hosted.home / "state/gateway.heartbeat")
     with suppress(OSError):
         if Path("/proc", status["MainPID"], "stat").read_text(errors="replace").rpartition(") ")[2].startswith("T"):
             return "The gateway's process is suspended."
-    # Without a beat of this process, only systemd's watchdog can tell. On a full disk none can be written.
-    if str(beat.get("pid")) == status["MainPID"] and isinstance(beat.get("monotonic"), float):
-        silence = time.monotonic() - beat["monotonic"]
-        if silence > _BEAT_SECONDS and not database.is_the_disk_full(hosted.home):
+    if _silence(hosted, status["MainPID"]) > _BEAT_SECONDS:
+        time.sleep(_WAKING_SECONDS)
+        if (silence := _silence(hosted, status["MainPID"])) > _BEAT_SECONDS:
             return f"The gateway has not stirred for {silence:.0f} s."
     return None
 
 
-def has_a_turn(hosted: Agent) -> bool:
-    """In a chat or in a job. That of a frozen gateway will never end."""
-    state = live_state(hosted, status := unit.status())
+def _silence(hosted: Agent, pid: str) -> float:
+    """Return the seconds since the event loop's last beat, or 0 if they are unknown.
+
+    The loop beats every 30 s, with the time on the clock that never jumps: into our hook's notes, and onto the disk.
+    """
+    now = time.monotonic()
     with hosted.acting():
-        turns = traffic.running_turns(traffic.read(traffic.Live, hosted.home))
-    return bool(state and (state.get("active_agents") or turns) and not why_frozen(hosted, status))
+        live = traffic.read(traffic.Live, hosted.home)
+        on_disk = files.read_json(hosted.home / "state/gateway.heartbeat")
+    beats = [live.heartbeat] if str(live.pid) == pid and live.heartbeat else []
+    is_readable = str(on_disk.get("pid")) == pid and isinstance(on_disk.get("monotonic"), float)
+    if is_readable and not database.is_the_disk_full(hosted.home):
+        beats.append(on_disk["monotonic"])
+    return now - max(beats, default=now)
+
+
+def running_turns(hosted: Agent) -> list[str]:
+    """Name each turn that is running, in a chat or in a job."""
+    state = live_state(hosted, unit.status())
+    with hosted.acting():
+        turns = traffic.running_turns(traffic.read(traffic.Live, hosted.home)) if state else []
+    return [_name(turn) for turn in turns] or ["a turn"] * bool(state.get("active_agents"))
+
+
+def _name(turn: traffic.Turn) -> str:
+    minutes = max(int(time.time()) - turn.at, 0) // 60
+    return redact.printable(f"a {turn.source[:40]} turn ({turn.model}, begun {minutes} min ago)")
+
+
+def has_a_turn(hosted: Agent) -> bool:
+    """Return whether a turn is worth waiting for. That of a frozen gateway will never end."""
+    return bool(running_turns(hosted)) and not why_frozen(hosted, unit.status())
 
 
 def wait_for_turns(hosted: Agent, seconds: float = IDLE_SECONDS) -> list[str]:
-    """Gives a note for the user if one is still running."""
+    """Wait until no turn runs, and return a note for each that the caller will interrupt."""
     deadline = time.monotonic() + seconds
     while has_a_turn(hosted):
         if time.monotonic() >= deadline:
-            return [f"A turn was still running after {seconds} s, and was interrupted."]
+            break
         time.sleep(0.5)
-    return []
+    notes = [f"Interrupted {name}, which was still running." for name in running_turns(hosted)]
+    return [redact.text(note, hosted.secrets()) for note in notes]
 
 
 def restart_and_meanwhile(hosted: Agent, work: Callable[[], None]) -> None:

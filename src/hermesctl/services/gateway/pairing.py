@@ -1,26 +1,48 @@
 """Hermes lets in whoever is in a pairing store, whatever the allow list says."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from hermesctl.base import files
+from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import ways_in
 from hermesctl.hermes.agent import Agent
 
 
-def take_away(hosted: Agent, variables: dict[str, str], run: Run) -> None:
-    """Each pairing of someone whom these variables do not list. The caller acts as the agent."""
-    for path, platform, paired in _stores(hosted.home):
-        listed = ways_in.ids(variables.get(ways_in.variable(platform, "allowed_users"), ""))
-        leaving = ", ".join(user for user in paired if user not in listed)
-        # No drift: the audit asks the gate, and names them itself.
-        if leaving and run.change(f"take away the pairing of {leaving} on {platform}", is_drift=False):
-            files.write_json(path, {user: entry for user, entry in paired.items() if user in listed})
-            run.notes.append(f"Took away the pairing of {leaving} on {platform}, whom the declaration does not list.")
+@dataclass(frozen=True)
+class Store:
+    path: Path
+    platform: str
+    strangers: list[str]
+    listed: files.Data
+
+    def take_away(self) -> None:
+        try:
+            files.write_json(self.path, self.listed)
+        except (Failure, OSError):  # a full disk. The listed people get in without a pairing
+            self.path.unlink()
 
 
-def _stores(home: Path) -> Iterator[tuple[Path, str, files.Data]]:
+def undeclared(home: Path, variables: dict[str, str]) -> Iterator[Store]:
+    """Yield each store that pairs someone whom these variables do not list. The caller acts as the agent."""
     for folder in ways_in.PAIRING_FOLDERS:
         for path in sorted((home / folder).glob("*-approved.json")):
-            yield path, path.name.removesuffix("-approved.json"), files.read_json(path)
+            platform, paired = path.name.removesuffix("-approved.json"), files.Data()
+            with suppress(Failure, OSError, RecursionError):  # Hermes cannot read such a file either
+                paired = files.read_json(path)
+            listed = ways_in.ids(variables.get(ways_in.variable(platform, "allowed_users"), ""))
+            if strangers := [user for user in paired if user not in listed]:
+                yield Store(path, platform, strangers, {user: paired[user] for user in paired if user in listed})
+
+
+def take_away(hosted: Agent, variables: dict[str, str], run: Run) -> None:
+    """Take away the undeclared pairings in a converge. The caller acts as the agent."""
+    for store in undeclared(hosted.home, variables):
+        who = f"{', '.join(store.strangers)} on {store.platform}"
+        # No drift: the audit asks the gate, and names them itself.
+        if run.change(f"take away the pairing of {who}", is_drift=False):
+            store.take_away()
+            run.notes.append(f"Took away the pairing of {who}, whom the declaration does not list.")

@@ -1,12 +1,15 @@
 """Restarting the gateway where that can help, less and less often, and not for ever."""
 
-from hermesctl.contract.findings import finding
-from hermesctl.services.gateway import unit
+from hermesctl.base import redact
+from hermesctl.contract.findings import finding, some
+from hermesctl.services.gateway import health, unit
 from hermesctl.services.watch.memory import Memory, Problem
+from hermesctl.services.watch.scene import Scene, clock
 
 _WAITS = (0, 120, 300, 900, 3600)  # in seconds, before each restart of a row. There is none after the last
 _ROW_SECONDS = 86400  # after which a restart no longer counts
 _WELL_SECONDS = 1800  # without a need for one, after which none does
+_LONGEST_NAMES = 400
 _OUTAGES = ("platform.unreachable", "platform.token")
 
 
@@ -29,11 +32,20 @@ def given_up(memory: Memory, problems: list[Problem], now: int) -> list[Problem]
     return []
 
 
-def heal(memory: Memory, confirmed: list[Problem], now: int) -> str | None:
-    """Gives what it has done."""
+def heal(scene: Scene, confirmed: list[Problem]) -> tuple[str, dict[str, str]]:
+    """Restart the gateway if that is due. Return a line for the journal, and an alert if a turn was cut short."""
+    memory, now = scene.memory, scene.now
     sick, count = [each for each in confirmed if each.restart_helps], len(memory.restarts)
+    due_since, memory.restart_due_since = min(memory.restart_due_since or now, now), 0
     if not sick or count >= len(_WAITS) or (count and now - memory.restarts[-1] < _WAITS[count]):
-        return None
+        return "", {}
+    is_frozen, turns = any(each.finding.id == "gateway.frozen" for each in sick), health.running_turns(scene.hosted)
+    named = redact.text(some(turns), scene.hosted.secrets())[:_LONGEST_NAMES]
+    if turns and not is_frozen and now - due_since < health.TURN_SECONDS:
+        memory.restart_due_since = due_since  # the next check looks again, so that this one can tell and end
+        return f"The restart for {sick[0].key} waits for {named}.", {}
     memory.restarts.append(now)
-    unit.restart(is_frozen=any(each.finding.id == "gateway.frozen" for each in sick), waits=False)
-    return f"Restarted the gateway for {sick[0].key}: restart {count + 1} of at most {len(_WAITS)}."
+    unit.restart(is_frozen=is_frozen, waits=False)
+    done = f"Restarted the gateway for {sick[0].key}: restart {count + 1} of at most {len(_WAITS)}."
+    cut = f"{clock(now)} The restart for {sick[0].key} has interrupted {named}. If no reply comes, ask again."
+    return done, {"interrupted": cut} if turns else {}
