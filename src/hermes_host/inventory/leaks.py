@@ -31,8 +31,8 @@ def in_the_open(settings: Data, secrets: dict[str, str], known: list[Problem]) -
             yield Problem(key, f"looks like a secret ({found}), and would be stored in the clear. {_advice(key)}")
         elif _given_to_a_flag(text, before):
             yield Problem(key, f"looks like a secret. If it is one, it is stored in the clear. {_advice(key)}", True)
-    names = dict.fromkeys(key[: depth + 1] for key in texts for depth in range(1, len(key)))
-    for key in names:
+    steps = dict.fromkeys(key[: depth + 1] for key in texts for depth in range(1, len(key)))
+    for key in steps:
         if redact.has_a_key(str(key[-1])) and not any(key[: len(other)] == other for other in refused):
             yield Problem(key, f"has a secret in its name, which would be stored in the clear. {_advice(key)}")
 
