@@ -8,3 +8,7 @@ argument_specs:
         description: The agent's reach into the lab. Its key is made on the host, and leaves
           it only in a backup.
         type: raw
+      lxc:
+        description: The host's Proxmox container. Without it, the host is an existing Debian
+          13 machine.
+        type: raw

@@ -34,7 +34,7 @@ ROLES = {
     ),
     "mcp": ("Install the MCP presets", "mcp_servers"),
     "backup": ("Open or make the repository of the backups. The role access runs this first", "backup lxc"),
-    "access": ("Set up the agent's way into the lab, and who may log in", "ssh"),
+    "access": ("Set up the agent's way into the lab, and who may log in", "ssh lxc"),
     "brain": ("Clone the agent's brain and its other repositories", "brain repos alerts backup api dashboard"),
     "config": (
         "Write Hermes' policy, settings, skills and plugins, and the values of hermes_secrets",
