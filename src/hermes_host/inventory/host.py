@@ -97,6 +97,7 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
     host.problems += leaks.beside_the_secrets(
         variables, names if isinstance(names := settings.get(_SECRETS), dict) else ()
     )
+    host.problems += leaks.unencrypted(variables, host.secrets)
     others = {name: value for name, value in settings.items() if name != _SECRETS}
     host.problems += list(leaks.in_the_open(others, host.secrets, host.problems))
     if host.declaration is not None:

@@ -130,6 +130,24 @@ class Variables:
     def is_template(self, key: Key) -> bool:
         return isinstance(self._trail(key)[-1], str) and "{{" in self._trail(key)[-1]
 
+    def template(self, key: Key) -> str:
+        """A template as it is written, or nothing for any other value."""
+        return str(self._trail(key)[-1]) if self.is_template(key) else ""
+
+    def is_in_the_clear(self, key: Key) -> bool:
+        """Whether this is text that stands in a file as it is: no template, no `!vault` and no encrypted file."""
+        found: Any = self._raw
+        for step in key:
+            found = found.get(step) if isinstance(found, Mapping) else None
+        origin = origin_of(found)
+        if not (found and isinstance(found, str) and origin and origin.path and Path(origin.path).is_file()):
+            return False
+        from ansible.parsing.vault import is_encrypted
+        from ansible.template import is_trusted_as_template
+
+        is_a_template = re.search(r"{[{%#]", found) and is_trusted_as_template(found)
+        return not (is_a_template or is_encrypted(Path(origin.path).read_bytes()))
+
     def place(self, key: Key) -> str:
         """FILE:LINE of a key, or of the nearest thing above it that is written down."""
         for origin in map(origin_of, reversed(self._trail(key))):
