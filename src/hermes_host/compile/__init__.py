@@ -70,6 +70,7 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
         home=draft.home,
         models=[route.as_entry() for route in chain],
         job_models=job_models,
+        unpriced=watching.unpriced(draft, watch, job_models),
         broken=models.broken(draft),
         skills=draft.skills,
         env=draft.env,
