@@ -84,12 +84,12 @@ SLIPS = {
     "a: 1" + "".join(f"\n    {n}h[1:9999]:" for n in range(300)): "together have more than the limit of 30,000",
     "a: 1\n    h[b:a]:": "hosts.yaml: ",
     "a: 1\n  children: 5": "Ansible cannot read it",
-}
-DOUBTS = {
     f"hermes_mcp_servers: {{a: {{command: /a, args: [--api-key, {SECRET}]}}}}": "args[1]: looks like a secret",
     f"hermes_mcp_servers: {{a: {{command: /a, args: [--token={SECRET}]}}}}": "args[0]: looks like a secret",
     f"hermes_cron: {{a: {{schedule: every 1h, script: 'curl -H \"Bearer {SECRET}\"'}}}}": "script: looks like a secret",
-    f"hermes_brain: https://ghp_{SECRET}@forge.example/a.git": "hermes_brain: has a credential in its URL",
+    f"hermes_brain: https://ghp_{SECRET}@forge.example/a.git": "hermes_brain: looks like a secret",
+}
+DOUBTS = {
     f"OTHER_API_KEY: {SECRET}": "OTHER_API_KEY: stands beside hermes_secrets",
 }
 
