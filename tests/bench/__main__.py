@@ -3,7 +3,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from bench import backup, converged, hosts, inventory, planning
+from bench import backup, converged, hosts, inventory, planning, screening
 from bench.timing import compared, seconds
 from hermes_host.commands.trial.container import FOLDER, Container
 from hermesctl.base import table
@@ -34,6 +34,7 @@ def measure(scratch, runs, only_ratios):
     memory = converged.memory(labs[0]) | converged.minute_check(labs[0], runs)
     backups, memory["backup_peak_mb"] = backup.measure(labs[0], runs)
     pairs |= backups | planning.against_tofu(scratch, runs)
+    pairs |= screening.workstation(scratch, runs) | screening.sync(labs[0], runs)
     if not only_ratios:
         pairs |= converged.downtime(labs[0], runs) | inventory.tenfold(scratch, runs)
         for lab in labs[1:3]:
