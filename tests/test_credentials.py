@@ -71,6 +71,7 @@ HARMLESS = [
     f"sk-proj-{drawn(20)}...",
     "postgres://user:password@db postgres://postgres:postgres@db https://me:${PASSWORD}@db https://me:<password>@db",
     "ssh://git@forge.example:2222/me/brain.git",
+    f"https://ci.example/graph/badge.svg?token={drawn(10)}",
     "Authorization: Bearer YOUR_ACCESS_TOKEN_1",
     "token = base64.urlsafe_b64encode(raw); password = settings.password2; secret = getClientSecretV2",
     "xai-grok-4-fast-reasoning-0709 hf_hub_download_with_retry2 task-force-2025-01-01-report",

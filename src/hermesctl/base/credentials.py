@@ -75,7 +75,8 @@ _RULES = (
     _Rule(
         "a token in a URL",
         "://",
-        r"[?&](?i:[\w.-]{0,30}(?:api[_-]?key|token|secret|passw(?:or)?d|signature)|key|auth|authkey|pass|sig|jwt)"
+        r"(?<!badge\.svg)[?&]"  # the token of a badge is meant to be public
+        r"(?i:[\w.-]{0,30}(?:api[_-]?key|token|secret|passw(?:or)?d|signature)|key|auth|authkey|pass|sig|jwt)"
         r"=([\w.~%+/=-]{8,})",
     ),
     _Rule(
