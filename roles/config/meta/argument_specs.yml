@@ -95,3 +95,6 @@ argument_specs:
       hermes_timezone:
         description: The time zone of the host and of Hermes, such as C(Europe/Oslo).
         type: raw
+      hermes_egress:
+        description: Firewall rules for the agent's user, and for its Docker containers.
+        type: raw

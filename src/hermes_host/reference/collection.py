@@ -39,7 +39,7 @@ ROLES = {
     "config": (
         "Write Hermes' policy, settings, skills and plugins, and the values of hermes_secrets",
         "version commit posture toolsets models broken_models chat mcp_servers tools skills cron opencode plugins "
-        "swamp sandbox code_on_host audit config env alerts spend backup api dashboard timezone",
+        "swamp sandbox code_on_host audit config env alerts spend backup api dashboard timezone egress",
     ),
     "cron": ("Declare the cron jobs", "cron brain repos chat timezone mcp_servers"),
     "gateway": (
