@@ -18,7 +18,8 @@ _TOKEN_AS_LOGIN = re.compile(r"https?://(?!\$\{)[^/@\s:]{20,}@")
 def in_the_open(settings: Data, secrets: dict[str, str], known: list[Problem]) -> Iterator[Problem]:
     """`settings` are without hermes_secrets."""
     long = {name: value for name, value in secrets.items() if len(value) >= redact.SHORTEST_SECRET}
-    refused, texts = {problem.key for problem in errors(known)}, dict(tree.strings(settings))
+    refused = {problem.key for problem in errors(known) if re.search("secret|password", problem.message)}
+    texts = dict(tree.strings(settings))
     for key, text in texts.items():
         if any(other[: len(key)] == key for other in refused):  # a short form is refused by its long key
             continue
