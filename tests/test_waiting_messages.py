@@ -1,10 +1,13 @@
-"""A Telegram message is answered once, whatever the real gateway of each release was doing when it was sent."""
+"""A message is answered once, whatever the gateway was doing when it was sent."""
 
+import asyncio
 import time
+from types import SimpleNamespace
 
 import pytest
 
 from hermes_host.commands.trial.scripted import OWNER
+from hermesctl.bridge.resident import backlog, matrix
 from hermesctl.contract import layout
 from hermesctl.contract.platforms import PLATFORMS
 from support import gateway
@@ -103,3 +106,30 @@ def test_an_owner_who_asks_for_it_has_the_waiting_messages_dropped(bot):
     bot.start(CONFIG | {"platforms": {"telegram": {"extra": extra}}})
     bot.telegram.say("fresh", OWNER)
     assert eventually(lambda: answered(bot)) == ["fresh"]
+
+
+@pytest.mark.parametrize(
+    ("marker", "due"), [("$read", ["$new"]), ("$scrolled-out", ["$read", "$new"]), ("$new", []), (None, [])]
+)
+def test_on_matrix_what_follows_the_read_marker_is_due_once(tmp_path, monkeypatch, marker, due):
+    def connect():
+        """Give the messages that Hermes would take, in a new process."""
+
+        async def take(adapter, _):
+            return [each["event_id"] for each in events if each["origin_server_ts"] / 1000 > adapter._startup_ts - 5]
+
+        backlog._dispatched.cache_clear()
+        matrix._markers.clear()
+        now, ages = time.time(), {"$stale": 90000, "$read": 600, "$new": 60}
+        events = [
+            {"type": "m.room.message", "sender": "@me:a", "event_id": name, "origin_server_ts": (now - age) * 1000}
+            for name, age in ages.items()
+        ]
+        notes = [{"type": "m.fully_read", "content": {"event_id": marker}}] * bool(marker)
+        sync = {"rooms": {"join": {"!a": {"timeline": {"events": events}, "account_data": {"events": notes}}}}}
+        return asyncio.run(
+            matrix.dispatch_sync(take, SimpleNamespace(_startup_ts=now, _is_self_sender=lambda _: False), sync)
+        )
+
+    monkeypatch.setenv("HERMES_HOME", str(tmp_path))
+    assert (connect(), connect()) == (due, [])

@@ -72,7 +72,7 @@ def _check_what_it_needs(draft: Draft, name: str) -> None:
     if row.weakness and declaration.posture == "guests":
         draft.refuse(key, f"cannot hold the posture guests: {row.weakness}. Use another platform.")
     elif row.weakness:
-        draft.warn(key, f"is weak: {row.weakness}. Whoever gets in has the agent's tools.")
+        draft.warn(key, f"is weak: {row.weakness}. Whoever gets in can use the tools that you have given it.")
 
 
 def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> None:
@@ -103,6 +103,9 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
         # `free_response_channels` would answer without a mention too, but in no thread.
         behaviour = {"require_mention": platform.require_mention, "auto_thread": True}
         draft.pin({"discord": behaviour | {"allowed_channels": ",".join(platform.channels)}}, reason)
+    elif name == "telegram" and draft.declaration.version != pins.PYPI_RELEASE:
+        # Our hook keeps waiting messages on every release. Without this, Hermes would log that it drops them.
+        draft.set({"platforms": {name: {"extra": {"drop_pending_on_cold_boot": False}}}})
     elif name == "email":  # it beats the variable
         forged = "would let in anyone who forges an owner's address. Remove it."
         draft.pin({"platforms": {name: {"extra": {"require_authenticated_sender": True}}}}, forged)

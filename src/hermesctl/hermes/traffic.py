@@ -67,7 +67,7 @@ class History:
     last_turn: Turn | None = None
     fallback: Fallback | None = None
     conflict: Conflict | None = None  # over Telegram's updates
-    updates: list[str] = field(default_factory=list)  # the last ones from Telegram, each as its id and date
+    dispatched: dict[str, list[str]] = field(default_factory=dict)  # by platform, ids of messages that may come again
 
 
 @dataclass

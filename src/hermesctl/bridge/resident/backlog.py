@@ -82,25 +82,33 @@ def _is_for_a_running_turn(update: Any) -> bool:
 
 
 async def _dispatch(original: Callable[..., Any], application: Any, update: Any) -> None:
-    """Telegram sends an update again if its confirmation was lost. It is noted first, so that none can loop."""
+    """Telegram sends an update again if its confirmation was lost."""
     global _dispatched_at
     with suppress(Exception):
         # The date tells an update from that of another bot, or from one after Telegram has begun its ids anew.
-        key = f"{update.update_id} {getattr(update.effective_message, 'date', '')}"
-        if key in (known := _dispatched()):
+        if not is_new("telegram", f"{update.update_id} {getattr(update.effective_message, 'date', '')}"):
             return
-        known[:] = [*known, key][-_MOST_UNCONFIRMED:]
-        with seams.noting(traffic.History) as history:
-            history.updates = known
     try:
         await original(application, update)
     finally:
         _dispatched_at = time.monotonic()
 
 
+def is_new(platform: str, key: str) -> bool:
+    """Note a message, and return whether it is new. It is noted before it is handled, so that no /restart can loop."""
+    known = _dispatched()
+    if key in known.get(platform, ()):
+        return False
+    known[platform] = [*known.get(platform, ()), key][-_MOST_UNCONFIRMED:]
+    with seams.noting(traffic.History) as history:
+        history.dispatched = known
+    return True
+
+
 @cache
-def _dispatched() -> list[str]:
-    return traffic.read(traffic.History, Path(os.environ["HERMES_HOME"])).updates
+def _dispatched() -> dict[str, list[str]]:
+    """Read the notes once. On a full disk, they then live on in this process."""
+    return traffic.read(traffic.History, Path(os.environ["HERMES_HOME"])).dispatched
 
 
 async def _stop(original: Callable[..., Any], runner: Any, /, *arguments: Any, **options: Any) -> Any:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from hermesctl.bridge.resident import backlog, seams
+from hermesctl.bridge.resident import backlog, matrix, seams
 from hermesctl.hermes import traffic
 from hermesctl.hermes.traffic import History, Live, Message
 
@@ -24,6 +24,7 @@ def _new_adapter(original: Callable[..., Any], adapter: Any, *arguments: Any, **
     with suppress(Exception):
         seams.around(type(adapter), "send", _send)
         seams.around(type(adapter), "_is_allowed_user", _discords_own_gate)
+        seams.around(type(adapter), "_dispatch_sync", matrix.dispatch_sync)
     original(adapter, *arguments, **options)
 
 
