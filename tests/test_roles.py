@@ -106,7 +106,7 @@ def test_a_role_names_each_setting_that_changes_it(declared):
 
 def test_no_setting_for_the_host_is_left_without_a_role():
     named = {name for _, names in ROLES.values() for name in names.split()}
-    assert Declaration.model_fields.keys() - named == {"proxmox_ca", "budget", "secrets", "ignore_vars"}
+    assert Declaration.model_fields.keys() - named == {"proxmox_ca", "budget", "secrets", "ignore_vars", "to_decide"}
 
 
 def test_ansible_doc_describes_each_role_and_module():

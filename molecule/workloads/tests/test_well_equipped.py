@@ -110,6 +110,14 @@ def test_on_matrix_an_owner_is_answered_and_a_stranger_is_not(agent):
     assert not [each for each in agent.control("model/calls") if "let me in" in each["heard"]]
 
 
+def test_on_matrix_a_message_that_was_sent_while_the_gateway_was_down_is_answered_once(agent):
+    agent.sh("systemctl stop hermes-gateway")
+    heard = agent.owner.tell(agent.room, "sent while away")
+    agent.sh("sleep 6; systemctl start hermes-gateway")  # Hermes itself takes what is up to 5 s old
+    agent.reply(heard, "sent while away")
+    assert [str(heard()).count(f"You said: {text}") for text in ("hello on Matrix", "sent while away")] == [1, 1]
+
+
 def test_the_api_answers_the_openai_client_with_its_own_tools_and_only_with_its_key(agent):
     code = """import openai, sys
 client = openai.OpenAI(base_url="http://127.0.0.1:8642/v1", api_key=sys.argv[1])
