@@ -1,20 +1,47 @@
 """A host that a released hermes-host set up, and that has been used, takes today's code. Add each release here."""
 
 import json
+from pathlib import Path
 
 import pytest
 
-from support import forge, scenario, tools
+from support import damage, declare, forge, scenario, tools
 from support.lab import HOME, Lab
 
-RELEASES = ["a9acddc"]
 PRECIOUS = f"""cd {HOME}; cat memories/MEMORY.md hermes-host/undo.json hermes-host/broken.json ~/.ssh/id_ed25519.pub
 cat hermes-host/cron.json /var/lib/hermes-host/release.json; ls /opt/hermes/releases"""
+
+PAID = {"provider": "paid", "model": "dear", "base_url": "http://127.0.0.1:18080/paid/v1"}
+# Each record of the host is damaged in each way. It must read as before, be named, and be mended by the survey.
+EACH_RECORD = f"""{Path(damage.__file__).read_text()}
+import sys
+sys.path.append("/usr/local/bin/hermesctl")
+from hermesctl.base import files
+from hermesctl.base.run import Run
+from hermesctl.commands import survey
+from hermesctl.contract import layout
+from hermesctl.hermes import agent, spend
+from hermesctl.hermes.damage import findings
+
+every = sorted(path for path in layout.STATE.rglob("*") if path.is_file())
+for path in every:
+    def in_effect():
+        return spend.reached(), path.suffix == ".json" and files.read_record(path)
+    before = in_effect()
+    for state in STATES:
+        damage(path, state)
+        assert (in_effect(), str(path) in str(list(findings(agent.hosted())))) == (before, True), (path, state)
+        survey.mend_the_records(Run())
+        assert (in_effect(), list(findings(agent.hosted()))) == (before, []), (path, state)
+for at, path in enumerate(every):  # and at last all at once
+    damage(path, STATES[at % len(STATES)])
+    print(path)
+"""
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(params=RELEASES)
+@pytest.fixture
 def released(request, tmp_path):
     """Where and how to run its playbook."""
     if tools.attempt("git", "archive", "--output", tmp_path / "released.tar", request.param).returncode:
@@ -30,6 +57,7 @@ def lab(root, tmp_path):
         yield Lab("upgrade", tmp_path, container.name)
 
 
+@pytest.mark.parametrize("released", ["a9acddc"], indirect=True)
 def test_it_keeps_its_history_memory_switch_and_ledgers(released, lab):
     job = {"schedule": "every 9d", "script": "true"}
     lab.settings["hermes_cron"] = {"stays": job, "goes": dict(job)}
@@ -72,3 +100,56 @@ def test_it_keeps_its_history_memory_switch_and_ledgers(released, lab):
     assert lab.sh("ls /usr/bin/fdfind /usr/local/bin/fd 2>&- || true") == ""
     lab.sh("switch-model undo")
     assert lab.config()["model"]["default"] == "mine"
+
+
+@pytest.mark.parametrize("released", ["eed80a4"], indirect=True)
+def test_it_keeps_its_backups_usage_and_cap_also_when_its_records_are_then_damaged(released, lab):
+    """The damage is tried here to spare a container, as this host has a record of every kind."""
+
+    def as_json(command):
+        return json.loads(lab.container.attempt("hermesctl", *command.split(), "--json").stdout)
+
+    def kept():
+        snapshots = [(each["id"], each["life"]) for each in as_json("backup --list")["snapshots"]]
+        return (
+            snapshots,
+            as_json("status")["spend"],
+            lab.jobs()["stays"]["id"],
+            lab.as_agent(f"cat {HOME}/memories/*.md"),
+        )
+
+    lab.settings = declare.lean(
+        version="0.19.0",
+        models=[PAID | {"price": {"input": 50_000, "output": 50_000}}],
+        spend={"monthly_usd": 0.1},
+        backup={"repository": "/dev/shm/backups"},
+        alerts={"heartbeat": "http://127.0.0.1:18110/page.html"},
+        cron={"stays": {"schedule": "every 9d", "script": "true"}},
+        audit={"minutes": 600},
+        timezone="Europe/Oslo",
+        env={"HERMES_TELEGRAM_DISABLE_FALLBACK_IPS": 1},
+        secrets={"TELEGRAM_BOT_TOKEN": "1:telegram-secret-1", "RESTIC_PASSWORD": "restic-secret-1"},
+    )
+    lab.converge(**released)
+    assert lab.sh("ls /var/backups/hermes-host 2>&- || true") == ""  # which only a later release makes
+    lab.ask("remember the first day")
+    lab.as_agent(f"echo 'The owner likes tea.' >> {HOME}/memories/MEMORY.md; umask 77; echo OWN=1 >> {HOME}/.env")
+    lab.sh("hermesctl approve; hermesctl backup; systemctl start hermes-watch.service")
+    before = kept()
+
+    lab.converge()
+    assert (kept(), lab.audit()) == (before, [])
+    assert "remember the first day" in json.dumps(lab.rows("SELECT content FROM messages"))
+
+    damaged = lab.container.run("python3", "-c", EACH_RECORD).split()
+    assert {"approved.json", "backup.json", "gateway.json", "usage.db"} <= {Path(path).name for path in damaged}
+    lab.sh("systemctl restart hermes-gateway")
+    sent = lab.tell("is the cap still there?")
+    lab.reply(sent, "The monthly spend cap of $0.10 is reached")
+    lab.sh("systemctl start hermes-watch.service")
+    lab.reply(sent, "Failure: record.damaged")
+    assert [each.partition(":")[0] for each in lab.audit()] == ["record.damaged"]
+
+    up = lab.hermes_host("up", "--yes")
+    assert up.returncode == 0, up.output
+    assert (kept(), lab.audit()) == (before, [])
