@@ -124,6 +124,7 @@ def test_without_a_sound_copy_the_cap_holds_and_the_owner_still_hears(host, mach
     host.minutes()
     mended()
     assert spend.reached() is None
+    host.minutes()
 
     lose(declared.file_of("gateway"), state)
     assert (spend.reached(), "desired/gateway.json" in host.minutes()) == (spend.UNKNOWN, True)

@@ -121,6 +121,7 @@ def test_it_keeps_its_backups_usage_and_cap_also_when_its_records_are_then_damag
     lab.settings = declare.lean(
         version="0.19.0",
         models=[PAID | {"price": {"input": 50_000, "output": 50_000}}],
+        chat={"telegram": {"owners": [100000001], "home_channel": 100000001}},
         spend={"monthly_usd": 0.1},
         backup={"repository": "/dev/shm/backups"},
         alerts={"heartbeat": "http://127.0.0.1:18110/page.html"},
