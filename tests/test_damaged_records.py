@@ -93,8 +93,8 @@ def test_each_record_stays_in_effect_is_told_of_and_is_mended(host, machine, sta
     before = in_effect(machine)
     assert (before[0].usd, audited(machine), mended()) == (3, "", [])
     for path in every:
-        if state == "missing" and path.name == "undo.json":
-            continue  # like a host on which nobody has switched a model
+        if state == "missing" and path.name in ("undo.json", "cron-ids.json"):
+            continue  # a sound host may lack these
         damage(path, state)
         assert (in_effect(machine), str(path) in audited(machine)) == (before, True), path
         untouched = machine.snapshot()

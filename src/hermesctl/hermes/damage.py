@@ -38,19 +38,18 @@ def mend_the_ledgers(hosted: "Agent", run: Run) -> None:
     """Rebuild the ledgers in the agent's home from root's records, or what is no longer declared would stay."""
     with hosted.acting():
         for path in _damaged_ledgers(hosted):
-            if not run.change(f"{'write' if path in _required_ledgers(hosted) else 'remove'} {path}, which is damaged"):
-                continue
-            with hosted.editing():
-                path.unlink(missing_ok=True)
-                if ledger := _rebuilt(hosted, path):
-                    files.write_record(path, ledger)
+            ledger = _rebuilt(hosted, path)
+            if run.change(f"{'rebuild' if ledger else 'remove the damaged'} {path}"):
+                with hosted.editing():
+                    path.unlink(missing_ok=True)
+                    if ledger:
+                        files.write_record(path, ledger)
 
 
 def _mend(path: Path, run: Run) -> None:
     copy = files.backup_copy(path)
     if files.is_sound(path):
-        is_damaged = copy and copy.exists() and not files.is_sound(copy)
-        if is_damaged:
+        if _damaged_copy(path):
             run.change(f"write the damaged {copy} anew")
         if copy and not run.check:  # an earlier release made none
             _copy(path, copy)
@@ -76,10 +75,15 @@ def _damaged_records() -> Iterator[Path]:
         with suppress(PermissionError):  # the agent cannot read root's secrets
             if files.is_damaged(path):
                 yield path
-            elif (copy := files.backup_copy(path)) and not files.is_sound(copy) and copy.exists():
-                yield from () if files.is_sound(copy) else [copy]  # it may have been written meanwhile
+            elif copy := _damaged_copy(path):
+                yield copy
     if spend.is_the_ledger_damaged():
         yield spend.ledger_file()
+
+
+def _damaged_copy(path: Path) -> Path | None:
+    copy = files.backup_copy(path)
+    return copy if copy and copy.exists() and files.is_damaged(copy) else None
 
 
 def _marked() -> list[Path]:
@@ -94,7 +98,7 @@ def _lost() -> list[Path]:
 
 def _damaged_ledgers(hosted: "Agent") -> list[Path]:
     present = [path for path in hosted.state_dir.glob("*.json") if path.is_file()]
-    return sorted(path for path in {*present, *_required_ledgers(hosted)} if not files.is_sound(path))
+    return sorted(path for path in {*present, *_required_ledgers(hosted)} if not files.read_json(path))
 
 
 def _required_ledgers(hosted: "Agent") -> list[Path]:
