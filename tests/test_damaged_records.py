@@ -145,7 +145,7 @@ def test_the_gateway_does_not_start_without_its_policy(host, machine, monkeypatc
     damage(declared.file_of("config"), state)
     assert "is not as declared" in refusal()
     damage(files.backup_copy(declared.file_of("config")), state)
-    assert "config.json is missing or damaged" in refusal()
+    assert "record of its settings is missing or damaged" in refusal()
 
 
 def test_a_hold_that_cannot_be_read_holds(host):

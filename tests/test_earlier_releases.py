@@ -1,6 +1,7 @@
 """A host that a released hermes-host set up, and that has been used, takes today's code. Add each release here."""
 
 import json
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -57,14 +58,23 @@ def lab(root, tmp_path):
         yield Lab("upgrade", tmp_path, container.name)
 
 
+@contextmanager
+def without_later_settings(lab):
+    """No earlier release knows the switch that keeps today's from downloading tirith."""
+    tirith = lab.settings["hermes_tools"].pop("tirith")
+    yield
+    lab.settings["hermes_tools"]["tirith"] = tirith
+
+
 @pytest.mark.parametrize("released", ["a9acddc"], indirect=True)
 def test_it_keeps_its_history_memory_switch_and_ledgers(released, lab):
     job = {"schedule": "every 9d", "script": "true"}
     lab.settings["hermes_cron"] = {"stays": job, "goes": dict(job)}
     lab.settings["hermes_tools"]["fd"] = True
     lab.settings["hermes_config"]["timezone"] = "UTC"
-    forge.set_up(lab, **released)
-    lab.converge(**released)
+    with without_later_settings(lab):
+        forge.set_up(lab, **released)
+        lab.converge(**released)
     assert lab.sh("ls /var/lib/hermes-host/desired/base.json")
     lab.ask("remember the first day")
     lab.as_agent(f"echo 'The owner likes tea.' >> {HOME}/memories/MEMORY.md")
@@ -131,7 +141,8 @@ def test_it_keeps_its_backups_usage_and_cap_also_when_its_records_are_then_damag
         env={"HERMES_TELEGRAM_DISABLE_FALLBACK_IPS": 1},
         secrets={"TELEGRAM_BOT_TOKEN": "1:telegram-secret-1", "RESTIC_PASSWORD": "restic-secret-1"},
     )
-    lab.converge(**released)
+    with without_later_settings(lab):
+        lab.converge(**released)
     assert lab.sh("ls /var/backups/hermes-host 2>&- || true") == ""  # which only a later release makes
     lab.ask("remember the first day")
     lab.as_agent(f"echo 'The owner likes tea.' >> {HOME}/memories/MEMORY.md; umask 77; echo OWN=1 >> {HOME}/.env")
