@@ -102,8 +102,8 @@ def _damaged_ledgers(hosted: "Agent") -> list[Path]:
 
 
 def _required_ledgers(hosted: "Agent") -> list[Path]:
-    owners = {"config.json": tasks.Configuration, "cron.json": tasks.CronJobs}
-    return [hosted.state_dir / name for name, task in owners.items() if files.has_record(applied.file_of(task.module))]
+    owners = {"config.json": tasks.Configuration.module, "cron.json": tasks.CronJobs.module}
+    return [hosted.state_dir / name for name, key in owners.items() if files.has_record(applied.file_of(key))]
 
 
 def _rebuilt(hosted: "Agent", path: Path) -> Data:
