@@ -165,3 +165,9 @@ def test_it_keeps_its_backups_usage_and_cap_also_when_its_records_are_then_damag
     up = lab.hermes_host("up", "--yes")
     assert up.returncode == 0, up.output
     assert (kept(), lab.audit()) == (before, [])
+
+    # With no copy to go by, as when the damage is older than the copies, only the approval is lost.
+    lab.sh("rm -r /var/backups/hermes-host; find /var/lib/hermes-host -type f -exec truncate --size=9 {} +")
+    up = lab.hermes_host("up", "--yes")
+    assert up.returncode == 0, up.output
+    assert (kept(), lab.audit()) == (before, ["undeclared.env: Nobody declared or approved: OWN."])
