@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from hermes_host.commands.trial.scripted.server import Server
+from hermesctl import resources
 from hermesctl.audit.declared import damaged_records
 from hermesctl.base import files, process, yamlfile
 from hermesctl.base.errors import Failure
@@ -71,6 +72,8 @@ def audited(machine):
 
 def mended(*, check=False):
     survey.mend_the_records(run := Run(check=check))
+    if task := applied.read("record.gateway"):
+        resources.apply(task, run)
     return [change.what for change in run.changes]
 
 
@@ -148,6 +151,17 @@ def test_the_gateway_does_not_start_without_its_policy(host, machine, monkeypatc
     assert "record of its settings is missing or damaged" in refusal()
 
 
+def test_usage_is_not_counted_anew_until_the_prices_are_back(host, machine):
+    host.now += 60
+    in_the_history(f"UPDATE session_model_usage SET first_seen = {host.now}")
+    for path in (declared.file_of("gateway"), spend.file()):
+        lose(path, "cut short")
+    damage(spend.ledger_file(), "cut short")
+    assert ("cleared" in host.minutes(2), spend.reached()) == (False, spend.UNKNOWN)
+    mended()
+    assert (spend.reached().usd, audited(machine)) == (3, "")
+
+
 def test_a_hold_that_cannot_be_read_holds(host):
     lose(layout.STATE / "hold.json", "empty")
     assert hold.reasons() == ["config"]
@@ -168,8 +182,7 @@ def test_what_is_no_longer_declared_goes_although_its_ledger_was_lost(host, mach
 def test_a_record_of_a_later_schema_is_refused_and_not_overwritten(host):
     path = declared.file_of("gateway")
     path.write_text(later := json.dumps(json.loads(path.read_text()) | {"schema": 2}))
-    mended()
-    for use in (files.read_record, lambda it: files.write_record(it, {})):
+    for use in (lambda _: mended(), files.read_record, lambda it: files.write_record(it, {})):
         with pytest.raises(Failure, match="written by a newer hermes-host"):
             use(path)
     assert (path.read_text(), spend.reached()) == (later, spend.UNKNOWN)

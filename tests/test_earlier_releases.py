@@ -13,15 +13,16 @@ PRECIOUS = f"""cd {HOME}; cat memories/MEMORY.md hermes-host/undo.json hermes-ho
 cat hermes-host/cron.json /var/lib/hermes-host/release.json; ls /opt/hermes/releases"""
 
 PAID = {"provider": "paid", "model": "dear", "base_url": "http://127.0.0.1:18080/paid/v1"}
-# Each record of the host is damaged in each way. It must read as before, be named, and be mended by the survey.
+# Each record of the host is damaged in each way. It must read as before, be named, and be mended.
 EACH_RECORD = f"""{Path(damage.__file__).read_text()}
 import sys
 sys.path.append("/usr/local/bin/hermesctl")
+from hermesctl import resources
 from hermesctl.base import files
 from hermesctl.base.run import Run
 from hermesctl.commands import survey
 from hermesctl.contract import layout
-from hermesctl.hermes import agent, spend
+from hermesctl.hermes import agent, applied, spend
 from hermesctl.hermes.damage import findings
 
 every = sorted(path for path in layout.STATE.rglob("*") if path.is_file())
@@ -33,6 +34,7 @@ for path in every:
         damage(path, state)
         assert (in_effect(), str(path) in str(list(findings(agent.hosted())))) == (before, True), (path, state)
         survey.mend_the_records(Run())
+        resources.apply(applied.read("record.gateway"), Run())
         assert (in_effect(), list(findings(agent.hosted()))) == (before, []), (path, state)
 for at, path in enumerate(every):  # and at last all at once
     damage(path, STATES[at % len(STATES)])

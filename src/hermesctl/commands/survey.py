@@ -13,7 +13,7 @@ from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
-from hermesctl.hermes import applied, damage, records, spend
+from hermesctl.hermes import applied, damage, records
 from hermesctl.services.gateway import running
 
 
@@ -45,7 +45,7 @@ def require_a_fit_host() -> None:
 
 
 def mend_the_records(run: Run) -> None:
-    """Mend every damaged record before a task reads one. Root's come first, as they say which libraries we need."""
+    """Mend the damaged records before a task reads one. Root's come first, as they say which libraries we need."""
     damage.mend(run)
     if not run.check:
         applied.migrate()
@@ -53,14 +53,7 @@ def mend_the_records(run: Run) -> None:
     with suppress(Failure, OSError, ImportError):  # as on a bare host. On any other, the audit says what is left
         from hermesctl.hermes import agent
 
-        damage.mend_the_ledgers(hosted := agent.hosted(), run)
-        if spend.is_the_ledger_damaged() and run.change(f"count the usage in {spend.ledger_file()} anew"):
-            from hermesctl.services.usage import ledger
-
-            try:
-                ledger.sample(hosted)
-            finally:
-                damage.mend(Run())  # clears the mark that the sample has left
+        damage.mend_the_ledgers(agent.hosted(), run)
 
 
 def _restore_our_libraries(run: Run) -> None:

@@ -29,6 +29,10 @@ def mend(run: Run) -> None:
     for path in records.listed():
         with suppress(PermissionError):  # a check without root's rights
             _mend(path, run)
+    clear_the_marks(run)
+
+
+def clear_the_marks(run: Run) -> None:
     for path in _marked():
         if run.change(f"clear the alert about {path}, which has been written anew"):
             Path(f"{path}{files.DAMAGED}").unlink()

@@ -54,7 +54,7 @@ def as_json() -> files.Data:
 def reached() -> Period | None:
     """Give the cap that holds longest, if any is reached."""
     try:
-        if _is_a_record_lost():
+        if _are_the_caps_lost() or (caps() and _has_counted() and not files.read_record(file())):
             return UNKNOWN
         return max((each for each in periods() if each.is_capped), key=lambda each: each.until, default=None)
     except (Failure, OSError, KeyError, TypeError):
@@ -87,20 +87,25 @@ def is_the_ledger_damaged() -> bool:
 
 
 def set_a_damaged_ledger_aside() -> None:
-    """Make room for a new ledger, as the caps hold only while the counting goes on."""
+    """Make room for a new ledger before a count. Refuse the count while the prices are lost, as it would be too low."""
+    if _are_the_caps_lost():
+        raise Failure(
+            f"No usage is counted without the prices in {declared.file_of(Gateway.part)}.\nRun: hermes-host up"
+        )
     if is_the_ledger_damaged():
         files.mark_as_damaged(path := ledger_file())
         with suppress(FileNotFoundError):
             path.replace(f"{path}.old")
 
 
-def _is_a_record_lost() -> bool:
+def _are_the_caps_lost() -> bool:
     """Tell a lost record from one that a new host has yet to write."""
-    of_the_caps = declared.file_of(Gateway.part)
-    if not (record := files.read_record(of_the_caps)):
-        return files.has_record(of_the_caps) or files.has_record(file())
-    has_counted = files.has_record(file()) or ledger_file().exists()
-    return bool(tree.get(record, ("watch", "spend"), None) and has_counted and not files.read_record(file()))
+    path = declared.file_of(Gateway.part)
+    return (files.has_record(path) or _has_counted()) and not files.read_record(path)
+
+
+def _has_counted() -> bool:
+    return files.has_record(file()) or ledger_file().exists()
 
 
 def _declared(name: str) -> Any:
