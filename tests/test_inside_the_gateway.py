@@ -144,7 +144,7 @@ def test_at_the_cap_no_metered_cache_is_kept_warm_and_a_warmer_that_we_cannot_st
     said = tools.run(*bot.home.inside, *command, env=bot.home.env | {"PYTHONPATH": tools.ROOT / "src"})
     paid, local, without_its_method = json.loads(said.splitlines()[-1])
     assert ("spend cap of $0.10 is reached" in paid, local) == (True, "sent")
-    assert without_its_method == {"missing": [turns.CACHE_WARMER], "holds_the_cap": False}
+    assert (without_its_method["missing"], without_its_method["holds_the_cap"]) == ([turns.CACHE_WARMER], False)
 
 
 def test_a_primary_without_a_login_is_a_fallback_and_no_model_at_all_is_no_answer(bot):

@@ -15,6 +15,8 @@ def seams(subject: Subject) -> Iterator[Finding]:
     found = subject.rehearsed("seams")
     if declared.watch.spend and not found["holds_the_cap"]:
         yield finding("spend.unenforced", f"This release of Hermes lacks {some(found['missing'])}.")
+    elif unguarded := found["unguarded"]["models"] + found["unguarded"]["files"] * (subject.posture == "guests"):
+        yield finding("guard.unenforced", f"This release of Hermes lacks {some(unguarded)}.")
     elif found["missing"]:
         yield finding("watch.blind", f"This release of Hermes lacks {some(found['missing'])}.")
     state, pid = subject.agent.gateway_state(), subject.gateway and subject.gateway.pid

@@ -5,7 +5,10 @@ from pathlib import Path
 
 from hermesctl.base import files
 from hermesctl.contract import layout
+from hermesctl.contract.desired import OWN_PLUGIN
 from hermesctl.hermes.agent import Agent
+
+OWN_PROVIDER = Path("plugins/model-providers", OWN_PLUGIN)  # in the home
 
 # What a plugin writes beside its code as it runs is no change of the plugin.
 _NOT_CODE = (".pyc", ".log", ".jsonl", ".db", ".db-wal", ".db-shm", ".lock", ".tmp")
@@ -15,7 +18,8 @@ def undeclared(agent: Agent) -> dict[str, dict[str, str]]:
     """By name, a digest of each file."""
     found = dict[str, dict[str, str]]()
     for path in sorted(path for folder in ("plugins", "hooks") for path in (agent.home / folder).glob("[!.]*")):
-        if not path.resolve().is_relative_to(layout.OPT):
+        places = path.glob("*") if path == (agent.home / OWN_PROVIDER).parent else [path]
+        if not all(each.resolve().is_relative_to(layout.OPT) for each in places):
             found[path.name] = found.get(path.name, {}) | content(path, agent.home)
     return found
 

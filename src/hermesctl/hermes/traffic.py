@@ -22,6 +22,7 @@ REASONS = {
     "entitlement": "not on offer",
     "unavailable": "unavailable",
     "capped": "held by the spend cap",
+    "unpriced": "held by the spend cap, as it has no known price",
     "setup": "unable to start a turn",
     "other": "giving no usable reply",
 }

@@ -15,7 +15,7 @@ from typing import Any
 from hermesctl.base import files
 from hermesctl.base.files import Data
 from hermesctl.bridge import serve
-from hermesctl.bridge.resident import backlog, chat, output, process, seams, turns
+from hermesctl.bridge.resident import backlog, chat, chat_files, declared_models, output, process, seams, turns
 from hermesctl.bridge.resident.caps import Caps
 from hermesctl.bridge.serve import internal
 from hermesctl.contract import layout
@@ -45,6 +45,7 @@ def observe() -> None:
     """Called as the gateway loads its hooks, which is before it connects."""
     output.hide_secrets()
     turns.are_noted = True
+    chat_files.confine()
     seams.wrap(GATEWAY_SEAMS | chat.OF_TELEGRAM | backlog.OF_TELEGRAM)
     seams.wrap({"tools.process_registry:restart_safe_gateway_child_argv": _start_a_job})
     with seams.noting(traffic.Live) as live:
@@ -64,6 +65,11 @@ def register(context: Any) -> None:
     if not serve.is_answering():  # a probe is the owner's own wish
         seams.wrap(turns.SEAMS)
         context.register_hook("pre_llm_call", seams.catch_up)
+
+
+def guard() -> None:
+    """Called as any process of Hermes lists the model providers: also `hermes` on the host, and the dashboard."""
+    seams.wrap(declared_models.SEAMS if serve.is_answering() else turns.SEAMS)
 
 
 def _start_a_job(original: Callable[..., Any], command: list[str], *arguments: Any, **options: Any) -> Any:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from hermesctl.bridge.resident import backlog, matrix, seams
+from hermesctl.bridge.resident import backlog, chat_files, matrix, seams
 from hermesctl.hermes import traffic
 from hermesctl.hermes.traffic import History, Live, Message
 
@@ -33,7 +33,8 @@ async def _receive(original: Callable[..., Any], adapter: Any, event: Any, *argu
         _note("last_in", adapter)
     token = _is_replying.set(True)
     try:
-        return await original(adapter, event, *arguments, **options)
+        with chat_files.receiving(event):
+            return await original(adapter, event, *arguments, **options)
     finally:
         _is_replying.reset(token)
 

@@ -1,16 +1,45 @@
-"""Whether a call would cost money, and counting the calls that Hermes leaves out of its own totals."""
+"""Whether a spend cap lets a call go to a model, and counting the calls that Hermes leaves out of its own totals."""
 
 import os
 import sys
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import closing, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
+from hermesctl.base.files import Data
+from hermesctl.bridge import prices
+from hermesctl.bridge.resident import seams
 from hermesctl.bridge.serve import internal
 from hermesctl.contract import billing
 from hermesctl.hermes import spend
 
+_PRICING = "agent.usage_pricing"
 _KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+_CHARACTERS_PER_TOKEN = 4
 _provider_at: dict[str, str] = {}  # by address, as turns have shown it. A side task names only the address
+_price_of: dict[str, billing.Price] = {}  # by entry, the price for which a cap has let a call pass
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Why a call must not be made."""
+
+    reason: str  # a key of traffic.REASONS
+    message: str  # for whoever is waiting for the answer
+
+
+@dataclass(frozen=True)
+class _Call:
+    provider: Any
+    model: Any
+    address: Any
+    request: Data
+
+
+_side_call = ContextVar[_Call | None]("side_call", default=None)  # the last one in this thread or task
 
 
 def entry_of(provider: object, model: object, address: object) -> billing.Entry:
@@ -22,47 +51,133 @@ def entry_of(provider: object, model: object, address: object) -> billing.Entry:
     return billing.identify(billing.resolved(spend.entries(), os.environ), name, str(model or ""), place)
 
 
-def is_metered(provider: object, model: object, address: object) -> bool:
-    """What cannot be told counts as metered. So does an endpoint of the user's for which Hermes finds a price."""
-    entry = entry_of(provider, model, address)
-    if entry.billing == "self-hosted" and entry.price is None:
-        sample = internal("CanonicalUsage", "agent.usage_pricing")(input_tokens=1, output_tokens=1)
-        return bool(_cost(model, sample, provider, address))
-    return entry.billing in ("metered", "unknown")
+def hold(provider: object, model: object, address: object, key: object = None) -> Hold | None:
+    """Return why a cap forbids this call: the cap is reached, or the call has no price. In doubt it is forbidden."""
+    period = None
+    try:
+        if not ((period := spend.reached()) or spend.caps()):
+            return None
+        entry = entry_of(provider, model, address)
+        if entry.billing in ("subscription", "free"):
+            return None
+        if price := _price(entry, str(address or ""), key if isinstance(key, str) else None):
+            _price_of[str(entry)] = price
+        # An endpoint of the user's is metered only if Hermes finds a price for it.
+        is_free = not (price.input or price.output) if price else entry.billing == "self-hosted"
+        if is_free or (price and not period):
+            return None
+        message = f"No price is known for {entry}, so the spend cap could not count it, and it was not called."
+        unpriced = Hold("unpriced", f"{message} The owner can give it a price in hermes_models.")
+    except Exception:
+        unpriced = Hold("unpriced", "The spend cap cannot be checked. The owner can mend that with hermes-host up.")
+    return Hold("capped", _why_capped(period)) if period else unpriced
+
+
+def _price(entry: billing.Entry, address: str, key: str | None) -> billing.Price | None:
+    if known := entry.price or entry.listed_price or _price_of.get(str(entry)):
+        return known
+    if entry.billing == "self-hosted" and not spend.reached():
+        return None  # it may be called either way, so no call waits for the answer
+    with suppress(Exception):
+        return prices.look_up(entry.provider, entry.model, address, key)
+    return None
+
+
+def _why_capped(period: spend.Period) -> str:
+    if period is spend.UNKNOWN:
+        return spend.WHY_UNKNOWN
+    return (
+        f"The {period.name} spend cap of {billing.dollars(period.cap or 0)} is reached, and no other model has "
+        f"answered. Paid models answer again from {period.end}, or when the owner raises hermes_spend."
+    )
+
+
+def _complete_the_price(original: Callable[..., Any], model_name: str, *arguments: Any, **options: Any) -> Any:
+    """Hermes counts a call as $0 if it lacks a rate for cached tokens, or cannot fetch the provider's list just now."""
+    found = original(model_name, *arguments, **options)
+    with suppress(Exception):
+        if _price_of:
+            price = _price_of[str(entry_of(options.get("provider"), model_name, options.get("base_url")))]
+            found = found or internal("PricingEntry", _PRICING)(source="provider_models_api")
+            rates = {"input": price.input, "output": price.output}
+            rates |= {"cache_read": price.cached_input, "cache_write": price.input}
+            named = {f"{kind}_cost_per_million": Decimal(str(rate)) for kind, rate in rates.items()}
+            return replace(found, **{name: rate for name, rate in named.items() if getattr(found, name) is None})
+    return found
 
 
 class Answer:
     """A response that Hermes has yet to count. It leaves out one that is too long, unusable or without figures."""
 
-    def __init__(self, agent: Any, response: Any) -> None:
+    def __init__(self, agent: Any, request: Data, response: Any) -> None:
         self.response, self._agent, self._tokens_before = response, agent, agent.session_total_tokens
         self._calls_before = agent.session_api_calls
-        self._route = agent.provider, agent.model, agent.base_url, agent.api_mode  # before any fallback
+        self._call = _Call(agent.provider, agent.model, agent.base_url, request)  # before any fallback
+        self._api_mode = agent.api_mode
 
     def count_if_left_out(self) -> None:
-        agent, (provider, model, address, api_mode) = self._agent, self._route
+        agent = self._agent
         # An agent without a database records nothing. Later releases make up for that after a background review.
         is_a_review = getattr(agent, "_persist_disabled", False)
         is_made_up = hasattr(sys.modules.get("agent.background_review"), "_record_review_usage_to_parent")
         if is_a_review and is_made_up and agent.session_api_calls != self._calls_before:
             return
-        if agent._session_db is not None and agent.session_total_tokens != self._tokens_before:
-            return
-        normalised = internal("normalize_usage", "agent.usage_pricing")
-        usage = normalised(getattr(self.response, "usage", None), provider=provider, api_mode=api_mode)
-        counts = {kind: getattr(usage, kind) for kind in _KINDS}
-        with closing(internal("SessionDB", "hermes_state")()) as database:
-            database.record_auxiliary_usage(
-                agent.session_id,
-                "left_out" if any(counts.values()) else "left_out_without_figures",
-                model=model,
-                billing_provider=provider,
-                billing_base_url=address,
-                estimated_cost_usd=_cost(model, usage, provider, address),
-                **counts,
-            )
+        if agent._session_db is None or agent.session_total_tokens == self._tokens_before:
+            _count(agent.session_id, "left_out", self._call, self.response, self._api_mode)
 
 
-def _cost(model: object, usage: Any, provider: object, address: object) -> float:
-    estimate = internal("estimate_usage_cost", "agent.usage_pricing")
-    return float(estimate(model, usage, provider=provider, base_url=address).amount_usd or 0)
+def note_a_side_call(provider: object, model: object, address: object, request: Data) -> None:
+    """Remember where a side task's request goes, if a cap has to count it."""
+    _side_call.set(None)
+    with suppress(Exception):
+        if spend.caps() and str(entry := entry_of(provider, model, address)) in _price_of:
+            _side_call.set(_Call(entry.provider, model, address, request))
+
+
+def _count_a_side_call(original: Callable[..., Any], response: Any, task: Any, *more: Any, **options: Any) -> None:
+    """Hermes drops one that has no figures or no session, and files the others under the name that the reply gives."""
+    with suppress(Exception):
+        accounting = sys.modules["agent.aux_accounting"]
+        if (call := _side_call.get()) and task not in accounting._EXCLUDED_TASKS:  # those count with their turn
+            _, session = accounting._accounting.get() or (None, "side-tasks")
+            return _count(session, task or "side_task", call, response)
+    original(response, task, *more, **options)
+    return None
+
+
+def _count(session: str, task: str, call: _Call, response: Any, api_mode: str | None = None) -> None:
+    normalised = internal("normalize_usage", _PRICING)
+    usage = normalised(getattr(response, "usage", None), provider=call.provider, api_mode=api_mode)
+    if not usage.total_tokens:
+        if spend.caps() and str(entry_of(call.provider, call.model, call.address)) in _price_of:
+            usage = _estimated_usage(call.request, response)
+        else:
+            task += "_without_figures"
+    cost = internal("estimate_usage_cost", _PRICING)(call.model, usage, provider=call.provider, base_url=call.address)
+    with closing(internal("SessionDB", "hermes_state")()) as database:
+        database.record_auxiliary_usage(
+            session,
+            task,
+            model=call.model,
+            billing_provider=call.provider,
+            billing_base_url=call.address,
+            estimated_cost_usd=float(cost.amount_usd or 0),
+            **{kind: getattr(usage, kind) for kind in _KINDS},
+        )
+
+
+def _estimated_usage(request: Data, response: Any) -> Any:
+    """Estimate the tokens from the length of the texts, for a provider that reports none."""
+    sent = internal("estimate_request_tokens_rough", "agent.model_metadata")(
+        request.get("messages") or request.get("input") or [],
+        system_prompt=str(request.get("system") or request.get("instructions") or ""),
+        tools=request.get("tools"),
+    )
+    received = len(str(response)) // _CHARACTERS_PER_TOKEN
+    return internal("CanonicalUsage", _PRICING)(input_tokens=sent, output_tokens=received)
+
+
+SEAMS: dict[str, seams.Wrapper] = {
+    f"{_PRICING}:get_pricing_entry": _complete_the_price,
+    "agent.aux_accounting:record_aux_usage": _count_a_side_call,
+}

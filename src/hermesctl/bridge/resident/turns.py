@@ -1,4 +1,4 @@
-"""Noting which model answers each turn, and keeping a turn from a metered model once a cap is reached."""
+"""Noting which model answers each turn, and keeping a turn from a metered model that a cap forbids."""
 
 import itertools
 import os
@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.resident import metered, seams
+from hermesctl.bridge.resident import declared_models, metered, seams
 from hermesctl.bridge.serve import internal
 from hermesctl.contract import billing, chain
-from hermesctl.hermes import spend
 from hermesctl.hermes.traffic import Fallback, History, Live, Turn
 
 # By the reasons of Hermes' classifier.
@@ -37,7 +36,7 @@ class _Progress:
     began: int = field(default_factory=lambda: int(time.time()))
     is_noted: bool = False
     reasons: dict[str, str] = field(default_factory=dict)  # by model, in the order of their failures
-    held_by: spend.Period | None = None
+    held_by: metered.Hold | None = None
     was_stopped: bool = False  # by us
     answer: metered.Answer | None = None  # the last one
 
@@ -61,7 +60,7 @@ def _turn(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
     try:
         result = original(agent, *arguments, **options)
         if progress.held_by and (progress.was_stopped or result.get("failed")):
-            why = _why_held(progress.held_by)
+            why = progress.held_by.message
             result |= {"final_response": why, "error": why, "failed": True, "interrupted": False, "completed": False}
         return result
     finally:
@@ -80,10 +79,10 @@ def _call(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
     if progress.is_noted:
         with seams.noting(Live) as live:
             live.turns[progress.key] = Turn(progress.began, name, str(agent.platform))
-    if period := _holds(agent.provider, agent.model, agent.base_url):
-        progress.held_by, progress.reasons[name] = period, "capped"
+    if hold := metered.hold(agent.provider, agent.model, agent.base_url, agent.api_key):
+        progress.held_by, progress.reasons[name] = hold, hold.reason
         remaining = getattr(agent, "_fallback_chain", [])[getattr(agent, "_fallback_index", 0) :]
-        if not all(_holds(each.get("provider"), each.get("model"), each.get("base_url")) for each in remaining):
+        if not all(metered.hold(each.get("provider"), each.get("model"), each.get("base_url")) for each in remaining):
             raise ValueError(_HELD)  # Hermes goes on to its next fallback, and tries nothing again
         progress.was_stopped = True
         raise InterruptedError(_HELD)  # Hermes ends the turn in order, and blames no provider
@@ -96,20 +95,23 @@ def _call(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
             progress.reasons[name] = _REASONS.get(reason, "other")
         raise
     with suppress(Exception):  # a response can pass both seams, and the outer one replaces the inner one's
-        progress.answer = metered.Answer(agent, response) if response is not None else None
+        request = arguments[0] if arguments else options.get("api_kwargs", {})
+        progress.answer = metered.Answer(agent, request, response) if response is not None else None
     return response
 
 
 def _side_call(original: Callable[..., Any], provider: Any, model: Any, *arguments: Any, **options: Any) -> Any:
-    if period := _holds(provider, model, options.get("base_url")):
-        raise _Held(_why_held(period))
-    return original(provider, model, *arguments, **options)
+    if hold := metered.hold(provider, model, options.get("base_url")):
+        raise _Held(hold.message)
+    request = original(provider, model, *arguments, **options)
+    metered.note_a_side_call(provider, model, options.get("base_url"), request)
+    return request
 
 
 def _keep_warm(original: Callable[..., Any], warmer: Any, /, *arguments: Any, **options: Any) -> Any:
     """Hermes repeats a chat's last request from a timer, to keep the prompt cache warm. An error ends that."""
-    if period := _holds(warmer.agent.provider, warmer.agent.model, warmer.agent.base_url):
-        raise _Held(_why_held(period))
+    if hold := metered.hold(warmer.agent.provider, warmer.agent.model, warmer.agent.base_url):
+        raise _Held(hold.message)
     return original(warmer, *arguments, **options)
 
 
@@ -119,7 +121,7 @@ def _summary(original: Callable[..., Any], /, *arguments: Any, **options: Any) -
         return original(*arguments, **options)
     except _Held:
         for route in _routes():
-            if not _holds(route.provider, route.model, address := route.endpoint.get("base_url")):
+            if not metered.hold(route.provider, route.model, address := route.endpoint.get("base_url")):
                 entry = chain.as_fallback(route)
                 key = entry.get("api_key") or os.environ.get(entry.get("key_env", ""))
                 free = {"provider": route.provider, "model": route.model, "base_url": address, "api_key": key}
@@ -144,23 +146,6 @@ async def _message(original: Callable[..., Any], /, *arguments: Any, **options: 
                 reason = "setup" if _resolves(primary) else "login"
                 history.last_turn = Turn(int(time.time()), str(primary), options["source"].platform.value, reason)
     return result
-
-
-def _holds(provider: object, model: object, address: object) -> spend.Period | None:
-    period = None
-    with suppress(Exception):
-        if (period := spend.reached()) and not metered.is_metered(provider, model, address):
-            return None
-    return period
-
-
-def _why_held(period: spend.Period) -> str:
-    if period is spend.UNKNOWN:
-        return spend.WHY_UNKNOWN
-    return (
-        f"The {period.name} spend cap of {billing.dollars(period.cap or 0)} is reached, and no other model has "
-        f"answered. Paid models answer again from {period.end}, or when the owner raises hermes_spend."
-    )
 
 
 def _note_the_outcome(agent: Any, progress: _Progress, result: Data) -> None:
@@ -222,5 +207,11 @@ OF_THE_CAP: dict[str, seams.Wrapper] = {
     "agent.chat_completion_helpers:interruptible_api_call": _call,
     "agent.chat_completion_helpers:interruptible_streaming_api_call": _call,
     "agent.auxiliary_client:_build_call_kwargs": _side_call,
+    **metered.SEAMS,
 }
-SEAMS = OF_THE_CAP | {"gateway.run:GatewayRunner._run_agent": _message, "agent.context_compressor:call_llm": _summary}
+SEAMS: dict[str, seams.Wrapper] = {
+    **OF_THE_CAP,
+    **declared_models.SEAMS,
+    "gateway.run:GatewayRunner._run_agent": _message,
+    "agent.context_compressor:call_llm": _summary,
+}

@@ -10,6 +10,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import layout
 from hermesctl.contract.desired import OWN_PLUGIN, Config, Plugin
+from hermesctl.hermes import extensions
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.store import builds, checkout
 
@@ -21,6 +22,8 @@ _OWN_FILES = {
     "HOOK.yaml": f"name: {OWN_PLUGIN}\nevents: ['gateway:startup']\n",
     "handler.py": _IMPORT.format("handle, observe") + "\nobserve()\n",
 }
+# Every process of Hermes that uses a model loads the plugins of this kind, whether or not they are enabled.
+_PROVIDER_FILE = ("provider/__init__.py", _IMPORT.format("guard") + "\nguard()\n")
 
 
 def expected(desired: Config) -> dict[str, Path]:
@@ -42,9 +45,10 @@ def fetch(wanted: dict[str, Plugin], run: Run) -> None:
 def link(hosted: Agent, desired: Config, run: Run) -> None:
     before, folders = len(run.changes), expected(desired)
     links = {hosted.home / "plugins" / name: folder for name, folder in folders.items()}
-    for name, text in _OWN_FILES.items():
+    for name, text in (*_OWN_FILES.items(), _PROVIDER_FILE):
         run.file(layout.PLUGINS / OWN_PLUGIN / name, text)
     links[hosted.home / "hooks" / OWN_PLUGIN] = layout.PLUGINS / OWN_PLUGIN
+    links[hosted.home / extensions.OWN_PROVIDER] = (layout.PLUGINS / OWN_PLUGIN / _PROVIDER_FILE[0]).parent
     with hosted.acting() if run.check else hosted.editing():
         _link(hosted, links, run)
     earlier = hosted.declared.config()

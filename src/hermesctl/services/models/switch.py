@@ -10,7 +10,7 @@ from hermesctl.contract import chain
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.converge import journal
-from hermesctl.services.models import broken, followers, history, probe
+from hermesctl.services.models import broken, followers, history, prices, probe
 
 
 @dataclass
@@ -45,9 +45,11 @@ class Switch:
         for slot in slots:
             if slot.route in required:
                 broken.refuse(self.agent, slot.route)
+        new = [slot.route for slot in slots if slot.route in required or slot.route not in before]
+        prices.require_for_a_switch(self.agent, config, new)
         if not self.may_probe:
             return
-        slots = [replace(slot, is_full=slot.route in required or slot.route not in before) for slot in slots]
+        slots = [replace(slot, is_full=slot.route in new) for slot in slots]
         self.probes = probe.run(self.agent, slots, self.timeout)
         probe.remember(self.agent, self.probes)
         for found in self.probes:
