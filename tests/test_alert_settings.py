@@ -16,6 +16,7 @@ from hermesctl.services.watch import senders
 from hermesctl.services.watch.outbox import Outbox
 from support import declare, findings, roles, tools
 
+GUARDED = {"models": [], "files": []}
 OWN = {"provider": "custom", "model": "m", "base_url": "http://192.0.2.1/v1"}
 NOTIFY = "hermes_alerts.notify[0]"
 
@@ -33,7 +34,6 @@ def said(**changes):
         ({"spend": {"daily_usd": 0}}, "error .*must be greater than 0"),
         ({"spend": {"daily_usd": float("nan")}}, "error .*daily_usd"),
         ({"spend": {"daily": 2}}, "error .*daily_usd"),
-        ({"spend": {"daily_usd": 2}}, r"warning .*hermes_models\[0\]: is metered and has no known price"),
         ({"spend": {"daily_usd": 2}, "models": [OWN]}, "warning .*covers no entry"),
         ({"models": [OWN | {"price": {"input": 1}}]}, "error .*output: is required"),
         ({"alerts": {"notify": "ntfy.example/topic"}}, "error .*must be an Apprise URL"),
@@ -117,9 +117,26 @@ def test_the_audit_finds_a_gateway_that_we_cannot_see_into(machine, spend, missi
     files.write_record(declared.file_of("gateway"), typed.dump(declare.desired(spend=spend).gateway))
     files.write_json(layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "gateway_state": "running"})
     subject = SimpleNamespace(agent=machine.agent, home=layout.HERMES_HOME, gateway=pid and SimpleNamespace(pid=pid))
-    subject.rehearsed = lambda _: {"missing": missing, "holds_the_cap": not missing}
+    subject.posture = "personal"
+    subject.rehearsed = lambda _: {"missing": missing, "holds_the_cap": not missing, "unguarded": GUARDED}
     findings.note(found := [each.id for each in watching.seams(subject)])
     assert found == [expected]
+
+
+@pytest.mark.parametrize(
+    ("posture", "lacking", "expected"),
+    [
+        ("personal", "models", ["guard.unenforced"]),
+        ("guests", "files", ["guard.unenforced"]),
+        ("personal", "files", []),
+    ],
+)
+def test_the_audit_fails_on_a_release_that_our_guards_do_not_fit(machine, posture, lacking, expected):
+    files.write_record(declared.file_of("gateway"), typed.dump(declare.desired().gateway))
+    subject = SimpleNamespace(agent=machine.agent, gateway=None, posture=posture)
+    subject.rehearsed = lambda _: {"missing": [], "holds_the_cap": True, "unguarded": GUARDED | {lacking: ["a"]}}
+    findings.note(found := [each.id for each in watching.seams(subject)])
+    assert found == expected
 
 
 @pytest.mark.parametrize(

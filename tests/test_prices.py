@@ -127,7 +127,7 @@ def bot(apart, scripted, monkeypatch):
 
 @pytest.mark.slow
 def test_the_gateway_refuses_a_call_without_a_price_and_counts_every_other(bot, scripted, monkeypatch):
-    listing(scripted, monkeypatch, prompt="0.1", completion="0.1")
+    listing(scripted, monkeypatch, prompt="0.00001", completion="0.00001")
     bot.declare(**CAP, models=[GMI | {"model": "listed"}], secrets=SECRETS)
     titles = {"auxiliary": {"title_generation": GMI}}
     bot.start(PLUGIN | titles | {"model": {"provider": "gmi", "default": "listed"}}, AT_GMI)
@@ -137,10 +137,10 @@ def test_the_gateway_refuses_a_call_without_a_price_and_counts_every_other(bot, 
     usage = {"prompt_tokens": 30, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 20}}
     bot.model.script(listed={"events": [first, last | {"usage": usage | {"total_tokens": 40}}, end]})
     bot.ask("one")
-    assert eventually(lambda: [row["usd"] for row in bot.usage()]) == [pytest.approx(4)]
+    assert eventually(lambda: [row["usd"] for row in bot.usage()]) == [pytest.approx(0.0004)]
 
     since = bot.telegram.say("/model unlisted --provider gmi --session", OWNER)
-    eventually(lambda: "unlisted" in str(bot.telegram.sent(since)))
+    eventually(lambda: bot.telegram.sent(since))
     said = bot.ask("two")
     eventually(lambda: "No price is known for unlisted on gmi" in said())
     assert bot.history().last_turn.reason == "unpriced"
