@@ -170,3 +170,16 @@ def test_an_endpoint_that_reports_no_tokens_reaches_the_cap(bot, monkeypatch):
     said = bot.ask("two")
     eventually(lambda: "spend cap of $0.0010 is reached" in said())
     assert bot.calls("unlisted") == 1
+
+
+@pytest.mark.slow
+@on_one_release
+def test_a_call_that_is_interrupted_counts(bot):
+    bot.declare(**CAP, models=[GMI | PRICE], secrets=SECRETS)
+    bot.start(PLUGIN | {"model": {"provider": "gmi", "default": "unlisted"}}, AT_GMI)
+    bot.model.script(unlisted={"delay": 60})
+    bot.telegram.say("one", OWNER)
+    eventually(lambda: bot.calls("unlisted"))
+    bot.telegram.say("/stop", OWNER)
+    [row] = eventually(bot.usage, seconds=30)
+    assert row["usd"] == pytest.approx(row["input_tokens"] / 1e6, rel=0.01) != 0

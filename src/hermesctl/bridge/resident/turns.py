@@ -86,16 +86,18 @@ def _call(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
             raise ValueError(_HELD)  # Hermes goes on to its next fallback, and tries nothing again
         progress.was_stopped = True
         raise InterruptedError(_HELD)  # Hermes ends the turn in order, and blames no provider
+    request = arguments[0] if arguments else options.get("api_kwargs", {})
     try:
         response = original(agent, *arguments, **options)
     except Exception as error:
         with suppress(Exception):
+            if isinstance(error, InterruptedError):  # the provider bills what it has read
+                progress.answer = metered.Answer(agent, request, None)
             classify = internal("classify_api_error", "agent.error_classifier")
             reason = classify(error, provider=agent.provider, model=agent.model).reason.value
             progress.reasons[name] = _REASONS.get(reason, "other")
         raise
     with suppress(Exception):  # a response can pass both seams, and the outer one replaces the inner one's
-        request = arguments[0] if arguments else options.get("api_kwargs", {})
         progress.answer = metered.Answer(agent, request, response) if response is not None else None
     return response
 
