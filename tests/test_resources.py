@@ -145,7 +145,7 @@ def built(place, *names):
 
 
 def test_an_archive_is_linked_and_goes_with_its_link(machine):
-    task = roles.tasks_of(declare.desired(tools={"fj": False}), "toolchain")["archives"]
+    task = roles.tasks_of(declare.desired(tools={"fj": False, "tirith": False}), "toolchain")["archives"]
     assert machine.apply(task, check=True).said[0] == "install tofu 1.13.1"
     for source in task.programs["tofu"].sources.values():
         built(builds.folder(layout.TOOLS, "tofu", source.sha256), "tofu")
