@@ -82,7 +82,7 @@ def test_a_row_gives_its_platform_the_whole_posture_or_says_why_not(row):
 
 def test_each_rows_gate_lets_in_its_owner_and_nobody_else(home, release):
     names = [name for name in PLATFORMS if name in releases.known_to(release).vocabulary.platforms]
-    install(home, on(*names, version="0.21.5"))
+    install(home, on(*names, version="0.21.5", toolsets={name: ["web"] for name in names if PLATFORMS[name].weakness}))
     opened = {PLATFORMS[name].variable("allow_all_users"): "true" for name in names}
     home.write(".env", envfile.render(opened | {PLATFORMS[name].allowed_users: "*" for name in names}))
     report = json.loads(tools.attempt("scripts/hermesctl", "audit", "--json", env=home.env).stdout)["findings"]
