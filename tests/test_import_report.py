@@ -47,6 +47,30 @@ def test_a_narrow_list_keeps_its_toolsets_and_its_servers(imported):
     assert found.to_decide == []
 
 
+def test_a_refused_server_takes_its_secrets_along_and_hides_no_other_fault(imported):
+    servers = {
+        "slow": WIKI | {"timeout": -1},
+        "listed": {"command": ["a"], "env": {"TOKEN": "a-word"}},
+        "bare": {"command": "a", "tools": {"include": []}},
+        "wiki": WIKI,
+    }
+    found = imported({"mcp_servers": servers, "plugins": {"disabled": ["weather"]}})
+    assert found.settings["hermes_mcp_servers"] == {"bare": servers["bare"], "slow": WIKI, "wiki": WIKI}
+    assert "a-word" not in found.secrets.values.values()
+    assert "bare has no tools" in lines(found, "Changed")
+    assert "plugins.disabled" not in lines(found, "Fill in")
+
+
+def test_values_for_a_container_or_in_an_address_are_vaulted_or_listed(imported):
+    env = """TERMINAL_DOCKER_ENV={"A":"word1"}\nTERMINAL_DOCKER_EXTRA_ARGS=["-e","B=word2"]\n"""
+    env += "TERMINAL_SSH_HOST=me:word3@nas\nOPENAI_BASE_URL=https://proxy.example/v1/mine/openai\n"
+    terminal = {"docker_env": {"WIFI": "word4"}, "docker_extra_args": ["-e", "C=mine"], "docker_forward_env": ["D"]}
+    found = imported({"terminal": terminal}, env, with_secrets=True)
+    assert [word for word in ("word1", "word2", "word3", "word4") if word in json.dumps(found.settings)] == []
+    assert found.settings["hermes_config"]["terminal"]["docker_forward_env"] == ["D"]
+    assert found.to_review == ["hermes_config.terminal.docker_extra_args[1]", "hermes_env.OPENAI_BASE_URL"]
+
+
 def test_a_user_of_one_group_becomes_no_owner(imported):
     found = imported({"telegram": {"group_allow_from": [17, 11]}}, "TELEGRAM_GROUP_ALLOWED_USERS=18\n")
     assert found.settings["hermes_chat"] == {"telegram": {"owners": ["11"]}}

@@ -107,7 +107,7 @@ class Import(Conversion):
         local = [
             tree.dotted(key)
             for key, text in tree.strings(self.settings)
-            if key[-1] == "command" or "plugins" in key or text.startswith(("/", "./", "~/"))
+            if key[-1] == "command" or key[1:3] == ("plugins", "enabled") or text.startswith(("/", "./", "~/"))
         ]
         if local:
             self.to_fill.append(f"the programs, plugins and paths that the new host must have: {', '.join(local)}")

@@ -10,6 +10,7 @@ from hermes_host.commands.starter.conversion import Conversion
 from hermes_host.declaration import pins
 from hermes_host.declaration.model import McpServer
 from hermes_host.declaration.problems import errors
+from hermesctl.base import tree
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 
@@ -25,6 +26,8 @@ def take(new: Conversion) -> None:
     """Take each server that was on. One that is refused is left out whole, as any part of it may be a limit."""
     listed = written if isinstance(written := new.config.pop("mcp_servers", None), dict) else {}
     on = rights.servers(new.old)
+    entries: Data = {}
+    names: dict[str, str] = {}
     for old_name, entry in listed.items():
         if old_name not in on or not (entry.get("command") or entry.get("url")):
             new.dropped.append(f"mcp_servers.{old_name}: it is off, or has neither command nor url")
@@ -35,11 +38,18 @@ def take(new: Conversion) -> None:
         if others := [key for key, value in entry.items() if value and key not in (*kept, "enabled")]:
             new.dropped.append(f"{', '.join(others)} of mcp_servers.{name}: hermes_mcp_servers has no such setting")
         preset = _as_preset(kept)
-        if preset and (preset[0] == name or preset[0] not in (*new.server_names.values(), *listed)):
+        if preset and (preset[0] == name or preset[0] not in (*entries, *listed)):
             name, kept = preset
             new.renamed.append(f"the MCP server {old_name} to the preset {name}, which hermes-host installs")
-        if _add(new, name, kept):
-            new.server_names[old_name] = name
+        entries[name], names[old_name] = kept, name
+    if entries and (servers := _accepted(new, entries)):
+        new.settings["hermes_mcp_servers"] = servers
+        new.server_names = {old_name: name for old_name, name in names.items() if name in servers}
+    for name, entry in new.settings.get("hermes_mcp_servers", {}).items():
+        if entry.get("auth") == "oauth":
+            new.to_fill.append(f"the login of the MCP server {name}: `move-in` brings it, and `up` fails until then")
+        if new.old.is_earlier and tree.get(entry, ("tools", "include")) == []:
+            new.changed.append(f"the MCP server {name} has no tools, as an empty tools.include no longer means all")
 
 
 def _declarable(entry: Data) -> Data:
@@ -63,24 +73,23 @@ def _as_text(value: Any) -> Any:
     return json.dumps(value) if isinstance(value, bool | float) else "" if value is None else value
 
 
-def _add(new: Conversion, name: str, entry: Data) -> bool:
-    secrets = dict(new.secrets.values)
-    entry = new.secrets.replaced(entry, ("mcp_servers", name))
-    for problem in errors(new.problems({"hermes_mcp_servers": {name: entry}})):
-        if problem.key[0] != "hermes_mcp_servers":
-            continue
-        key, why = problem.key[1:], problem.message.partition(". ")[0]
-        if key[1:2] and key[1] in HARMLESS_KEYS:
-            new.dropped.append(f"{key[1]} of mcp_servers.{name}: {why}")
-            entry.pop(key[1], None)
-            continue
-        new.changed.append(f"the MCP server {name} is left out, as its {key[1] if key[1:] else 'name'} {why}")
+def _accepted(new: Conversion, entries: Data) -> Data:
+    """Return the entries that `validate` takes, with their secrets replaced. One fault can hide another."""
+    while True:
+        secrets = dict(new.secrets.values)
+        servers = {name: new.secrets.replaced(entry, ("mcp_servers", name)) for name, entry in entries.items()}
+        problems = errors(new.problems({"hermes_mcp_servers": servers}))
+        first = {str(each.key[1]): each for each in reversed(problems) if each.key[0] == "hermes_mcp_servers"}
+        if not first:
+            return servers
         new.secrets.values = secrets
-        return False
-    new.settings.setdefault("hermes_mcp_servers", {})[name] = entry
-    if entry.get("auth") == "oauth":
-        new.to_fill.append(f"the login of the MCP server {name}: `move-in` brings it, and `up` fails until then")
-    return True
+        for name, problem in reversed(first.items()):
+            part, why = (*problem.key[2:], "name")[0], problem.message.partition(". ")[0]
+            if part in HARMLESS_KEYS and entries[name].pop(part, None):
+                new.dropped.append(f"{part} of mcp_servers.{name}: {why}")
+            else:
+                new.changed.append(f"the MCP server {name} is left out, as its {part} {why}")
+                del entries[name]
 
 
 def _as_preset(entry: Data) -> tuple[str, Data] | None:

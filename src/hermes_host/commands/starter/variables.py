@@ -17,6 +17,7 @@ _RESTRICTS = re.compile(
     r"|^TERMINAL_(ENV|SSH_(HOST|USER|PORT)|DOCKER_(NETWORK|EXTRA_ARGS))$|^HERMES_MAX_|^TIRITH_"
 )
 _LETS_IN = re.compile(r"_(ALLOWED_(USERS|ROLES)|GROUP_ALLOWED_CHATS|ALLOW_ALL_USERS|ALLOW_BOTS)$")
+_HOLDS_VALUES = re.compile(r"(?<![\w-])\w+=|\{|:[^@\s,]+@")  # NAME=VALUE, JSON or a login
 _SPELT_OUT = (
     *("model", "timezone", "platforms", *PLATFORMS),
     *("agent", "terminal", "toolsets", "disabled_toolsets", "platform_toolsets"),
@@ -46,7 +47,7 @@ def may_restrict(name: str) -> bool:
 
 
 def _is_a_setting(name: str, value: str) -> bool:
-    if not _is_read(name) or vault.is_named_so(name) or redact.has_a_key(value):
+    if not _is_read(name) or vault.is_named_so(name) or redact.has_a_key(value) or _HOLDS_VALUES.search(value):
         return False
     is_a_list = bool(_RESTRICTS.search(name)) and "://" not in value
     return is_on(value) or is_off(value) or is_a_list or not vault.is_secret(name, value)

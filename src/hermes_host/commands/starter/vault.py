@@ -115,8 +115,11 @@ def to_review(settings: Data) -> Iterator[str]:
             is_a_value = key[2] in ("args", "env", "headers") and re.search(r"^[^-]|=.", text)
             if is_a_value or (key[2] == "url" and not _PLAIN_URL.fullmatch(text)):
                 yield tree.dotted(key[:3])
-        elif key[0] in ("hermes_cron", "hermes_config", "hermes_env") and " " in text and _HINTS.search(text):
-            yield tree.dotted(key)
+        elif key[0] in ("hermes_cron", "hermes_config", "hermes_env", "hermes_models"):
+            is_an_argument = str(key[-2]).endswith("args") and re.match(r"\w+=.", text)
+            is_an_odd_url = "://" in text and not _PLAIN_URL.fullmatch(text)
+            if is_an_argument or is_an_odd_url or (" " in text and _HINTS.search(text)):
+                yield tree.dotted(key)
 
 
 def is_secret(variable: str, value: str) -> bool:
@@ -145,4 +148,5 @@ def _is_a_secret_as_a_whole(key: tuple[str, ...], text: str) -> bool:
     is_a_header = len(key) > 1 and key[-2].endswith("headers") and key[-1].lower() not in _PLAIN_HEADERS
     is_among_secrets = len(key) > 1 and re.search(r"(keys|tokens|passwords|credentials)$", key[-2], re.IGNORECASE)
     may_be_one = len(text) >= redact.SHORTEST_SECRET and bool(is_a_header or is_among_secrets)
-    return is_named_so(key[-1]) or may_be_one or ("env" in key and redact.may_be_secret(key[-1], text))
+    is_a_variable = "env" in key or (len(key) > 1 and key[-2].endswith("_env"))
+    return is_named_so(key[-1]) or may_be_one or (is_a_variable and redact.may_be_secret(key[-1], text))
