@@ -21,6 +21,7 @@ hermes_hosts:
 INI = "[hermes_hosts]\nh\n"
 MODELS = {"group_vars/hermes_hosts.yml": "hermes_models: [{provider: openai-codex, model: m}]\n"}
 CAP, OFF = "hermes_spend: {daily_usd: 2}\n", "hermes_code_on_host: false\n"
+MONTH = "hermes_spend: {monthly_usd: 9}\nansible_host: 192.0.2.8\n"
 SSH = "hermes_ssh: {hosts: {nas: {host: nas.example, host_key: k}}}\n"
 
 # What follows HOST, or the files beside it, and what is said.
@@ -64,8 +65,34 @@ REFUSED = {
     "INI, as a host": ({"hosts.ini": f"{INI}hermes_posture=guests\n"} | MODELS, "hosts.ini:3: hermes_posture: is read"),
     "INI, another group": ({"hosts.ini": f"{INI}[w]\n[w:vars]\nhermes_posture=guests\n"} | MODELS, "hosts.ini:5: "),
     "TOML": ({"hosts.toml": "[hermes_hosts]\nhermes_posture = 'guests'\nhosts.h = {}\n"} | MODELS, "right under the"),
+    "no-break spaces": ("\u00a0" * 6 + OFF, ":6: hermes_code_on_host: is indented with no-break spaces"),
+    "saved as text": ({"host_vars/h.yaml.txt": CAP}, "h.yaml.txt:1: hermes_spend: has no effect"),
+    "a host among the groups": ({"group_vars/h.yml": CAP}, "Move it to host_vars"),
+    "replaced for its host": (
+        {"hosts.yaml": f"{HOST}      {CAP}", "host_vars/h.yml": MONTH},
+        "hosts.yaml:6: hermes_spend: has no effect, as the one in",
+    ),
+    "replaced for all": (
+        {"hosts.yaml": f"{HOST}  vars:\n    {CAP}", "group_vars/all.yml": MONTH},
+        "hosts.yaml:7: hermes_spend: has no effect, as the one in",
+    ),
+    "replaced by the next file": (
+        {"host_vars/h/a.yml": CAP, "host_vars/h/b.yml": MONTH},
+        "a.yml:1: hermes_spend: has no effect, as the one in",
+    ),
+    "a child whose hosts are in another": (
+        f"  children:\n    guests:\n      vars:\n        {OFF}guest:\n  hosts: {{h: }}\n",
+        ":9: hermes_code_on_host: has no effect, as the group guests",
+    ),
 }
 ACCEPTED = {
+    "an empty child": {"hosts.yaml": f"{HOST}  children:\n    guests:\n", "group_vars/guests.yml": OFF},
+    "a host that is commented out": {"hosts.yaml": f"{HOST}    # i:\n", "host_vars/i.yml": CAP},
+    "in a range of another inventory": {"host_vars/i2.yml": CAP, "staging.ini": "[hermes_hosts]\ni[1:3]\n"},
+    "a host outranks its group": {"hosts.yaml": f"{HOST}  vars:\n    {CAP}", "host_vars/h.yml": MONTH},
+    "a group outranks all": {"group_vars/all.yml": CAP, "group_vars/hermes_hosts.yml": MONTH},
+    "the same twice": {"hosts.yaml": f"{HOST}      {CAP}", "host_vars/h.yml": CAP},
+    "one host of a range": {"hosts.yaml": f"{HOST.replace(' h:', ' h[1:2]:')}      {CAP}", "host_vars/h2.yml": MONTH},
     "anchors": f"shared: &a\n  {CAP}hermes_probe: &b false\nall:\n  vars:\n    <<: *a\n    hermes_probe: *b\n",
     "an anchor of another host": f"web:\n  hosts:\n    w: &a\n      {CAP}all:\n  vars: *a\n",
     "a parent group": f"lab:\n  children: {{hermes_hosts: }}\n  vars:\n    {CAP}",
@@ -109,6 +136,14 @@ def test_a_file_of_a_folder_that_is_no_inventory_may_hold_no_setting(tmp_path):
     write(tmp_path, {"caps.conf": f"# For all\n{CAP}"})
     result = tools.attempt("hermes-host", "validate", "-i", ".", cwd=tmp_path)
     assert "error: caps.conf:2: hermes_spend: has no effect" in result.stderr
+
+
+def test_a_file_that_only_adds_to_the_default_inventory_has_to_be_named(tmp_path):
+    write(tmp_path / "inventory", {"caps.yaml": f"hermes_hosts:\n  vars:\n    {CAP}", "staging.yaml": HOST})
+    said = tools.attempt("hermes-host", "validate", cwd=tmp_path).stderr
+    assert "error: inventory/caps.yaml:3: hermes_spend: has no effect, as this file is not read" in said
+    assert "staging" not in said
+    assert errors(fleet.check([tmp_path / "inventory/hosts.yaml"])[1]) == []
 
 
 def test_a_setting_pasted_anywhere_is_in_effect_or_refused(tmp_path):

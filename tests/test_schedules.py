@@ -28,6 +28,12 @@ def test_names_and_equal_ranges_become_plain_numbers(written, stored):
     assert normalised(written) == stored
 
 
+def test_a_range_over_midnight_is_refused_with_one_that_works():
+    with pytest.raises(ValueError, match=r"runs backwards. Write 22-23,0-2\."):
+        normalised("0 22-2 * * *")
+    assert runs_per_month(normalised("0 22-23,0-2 * * *")) == 5 * 31
+
+
 def test_an_equal_range_runs_once_a_day():
     assert runs_per_month(normalised("0 7-7 * * *")) == 31
 

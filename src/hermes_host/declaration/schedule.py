@@ -83,8 +83,10 @@ def _in_numbers(item: str, field: str, least: int, most: int) -> str:
     if not end and suffix:
         last = max(first, last_of_cycle)
     is_named = not f"{start}{end}".isdigit()
-    if not (least <= first <= most and least <= last <= most) or (first > last and not is_named):
+    if not (least <= first <= most and least <= last <= most):
         raise wrong
+    if first > last and not is_named:
+        raise ValueError(f"its {field} has a range that runs backwards. Write {first}-{most},{least}-{last}.")
     if first > last:  # such as FRI-MON
         return ",".join(str((each - least) % count + least) for each in range(first, last + count + 1, step))
     if first == last and (end or suffix):  # croniter takes 7-7, and 59/5, for *

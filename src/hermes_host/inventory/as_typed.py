@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import yaml
@@ -12,13 +11,12 @@ from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Key, Problem
-from hermes_host.inventory.variables import GROUP, Variables
+from hermes_host.inventory.variables import Variables
 from hermesctl.base.files import Data
 
 _NUMBER = re.compile(r"(?:&\S+ +)?([-+.\d](?:[\w.+-]|:\d)*)")
 _MISLEADING = re.compile(r"[-+]?0[\d_]+|.*:.*")  # octal, and base 60
 _NAMES_TEXT = re.compile(r"(.*_)?(version|model|tag|id|name|language)")
-_ODD_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("set", "omap", "pairs", "binary"))
 
 
 def restore(variables: Variables, settings: Data) -> tuple[dict[Key, int | float | None], list[Problem]]:
@@ -90,17 +88,3 @@ def put(settings: Data, key: Key, value: Any) -> None:
     for step in key[:-1]:
         parent = parent[step]
     parent[key[-1]] = value
-
-
-def odd_tags(node: yaml.Node | None, path: Path | str, key: Key = ()) -> Iterator[Problem]:
-    """Ansible would turn these into something else, with a warning that quotes the lines above."""
-    if node and key and node.tag in _ODD_TAGS:
-        message = f"has the tag !!{node.tag.rpartition(':')[2]}, which Hermes cannot take. Write plain text or a list."
-        yield Problem(key, message, place=f"{path}:{node.start_mark.line + 1}")
-    elif isinstance(node, yaml.SequenceNode):
-        for index, item in enumerate(node.value):
-            yield from odd_tags(item, path, (*key, index) if key else ())
-    elif isinstance(node, yaml.MappingNode):
-        for name, item in node.value:
-            is_ours = key or (name.value.startswith("hermes_") and name.value != GROUP)
-            yield from odd_tags(item, path, (*key, name.value) if is_ours else ())

@@ -8,6 +8,7 @@ from hermes_host.declaration.problems import Key, Problem
 from hermes_host.inventory.variables import Variables
 from hermesctl.base.files import Data
 
+_EGRESS = "hermes_egress"
 _ON_OR_OFF = "would be off. Write true or false"
 # What a blank would do, and what to write. `*` stands for any name.
 _NEEDS_A_VALUE = {
@@ -26,8 +27,15 @@ _NEEDS_A_VALUE_OR_NULL = {
     "hermes_commit": "would mean the release of hermes_version. Write the commit, or null",
     "hermes_sandbox": "would mean no sandbox. Write docker, or null",
     "hermes_spend.*": "would mean no cap. Write an amount, or remove the line",
-    "hermes_egress.private": "would leave the network open. Write closed, or remove the line",
-    "hermes_egress.public": "would leave the network open. Write closed, or remove the line",
+    "hermes_chat.discord.channels": "would mean every channel. List the channels, or write []",
+    "hermes_config.platform_toolsets.*": "would mean every tool. List the toolsets, or write []",
+    "hermes_config.approvals.mode": "would mean the posture's mode. Write the mode, or remove the line",
+    "hermes_config.terminal.backend": "would run commands on the host. Write the backend, or remove the line",
+    "hermes_config.agent.max_turns": "would mean Hermes' default, which may be no limit. Write a number, or null",
+    **{
+        f"hermes_config.*.allowed_{places}": f"would mean all {places}. List them, or remove the line"
+        for places in ("chats", "channels", "rooms")
+    },
     "hermes_ssh.inbound": "would leave sshd as it is. List the keys, write off, or remove the line",
     "hermes_cron.*.model": "would mean the agent's models. Name a model, or remove the line",
     "hermes_cron.*.deliver": "would mean the home channel. Name a chat, or remove the line",
@@ -38,10 +46,28 @@ _NEEDS_A_VALUE_OR_NULL = {
 def problems(variables: Variables, settings: Data) -> Iterator[Problem]:
     for pattern, advice in (_NEEDS_A_VALUE | _NEEDS_A_VALUE_OR_NULL).items():
         for key in _without_a_value(settings, pattern.split(".")):
-            typed = variables.after_the_colon(key)
-            is_blank = typed is not None and typed.lstrip()[:1] in ("", "#", ",", "}")
-            if pattern in _NEEDS_A_VALUE or is_blank or variables.is_template(key):
+            if pattern in _NEEDS_A_VALUE or _is_blank(variables, key):
                 yield Problem(key, f"has no value, which {advice}.")
+    if _EGRESS in settings and settings.get("hermes_posture") != "guests":
+        yield from _egress(variables, settings[_EGRESS])
+
+
+def _is_blank(variables: Variables, key: Key) -> bool:
+    """Return whether a value that reads as null was not typed as null."""
+    typed = variables.after_the_colon(key)
+    return (typed is not None and typed.lstrip()[:1] in ("", "#", ",", "}")) or variables.is_template(key)
+
+
+def _egress(variables: Variables, egress: Any) -> Iterator[Problem]:
+    """`allow` closes the network only while it has an entry, so removing the last one would open everything."""
+    message = "has no value, which would leave the network open. Set hermes_egress.private to closed or open."
+    if egress is None and _is_blank(variables, (_EGRESS,)):
+        yield Problem((_EGRESS,), message)
+    elif isinstance(egress, dict) and egress.get("private") is None and not egress.get("allow"):
+        if "allow" in egress:
+            yield Problem((_EGRESS, "allow"), message)
+        elif "private" in egress and _is_blank(variables, (_EGRESS, "private")):
+            yield Problem((_EGRESS, "private"), message)
 
 
 def _without_a_value(data: Any, steps: list[str], key: Key = ()) -> Iterator[Key]:

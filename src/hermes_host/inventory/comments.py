@@ -13,6 +13,7 @@ from hermes_host.inventory.variables import Variables
 from hermesctl.base.files import Data
 
 CUT = "is cut at the #, where YAML begins a comment. Put the value in quotes, or two spaces before a comment."
+_IS_WHOLE = re.compile(r"\S+://\S+|--?[\w-]+|[\d.:/]+")  # a URL, a flag, a number or an address has no space
 
 
 def problems(variables: Variables, settings: Data) -> Iterator[Problem]:
@@ -29,7 +30,7 @@ def problems(variables: Variables, settings: Data) -> Iterator[Problem]:
 
 def may_go_on(value: str, rest: str) -> bool:
     """Return whether the rest of the line reads as `#12`, `#general` or `# 12`, or closes a quote of the value."""
-    if not rest.startswith(" #"):
+    if not rest.startswith(" #") or _IS_WHOLE.fullmatch(value):
         return False
     is_within_quotes = any(value.count(quote) % 2 and rest.count(quote) % 2 for quote in "\"'`")
     return bool(re.match(r" #+[^\s#]", rest) or (re.match(r" # \d", rest) and value[-1:].isalpha()) or is_within_quotes)

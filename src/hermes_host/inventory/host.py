@@ -10,9 +10,9 @@ from hermes_host.compile import desired_state, doors, watching
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.model import PREFIX, SETTINGS, Declaration
 from hermes_host.declaration.problems import Code, Problem, closest, errors
-from hermes_host.inventory import as_typed, blanks, comments, leaks, misplaced
+from hermes_host.inventory import as_typed, blanks, comments, leaks, misplaced, syntax
 from hermes_host.inventory.variables import Unresolved, Variables
-from hermesctl.base import envfile, tree, yamlfile
+from hermesctl.base import envfile, tree
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 from hermesctl.contract.desired import FILE_VARIABLES, REFERENCE, Desired
@@ -119,7 +119,7 @@ def check_files(variables: Variables) -> list[Problem]:
 @cache  # many hosts share a file
 def _check_file(path: str, text: str) -> list[Problem]:
     try:
-        return list(as_typed.odd_tags(yamlfile.check(text, path), path))
+        return list(syntax.problems(text, path))
     except BadInput as error:
         return [Problem((), line) for line in str(error).splitlines()]
 

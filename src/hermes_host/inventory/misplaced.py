@@ -37,6 +37,7 @@ _LIMITS = {
 @cache
 def setting_like(name: str) -> str | None:
     """Return the setting that this name is, or misses by a slip of the finger."""
+    name = name.strip()  # of no-break spaces, which a web page gives for indentation
     if name in SETTINGS or sorted(name.lower()) == sorted("lxc"):
         return name if name in SETTINGS else "lxc"
     near = closest(name, SETTINGS, cutoff=0.9) if "e" in name.lower()[:6] and name != GROUP else None
@@ -110,6 +111,8 @@ class Document:
         return any(line in span and span.start >= since for span in self._aliased)
 
     def problem(self, name: str, line: int, message: str, *, is_warning: bool = False) -> Problem:
+        if name != name.lstrip():
+            name, message = name.lstrip(), "is indented with no-break spaces, which YAML does not count. Retype them."
         is_plain = re.fullmatch(r"[A-Za-z_.-]{1,40}\d{0,3}", name)  # a slip can put a secret where a name belongs
         place = f"{self.name}:{line}" if line else self.name
         return Problem((name if is_plain else redact.HIDDEN,), message, is_warning, place)
@@ -209,7 +212,10 @@ def in_variables(document: Document, holder: Entry, *, is_ours: bool) -> Iterato
                 if not is_own:
                     yield document.problem(inner.name, inner.line, TOO_DEEP.format(entry.name))
                 elif not document.is_aliased(inner.line, since=entry.line):
-                    yield suspect(inner, f"has no effect within another variable. {BELONGS}", entry.name)
+                    advice = (
+                        f"Indent it as far as the variable on line {entry.line}, or list that in hermes_ignore_vars."
+                    )
+                    yield suspect(inner, f"has no effect within another variable. {advice}", entry.name)
         if is_own and is_ours and not (entry.name.startswith(PREFIX) or document.is_aliased(entry.line, entry.line)):
             if before and _is_a_part(entry, before):
                 message = f"has no effect beside {before}. Indent it, so that it stands under {before}. {IF_OWN}"

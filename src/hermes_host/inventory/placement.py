@@ -1,12 +1,14 @@
 """Settings that reach no Hermes host, in all that Ansible has read as the inventory and in the files beside it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from hermes_host.declaration.model import SETTINGS
 from hermes_host.declaration.problems import Problem, closest, errors, suggest
 from hermes_host.inventory import misplaced
 from hermes_host.inventory.misplaced import BELONGS, Document, Suspect
@@ -14,14 +16,24 @@ from hermes_host.inventory.variables import GROUP, origin_of, plain, short
 from hermesctl.base import yamlfile
 
 _FOLDERS = ("group_vars", "host_vars")
+_NAME_OR_RANGE = re.compile(r"(?m)(?:^[ \t]*\[?|[{,] *)([\w.-]+(?:\[\w*:[\w:]+\][\w.-]*)*)")
 # Copies that editors and people leave beside a file.
-_PUT_ASIDE = re.compile(r"^[.#]|~$|\.(bak|backup|orig|old|off|disabled|example|sample|dist|template|j2|md|txt|rst)\b")
+_PUT_ASIDE = re.compile(
+    r"^[.#]|~$|\.(bak|backup|orig|old|off|disabled|example|sample|dist|template|j2|md|rst)\b"
+    r"|(?<!\.yml)(?<!\.yaml)\.txt$"  # but some editors add .txt unasked
+)
 
 
-def problems(inventory: Any, loader: Any, playbook_folder: Path | None = None) -> list[Problem]:
-    """Return the problems of Ansible's `InventoryManager`, which is the same for a command and for a playbook."""
+def problems(
+    inventory: Any, loader: Any, playbook_folder: Path | None = None, *, is_default: bool = False
+) -> list[Problem]:
+    """Return the problems of Ansible's `InventoryManager`, which is the same for a command and for a playbook.
+
+    `is_default` says that the user has not chosen its sources with -i.
+    """
     survey = _Survey(inventory, loader)
     found = [*survey.in_the_sources(), *survey.in_the_folders(playbook_folder), *survey.of_other_hosts()]
+    found += [*survey.outranked(), *(survey.in_additions() if is_default else ())]
     first: dict[tuple[str, object], Problem] = {}
     for each in filter(survey.stands, found):
         first.setdefault((each.place, each.key), each)
@@ -35,6 +47,10 @@ class _Survey:
         self.parsed = {Path(each).absolute() for each in inventory._inventory.processed_sources if each}
         self.hosts = inventory.groups[GROUP].get_hosts() if GROUP in inventory.groups else []
         self.groups = {"all", GROUP, *(group.name for host in self.hosts for group in host.get_groups())}
+        # A child group may be empty for now, unless a slip has put its hosts into a group of nearly that name.
+        children = inventory.groups[GROUP].get_descendants() if GROUP in inventory.groups else ()
+        self.groups |= {each.name for each in children if not closest(each.name, self.groups - {GROUP}, cutoff=0.8)}
+        self.homes = list(dict.fromkeys(each if each.is_dir() else each.parent for each in self.sources))
         self.documents: dict[Path, Document] = {}
 
     def document(self, path: Path) -> Document:
@@ -80,7 +96,7 @@ class _Survey:
                 yield from () if document.root.entries else _among_the_hosts_of_ini(document)
 
     def in_the_folders(self, playbook_folder: Path | None) -> Iterator[Problem]:
-        homes = list(dict.fromkeys(each if each.is_dir() else each.parent for each in self.sources))
+        homes = self.homes
         for home in homes:
             for folder in sorted(home.iterdir()):
                 if folder.name in _FOLDERS and folder.is_dir():
@@ -103,9 +119,11 @@ class _Survey:
         return self.groups if folder.name == "group_vars" else {host.name for host in self.hosts}
 
     def _read_from(self, folder: Path) -> set[Path]:
-        return {
-            Path(path) for name in self._names_for(folder) for path in self.loader.find_vars_files(str(folder), name)
-        }
+        return {path for name in self._names_for(folder) for path in self._files_of(folder, name)}
+
+    def _files_of(self, folder: Path, name: str) -> list[Path]:
+        """Return the files that Ansible reads for a host or a group, in its order."""
+        return list(map(Path, self.loader.find_vars_files(str(folder), name))) if folder.is_dir() else []
 
     def _in_a_folder(self, folder: Path) -> Iterator[Problem]:
         names, read = self._names_for(folder), self._read_from(folder)
@@ -118,29 +136,72 @@ class _Survey:
             elif name in names or Path(top).stem in names:
                 rule = "Ansible reads one file or folder for each name, and only files that end in .yml, .yaml or .json"
                 yield from self._each_setting(document, f"has no effect in this file. {rule}. Merge or rename it.")
-            elif (found := self._each_setting(document, "")) and not self._is_of_another(folder.parent, name):
-                message = f"has no effect, as {name} is no {kind}. {suggest(name, sorted(names)[:20])}"
-                yield from (Problem(each.key, message, place=each.place) for each in found)
+            elif _settings_in(document) and not self._is_of_another(folder.parent, name):
+                other = next(each for each in _FOLDERS if each != folder.name)
+                is_swapped = name in self._names_for(folder.with_name(other))
+                advice = f"Move it to {other}." if is_swapped else suggest(name, sorted(names)[:20])
+                yield from self._each_setting(document, f"has no effect, as {name} is no {kind}. {advice}")
 
     def _is_of_another(self, home: Path, name: str) -> bool:
-        """Return whether another inventory of this folder names this host or group. Such inventories share folders."""
-        others = (path for path in home.iterdir() if path.is_file() and path not in self.parsed)
-        texts = (self.document(path).text for path in others if not _PUT_ASIDE.search(path.name))
-        return any(GROUP in text and re.search(rf"(?m)^\s*\[?{re.escape(name)}(?![\w.-])", text) for text in texts)
+        """Return whether this host or group is commented out, or is in another inventory that shares this folder."""
+        commented_out = re.compile(rf"(?m)^\s*[#;]+\s*\[?{re.escape(name)}(:|\]|\s*$|\s+\w+=)")
+        if any(commented_out.search(self.document(path).text) for path in self.parsed):
+            return True
+        words = {word for each in self._other_inventories(home) for word in _NAME_OR_RANGE.findall(each.text)}
+        return any(fnmatchcase(name, re.sub(r"\[.*?\]", "*", word)) for word in words)
+
+    def _other_inventories(self, home: Path) -> list[Document]:
+        others = (path for path in sorted(home.iterdir()) if path.is_file() and path not in self.parsed)
+        documents = (self.document(path) for path in others if not _PUT_ASIDE.search(path.name))
+        return [each for each in documents if GROUP in each.text]
+
+    def in_additions(self) -> Iterator[Problem]:
+        """A file with the group and no host is no inventory of its own, but was meant as a part of this one."""
+        message = "has no effect, as this file is not read. Move it into the inventory, or name both files with -i."
+        for document in (each for home in self.homes for each in self._other_inventories(home)):
+            entries = [each for group in document.root.entries if group.name == GROUP for _, each in group.below()]
+            if not any(each.name in ("hosts", "children") for each in entries):
+                yield from (document.problem(each.name, each.line, message) for each in entries if each.is_setting)
+
+    def outranked(self) -> Iterator[Problem]:
+        """Yield each setting that a file of host_vars or group_vars replaces for every host that it is meant for."""
+        from ansible import constants
+
+        if len(self.homes) != 1 or constants.DEFAULT_HASH_BEHAVIOUR == "merge":
+            return  # one of several inventories may be there to override another
+        group_vars, host_vars = (self.homes[0] / name for name in _FOLDERS)
+        for group in (each for name, each in self.inventory.groups.items() if name in self.groups):
+            own = self._files_of(group_vars, group.name)
+            yield from self._outranked(group.vars, own, self._files_of(group_vars, "all"))
+        for host in self.hosts:
+            if own := self._files_of(host_vars, host.name):
+                is_named = any(host.name in self.document(path).text for path in self.parsed)  # and not in a range
+                yield from self._outranked(host.vars if is_named else {}, own, [])
+
+    def _outranked(self, inline: Mapping[str, Any], own: list[Path], for_all: list[Path]) -> Iterator[Problem]:
+        layers = [(inline, [*for_all, *own])]
+        layers += [(self._values(path), own[number:]) for number, path in enumerate(own[:-1], 1)]
+        for values, later in layers:
+            for name in filter(SETTINGS.__contains__, values):
+                last = next((path for path in reversed(later) if name in self.document(path).root.names), None)
+                if last and not _is_equal(values[name], self._values(last).get(name)):
+                    message = f"has no effect, as the one in {self.document(last).name} replaces it. Merge the two."
+                    yield from self._among([name], message)
+
+    def _values(self, path: Path) -> Mapping[str, Any]:
+        document = self.document(path)
+        return self.loader.load(document.text, str(path)) if document.root.names & set(SETTINGS) else {}
 
     def _each_setting(self, document: Document, message: str) -> list[Problem]:
-        entries = document.root.entries if re.search(r"(?i)[hermes]{5}", document.text) else []
-        found = [(each.name, each.line) for each in entries if each.is_setting and each.name != "lxc"]
-        lines = found if entries else document.lines_with_settings()
-        return [document.problem(name, line, message) for name, line in lines]
+        return [document.problem(name, line, message) for name, line in _settings_in(document)]
 
     def of_other_hosts(self) -> Iterator[Problem]:
         ours = {host.name for host in self.hosts}
         for group in (each for name, each in self.inventory.groups.items() if name not in self.groups):
-            message = f"has no effect, as the group {group.name} holds no host of {GROUP}. {BELONGS}"
+            message = f"has no effect, as the group {group.name} holds no host of {GROUP}. Add one, or move it."
             yield from self._among(group.vars, message)
         for host in (each for name, each in self.inventory.hosts.items() if name not in ours):
-            message = f"has no effect, as {host.name} is not in {GROUP}. Move the host there, or remove the setting."
+            message = f"has no effect, as {host.name} is not in {GROUP}. Move the host there, or comment it out."
             yield from self._among(host.vars, message)
 
     def _among(self, variables: Iterable[Any], message: str) -> Iterator[Problem]:
@@ -151,6 +212,22 @@ class _Survey:
                 document, line = self.document(path), (origin and origin.line_num) or 0
                 if not document.is_aliased(line):
                     yield document.problem(plain(name), line, message)
+
+
+def _settings_in(document: Document) -> list[tuple[str, int]]:
+    """Return each setting of a file of variables, with its line."""
+    if re.search(r"(?i)[hermes]{5}", document.text) and (entries := document.root.entries):  # most need no parsing
+        return [(each.name, each.line) for each in entries if each.is_setting and each.name != "lxc"]
+    return list(document.lines_with_settings())
+
+
+def _is_equal(first: Any, second: Any) -> bool:
+    from ansible.errors import AnsibleError
+
+    try:
+        return bool(plain(first) == plain(second))
+    except AnsibleError:  # a value is in a vault that cannot be opened here
+        return False
 
 
 def _among_the_hosts_of_ini(document: Document) -> Iterator[Problem]:

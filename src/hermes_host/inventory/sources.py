@@ -112,7 +112,7 @@ def survey(
                 limit = f"more than the limit of {MOST_HERMES_HOSTS:,} hosts"
                 raise BadInput(f"{where}: {GROUP} has {limit}. Check its ranges, or split the inventory.")
             found = {host.name: manager.get_vars(host=host) for host in hosts}
-            problems = placement.problems(inventory, loader) if with_problems else []
+            problems = placement.problems(inventory, loader, is_default=not given) if with_problems else []
     except AnsibleError as error:
         raise BadInput(f"{where}: Ansible cannot read it: {_first_line(error)}") from None
     for warning in inventory.passed_over:

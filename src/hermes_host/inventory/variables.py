@@ -19,7 +19,6 @@ from hermesctl.base.files import Data
 
 GROUP = "hermes_hosts"
 _YAML_SUFFIXES = (".yaml", ".yml")
-_LINE_END = "\r\n|[\r\n\x85\u2028\u2029]"  # to YAML
 _AS_TEXT = "If the braces are meant as text, put !unsafe before the value."
 
 
@@ -29,10 +28,15 @@ class Unresolved(Exception):
         self.is_mistake = is_mistake  # as opposed to a value that is only out of reach here
 
 
+def lines_of(text: str) -> list[str]:
+    """Return the lines as YAML counts them."""
+    return re.split("\r\n|[\r\n\x85\u2028\u2029]", text.removeprefix("\ufeff"))
+
+
 class _File:
     def __init__(self, text: str) -> None:
         self._text = text.removeprefix("\ufeff")
-        self.lines = re.split(_LINE_END, self._text)
+        self.lines = lines_of(text)
 
     @cached_property
     def comments(self) -> dict[tuple[int, int], str]:
@@ -42,9 +46,8 @@ class _File:
             for event in yaml.parse(self._text, yamlfile.LOADER) if " #" in self._text else ():
                 start, end = event.start_mark, event.end_mark
                 if isinstance(event, yaml.ScalarEvent) and not event.style and start and end:
-                    found[start.line + 1, start.column + 1] = "".join(self.lines[end.line : end.line + 1])[
-                        end.column :
-                    ].rstrip()
+                    last_line = "".join(self.lines[end.line : end.line + 1])
+                    found[start.line + 1, start.column + 1] = last_line[end.column :].rstrip()
         return {place: rest for place, rest in found.items() if rest.lstrip().startswith("#")}
 
 
