@@ -6,6 +6,7 @@ import pytest
 
 from hermes_host.proxmox import grant
 from hermesctl.base import files
+from hermesctl.base.errors import BadInput
 from support import tools
 
 KEY = "ssh-ed25519 AAAA hermes"
@@ -55,3 +56,20 @@ def test_the_agents_own_container_is_refused_and_another_agents_is_not(check):
     assert "208 holds the agent's key" in check(key_inside="ssh-ed25519 AAAA renamed")
     assert "208 may be the agent's own" in check(agents=[208, 209])
     assert check(agents=[208, 209], key_inside="ssh-ed25519 BBBB hermes") == ""
+
+
+def test_only_the_accounts_that_a_grant_has_made_are_revoked():
+    homes = {user: f"/var/lib/hermes-grant/{user}" for user in ("hermes", "old", "second")} | {"ops": "/home/ops"}
+    passwd = "".join(f"{user}:x:1:1::{home}:/bin/bash\n" for user, home in homes.items())
+    blobs = {"hermes": "AAAA", "old": "AAAA", "second": "AAAAB", "ops": "AAAA"}
+    line = "/var/lib/hermes-grant/{}/.ssh/authorized_keys:restrict,pty ssh-ed25519 {} comment\n"
+    keys = "".join(line.format(*each) for each in blobs.items())
+
+    def revoked(written):
+        return [account["user"] for account in grant.compiled(written, passwd=passwd, keys=keys)["to_revoke"]]
+
+    assert revoked({"key": KEY}) == ["old"]
+    assert revoked({"key": KEY, "revoked": True}) == ["old", "hermes"]
+    assert revoked(None) == ["hermes", "old", "second"]
+    with pytest.raises(BadInput, match="is not set"):
+        grant.compiled(None, passwd="ops:x:1:1::/home/ops:/bin/bash")

@@ -117,6 +117,17 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, grant, allowed, cl
 
 
 @pytest.mark.slow
+def test_the_account_goes_when_the_grant_has_another_user_or_is_deleted(node, grant, allowed, tmp_path):
+    left = "cd /srv/node; grep -h hermes-grant etc/passwd; ls etc/sudoers.d etc/pam.d | grep hermes-grant || true"
+    assert (grant().returncode, allowed("pct list")) == (0, True)
+    assert (grant(user="other").returncode, allowed("pct list")) == (0, False)
+    assert "ops" not in node.run("sh", "-c", left)
+    (tmp_path / "nodes.json").write_text(json.dumps({"pve_nodes": {"hosts": {"corvus": node.connection()}}}))
+    tools.run("ansible-playbook", "-i", "nodes.json", "hermes_host.agent.pve_grant", cwd=tmp_path)
+    assert node.run("sh", "-c", left) == ""
+
+
+@pytest.mark.slow
 def test_a_guest_that_becomes_privileged_is_shut_at_once_and_the_agents_own_is_refused(node, grant, allowed):
     config = "/srv/node/etc/pve/nodes/corvus/lxc/208.conf"
     node.run("mkdir", "-p", config.rpartition("/")[0])

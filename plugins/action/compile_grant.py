@@ -16,7 +16,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         try:
             written = Variables(task_vars or {}, self._templar, self._loader).value(("pve_grant",))
-            return {"changed": False, **grant.compiled(written, list(_agents(task_vars or {})))}
+            return {"changed": False, **grant.compiled(written, list(_agents(task_vars or {})), **self._task.args)}
         except Unresolved as unresolved:
             return {"failed": True, "msg": f"pve_grant: {unresolved.advice}"}
         except BadInput as error:

@@ -3,10 +3,10 @@
   ansible.builtin.file:
     path: "{{ item }}"
     state: absent
-  loop: ["{{ pve_grant_wanted.sudoers_file }}", "{{ pve_grant_wanted.pam_file }}", "{{ pve_grant_wanted.home }}"]
+  loop: ["{{ pve_grant_account.sudoers_file }}", "{{ pve_grant_account.pam_file }}", "{{ pve_grant_account.home }}"]
 
 - name: Remove the account
   ansible.builtin.user:
-    name: "{{ pve_grant_wanted.user }}"
+    name: "{{ pve_grant_account.user }}"
     state: absent
     force: true
