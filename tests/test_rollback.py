@@ -1,5 +1,6 @@
 """An older Hermes is refused, and comes only with its own databases. The upgrade scenario has the real switch."""
 
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -18,7 +19,7 @@ from hermesctl.services.backup import snapshots, take
 from hermesctl.services.gateway import health, launch, unit
 from hermesctl.services.releases import build, defaults, downgrade, snapshot, upgrade
 from support import declare, releases, tools
-from support.backed_up import backed_up_host, installed_restic  # noqa: F401
+from support.backed_up import backed_up_host, database, installed_restic  # noqa: F401
 
 
 def release(version):
@@ -30,8 +31,8 @@ def as_task(desired):
 
 
 def history(schema, home=None):
-    with closing(sqlite3.connect((home or layout.HERMES_HOME) / "state.db")) as database:
-        database.executescript(
+    with closing(sqlite3.connect((home or layout.HERMES_HOME) / "state.db")) as connection:
+        connection.executescript(
             f"DROP TABLE IF EXISTS schema_version; CREATE TABLE schema_version AS SELECT {schema} AS version"
         )
 
@@ -148,6 +149,20 @@ def test_a_rollback_brings_the_release_and_its_databases_together(upgraded, sour
     assert (host.default(), host.findings()) == (host.ids()[-1], {})
     with pytest.raises(Failure, match="not older than this host's data"):
         rollback.plan(host.agent, host.old)
+
+
+@releases.on_one_release
+def test_a_rollback_leaves_the_agents_own_databases_and_its_memory(upgraded):
+    database(layout.HERMES_HOME / "memory_store.db", rows=1).close()
+    shutil.move(layout.HERMES_HOME / "memory_store.db", snapshot.data_of(upgraded.agent, "20200101-000000"))
+    own = [layout.HERMES_HOME / name for name in ("memory_store.db", "recipes.db", "cron/notepad.db")]
+    for path in (*own, layout.HERMES_HOME / "kanban.db"):
+        database(path, rows=50).close()
+    before = [path.read_bytes() for path in own]
+    assert "replaces kanban.db, state.db in" in " ".join(rollback.plan(upgraded.agent, upgraded.old))
+    rollback.prepare(upgraded.agent, upgraded.old)
+    switch(upgraded)
+    assert (now(upgraded), [path.read_bytes() for path in own]) == (("0.19.0", 3), before)
 
 
 @releases.on_one_release

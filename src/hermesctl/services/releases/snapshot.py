@@ -15,8 +15,13 @@ from hermesctl.hermes import database
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.releases import numbers
 
-DATABASES = ("*.db", "cron/*.db", "sessions/sessions.json")  # the last one points into state.db
-_PATTERNS = ("config.yaml", ".env", "cron/jobs.json", *DATABASES)
+_SESSIONS = "sessions/sessions.json"  # it points into state.db
+_PATTERNS = ("config.yaml", ".env", "cron/jobs.json", "*.db", "cron/*.db", _SESSIONS)
+# What a rollback replaces. Any other database is the agent's own file, its memory or a job's notes, and stays.
+DATABASES = (
+    *("state.db", "kanban.db", "projects.db", "response_store.db", "runs_idempotency.db", "shared-state.db"),
+    *("verification_evidence.db", "cron/executions.db", "cron/deliveries.db", _SESSIONS),
+)
 _KEPT = 2
 
 
