@@ -90,3 +90,23 @@ def test_the_key_of_this_run_stays_until_another_is_used(machine, keys):
     machine.facts["journalctl --identifier"] = login(new)
     machine.converge(task(new), is_by_ssh=True)
     assert layout.ROOTS_KEYS.read_text() == f"{new}\n"
+
+
+def test_a_removed_key_goes_from_the_other_file_that_sshd_reads(machine, keys):
+    mine, theirs, by_hand = keys
+    machine.converge(task(mine, theirs))
+    (second := layout.ROOTS_KEYS.with_name("authorized_keys2")).write_text(f"{theirs}\n{by_hand}\n")
+    machine.converge(task(mine))
+    assert (layout.ROOTS_KEYS.read_text(), second.read_text()) == (f"{mine}\n", f"{by_hand}\n")
+
+
+def test_inbound_stays_while_only_it_has_the_key_of_this_run(machine, keys):
+    mine, theirs, _ = keys
+    machine.converge(task(theirs))
+    files.write(layout.SSHD_CONFIG, "authenticationmethods publickey\n")
+    machine.facts["journalctl --identifier"] = login(mine)
+    with pytest.raises(Failure, match="you would be locked out"):
+        machine.apply(task(theirs), is_by_ssh=True)
+    assert layout.SSHD_CONFIG.exists()
+    machine.apply(task(theirs, mine), is_by_ssh=True)
+    assert (layout.SSHD_CONFIG.exists(), mine in layout.ROOTS_KEYS.read_text()) == (False, True)

@@ -32,6 +32,8 @@ def _set_up_sshd(task: tasks.Sshd, run: Run) -> None:
     listed = "".join(f"{key}\n" for key in task.inbound) if isinstance(task.inbound, list) else ""
     if listed and run.is_by_ssh and listed != files.read_text(layout.AUTHORIZED_KEYS):
         _require_own_key(listed)
+    elif not listed and run.is_by_ssh and layout.SSHD_CONFIG.exists():
+        _require_a_key_of_roots(task.root_keys or [])
     run.file(layout.AUTHORIZED_KEYS, listed or None)
     is_rewritten = run.file(layout.SSHD_CONFIG, task.settings if listed else None)
 
@@ -64,6 +66,15 @@ def _require_own_key(listed: str) -> None:
     if login and not (used and used[0] in declared):
         raise Failure(
             "hermes_ssh.inbound: lacks the key that this run logged in with, and would lock you out.\nAdd it."
+        )
+
+
+def _require_a_key_of_roots(declared: list[str]) -> None:
+    used = re.search(r" for root from .*(SHA256:\S+)", _own_login())
+    if used and used[1] not in root_keys.fingerprints(declared):
+        raise Failure(
+            "hermes_ssh.inbound: is gone, and only that list has the key that this run logged in with, "
+            f"so you would be locked out.\nAdd the key to lxc.ssh_keys, or to {layout.ROOTS_KEYS}."
         )
 
 

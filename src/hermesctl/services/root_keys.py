@@ -1,6 +1,7 @@
 """Root's authorized_keys. The declared keys are added, those that were declared once are removed, and others stay."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
@@ -16,24 +17,50 @@ def converge(declared: list[str], former: list[str], run: Run, may_be_in_use: Ca
     ever = {*files.read_ledger(layout.STATE / _LEDGER, keys=list[str]).get("keys", ()), *map(_blob, former), *wanted}
     run.keep(layout.STATE / _LEDGER, {"keys": sorted(ever)})  # first, so that no key is ever added and not noted
 
-    path = layout.ROOTS_KEYS
-    before = files.read_bytes(path).decode(errors="surrogateescape") if path.exists() else ""
-    lines = before.removesuffix("\n").split("\n") if before else []
-    revoked = [line for line in lines if _words(line) & (ever - wanted.keys())]
-    in_use = [line for line in revoked if (fingerprint := _fingerprint(line)) and may_be_in_use(fingerprint)]
-    removed = [line for line in revoked if line not in in_use]
+    revoked = ever - wanted.keys()
+    in_use = {
+        path: _edit(path, keys, revoked, run, may_be_in_use) for path, keys in zip(_files(), (wanted, {}), strict=True)
+    }
+    for path, lines in in_use.items():
+        if lines:
+            raise Failure(
+                f"lxc.ssh_keys: no longer has {_fingerprint(lines[0])}, and this run may have logged in with that key, "
+                "so root keeps it.\nRun again with a key that is declared, or put that key back. "
+                f"Or delete its line from {path} yourself."
+            )
+
+
+def fingerprints(declared: list[str]) -> set[str]:
+    """Return those of the keys that root has, and of those that a converge adds."""
+    lines = [line for path in _files() for line in _lines(path)]
+    return set(filter(None, map(_fingerprint, [*lines, *declared])))
+
+
+def _files() -> tuple[Path, Path]:
+    """Return the files that sshd reads by default."""
+    return layout.ROOTS_KEYS, layout.ROOTS_KEYS.with_name("authorized_keys2")
+
+
+def _lines(path: Path) -> list[str]:
+    text = files.read_bytes(path).decode(errors="surrogateescape") if path.exists() else ""
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _edit(
+    path: Path, wanted: dict[str, str], revoked: set[str], run: Run, may_be_in_use: Callable[[str], bool]
+) -> list[str]:
+    """Add and remove keys in one file. Return the lines that are revoked and have to stay."""
+    lines = _lines(path)
+    doomed = [line for line in lines if _words(line) & revoked]
+    in_use = [line for line in doomed if (fingerprint := _fingerprint(line)) and may_be_in_use(fingerprint)]
+    removed = [line for line in doomed if line not in in_use]
     added = [key for blob, key in wanted.items() if not any(blob in _words(line) for line in lines)]
     verbs = [*["add keys to"] * bool(added), *["remove keys from"] * bool(removed)]
     if verbs and run.change(f"{' and '.join(verbs)} {path}", _shown(removed), _shown(added)):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         after = "".join(f"{line}\n" for line in (*lines, *added) if line not in removed)
         files.write(path, after.encode(errors="surrogateescape"))
-    if in_use:
-        raise Failure(
-            f"lxc.ssh_keys: no longer has {_fingerprint(in_use[0])}, and this run may have logged in with that key, "
-            "so root keeps it.\nRun again with a key that is declared, or put that key back. "
-            f"Or delete its line from {path} yourself."
-        )
+    return in_use
 
 
 def _blob(key: str) -> str:
@@ -47,7 +74,7 @@ def _words(line: str) -> set[str]:
 
 def _fingerprint(line: str) -> str:
     """Return the key's fingerprint, or nothing for a line that lets nobody in."""
-    listed = process.attempt(["ssh-keygen", "-l", "-f", "-"], stdin=line)
+    listed = process.attempt(["ssh-keygen", "-l", "-f", "-"], stdin=line.encode(errors="replace").decode())
     return "" if listed.returncode else listed.stdout.split()[1]
 
 
