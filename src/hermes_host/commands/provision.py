@@ -19,6 +19,9 @@ from hermesctl.base.files import Data
 
 _BOOT_SECONDS = 180
 
+# A converge would refuse these too, but only after the plan has changed the container, and perhaps rebooted it.
+_REFUSALS = ("Refused: Hermes ", "which only root has had")
+
 
 def plan(inventory: Sources, patterns: Sequence[str] = ()) -> list[Data]:
     return planning.make(inventory, fleet.valid(inventory, "optional", patterns), is_part=bool(patterns)).changes
@@ -38,7 +41,7 @@ def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may
     if any(host.lxc for host in hosts):
         click.echo(summary.as_text(changes))
     click.echo(preview.as_text(previews := preview.of(inventory, hosts, changes, variables)))
-    if any("Refused: Hermes " in (each["error"] or "") for each in previews):  # the converge would refuse it too
+    if any(words in (each["error"] or "") for each in previews for words in _REFUSALS):
         raise Failure("Nothing was changed.")
     if not confirmed and not sys.stdin.isatty():
         raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
