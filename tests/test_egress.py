@@ -144,6 +144,9 @@ def test_the_agents_containers_have_its_limits_and_the_owners_have_none(lab, mon
         {"docker_extra_args": ["--rm", "--net", "bridge-to-lan"]},
         {"docker_extra_args": ["--privileged"]},
         {"docker_volumes": ["/var/run/docker.sock:/var/run/docker.sock"]},
+        {"docker_volumes": ["/srv:/srv", "/var/run:/var/run:ro"]},
+        {"docker_extra_args": ["-v", "/:/host"]},
+        {"docker_extra_args": ["--mount", "type=bind,source=/run,target=/run"]},
     ],
 )
 def test_what_would_take_a_container_past_the_rules_is_refused(terminal):
@@ -153,7 +156,8 @@ def test_what_would_take_a_container_past_the_rules_is_refused(terminal):
 
 
 def test_dockers_other_arguments_are_pinned_as_declared():
-    closed, arguments = {"sandbox": "docker", "egress": {"private": "closed"}}, ["--network", "none", "--gpus=all"]
+    closed = {"sandbox": "docker", "egress": {"private": "closed"}}
+    arguments = ["--network", "none", "--gpus=all", "--tmpfs", "/run:rw", "-v", "/var/lib/data:/run"]
     config = declare.desired(**closed, config={"terminal": {"docker_extra_args": arguments}}).config
     assert (config.managed["terminal"]["docker_extra_args"], config.env["TERMINAL_DOCKER_VOLUMES"]) == (arguments, "[]")
     said = declare.said(declare.problems(**closed, env={"TERMINAL_DOCKER_EXTRA_ARGS": '["--network=host"]'}))

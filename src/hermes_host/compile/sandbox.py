@@ -12,6 +12,7 @@ _HERMES_OWN_IMAGE = "nikolaik/python-nodejs:python3.11-nodejs20"
 _PAST_THE_RULES = re.compile(
     r"(?<!\S)--net(work)?[= ](?!(none|bridge|default)(\s|$))\S+"
     r"|(?<!\S)--(privileged(?!=false)|use-api-socket)|docker\.sock"
+    r"|((?<!\S)(-v|--volume)[= ]|\b(src|source)=)/(var|run|var/run)?/?(?![^:,\s])"  # a folder that has the socket
 )
 
 
@@ -36,7 +37,9 @@ def _keep_on_the_bridge(draft: Draft) -> None:
     for name in ("docker_extra_args", "docker_volumes"):
         variable, key = f"TERMINAL_{name.upper()}", ("terminal", name)
         value = tree.get(draft.declaration.config, key, None) or []
-        if found := _PAST_THE_RULES.search(" ".join(map(str, value)) if isinstance(value, list) else str(value)):
+        option = "-v " * (name == "docker_volumes")
+        words = [f"{option}{each}" for each in (value if isinstance(value, list) else [value])]
+        if found := _PAST_THE_RULES.search(" ".join(words)):
             advice = "Remove that, or set hermes_egress: {private: open}."
             draft.refuse(("hermes_config", *key), f"has {found[0]}, which would get past hermes_egress. {advice}")
         draft.pin({"terminal": {name: value}}, "must be a list.")
