@@ -3,19 +3,21 @@
 import hashlib
 import json
 import os
+import pwd
 import random
 import shutil
 import sqlite3
 import stat
 import subprocess
 import sys
+import tempfile
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
-from hermesctl.base import files
+from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.services.backup import contents, fetch, folder, state, take, work
@@ -180,3 +182,15 @@ def test_a_snapshot_that_hermes_host_0_1_wrote_is_restored_whole(host):
     with state.editing() as known:
         known.predecessor = ""
     assert [early, host.take()] == host.ids()
+
+
+@pytest.mark.parametrize(("of_the_file", "of_the_folder"), [(0o444, 0o755), (0o644, 0o555)])
+def test_a_read_only_database_is_copied_and_nothing_is_left_beside_it(root, of_the_file, of_the_folder):
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch).chmod(0o777)
+        with process.acting_as(pwd.getpwnam("nobody")):
+            database(path := Path(scratch, "module/a.db")).close()
+            path.chmod(of_the_file)
+            path.parent.chmod(of_the_folder)
+            assert take._copy(path, copy := Path(scratch, "copy.db")) is None
+        assert (list(path.parent.iterdir()), copy.read_bytes()) == ([path], path.read_bytes())

@@ -80,9 +80,7 @@ def _differences(old: Any, new: Any, path: tuple[str, ...] = ()) -> Iterator[tup
     if path == ("rule",):
         old, new = ([_in_words(rule) for rule in rules or ()] for rules in (old, new))
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new) > 0 and isinstance(new[0], dict):
-        for before, after in zip(
-            old, new, strict=True
-        ):  # the provider's blocks are lists, of which we declare the first
+        for before, after in zip(old, new, strict=True):  # the provider's blocks are lists
             yield from _differences(before, after, path)
     elif isinstance(old, dict) and isinstance(new, dict):
         for key in new:  # a value that is not known yet is absent

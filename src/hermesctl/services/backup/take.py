@@ -16,7 +16,7 @@ from pathlib import Path
 from hermesctl.base import files, mounts, redact
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
-from hermesctl.hermes import root_secrets
+from hermesctl.hermes import database, root_secrets
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import contents, folder, snapshots, state, work
 from hermesctl.services.backup.restic import SECONDS_WHILE_SOMEONE_WAITS, NoRepository, Restic
@@ -56,10 +56,10 @@ def before_an_upgrade(hosted: Agent) -> list[str]:
         raise Failure(f"Hermes was not upgraded, as it is backed up first. {failure}") from None
 
 
-def messages_in(database: Path) -> int:
-    if not database.is_file():
+def messages_in(history: Path) -> int:
+    if not history.is_file():
         return 0
-    with closing(sqlite3.connect(f"{database.as_uri()}?mode=rw", uri=True, timeout=10)) as connection:
+    with closing(sqlite3.connect(f"{history.as_uri()}?mode=rw", uri=True, timeout=10)) as connection:
         has_any = connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'messages'").fetchone()
         return int(connection.execute("SELECT count(*) FROM messages").fetchone()[0]) if has_any else 0
 
@@ -152,6 +152,8 @@ def _copy(path: Path, copy: Path) -> str | None:
     """Copy under SQLite's read lock, as a copy of a database that is being written is corrupt. Gives why it failed."""
     copy.parent.mkdir(parents=True, exist_ok=True)
     try:
+        if _copy_if_read_only(path, copy):
+            return None
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=10, isolation_level=None)) as live:
             live.execute("BEGIN")
             live.execute("SELECT 1 FROM sqlite_master")  # takes the lock: `backup` would wait for it for ever
@@ -168,6 +170,19 @@ def _copy(path: Path, copy: Path) -> str | None:
     return None
 
 
+def _copy_if_read_only(path: Path, copy: Path) -> bool:
+    """Copy a read-only database in WAL mode that nobody has open. SQLite would fail on it, or leave files beside it."""
+    is_writable = all(os.access(each, os.W_OK, effective_ids=True) for each in (path, path.parent))
+    before = path.stat().st_mtime_ns
+    if is_writable or not database.is_in_wal_mode(path) or Path(f"{path}-wal").exists():
+        return False
+    shutil.copyfile(path, copy)
+    if path.stat().st_mtime_ns != before:  # another user has written to it
+        return False
+    shutil.copystat(path, copy)
+    return True
+
+
 def _copy_the_records(records: Path) -> None:
     records.mkdir(mode=0o700)
     for path in (layout.STATE / name for name in _RECORDS):
@@ -177,9 +192,9 @@ def _copy_the_records(records: Path) -> None:
         _copy(ledger, records / ledger.name)
 
 
-def _size(database: Path) -> int:
+def _size(path: Path) -> int:
     with suppress(FileNotFoundError):
-        return database.stat().st_size
+        return path.stat().st_size
     return 0
 
 
