@@ -1,5 +1,7 @@
 """Side tasks go to no provider merely because its key is there, in the real Hermes of each release."""
 
+import json
+
 import pytest
 
 from hermesctl.base import files
@@ -69,3 +71,10 @@ def test_our_provider_plugin_is_no_undeclared_extension_and_another_is(machine):
     assert extensions.undeclared(machine.agent) == {}
     files.write(link.with_name("other") / "__init__.py", "")
     assert list(extensions.undeclared(machine.agent)) == ["model-providers"]
+
+
+@pytest.mark.slow
+def test_each_release_has_the_functions_that_we_wrap(home):
+    code = "import json; from hermesctl.bridge.rehearsal import seams; print(json.dumps(seams.answer({})))"
+    found = json.loads(tools.run("python", "-c", code, env=home.env | {"PYTHONPATH": tools.ROOT / "src"}))
+    assert (found["holds_the_cap"], found["unguarded"]) == (True, {"models": [], "files": []})
