@@ -6,7 +6,7 @@ from typing import Any
 from hermes_host.commands.starter import rights
 from hermes_host.commands.starter.conversion import Conversion
 from hermes_host.commands.starter.home import is_on
-from hermes_host.declaration.problems import errors
+from hermes_host.declaration.problems import Problem
 from hermesctl.base import tree
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
@@ -141,9 +141,9 @@ def _settings(new: Conversion, row: Platform) -> Data:
     return found
 
 
-def drop_refused_platforms(new: Conversion) -> None:
+def drop_refused_platforms(new: Conversion, problems: list[Problem]) -> None:
     """Leave out each platform that `validate` refuses. It follows the toolsets, on which that may depend."""
-    for problem in errors(new.problems()):
+    for problem in problems:
         name = str(problem.key[1]) if problem.key[0] == "hermes_chat" and problem.key[1:] else ""
         if name in new.settings["hermes_chat"].keys() - ONLY_AS_DECLARED:
             del new.settings["hermes_chat"][name]

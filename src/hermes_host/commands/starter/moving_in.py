@@ -161,7 +161,9 @@ class Import(Conversion):
     def _drop_what_is_refused(self) -> None:
         """Make the settings valid. The comparison finds whatever that has widened."""
         for _ in range(3):  # a setting that cannot be read hides the problems behind it
-            chat.drop_refused_platforms(self)
+            if not (problems := errors(self.problems())):
+                return
+            chat.drop_refused_platforms(self, problems)
             for problem in errors(self.problems()):
                 key = tuple(step for step in problem.key if isinstance(step, str))
                 if problem.code is Code.IGNORED_BY_HERMES and key[-1] == "base_url":

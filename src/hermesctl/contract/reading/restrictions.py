@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from difflib import get_close_matches
+from fnmatch import fnmatchcase
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
@@ -79,6 +80,15 @@ def _servers(config: Data, known: Vocabulary) -> _Found:
                 yield path, "is empty, which this release takes for every tool. Name the tools, or remove the server."
             elif not known.filters_take_patterns and re.search(r"[*?]", str(names)):
                 yield path, "has a pattern, and this release goes only by whole names. Name each tool."
+            elif kind == "exclude" and _overlap(names, entry["tools"].get("include")):
+                yield path, "is not read beside include, which takes such a tool in. List only the wanted tools there."
+
+
+def _overlap(first: object, second: object) -> bool:
+    """Return whether two filters, of names or of patterns, have a tool in common."""
+    if not (isinstance(first, list) and isinstance(second, list)):
+        return False
+    return any(fnmatchcase(a, b) or fnmatchcase(b, a) for a in map(str, first) for b in map(str, second))
 
 
 def _admin_lists(config: Data, _: Vocabulary) -> _Found:
