@@ -66,7 +66,7 @@ REFUSED = {
     "INI, another group": ({"hosts.ini": f"{INI}[w]\n[w:vars]\nhermes_posture=guests\n"} | MODELS, "hosts.ini:5: "),
     "TOML": ({"hosts.toml": "[hermes_hosts]\nhermes_posture = 'guests'\nhosts.h = {}\n"} | MODELS, "right under the"),
     "no-break spaces": ("\u00a0" * 6 + OFF, ":6: hermes_code_on_host: is indented with no-break spaces"),
-    "saved as text": ({"host_vars/h.yaml.txt": CAP}, "h.yaml.txt:1: hermes_spend: has no effect"),
+    "saved as text": ({"host_vars/h.yaml.txt": CAP}, "h.yaml.txt:1: hermes_spend: has no effect in this file"),
     "a host among the groups": ({"group_vars/h.yml": CAP}, "Move it to host_vars"),
     "replaced for its host": (
         {"hosts.yaml": f"{HOST}      {CAP}", "host_vars/h.yml": MONTH},

@@ -69,6 +69,7 @@ REFUSED = {
 TAKEN = {
     "hermes_egress: {private: closed, allow: []}": ("hermes_egress.private", "closed"),
     "hermes_egress: {private: , allow: [192.0.2.3]}": ("hermes_egress.allow", ["192.0.2.3"]),
+    "own: &a A\nhermes_env: {*a : b}": ("hermes_env", {"A": "b"}),
     "hermes_egress: null": ("hermes_egress.private", None),
     "hermes_env:\n  A: http://nas #old\n  B: 8080 #default": ("hermes_env", {"A": "http://nas", "B": "8080"}),
     "hermes_mcp_servers: {playwright, context7}": ("hermes_mcp_servers.context7.args", []),

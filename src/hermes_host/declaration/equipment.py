@@ -1,5 +1,6 @@
 """The kinds of value for what equips the agent: packages, folders and the time zone."""
 
+from functools import cache
 from pathlib import PurePosixPath
 from typing import Annotated
 from zoneinfo import available_timezones
@@ -43,6 +44,7 @@ WritablePath = Annotated[
 ]
 
 
+@cache  # the zones are listed from the disk, and many hosts have the same one
 def _a_zone(written: str) -> str:
     # Debian 13 leaves the old names, such as US/Eastern, to another package.
     areas = ("Africa", "America", "Antarctica", "Arctic", "Asia", "Atlantic", "Australia", "Etc", "Europe", "Indian")

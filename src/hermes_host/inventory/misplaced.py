@@ -40,8 +40,14 @@ def setting_like(name: str) -> str | None:
     name = name.strip()  # of no-break spaces, which a web page gives for indentation
     if name in SETTINGS or sorted(name.lower()) == sorted("lxc"):
         return name if name in SETTINGS else "lxc"
-    near = closest(name, SETTINGS, cutoff=0.9) if "e" in name.lower()[:6] and name != GROUP else None
+    near = closest(name, SETTINGS, cutoff=0.9) if name != GROUP and _is_like_the_prefix(name[: len(PREFIX)]) else None
     return near if near and (name[:1] in "hH" or abs(len(name) - len(near)) < 2) else None
+
+
+@cache
+def _is_like_the_prefix(start: str) -> bool:
+    """A repository may have thousands of variables, and this rules out most of them quickly."""
+    return closest(start.replace("-", "_"), [PREFIX], cutoff=0.75) is not None
 
 
 @dataclass(frozen=True)

@@ -130,7 +130,7 @@ class _Survey:
         kind = f"group with a host of {GROUP}" if folder.name == "group_vars" else f"host of {GROUP}"
         for path in sorted({*read, *_files(folder, ())}):
             document, top = self.document(path), path.relative_to(folder).parts[0]
-            name = re.sub(r"\.(ya?ml|json)$", "", top)
+            name = re.sub(r"\.(ya?ml|json)(\.txt)?$", "", top)
             if path in read:
                 yield from misplaced.in_variables(document, document.root, is_ours=name != "all")
             elif name in names or Path(top).stem in names:

@@ -42,7 +42,8 @@ def _why_misread(key: Key, node: yaml.Node, lines: list[str]) -> str | None:
     if node.tag in _ODD_TAGS:  # Ansible would turn it into something else, with a warning that quotes the lines above
         return f"has the tag !!{node.tag.rpartition(':')[2]}, which Hermes cannot take. Write plain text or a list."
     if isinstance(node, yaml.MappingNode) and node.flow_style and key[0] in ("hermes_config", "hermes_env"):
-        if not all(rest_of_the_line(name.end_mark).lstrip().startswith(":") for name, _ in node.value):
+        blank = (name for name, item in node.value if item.value == "" and not item.style)
+        if not all(rest_of_the_line(name.end_mark).lstrip().startswith(":") for name in blank):
             return "has a name without a value. Put a space after each colon, and text with a comma in quotes."
     elif isinstance(node, yaml.ScalarNode) and not node.style:
         if rest_of_the_line(node.start_mark).startswith("! "):
