@@ -91,6 +91,7 @@ ACCEPTED = {
     "in a range of another inventory": {"host_vars/i2.yml": CAP, "staging.ini": "[hermes_hosts]\ni[1:3]\n"},
     "a host outranks its group": {"hosts.yaml": f"{HOST}  vars:\n    {CAP}", "host_vars/h.yml": MONTH},
     "a group outranks all": {"group_vars/all.yml": CAP, "group_vars/hermes_hosts.yml": MONTH},
+    "replaced by more": {"hosts.yaml": f"{HOST}      {CAP}", "host_vars/h.yml": CAP.replace("}", ", monthly_usd: 9}")},
     "the same twice": {"hosts.yaml": f"{HOST}      {CAP}", "host_vars/h.yml": CAP},
     "one host of a range": {"hosts.yaml": f"{HOST.replace(' h:', ' h[1:2]:')}      {CAP}", "host_vars/h2.yml": MONTH},
     "anchors": f"shared: &a\n  {CAP}hermes_probe: &b false\nall:\n  vars:\n    <<: *a\n    hermes_probe: *b\n",

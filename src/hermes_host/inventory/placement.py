@@ -13,7 +13,7 @@ from hermes_host.declaration.problems import Problem, closest, errors, suggest
 from hermes_host.inventory import misplaced
 from hermes_host.inventory.misplaced import BELONGS, Document, Suspect
 from hermes_host.inventory.variables import GROUP, origin_of, plain, short
-from hermesctl.base import yamlfile
+from hermesctl.base import tree, yamlfile
 
 _FOLDERS = ("group_vars", "host_vars")
 _NAME_OR_RANGE = re.compile(r"(?m)(?:^[ \t]*\[?|[{,] *)([\w.-]+(?:\[\w*:[\w:]+\][\w.-]*)*)")
@@ -184,7 +184,7 @@ class _Survey:
         for values, later in layers:
             for name in filter(SETTINGS.__contains__, values):
                 last = next((path for path in reversed(later) if name in self.document(path).root.names), None)
-                if last and not _is_equal(values[name], self._values(last).get(name)):
+                if last and not _is_kept(values[name], self._values(last).get(name)):
                     message = f"has no effect, as the one in {self.document(last).name} replaces it. Merge the two."
                     yield from self._among([name], message)
 
@@ -221,11 +221,13 @@ def _settings_in(document: Document) -> list[tuple[str, int]]:
     return list(document.lines_with_settings())
 
 
-def _is_equal(first: Any, second: Any) -> bool:
+def _is_kept(first: Any, second: Any) -> bool:
+    """Return whether the second value says all that the first does."""
     from ansible.errors import AnsibleError
 
     try:
-        return bool(plain(first) == plain(second))
+        earlier, later = {"": plain(first)}, {"": plain(second)}
+        return all(value is None or tree.get(later, key) == value for key, value in tree.leaves(earlier))
     except AnsibleError:  # a value is in a vault that cannot be opened here
         return False
 
