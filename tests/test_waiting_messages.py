@@ -133,3 +133,45 @@ def test_on_matrix_what_follows_the_read_marker_is_due_once(tmp_path, monkeypatc
 
     monkeypatch.setenv("HERMES_HOME", str(tmp_path))
     assert (connect(), connect()) == (due, [])
+
+
+ASKING = CONFIG | {"approvals": {"mode": "manual"}, "security": {"tirith_enabled": False}}
+RISKY = 'CALL terminal {"command": "rm -rf ~/no-such-folder"}'
+OTHER_CHAT = -100200
+
+
+def say_at_once(bot, *texts, last_in=OWNER):
+    """Have the gateway fetch these in one answer, as it does after an outage."""
+    with bot.telegram._news:
+        for text in texts[:-1]:
+            bot.telegram.say(text, OWNER)
+        return bot.telegram.say(texts[-1], OWNER, last_in)
+
+
+def hear(bot, word, since, seconds=12):
+    """By default, wait for less time than an update waits for the turn before it."""
+    eventually(lambda: word in str(bot.telegram.sent(since)).lower(), seconds=seconds, instead=lambda: said(bot))
+
+
+@pytest.mark.slow
+def test_no_command_waits_for_a_turn_that_it_is_meant_for_or_that_is_anothers(bot):
+    bot.start(ASKING)
+    bot.model.script(local={"delay": 3})
+    hear(bot, "tier", say_at_once(bot, "hello", "/whoami"), seconds=60)
+    assert answered(bot) == ["hello"]  # in its own chat, a command keeps its place
+    bot.model.script(local={"delay": 60})
+    hear(bot, "tier", say_at_once(bot, "a long task", "/whoami", last_in=OTHER_CHAT))
+    hear(bot, "stopped", say_at_once(bot, "/whoami", "/stop"))
+    hear(bot, "stopped", say_at_once(bot, "another long task", "/stop"))
+    bot.model.script()
+
+    # The /approve was written before the question, and so is no answer to it.
+    since = say_at_once(bot, RISKY, "/approve")
+    hear(bot, "pending", since)
+    hear(bot, "rm -rf", since)
+    eventually(lambda: not bot.telegram.pending())
+    assert "The tool said" not in str(said(bot))
+
+    hear(bot, "drain", bot.telegram.say("/restart", OWNER, OTHER_CHAT))
+    hear(bot, "the tool said", say_at_once(bot, "this one waits", "/approve"))
+    assert bot.telegram.pending() == 2

@@ -26,11 +26,11 @@ _GATHERING_SECONDS = 2.5  # Hermes waits up to 2 s for the next part of a long t
 _TURN_SECONDS = 20  # with Hermes' own wait of 30 s, well inside the unit's TimeoutStopSec=
 _REPLY_SECONDS = 5
 _PAUSE_SECONDS = 0.5  # Telegram answers at once while an update waits
-_MOST_UNCONFIRMED = 100  # the size of Telegram's largest answer
-_FOR_A_RUNNING_TURN = ("/approve", "/deny", "/stop")
+_MOST_UNCONFIRMED = 200  # Telegram's largest answer, and as many again that have overtaken it
 
 _is_stopping = False
 _has_split_a_batch = False
+_busy_before = set[str]()  # the sessions that had a turn when the last updates were handed over
 _dispatched_at = float("-inf")
 
 
@@ -50,7 +50,7 @@ async def to_hand_over(updates: Sequence[Any]) -> Sequence[Any]:
         return updates
     taken = updates
     with suppress(Exception):  # a release that differs still gets its messages
-        taken = _answerable(updates)
+        taken = _answerable(sys.modules["gateway.run"]._gateway_runner_ref(), updates)
     if taken:
         _has_split_a_batch, _dispatched_at = len(taken) < len(updates), time.monotonic()
     else:
@@ -58,27 +58,49 @@ async def to_hand_over(updates: Sequence[Any]) -> Sequence[Any]:
     return tuple(taken)
 
 
-def _answerable(updates: Sequence[Any]) -> Sequence[Any]:
-    runner, telegram = sys.modules["gateway.run"]._gateway_runner_ref(), PLATFORMS["telegram"]
+def _answerable(runner: Any, updates: Sequence[Any]) -> Sequence[Any]:
+    global _busy_before
     if _is_stopping or runner._draining:
-        return list(itertools.takewhile(_is_for_a_running_turn, updates)) if runner._running_agents else ()
+        if runner._running_agents:
+            _let_overtake(runner, [each for each in updates if _is_a_decision(each) or _command(each) == "/stop"])
+        return ()
     # A turn that Hermes resumes at its start may have to ask for an approval.
     is_starting = runner._startup_restore_in_progress and not runner._startup_restore_tasks
-    is_closed_for_a_converge = os.environ.get(telegram.allowed_users) == telegram.nobody and layout.LEASE.exists()
-    is_busy = _has_split_a_batch and not _is_idle(runner) and time.monotonic() - _dispatched_at < _TURN_SECONDS
-    if is_starting or is_closed_for_a_converge or is_busy:
+    telegram = PLATFORMS["telegram"]
+    if is_starting or (os.environ.get(telegram.allowed_users) == telegram.nobody and layout.LEASE.exists()):
         return ()
+    # An /approve that waited for its turn would grant whatever is asked by then, which its sender has not seen.
+    _let_overtake(runner, list(filter(_is_a_decision, updates)))
+    if _has_split_a_batch and _has_to_wait(runner, updates[0]):
+        return ()
+    _busy_before = _busy_sessions(runner)
     # A command goes alone. Otherwise /new or /restart would overtake the text before it, and cut off the text after it.
     return list(itertools.takewhile(lambda update: not _command(update), updates)) or updates[:1]
 
 
+def _has_to_wait(runner: Any, update: Any) -> bool:
+    """Return whether the updates before this one are still being answered in its chat. A /stop is meant for those."""
+    chat = str(getattr(update.effective_chat, "id", ""))
+    is_answering = any(chat in session.split(":") for session in _busy_sessions(runner) - _busy_before)
+    waits_for_a_turn = is_answering and _command(update) != "/stop"
+    return time.monotonic() - _dispatched_at < (_TURN_SECONDS if waits_for_a_turn else _GATHERING_SECONDS)
+
+
+def _let_overtake(runner: Any, updates: Sequence[Any]) -> None:
+    """Dispatch these now, and leave them unconfirmed. When they come again, they are known."""
+    with suppress(Exception):
+        [adapter] = [each for platform, each in runner.adapters.items() if platform.value == "telegram"]
+        for update in updates:
+            adapter._app.update_queue.put_nowait(update)
+
+
 def _command(update: Any) -> str:
     text = getattr(update.message, "text", None) or ""
-    return text.split()[0].partition("@")[0] if text.startswith("/") else ""
+    return text.split()[0].partition("@")[0].lower() if text.startswith("/") else ""
 
 
-def _is_for_a_running_turn(update: Any) -> bool:
-    return bool(update.callback_query) or _command(update) in _FOR_A_RUNNING_TURN
+def _is_a_decision(update: Any) -> bool:
+    return bool(update.callback_query) or _command(update) in ("/approve", "/deny")
 
 
 async def _dispatch(original: Callable[..., Any], application: Any, update: Any) -> None:
@@ -136,7 +158,11 @@ async def _wait_until_idle(runner: Any, seconds: float) -> None:
 
 def _is_idle(runner: Any) -> bool:
     is_gathering = time.monotonic() - _dispatched_at < _GATHERING_SECONDS
-    return not (is_gathering or any(adapter._active_sessions for adapter in runner.adapters.values()))
+    return not (is_gathering or _busy_sessions(runner))
+
+
+def _busy_sessions(runner: Any) -> set[str]:
+    return {session for adapter in runner.adapters.values() for session in adapter._active_sessions}
 
 
 SEAMS: dict[str, seams.Wrapper] = {
