@@ -1,6 +1,8 @@
 """Under a spend cap, each metered call has a price and is counted, or it is not made."""
 
 import json
+import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +11,7 @@ from hermesctl import bridge
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
+from hermesctl.bridge.resident import metered
 from hermesctl.contract import billing, chain, tasks
 from hermesctl.hermes import declared, spend
 from hermesctl.services.converge import proof
@@ -183,3 +186,31 @@ def test_a_call_that_is_interrupted_counts(bot):
     bot.telegram.say("/stop", OWNER)
     [row] = eventually(bot.usage, seconds=30)
     assert row["usd"] == pytest.approx(row["input_tokens"] / 1e6, rel=0.01) != 0
+
+
+@pytest.mark.slow
+def test_the_summary_of_a_turn_without_steps_left_counts_and_is_stopped_at_the_cap(bot):
+    bot.declare(**CAP, models=[GMI | PRICE], secrets=SECRETS)
+    config = {"model": {"provider": "gmi", "default": "unlisted"}, "auxiliary": {"title_generation": LOCAL}}
+    bot.start(PLUGIN | config | {"agent": {"max_turns": 1}, "security": {"tirith_enabled": False}}, AT_GMI)
+    bot.ask('CALL terminal {"command": "true"}')
+    assert bot.calls("unlisted") == 2
+    eventually(lambda: [row["calls"] for row in bot.usage() if row["usd"]] == [2], seconds=20, instead=bot.usage)
+
+    bot.model.script(unlisted={"delay": 3})
+    since = bot.telegram.say('CALL terminal {"command": "true"}', OWNER)
+    eventually(lambda: bot.calls("unlisted") == 3, pause=0.05)
+    bot.declare(spend={"daily_usd": 0.000001}, models=[GMI | PRICE], secrets=SECRETS)
+    eventually(lambda: "is reached" in str(bot.telegram.sent(since)), seconds=30, instead=bot.telegram.sent)
+    assert bot.calls("unlisted") == 3
+
+
+@pytest.mark.parametrize("before_the_session", [("database",), ("database", "writer")], ids=["0.19", "0.23"])
+def test_a_side_call_counts_for_its_session(monkeypatch, before_the_session):
+    context = SimpleNamespace(get=lambda: (*before_the_session, "chat"))
+    monkeypatch.setitem(sys.modules, "agent.aux_accounting", SimpleNamespace(_EXCLUDED_TASKS=(), _accounting=context))
+    monkeypatch.setattr(metered, "_side_call", SimpleNamespace(get=lambda: "a call"))
+    monkeypatch.setattr(metered, "_count", lambda *given: counted.append(given))
+    counted = []
+    metered._count_a_side_call(lambda *_: None, "a reply", "vision")
+    assert counted == [("chat", "vision", "a call", "a reply")]

@@ -139,7 +139,7 @@ def _count_a_side_call(original: Callable[..., Any], response: Any, task: Any, *
     with suppress(Exception):
         accounting = sys.modules["agent.aux_accounting"]
         if (call := _side_call.get()) and task not in accounting._EXCLUDED_TASKS:  # those count with their turn
-            _, session = accounting._accounting.get() or (None, "side-tasks")
+            *_, session = accounting._accounting.get() or ["side-tasks"]  # what comes before it differs by release
             return _count(session, task or "side_task", call, response)
     original(response, task, *more, **options)
     return None

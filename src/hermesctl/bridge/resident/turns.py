@@ -102,6 +102,19 @@ def _call(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
     return response
 
 
+def _closing_call(original: Callable[..., Any], agent: Any, messages: list[Data], *rest: Any, **options: Any) -> Any:
+    """When a turn has used up its steps, Hermes asks for a summary by a way of its own, and drops the figures."""
+    progress = getattr(agent, "hermes_host_turn", None) or _Progress()
+    progress.settle()
+    if hold := metered.hold(agent.provider, agent.model, agent.base_url, agent.api_key):
+        return hold.message
+    summary = original(agent, messages, *rest, **options)
+    with suppress(Exception):
+        request = {"messages": messages, "system": agent._cached_system_prompt}
+        progress.answer = progress.answer or metered.Answer(agent, request, summary)
+    return summary
+
+
 def _side_call(original: Callable[..., Any], provider: Any, model: Any, *arguments: Any, **options: Any) -> Any:
     if hold := metered.hold(provider, model, options.get("base_url")):
         raise _Held(hold.message)
@@ -215,5 +228,6 @@ SEAMS: dict[str, seams.Wrapper] = {
     **OF_THE_CAP,
     **declared_models.SEAMS,
     "gateway.run:GatewayRunner._run_agent": _message,
+    "agent.chat_completion_helpers:handle_max_iterations": _closing_call,
     "agent.context_compressor:call_llm": _summary,
 }
