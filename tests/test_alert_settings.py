@@ -110,14 +110,19 @@ def test_a_new_url_is_tried_once_and_kept_for_root_alone(machine, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("spend", "missing", "pid", "expected"),
-    [({"daily_usd": 1}, ["a"], None, "spend.unenforced"), ({}, ["a"], None, "watch.blind"), ({}, [], 7, "watch.blind")],
+    ("posture", "spend", "missing", "pid", "expected"),
+    [
+        ("personal", {"daily_usd": 1}, ["a"], None, "spend.unenforced"),
+        ("personal", {}, ["a"], None, "watch.blind"),
+        ("personal", {}, [], 7, "watch.blind"),
+        ("guests", {}, [], 7, "guard.unenforced"),
+    ],
 )
-def test_the_audit_finds_a_gateway_that_we_cannot_see_into(machine, spend, missing, pid, expected):
+def test_the_audit_finds_a_gateway_that_we_cannot_see_into(machine, posture, spend, missing, pid, expected):
     files.write_record(declared.file_of("gateway"), typed.dump(declare.desired(spend=spend).gateway))
     files.write_json(layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "gateway_state": "running"})
     subject = SimpleNamespace(agent=machine.agent, home=layout.HERMES_HOME, gateway=pid and SimpleNamespace(pid=pid))
-    subject.posture = "personal"
+    subject.posture = posture
     subject.rehearsed = lambda _: {"missing": missing, "holds_the_cap": not missing, "unguarded": GUARDED}
     findings.note(found := [each.id for each in watching.seams(subject)])
     assert found == [expected]

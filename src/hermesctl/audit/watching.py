@@ -22,7 +22,9 @@ def seams(subject: Subject) -> Iterator[Finding]:
     state, pid = subject.agent.gateway_state(), subject.gateway and subject.gateway.pid
     is_up = pid and (state.get("pid"), state.get("gateway_state")) == (pid, "running")
     if is_up and traffic.read(traffic.Live, subject.home).pid != pid:
-        yield finding("watch.blind", "The gateway has not loaded the hook hermes_host.", "Restart the gateway.")
+        # The hook is also what keeps guests to the files of their own chat.
+        name = "guard.unenforced" if subject.posture == "guests" else "watch.blind"
+        yield finding(name, "The gateway has not loaded the hook hermes_host.", "Restart the gateway.")
 
 
 def alerts(subject: Subject) -> Iterator[Finding]:
