@@ -10,6 +10,7 @@ from hermesctl.hermes import extensions
 from support import tools
 from support.home import KEYS, URL
 from support.provider_plugin import install_our_provider_plugin
+from support.releases import on_one_release
 
 DOWN = {"provider": "lab", "default": "local", "supports_vision": False}
 ONLY_LOCAL = {"model": DOWN, "providers": {"lab": {"base_url": "http://127.0.0.1:9/v1"}}}
@@ -78,3 +79,14 @@ def test_each_release_has_the_functions_that_we_wrap(home):
     code = "import json; from hermesctl.bridge.rehearsal import seams; print(json.dumps(seams.answer({})))"
     found = json.loads(tools.run("python", "-c", code, env=home.env | {"PYTHONPATH": tools.ROOT / "src"}))
     assert (found["holds_the_cap"], found["unguarded"]) == (True, {"models": [], "files": []})
+
+
+@on_one_release
+def test_the_audit_names_hermes_own_last_resort_only_where_it_can_be_used(home):
+    def is_named():
+        return "when the chain fails" in tools.attempt("scripts/hermesctl", "audit", "--json", env=home.env).stdout
+
+    home.write("config.yaml", {"model": {"provider": "custom", "default": "local", "base_url": f"{URL}/local/v1"}})
+    assert is_named()
+    install_our_provider_plugin(home)
+    assert not is_named()
