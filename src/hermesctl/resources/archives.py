@@ -61,7 +61,8 @@ def _unpack(name: str, source: Download, setting: str, place: Path) -> list[str]
             retry.again_if_passing(partial(_download, url, download))
         except Failure as error:
             raise Failure(
-                f"{name} cannot be downloaded from {url} ({error}).\nSet hermes_tools.mirror, or change {setting}."
+                f"{name} cannot be downloaded from {url} ({error}).\n"
+                f"Put the file on a mirror that hermes_tools.mirror names, or change {setting}."
             ) from None
         download.seek(0)
         found = hashlib.file_digest(download, "sha256").hexdigest()
