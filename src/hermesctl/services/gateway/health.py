@@ -93,9 +93,7 @@ def has_a_turn(hosted: Agent) -> bool:
 def wait_for_turns(hosted: Agent, seconds: float = IDLE_SECONDS) -> list[str]:
     """Wait until no turn runs, and return a note for each that the caller will interrupt."""
     deadline = time.monotonic() + seconds
-    while has_a_turn(hosted):
-        if time.monotonic() >= deadline:
-            break
+    while has_a_turn(hosted) and time.monotonic() < deadline:
         time.sleep(0.5)
     notes = [f"Interrupted {name}, which was still running." for name in running_turns(hosted)]
     return [redact.text(note, hosted.secrets()) for note in notes]
