@@ -34,7 +34,7 @@ EQUIPPED = declare.settings(
     mcp_servers={"notes": {"command": "notes"}},
     alerts={"heartbeat": "${PULSE}", "notify": ["ntfys://${PUSH_TOKEN}@ntfy.example/lab"], "metrics": True},
     backup={"repository": "s3:backup.example/hermes", "env": {"AWS_SESSION_TOKEN": "${SESSION}"}},
-    egress={"private": "closed", "allow": ["192.0.2.30:8080"]},
+    egress={"allow": ["192.0.2.30:8080"]},
     secrets=with_secrets(
         *("MATTERMOST_TOKEN", "API_SERVER_KEY", "HERMES_DASHBOARD_PASSWORD", "PULSE", "PUSH_TOKEN"),
         *("RESTIC_PASSWORD", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "SESSION"),
@@ -49,7 +49,6 @@ RESTRICTIONS = {
     "hermes_code_on_host": "tool *",
     "hermes_swamp": "tool *",
     "hermes_egress": "reach *",
-    "hermes_egress.private": "reach *",
     "hermes_ssh": "sshd",
     "hermes_ssh.inbound": "sshd",
 }

@@ -35,6 +35,9 @@ def _egress(draft: Draft) -> list[Destination] | None:
     if egress.private == "open" and egress.allow:
         draft.refuse(("hermes_egress", "allow"), "does nothing while private is open. Remove one of them.")
     if not egress.is_closed(declaration.posture):
+        # `allow` closes the network only while it has an entry, so removing the last one would open everything.
+        if "egress" in declaration.model_fields_set and egress.private is None:
+            draft.refuse(("hermes_egress",), "would leave the network open. Set private to closed or open.")
         return None
     allowed = list(_named(draft))
     for entry in egress.allow:

@@ -8,7 +8,6 @@ from hermes_host.declaration.problems import Key, Problem
 from hermes_host.inventory.variables import Variables
 from hermesctl.base.files import Data
 
-_EGRESS = "hermes_egress"
 _ON_OR_OFF = "would be off. Write true or false"
 # What a blank would do, and what to write. `*` stands for any name.
 _NEEDS_A_VALUE = {
@@ -26,6 +25,7 @@ _NEEDS_A_VALUE = {
 _NEEDS_A_VALUE_OR_NULL = {
     "hermes_commit": "would mean the release of hermes_version. Write the commit, or null",
     "hermes_sandbox": "would mean no sandbox. Write docker, or null",
+    "hermes_egress": "would mean the posture's default. Set private to closed or open, or remove the line",
     "hermes_spend.*": "would mean no cap. Write an amount, or remove the line",
     "hermes_chat.discord.channels": "would mean every channel. List the channels, or write []",
     "hermes_config.platform_toolsets.*": "would mean every tool. List the toolsets, or write []",
@@ -48,26 +48,12 @@ def problems(variables: Variables, settings: Data) -> Iterator[Problem]:
         for key in _without_a_value(settings, pattern.split(".")):
             if pattern in _NEEDS_A_VALUE or _is_blank(variables, key):
                 yield Problem(key, f"has no value, which {advice}.")
-    if _EGRESS in settings and settings.get("hermes_posture") != "guests":
-        yield from _egress(variables, settings[_EGRESS])
 
 
 def _is_blank(variables: Variables, key: Key) -> bool:
     """Return whether a value that reads as null was not typed as null."""
     typed = variables.after_the_colon(key)
     return (typed is not None and typed.lstrip()[:1] in ("", "#", ",", "}")) or variables.is_template(key)
-
-
-def _egress(variables: Variables, egress: Any) -> Iterator[Problem]:
-    """`allow` closes the network only while it has an entry, so removing the last one would open everything."""
-    message = "has no value, which would leave the network open. Set hermes_egress.private to closed or open."
-    if egress is None and _is_blank(variables, (_EGRESS,)):
-        yield Problem((_EGRESS,), message)
-    elif isinstance(egress, dict) and egress.get("private") is None and not egress.get("allow"):
-        if "allow" in egress:
-            yield Problem((_EGRESS, "allow"), message)
-        elif "private" in egress and _is_blank(variables, (_EGRESS, "private")):
-            yield Problem((_EGRESS, "private"), message)
 
 
 def _without_a_value(data: Any, steps: list[str], key: Key = ()) -> Iterator[Key]:
