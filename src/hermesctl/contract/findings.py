@@ -327,8 +327,8 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     ),
     "guard.unenforced": (
         "fail",
-        "This release of Hermes cannot be kept to the declared models, or its guests to the files of their own chat.",
-        "Use a release of Hermes that hermes-host knows.",
+        "The gateway cannot be kept to the declared models, or its guests to the files of their own chat.",
+        "Run `hermes-host up`, and use a release of Hermes that hermes-host knows.",
     ),
     "alert.unsendable": (
         "fail",
