@@ -16,11 +16,9 @@ from hermes_host.proxmox import cluster, planning, summary, tofu
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+from hermesctl.contract.exchange import REFUSED
 
 _BOOT_SECONDS = 180
-
-# A converge would refuse these too, but only after the plan has changed the container, and perhaps rebooted it.
-_REFUSALS = ("Refused: Hermes ", "which only root has had")
 
 
 def plan(inventory: Sources, patterns: Sequence[str] = ()) -> list[Data]:
@@ -41,7 +39,8 @@ def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may
     if any(host.lxc for host in hosts):
         click.echo(summary.as_text(changes))
     click.echo(preview.as_text(previews := preview.of(inventory, hosts, changes, variables)))
-    if any(words in (each["error"] or "") for each in previews for words in _REFUSALS):
+    # The converge would refuse too, but only after the plan has changed the container, and perhaps rebooted it.
+    if any(REFUSED in (each["error"] or "") for each in previews):
         raise Failure("Nothing was changed.")
     if not confirmed and not sys.stdin.isatty():
         raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Loaded
 
+REFUSED = "Refused: "  # begins the failure of a task that will not do what is declared, whatever else changes first
+
 
 @dataclass(frozen=True)
 class Runner:

@@ -12,6 +12,7 @@ from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
+from hermesctl.contract.exchange import REFUSED
 from hermesctl.hermes import database, records
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.releases import build, numbers, snapshot
@@ -40,7 +41,7 @@ def check(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> str | 
         with hosted.acting():
             if fits(hosted, consent["copy"], level_of(desired)):
                 return str(consent["copy"])
-    refusal = f"Refused: Hermes {desired.version} is older than this host's data, and databases do not go back.\n"
+    refusal = f"{REFUSED}Hermes {desired.version} is older than this host's data, and databases do not go back.\n"
     if not records.is_installed():
         raise Failure(f"{refusal}Set hermes_version to the release that last used {hosted.home}.")
     number, commit = numbers.in_use()
