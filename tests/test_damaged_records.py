@@ -162,6 +162,14 @@ def test_usage_is_not_counted_anew_until_the_prices_are_back(host, machine):
     assert (spend.reached().usd, audited(machine)) == (3, "")
 
 
+def test_a_record_that_is_still_json_but_has_lost_its_content_lifts_no_cap(host, machine):
+    path = declared.file_of("gateway")
+    files.write_json(path, files.read_json(path) | {"watch": None})
+    assert spend.reached() is spend.UNKNOWN
+    files.write_json(path, {"schema": files.SCHEMA})
+    assert (spend.reached(), str(path) in audited(machine)) == (spend.UNKNOWN, True)
+
+
 def test_a_hold_that_cannot_be_read_holds(host):
     lose(layout.STATE / "hold.json", "empty")
     assert hold.reasons() == ["config"]

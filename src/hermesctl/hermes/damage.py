@@ -95,9 +95,9 @@ def _marked() -> list[Path]:
 
 
 def _lost() -> list[Path]:
-    """List what a host with a gateway cannot do without, and has lost together with its backup copy."""
+    """List what a host with a gateway cannot do without, and can no longer read anything from."""
     needed = (records.release_file(), declared.file_of(Config.part), declared.file_of(Gateway.part))
-    return [path for path in needed if not files.has_record(path)] if applied.has_a_gateway() else []
+    return [path for path in needed if not files.read_record(path)] if applied.has_a_gateway() else []
 
 
 def _damaged_ledgers(hosted: "Agent") -> list[Path]:

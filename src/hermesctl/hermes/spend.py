@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hermesctl.base import files, tree, typed
+from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import billing, layout
 from hermesctl.contract.desired import Gateway
@@ -57,7 +57,7 @@ def reached() -> Period | None:
         if _are_the_caps_lost() or (caps() and _has_counted() and not files.read_record(file())):
             return UNKNOWN
         return max((each for each in periods() if each.is_capped), key=lambda each: each.until, default=None)
-    except (Failure, OSError, KeyError, TypeError):
+    except (Failure, OSError, KeyError, TypeError, AttributeError):
         return UNKNOWN
 
 
@@ -110,4 +110,4 @@ def _has_counted() -> bool:
 
 def _declared(name: str) -> Any:
     """Not as a whole part: a gateway that has long been running must read the record of a later hermesctl."""
-    return tree.get(files.read_record(declared.file_of(Gateway.part)), ("watch", name), None)
+    return files.read_record(declared.file_of(Gateway.part)).get("watch", {}).get(name)
