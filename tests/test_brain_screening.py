@@ -1,12 +1,18 @@
 """What never reaches the brain's remote, on any branch, and what still does."""
 
+import base64
+import bz2
+import gzip
+import io
 import json
+import lzma
 import re
+import zipfile
 
 import pytest
 
 from hermesctl.base import files
-from hermesctl.services.git import sync
+from hermesctl.services.git import contents, sync
 from support import tools
 from support.brain import MEMORY, Lab
 
@@ -52,6 +58,40 @@ def test_keys_and_files_of_credentials_stay_out_and_ordinary_notes_go_in(lab):
     assert f"{MEMORY} holds what looks like a GitHub token, in line 2" in said
     assert RANDOM not in said + everything(lab) + (lab.agent.path / ".git/hermes-host.json").read_text()
     assert set(lab.on_remote("ls-tree", "-r", "--name-only", "main").split()) == {MEMORY, *ordinary}
+
+
+def zipped(content):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("first", "harmless")
+        archive.writestr("second", content)
+    return stream.getvalue()
+
+
+def test_a_secret_stays_out_however_its_file_is_saved(lab):
+    line = f"Log in with {TOKEN}\n" * 9
+    withheld = {
+        **{f"{name}.txt": line.encode(name) for name in ("utf-16-le", "utf-16-be", "utf-32")},
+        "login.txt": json.dumps({"refresh_token": "any-form-at-all"}).encode("utf-8-sig"),
+        "appended.txt": b"Notes\n" + "managed-secret".encode("utf-16-le"),
+        **{f"a.{module.__name__}": module.compress(line.encode()) for module in (gzip, bz2, lzma)},
+        "a.zip": zipped(gzip.compress(b"managed-secret " * 9)),
+        "huge.gz": gzip.compress(b"a" * (contents.MAX_UNPACKED + 1), 1),
+        "manifest.yaml": b"value: " + base64.b64encode(b"managed-secret\n"),
+        **dict.fromkeys(("prod.env.txt", "prod.env~", "auth.json.old", "env.production"), b"A=horse"),
+    }
+    ordinary = {"b.zip": zipped("notes"), "cut.gz": gzip.compress(b"notes")[:-9], "cut.zip": b"PK\3\4", "env.txt": b"a"}
+    for name, content in (withheld | ordinary).items():
+        (lab.agent.path / name).write_bytes(content)
+    assert "huge.gz is larger than 50 MB when it is unpacked" in lab.failure()
+    assert set(lab.on_remote("ls-tree", "-r", "--name-only", "main").split()) == {MEMORY, *ordinary}
+
+
+def test_each_file_of_a_large_commit_is_screened(lab):
+    for number in range(60):
+        lab.agent.write(f"{number:02}.md", TOKEN + "\n" * number if number % 29 == 0 else "\u00e9\r\n" * number)
+    lab.agent.git("add", "-A")
+    lab.agent.git("commit", "-qm", "Notes")
+    assert re.findall(r"(\d+)\.md holds", lab.failure()) == ["00", "29", "58"]
 
 
 @pytest.mark.parametrize("where", ["file", "message"])

@@ -41,6 +41,11 @@ KEYS = [
     ("https://chat.example/bot123456789:AA", lambda: drawn(33), "/getMe"),
     ("MT", lambda: f"{drawn(24)}.{drawn(6)}.{drawn(38)}", ""),
     ("agent@pve!lab=", uuid, ""),
+    (
+        "hermes@pve!lab=",
+        lambda: "-".join(drawn(length, string.digits) for length in (8, 4, 4, 4)) + "-fcdb86250692",
+        "",
+    ),
     ("postgres://me:", lambda: drawn(10), "@db/notes"),
     ("redis://:", lambda: drawn(10), "@cache"),
     ("https://", lambda: hexadecimal(40), "@forge.example/me/brain.git"),
@@ -56,6 +61,17 @@ KEYS = [
     ("The router's password is ", lambda: f"k7{drawn(12)}9q", ""),
     ("PrivateKey = ", lambda: f"{drawn(43)}=", ""),
     ("wiki --api-key ", lambda: hexadecimal(32), " --quiet"),
+    ("<ApiKey>", lambda: hexadecimal(32), "</ApiKey>"),
+    ("| API key | ", lambda: hexadecimal(32), " |"),
+    ("AccountName=lab;AccountKey=", lambda: f"{drawn(86)}==", ";"),
+    ("Server=db;Pwd=", lambda: f"k7{drawn(12)}9q", ";"),
+    ("me:", lambda: f"k7{drawn(12)}9q", "@tcp(db:3306)/notes"),
+    ("sshpass -p ", lambda: f"k7{drawn(12)}9q", " ssh nas"),
+    ("curl -u me:", lambda: f"k7{drawn(12)}9q", " nas"),
+    ('{"auths": {"forge.example": {"auth": "', lambda: drawn(32), '"}}}'),
+    ("Cookie: theme=dark; session=", lambda: drawn(32), ";"),
+    ("https://functions.example/mcp?code=", lambda: drawn(54), ""),
+    ("https://calendar.example/calendar/ical/me/private-", lambda: hexadecimal(32), "/basic.ics"),
 ]
 HARMLESS = [
     f"Fixed in commit {hexadecimal(40)}, image sha256:{hexadecimal(64)}, job {uuid()}.",
@@ -66,6 +82,7 @@ HARMLESS = [
     "AKIA" + "IOSFODNN7EXAMPLE",
     "GITHUB_TOKEN=ghp_" + "x" * 36,
     "ghp_" + "0" * 36,
+    "me@pve!a=aaaaaaaa-bbbb-cccc-dddd-eeeeeeeeeeee me@pve!a=12345678-1234-1234-1234-123456789abc",
     "OPENAI_API_KEY=sk-" + "your-key-goes-here-1234",
     "sk-" + "1234567890abcdef",
     f"sk-proj-{drawn(20)}...",
@@ -76,6 +93,13 @@ HARMLESS = [
     "token = base64.urlsafe_b64encode(raw); password = settings.password2; secret = getClientSecretV2",
     "xai-grok-4-fast-reasoning-0709 hf_hub_download_with_retry2 task-force-2025-01-01-report",
     "The password is required. password: secret123",
+    f"https://api.example/list?pageToken={drawn(30)} next_page_token: {drawn(30)}",
+    f"signingkey = {hexadecimal(16).upper()}",
+    f"SHOP_PUBLISHABLE_KEY=pk_test_{drawn(24)}",
+    "sk-" + "1234567890abcdef" * 2,
+    "ghp_" + "1234567890" + string.ascii_lowercase,
+    "last_pass: 2026-01-01T10:20:30Z; date -u 2026-01-01T10:20:30.123Z; docker run -u hermes:operators",
+    f"cat token | sha256sum >token>{hexadecimal(32)}",
 ]
 
 

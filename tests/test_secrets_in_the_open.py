@@ -30,6 +30,9 @@ SERVERS = [
     server(f"--password={WORDS}"),
     server("run", "-e", f"WIKI_TOKEN={WORDS}"),
     server(f"sk-{RANDOM}"),
+    server("--password", f"${WORDS.title().swapcase()}{RANDOM}"),
+    server("-u", f"me:{RANDOM}"),
+    server(f"Server=db;Pwd={RANDOM}"),
     server("--header", f"Authorization: Bearer {RANDOM}"),
     server(f"postgres://me:{RANDOM}@db.example/a"),
     address(f"https://{RANDOM}@wiki.example/mcp"),
@@ -38,6 +41,7 @@ SERVERS = [
 ]
 REFUSED = [
     *SERVERS,
+    server("--password", 84736251937),
     {"brain": f"https://ghp_{RANDOM}@forge.example/a.git"},
     {"repos": {"wiki": f"https://me:{RANDOM}@forge.example/a.git"}},
     {"env": {"ANNOUNCE": f"https://hooks.slack.com/services/T0A/B0B/{RANDOM}"}},
@@ -49,6 +53,8 @@ REFUSED = [
 ]
 ACCEPTED = [
     server("--api-key", "${OPENROUTER_API_KEY}", "--sort-key", "created_at", "--token-file", "/run/token"),
+    server("--api-key", "not-needed", "--no-password", "inventory", "--secret", "wiki-login-2"),
+    server("--use-token", "https://wiki.example/mcp", "-c", "wiki --token $wiki_token"),
     server("--rev", "0123456789abcdef" * 2 + "01234567"),
     {"skills": {"a": {"description": "A", "text": f"Set GITHUB_TOKEN=ghp_{'x' * 36}, and pass --token YOUR_TOKEN."}}},
 ]
@@ -77,7 +83,7 @@ def test_render_writes_nothing_while_a_setting_holds_a_key(tmp_path):
     assert (result.returncode, RANDOM in result.output, (tmp_path / "out").exists()) == (2, False, False)
 
 
-@pytest.mark.parametrize("settings", [*SERVERS, server(RANDOM), address(f"https://a.example/{RANDOM}")], ids=range(12))
+@pytest.mark.parametrize("settings", [*SERVERS, server(RANDOM), address(f"https://a.example/{RANDOM}")])
 def test_a_diff_hides_a_key_that_was_set_by_hand(settings):
     run = Run(check=True)
     run.report(Change.of_settings("change the config", home._only_in(settings, {}), {}))
@@ -85,6 +91,14 @@ def test_a_diff_hides_a_key_that_was_set_by_hand(settings):
         run.change("write the policy", yamlfile.dump(settings))
     assert "wiki" in str(run.changes)
     assert not re.search(f"{RANDOM}|{WORDS}", str(run.changes))
+
+
+@pytest.mark.parametrize(
+    "arguments", [("--password", "horse"), ("--token", 7654321), ("--password", "a horse"), (f"--id={RANDOM}",)]
+)
+def test_a_diff_hides_an_argument_that_may_be_a_key(arguments):
+    shown = str(home._only_in(server("serve", *arguments, "--quiet"), {}))
+    assert re.findall(f"serve'|quiet|horse|7654321|{RANDOM}", shown) == ["serve'", "quiet"]
 
 
 def encrypted(text):

@@ -11,7 +11,9 @@ from hermes_host.inventory.variables import Variables, short
 from hermesctl.base import credentials, redact, tree
 from hermesctl.base.files import Data
 
-_SURELY_SECRET = re.compile(r"(?i)(api[_-]?key|token|secret|password)$")  # unlike --sort-key or --ssh-key
+# Unlike --sort-key, a switch such as --no-password, or --secret, which often takes the name of one.
+_SURELY_SECRET = re.compile(r"(?i)(?!(no|use|ask|prompt|skip|with|require)-).*(api[_-]?key|token|.secret|password)")
+_STAND_INS = ("none", "empty", "dummy", "ollama", "lm-studio", "not-needed", "not-required", "anything")
 _TOKEN_AS_LOGIN = re.compile(r"https?://(?!\$\{)[^/@\s:]{20,}@")
 
 
@@ -19,7 +21,7 @@ def in_the_open(settings: Data, secrets: dict[str, str], known: list[Problem]) -
     """`settings` are without hermes_secrets."""
     long = {name: value for name, value in secrets.items() if len(value) >= redact.SHORTEST_SECRET}
     refused = {problem.key for problem in errors(known) if re.search("secret|password", problem.message)}
-    texts = dict(tree.strings(settings))
+    texts = dict(tree.strings(settings)) | _numbers_in_arguments(settings)
     for key, text in texts.items():
         if any(other[: len(key)] == key for other in refused):  # a short form is refused by its long key
             continue
@@ -38,6 +40,11 @@ def in_the_open(settings: Data, secrets: dict[str, str], known: list[Problem]) -
             yield Problem(key, f"has a secret in its name, which would be stored in the clear. {_advice(key)}")
 
 
+def _numbers_in_arguments(settings: Data) -> dict[Key, str]:
+    lists = ((key, value) for key, value in tree.leaves(settings) if key[-1:] == ("args",) and isinstance(value, list))
+    return {(*key, index): str(item) for key, items in lists for index, item in enumerate(items) if type(item) is int}
+
+
 def _recognised(key: Key, text: str, before: str) -> str | None:
     """The kind of credential in a setting. In a list of arguments, the word before it may give it away."""
     if key[-1] == "key_env":  # it must be the name of a secret, which is checked elsewhere
@@ -48,14 +55,15 @@ def _recognised(key: Key, text: str, before: str) -> str | None:
     if _TOKEN_AS_LOGIN.search(text) or (redact.is_literal_secret("", text) and not re.search(r"\s", text)):
         return "a credential in its URL"
     is_an_argument = "args" in key
-    named = (name for name in _given_to_a_flag(text, before) if is_an_argument and _SURELY_SECRET.search(name))
+    named = (name for name in _given_to_a_flag(text, before) if is_an_argument and _SURELY_SECRET.fullmatch(name))
     return next((f"the value of {name}" for name in named), None)
 
 
 def _given_to_a_flag(text: str, before: str) -> list[str]:
     """The names of those flags, as in `--api-key VALUE` or `--token=VALUE`."""
     found = redact.secret_arguments(f"{before} {text}")
-    return [name for value, name in found.items() if value in text and (f"--{name}" in before + text or before == "-e")]
+    given = (name for value, name in found.items() if value in text and not _is_a_stand_in(value))
+    return [name for name in given if f"--{name}" in before + text or before == "-e"]
 
 
 def _advice(key: Key) -> str:
@@ -93,11 +101,7 @@ def _is_a_stand_in(value: str) -> bool:
     """Such as `none` for a server that takes any key, or words that only name one, as in `my-api-key`."""
     is_words = re.fullmatch(r"(?i)(\d:)?[a-z]{1,12}([_-][a-z]{1,12})+(-\d{1,4})?", value)
     names_a_key = re.search(r"(?i)(?<![a-z])(key|token|secret)(?![a-z])", value)
-    return (
-        value.lower() in ("none", "empty", "dummy", "ollama", "lm-studio")
-        or bool(is_words and names_a_key)
-        or len(value) < 4
-    )
+    return value.lower() in _STAND_INS or bool(is_words and names_a_key) or len(value) < 4
 
 
 def beside_the_secrets(variables: Variables, declared: Collection[str]) -> Iterator[Problem]:

@@ -30,11 +30,16 @@ def _prefixed(kind: str, prefixes: str, body: str) -> _Rule:
 
 
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_NAME = r"(?i:(?:api|access|secret|private|preshared|auth|master|admin|encryption|signing)[ _-]?key|token|secret|psk)"
-_PASSWORD = r"(?i:pass(?:word|wd|phrase)|_pass|_pwd)"
-_IS = r"""(?:[\\"'`*]{0,3}[ \t]{0,9}[:=]| is:? )[* \t]{0,9}[\\"'`]{0,2}"""
+_TOKEN = r"token(?<!pagetoken)(?<!page.token)(?<!nexttoken)(?<!next.token)"  # those only say where a list goes on
+_KEY = r"(?:api|access|account|secret|private|preshared|auth|master|admin|encryption|signing)[ _-]?key"
+_NAME = rf"(?i:(?=[aempst])(?:{_KEY}|{_TOKEN}|secret|psk))"  # a look at the first letter halves the time
+_PASSWORD = r"(?i:(?=[p_;])(?:pass(?:word|wort|wd|phrase)|_pass|[_;]pwd))"
+# In a setting, in a sentence, in a table's next cell or in an element of XML.
+_IS = (
+    r"""(?:[\\"'`*]{0,3}[ \t]{0,9}[:=]| is:? |[`*]{0,2} {1,30}\|(?=[^|\n]*\|)|>(?=[^<\s]*</))[* \t]{0,9}[\\"'`]{0,2}"""
+)
 _NEXT_WORD = r"""(?:\s{1,40}+- |["']?, ?| )["']?"""  # in a list of YAML or JSON, or on a command line
-_NOT_PUBLIC = r"(?<!PUBLIC)(?<!PUB)(?<!HOST)(?<!GPG)(?<!CACHE)(?<!SITE)"
+_NOT_PUBLIC = r"(?<!PUBLIC)(?<!PUB)(?<!HOST)(?<!GPG)(?<!CACHE)(?<!SITE)(?<!PUBLISHABLE)"
 _NO_CALL = r"(?![(\[])"
 
 _RULES = (
@@ -62,7 +67,9 @@ _RULES = (
     _prefixed("a package registry's token", "npm_ pypi-AgE dckr_pat_ rubygems_", r"[\w-]{27,}"),
     _prefixed("an API key", "sk- sk_ rk_live_ whsec_ hf_ gsk_ xai- tvly- pplx- nvapi- csk-", r"[\w-]{16,}"),
     _prefixed("an API key", "r8_ fw_ ntn_ lin_api_ dop_v1_ doo_v1_ shpat_ sbp_ sb_secret_ bb_live_", r"[\w-]{22,}"),
-    _prefixed("an API key", "ATATT3 PMAK- sntrys_ sntryu_ dp.pt. dp.st. ops_eyJ ptr_ jina_ lsv2_", r"[\w.+/=-]{36,}"),
+    _prefixed(
+        "an API key", "ATATT3 PMAK- sntrys_ sntryu_ dp.pt. dp.st. ops_eyJ ptr_ nbp_ jina_ lsv2_", r"[\w.+/=-]{36,}"
+    ),
     _prefixed("an API key", "fc- key-", r"[0-9a-f]{32}\b"),
     _prefixed("an API key", "SG.", r"[\w-]{22}\.[\w-]{43}"),
     _prefixed("an ntfy token", "tk_", r"[a-z0-9]{29}\b"),
@@ -76,24 +83,32 @@ _RULES = (
         "a token in a URL",
         "://",
         r"(?<!badge\.svg)[?&]"  # the token of a badge is meant to be public
-        r"(?i:[\w.-]{0,30}(?:api[_-]?key|token|secret|passw(?:or)?d|signature)|key|auth|authkey|pass|sig|jwt)"
+        rf"(?i:[\w.-]{{0,30}}(?:api[_-]?key|{_TOKEN}|secret|passw(?:or)?d|signature)|key|auth|authkey|pass|sig|jwt"
+        r"|code(?==[\w%-]{40}))"
         r"=([\w.~%+/=-]{8,})",
     ),
     _Rule(
         "a webhook's URL",
-        "hook hc-ping /api/push/ /with/key/ /mcp/ /private_",
+        "hook hc-ping /api/push/ /with/key/ /mcp/ /private",
         r"(?:hooks\.slack\.com/\w+/(?:\w+/){2,3}|discord(?:app)?\.com/api/(?:v\d+/)?webhooks/\d+/|hc-ping\.com/"
         r"|hooks\.zapier\.com/hooks/catch/\d+/|/IncomingWebhook/|maker\.ifttt\.com/[\w/]{0,99}/with/key/"
         r"|mcp\.zapier\.com/api/mcp/[as]/|actions\.zapier\.com/mcp/|hook\.(?:\w+\.)?make\.com/"
+        r"|/ical/[^/\s]{1,256}/private-"
         r"|://[^/\s]{1,256}/(?:api/push/|private_|(?:api/)?(?:webhook|hooks)/(?=[\w-]{20})))([\w=-]{6,})",
     ),
     _Rule("a webhook's URL", "discord:// gotify", r"\b(?:discord|gotifys?)://[^/\s]{1,256}/([\w.-]{12,})"),
-    _Rule("a password", "curl", r"""\bcurl\b.{0,200}? (?:-u|--user)[ =]["']?[^\s:]{1,99}:(\w[^\s"'`]{7,})"""),
+    _Rule(
+        "a password", "-u", rf"""(?<![\w-])(?:-u|--user)(?:=|{_NEXT_WORD})[A-Za-z][\w.@!-]{{0,99}}:(\w[^\s"'`]{{7,}})"""
+    ),
+    _Rule("a password", "sshpass", r"""\bsshpass -p ?["']?(\w[^\s"'`]{7,})"""),
+    _Rule("a password", "@tcp(", r":([^\s:@]{8,99})@tcp\("),  # as Go's programs name a database
+    _Rule("a registry's login", '"auths"', r'"auth": ?"([\w+/=]{16,})"'),
+    _Rule("a cookie", "cookie", r"(?i:Cookie: [^\n]{0,200}?(?:session|sid|auth)\w{0,20})=([\w.%+/=-]{20,})"),
     _Rule("a token in a header", "bearer basic token", r"(?i:\bBearer|: Basic|: token) ([\w.~+/=-]{16,})"),
     _Rule("a key", "key token secret psk", rf"{_NAME}{_IS}([\w+/-][\w.~+/=-]{{15,}}+){_NO_CALL}"),
     _Rule("a key", "key token secret psk", rf"--[\w-]{{0,30}}?{_NAME}{_NEXT_WORD}(\w[\w.~+/=-]{{15,}})"),
     _Rule("a key", "_key _pat", rf"(?<=[A-Z0-9]){_NOT_PUBLIC}_(?:KEY|PAT){_IS}(\w[\w.~+/=-]{{19,}}+){_NO_CALL}"),
-    _Rule("a password", "pass _pwd", rf"{_PASSWORD}{_IS}(\w[\w.~+/=!@#%^&*?$-]{{7,}}+){_NO_CALL}"),
+    _Rule("a password", "pass pwd", rf"{_PASSWORD}{_IS}(\w[\w.~+/=!@#%^&*?$-]{{7,}}+){_NO_CALL}"),
     _Rule("a password", "--pass", rf"--password{_NEXT_WORD}(\w[\w.~+/=!@#%^&*?$-]{{7,}})"),
 )
 _KNOWN_BY_NAME_ALONE = ("a key", "a password", "a token in a header")
@@ -104,6 +119,7 @@ _PLACEHOLDER = (
     r"|SflKxwRJSMeKKF2QT4|AAHdqTcvCH1vGWJxfSeofSAs0K5PALDsaw"  # in the manuals of JWT and Telegram
 )
 _WORD = r"(?:[a-z]{1,15}+(?![a-z])|[A-Z]{1,15}+(?![A-Z]))?+(?:[A-Z]?+[a-z]{2,15}+(?![a-z]))*+(?:V?\d{1,8}[a-z]?)?"
+_TIME_OR_ADDRESS = r"\d{4}-\d\d-\d\dT[\d.-]+Z?|0x[0-9a-fA-F]{40}"  # the address of what a blockchain calls a token
 _STAND_IN_PASSWORD = r"(?i:[a-z_-]*(?:pass|pwd|secret|token|key)[a-z_-]*(?:123)?|.{1,3}|x-oauth-basic|(.)\1+)"
 
 
@@ -144,13 +160,19 @@ def _is_an_example(rule: _Rule, found: re.Match[str]) -> bool:
         return len(set(value)) <= 2 or value.endswith("EXAMPLE")
     if is_a_placeholder(value) or found.string.startswith(("...", "\u2026"), found.end()):
         return True
+    if re.fullmatch(_UUID, value):  # each of its short parts may look like a word by chance
+        return len(set(value)) <= 6 or value.startswith(("12345678-", "123e4567-", "550e8400-"))
     if rule.kind == "a password in a URL":  # people choose words
         return found[0] == f"://{value}:{value}@" or bool(re.fullmatch(_STAND_IN_PASSWORD, value))
     if rule.kind in _KNOWN_BY_NAME_ALONE and not re.search(r"\d|=$|(?:[a-z][A-Z]+[a-z]?[A-Z].*){2}", value):
         return True
     parts = re.split(r"[\W_]+", value)
-    is_an_address = re.fullmatch(r"0x[0-9a-fA-F]{40}", value)  # of what a blockchain calls a token
-    return bool(is_an_address) or all(map(_is_a_word, parts)) or (len(value) < 24 and _is_counted_off(value))
+    is_a_gpg_id = re.fullmatch(r"(?i:signing)\D*[0-9A-F]{16}(?:[0-9A-F]{24})?", found[0])
+    return (
+        bool(is_a_gpg_id or re.fullmatch(_TIME_OR_ADDRESS, value))
+        or all(map(_is_a_word, parts))
+        or _is_counted_off(value)
+    )
 
 
 def _is_a_word(part: str) -> bool:
@@ -160,4 +182,4 @@ def _is_a_word(part: str) -> bool:
 def _is_counted_off(value: str) -> bool:
     """Such as 1234567890abcdef or abc123def456."""
     runs = re.findall(r"\d+|[a-z]+", value.lower())
-    return all(len(run) > 2 and (run in "01234567890" or run in "abcdefghijklmnopqrstuvwxyz") for run in runs)
+    return all(len(run) > 2 and (run in "0123456789" * 5 or run in "abcdefghijklmnopqrstuvwxyz") for run in runs)

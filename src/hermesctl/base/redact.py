@@ -1,8 +1,10 @@
 """Keep secrets out of what we print."""
 
+import base64
 import json
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -35,7 +37,7 @@ _RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[a-zA-Z0-9]*[A-Z])(?=(?:[a-zA-Z]*\d){2
 _ARGUMENT = re.compile(
     r"""(?<![\w-])(?:--(?P<flag>[\w-]+)(?:=|\s+- |["']?, ?| )"""
     r"""|(?P<variable>[A-Z]\w*)=|- ["']?(?P<header>[A-Z][\w-]*): )"""
-    r"""["']?(?=(?P<value>[^\s$"'<\[/~-][^\s"']*))"""
+    r"""["']?(?=(?P<value>(?!\$(?:[A-Z_(]|[a-z_]+\d?\b))[^\s"'<\[/~-][^\s"']*))"""
 )
 _RANDOM_PATH = re.compile(r"://[^/]+/.*?(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{16}")
 # An address such as git@forge mentions nobody, and stays fit to be pasted into a terminal.
@@ -60,14 +62,20 @@ def may_be_secret(name: str, value: str) -> bool:
 
 def with_parts(secrets: set[str]) -> set[str]:
     """Also the secret part alone of `user!token=SECRET`, `id:SECRET`, `Bearer SECRET` or a URL with a login, and
-    each as a URL or JSON would write it."""
+    each as a URL, JSON or base64 would write it."""
     parts = {part for secret in secrets if len(part := re.split(r"[=: ]", secret)[-1]) >= 16}
     for secret in secrets:
         for login in _URL_LOGIN.findall(secret):
             password = login.partition(":")[2]
             if secret.count(password) == 1:  # not postgres://postgres:postgres@db
                 parts |= {each for each in (password, unquote(password)) if len(each) >= SHORTEST_SECRET}
-    return {form for each in secrets | parts for form in (each, quote(each, safe=""), json.dumps(each)[1:-1])}
+    return {form for each in secrets | parts for form in _forms(each)}
+
+
+def _forms(secret: str) -> tuple[str, ...]:
+    raw = secret.encode(errors="surrogateescape")
+    encoded = base64.b64encode(raw).decode()[: len(raw) * 4 // 3]  # the last letter depends on what follows
+    return secret, quote(raw, safe=""), json.dumps(secret)[1:-1], encoded
 
 
 def is_literal_secret(name: object, value: str) -> bool:
@@ -88,13 +96,24 @@ def setting(path: tree.KeyPath, value: Any) -> Any:
     if isinstance(value, dict):
         return {key: setting((*path, key), item) for key, item in value.items()}
     if isinstance(value, list):
-        return [setting(path, item) for item in value]
+        return [
+            HIDDEN if _follows_a_secret_flag(before, item) else setting(path, item)
+            for before, item in pairwise(["", *value])
+        ]
     if not isinstance(value, str) or len(path) < 2 or "${" in value:
         return value
     parent, name = map(str, path[-2:])
     if name in ("args", "url") and (_RANDOM_PATH.search(value) or re.fullmatch(r"[A-Za-z0-9]{32,}", value)):
         return "".join(re.findall(r"^\w+://[^/]+/", value)) + HIDDEN
-    return HIDDEN if parent.endswith("headers") or (parent == "env" and may_be_secret(name, value)) else value
+    if parent.endswith("headers") or (parent == "env" and may_be_secret(name, value)):
+        return HIDDEN
+    return _RANDOM.sub(HIDDEN, without_keys(value)) if name == "args" else value
+
+
+def _follows_a_secret_flag(before: object, argument: object) -> bool:
+    """Whether an argument is the value of a flag such as `--password`, and neither a reference nor a path."""
+    is_such_a_flag = re.fullmatch(r"--[\w-]+", str(before)) and is_secret_name(before)
+    return bool(is_such_a_flag) and "${" not in str(argument) and not str(argument).startswith(("--", "/", "~/"))
 
 
 def text(message: str, secrets: Iterable[str]) -> str:

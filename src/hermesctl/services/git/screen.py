@@ -1,14 +1,17 @@
 """What may go into the brain's repository."""
 
+import hashlib
 import json
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from contextlib import suppress
-from fnmatch import fnmatch
+from fnmatch import translate
+from io import BytesIO
 from pathlib import PurePath
 
 from hermesctl.base import credentials, tree
+from hermesctl.services.git import contents
 from hermesctl.services.git.repo import Repo
 from hermesctl.services.git.retired import Fingerprints
 
@@ -24,21 +27,38 @@ LEFT_OUT = (
 )
 # Whatever is in these, it may be a password that has no shape.
 _CREDENTIALS = (
-    *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".envrc.*", ".netrc", "_netrc", ".git-credentials"),
+    *(
+        ".env",
+        ".env.*",
+        ".env-*",
+        ".env_*",
+        "*.env",
+        "env.production",
+        ".envrc",
+        ".envrc.*",
+        ".netrc",
+        "_netrc",
+        ".git-credentials",
+    ),
     *(".pgpass", ".pypirc", ".htpasswd", ".vault?pass*", "kubeconfig", "*.kubeconfig", "cookies.txt", "*.tfstate"),
     *("auth.json", "credentials.json", ".credentials.json", "client_secret*.json", ".*_oauth.json"),
     *("id_rsa", "id_ecdsa", "id_ed25519", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.keytab", "*.kdbx"),
 )
+_IS_LEFT_OUT, _IS_OF_CREDENTIALS = (
+    re.compile("|".join(map(translate, each))).match for each in (LEFT_OUT, _CREDENTIALS)
+)
+_SUFFIX_OF_A_COPY = re.compile(r"(~|\.(txt|old|orig|save|backup|local|[\d-]+))$")
 _TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist|j2|md)($|\.)")
 _OF_A_LOGIN = ("access_token", "refresh_token", "client_secret", "accessToken", "refreshToken")
 _TOO_LARGE = f"is larger than {MAX_BYTES // 1_000_000} MB"
 _OWN_REPOSITORY = "is a git repository of its own; delete its .git"
 _GITLINK = "160000"
+_AT_ONCE = 25  # objects that are read with one call of git
 _FEW_FILES = 2  # so many may always go at once
 
 
 def is_left_out(name: str) -> bool:
-    return any(fnmatch(part, pattern) for part in PurePath(name).parts for pattern in LEFT_OUT)
+    return any(map(_IS_LEFT_OUT, PurePath(name).parts))
 
 
 class Screen:
@@ -47,6 +67,7 @@ class Screen:
     def __init__(self, repo: Repo, secrets: Collection[str]) -> None:
         self._repo, self._secrets = repo, [os.fsencode(secret) for secret in secrets]
         self._withheld_before = Fingerprints(repo.git_dir)
+        self._without_keys: set[bytes] = set()  # digests, as a file is screened for the commit and again for the push
 
     def why_withheld(self, name: str) -> str | None:
         """Of a path that is new or changed."""
@@ -68,12 +89,14 @@ class Screen:
         repo, found, unpushed = self._repo, {}, (commit, "--not", "--remotes=origin")
         listing = repo("rev-list", "--objects", *unpushed)
         objects = repo("cat-file", "--batch-check=%(objectname) %(objecttype) %(objectsize) %(rest)", stdin=listing)
-        for line in filter(None, objects.split("\n")):
-            sha, kind, size, name = line.split(" ", 3)
-            if kind != "tree":
-                content = b"" if int(size) > MAX_BYTES else os.fsencode(repo("cat-file", kind, sha))
-                if reason := _TOO_LARGE if int(size) > MAX_BYTES else self._why_unfit(content):
-                    found[name or "a commit message"] = reason
+        names = {}
+        for sha, size, name in re.findall(r"(?m)^(\w+) (?:blob|commit) (\d+) (.*)", objects):
+            names[sha] = name or "a commit message"
+            if int(size) > MAX_BYTES:
+                found[names.pop(sha)] = _TOO_LARGE
+        for name, content in zip(names.values(), _read_objects(repo, list(names)), strict=True):
+            if reason := self._why_unfit(content):
+                found[name] = reason
         written = repo("log", "--format=", "--raw", "-z", "-c", "--root", "--no-renames", "--diff-filter=d", *unpushed)
         for parents, modes, name in re.findall(r"(:+)([^\0]*)\0([^\0]+)\0", written):
             is_a_repository = modes.split()[len(parents)] == _GITLINK and not _is_a_submodule(repo, name)
@@ -86,16 +109,20 @@ class Screen:
 
     def _why_not_by_name(self, name: str) -> str | None:
         path = PurePath(name.lower())
-        is_of_the_kind = any(fnmatch(path.name, pattern) for pattern in _CREDENTIALS) or "mcp-tokens" in path.parts[:-1]
+        original = _SUFFIX_OF_A_COPY.sub("", path.name)
+        is_of_the_kind = any(map(_IS_OF_CREDENTIALS, (path.name, original))) or "mcp-tokens" in path.parts[:-1]
         if is_of_the_kind and not _TEMPLATE.search(path.name):
             return "is a file of credentials"
         return "has a secret in its name" if self._secret_in(os.fsencode(name)) else None
 
     def _why_unfit(self, content: bytes) -> str | None:
-        if content.startswith((b"\xff\xfe", b"\xfe\xff")):
-            content = content.decode("utf-16", errors="replace").encode()
-        if secret := self._secret_in(content):
-            return f"holds {secret}"
+        try:
+            if secret := next(filter(None, map(self._secret_in, contents.readings(content))), None):
+                return f"holds {secret}"
+        except contents.TooLargeError:
+            return f"is larger than {contents.MAX_UNPACKED // 1_000_000} MB when it is unpacked"
+        if b"<<<<<<< " not in content:
+            return None
         # A skill may show a conflict as an example, but hardly one of a stash, which git leaves without a merge.
         is_of_a_stash = re.search(rb"(?m)^<{7} (Updated upstream|ours)\r?$", content)
         outside_examples = content if is_of_a_stash else b"".join(re.split(rb"(?m)^```", content)[::2])
@@ -109,8 +136,11 @@ class Screen:
             return "the value of a secret"
         if not all(self._files_on_the_remote(os.fsdecode(each)) for each in self._withheld_before.found_in(content)):
             return "the earlier value of a secret"
-        text = os.fsdecode(content)
-        for value, found in _recognised(text).items():
+        text, digest = os.fsdecode(content), hashlib.sha256(content).digest()
+        if digest in self._without_keys or not (keys := _recognised(text)):
+            self._without_keys.add(digest)
+            return None
+        for value, found in keys.items():
             if found.kind == "a private key" or not self._is_vouched_for(value):
                 return f"what looks like {found.kind}, in line {text.count(chr(10), 0, found.start) + 1}"
         return None
@@ -124,9 +154,8 @@ class Screen:
         if "\n" in value:  # to grep, each line would be a pattern of its own
             return []
         branch = f"refs/remotes/origin/{self._repo.branch()}"
-        return self._repo.attempt("grep", "--no-color", "-lzF", "-f-", branch, "--", stdin=value).stdout.split("\0")[
-            :-1
-        ]
+        found = self._repo.attempt("grep", "--no-color", "-lzF", "-f-", branch, "--", stdin=value)
+        return found.stdout.split("\0")[:-1]
 
 
 def mass_deletion(repo: Repo, old: str, new: str) -> list[str]:
@@ -145,6 +174,15 @@ def _files_with_text(repo: Repo, commit: str) -> set[str]:
     """Those that hold more than blanks, or the zero bytes that a crash leaves."""
     found = repo.attempt("grep", "--no-color", "-alzE", "[[:graph:]]", commit, "--").stdout
     return {name.removeprefix(f"{commit}:") for name in found.split("\0")[:-1]}
+
+
+def _read_objects(repo: Repo, ids: list[str]) -> Iterator[bytes]:
+    for first in range(0, len(ids), _AT_ONCE):
+        batch = ids[first : first + _AT_ONCE]
+        stream = BytesIO(os.fsencode(repo("cat-file", "--batch=%(objectsize)", stdin="\n".join(batch))))
+        for _ in batch:
+            yield stream.read(int(stream.readline()))
+            stream.readline()
 
 
 def _recognised(text: str) -> dict[str, credentials.Match]:
