@@ -6,8 +6,10 @@ import gzip
 import io
 import json
 import lzma
+import os
 import re
 import zipfile
+from pathlib import Path
 
 import pytest
 
@@ -125,6 +127,21 @@ def test_a_withheld_secret_stays_withheld_after_its_rotation(lab):
     lab.agent.write(MEMORY, "one\nmore\n")
     (lab.agent.path / "managed-secret.md").unlink()
     lab.synced()
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.write_text(""), lambda path: os.truncate(path, 30), Path.unlink])
+def test_a_damaged_record_of_withheld_secrets_lets_none_out(lab, damage):
+    lab.agent.write(MEMORY, "one\nmanaged-secret\n")
+    lab.failure()
+    files.write(lab.folder / "managed/.env", "BOT_TOKEN=another-value\n")
+    records = sorted(lab.agent.path.glob(".git/hermes-host-withheld*"))
+    for path in records:
+        damage(path)
+        assert "holds the earlier value of a secret" in lab.failure()
+    damage(records[0])
+    records[1].write_text("")
+    assert "is damaged, so nothing is pushed" in lab.failure()
+    assert "managed-secret" not in everything(lab)
 
 
 def purge(lab):

@@ -21,7 +21,7 @@ def older_release(machine):
 
 def roots_secret(machine):
     root_secrets.keep(root_secrets.BACKUP, secrets := {"LOGIN": "of-the-server"})
-    withdraw._refuse_roots_secrets(secrets)
+    withdraw._refuse_roots_secrets(secrets, root_secrets.read())
 
 
 @pytest.mark.parametrize("refuse", [older_release, roots_secret])

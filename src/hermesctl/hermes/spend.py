@@ -101,7 +101,7 @@ def set_a_damaged_ledger_aside() -> None:
 def _are_the_caps_lost() -> bool:
     """Tell a lost record from one that a new host has yet to write."""
     path = declared.file_of(Gateway.part)
-    return (files.has_record(path) or _has_counted()) and not files.read_record(path)
+    return (files.has_record(path) or _has_counted()) and "watch" not in files.read_record(path)
 
 
 def _has_counted() -> bool:

@@ -5,23 +5,34 @@ Only a salted digest is kept of each, with its length and its first two bytes, w
 
 import hashlib
 import os
+import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from hermesctl.base import files
+from hermesctl.base.errors import Failure
 
 
 class Fingerprints:
     def __init__(self, git_dir: Path) -> None:
-        self._file = git_dir / "hermes-host-withheld.json"
-        record = files.read_ledger(self._file, salt=str, secrets=list[str])
+        # Twice, as a sync that had lost them would push those secrets without a word.
+        self._files = git_dir / "hermes-host-withheld.json", git_dir / "hermes-host-withheld.copy.json"
+        copies = [files.read_ledger(path, salt=str, secrets=list[str]) for path in self._files]
+        record = next((each for each in copies if {"salt", "secrets"} <= each.keys()), {})
+        if not record and (damaged := [str(path) for path in self._files if path.exists()]):
+            raise Failure(
+                "The record of the secrets that were withheld is damaged, so nothing is pushed.\n"
+                f"Take each old secret out of the agent's changed files, and then run: rm {shlex.join(damaged)}"
+            )
         self._salt: str = record.get("salt") or os.urandom(16).hex()
         self._known: list[str] = record.get("secrets", [])
+        if record and copies[0] != copies[1]:
+            self._keep()
 
     def add(self, secret: bytes) -> None:
         if (fingerprint := self._of(secret)) not in self._known:
             self._known.append(fingerprint)
-            files.write_record(self._file, {"salt": self._salt, "secrets": self._known}, 0o600)
+            self._keep()
 
     def found_in(self, content: bytes) -> Iterator[bytes]:
         for fingerprint in self._known:
@@ -31,6 +42,10 @@ class Fingerprints:
                 if self._of(candidate := content[position : position + int(length)]) == fingerprint:
                     yield candidate
                     break
+
+    def _keep(self) -> None:
+        for path in self._files:
+            files.write_record(path, {"salt": self._salt, "secrets": self._known}, 0o600)
 
     def _of(self, secret: bytes) -> str:
         return f"{secret[:2].hex()}:{len(secret)}:{hashlib.sha256(self._salt.encode() + secret).hexdigest()}"
