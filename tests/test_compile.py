@@ -20,7 +20,6 @@ REFUSED = [
     ({"config": {"memory": {"write_approval": "false"}}}, "write_approval: must be true or false"),
     ({"config": {"timezone": "Europe/Berln"}}, "is no time zone"),
     ({"config": {"tts": {"provider": "piper"}}}, "tts.provider: chooses piper, whose Python package"),
-    ({"source": {"repo": "https://forge.example/me/fork.git"}}, "hermes_source: would not be used"),
     ({"mcp_servers": {"a": {"command": "a", "tools": {"exclude": ["b*"]}}}}, "tools.exclude: has a pattern"),
     ({"mcp_servers": {"a": {"command": "a", "tools": {"include": []}}}}, "tools.include: is empty"),
     ({"cron": {"a": PROMPT | {"skills": ["gone"]}}}, "there is no brain to hold it"),

@@ -26,8 +26,7 @@ def add(draft: Draft) -> Release:
         known = ", ".join([pins.PYPI_RELEASE, *pins.COMMITS])
         draft.refuse(("hermes_version",), f"is not a known release. Use one of {known}, or set hermes_commit.")
     if declaration.source.model_fields_set:
-        advice = "Remove it, or name a commit of that repository in hermes_commit."
-        draft.refuse(("hermes_source",), f"would not be used: {pins.PYPI_RELEASE} comes from PyPI. {advice}")
+        draft.warn(("hermes_source",), f"is not used: {pins.PYPI_RELEASE} comes from PyPI.")
     _add_session_header(draft)
     return Release(version=name, uv=uv, requirements=pins.text(pins.PYPI_LOCK))
 
