@@ -52,7 +52,8 @@ def test_each_yaml_example_is_valid(text, tmp_path):
             Grant.model_validate(nodes["vars"]["pve_grant"])
         case shown if all(name.startswith("vault_") for name in shown):
             assert all(isinstance(value, str) for value in shown.values())
-        case _:
+        case shown:
+            assert "hermes_hosts" in shown or text.startswith("# Indent this under your host in hosts.yaml.\n")
             assert problems_of(text, tmp_path) == []
 
 
