@@ -164,6 +164,7 @@ def finish(hosted: Agent, journal: Journal) -> None:
         with state.editing() as known:
             known.life, known.predecessor, known.messages = journal.life or known.life, "", journal.messages
             known.damaged, known.left_out = [], []  # they were about the old home
+            known.serial = 0  # another host may have added to the life that this one continues
             if journal.life:  # it has just been proved, so it is not forgotten before a later one is
                 known.checked, known.checked_at = journal.snapshot, int(time.time())
     _keep(journal)

@@ -76,7 +76,7 @@ def _open(restic: Restic, run: Run) -> None:
         if known.opened != digest and not any(each.life == known.life for each in found):
             vars(known).update(vars(state.State(life=known.life, born_at=known.born_at, opened_at=int(time.time()))))
             known.predecessor = str(newest or "")
-        known.opened = digest
+        known.opened, known.serial = digest, max((each.serial for each in found), default=0)
     if newest and known.predecessor and not applied.read(tasks.Gateway.module):
         _take_over_the_key(restic, newest, run)
     if restic.folder and folder.is_lost_with_the_host(restic.folder):

@@ -24,6 +24,7 @@ class State:
     born_at: int = 0
     predecessor: str = ""  # the snapshot of another life that was there before this one, and has not been restored
     messages: int = 0  # in the last snapshot
+    serial: int = 0  # of the last snapshot, or 0 if the repository has to be asked. Asking costs half a second
     taken_at: int = 0
     failure: str = ""
     left_out: list[str] = field(default_factory=list)

@@ -67,7 +67,7 @@ def messages_in(history: Path) -> int:
 def _backup(hosted: Agent, kind: str, restic: Restic) -> str:
     if restic.folder:
         folder.require_its_mount(restic.folder)
-    serial = 1 + max((each.serial for each in snapshots.listed(restic)), default=0)
+    serial = 1 + (state.read().serial or max((each.serial for each in snapshots.listed(restic)), default=0))
     with work.temporary(work.TAKEN) as taken:
         copies = work.for_the_agent(hosted, taken / "databases")
         with hosted.acting():
@@ -87,7 +87,7 @@ def _backup(hosted: Agent, kind: str, restic: Restic) -> str:
 
         sides = (Path(f"{path}{side}") for path in copied for side in ("", *contents.SIDE_FILES))
         exclusions = _excluding([*found.unwanted, *found.out_of_reach, *sides], taken / "excluded")
-        tags = replace(_tags(kind, messages), serial=serial, on_disk=found.size)
+        tags = replace(_tags(kind, messages, serial), on_disk=found.size)
         with mounts.guarded(layout.HOME), mounts.guarded(copies):
             outcome = restic(
                 *("backup", f"--host={restic.settings.name}", *tags.as_arguments(), *exclusions),
@@ -109,8 +109,9 @@ def _backup(hosted: Agent, kind: str, restic: Restic) -> str:
     return str(outcome.json()["snapshot_id"])
 
 
-def _tags(kind: str, messages: int) -> snapshots.Tags:
+def _tags(kind: str, messages: int, serial: int) -> snapshots.Tags:
     with state.editing() as known:
+        known.serial = serial  # before the snapshot, so that a kill lets no two have one number
         if not known.life:  # its record was lost
             known.life, known.born_at = new_life(), int(time.time())
         # The history was wiped, and what follows must not push it out.
@@ -120,7 +121,7 @@ def _tags(kind: str, messages: int) -> snapshots.Tags:
     version, commit = numbers.in_use()
     newcomer = known.is_newcomer(messages)
     return snapshots.Tags(
-        life=known.life, kind=kind, hermes=version, commit=commit, messages=messages, newcomer=newcomer
+        life=known.life, kind=kind, hermes=version, commit=commit, messages=messages, newcomer=newcomer, serial=serial
     )
 
 
