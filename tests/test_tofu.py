@@ -121,6 +121,11 @@ def test_validate_test_and_a_plain_plan(tofu):
     assert "vm_id = 209" in result.text
 
 
+def require_only_the_warning_of_the_literal_secret(tofu):
+    [problem] = fleet.check([tofu.inventory])[1]
+    assert (problem.is_warning, "is written in the clear" in problem.message) == (True, True)
+
+
 def test_a_file_saved_on_windows_with_merges_and_a_vault_is_read_as_ansible_reads_it(tofu):
     settings = f"dns: 192.0.2.53, vlan: 20, start_order: 3, tags: [b, a], ssh_keys: [{KEY}], memory: '8192'"
     text = (
@@ -133,7 +138,7 @@ def test_a_file_saved_on_windows_with_merges_and_a_vault_is_read_as_ansible_read
     assert (one["vm_id"], two["vm_id"], two["node_name"], two["memory"][0]["dedicated"]) == (209, 210, "corvus", 8192)
     assert (two["tags"], two["network_interface"][0]["vlan_id"], two["startup"][0]["order"]) == (["a", "b"], 20, 3)
     assert two["initialization"][0]["dns"][0]["servers"] == ["192.0.2.53"]
-    assert fleet.check([tofu.inventory])[1] == []
+    require_only_the_warning_of_the_literal_secret(tofu)
 
 
 @pytest.mark.parametrize(("old", "new", "message"), REFUSED.values(), ids=REFUSED)
@@ -247,7 +252,7 @@ def test_the_firewall_opens_a_port_for_the_network_to_ssh_from_alone(tofu):
     fenced = INVENTORY.replace("disk: 30", "firewall: true, ssh_from: [192.0.2.7]").replace("{A: ", "{API_SERVER_KEY: ")
     shared = fenced.replace("  vars:\n", "  vars:\n    hermes_alerts: {metrics: true}\n    hermes_api: {}\n")
     assert tofu.plan(shared + "      hermes_api: {listen: 0.0.0.0:8700}\n").returncode == 0
-    assert fleet.check([tofu.inventory])[1] == []
+    require_only_the_warning_of_the_literal_secret(tofu)
     changes = json.loads(tofu("show", "-json", "saved.tfplan").stdout)["resource_changes"]
     one, two = (each["change"]["after"]["rule"] for each in changes if each["type"].endswith("_rules"))
     assert [[rule["macro"] or rule["dport"] for rule in each] for each in (one, two)] == [
