@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from hermes_host.compile.draft import Draft
+from hermes_host.compile.draft import Draft, config_blocks, enabled_in_the_config
 from hermes_host.declaration import pins
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.pins import releases
@@ -15,7 +15,6 @@ from hermesctl.contract.ways_in import API_KEY, DASHBOARD_LOGIN, DASHBOARD_PASSW
 
 API_TOOLSETS = ("web", "vision", "todo", "skills")
 _API_SWITCH = "API_SERVER_ENABLED"
-_API_BLOCKS = (("platforms", API), (API,), ("gateway", API), ("gateway", "platforms", API))
 _SHORTEST = {API_KEY: 16, DASHBOARD_PASSWORD: 10}  # with a shorter key, Hermes does not start the API
 _FEWEST_DIFFERENT_CHARACTERS = 6
 _FROM_AN_EXAMPLE = re.compile(r"change.?me|your.?(api.?|secret.?)?key|placeholder", re.IGNORECASE)
@@ -45,7 +44,7 @@ def _add_the_api(draft: Draft) -> None:
     draft.need_secret(("hermes_api",), API_KEY)
     draft.pin({"platforms": {API: {"enabled": True}}}, reason)
     draft.pin_variables({"API_SERVER_HOST": api.host, "API_SERVER_PORT": str(api.port)}, reason)
-    for block in (*_API_BLOCKS, ("platforms", API, "extra")):
+    for block in (*config_blocks(API), ("platforms", API, "extra")):
         draft.reserved_keys |= {(*block, name): reason for name in ("host", "port", "key")}
     taken = {
         ways_in.DASHBOARD_PORT: declaration.dashboard is not None,
@@ -61,8 +60,7 @@ def _switch_of_the_api(declaration: Declaration) -> Key | None:
         return ("hermes_env", _API_SWITCH)
     if _API_SWITCH in declaration.secrets:
         return ("hermes_secrets", _API_SWITCH)
-    keys = ((*block, "enabled") for block in _API_BLOCKS)
-    return next((("hermes_config", *key) for key in keys if tree.get(declaration.config, key, None)), None)
+    return enabled_in_the_config(declaration, API)
 
 
 def _serves_the_api(declaration: Declaration) -> bool:

@@ -78,3 +78,14 @@ class Draft:
             self.refuse(
                 key, f"needs the secret {' or '.join(names)}. Add it to hermes_secrets.{hint}", Code.MISSING_SECRET
             )
+
+
+def config_blocks(platform: str) -> list[tree.KeyPath]:
+    """Return the blocks of hermes_config in which a platform can be turned on."""
+    return [(*at, platform) for at in (("platforms",), (), ("gateway",), ("gateway", "platforms"))]
+
+
+def enabled_in_the_config(declaration: Declaration, platform: str) -> Key | None:
+    """Return the key of hermes_config that turns a platform on, if there is one."""
+    keys = ((*block, "enabled") for block in config_blocks(platform))
+    return next((("hermes_config", *key) for key in keys if tree.get(declaration.config, key, None)), None)

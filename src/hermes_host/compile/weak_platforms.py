@@ -1,6 +1,6 @@
 """Chat platforms on which anyone can pass for an owner. Nobody there may run code, by a tool or by a command."""
 
-from hermes_host.compile.draft import Draft
+from hermes_host.compile.draft import Draft, enabled_in_the_config
 from hermes_host.declaration.problems import Key
 from hermesctl.base import tree
 from hermesctl.contract import postures, ways_in
@@ -41,8 +41,7 @@ def _set_up_by_hand(draft: Draft, name: str) -> Key | None:
     for setting, variables in (("hermes_env", declaration.env), ("hermes_secrets", declaration.secrets)):
         if found := [each for each in ways_in.SWITCHES[name] if each in variables]:
             return setting, found[0]
-    keys = ((*at, name, "enabled") for at in (("platforms",), (), ("gateway",), ("gateway", "platforms")))
-    return next((("hermes_config", *key) for key in keys if tree.get(declaration.config, key, None)), None)
+    return enabled_in_the_config(declaration, name)
 
 
 def _check(draft: Draft, key: Key, name: str, toolsets: list[str] | None, example: str) -> None:
