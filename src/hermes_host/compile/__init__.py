@@ -48,9 +48,9 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     brain.add_skills(draft)  # after all that bring a skill
     guests.pin_skill_folders(draft)
     settings.add(draft)  # after the others, as it may not contradict them
-    watch, only_roots = watching.add(draft)  # after all that need a secret
-    backups = backup.add(draft)
-    named = watching.names_for_the_agent(draft)
+    named = watching.names_for_the_agent(draft)  # after all that need a secret
+    watch, only_roots = watching.add(draft, named)
+    backups = backup.add(draft, named)
     withheld = {*only_roots, *(backups.secret_names if backups else ()), *doors.withheld_secrets(draft, named)}
     renamed = doors.other_names(declaration)
     service = gateway.add(draft, watch)

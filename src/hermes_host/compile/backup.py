@@ -3,7 +3,6 @@
 import re
 from pathlib import PurePosixPath
 
-from hermes_host.compile import watching
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.backup import Backup as Settings
 from hermes_host.declaration.model import Declaration
@@ -25,12 +24,13 @@ _OF_A_BACKEND = {
 _SET_BY_US = ("RESTIC_REPOSITORY", "RESTIC_REPOSITORY_FILE", "RESTIC_PASSWORD_FILE", "RESTIC_PASSWORD_COMMAND")
 
 
-def add(draft: Draft) -> Backup | None:
+def add(draft: Draft, of_the_agent: set[str]) -> Backup | None:
+    """Compile hermes_backup. `of_the_agent` has the names that other settings ask for on the agent's behalf."""
     declaration = draft.declaration
     if not (backup := declaration.backup):
-        _refuse_what_is_left(draft)
+        _refuse_what_is_left(draft, of_the_agent)
         return None
-    _check_the_secrets(draft, _references(declaration, backup))
+    _check_the_secrets(draft, _references(declaration, backup), of_the_agent)
     _check_the_settings(draft, backup)
     hours = 1 if backup.schedule == "hourly" else 24 if backup.schedule[0].isdigit() else 7 * 24
     return Backup(
@@ -45,9 +45,9 @@ def add(draft: Draft) -> Backup | None:
     )
 
 
-def _refuse_what_is_left(draft: Draft) -> None:
+def _refuse_what_is_left(draft: Draft, of_the_agent: set[str]) -> None:
     """Without hermes_backup, restic's secrets would be the agent's, and would open the snapshots that stay."""
-    unnamed = sorted(draft.declaration.secrets.keys() - watching.names_for_the_agent(draft))
+    unnamed = sorted(draft.declaration.secrets.keys() - of_the_agent)
     if own := [name for name in unnamed if name.startswith("RESTIC_")]:
         others = [name for name in unnamed if any(re.fullmatch(each, name) for each in _OF_A_BACKEND.values())]
         advice = withheld.remove_or_hand_over([*own, *others])
@@ -76,8 +76,7 @@ def _references(declaration: Declaration, backup: Settings) -> list[tuple[Key, s
     return [(key, name) for key, text in texts for name in REFERENCE.findall(text)]
 
 
-def _check_the_secrets(draft: Draft, references: list[tuple[Key, str]]) -> None:
-    of_the_agent = watching.names_for_the_agent(draft)
+def _check_the_secrets(draft: Draft, references: list[tuple[Key, str]], of_the_agent: set[str]) -> None:
     for key, name in references:
         if name not in draft.declaration.secrets:
             draft.refuse(key, f"needs the secret {name}. Add it to hermes_secrets.", Code.MISSING_SECRET)

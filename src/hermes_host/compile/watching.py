@@ -16,7 +16,7 @@ from hermesctl.contract import billing, chain, providers
 from hermesctl.contract.desired import HEARTBEAT, NOTIFY, REFERENCE, Watch
 
 
-def add(draft: Draft) -> tuple[Watch, set[str]]:
+def add(draft: Draft, named: set[str]) -> tuple[Watch, set[str]]:
     """Also gives the secrets that only the alerts use, which the agent does not get."""
     declaration = draft.declaration
     entries = [_entry(draft, each) for each in models.entries(draft)]
@@ -29,7 +29,7 @@ def add(draft: Draft) -> tuple[Watch, set[str]]:
         spend=declaration.spend.caps(),
         models=entries,
     )
-    return watch, _only_roots(draft)
+    return watch, _only_roots(draft, named)
 
 
 def unpriced(draft: Draft, watch: Watch, job_models: dict[str, Data]) -> list[Data]:
@@ -92,8 +92,8 @@ def names_for_the_agent(draft: Draft) -> set[str]:
     )
 
 
-def _only_roots(draft: Draft) -> set[str]:
-    declaration, found, named = draft.declaration, set(), names_for_the_agent(draft)
+def _only_roots(draft: Draft, named: set[str]) -> set[str]:
+    declaration, found = draft.declaration, set()
     for key, text in _written(declaration).values():
         for name in REFERENCE.findall(text):
             if name not in {*declaration.secrets, *declaration.env}:
