@@ -1,13 +1,12 @@
 """`plan`, `diff` and `up`. Each step looks at what is there, so after a failure the same command carries on."""
 
 import shlex
-import sys
 import time
 from collections.abc import Sequence
 
 import click
 
-from hermes_host.commands import playbook, preview
+from hermes_host.commands import playbook, preview, prompt
 from hermes_host.commands.progress import Progress
 from hermes_host.inventory import fleet, host_keys, reach, sources
 from hermes_host.inventory.host import Host
@@ -42,13 +41,8 @@ def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may
     # The converge would refuse too, but only after the plan has changed the container, and perhaps rebooted it.
     if any(REFUSED in (each["error"] or "") for each in previews):
         raise Failure("Nothing was changed.")
-    if not confirmed and not sys.stdin.isatty():
-        raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
-    if not confirmed:
-        click.confirm(
-            f"{'Apply this, and converge' if changes else 'Converge'} {', '.join(host.name for host in hosts)}?",
-            abort=True,
-        )
+    verb = "Apply this, and converge" if changes else "Converge"
+    prompt.confirm(f"{verb} {', '.join(host.name for host in hosts)}?", is_confirmed=confirmed)
     outcomes: dict[str, playbook.Outcome] = {}
     with Progress() as progress:
         first_login = _forget_host_keys(hosts, changes)

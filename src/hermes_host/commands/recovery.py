@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 
 import click
 
-from hermes_host.commands import playbook, remote
+from hermes_host.commands import playbook, prompt, remote
 from hermes_host.commands.old_machine import OldHome
 from hermes_host.commands.progress import Progress
 from hermes_host.inventory import fleet
@@ -25,7 +25,7 @@ def restore(inventory: Sources, name: str, wanted: str | None, *, is_confirmed: 
     host = fleet.one(inventory, name, "unread")
     plan = json.loads(remote.on(host, ["run-restore", "--", "show", *filter(None, [wanted])], captures=True))
     click.echo("\n".join(plan["lines"]))
-    _confirm(f"Restore {name}?", is_confirmed=is_confirmed)
+    prompt.confirm(f"Restore {name}?", is_confirmed=is_confirmed)
     # By its id, as a backup may have been taken while the question stood.
     remote.on(host, ["run-restore", "do", *filter(None, [plan["snapshot"]]), *_WITHOUT_BACKUP * (not backs_up)])
 
@@ -41,7 +41,7 @@ def rollback(inventory: Sources, name: str, *, is_confirmed: bool) -> None:
             remote.on(host, ["run-rollback", step], stdin=release)
 
     on_the_host("show")
-    _confirm(f"Roll {name} back, and converge it?", is_confirmed=is_confirmed)
+    prompt.confirm(f"Roll {name} back, and converge it?", is_confirmed=is_confirmed)
     on_the_host("prepare")
     try:
         with Progress() as progress:
@@ -52,13 +52,6 @@ def rollback(inventory: Sources, name: str, *, is_confirmed: bool) -> None:
         raise
     click.echo("\n".join(["", *notes]))
     on_the_host("end")
-
-
-def _confirm(question: str, *, is_confirmed: bool) -> None:
-    if not is_confirmed and not sys.stdin.isatty():
-        raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
-    if not is_confirmed:
-        click.confirm(question, abort=True)
 
 
 def move_in(inventory: Sources, name: str, source: str, *, is_confirmed: bool, backs_up: bool = True) -> None:
