@@ -17,7 +17,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract.desired import SYNC_JOB
 from hermesctl.resources import brain
-from hermesctl.services.git import jobs, linking, pull, sync
+from hermesctl.services.git import jobs, linking, pull, working_copy
 from hermesctl.services.git.repo import Trouble
 from support import roles, tools
 from support.brain import MEMORY, Clone, Lab
@@ -84,7 +84,7 @@ def test_a_repository_inside_and_an_unfinished_merge_are_refused(lab):
     assert ".env is a file of credentials; skills/cloned/ is a git repository of its own" in lab.failure()
     lab.agent.git("checkout", "-q", "--detach")
     assert "on no branch" in lab.failure()
-    assert "on no branch" in sync.last_outcome(lab.agent.path)["trouble"]
+    assert "on no branch" in working_copy.last_outcome(lab.agent.path)["trouble"]
 
 
 def test_a_skills_lock_file_an_example_of_a_conflict_and_a_folder_that_became_a_link_are_synced(lab):

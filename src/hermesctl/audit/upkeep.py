@@ -7,7 +7,7 @@ from hermesctl.audit.subject import Subject
 from hermesctl.base.errors import BadInput
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.services.backup import state
-from hermesctl.services.git import sync
+from hermesctl.services.git import working_copy
 from hermesctl.services.git.repo import Repo
 
 _UNPUSHED_SECONDS = 3600
@@ -15,14 +15,16 @@ _UNPUSHED_SECONDS = 3600
 
 def brain(subject: Subject) -> Iterator[Finding]:
     try:
-        path = sync.brain_of(subject.agent)
+        path = working_copy.brain_of(subject.agent)
     except BadInput:
         return
     git = Repo(path, subject.agent.environment())
-    astray = sync.why_astray(subject.agent, git) if git.git_dir.is_dir() else None
-    if trouble := astray or sync.last_outcome(path).get("trouble"):
+    astray = working_copy.why_astray(subject.agent, git) if git.git_dir.is_dir() else None
+    if trouble := astray or working_copy.last_outcome(path).get("trouble"):
         yield finding("brain.unpushed", trouble)
-    elif (since := sync.oldest_unpushed(subject.agent, path)) is not None and time.time() - since > _UNPUSHED_SECONDS:
+    elif (
+        since := working_copy.oldest_unpushed(subject.agent, path)
+    ) is not None and time.time() - since > _UNPUSHED_SECONDS:
         yield finding("brain.unpushed", f"{path} has work of more than an hour ago that its remote lacks.")
 
 

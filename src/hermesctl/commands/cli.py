@@ -172,11 +172,11 @@ def _approve(options: argparse.Namespace) -> None:
 
 
 def _sync(options: argparse.Namespace) -> None:
-    from hermesctl.services.git import intake, sync
+    from hermesctl.services.git import intake, sync, working_copy
 
     found = agent.find()
     with found.acting():
-        changed = sync.run(found, options.folder.absolute() if options.folder else sync.brain_of(found))
+        changed = sync.run(found, options.folder.absolute() if options.folder else working_copy.brain_of(found))
         for remark in intake.remarks(found, changed):
             print(remark)
 

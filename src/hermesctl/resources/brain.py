@@ -7,7 +7,7 @@ from hermesctl.contract import tasks
 from hermesctl.contract.desired import Clone
 from hermesctl.hermes import agent, applied
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import clones, linking, sync
+from hermesctl.services.git import clones, linking, sync, working_copy
 from hermesctl.services.git.repo import Repo, Trouble
 
 
@@ -30,16 +30,16 @@ def _set_up(hosted: Agent, task: tasks.Brain, path: Path, run: Run) -> None:
     is_another = path.exists() and git.branch() != branch and not git.commit_at(f"refs/heads/{branch}")
     if branch and is_another and run.change(f"sync {path} with the branch {branch}"):
         git("branch", "--move", branch)  # files and commits stay; the next sync merges
-        sync.forget(git)
+        working_copy.forget(git)
     linking.link(hosted, path, task.starter, run)
     linking.renew_gitignore(path, run)
     marker = hosted.home / ".no-bundled-skills"  # `hermes skills opt-out` writes one with text in it, which stays
     if marker.exists() and not marker.stat().st_size and run.change("give the agent Hermes' own skills again"):
         marker.unlink()
         linking.seed(hosted)
-        sync.learn_descriptions(hosted, git)
-        sync.drop_namesakes(git, sync.skills_of(hosted))
-    if "synced_at" not in sync.last_outcome(path) and run.change(f"sync {path}"):
+        working_copy.learn_descriptions(hosted, git)
+        working_copy.drop_namesakes(git, working_copy.skills_of(hosted))
+    if "synced_at" not in working_copy.last_outcome(path) and run.change(f"sync {path}"):
         _first_sync(hosted, path, branch or git.branch(), run)
 
 
@@ -49,6 +49,6 @@ def _first_sync(hosted: Agent, path: Path, branch: str | None, run: Run) -> None
     except Trouble as trouble:
         if trouble.kind.startswith(("unreachable", "refused")):
             raise clones.with_advice(hosted, "hermes_brain", trouble, "write") from None
-        if "synced_at" not in sync.last_outcome(path):
+        if "synced_at" not in working_copy.last_outcome(path):
             raise
         run.notes.append(str(trouble))

@@ -6,7 +6,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract.desired import Clone
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import sync
+from hermesctl.services.git import working_copy
 from hermesctl.services.git.repo import Repo, Trouble, clone
 
 _OF_THE_HOST_KEY = ("Host key", "@@@")  # ssh has no other way to say so
@@ -23,7 +23,7 @@ def ensure(hosted: Agent, wanted: Clone, run: Run) -> None:
     if origin != wanted.repo and run.change(f"point {path} at {wanted.repo}"):
         git.attempt("remote", "remove", "origin")
         git("remote", "add", "--", "origin", wanted.repo)
-        sync.forget(git)
+        working_copy.forget(git)
 
 
 def with_advice(hosted: Agent, setting: str, trouble: Trouble, right: str) -> Failure:

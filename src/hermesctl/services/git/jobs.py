@@ -12,12 +12,14 @@ from hermesctl.base import files, redact
 from hermesctl.base.errors import Failure
 from hermesctl.contract.desired import PULL_JOB, Brain
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import intake, pull, sync
+from hermesctl.services.git import intake, pull, sync, working_copy
 
 
 def run(agent: Agent, job: str) -> str:
     changed: list[Path] = []
-    tasks: dict[str, Callable[[], None]] = {"brain": lambda: changed.extend(sync.run(agent, sync.brain_of(agent)))}
+    tasks: dict[str, Callable[[], None]] = {
+        "brain": lambda: changed.extend(sync.run(agent, working_copy.brain_of(agent)))
+    }
     if job == PULL_JOB:
         repos = agent.declared.required(Brain).repos
         tasks = {name: partial(pull.run, agent, Path(each.path), each.branch) for name, each in repos.items()}

@@ -4,7 +4,6 @@ Merges are made in git's object store. The live files only move to a finished co
 """
 
 import re
-import shlex
 import socket
 import time
 from collections.abc import Collection
@@ -12,120 +11,26 @@ from contextlib import suppress
 from pathlib import Path
 
 from hermesctl.base import files, redact
-from hermesctl.base.errors import BadInput, Failure
+from hermesctl.base.errors import Failure
 from hermesctl.base.redact import printable
 from hermesctl.contract.findings import some
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import bundled, rewritten, screen, staging
+from hermesctl.services.git import bundled, rewritten, screen, staging, working_copy
 from hermesctl.services.git.repo import Repo, Trouble, cause
+from hermesctl.services.git.working_copy import LAST_SEEN, OUTCOME
 
-_LAST_SEEN = "refs/hermes-host/synced"  # the remote's tip when both sides last agreed
 _MOVING_TO = "refs/hermes-host/moving"  # set while the live files are being updated
-_OUTCOME = ".git/hermes-host.json"
 _LOGINS = ("mcp-tokens/*.json", "*token.json", ".*oauth.json")  # beside auth.json, in the home
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
-
-
-def skills_of(agent: Agent) -> Path:
-    return (agent.home / "skills").resolve()
-
-
-def brain_of(agent: Agent) -> Path:
-    skills = skills_of(agent)
-    brain = agent.declared.brain()
-    declared = brain.path if brain else None
-    if found := declared or next((folder for folder in (skills, *skills.parents) if (folder / ".git").is_dir()), None):
-        return Path(found)
-    raise BadInput(f"{skills} is in no git repository.\nName one: hermesctl sync DIR")
-
-
-def last_outcome(path: Path) -> files.Data:
-    """`synced_at` once any sync has reached the remote, and the last one's `trouble`."""
-    return files.read_ledger(path / _OUTCOME, bundled=list[str], trouble=str, branch=str)
-
-
-def forget(repo: Repo) -> None:
-    """For another remote or branch."""
-    repo("update-ref", "-d", _LAST_SEEN)
-    (repo.path / _OUTCOME).unlink(missing_ok=True)
-
-
-def hermes_copies(repo: Repo, skills: Path) -> list[Path]:
-    """Those of Hermes' own skills in this working copy that git does not have."""
-    if not skills.is_relative_to(root := repo.path.resolve()):
-        return []
-    copies = bundled.untouched(skills, _bundled_digests(repo, skills))
-    tracked = [root / name for name in repo("ls-files", "-z").split("\0")[:-1]] if copies else []
-    taken = {*tracked, *(folder for path in tracked for folder in path.parents)}
-    return [path for path in copies if path not in taken]
-
-
-def drop_namesakes(repo: Repo, skills: Path) -> None:
-    if copies := hermes_copies(repo, skills):
-        bundled.give_way(copies, (), bundled.names_of_others(skills, copies))
-
-
-def learn_descriptions(agent: Agent, repo: Repo) -> None:
-    """Asking Hermes is slow, so it is done only for a description that is about to be committed."""
-    skills = skills_of(agent)
-    if bundled.digests(skills) and any(Path(name).name == "DESCRIPTION.md" for name in dirty(repo, skills)):
-        known = _bundled_digests(repo, skills) | bundled.shipped_descriptions(agent)
-        files.write_record(repo.path / _OUTCOME, last_outcome(repo.path) | {"bundled": sorted(known)})
-
-
-def _bundled_digests(repo: Repo, skills: Path) -> set[str]:
-    # Hermes forgets a skill that a new release no longer has, and leaves its copy behind.
-    return bundled.digests(skills) | set(last_outcome(repo.path).get("bundled", ()))
-
-
-def dirty(repo: Repo, skills: Path) -> list[str]:
-    status = repo("--no-optional-locks", "status", "--porcelain", "-z", "--untracked-files=all", "--no-renames")
-    copies = tuple(f"{path.relative_to(repo.path.resolve())}/" for path in hermes_copies(repo, skills))
-    return [
-        line[3:]
-        for line in status.split("\0")[:-1]
-        if not (line[0] == "?" and (f"{line[3:]}/".startswith(copies) or screen.is_left_out(line[3:])))
-    ]
-
-
-def oldest_unpushed(agent: Agent, path: Path) -> float | None:
-    """The time of the oldest commit or edit that the remote lacks."""
-    if not path.is_dir():
-        return None
-    git = Repo(path, agent.environment())
-    commits = git.attempt("log", "--format=%ct", "HEAD", "--not", "--remotes").stdout.split()
-    edited = [path / name for name in dirty(git, skills_of(agent))]
-    return min([*map(float, commits), *(each.stat().st_mtime for each in edited if each.exists())], default=None)
-
-
-def why_astray(agent: Agent, repo: Repo, branch: str | None = None) -> str | None:
-    """Why a sync would go elsewhere than the owner expects. `branch` is one that is being declared."""
-    brain, current = agent.declared.brain(), repo.branch()
-    is_declared = bool(brain and brain.path and Path(brain.path).resolve() == repo.path.resolve())
-    if not current or any((repo.git_dir / name).exists() for name in _UNFINISHED):
-        return f"{repo.path} is on no branch, or in the middle of a merge or rebase. Finish that."
-    expected = branch or (brain.branch if brain and is_declared else None) or last_outcome(repo.path).get("branch")
-    # Without a declaration, whoever has pushed another branch and checked it out has chosen that one.
-    if expected and current != expected and (is_declared or not repo.commit_at(f"refs/remotes/origin/{current}")):
-        back = f"{shlex.join(['git', 'checkout', expected])} && {shlex.join(['git', 'merge', current])}"
-        return printable(f"{repo.path} is on the branch {current}, and not on {expected}.\nRun there: {back}")
-    fetched, pushed = (repo.attempt("remote", "get-url", *way, "origin").stdout for way in ((), ("--push", "--all")))
-    if is_declared and fetched != pushed:
-        return (
-            f"{repo.path} is set to push elsewhere than to its remote.\n"
-            "Remove remote.origin.pushurl and any pushInsteadOf from git's settings there."
-        )
-    return None
 
 
 def run(agent: Agent, path: Path, more_secrets: Collection[str] = (), branch: str | None = None) -> list[Path]:
     """Gives the files that it has committed or taken from the remote."""
     secrets, repo = _secrets(agent, more_secrets), Repo(path, agent.environment())
     with repo.locked():
-        learn_descriptions(agent, repo)
-        before = repo.commit_at(_LAST_SEEN) or repo("hash-object", "-t", "tree", "--stdin")
-        _Sync(repo, skills_of(agent), secrets).run(why_astray(agent, repo, branch))
-        after = repo.commit_at(_LAST_SEEN)
+        working_copy.learn_descriptions(agent, repo)
+        before = repo.commit_at(LAST_SEEN) or repo("hash-object", "-t", "tree", "--stdin")
+        _Sync(repo, working_copy.skills_of(agent), secrets).run(working_copy.why_astray(agent, repo, branch))
+        after = repo.commit_at(LAST_SEEN)
         return [path / name for name in repo.changed("--diff-filter=d", before, after)] if after else []
 
 
@@ -133,10 +38,10 @@ def set_aside(agent: Agent, path: Path) -> str | None:
     """Push what the remote lacks to a branch of its own, and give that branch."""
     repo = Repo(path, agent.environment())
     with repo.locked():
-        if repo.branch() and (astray := why_astray(agent, repo, repo.branch())):
+        if repo.branch() and (astray := working_copy.why_astray(agent, repo, repo.branch())):
             raise Trouble("astray", astray)
-        learn_descriptions(agent, repo)
-        return _Sync(repo, skills_of(agent), _secrets(agent, ())).set_aside()
+        working_copy.learn_descriptions(agent, repo)
+        return _Sync(repo, working_copy.skills_of(agent), _secrets(agent, ())).set_aside()
 
 
 def _secrets(agent: Agent, more: Collection[str]) -> set[str]:
@@ -157,7 +62,7 @@ class _Sync:
 
     def run(self, astray: str | None) -> None:
         git = self.git
-        troubles, outcome = [], last_outcome(git.path)
+        troubles, outcome = [], working_copy.last_outcome(git.path)
         try:
             if astray:
                 raise Trouble(f"astray {astray}", astray)
@@ -169,8 +74,8 @@ class _Sync:
             outcome |= {"synced_at": int(time.time()), "branch": self.branch}
         except Trouble as trouble:
             troubles.append(trouble)
-        drop_namesakes(git, self.skills)
-        outcome["bundled"] = sorted(_bundled_digests(git, self.skills))
+        working_copy.drop_namesakes(git, self.skills)
+        outcome["bundled"] = sorted(working_copy.bundled_digests(git, self.skills))
         if self.withheld:
             listed = _listed(self.withheld)
             troubles.append(
@@ -180,7 +85,7 @@ class _Sync:
             )
         message = self._masked("\n".join(map(str, troubles)))
         with suppress(Failure):  # on a full disk the trouble itself comes first
-            files.write_record(git.path / _OUTCOME, outcome | {"trouble": message})
+            files.write_record(git.path / OUTCOME, outcome | {"trouble": message})
         if troubles:
             raise Trouble(self._masked(" ".join(each.kind for each in troubles)), message)
 
@@ -214,17 +119,17 @@ class _Sync:
             return False
         if result != ours and not self._move_to(result):
             return False
-        git("update-ref", _LAST_SEEN, result)
+        git("update-ref", LAST_SEEN, result)
         return result == ours or not self.withheld  # what came in may have settled that
 
     def _fetch(self, ours: str | None) -> tuple[str | None, str | None]:
         """Return the remote's tip, and the last commit that both sides are known to have had."""
         git, tracking = self.git, f"refs/remotes/origin/{self.branch}"
-        last_seen, earlier_tip = git.commit_at(_LAST_SEEN), git.commit_at(tracking)
+        last_seen, earlier_tip = git.commit_at(LAST_SEEN), git.commit_at(tracking)
         if ours and earlier_tip and earlier_tip != last_seen:  # the agent has pushed or pulled by itself
             shared = git.attempt("merge-base", ours, earlier_tip).stdout.strip()
             if shared and (not last_seen or git.contains(shared, last_seen)):
-                git("update-ref", _LAST_SEEN, last_seen := shared)
+                git("update-ref", LAST_SEEN, last_seen := shared)
         git.fetch()
         return git.commit_at(tracking), last_seen
 
@@ -238,7 +143,9 @@ class _Sync:
         """Bring the live files to a commit that follows the last one."""
         git = self.git
         incoming = git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
-        bundled.give_way(hermes_copies(git, self.skills), [git.path.resolve() / name for name in incoming], ())
+        bundled.give_way(
+            working_copy.hermes_copies(git, self.skills), [git.path.resolve() / name for name in incoming], ()
+        )
         for name in (
             set(git.changed("--diff-filter=M")).intersection(git.changed("HEAD", commit)) if self.withheld else ()
         ):
@@ -256,7 +163,7 @@ class _Sync:
     def _commit(self) -> None:
         git = self.git
         git("reset", "--quiet")  # whatever was staged is screened like the rest
-        self.withheld = staging.stage(git, dirty(git, self.skills), self.screen)
+        self.withheld = staging.stage(git, working_copy.dirty(git, self.skills), self.screen)
         if staged := git.changed("--cached"):
             subject = printable(f"Update {staged[0]}" + (f" and {len(staged) - 1} more" if staged[1:] else ""))
             git("commit", "--quiet", "--no-gpg-sign", "--message", self._masked(subject))
@@ -309,7 +216,7 @@ class _Sync:
         fresh = parent
         if git.changed(parent, tree):
             fresh = git("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Carry over the agent's files", tree)
-        git("update-ref", "--stdin", stdin=f"update HEAD {fresh} {moved}\nupdate {_LAST_SEEN} {parent}\n")
+        git("update-ref", "--stdin", stdin=f"update HEAD {fresh} {moved}\nupdate {LAST_SEEN} {parent}\n")
         return fresh
 
     def _asking_the_owner(self, ours: str, theirs: str, last_seen: str) -> Trouble:
@@ -321,7 +228,7 @@ class _Sync:
             "The remote's history was rewritten. The agent keeps its files for now. Its changes, without what you "
             f"removed, are on the branch {side}.{left_out} To have the agent follow, run "
             f"`git pull && git merge origin/{side}` in your own clone, and push. Then delete that branch.\n"
-            f"If nothing was meant to go, run in {self.git.path}: git update-ref -d {_LAST_SEEN}",
+            f"If nothing was meant to go, run in {self.git.path}: git update-ref -d {LAST_SEEN}",
         )
 
     def _propose(self, ours: str, theirs: str, last_seen: str) -> tuple[str, list[str]]:
@@ -351,7 +258,7 @@ class _Sync:
         if theirs and (gone := screen.mass_deletion(git, theirs, commit)):
             unfit[f"{len(gone)} files,"] = "which are most of the brain, are deleted or emptied"
         if unfit:
-            base = next(filter(git.commit_at, (_LAST_SEEN, f"origin/{self.branch}")), None)
+            base = next(filter(git.commit_at, (LAST_SEEN, f"origin/{self.branch}")), None)
             take_back = f"git reset {base}" if base else "git update-ref -d HEAD"
             raise Trouble(
                 f"unfit {_listed(unfit)}",

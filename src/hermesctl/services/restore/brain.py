@@ -6,7 +6,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.redact import printable
 from hermesctl.contract.findings import some
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import sync
+from hermesctl.services.git import sync, working_copy
 from hermesctl.services.git.repo import Repo, Trouble
 
 
@@ -68,7 +68,7 @@ def _take_in_the_remote(hosted: Agent, git: Repo) -> list[str]:
 def _drop_what_was_synced_since(hosted: Agent, git: Repo, remote: str) -> None:
     """An edit that the old host has pushed after the backup is no news, and may since have been taken back."""
     git("reset", "--quiet")
-    for name in sync.dirty(git, sync.skills_of(hosted)):
+    for name in working_copy.dirty(git, working_copy.skills_of(hosted)):
         if (path := git.path / name).is_file():
             wanted = f"--find-object={git('hash-object', '--', name)}"
             if not git("log", "--format=%H", wanted, f"HEAD..{remote}", "--", name):

@@ -23,25 +23,25 @@ _DAYS_OF_NOTICE = 14
 
 def last_sync(scene: Scene) -> int | None:
     """0 for a brain that has never been synced, and None without one."""
-    from hermesctl.services.git import sync
+    from hermesctl.services.git import working_copy
 
     if not ((brain := scene.hosted.declared.brain()) and brain.path):
         return None
     with scene.hosted.acting():
-        at = sync.last_outcome(Path(brain.path)).get("synced_at")
+        at = working_copy.last_outcome(Path(brain.path)).get("synced_at")
     return at if isinstance(at, int) else 0
 
 
 def brain(scene: Scene) -> Iterator[Problem]:
     """Asking git costs more than the rest of the check, so it waits until a sync has failed or is a day old."""
-    from hermesctl.services.git import sync
+    from hermesctl.services.git import working_copy
 
     if (at := last_sync(scene)) is None:
         return
     with scene.hosted.acting():
-        path = sync.brain_of(scene.hosted)
-        is_old, has_failed = scene.now - at > _DAY, bool(sync.last_outcome(path).get("trouble"))
-        oldest = sync.oldest_unpushed(scene.hosted, path) if is_old != has_failed else None
+        path = working_copy.brain_of(scene.hosted)
+        is_old, has_failed = scene.now - at > _DAY, bool(working_copy.last_outcome(path).get("trouble"))
+        oldest = working_copy.oldest_unpushed(scene.hosted, path) if is_old != has_failed else None
     if (is_old and has_failed) or (oldest is not None and scene.now - oldest > _DAY):
         last = f"The last sync was at {clock(at)}." if at else "No sync has worked yet."
         yield Problem(finding("brain.stale", f"The brain has gone unpushed for more than a day. {last}"))
