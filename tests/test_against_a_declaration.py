@@ -13,9 +13,9 @@ from hermesctl import audit
 from hermesctl.audit import access, watching
 from hermesctl.base import envfile, files, tree
 from hermesctl.base.errors import Failure
-from hermesctl.commands import verify
 from hermesctl.contract import layout, providers
-from hermesctl.hermes import approvals, naming
+from hermesctl.engine import verify
+from hermesctl.hermes import approvals, host_name
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.declared import Declared
 from hermesctl.services.gateway import launch, unit
@@ -181,7 +181,7 @@ def test_the_launchers_refusal_is_read_back_with_its_lines_and_the_hosts_name(ma
     def refuse(_):
         raise Failure("It is open.\nRun: hermes-host audit HOST")
 
-    naming.keep("attic")
+    host_name.keep("attic")
     monkeypatch.setattr(launch, "check_config", refuse)
     with pytest.raises(SystemExit):
         launch.main(refuse)

@@ -9,7 +9,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded, Proof, Run
 from hermesctl.contract import desired, layout, tasks
 from hermesctl.hermes import declared
-from hermesctl.services.gateway import hold
+from hermesctl.services.gateway import start_inhibit
 from support import tools
 from support.running import GATEWAY, RESTART, SECRETS, SHARED, STOP, admitted, configuration, task_of
 
@@ -19,7 +19,7 @@ def test_the_gateway_is_stopped_for_what_it_loads_and_started_by_its_own_task(ma
     run = machine.converge(configuration(**SHARED, audit={"soul_max_chars": 9}), secrets=SECRETS)
     assert (run.said, run.commands) == (["change what the audit expects"], [])
     run = machine.converge(configuration(), secrets=SECRETS)
-    assert (run.commands, hold.reasons(), admitted()) == ([STOP], ["units"], "111")
+    assert (run.commands, start_inhibit.reasons(), admitted()) == ([STOP], ["units"], "111")
     assert not any(secret in str(run.changes) for secret in SECRETS.values())
     assert machine.converge(GATEWAY).said == ["start the gateway: it was stopped for the change"]
     assert (unit["ActiveState"], machine.proofs) == ("active", [Proof.PLUGINS] * 2)

@@ -6,11 +6,11 @@ from hermes_host.commands.play import SoFar
 from hermesctl import audit
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
-from hermesctl.commands import ahead
 from hermesctl.contract import layout
+from hermesctl.engine import ahead
 from hermesctl.hermes import applied
 from hermesctl.services import servers
-from hermesctl.services.gateway import health, hold
+from hermesctl.services.gateway import health, start_inhibit
 from hermesctl.services.releases import upgrade
 from support.running import GATEWAY, RESTART
 
@@ -33,7 +33,7 @@ def test_the_survey_starts_the_servers_only_if_they_will_start_the_same_at_the_a
     if obstacle != "no gateway yet":
         applied.keep(GATEWAY, "gateway")
     if obstacle == "a hold":
-        hold.place("config")
+        start_inhibit.place("config")
     (layout.RUN / LEFT).write_text("the answer of an earlier run")
     assert ahead.at_the_survey(is_the_audit_to_come=obstacle != "no audit") is (obstacle is None)
     assert (begun, (layout.RUN / LEFT).exists()) == ([] if obstacle else ["servers"], False)

@@ -12,8 +12,8 @@ from hermesctl.base import files, redact, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import declared, root_secrets
-from hermesctl.services.watch import senders
-from hermesctl.services.watch.outbox import Outbox
+from hermesctl.services.monitor import notifiers
+from hermesctl.services.monitor.outbox import Outbox
 from support import declare, findings, roles, tools
 
 GUARDED = {"models": [], "files": []}
@@ -90,9 +90,9 @@ def test_a_new_url_is_tried_once_and_kept_for_root_alone(machine, monkeypatch):
             tasks.Alerts(urls=[NOTIFY], metrics=False, packages=[]), secrets={NOTIFY: url}, may_probe=True
         )
 
-    errors = {"down://": "it is down", "wrong://": senders.NOT_APPRISES}
+    errors = {"down://": "it is down", "wrong://": notifiers.NOT_APPRISES}
     monkeypatch.setattr(
-        senders, "through_apprise", lambda _, url, test, is_new: lambda: Outbox(error=errors.get(url, ""))
+        notifiers, "through_apprise", lambda _, url, test, is_new: lambda: Outbox(error=errors.get(url, ""))
     )
     assert [converge(url).notes for url in ("a://", "a://", "down://")] == [
         [f"Proved: {NOTIFY} has taken a test message."],

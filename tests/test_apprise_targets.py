@@ -11,9 +11,9 @@ import pytest
 
 from hermesctl.base import typed
 from hermesctl.hermes import root_secrets
-from hermesctl.services.watch import apprise_targets, senders, telling
-from hermesctl.services.watch.memory import Memory
-from hermesctl.services.watch.outbox import Outbox
+from hermesctl.services.monitor import alerting, apprise_targets, notifiers
+from hermesctl.services.monitor.outbox import Outbox
+from hermesctl.services.monitor.state import MonitorState
 
 NOTIFY = "hermes_alerts.notify[0]"
 
@@ -50,16 +50,16 @@ def minute(machine, server, monkeypatch):
     """One check, with these new alerts. Gives what the check would say of alerts that wait."""
     monkeypatch.setattr("apprise.URLBase.throttle", lambda *_, **__: None)  # it pauses for seconds between messages
     watch = SimpleNamespace(urls=[NOTIFY], platforms=[])
-    scene = SimpleNamespace(hosted=machine.agent, memory=Memory(), now=1, declared=SimpleNamespace(watch=watch))
+    scene = SimpleNamespace(hosted=machine.agent, memory=MonitorState(), now=1, declared=SimpleNamespace(watch=watch))
 
     def minute(url, *alerts):
         root_secrets.keep(root_secrets.ALERTS, {NOTIFY: url.format(server.place)})
-        telling.post(scene.memory, watch, dict(enumerate(alerts)))
-        telling.deliver(scene, [])
+        alerting.post(scene.memory, watch, dict(enumerate(alerts)))
+        alerting.deliver(scene, [])
         stored = typed.dump(scene.memory)
         assert "secret" not in json.dumps(stored)
-        scene.memory = typed.load(Memory, stored, "the record")
-        return [each.finding.message for each in telling.undelivered(scene)]
+        scene.memory = typed.load(MonitorState, stored, "the record")
+        return [each.finding.message for each in alerting.undelivered(scene)]
 
     return minute
 
@@ -97,7 +97,7 @@ def test_a_target_that_is_corrected_gets_what_has_waited(server, minute):
 
 
 def test_a_target_that_hangs_costs_the_others_nothing(server, minute, monkeypatch):
-    monkeypatch.setattr(senders, "_SECONDS", 1)
+    monkeypatch.setattr(notifiers, "_SECONDS", 1)
     url = "ntfy://{}/good/hanging?mode=private"
     minute(url, "one")
     assert minute(url) == [f"Alerts wait for {NOTIFY}: target 2 of 2: no answer in 1 s."]
@@ -143,7 +143,7 @@ def test_the_targets_of_other_services(url, count):
 
 def test_a_url_that_apprise_cannot_read_is_named(minute):
     minute("none://such", "one")
-    assert minute("none://such") == [f"Alerts wait for {NOTIFY}: {senders.NOT_APPRISES}."]
+    assert minute("none://such") == [f"Alerts wait for {NOTIFY}: {notifiers.NOT_APPRISES}."]
 
 
 def test_a_url_that_cannot_be_split_is_used_whole():
@@ -152,9 +152,9 @@ def test_a_url_that_cannot_be_split_is_used_whole():
 
 def test_a_target_that_apprise_would_leave_out_stops_only_a_new_url(machine, server, minute):
     def refusal(url):
-        return senders.through_apprise(machine.agent, url.format(server.place), Outbox(), is_new=True)().error
+        return notifiers.through_apprise(machine.agent, url.format(server.place), Outbox(), is_new=True)().error
 
     url = "ntfy://{}/good/my.topic?mode=private"
-    assert (refusal(url), refusal(url.replace(".", "-"))) == (senders.NOT_APPRISES, "")
+    assert (refusal(url), refusal(url.replace(".", "-"))) == (notifiers.NOT_APPRISES, "")
     minute(url, "one")
     assert server.taken == {"good": ["one"]}

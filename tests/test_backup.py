@@ -18,7 +18,7 @@ from hermesctl.commands import backup
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import records, root_secrets
 from hermesctl.services.backup import fetch, snapshots, state, take, work
-from hermesctl.services.watch import metrics
+from hermesctl.services.monitor import metrics
 from support import releases, tools
 from support.backed_up import SECRETS, backed_up_host, database, installed_restic, spoil  # noqa: F401
 from support.lab import eventually

@@ -6,8 +6,8 @@ import zlib
 
 import pytest
 
-from hermes_host.commands.trial.scripted import OWNER
-from hermesctl.contract import reach
+from hermes_host.commands.try_.fake_services import OWNER
+from hermesctl.contract import guest_exposure
 from support.home import URL
 from support.lab import eventually
 from support.observed import Observed
@@ -63,7 +63,7 @@ def is_seen(bot, source, chat=OWNER):
 
 @pytest.mark.slow
 def test_a_guest_reaches_only_the_pictures_of_their_own_chat(bot):
-    bot.start(SEEING | reach.SETTINGS, "HERMES_MEDIA_DELIVERY_STRICT=1\nHERMES_MEDIA_TRUST_RECENT_FILES=0")
+    bot.start(SEEING | guest_exposure.SETTINGS, "HERMES_MEDIA_DELIVERY_STRICT=1\nHERMES_MEDIA_TRUST_RECENT_FILES=0")
     say(bot, "PHOTO")
     [sent] = bot.home.path.rglob("img_*")
     assert is_seen(bot, sent)

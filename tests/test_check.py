@@ -15,12 +15,12 @@ from hermesctl.contract import layout, reports, tasks
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import PLATFORMS
-from hermesctl.hermes import database, naming, root_secrets
+from hermesctl.hermes import database, host_name, root_secrets
 from hermesctl.hermes.traffic import Conflict, Fallback, Message, Turn
-from hermesctl.services.gateway import credentials, hold
+from hermesctl.services.gateway import credentials, start_inhibit
 from hermesctl.services.models import probe
-from hermesctl.services.watch import audits, connection, scene, senders, upkeep
-from hermesctl.services.watch.scene import clock
+from hermesctl.services.monitor import audits, connection, context, notifiers, upkeep
+from hermesctl.services.monitor.context import clock
 from support import declare, tools
 from support.watched import NOTIFY, watched
 
@@ -81,9 +81,9 @@ def test_a_portal_is_no_platform_and_a_socks_proxy_is_said_to_be_unchecked(host)
     host.declare(env={"TELEGRAM_PROXY": "socks5://127.0.0.1:1"})
     assert host.status()["ids"] == ["platform.unchecked"]
     host.declare(env={"HTTP_PROXY": "http://127.0.0.1:1"})
-    assert scene.ask_the_platforms(host.machine.agent)["telegram"].state == "unreachable"
+    assert context.ask_the_platforms(host.machine.agent)["telegram"].state == "unreachable"
     host.declare(env={"HTTP_PROXY": "http://127.0.0.1:1", "NO_PROXY": "api.telegram.org"})
-    assert scene.ask_the_platforms(host.machine.agent)["telegram"].state == "ok"
+    assert context.ask_the_platforms(host.machine.agent)["telegram"].state == "ok"
 
 
 def test_restarts_back_off_and_end_until_an_outage_ends(host):
@@ -105,7 +105,7 @@ def test_restarts_back_off_and_end_until_an_outage_ends(host):
 def test_a_gateway_that_was_stopped_or_refused_is_left_down(host, state, is_held, restarts):
     host.unit["ActiveState"] = state
     if is_held:
-        hold.place("config")
+        start_inhibit.place("config")
     assert ("Failure: gateway.down" in host.minutes(), len(host.restarts)) == (True, restarts)
 
 
@@ -345,7 +345,7 @@ def test_a_brain_counts_after_a_day_with_work_that_its_remote_lacks(host):
 )
 def test_a_login_that_is_lost_and_not_one_that_is_used_up(host, change, is_lost):
     host.declare(models=[{"provider": "openai-codex", "model": "gpt-6-luna"}])
-    naming.keep("my agent")
+    host_name.keep("my agent")
     assert host.minutes() == ""
     for credential in ({}, change):
         pool = {"openai-codex": [{"access_token": "a"} | credential]}
@@ -386,9 +386,9 @@ def test_the_heartbeat_as_each_monitor_takes_it(machine, url, expected):
     seen = []
     with serving(HTTPServer(("127.0.0.1", 0), Monitor)) as server:
         root_secrets.keep(root_secrets.ALERTS, {HEARTBEAT: url.format(f"127.0.0.1:{server.server_port}")})
-        assert [senders.heartbeat(machine.agent) for _ in range(2)] == ["", "HTTP 404"]
+        assert [notifiers.heartbeat(machine.agent) for _ in range(2)] == ["", "HTTP 404"]
         server.shutdown()
-    assert (seen[0], senders.heartbeat(machine.agent)) == (expected, "Connection refused")
+    assert (seen[0], notifiers.heartbeat(machine.agent)) == (expected, "Connection refused")
 
 
 @pytest.mark.parametrize(
@@ -404,7 +404,7 @@ def test_the_heartbeat_as_each_monitor_takes_it(machine, url, expected):
 def test_a_monitor_that_refuses_the_heartbeat_with_a_status_of_200(machine, monkeypatch, body, is_taken):
     root_secrets.keep(root_secrets.ALERTS, {HEARTBEAT: "https://monitor.example/ping"})
     monkeypatch.setattr(web, "begin", lambda *_, **__: lambda: web.Answer(200, body))
-    assert (senders.heartbeat(machine.agent) == "") == is_taken
+    assert (notifiers.heartbeat(machine.agent) == "") == is_taken
 
 
 @pytest.mark.parametrize(("state", "told"), [("connected", []), ("", ["email is not connected."])])

@@ -9,17 +9,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_host.commands.trial.scripted.server import Server
+from hermes_host.commands.try_.fake_services.server import Server
 from hermesctl import resources
 from hermesctl.audit.declared import damaged_records
 from hermesctl.base import files, process, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
-from hermesctl.commands import survey
 from hermesctl.contract import layout, tasks
+from hermesctl.engine import preflight
 from hermesctl.hermes import agent, applied, declared, records, root_secrets, spend
 from hermesctl.services.backup import state as backup
-from hermesctl.services.gateway import hold, launch
+from hermesctl.services.gateway import launch, start_inhibit
 from support import findings, running
 from support.damage import STATES, damage
 from support.watched import NOTIFY, Watched
@@ -52,8 +52,8 @@ def host(machine, unit, monkeypatch):
         machine.apply(tasks.CronJobs(jobs={}, scripts={"a.sh": "true"}))
         applied.keep(running.GATEWAY, "gateway")
         root_secrets.keep(root_secrets.ALERTS, {NOTIFY: "json://a.example"})
-        hold.place("units")
-        hold.lift("units")
+        start_inhibit.place("units")
+        start_inhibit.lift("units")
         with backup.editing() as known:
             known.life = "first"
         in_the_history(TOTALS.format(host.now - 40 * 86400))
@@ -71,7 +71,7 @@ def audited(machine):
 
 
 def mended(*, check=False):
-    survey.mend_the_records(run := Run(check=check))
+    preflight.mend_the_records(run := Run(check=check))
     if task := applied.read("record.gateway"):
         resources.apply(task, run)
     return [change.what for change in run.changes]
@@ -80,7 +80,7 @@ def mended(*, check=False):
 def in_effect(machine):
     parts = machine.agent.declared
     tasks_on_record = [applied.read(key) for key in applied.on_record()]
-    of_root = records.release(), root_secrets.read(), backup.read(), hold.reasons()
+    of_root = records.release(), root_secrets.read(), backup.read(), start_inhibit.reasons()
     return spend.reached(), parts.config(), parts.gateway(), parts.cron(), tasks_on_record, *of_root
 
 
@@ -172,7 +172,7 @@ def test_a_record_that_is_still_json_but_has_lost_its_content_lifts_no_cap(host,
 
 def test_a_hold_that_cannot_be_read_holds(host):
     lose(layout.STATE / "hold.json", "empty")
-    assert hold.reasons() == ["config"]
+    assert start_inhibit.reasons() == ["config"]
 
 
 @pytest.mark.parametrize("state", STATES)
@@ -228,7 +228,7 @@ def test_what_was_removed_on_purpose_does_not_come_back(host, machine):
 def test_a_host_that_has_lost_the_record_of_its_release_is_still_ours(host, monkeypatch):
     records.release_file().unlink()
     monkeypatch.setenv("HERMES_HOME", str(layout.HERMES_HOME))
-    assert (agent.find().is_hosted, survey.is_fresh()) == (True, False)
+    assert (agent.find().is_hosted, preflight.is_fresh()) == (True, False)
 
 
 def test_on_a_full_disk_no_outdated_copy_stays(machine, monkeypatch):

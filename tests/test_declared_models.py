@@ -76,7 +76,7 @@ def test_our_provider_plugin_is_no_undeclared_extension_and_another_is(machine):
 
 @pytest.mark.slow
 def test_each_release_has_the_functions_that_we_wrap(home):
-    code = "import json; from hermesctl.bridge.rehearsal import seams; print(json.dumps(seams.answer({})))"
+    code = "import json; from hermesctl.bridge.rehearsal import patches; print(json.dumps(patches.answer({})))"
     found = json.loads(tools.run("python", "-c", code, env=home.env | {"PYTHONPATH": tools.ROOT / "src"}))
     assert (found["holds_the_cap"], found["unguarded"]) == (True, {"models": [], "files": []})
 

@@ -20,7 +20,7 @@ sys.path.append("/usr/local/bin/hermesctl")
 from hermesctl import resources
 from hermesctl.base import files
 from hermesctl.base.run import Run
-from hermesctl.commands import survey
+from hermesctl.engine import preflight
 from hermesctl.contract import layout
 from hermesctl.hermes import agent, applied, spend
 from hermesctl.hermes.damage import findings
@@ -33,7 +33,7 @@ for path in every:
     for state in STATES:
         damage(path, state)
         assert (in_effect(), str(path) in str(list(findings(agent.hosted())))) == (before, True), (path, state)
-        survey.mend_the_records(Run())
+        preflight.mend_the_records(Run())
         resources.apply(applied.read("record.gateway"), Run())
         assert (in_effect(), list(findings(agent.hosted()))) == (before, []), (path, state)
 for at, path in enumerate(every):  # and at last all at once

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_host.compile import doors
+from hermes_host.compile import endpoints
 from hermes_host.declaration import pins
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import releases
@@ -89,7 +89,7 @@ def test_what_cannot_work_is_named(declared, message):
     [("short-1", True), ("a" * 40, True), ("change-me-local-dev", True), ("0f3a91c7d2b84e65", False)],
 )
 def test_a_weak_key_is_refused(key, is_weak):
-    found = doors.weak_secrets(parse(declare.settings(**DOORS))[0], {"API_SERVER_KEY": key})
+    found = endpoints.weak_secrets(parse(declare.settings(**DOORS))[0], {"API_SERVER_KEY": key})
     assert ["too easy to guess" in each.message for each in found] == [True] * is_weak
 
 

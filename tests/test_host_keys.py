@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from hermes_host.commands.trial.container import Container
+from hermes_host.commands.try_.container import Container
 from support import tools
 from support.declare import lean
 

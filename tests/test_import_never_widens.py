@@ -5,7 +5,7 @@ import os
 import pytest
 
 from hermes_host.commands import render
-from hermes_host.commands.starter.moving_in import Import
+from hermes_host.commands.init.import_home import Import
 from hermes_host.compile import desired_state
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import releases

@@ -5,13 +5,13 @@ import json
 import pytest
 import yaml
 
-from hermes_host.commands.starter import chat, comparison, home
-from hermes_host.commands.starter import tools as toolsets
-from hermes_host.commands.starter.moving_in import Import
+from hermes_host.commands.init import chat, comparison, home
+from hermes_host.commands.init import tools as toolsets
+from hermes_host.commands.init.import_home import Import
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
 from hermesctl.base import files, tree
-from hermesctl.contract.reading import unread
+from hermesctl.contract.lint import unread
 from support import tools
 
 BOT = "TELEGRAM_BOT_TOKEN=1:a-bot-for-tests\nTELEGRAM_ALLOWED_USERS=11\n"

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hermes_host.commands.trial.scripted import OWNER, wire
+from hermes_host.commands.try_.fake_services import OWNER, wire
 from hermesctl.base import files
 from hermesctl.bridge.resident import turns
 from hermesctl.hermes import spend
@@ -114,9 +114,10 @@ class PromptCacheWarmer:
 KEEPING_WARM = """
 import agent, json, sys, types
 agent.__path__.append(sys.argv[1])
-from hermesctl.bridge.rehearsal import seams as rehearsal
-from hermesctl.bridge.resident import seams, turns
-seams.wrap(turns.SEAMS)
+from hermesctl.bridge.rehearsal import patches as rehearsal
+from hermesctl.bridge.resident import turns
+from hermesctl.bridge.resident import patches
+patches.wrap(turns.SEAMS)
 from agent.prompt_cache_lifecycle.warmer import PromptCacheWarmer
 
 def send(**route):

@@ -8,9 +8,9 @@ from contextlib import suppress
 import pytest
 import yaml
 
+from hermes_host.commands.init.import_home import Import
+from hermes_host.commands.init.vault import Secrets
 from hermes_host.commands.old_machine import OldHome
-from hermes_host.commands.starter.moving_in import Import
-from hermes_host.commands.starter.vault import Secrets
 from hermesctl.base import envfile, files
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.contract import chain

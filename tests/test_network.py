@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import certifi
 import pytest
 
-from hermes_host.commands.trial.scripted.server import Server
+from hermes_host.commands.try_.fake_services.server import Server
 from hermesctl import bridge
 from hermesctl.base import files
 from hermesctl.contract import layout

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_host.commands.trial.scripted import OWNER, wire
+from hermes_host.commands.try_.fake_services import OWNER, wire
 from hermesctl import bridge
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
@@ -14,7 +14,7 @@ from hermesctl.base.run import Run
 from hermesctl.bridge.resident import metered
 from hermesctl.contract import billing, chain, tasks
 from hermesctl.hermes import declared, spend
-from hermesctl.services.converge import proof
+from hermesctl.services.configuration import proof
 from hermesctl.services.models.switch import Switch
 from support import declare, tools
 from support.home import URL

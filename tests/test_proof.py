@@ -8,14 +8,14 @@ from hermesctl import bridge
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded, Run
 from hermesctl.base.web import Answer
-from hermesctl.commands import verify, way_back
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.chain import Route
 from hermesctl.contract.exchange import Runner
 from hermesctl.contract.findings import Finding
-from hermesctl.hermes import declared
-from hermesctl.services.converge import journal, lease, proof, tokens
-from hermesctl.services.gateway import hold, pairing
+from hermesctl.engine import rollback, verify
+from hermesctl.hermes import declared, lock, undo_log
+from hermesctl.services.configuration import proof
+from hermesctl.services.gateway import pairing, start_inhibit, tokens
 from hermesctl.services.models import probe
 from hermesctl.services.models.switch import Switch
 from support import declare
@@ -91,7 +91,7 @@ def send(machine, unit):
         return machine.send(task, runner=RUNNER, secrets=SECRETS, may_probe=False, to_come=list(to_come))
 
     machine.apply(GATEWAY)
-    with lease.for_a_task(RUNNER, is_first=True):
+    with lock.for_a_task(RUNNER, is_first=True):
         pass
     return send
 
@@ -106,7 +106,7 @@ def test_a_config_that_fails_its_proof_is_taken_back(machine, unit, send, monkey
     failure = send(configuration(chat=SHARED["chat"] | {"telegram": {"owners": [111, 333]}}), "gateway").failure
     assert failure == "It leaks.\nThe earlier declaration is back, and the old agent is answering."
     assert (machine.snapshot()[layout.MANAGED / "config.yaml"], admitted()) == (before, "111,222")
-    assert (unit["ActiveState"], hold.reasons(), journal.read()) == ("active", [], {})
+    assert (unit["ActiveState"], start_inhibit.reasons(), undo_log.read()) == ("active", [], {})
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_only_a_failure_that_the_run_has_brought_takes_it_back(machine, unit, se
     audit_finds("It is 4 days late (b).")
     assert said in send(tasks.Audit()).failure
     has_stayed = "a/other" in machine.agent.config_file.read_text()
-    assert (has_stayed, journal.read()) == ("answering" not in said, {})
+    assert (has_stayed, undo_log.read()) == ("answering" not in said, {})
 
 
 def test_the_gateway_comes_back_although_the_earlier_config_task_fails_too(machine, unit, send, monkeypatch):
@@ -140,7 +140,7 @@ def test_the_gateway_comes_back_although_the_earlier_config_task_fails_too(machi
     monkeypatch.setattr(pairing, "take_away", refuse_a_write)
     failure = send(configuration(**SHARED, models=OTHER, config={"timezone": "UTC"}), "gateway").failure
     assert ("the old agent is answering" in failure, "could not be taken back" in failure) == (True, True)
-    assert (unit["ActiveState"], hold.reasons()) == ("active", [])
+    assert (unit["ActiveState"], start_inhibit.reasons()) == ("active", [])
 
 
 @pytest.mark.parametrize(("key", "said"), [("a-rotated-secret", "is not answering: none of"), (None, "is answering")])
@@ -150,7 +150,7 @@ def test_a_key_that_comes_back_is_probed(machine, unit, send, answer, monkeypatc
     task = configuration(**SHARED, config={"timezone": "UTC"})
     assert machine.send(task, runner=RUNNER, secrets=secrets, to_come=["gateway"]).failure is None
     answer.status = "auth"
-    assert said in way_back.go()
+    assert said in rollback.go()
 
 
 def test_no_switch_is_made_that_the_way_back_could_undo(machine, unit, send):

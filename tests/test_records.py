@@ -11,9 +11,9 @@ from hermesctl.audit.declared import drift
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
-from hermesctl.commands import survey
 from hermesctl.contract import desired, layout, tasks
 from hermesctl.contract.exchange import Reply
+from hermesctl.engine import preflight
 from hermesctl.hermes import applied, damage, declared
 from support import declare, tools
 
@@ -21,7 +21,7 @@ LINK = tasks.Links(id="a", commands={"a": "/a"})
 
 
 def settled(**options):
-    return list(survey.settled({}, is_by_ssh=False, **options))
+    return list(preflight.settled({}, is_by_ssh=False, **options))
 
 
 def found_by_the_audit(machine):

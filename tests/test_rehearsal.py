@@ -8,7 +8,7 @@ import yaml
 
 from hermes_host.declaration.pins import releases
 from hermesctl.base import envfile, tree
-from hermesctl.contract import ways_in
+from hermesctl.contract import access_variables
 from support import declare, findings, tools
 from support.findings import expect
 from support.home import CONFIG, URL
@@ -169,7 +169,7 @@ def test_no_variable_in_the_agents_own_file_gives_a_guest_more(home, release):
     wider = r" (access\.|audit\.|tools.mismatch|posture\.(open|files|admins|setting))"
     assert "\n".join(filter(re.compile(wider).search, found)) == "info access.effective: telegram: 111, 222"
     expect(found, "warn posture.unjudged: HERMES_ACCEPT_HOOKS")
-    assert set(releases.known_to(release).vocabulary.platforms) <= {*ways_in.SWITCHES, "telegram", "discord"}
+    assert set(releases.known_to(release).vocabulary.platforms) <= {*access_variables.SWITCHES, "telegram", "discord"}
 
 
 @on_one_release

@@ -12,10 +12,10 @@ from hermesctl.contract import layout, managed
 from hermesctl.hermes import agent, declared, records
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import home
-from hermesctl.services.gateway import mirror
+from hermesctl.services.gateway import policy_copy
+from hermesctl.services.monitor import notifiers
+from hermesctl.services.monitor.outbox import Outbox
 from hermesctl.services.releases import defaults
-from hermesctl.services.watch import senders
-from hermesctl.services.watch.outbox import Outbox
 from support import releases, tools
 from support.declare import desired, problems, with_secrets
 
@@ -77,7 +77,7 @@ def test_a_config_that_hermes_has_saved_is_no_drift_but_a_changed_value_is(on, r
     assert ([each.is_drift for each in run.changes], run.reloads) == ([False], [])
 
     changed = tree.merged(saved, {"approvals": {"mode": "off"}})
-    assert mirror.completed(changed, config.managed)["approvals"] == {"mode": "off", "cron_mode": "deny"}
+    assert policy_copy.completed(changed, config.managed)["approvals"] == {"mode": "off", "cron_mode": "deny"}
     files.write(hermes.config_file, yaml.safe_dump(changed))
     home.reconcile(hermes, config, run := Run(check=True))
     assert [each.is_drift for each in run.changes] == [True]
@@ -90,11 +90,11 @@ def test_an_alert_goes_whole_to_the_declared_chat_at_the_declared_address(on, re
     monkeypatch.setattr(Agent, "declared", declared.Declared())
     files.write(hermes.home / ".env", "TELEGRAM_HOME_CHANNEL=666\n")
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:rejected\n")
-    assert senders.begin(hermes, "telegram", Outbox(["lost"]))().error
+    assert notifiers.begin(hermes, "telegram", Outbox(["lost"]))().error
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:token\n")
     rest = Outbox(["word " * 1000])
     for _ in range(3):
-        rest = senders.begin(hermes, "telegram", rest)()
+        rest = notifiers.begin(hermes, "telegram", rest)()
     assert rest == Outbox()
     sent = scripted.telegram.sent()
     assert ([each["chat"] for each in sent], str(sent).count("word")) == ([111, 111, 111], 1000)

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from hermes_host.commands import bundle
-from hermes_host.commands.trial import scripted
+from hermes_host.commands.try_ import fake_services
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded
@@ -128,7 +128,7 @@ def test_only_our_own_links_are_removed(machine):
 
 def test_the_program_installs_the_archive_that_it_runs_from(machine, monkeypatch):
     monkeypatch.setattr(program, "_ORIGIN", machine.root / "brought")
-    files.write(machine.root / "brought/archive", bundle.program(scripted))
+    files.write(machine.root / "brought/archive", bundle.program(fake_services))
     assert machine.converge(tasks.Program()).said == ["install /usr/local/bin/hermesctl", "create /opt/hermes/empty"]
     files.write(machine.root / "brought/archive", bundle.program())
     machine.converge(tasks.Program())

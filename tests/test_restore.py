@@ -11,8 +11,9 @@ import pytest
 from hermesctl.base import files, mounts
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
-from hermesctl.commands import backup, new_home, restore
+from hermesctl.commands import backup, restore
 from hermesctl.contract import desired, layout, tasks
+from hermesctl.engine import replace_home
 from hermesctl.hermes import records
 from hermesctl.services.backup import fetch, restic, snapshots, state, take, work
 from support import releases
@@ -92,9 +93,9 @@ def exchanges(monkeypatch):
         seen.append([each.kind for each in snapshots.listed(take.repository())])
         raise Failure("It got as far as the stop.")
 
-    monkeypatch.setattr(new_home.health, "wait_for_turns", lambda _: [])
-    monkeypatch.setattr(new_home, "_stop_the_agent", stop)
-    monkeypatch.setattr(new_home, "_start_the_agent", lambda _: layout.RESTORE_JOURNAL.unlink())
+    monkeypatch.setattr(replace_home.health, "wait_for_turns", lambda _: [])
+    monkeypatch.setattr(replace_home, "_stop_the_agent", stop)
+    monkeypatch.setattr(replace_home, "_start_the_agent", lambda _: layout.RESTORE_JOURNAL.unlink())
     monkeypatch.setattr(take, "SECONDS_WHILE_SOMEONE_WAITS", 1)
     return seen
 
@@ -137,5 +138,5 @@ def test_a_restore_drops_the_login_to_a_forge_that_is_no_longer_declared(host, n
     host.take()
     declare(now)
     with work.temporary("test") as scratch, mounts.shown_at(layout.HOME, host.unpacked(scratch)):
-        new_home.reconcile_the_forges_login(host.agent, scratch / "records", Run(secrets={"TOKEN": "t"}))
+        replace_home.reconcile_the_forges_login(host.agent, scratch / "records", Run(secrets={"TOKEN": "t"}))
         assert list(files.read_json(keys)["hosts"]) == ["own.example", *filter(None, [now])]

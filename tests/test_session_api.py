@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_host.commands.trial.scripted.model import SIGNATURE
+from hermes_host.commands.try_.fake_services.model import SIGNATURE
 from hermesctl.base import envfile, files, tree, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.services.gateway import session_api

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 import pytest
 import yaml
 
-from hermes_host.compile import desired_state, doors, watching
+from hermes_host.compile import desired_state, endpoints, watching
 from hermes_host.declaration.model import SETTINGS
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.problems import errors
@@ -108,7 +108,7 @@ def converge_the_secrets(machine, settings):
 
 
 def given_by_the_host(settings):
-    state, names = compiled(settings), {new: old for old, new in doors.other_names(parse(settings)[0]).items()}
+    state, names = compiled(settings), {new: old for old, new in endpoints.other_names(parse(settings)[0]).items()}
     reach = ["*"] if state.gateway.egress is None else [f"{each.host}:{each.port}" for each in state.gateway.egress]
     ports = {"dashboard": state.gateway.dashboard, "metrics": state.gateway.watch.metrics}
     return {
@@ -210,7 +210,7 @@ def test_an_api_with_its_own_list_of_tools_keeps_working_and_needs_a_strong_key(
     by_hand = {"env": {"API_SERVER_ENABLED": "true"}, "config": {"platform_toolsets": {"api_server": ["web"]}}}
     by_hand["secrets"] = with_secrets("API_SERVER_KEY")
     assert "API_SERVER_KEY" in declare.desired(**by_hand).config.secret_names
-    [weak] = doors.weak_secrets(parse(declare.settings(**by_hand))[0], {"API_SERVER_KEY": "abc"})
+    [weak] = endpoints.weak_secrets(parse(declare.settings(**by_hand))[0], {"API_SERVER_KEY": "abc"})
     assert "too easy to guess" in weak.message
 
 

@@ -7,8 +7,8 @@ import json
 
 import pytest
 
-from hermes_host.commands.trial import services
-from hermes_host.commands.trial.container import Container
+from hermes_host.commands.try_ import services
+from hermes_host.commands.try_.container import Container
 from support import declare, newest_ansible, tools
 from support.lab import eventually
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from hermes_host.commands.trial import machine
-from hermes_host.commands.trial.container import Container
+from hermes_host.commands.try_ import machine
+from hermes_host.commands.try_.container import Container
 from hermesctl.base.errors import Failure
 from support import converged, tools
 from support.declare import lean
@@ -68,7 +68,7 @@ def test_from_a_git_url_it_keeps_a_container_that_an_importing_playbook_finds_co
     declared = lean()
     elsewhere = {"ansible_connection": "none-such", "ansible_user": "other", "ansible_port": 1}
     tools.write_inventory(tmp_path / "hosts.yaml", mine=declared | elsewhere)
-    on_a_copy = "from hermes_host import cli; from hermes_host.commands.trial import image\n"
+    on_a_copy = "from hermes_host import cli; from hermes_host.commands.try_ import image\n"
     on_a_copy += f"image.ensure = lambda _: {converged.layers()!r}; cli.main()"  # the wheel has had a first converge
     tools.run("python", "-c", on_a_copy, "try", "-i", "hosts.yaml", "--offline", "--keep", cwd=tmp_path, env=env)
     assert "model mine. You said: hello" in tools.run(*container.ssh(), "scripted say hello")

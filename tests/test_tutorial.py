@@ -10,8 +10,8 @@ import pytest
 import yaml
 from fakepve import pytest_plugin
 
-from hermes_host.commands.trial import services
-from hermes_host.commands.trial.scripted import OWNER
+from hermes_host.commands.try_ import services
+from hermes_host.commands.try_.fake_services import OWNER
 from hermes_host.declaration.pins import releases
 from hermes_host.proxmox import cluster as api
 from hermesctl.base import files

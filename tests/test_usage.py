@@ -14,8 +14,8 @@ from hermesctl.base.errors import Failure
 from hermesctl.commands import wrapper
 from hermesctl.contract import billing, layout, reports
 from hermesctl.hermes import declared, spend
+from hermesctl.services.monitor import models
 from hermesctl.services.usage import ledger
-from hermesctl.services.watch import models
 from support import declare, findings
 
 DAY = 86400

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from hermes_host.commands.trial.scripted.model import SIGNATURE
+from hermes_host.commands.try_.fake_services.model import SIGNATURE
 from hermesctl.base import envfile, files, tree
 from support import gateway
 from support.findings import expect

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_host.commands.trial.scripted import OWNER
+from hermes_host.commands.try_.fake_services import OWNER
 from hermesctl.bridge.resident import backlog, matrix
 from hermesctl.contract import layout
 from hermesctl.contract.platforms import PLATFORMS

@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_host.declaration.problems import errors
-from hermesctl.contract import ways_in
+from hermesctl.contract import access_variables
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 from support import declare
 
@@ -51,7 +51,7 @@ def test_a_server_has_to_be_named_and_a_sandbox_is_no_excuse():
 
 def test_nobody_is_an_admin_there():
     policy = declare.desired(**declared(toolsets={"irc": ["web"]})).config.managed["platforms"]["irc"]["extra"]
-    assert [policy[key] for key in ADMIN_LISTS] == [[ways_in.NOBODY_ANYWHERE]] * 2
+    assert [policy[key] for key in ADMIN_LISTS] == [[access_variables.NOBODY_ANYWHERE]] * 2
     assert policy["user_allowed_commands"] == ["help", "whoami", "status", "new", "stop"]
     more = declared(toolsets={"irc": ["web"]}, config={"irc": {"user_allowed_commands": ["kanban"]}})
     assert "would give commands to whoever passes for an owner" in declare.said(errors(declare.problems(**more)))

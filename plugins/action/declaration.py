@@ -8,7 +8,7 @@ from ansible.plugins.action import ActionBase
 
 from hermes_host.commands import coming, heartbeat
 from hermes_host.commands.play import FACT, SoFar
-from hermes_host.inventory import host, host_keys, placement, reach
+from hermes_host.inventory import connection, host, host_keys, placement
 from hermes_host.inventory.variables import Variables
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
@@ -52,10 +52,10 @@ class ActionModule(ActionBase):  # type: ignore[misc]
     def _implied(self, loaded: host.Host, task_vars: Data) -> Data:
         written = task_vars["hostvars"][loaded.name]  # in task_vars, Ansible has filled in a default address
         has_address = bool({"ansible_host", "ansible_ssh_host"} & set(written))
-        implied = reach.implied_variables(loaded, _leased_address, has_address=has_address)
-        first = [reach.NEW_KEYS_ONLY] if task_vars.get(reach.CHECKS_KEYS) else []
+        implied = connection.implied_variables(loaded, _leased_address, has_address=has_address)
+        first = [connection.NEW_KEYS_ONLY] if task_vars.get(connection.CHECKS_KEYS) else []
         if loaded.lxc and loaded.is_by_ssh:
-            first += host_keys.alias_option(loaded, reach.way_to(loaded, implied))
+            first += host_keys.alias_option(loaded, connection.way_to(loaded, implied))
         if first and self._connection.has_option("ssh_args"):
             # Of all that Ansible passes to ssh, these arguments come first.
             implied["ansible_ssh_args"] = " ".join([*first, self._connection.get_option("ssh_args") or ""])

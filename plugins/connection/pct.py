@@ -8,7 +8,7 @@ import yaml
 from ansible.errors import AnsibleError
 from ansible.plugins.connection import ssh
 
-from hermes_host.inventory.reach import pct_command
+from hermes_host.inventory.connection import pct_command
 from hermesctl.base import tree
 
 DOCUMENTATION = """

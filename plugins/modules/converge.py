@@ -51,7 +51,7 @@ def main() -> None:
         _unpack(_decoded(module.params["program"]), folder)
     sys.path.insert(0, str(folder))
     request = json.loads(_decoded(module.params["request"]))
-    module.exit_json(reply=import_module("hermesctl.commands.converge").main(request, check=module.check_mode))
+    module.exit_json(reply=import_module("hermesctl.engine.apply").main(request, check=module.check_mode))
 
 
 def _decoded(packed: str) -> bytes:

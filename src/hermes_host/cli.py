@@ -77,17 +77,17 @@ def init(folder: Path, existing: str | None, with_secrets: bool) -> None:
 
     Example: hermes-host init lab --from ssh://me@old/~/.hermes --with-secrets
     """
-    from hermes_host.commands import starter
+    from hermes_host.commands import init
 
     if with_secrets and not existing:
         raise BadInput("--with-secrets: needs --from, which names the home that has them.")
-    for line in starter.write(folder, existing, with_secrets=with_secrets):
+    for line in init.write(folder, existing, with_secrets=with_secrets):
         click.echo(line)
     click.echo(
-        f"Wrote {folder}. Keep it in git, and keep a copy of {starter.PASSWORD}, which git ignores.\n"
+        f"Wrote {folder}. Keep it in git, and keep a copy of {init.PASSWORD}, which git ignores.\n"
         f"Next, in {folder}:\n"
-        f"  1. Edit {starter.INVENTORY}\n"
-        f"  2. ansible-vault edit {starter.VAULT}\n"
+        f"  1. Edit {init.INVENTORY}\n"
+        f"  2. ansible-vault edit {init.VAULT}\n"
         "  3. hermes-host validate\n"
         "  4. hermes-host up"
     )
@@ -380,14 +380,14 @@ def ssh(inventory: Sources, host: str, command: tuple[str, ...]) -> None:
 
     Example: hermes-host ssh hermes switch-model probe
     """
-    from hermes_host.inventory import fleet, reach
+    from hermes_host.inventory import connection, fleet
     from hermes_host.proxmox import cluster
 
     while command[:1] in (("-i",), ("--inventory",)) and command[1:]:  # no command begins like that
         inventory, command = (*inventory, Path(command[1])), command[2:]
     words = command[1:] if command[:1] == ("--",) else command
     terminal = ["-t"] if sys.stdin.isatty() and sys.stdout.isatty() else []
-    line = reach.ssh_command(fleet.one(inventory, host, "unread"), cluster.leased_address, words, terminal)
+    line = connection.ssh_command(fleet.one(inventory, host, "unread"), cluster.leased_address, words, terminal)
     os.execvp(line[0], line)
 
 
@@ -422,7 +422,7 @@ def try_(inventory: Sources, host: str | None, keep: bool, offline: bool, remove
 
     Example: sudo hermes-host try --keep
     """
-    from hermes_host.commands.trial import command
+    from hermes_host.commands.try_ import command
 
     if remove:
         command.remove()

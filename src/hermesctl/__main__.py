@@ -14,9 +14,9 @@ def main(name: str | None = None) -> None:
     try:
         sys.exit(import_module(f"hermesctl.commands.{module}").main(sys.argv[1:]))
     except Failure as failure:
-        from hermesctl.hermes import naming
+        from hermesctl.hermes import host_name
 
-        print(naming.filled_in(str(failure)), file=sys.stderr)
+        print(host_name.filled_in(str(failure)), file=sys.stderr)
         sys.exit(failure.exit_code)
     except OSError as error:
         sys.exit(f"{error.filename or 'Error'}: {error.strerror}")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench import backup, converged, hosts, inventory, planning, screening
 from bench.timing import compared, seconds
-from hermes_host.commands.trial.container import FOLDER, Container
+from hermes_host.commands.try_.container import FOLDER, Container
 from hermesctl.base import table
 
 TARGETS = {

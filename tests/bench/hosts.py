@@ -3,7 +3,7 @@
 import shlex
 import subprocess
 
-from hermes_host.commands.trial.container import Container
+from hermes_host.commands.try_.container import Container
 from hermes_host.compile import desired_state
 from hermes_host.declaration import pins
 from hermes_host.declaration.parse import parse

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from fakepve.lxc import split_props
 
-from hermes_host.commands.trial.container import Container
+from hermes_host.commands.try_.container import Container
 from support import tools
 from support.cluster import Cluster
 

@@ -4,7 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from hermes_host.commands.trial import image
+from hermes_host.commands.try_ import image
 from hermesctl.base import files
 from support import declare, scenario, tools
 from support.lab import Lab

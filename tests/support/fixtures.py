@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hermes_host.commands.trial.scripted.server import Server
+from hermes_host.commands.try_.fake_services.server import Server
 from support import fork_server, releases, tools
 from support.home import Home
 from support.lab import Lab

@@ -8,9 +8,9 @@ import time
 
 import yaml
 
-from hermes_host.commands.trial.container import Container
-from hermes_host.commands.trial.scripted import OWNER
-from hermes_host.commands.trial.scripted.model import SIGNATURE
+from hermes_host.commands.try_.container import Container
+from hermes_host.commands.try_.fake_services import OWNER
+from hermes_host.commands.try_.fake_services.model import SIGNATURE
 from hermesctl.base import tree
 from support import findings, tools
 

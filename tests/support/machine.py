@@ -9,9 +9,9 @@ from pathlib import Path
 from hermesctl import resources
 from hermesctl.base import process, typed
 from hermesctl.base.run import Run
-from hermesctl.commands import converge
 from hermesctl.contract import layout
 from hermesctl.contract.exchange import Reply, Request
+from hermesctl.engine import apply
 from hermesctl.hermes import agent
 from hermesctl.services.store import apt
 
@@ -64,7 +64,7 @@ class Machine:
         """As the action plugin does."""
         apt._installed.cache_clear()
         request = Request(module=task.module, arguments=typed.dump(task), **fields)
-        return typed.load(Reply, converge.main(typed.dump(request), check=check), "reply")
+        return typed.load(Reply, apply.main(typed.dump(request), check=check), "reply")
 
     def prove(self, proof):
         self.proofs.append(proof)

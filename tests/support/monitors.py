@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import yaml
 
-from hermes_host.commands.trial import services
+from hermes_host.commands.try_ import services
 from support import tools
 from support.lab import eventually
 

@@ -3,7 +3,7 @@
 import os
 import pwd
 
-from hermes_host.commands.trial.scripted import OWNER
+from hermes_host.commands.try_.fake_services import OWNER
 from hermesctl.base import files, typed, yamlfile
 from hermesctl.contract import layout
 from hermesctl.hermes import agent, declared, traffic
@@ -14,9 +14,9 @@ from support.home import URL
 from support.lab import eventually
 
 _QUICK_TICKS = """
-from hermesctl.bridge.resident import seams
+from hermesctl.bridge.resident import patches
 quickly = lambda start, *given, **options: start(*given, **options | {"interval": 1})
-seams.wrap({"cron.scheduler_provider:InProcessCronScheduler.start": quickly})
+patches.wrap({"cron.scheduler_provider:InProcessCronScheduler.start": quickly})
 """
 
 

@@ -6,7 +6,7 @@ from hermesctl import bridge
 from hermesctl.base import envfile, files
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import records
-from hermesctl.services.gateway import hold, stamp
+from hermesctl.services.gateway import loaded_digest, start_inhibit
 from support import declare, roles
 
 SECRETS = declare.with_secrets()
@@ -34,8 +34,8 @@ def unit(machine, monkeypatch):
     state["InvocationID"] = "1"
 
     def start(_):
-        state["ActiveState"] = "failed" if hold.reasons() else "active"
-        stamp.record(machine.agent)
+        state["ActiveState"] = "failed" if start_inhibit.reasons() else "active"
+        loaded_digest.record(machine.agent)
 
     monkeypatch.setattr(bridge, "call", lambda *_: {"variables": {}})  # those of the providers, in Hermes' registry
     machine.facts |= {

@@ -9,8 +9,8 @@ import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from hermes_host.commands.trial import services
-from hermes_host.commands.trial.container import Container
+from hermes_host.commands.try_ import services
+from hermes_host.commands.try_.container import Container
 from hermes_host.declaration.pins.releases import FOR_A_NEW_HOST
 from support import releases, upstream
 

@@ -6,14 +6,14 @@ import time
 from contextlib import contextmanager
 from dataclasses import replace
 
-from hermes_host.commands.trial.scripted.server import Server
+from hermes_host.commands.try_.fake_services.server import Server
 from hermesctl.base import files, typed
-from hermesctl.commands import check, status
+from hermesctl.commands import monitor, status
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import traffic
-from hermesctl.services.gateway import hold
-from hermesctl.services.watch import senders
-from hermesctl.services.watch.outbox import LONGEST_TEXT, Outbox, first_piece
+from hermesctl.services.gateway import start_inhibit
+from hermesctl.services.monitor import notifiers
+from hermesctl.services.monitor.outbox import LONGEST_TEXT, Outbox, first_piece
 from support import declare, findings, running
 
 NOTIFY = "hermes_alerts.notify[0]"
@@ -34,8 +34,8 @@ class Watched:
         self.sent, self.failing, self.beats, self.restarts, self.hears = {}, set(), 0, [], True
         self.address = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setattr(time, "time", lambda: self.now)
-        monkeypatch.setattr(senders, "begin", self._send)
-        monkeypatch.setattr(senders, "heartbeat", self._beat)
+        monkeypatch.setattr(notifiers, "begin", self._send)
+        monkeypatch.setattr(notifiers, "heartbeat", self._beat)
         machine.facts[RESTART] = lambda _: self.restarts.append(self.now)
         unit["MainPID"] = "7"
         self.declare()
@@ -47,7 +47,7 @@ class Watched:
         state = declare.desired(**settings)
         self.machine.apply(running.configuration(**settings), secrets=running.SECRETS)
         self.machine.apply(tasks.Record(id="gateway", value=typed.dump(state.gateway)))
-        hold.lift("units")
+        start_inhibit.lift("units")
         self.claim("connected")
 
     def claim(self, state, **more):
@@ -68,7 +68,7 @@ class Watched:
         for _ in range(count):
             self.now += 60
             self.observe()
-            check.main()
+            monitor.main()
         return "\n".join(self.sent[NOTIFY][before:])
 
     def status(self):

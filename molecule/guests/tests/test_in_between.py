@@ -3,7 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from hermes_host.commands.trial.scripted import OWNER
+from hermes_host.commands.try_.fake_services import OWNER
 from support.lab import HOME, call, eventually
 
 GUEST = 222

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from hermes_host.commands.trial import services
+from hermes_host.commands.try_ import services
 from support import findings, monitors, tools
 from support.lab import DISCORD_PORT, HOME, Lab, eventually
 

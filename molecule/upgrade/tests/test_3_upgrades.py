@@ -14,7 +14,7 @@ import os, sys
 sys.path.append("/usr/local/bin/hermesctl")
 from dataclasses import replace
 from hermesctl.base.run import Run
-from hermesctl.commands import verify
+from hermesctl.engine import verify
 from hermesctl.hermes import applied
 from hermesctl.resources import gateway
 marks = sys.argv[1:]

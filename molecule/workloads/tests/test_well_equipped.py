@@ -11,7 +11,7 @@ from datetime import datetime
 
 import pytest
 
-from hermes_host.commands.trial import services
+from hermes_host.commands.try_ import services
 from hermesctl.base import tree
 from support import declare, synapse, tools
 from support.lab import HOME, Lab, call, eventually

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 from hermes_host.commands import remote
-from hermes_host.inventory import reach
+from hermes_host.inventory import connection
 from hermes_host.inventory.host import Host
 from hermes_host.proxmox import cluster
 from hermesctl.base import process, table
@@ -87,7 +87,7 @@ def _ask_all(hosts: list[Host], words: Sequence[str]) -> list[Data]:
 
     def command(host: Host) -> list[str] | Failure:
         try:
-            return reach.ssh_command(host, cluster.leased_address, words, reach.UNATTENDED)
+            return connection.ssh_command(host, cluster.leased_address, words, connection.UNATTENDED)
         except Failure as failure:
             return failure
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import ansible_runner
 
 from hermes_host.commands.progress import Progress
-from hermes_host.inventory import host_keys, reach, sources
+from hermes_host.inventory import connection, host_keys, sources
 from hermes_host.inventory.sources import Sources
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
@@ -79,7 +79,7 @@ def run(
                 inventory=sources.for_ansible(inventory),
                 limit=",".join(hosts),
                 cmdline="--check --diff" if check else None,
-                extravars={reach.CHECKS_KEYS: True, **(variables or {})},
+                extravars={connection.CHECKS_KEYS: True, **(variables or {})},
                 fact_cache_type="as configured",  # with jsonfile, its default, it would replace the user's cache
                 envvars=environment,
                 suppress_env_files=True,

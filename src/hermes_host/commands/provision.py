@@ -8,7 +8,7 @@ import click
 
 from hermes_host.commands import playbook, preview, prompt
 from hermes_host.commands.progress import Progress
-from hermes_host.inventory import fleet, host_keys, reach, sources
+from hermes_host.inventory import connection, fleet, host_keys, sources
 from hermes_host.inventory.host import Host
 from hermes_host.inventory.sources import Sources
 from hermes_host.proxmox import cluster, planning, summary, tofu
@@ -76,7 +76,7 @@ def _ready(inventory: Sources, patterns: Sequence[str]) -> list[Host]:
 def _forget_host_keys(hosts: list[Host], changes: list[Data]) -> dict[str, list[str]]:
     """Of the guests that are about to be created. Gives the options for the first login to each."""
     unborn = summary.unborn(changes)
-    return {host.name: host_keys.forget(host, reach.way_to(host, {})) for host in hosts if host.name in unborn}
+    return {host.name: host_keys.forget(host, connection.way_to(host, {})) for host in hosts if host.name in unborn}
 
 
 def _wait_for_all(hosts: list[Host], first_login: dict[str, list[str]], progress: Progress) -> dict[str, str]:
@@ -87,7 +87,7 @@ def _wait_for_all(hosts: list[Host], first_login: dict[str, list[str]], progress
             if host.lxc:
                 progress.step(f"Wait for {host.name}")
                 wait_for(host, options=first_login.get(host.name, ()))
-                host_keys.refile(host, reach.way_to(host, reach.implied_now(host, cluster.leased_address)))
+                host_keys.refile(host, connection.way_to(host, connection.implied_now(host, cluster.leased_address)))
             else:
                 _why_not_up(host)  # for its host key. If it is down, Ansible says so
         except Failure as failure:
@@ -107,8 +107,8 @@ def _why_not_up(host: Host, options: Sequence[str] = ()) -> str | None:
     """None once it has booted and has a route. A host key that is new is accepted; one that has changed is not."""
     is_up = "systemctl is-system-running --wait; ip route | grep -q default || { echo 'It has no route.' >&2; exit 1; }"
     try:
-        command = reach.ssh_command(
-            host, cluster.leased_address, [is_up], [*options, *reach.UNATTENDED, reach.NEW_KEYS_ONLY]
+        command = connection.ssh_command(
+            host, cluster.leased_address, [is_up], [*options, *connection.UNATTENDED, connection.NEW_KEYS_ONLY]
         )
         result = process.attempt(command, cwd=".", timeout=_BOOT_SECONDS)
     except Failure as failure:

@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Sequence
 from typing import IO
 
-from hermes_host.inventory import fleet, host_keys, reach
+from hermes_host.inventory import connection, fleet, host_keys
 from hermes_host.inventory.host import Host
 from hermes_host.inventory.sources import Sources
 from hermes_host.proxmox import cluster
@@ -18,7 +18,7 @@ def run(inventory: Sources, name: str, words: Sequence[str]) -> None:
 def on(host: Host, words: Sequence[str], *, stdin: IO[bytes] | None = None, captures: bool = False) -> str:
     """With `captures`, it gives the output and does not show it."""
     name, output = host.name, subprocess.PIPE if captures else None
-    command = reach.ssh_command(host, cluster.leased_address, ["hermesctl", *words], reach.UNATTENDED)
+    command = connection.ssh_command(host, cluster.leased_address, ["hermesctl", *words], connection.UNATTENDED)
     result = subprocess.run(
         command, stdin=stdin, stdout=output, stderr=subprocess.PIPE, text=True, errors="replace", check=False
     )

@@ -12,11 +12,11 @@ from pathlib import Path
 import click
 
 from hermes_host.commands import remote
-from hermes_host.inventory import fleet, reach
+from hermes_host.inventory import connection, fleet
 from hermes_host.inventory.sources import Sources
 from hermes_host.proxmox import cluster
 from hermesctl.base.errors import BadInput, Failure
-from hermesctl.contract.ways_in import DASHBOARD_HOST, DASHBOARD_PASSWORD, DASHBOARD_PORT, DASHBOARD_USER
+from hermesctl.contract.access_variables import DASHBOARD_HOST, DASHBOARD_PASSWORD, DASHBOARD_PORT, DASHBOARD_USER
 
 _KNOCK = f"GET /api/config HTTP/1.0\r\nHost: {DASHBOARD_HOST}\r\n\r\n"
 
@@ -29,7 +29,7 @@ def to_the_dashboard(inventory: Sources, name: str, port: int | None) -> None:
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # a socket's path must be short
         shared = ("-oControlMaster=auto", f"-oControlPath={folder}/ssh", "-oControlPersist=60")
         words = ["hermesctl", "run-dashboard-line"]
-        command = reach.ssh_command(host, cluster.leased_address, words, (*reach.UNATTENDED, *shared))
+        command = connection.ssh_command(host, cluster.leased_address, words, (*connection.UNATTENDED, *shared))
         _require_an_answer(host.name, command, Path(folder, "errors"))
         with _listening(port) as server, suppress(KeyboardInterrupt):
             click.echo(

@@ -6,15 +6,15 @@ from hermes_host.compile import (
     brain,
     chat,
     cron,
-    doors,
+    endpoints,
     features,
     gateway,
     guests,
+    lint,
     mcp,
     models,
     plugins,
     posture,
-    reading,
     release,
     sandbox,
     settings,
@@ -36,7 +36,7 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     posture.add(draft)
     guests.add(draft)
     chat.add(draft)
-    doors.add(draft)
+    endpoints.add(draft)
     # These three bring plugins and turn toolsets off, so they come before the lists of toolsets.
     swamp_repo, docker = swamp.add(draft), sandbox.add(draft)
     extensions = plugins.add(draft)
@@ -51,10 +51,10 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     named = watching.names_for_the_agent(draft)  # after all that need a secret
     watch, only_roots = watching.add(draft, named)
     backups = backup.add(draft, named)
-    withheld = {*only_roots, *(backups.secret_names if backups else ()), *doors.withheld_secrets(draft, named)}
-    renamed = doors.other_names(declaration)
+    withheld = {*only_roots, *(backups.secret_names if backups else ()), *endpoints.withheld_secrets(draft, named)}
+    renamed = endpoints.other_names(declaration)
     service = gateway.add(draft, watch)
-    reading.add(draft, extensions, without=withheld | renamed.keys())
+    lint.add(draft, extensions, without=withheld | renamed.keys())
     hermes = features.add(draft, hermes, job_models)
 
     limits = declaration.audit

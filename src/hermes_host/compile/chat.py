@@ -4,7 +4,7 @@ from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.chat import Discord, Platform
 from hermesctl.base import tree
-from hermesctl.contract import postures, ways_in
+from hermesctl.contract import access_variables, postures
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
 # Each of these would let in more people than the declared ones. The managed .env has the last word.
@@ -35,7 +35,9 @@ def add(draft: Draft) -> None:
             for key in _ALLOW_LIST_KEYS:
                 draft.reserved_keys |= {(name, key): let_in, ("platforms", name, "extra", key): let_in}
                 for block in ("platforms", "gateway"):
-                    listed = set(ways_in.ids(str(tree.get(draft.declaration.config, (block, name, key), None) or "")))
+                    listed = set(
+                        access_variables.ids(str(tree.get(draft.declaration.config, (block, name, key), None) or ""))
+                    )
                     if listed and listed != {*platform.owners, *platform.guests}:
                         draft.reserved_keys[block, name, key] = "disagrees with hermes_chat on who gets in. Remove it."
         elif token in draft.declaration.secrets:
@@ -46,18 +48,21 @@ def _close_other_platforms(draft: Draft) -> None:
     """Those that hermes_env sets up. A running gateway would take these variables from the agent's own .env."""
     declared = {*draft.declaration.env, *draft.declaration.secrets}
     for name, value in draft.declaration.env.items():
-        if ways_in.opens(name, value) and name not in draft.reserved_variables:
+        if access_variables.opens(name, value) and name not in draft.reserved_variables:
             draft.refuse(("hermes_env", name), "would let in people whom no list names. Remove it, and list them.")
     for name in draft.declaration.secrets:
         if name.endswith(("_ALLOW_ALL_USERS", "_ALLOW_BOTS")) and name not in draft.reserved_variables:
             draft.refuse(("hermes_secrets", name), "can let in people whom no list names. Remove it, and list them.")
     for key, value in tree.leaves(draft.declaration.config):
-        is_a_list = key[-1] in (*_ALLOW_LIST_KEYS, "allowed_users") and ways_in.SWITCHES.keys() & key[:3]
-        if is_a_list and "*" in ways_in.ids(str(value)):
+        is_a_list = key[-1] in (*_ALLOW_LIST_KEYS, "allowed_users") and access_variables.SWITCHES.keys() & key[:3]
+        if is_a_list and "*" in access_variables.ids(str(value)):
             draft.refuse(("hermes_config", *key), "would let everyone in. List the people in place of the `*`.")
-    for name, switches in ways_in.SWITCHES.items():
-        if name not in (*ways_in.BY_KEY, *draft.chats) and declared & set(switches):
-            closed = {ways_in.variable(name, "allow_all_users"): "false", ways_in.variable(name, "allow_bots"): "none"}
+    for name, switches in access_variables.SWITCHES.items():
+        if name not in (*access_variables.BY_KEY, *draft.chats) and declared & set(switches):
+            closed = {
+                access_variables.variable(name, "allow_all_users"): "false",
+                access_variables.variable(name, "allow_bots"): "none",
+            }
             draft.env |= {variable: value for variable, value in closed.items() if variable not in declared}
 
 

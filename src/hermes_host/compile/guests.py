@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from hermes_host.compile import backup, models
 from hermes_host.compile.draft import Draft
 from hermesctl.base import tree
-from hermesctl.contract import layout, postures, providers, reach, ways_in
+from hermesctl.contract import access_variables, guest_exposure, layout, postures, providers
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
 _WEB_KEYS = ("FIRECRAWL", "TAVILY", "EXA", "PARALLEL", "BRAVE_SEARCH")
@@ -20,9 +20,9 @@ def add(draft: Draft) -> None:
         return
     if not declaration.chat.platforms():
         draft.refuse(("hermes_posture",), "guests needs a platform with an owner. Add one to hermes_chat.")
-    draft.pin(reach.SETTINGS, _PINNED)
-    draft.reserved_keys |= {(*at, name): _PINNED for at in ((), ("gateway",)) for name in reach.RESERVED_KEYS}
-    _pin_variables(draft, reach.VARIABLES, _PINNED)
+    draft.pin(guest_exposure.SETTINGS, _PINNED)
+    draft.reserved_keys |= {(*at, name): _PINNED for at in ((), ("gateway",)) for name in guest_exposure.RESERVED_KEYS}
+    _pin_variables(draft, guest_exposure.VARIABLES, _PINNED)
     _keep_other_platforms_off(draft)
     _warn_of_lab_credentials(draft)
 
@@ -46,13 +46,13 @@ def pin_skill_folders(draft: Draft) -> None:
 def _pin_variables(draft: Draft, pinned: dict[str, str], reason: str) -> None:
     """One that hermes_env sets to the same effect stays as it is."""
     env = draft.declaration.env
-    free = {name for name, value in pinned.items() if name in env and reach.is_as_pinned(value, env[name])}
+    free = {name for name, value in pinned.items() if name in env and guest_exposure.is_as_pinned(value, env[name])}
     draft.pin_variables({name: value for name, value in pinned.items() if name not in free}, reason)
 
 
 def _keep_other_platforms_off(draft: Draft) -> None:
     config = draft.declaration.config
-    for name, switches in ways_in.SWITCHES.items():
+    for name, switches in access_variables.SWITCHES.items():
         if name in draft.chats or _is_fenced_by_hand(draft, name):
             continue
         reason = f"is pinned by the guests posture, as it turns on {name}, where its limits do not hold. Remove it."
@@ -71,9 +71,9 @@ def _is_fenced_by_hand(draft: Draft, name: str) -> bool:
     toolsets = tree.get(declaration.config, ("platform_toolsets", name), None)
     commands = (str(tree.get(declaration.config, (name, f"{at}user_allowed_commands"), "")) for at in ("", "group_"))
     return (
-        ways_in.variable(name, "allowed_users") in {*declaration.env, *declaration.secrets}
+        access_variables.variable(name, "allowed_users") in {*declaration.env, *declaration.secrets}
         and all(tree.get(declaration.config, (name, key), None) for key in ADMIN_LISTS)
-        and set(ways_in.ids(" ".join(commands))) <= set(postures.GUEST_COMMANDS)
+        and set(access_variables.ids(" ".join(commands))) <= set(postures.GUEST_COMMANDS)
         and isinstance(toolsets, list)
         and set(map(str, toolsets)) <= {*postures.GUEST_TOOLSETS, "no_mcp"}
     )

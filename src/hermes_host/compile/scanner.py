@@ -2,7 +2,7 @@
 
 from hermes_host.compile.draft import Draft
 from hermesctl.base import tree
-from hermesctl.contract import layout, ways_in
+from hermesctl.contract import access_variables, layout
 
 _PATH, _ENABLED = ("security", "tirith_path"), ("security", "tirith_enabled")
 _HERMES_DEFAULT = "tirith"
@@ -21,7 +21,7 @@ def add(draft: Draft) -> bool:
     reason = "comes from hermes_tools.tirith. Remove it, or give the whole path of a tirith of your own."
     draft.pin_variables({"TIRITH_BIN": str(layout.BIN / "tirith")}, reason)
     asked = declaration.env.get("TIRITH_ENABLED", tree.get(declaration.config, _ENABLED, None))
-    is_wanted = asked is None or str(asked).lower() in ways_in.ON
+    is_wanted = asked is None or str(asked).lower() in access_variables.ON
     if declaration.tools.tirith is False:
         if asked is None:
             draft.env["TIRITH_ENABLED"] = "false"

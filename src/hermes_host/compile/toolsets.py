@@ -1,6 +1,6 @@
 """Exact toolsets. To Hermes a list is only a start: it adds MCP servers, plugins and, at a migration, more."""
 
-from hermes_host.compile import doors, swamp, weak_platforms
+from hermes_host.compile import endpoints, swamp, weak_platforms
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
@@ -26,7 +26,7 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
     elif declaration.swamp:
         lists = {name: list(swamp.TOOLSETS) for name in (*draft.chats, "cron")}
     if API in draft.places:
-        lists[API] = [name for name in doors.API_TOOLSETS if name not in draft.disabled_toolsets]
+        lists[API] = [name for name in endpoints.API_TOOLSETS if name not in draft.disabled_toolsets]
     for place, names in _general_first(declaration.toolsets):
         if place not in ("chat", *draft.places):
             setting = "hermes_api" if place == API else "hermes_chat"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from string import Template
 
-from hermes_host.compile import models, reading
+from hermes_host.compile import lint, models
 from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration, Model
@@ -87,9 +87,7 @@ def names_for_the_agent(draft: Draft) -> set[str]:
     """Each word that may be the name of a secret that the agent needs."""
     others = draft.declaration.model_dump(exclude={"alerts", "backup", "secrets", "audit"}, exclude_defaults=True)
     named = {word for _, text in tree.strings(others) for word in re.findall(r"\w+", text)}
-    return (
-        named | draft.needed_secrets | {name for each in reading.keys_for_side_routes(draft).values() for name in each}
-    )
+    return named | draft.needed_secrets | {name for each in lint.keys_for_side_routes(draft).values() for name in each}
 
 
 def _only_roots(draft: Draft, named: set[str]) -> set[str]:

@@ -3,7 +3,7 @@
 from hermes_host.compile.draft import Draft, enabled_in_the_config
 from hermes_host.declaration.problems import Key
 from hermesctl.base import tree
-from hermesctl.contract import postures, ways_in
+from hermesctl.contract import access_variables, postures
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
 # Any other toolset of Hermes runs code, or leaves some behind: a file, a skill, a job or a task for another agent.
@@ -39,7 +39,7 @@ def add(draft: Draft, lists: dict[str, list[str]]) -> None:
 def _set_up_by_hand(draft: Draft, name: str) -> Key | None:
     declaration = draft.declaration
     for setting, variables in (("hermes_env", declaration.env), ("hermes_secrets", declaration.secrets)):
-        if found := [each for each in ways_in.SWITCHES[name] if each in variables]:
+        if found := [each for each in access_variables.SWITCHES[name] if each in variables]:
             return setting, found[0]
     return enabled_in_the_config(declaration, name)
 
@@ -65,7 +65,7 @@ def _check(draft: Draft, key: Key, name: str, toolsets: list[str] | None, exampl
 def _make_nobody_an_admin(draft: Draft, name: str) -> None:
     """An admin's commands reach further than the tools: /kanban, for one, starts an agent that has them all."""
     commands = [*postures.GUEST_COMMANDS, "new", "stop"]
-    limits = {key: [ways_in.NOBODY_ANYWHERE] for key in ADMIN_LISTS}
+    limits = {key: [access_variables.NOBODY_ANYWHERE] for key in ADMIN_LISTS}
     limits |= {f"{scope}user_allowed_commands": commands for scope in ("", "group_")}
     reason = f"would give commands to whoever passes for an owner on {name}. Remove it."
     draft.pin({"platforms": {name: {"extra": limits}}}, reason)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 
 from hermes_host.declaration.problems import Key, Problem, suggest
-from hermes_host.inventory import host, literal, reach, sources
+from hermes_host.inventory import connection, host, literal, sources
 from hermes_host.inventory.host import Host, SecretsMode
 from hermes_host.inventory.sources import Sources
 from hermes_host.inventory.variables import Unresolved, Variables
@@ -95,4 +95,4 @@ def _exclusive(each: Host) -> Iterator[tuple[Key, str, Hashable]]:
         yield ("lxc", "ip"), "address", each.lxc.address
         yield ("lxc", "mac"), "MAC address", each.lxc.mac
     else:
-        yield ("ansible_host",), "machine", reach.identity(each)
+        yield ("ansible_host",), "machine", connection.identity(each)

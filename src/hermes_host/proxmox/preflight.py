@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.problems import Problem, suggest
-from hermes_host.inventory import reach
+from hermes_host.inventory import connection
 from hermes_host.inventory.host import Host
 from hermes_host.proxmox import privileges, tofu
 from hermes_host.proxmox.cluster import Cluster, Forbidden, Refused
@@ -96,9 +96,9 @@ class _Check:
         yield Need(f"/vms/{vmid}", "HermesSnapshot", "No snapshot will be taken before an upgrade of Hermes.")
 
     def _way_in(self) -> Iterator[Problem]:
-        if reach.through_node(self.host):
+        if connection.through_node(self.host):
             return
-        other_way = f"or set ansible_connection: {reach.PCT}."
+        other_way = f"or set ansible_connection: {connection.PCT}."
         if self.is_new and not self.lxc.ssh_keys:
             yield problem("ssh_keys", f"is empty, so the new container would let nobody in. Add your key, {other_way}")
         if self.lxc.firewall and not self.lxc.ssh_from:

@@ -1,4 +1,4 @@
-"""`hermesctl audit`: what is really in effect. Each check is a function of a Subject that yields findings."""
+"""`hermesctl audit`: what is really in effect. Each check is a function of an AuditContext that yields findings."""
 
 import signal
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -11,28 +11,28 @@ from hermesctl.audit import (
     config,
     declared,
     deep,
+    dependencies,
     equipment,
     exposure,
     gateway,
     jobs,
-    needs,
+    prompt,
     release,
     routes,
     storage,
-    told,
     undeclared,
     upkeep,
     watching,
     workload,
 )
-from hermesctl.audit.subject import EVERY_PART, Subject
+from hermesctl.audit.context import EVERY_PART, AuditContext
 from hermesctl.base import process, redact
 from hermesctl.base.errors import Failure, Incompatible
 from hermesctl.contract.findings import Finding, finding
-from hermesctl.hermes import naming
+from hermesctl.hermes import host_name
 from hermesctl.hermes.agent import Agent
 
-Check = Callable[[Subject], Iterable[Finding]]
+Check = Callable[[AuditContext], Iterable[Finding]]
 
 # These keep the caller's rights. All others run as the agent.
 _AS_CALLER = (
@@ -52,13 +52,13 @@ CHECKS: tuple[Check, ...] = (
     *(config.syntax, config.shadowed, config.variables, config.servers),
     *(declared.damaged_records, declared.drift, declared.secrets, declared.release_files),
     *(gateway.units, gateway.homes, gateway.links, jobs.history, upkeep.brain, upkeep.staged_skills),
-    *(storage.permissions, storage.secrets, storage.disk, storage.database, needs.folders, upkeep.backups),
+    *(storage.permissions, storage.secrets, storage.disk, storage.database, dependencies.folders, upkeep.backups),
     *(workload.loaded, workload.limits, watching.metrics, workload.exposure),
     *(equipment.writable_paths, equipment.replaced_libraries, equipment.dashboard),
     *(*WHO_GETS_IN, access.declared_people, access.running_platforms, access.listening),
     *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
-    *(told.prompt, told.turn, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
-    *(needs.packages, needs.references, needs.terminal, needs.secrets_for_the_terminal),
+    *(prompt.prompt, prompt.turn, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
+    *(dependencies.packages, dependencies.references, dependencies.terminal, dependencies.secrets_for_the_terminal),
     *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite),
     *(watching.seams, watching.alerts),
 )
@@ -78,8 +78,8 @@ def run(
 ) -> list[Finding]:
     """`parts` are those of the rehearsal that the checks need."""
     aside = [each for each in checks if each in _ON_ANOTHER_CORE and agent.is_hosted]
-    found_aside = aside and process.in_a_fork(lambda: list(map(asdict, _ask(Subject(agent, posture, ()), aside))))
-    subject = Subject(agent, posture, parts, may_reuse=may_reuse)
+    found_aside = aside and process.in_a_fork(lambda: list(map(asdict, _ask(AuditContext(agent, posture, ()), aside))))
+    subject = AuditContext(agent, posture, parts, may_reuse=may_reuse)
     findings = _ask(subject, [each for each in checks if each not in aside])
     subject.keep_the_rehearsal()
     try:
@@ -88,17 +88,17 @@ def run(
         findings.append(finding("audit.incomplete", str(failure)))
     secrets = agent.secrets()
     cleaned = (replace(each, message=redact.printable(redact.text(each.message, secrets))) for each in findings)
-    return sorted(dict.fromkeys(map(naming.in_a_finding, cleaned)), key=lambda each: _ORDER.index(each.severity))
+    return sorted(dict.fromkeys(map(host_name.in_a_finding, cleaned)), key=lambda each: _ORDER.index(each.severity))
 
 
 def rehearse(agent: Agent) -> None:
     """For an audit that is to come."""
-    subject = Subject(agent, None)
+    subject = AuditContext(agent, None)
     subject.rehearsed("needs")
     subject.keep_the_rehearsal()
 
 
-def _ask(subject: Subject, checks: Iterable[Check]) -> list[Finding]:
+def _ask(subject: AuditContext, checks: Iterable[Check]) -> list[Finding]:
     findings: list[Finding] = []
     for check in checks:
         try:

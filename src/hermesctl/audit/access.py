@@ -4,19 +4,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base.files import Data
-from hermesctl.contract import layout, postures, ways_in
+from hermesctl.contract import access_variables, layout, postures
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.contract.platforms import ADMIN_LISTS, API, ONLY_AS_DECLARED
 from hermesctl.services.gateway import ports, session_api
 
 
-def gate(subject: Subject) -> Iterator[Finding]:
+def gate(subject: AuditContext) -> Iterator[Finding]:
     answer, declared = subject.rehearsed("gate"), subject.rehearsed("declared")["platforms"]
     for name, found in answer["platforms"].items():
         if found["strangers"]:
-            causes = [each for each in answer["openers"] if each.startswith(("GATEWAY_", ways_in.variable(name, "")))]
+            causes = [
+                each for each in answer["openers"] if each.startswith(("GATEWAY_", access_variables.variable(name, "")))
+            ]
             cause = " or ".join(causes) or "A setting"
             yield finding("posture.open", f"{cause} lets {' and '.join(found['strangers'])} in on {name}.")
         elif name not in declared:
@@ -31,10 +33,10 @@ def gate(subject: Subject) -> Iterator[Finding]:
         yield finding("access.platform", message, fix, warns=not subject.declared)
 
 
-def _undeclared_people(subject: Subject, name: str, found: Data, declared: Data) -> Iterator[Finding]:
+def _undeclared_people(subject: AuditContext, name: str, found: Data, declared: Data) -> Iterator[Finding]:
     is_ours = subject.declared and name in (*ONLY_AS_DECLARED, *subject.people)
     users, chats = (subject.people.get(name, []), []) if is_ours else (declared["users"], declared["chats"])
-    others = set(found["users"]) - {*users, *ways_in.NOBODIES}
+    others = set(found["users"]) - {*users, *access_variables.NOBODIES}
     if paired := others & set(found["paired"]):
         fix = "Run: hermes-host up" if subject.declared else f"Run: hermes pairing revoke {name} ID, or list them."
         # Where pairing is the only list, and nobody has said what to expect, these may be the owners.
@@ -47,17 +49,17 @@ def _undeclared_people(subject: Subject, name: str, found: Data, declared: Data)
         yield finding("access.stranger", f"On {name}, everyone in the chat {some(groups)} gets in.")
 
 
-def declared_people(subject: Subject) -> Iterator[Finding]:
+def declared_people(subject: AuditContext) -> Iterator[Finding]:
     platforms = subject.rehearsed("gate")["platforms"]
     for name, found in platforms.items():
         if not found["starts"]:
             yield finding("feature.missing", f"{name} is turned on, but lacks its package, its key or another setting.")
-        elif name in ways_in.BY_KEY and not found["strangers"]:
+        elif name in access_variables.BY_KEY and not found["strangers"]:
             yield finding("access.effective", f"{name}: whoever has its key")
         elif who := [*found["heard"], *(f"everyone in {chat}" for chat in found["chats"])]:
             yield finding("access.effective", f"{name}: {some(who, 30)}")
         elif not found["strangers"] and name not in subject.people:
-            variable = ways_in.variable(name, "allowed_users")
+            variable = access_variables.variable(name, "allowed_users")
             if not (subject.declared or subject.variables.get(variable)):
                 continue  # its owner has yet to pair
             fix = f"List their ids in {variable}, with commas between them."
@@ -68,7 +70,7 @@ def declared_people(subject: Subject) -> Iterator[Finding]:
             yield finding("access.refused", f"On {name}, Hermes would not answer {some(refused)}.")
 
 
-def admins(subject: Subject) -> Iterator[Finding]:
+def admins(subject: AuditContext) -> Iterator[Finding]:
     platforms = subject.rehearsed("gate")["platforms"] if subject.posture == "guests" else {}
     for name, found in platforms.items():
         owners = subject.agent.declared.policy().get("platforms", {}).get(name, {}).get("extra", {}).get(ADMIN_LISTS[0])
@@ -83,7 +85,7 @@ def admins(subject: Subject) -> Iterator[Finding]:
                 yield finding("posture.admins", f"{where} {some(others)} is an admin, and no owner.")
 
 
-def running_platforms(subject: Subject) -> Iterator[Finding]:
+def running_platforms(subject: AuditContext) -> Iterator[Finding]:
     """The process keeps what it loaded at its start, whatever the files say by now."""
     if not (process := subject.gateway):
         return
@@ -108,7 +110,7 @@ def _is_live(entry: Data, started: float) -> bool:
     return entry.get("state") not in ("disconnected", "disabled", "fatal")
 
 
-def listening(subject: Subject) -> Iterator[Finding]:
+def listening(subject: AuditContext) -> Iterator[Finding]:
     if not (process := subject.gateway):
         return
     allowed = {port for found in subject.rehearsed("declared")["platforms"].values() for port in found["ports"]}
@@ -128,7 +130,7 @@ def listening(subject: Subject) -> Iterator[Finding]:
         yield _strangers_at_the_session_api(subject, (own.address, own.port))
 
 
-def _strangers_at_the_session_api(subject: Subject, listener: session_api.Address) -> Finding:
+def _strangers_at_the_session_api(subject: AuditContext, listener: session_api.Address) -> Finding:
     with subject.agent.acting():
         can_do = session_api.open_to_strangers(subject.home, listener)
     if can_do:

@@ -9,9 +9,9 @@ from typing import Any
 
 from dotenv.parser import parse_stream
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base import envfile, files, tree
-from hermesctl.contract import reading
+from hermesctl.contract import lint
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.contract.platforms import PLATFORMS
 
@@ -21,7 +21,7 @@ _BEATS_SETTING = {
 }
 
 
-def syntax(subject: Subject) -> Iterator[Finding]:
+def syntax(subject: AuditContext) -> Iterator[Finding]:
     yield from (finding("config.syntax", error) for error in subject.syntax_errors)
     try:
         json.loads(files.read_text(path := subject.home / "gateway.json") or "{}")
@@ -31,9 +31,9 @@ def syntax(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def as_read(subject: Subject) -> Iterator[Finding]:
+def as_read(subject: AuditContext) -> Iterator[Finding]:
     names = [name for name, value in subject.agent.variables().items() if value]
-    for each in reading.remarks(subject.merged, names, subject.vocabulary, for_guests=subject.posture == "guests"):
+    for each in lint.remarks(subject.merged, names, subject.vocabulary, for_guests=subject.posture == "guests"):
         is_own = tree.get(subject.config, each.key) is not tree.MISSING
         place = f"{subject.config_files[not is_own]}: " if each.id == "config.type" else ""
         yield finding(each.id, f"{place}{each}", warns=not each.fails)
@@ -42,7 +42,7 @@ def as_read(subject: Subject) -> Iterator[Finding]:
         yield finding("config.type", message, "Write it like Europe/Berlin.")
 
 
-def shadowed(subject: Subject) -> Iterator[Finding]:
+def shadowed(subject: AuditContext) -> Iterator[Finding]:
     def says(variable: str, value: Any) -> bool:
         return variable.lower() == (",".join(map(str, value)) if isinstance(value, list) else str(value)).lower()
 
@@ -64,7 +64,7 @@ def shadowed(subject: Subject) -> Iterator[Finding]:
                     yield finding("config.shadowed", f"{both} disagree, and only one counts.")
 
 
-def variables(subject: Subject) -> Iterator[Finding]:
+def variables(subject: AuditContext) -> Iterator[Finding]:
     path = subject.home / ".env"
     for line in parse_stream(io.StringIO(files.read_text(path))):
         written = line.original.string.strip().partition("=")[2]
@@ -77,7 +77,7 @@ def variables(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def servers(subject: Subject) -> Iterator[Finding]:
+def servers(subject: AuditContext) -> Iterator[Finding]:
     for name, entry in subject.servers().items():
         arguments = [str(word) for word in entry.get("args") or ()]
         browser = arguments[arguments.index("--executable-path") + 1 :][:1] if "--executable-path" in arguments else []

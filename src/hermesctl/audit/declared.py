@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hermesctl import resources
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base import envfile, files
 from hermesctl.base.errors import BadInput
 from hermesctl.base.run import Run
@@ -16,7 +16,7 @@ from hermesctl.services.configuration import managed
 from hermesctl.services.store import builds, own_packages
 
 
-def drift(subject: Subject) -> Iterator[Finding]:
+def drift(subject: AuditContext) -> Iterator[Finding]:
     """The tasks on record, in check mode. The secrets in place stand for the declared ones."""
     if not subject.agent.is_hosted:
         return
@@ -41,17 +41,17 @@ def drift(subject: Subject) -> Iterator[Finding]:
             yield finding("drift", f"{who} would {change.what}{keys_that_differ}.", fix)
 
 
-def damaged_records(subject: Subject) -> Iterator[Finding]:
+def damaged_records(subject: AuditContext) -> Iterator[Finding]:
     if subject.agent.is_hosted:
         yield from damage.findings(subject.agent)
 
 
-def secrets(subject: Subject) -> Iterator[Finding]:
+def secrets(subject: AuditContext) -> Iterator[Finding]:
     if subject.agent.is_hosted and (names := managed.changed_secrets(subject.agent)):
         yield finding("drift", f"A converge would write back the declared value of {some(names)}.")
 
 
-def release_files(subject: Subject) -> Iterator[Finding]:
+def release_files(subject: AuditContext) -> Iterator[Finding]:
     """Where the agent owns the release, the release's task asks git."""
     place = layout.RELEASES / records.release()["id"] if subject.agent.is_hosted else None
     changed = builds.changed_files(place) if place and builds.is_intact(place) else []

@@ -3,28 +3,28 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base.files import Data
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.services import servers as starting
 from hermesctl.services.models import probe
 
 
-def start_servers(subject: Subject) -> list[Finding]:
+def start_servers(subject: AuditContext) -> list[Finding]:
     """First of all, so that the other checks run while they start."""
     if names := list(subject.servers()):
         subject.starting_servers = starting.begin(subject.agent, names, is_ahead=False)
     return []
 
 
-def take_started_servers(subject: Subject) -> list[Finding]:
+def take_started_servers(subject: AuditContext) -> list[Finding]:
     """In place of `start_servers`, in a converge that has touched nothing of theirs since it started them."""
     if names := list(subject.servers()):
         subject.starting_servers = starting.begin(subject.agent, names, is_ahead=True)
     return []
 
 
-def servers(subject: Subject) -> Iterator[Finding]:
+def servers(subject: AuditContext) -> Iterator[Finding]:
     if subject.starting_servers:
         for name, server in subject.starting_servers()["servers"].items():
             yield from _filters(name, subject.section("mcp_servers", name, "tools"), server)
@@ -49,7 +49,7 @@ def _filters(name: str, written: Data, server: Data) -> Iterator[Finding]:
                 yield finding("mcp.filter", f"{where} does not keep out {some(kept)}.")
 
 
-def models(subject: Subject) -> Iterator[Finding]:
+def models(subject: AuditContext) -> Iterator[Finding]:
     if slots := probe.declared_slots(subject.agent, subject.config):
         for found in probe.run(subject.agent, slots):
             if found.status not in ("ok", "skipped"):

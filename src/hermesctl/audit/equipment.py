@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.services import dashboard as serving
 
 
-def writable_paths(subject: Subject) -> Iterator[Finding]:
+def writable_paths(subject: AuditContext) -> Iterator[Finding]:
     """By a write, as the agent and through the mounts that the running gateway has."""
     declared = subject.agent.declared.gateway()
     for path in declared.writable_paths if declared and subject.gateway else ():
@@ -32,7 +32,7 @@ def writable_paths(subject: Subject) -> Iterator[Finding]:
             yield finding("files.mount", f"The agent cannot write to {path}: {error.strerror}.")
 
 
-def replaced_libraries(subject: Subject) -> Iterator[Finding]:
+def replaced_libraries(subject: AuditContext) -> Iterator[Finding]:
     with suppress(OSError):  # it has just ended
         maps = Path(f"/proc/{subject.gateway.pid}/maps").read_text(errors="replace") if subject.gateway else ""
         if replaced := sorted(
@@ -41,7 +41,7 @@ def replaced_libraries(subject: Subject) -> Iterator[Finding]:
             yield finding("gateway.outdated", f"The gateway needs a restart: an update has replaced {some(replaced)}.")
 
 
-def dashboard(subject: Subject) -> Iterator[Finding]:
+def dashboard(subject: AuditContext) -> Iterator[Finding]:
     if (declared := subject.agent.declared.gateway()) and declared.dashboard and subject.gateway:
         answer = serving.answer_to_a_stranger()
         if why := serving.why_not_as_declared(subject.agent, answer):

@@ -4,13 +4,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base import tree, yamledit
+from hermesctl.contract.access_variables import ON
 from hermesctl.contract.findings import Finding, finding, some
-from hermesctl.contract.ways_in import ON
 
 
-def toolsets(subject: Subject) -> Iterator[Finding]:
+def toolsets(subject: AuditContext) -> Iterator[Finding]:
     answer = subject.rehearsed("tools")
     for platform, found in answer["platforms"].items():
         yield finding("tools.effective", f"{platform}: {', '.join(found['toolsets']) or 'none'}")
@@ -18,12 +18,12 @@ def toolsets(subject: Subject) -> Iterator[Finding]:
             yield finding("tools.mismatch", f"{platform} also gets {some(found['excess'], 30)}.")
 
 
-def unseen_tools(subject: Subject) -> Iterator[Finding]:
+def unseen_tools(subject: AuditContext) -> Iterator[Finding]:
     for name, error in subject.rehearsed("tools")["unloaded"].items():
         yield finding("tools.unknown", f"The plugin {name} does not load in a rehearsal: {error}")
 
 
-def reach(subject: Subject) -> Iterator[Finding]:
+def reach(subject: AuditContext) -> Iterator[Finding]:
     if subject.posture != "guests":
         return
     found, may_be_meant = subject.rehearsed("tools")["reach"], not subject.declared
@@ -41,7 +41,7 @@ def reach(subject: Subject) -> Iterator[Finding]:
         yield finding("posture.setting", "skills.inline_shell is on, so loading a skill can run commands.")
 
 
-def settings(subject: Subject) -> Iterator[Finding]:
+def settings(subject: AuditContext) -> Iterator[Finding]:
     release = subject.rehearsed("release")
     for key, value in tree.leaves(subject.agent.declared.policy()):
         if not yamledit.same(tree.get(release["config"], key), value):
@@ -52,7 +52,7 @@ def settings(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def identity(subject: Subject) -> Iterator[Finding]:
+def identity(subject: AuditContext) -> Iterator[Finding]:
     if subject.posture == "guests":
         places = (Path(subject.rehearsed("release")["code"]), subject.agent.managed_dir / "config.yaml")
         if own := [path for path in places if not path.exists() or os.access(path, os.W_OK, effective_ids=True)]:

@@ -6,14 +6,14 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base import tree
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.services.gateway import running, unit
 
 
-def processes(subject: Subject) -> Iterator[Finding]:
+def processes(subject: AuditContext) -> Iterator[Finding]:
     agent = subject.agent
     with agent.acting():
         state = agent.gateway_state()
@@ -39,7 +39,7 @@ def processes(subject: Subject) -> Iterator[Finding]:
         yield finding("gateway.elsewhere", f"The gateway runs {ours[0].program}, and the CLI is in {prefix}.")
 
 
-def units(subject: Subject) -> Iterator[Finding]:
+def units(subject: AuditContext) -> Iterator[Finding]:
     user = subject.agent.user
     found = running.unit_files([Path(subject.agent.environment().get("HOME", user.pw_dir))])
     if len(found) > 1 and (subject.agent.is_hosted or len({path.name for path in found}) < len(found)):
@@ -58,7 +58,7 @@ def units(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def homes(subject: Subject) -> Iterator[Finding]:
+def homes(subject: AuditContext) -> Iterator[Finding]:
     accounts = pwd.getpwall() if subject.agent.is_hosted else []
     candidates = {Path(account.pw_dir, ".hermes") for account in accounts}
     others = {
@@ -70,7 +70,7 @@ def homes(subject: Subject) -> Iterator[Finding]:
         yield finding("home.second", f"Some commands may use another home, by {some(others)}.")
 
 
-def links(subject: Subject) -> Iterator[Finding]:
+def links(subject: AuditContext) -> Iterator[Finding]:
     for link in (
         path for pattern in ("*", "memories/*", "skills/*", "plugins/*") for path in subject.home.glob(pattern)
     ):

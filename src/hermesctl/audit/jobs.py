@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 from datetime import datetime
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.desired import PULL_JOB
@@ -12,13 +12,13 @@ from hermesctl.contract.findings import Finding, finding
 from hermesctl.hermes.agent import DamagedJobs
 from hermesctl.services.gateway import running
 from hermesctl.services.git import jobs
-from hermesctl.services.models import followers
+from hermesctl.services.models import pinned_models
 
 _OVERDUE_SECONDS = 900
 _DAY = 86400  # more than a change of time zone moves a run
 
 
-def history(subject: Subject) -> Iterator[Finding]:
+def history(subject: AuditContext) -> Iterator[Finding]:
     try:
         subject.agent.cron_jobs()
     except DamagedJobs as damage:
@@ -36,7 +36,7 @@ def history(subject: Subject) -> Iterator[Finding]:
         yield finding("cron.failed", trouble["message"])
 
 
-def next_runs(subject: Subject) -> Iterator[Finding]:
+def next_runs(subject: AuditContext) -> Iterator[Finding]:
     """A declared job that cannot run fails the audit. On our hosts, one that the agent made is a warning."""
     for job, found in zip(subject.jobs, subject.rehearsed("jobs")["jobs"], strict=True):
         is_declared = subject.is_declared_job(job)
@@ -47,14 +47,14 @@ def next_runs(subject: Subject) -> Iterator[Finding]:
             yield finding("cron.unrunnable", hindrance, fails=is_declared)
 
 
-def _other_hindrances(subject: Subject, job: Data, next_run: str | None) -> Iterator[str]:
+def _other_hindrances(subject: AuditContext, job: Data, next_run: str | None) -> Iterator[str]:
     due = job.get("next_run_at")
     if not next_run and not (due and _seconds(due) > time.time() - _OVERDUE_SECONDS):
         yield f"{_name(job)} has no next run."
     elif due and next_run and subject.is_declared_job(job) and _seconds(due) > _seconds(next_run) + _DAY:
         yield f"{_name(job)} is put off until {due}. Pause and resume it with `hermes cron`."
     primary = next(iter(chain.of(subject.merged)), None)
-    is_stranded = primary and followers.was_made_under_another(job, primary)
+    is_stranded = primary and pinned_models.was_made_under_another(job, primary)
     if is_stranded and subject.rehearsed("release")["cron"]["reads_snapshots"]:
         yield f"{_name(job)} was made under another model, and Hermes may skip it."
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base import process
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.hermes import database, records
@@ -10,7 +10,7 @@ from hermesctl.hermes import database, records
 _SQLITE_FIXES = {(3, 44): 6, (3, 50): 7}  # and all from 3.51.3
 
 
-def toolchain(subject: Subject) -> Iterator[Finding]:
+def toolchain(subject: AuditContext) -> Iterator[Finding]:
     agent = subject.agent
     if "installer" in records.release() if agent.is_hosted else (agent.home / "tools/facts.json").exists():
         result = process.attempt([agent.launcher, "pm", "doctor"], env=agent.environment(), timeout=300)
@@ -19,7 +19,7 @@ def toolchain(subject: Subject) -> Iterator[Finding]:
             yield finding("release.toolchain", "; ".join(failing) or process.last_lines(result.stderr, 1))
 
 
-def sqlite(subject: Subject) -> Iterator[Finding]:
+def sqlite(subject: AuditContext) -> Iterator[Finding]:
     major, minor, patch = subject.rehearsed("release")["sqlite"]
     is_affected = (major, minor, patch) < (3, 51, 3) and patch < _SQLITE_FIXES.get((major, minor), 99)
     if is_affected and database.is_in_wal_mode(subject.home / "state.db"):

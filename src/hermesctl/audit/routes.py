@@ -5,21 +5,21 @@ import time
 from collections.abc import Iterator
 from unicodedata import normalize
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base import files
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.findings import Finding, finding
-from hermesctl.services.models import side
+from hermesctl.services.models import auxiliary
 
 
-def resolving(subject: Subject) -> Iterator[Finding]:
+def resolving(subject: AuditContext) -> Iterator[Finding]:
     if subject.syntax_errors and not subject.config:
         return
     answer = subject.rehearsed("routes")
     troubles = [(route, _trouble(subject, route)) for route in answer["routes"]]
     yield from (trouble for _, trouble in troubles if trouble)
-    in_the_chain = [(route, trouble) for route, trouble in troubles if route["use"] in side.IN_THE_CHAIN]
+    in_the_chain = [(route, trouble) for route, trouble in troubles if route["use"] in auxiliary.IN_THE_CHAIN]
     # A login can only be made once the host is there, so the first converge has to pass without it.
     if all(
         (route["problem"] or route["unset"]) and trouble and not providers.needs_login(route["proper"])
@@ -30,12 +30,12 @@ def resolving(subject: Subject) -> Iterator[Finding]:
             each["proper"] for each, _ in in_the_chain
         )
         yield finding("model.none", "No entry of the chain resolves, so the agent cannot answer.", warns=may_get_keys)
-    yield from (finding("model.side", side.describe(each)) for each in side.outside_the_chain(answer))
+    yield from (finding("model.side", auxiliary.describe(each)) for each in auxiliary.outside_the_chain(answer))
 
 
-def _trouble(subject: Subject, route: Data) -> Finding | None:
+def _trouble(subject: AuditContext, route: Data) -> Finding | None:
     name, proper = route["provider"], route["proper"]
-    use = "" if route["use"] in side.IN_THE_CHAIN else f" It serves {route['use']}."
+    use = "" if route["use"] in auxiliary.IN_THE_CHAIN else f" It serves {route['use']}."
     if route["use"] == "primary" and not route["model"] and not route["problem"]:
         return finding("config.route", "model.default names no model, so Hermes or the provider picks one.")
     if route["unset"]:
@@ -55,7 +55,7 @@ def _trouble(subject: Subject, route: Data) -> Finding | None:
     return finding("config.route", f"{route['model']} on {name} does not resolve: {route['problem']}.{use}")
 
 
-def leftovers(subject: Subject) -> Iterator[Finding]:
+def leftovers(subject: AuditContext) -> Iterator[Finding]:
     if chain.incomplete(subject.merged):
         yield finding("config.route", "Hermes skips a fallback that lacks provider or model.")
     if subject.merged.get("fallback_model") and subject.merged.get("fallback_providers"):
@@ -70,7 +70,7 @@ def leftovers(subject: Subject) -> Iterator[Finding]:
             )
 
 
-def exhausted(subject: Subject) -> Iterator[Finding]:
+def exhausted(subject: AuditContext) -> Iterator[Finding]:
     pools = files.read_json(subject.home / "auth.json").get("credential_pool", {})
     for name in dict.fromkeys(route["proper"] for route in subject.rehearsed("routes")["routes"]):
         if pools.get(name) and all(map(_is_set_aside, pools[name])):

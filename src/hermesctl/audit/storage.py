@@ -5,18 +5,18 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base import redact, tree
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import database as databases
-from hermesctl.services.git.screen import MAX_BYTES
+from hermesctl.services.git.commit_filter import MAX_BYTES
 
 _CHECKED_WHOLE = 50_000_000  # of a larger database, only the schema is read
 # Large, and not Hermes' data. A sandbox's files belong to its own users.
 _NOT_WALKED = ("hermes-agent", "tools", "installs", "cache", "sandboxes", "node_modules", ".git")
 
 
-def permissions(subject: Subject) -> Iterator[Finding]:
+def permissions(subject: AuditContext) -> Iterator[Finding]:
     uid, foreign = subject.agent.user.pw_uid, []
     for folder, folders, _ in os.walk(subject.home):
         folders[:] = [name for name in folders if name not in _NOT_WALKED]
@@ -32,7 +32,7 @@ def permissions(subject: Subject) -> Iterator[Finding]:
             yield finding("files.mode", f"{path} is open to all users.")
 
 
-def secrets(subject: Subject) -> Iterator[Finding]:
+def secrets(subject: AuditContext) -> Iterator[Finding]:
     for path, config in zip(subject.config_files, (subject.config, subject.managed), strict=True):
         literal = [key for key, text in tree.strings(config) if redact.is_literal_secret(key[-1], text)]
         if literal:
@@ -46,7 +46,7 @@ def secrets(subject: Subject) -> Iterator[Finding]:
                 yield finding("secrets.misplaced", f"{path} holds the value of a secret.")
 
 
-def disk(subject: Subject) -> Iterator[Finding]:
+def disk(subject: AuditContext) -> Iterator[Finding]:
     if databases.is_the_disk_full(subject.home):
         yield finding("disk.space", f"The disk that holds {subject.home} is nearly full.")
     mounts = [line.split()[1:3] for line in Path("/proc/mounts").read_text(errors="replace").splitlines()]
@@ -55,7 +55,7 @@ def disk(subject: Subject) -> Iterator[Finding]:
         yield finding("database.storage", f"{subject.home} is on {kind}.")
 
 
-def database(subject: Subject) -> Iterator[Finding]:
+def database(subject: AuditContext) -> Iterator[Finding]:
     path = subject.home / "state.db"
     if path.exists() and not path.is_file():
         yield finding("database.corrupt", f"{path}: is not a plain file.")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, tree
 from hermesctl.base.errors import BadInput
 from hermesctl.contract import layout, tasks
@@ -12,7 +12,7 @@ from hermesctl.contract.chain import CHAIN_KEYS
 from hermesctl.contract.desired import Config
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import applied, approvals, extensions
-from hermesctl.services.gateway import stamp
+from hermesctl.services.gateway import loaded_digest
 from hermesctl.services.git import bundled
 from hermesctl.services.git.repo import Repo
 from hermesctl.services.store import paths
@@ -26,7 +26,7 @@ _HARMLESS = re.compile(
 )
 
 
-def extras(subject: Subject) -> Iterator[Finding]:
+def extras(subject: AuditContext) -> Iterator[Finding]:
     approved = approvals.read()
     for kind, found in _found(subject).items() if subject.declared else ():
         new = [name for name, digest in found.items() if not approvals.covers(approved, kind, name, digest)]
@@ -38,7 +38,7 @@ def extras(subject: Subject) -> Iterator[Finding]:
             yield finding(f"undeclared.{kind}", f"Nobody declared or approved: {some(new)}.")
 
 
-def approve(subject: Subject, names: Collection[str]) -> list[str]:
+def approve(subject: AuditContext, names: Collection[str]) -> list[str]:
     """Accept these, or all, as they are now. A later change to one is reported again."""
     with subject.agent.acting():
         found = _found(subject)
@@ -58,7 +58,7 @@ def approve(subject: Subject, names: Collection[str]) -> list[str]:
     return [f"{kind} {name}" for kind, name in chosen]
 
 
-def bind_to_content(subject: Subject) -> None:
+def bind_to_content(subject: AuditContext) -> None:
     """The first release approved variables and plugins by name. Their content at this converge is what stands."""
     approved = approvals.read()
     with subject.agent.acting():
@@ -68,7 +68,7 @@ def bind_to_content(subject: Subject) -> None:
     approvals.write(subject.agent, approved)
 
 
-def _found(subject: Subject) -> dict[str, dict[str, str]]:
+def _found(subject: AuditContext) -> dict[str, dict[str, str]]:
     """By kind, each name with a digest of its content."""
     agent, defaults = subject.agent, subject.rehearsed("release")["defaults"]
     declared = agent.declared.required(Config)
@@ -96,7 +96,7 @@ def _found(subject: Subject) -> dict[str, dict[str, str]]:
     return {kind: {name: files.digest(value) for name, value in named.items()} for kind, named in found.items()}
 
 
-def _skills(subject: Subject) -> files.Data:
+def _skills(subject: AuditContext) -> files.Data:
     """Those in the brain's remote are there for the owner to read."""
     brain, folder = subject.agent.declared.brain(), subject.home / "skills"
     pushed = []
@@ -115,7 +115,9 @@ def _drop_ins() -> files.Data:
     written = (applied.read(key) for key in applied.on_record() if key.startswith(("units.", "files.")))
     declared = {path for task in written if isinstance(task, tasks.Units | tasks.Files) for path in paths.wanted(task)}
     return {
-        str(path): files.read_any_text(path) for path in stamp.drop_ins() if path not in declared and _weakening(path)
+        str(path): files.read_any_text(path)
+        for path in loaded_digest.drop_ins()
+        if path not in declared and _weakening(path)
     }
 
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base.errors import BadInput
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.services.backup import state
@@ -13,7 +13,7 @@ from hermesctl.services.git.repo import Repo
 _UNPUSHED_SECONDS = 3600
 
 
-def brain(subject: Subject) -> Iterator[Finding]:
+def brain(subject: AuditContext) -> Iterator[Finding]:
     try:
         path = working_copy.brain_of(subject.agent)
     except BadInput:
@@ -28,11 +28,11 @@ def brain(subject: Subject) -> Iterator[Finding]:
         yield finding("brain.unpushed", f"{path} has work of more than an hour ago that its remote lacks.")
 
 
-def staged_skills(subject: Subject) -> Iterator[Finding]:
+def staged_skills(subject: AuditContext) -> Iterator[Finding]:
     if staged := list(subject.home.glob("pending/skills/*.json")):
         yield finding("skills.staged", f"Skill writes that await an owner's review: {len(staged)}.")
 
 
-def backups(subject: Subject) -> Iterator[Finding]:
+def backups(subject: AuditContext) -> Iterator[Finding]:
     if subject.agent.is_hosted:
         yield from (*state.failures(), *state.remarks())

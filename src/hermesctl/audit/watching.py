@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import traffic
 
 
-def seams(subject: Subject) -> Iterator[Finding]:
+def seams(subject: AuditContext) -> Iterator[Finding]:
     if not (declared := subject.agent.declared.gateway()) or not declared.watch.models:
         return  # an earlier hermes-host has set this gateway up
-    found = subject.rehearsed("seams")
+    found = subject.rehearsed("patches")
     if declared.watch.spend and not found["holds_the_cap"]:
         yield finding("spend.unenforced", f"This release of Hermes lacks {some(found['missing'])}.")
     elif unguarded := found["unguarded"]["models"] + found["unguarded"]["files"] * (subject.posture == "guests"):
@@ -27,7 +27,7 @@ def seams(subject: Subject) -> Iterator[Finding]:
         yield finding(name, "The gateway has not loaded the hook hermes_host.", "Restart the gateway.")
 
 
-def alerts(subject: Subject) -> Iterator[Finding]:
+def alerts(subject: AuditContext) -> Iterator[Finding]:
     if not (declared := subject.agent.declared.gateway()):
         return
     obstacles = subject.rehearsed("alerts")["obstacles"]
@@ -38,9 +38,9 @@ def alerts(subject: Subject) -> Iterator[Finding]:
         yield finding("alert.unsendable", message, warns=has_another_way or not PLATFORMS[name].calls)
 
 
-def metrics(subject: Subject) -> Iterator[Finding]:
+def metrics(subject: AuditContext) -> Iterator[Finding]:
     if (declared := subject.agent.declared.gateway()) and declared.watch.metrics:
-        from hermesctl.services.watch.metrics import why_unserved
+        from hermesctl.services.monitor.metrics import why_unserved
 
         if why := why_unserved():
             yield finding("metrics.unserved", why)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
 
-from hermesctl.audit.subject import Subject
+from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
 from hermesctl.bridge.resident import LOADED
@@ -12,7 +12,7 @@ from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.services.configuration import plugins
 
 
-def loaded(subject: Subject) -> Iterator[Finding]:
+def loaded(subject: AuditContext) -> Iterator[Finding]:
     """The gateway's own word, as "installed" and "enabled" are no proof."""
     if subject.declared and LOADED.parent.exists() and (expected := plugins.expected(subject.declared)):
         with suppress(Failure):  # it reports a moment after it has connected
@@ -25,7 +25,7 @@ def loaded(subject: Subject) -> Iterator[Finding]:
                 yield finding("plugin.not-loaded", f"The gateway loaded {name} from {report[name]['folder']}.")
 
 
-def exposure(subject: Subject) -> Iterator[Finding]:
+def exposure(subject: AuditContext) -> Iterator[Finding]:
     for name, plugin in subject.declared.plugins.items() if subject.declared else ():
         registered = subject.rehearsed("tools")["plugins"].get(name, {}).get("toolsets", [])
         for platform, found in subject.rehearsed("tools")["platforms"].items():
@@ -35,7 +35,7 @@ def exposure(subject: Subject) -> Iterator[Finding]:
                 yield finding("tools.mismatch", f"The tools of the plugin {name} are not kept to its platforms.", fix)
 
 
-def limits(subject: Subject) -> Iterator[Finding]:
+def limits(subject: AuditContext) -> Iterator[Finding]:
     if subject.declared is None:
         return
     patterns, most = subject.declared.limits.forbidden_secrets, subject.declared.limits.soul_max_chars

@@ -11,7 +11,7 @@ PAUSES = (1.0, 4.0)
 _Result = TypeVar("_Result")
 
 
-class Passing(Failure):
+class Transient(Failure):
     """A failure that another try may not meet."""
 
 
@@ -19,6 +19,6 @@ def again_if_passing(action: Callable[[], _Result]) -> _Result:
     for pause in PAUSES:
         try:
             return action()
-        except Passing:
+        except Transient:
             time.sleep(pause)
     return action()

@@ -1,7 +1,6 @@
 """`hermesctl backup`, which the timer runs too."""
 
 import json
-import os
 import signal
 import time
 from collections.abc import Iterator
@@ -13,17 +12,16 @@ from hermesctl.base import files, table
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.hermes import agent, naming
+from hermesctl.hermes import agent, host_name, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import snapshots, state, take
-from hermesctl.services.releases import numbers
 
 # Each is a little less than it is called, or a timer that fires a second sooner would put it off for a whole round.
 _WEEK, _DAY = 6.5 * 86400, 0.9 * 86400
 
 
 def main(*, only_lists: bool, only_checks: bool, as_json: bool) -> None:
-    hosted = require_root()
+    hosted = agent.require_root()
     state.required_settings()
     if only_lists:
         report, lines = _listing()
@@ -40,19 +38,12 @@ def main(*, only_lists: bool, only_checks: bool, as_json: bool) -> None:
 
 
 def on_schedule() -> None:
-    from hermesctl.services.converge import journal
+    from hermesctl.hermes import undo_log
 
     deadline = time.monotonic() + 3600
-    while journal.is_changing() and time.monotonic() < deadline:  # half of a change is no state to return to
+    while undo_log.is_changing() and time.monotonic() < deadline:  # half of a change is no state to return to
         time.sleep(5)
     main(only_lists=False, only_checks=False, as_json=False)
-
-
-def require_root() -> Agent:
-    if os.geteuid() != 0:
-        raise Failure("Only root can do this, as the agent has no access to its backups.")
-    os.umask(0o022)
-    return agent.hosted()
 
 
 def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False, taken: str | None = None) -> Data:
@@ -70,7 +61,7 @@ def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False, take
                 known.unpruned, known.forgot_at = snapshots.forget(take.repository(), known), int(time.time())
             except Failure as failure:  # the backup itself is there
                 known.unpruned = f"Old snapshots could not be removed. {failure}"
-    remarks = [naming.in_a_finding(each) for each in state.remarks() if each.id != "backup.unproved"]
+    remarks = [host_name.in_a_finding(each) for each in state.remarks() if each.id != "backup.unproved"]
     lines += [f"{'Warning: ' * (each.severity == 'warn')}{each.message}" for each in remarks]
     return report | {"findings": [vars(each) for each in remarks]}
 
@@ -90,7 +81,7 @@ def alone() -> Iterator[None]:
 def _listing() -> tuple[Data, list[str]]:
     known = state.read()
     found = snapshots.listed(restic := take.repository())
-    default, here = snapshots.default(found, known), numbers.in_use()[0]
+    default, here = snapshots.default(found, known), version.in_use()[0]
     entries = [
         {
             "id": each.id,
@@ -104,7 +95,7 @@ def _listing() -> tuple[Data, list[str]]:
     ]
 
     def row(each: snapshots.Snapshot) -> list[str]:
-        is_too_new = numbers.is_later(each.hermes, here)
+        is_too_new = version.is_later(each.hermes, here)
         marks = {
             each.kind.replace("-", " "): each.kind != snapshots.REGULAR,
             "of a new, empty host": each.newcomer,

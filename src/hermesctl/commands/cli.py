@@ -146,12 +146,12 @@ def _usage(options: argparse.Namespace) -> None:
 
 def _audit(options: argparse.Namespace) -> int:
     from hermesctl import audit
-    from hermesctl.services.converge import journal
-    from hermesctl.services.watch import audits
+    from hermesctl.hermes import undo_log
+    from hermesctl.services.monitor import audits
 
     checks = audit.DEEP if options.deep else audit.CHECKS
     findings = audit.run(found := agent.find(), options.posture, checks, may_reuse=not options.deep)
-    if found.is_hosted and os.geteuid() == 0 and not (options.deep or options.posture or journal.is_changing()):
+    if found.is_hosted and os.geteuid() == 0 and not (options.deep or options.posture or undo_log.is_changing()):
         audits.keep(findings)  # it is the timer's audit, so what has been mended clears at once
     failing = audit.failures(findings)
     if options.json:
@@ -162,22 +162,22 @@ def _audit(options: argparse.Namespace) -> int:
 
 
 def _approve(options: argparse.Namespace) -> None:
-    from hermesctl.audit import subject, undeclared
+    from hermesctl.audit import context, undeclared
 
     found = agent.find()
     if not found.is_hosted or os.geteuid() != 0:
         raise Failure("Only root can approve, and only on a host that has a declaration.")
-    approved = undeclared.approve(subject.Subject(found, None, ["release"]), options.names)
+    approved = undeclared.approve(context.AuditContext(found, None, ["release"]), options.names)
     print("\n".join(f"Approved: {redact.printable(name)}" for name in approved) or "There is nothing undeclared.")
 
 
 def _sync(options: argparse.Namespace) -> None:
-    from hermesctl.services.git import intake, sync, working_copy
+    from hermesctl.services.git import post_merge, sync, working_copy
 
     found = agent.find()
     with found.acting():
         changed = sync.run(found, options.folder.absolute() if options.folder else working_copy.brain_of(found))
-        for remark in intake.remarks(found, changed):
+        for remark in post_merge.remarks(found, changed):
             print(remark)
 
 
@@ -229,7 +229,7 @@ def _run_job(options: argparse.Namespace) -> None:
 
 
 def _run_gateway(_: argparse.Namespace) -> None:
-    from hermesctl.commands import verify
+    from hermesctl.engine import verify
     from hermesctl.services.gateway import launch
 
     launch.main(verify.require_a_closed_gate)
@@ -261,15 +261,15 @@ def _run_dashboard_line(_: argparse.Namespace) -> None:
 
 
 def _run_watch(_: argparse.Namespace) -> None:
-    from hermesctl.commands import watch
+    from hermesctl.commands import scheduled_audit
 
-    watch.main()
+    scheduled_audit.main()
 
 
 def _run_check(_: argparse.Namespace) -> None:
-    from hermesctl.commands import check
+    from hermesctl.commands import monitor
 
-    check.main()
+    monitor.main()
 
 
 def _run_restart(_: argparse.Namespace) -> None:
@@ -291,9 +291,9 @@ def _run_login(options: argparse.Namespace) -> None:
 
 
 def _run_way_back(_: argparse.Namespace) -> None:
-    from hermesctl.commands import way_back
+    from hermesctl.engine import rollback
 
-    way_back.watch()
+    rollback.watch()
 
 
 def _run_status(_: argparse.Namespace) -> None:

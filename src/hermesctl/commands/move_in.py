@@ -7,8 +7,8 @@ from pathlib import Path
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
-from hermesctl.commands import new_home
 from hermesctl.contract import layout
+from hermesctl.engine import replace_home
 from hermesctl.hermes.agent import Agent, DamagedJobs
 from hermesctl.services.backup import contents, fetch, work
 from hermesctl.services.restore import old_home
@@ -18,18 +18,18 @@ _INCOMING = ".moving-in"
 
 def main(size: int, *, backs_up: bool = True) -> None:
     """The old home arrives as a tar archive of that size."""
-    with new_home.alone() as hosted:
-        if journal := new_home.half_done(hosted):
-            print(new_home.FINISHES)
+    with replace_home.alone() as hosted:
+        if journal := replace_home.half_done(hosted):
+            print(replace_home.FINISHES)
         else:
-            journal = new_home.Journal(done="Moved in.")
-            with new_home.beside_the_home(hosted, journal, backs_up=backs_up) as folder:
+            journal = replace_home.Journal(done="Moved in.")
+            with replace_home.beside_the_home(hosted, journal, backs_up=backs_up) as folder:
                 work.require_room(size, "the old home")
                 _receive(hosted, work.for_the_agent(hosted, folder / layout.HOME.name) / _INCOMING)
-                new_home.exchange(
+                replace_home.exchange(
                     hosted, folder, journal, ["."], lambda: old_home.lay_over(hosted, layout.HOME / _INCOMING)
                 )
-        new_home.finish(hosted, journal)
+        replace_home.finish(hosted, journal)
 
 
 def _is_readable(path: Path) -> bool:

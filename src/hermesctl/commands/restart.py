@@ -2,12 +2,11 @@
 
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
-from hermesctl.commands import verify
 from hermesctl.contract import layout
-from hermesctl.hermes import agent
-from hermesctl.services.converge import journal
-from hermesctl.services.gateway import health, hold, launch, unit
-from hermesctl.services.watch import memory
+from hermesctl.engine import verify
+from hermesctl.hermes import agent, undo_log
+from hermesctl.services.gateway import health, launch, start_inhibit, unit
+from hermesctl.services.monitor import state
 
 _CONNECT_SECONDS = 60
 _POLL_SECONDS = 25  # Telegram holds a request for updates open for 10
@@ -15,9 +14,9 @@ _POLL_SECONDS = 25  # Telegram holds a request for updates open for 10
 
 def main() -> None:
     hosted = agent.hosted()
-    if journal.is_changing():
+    if undo_log.is_changing():
         raise Failure("Refused: a converge or another restart is at work on this host.\nTry again when it has ended.")
-    if hold.reasons():
+    if start_inhibit.reasons():
         raise Failure(unit.why_down())
     with hosted.acting():
         launch.check_config(hosted)
@@ -26,10 +25,10 @@ def main() -> None:
         print(f"Waiting for a running turn, for at most {health.TURN_SECONDS // 60} minutes.", flush=True)
     for note in health.wait_for_turns(hosted, health.TURN_SECONDS):
         print(note)
-    with files.locked(memory.lock()):
-        known = memory.read()
+    with files.locked(state.lock()):
+        known = state.read()
         known.restarts = []
-        memory.keep(known)
+        state.keep(known)
     with files.locked(layout.CONVERGE_LOCK):  # so that the minute's check takes it for no fault
         unit.restart(is_frozen=bool(health.why_frozen(hosted, unit.status())))
         health.require_connected(hosted, platforms := hosted.declared.platforms(), _CONNECT_SECONDS)

@@ -9,48 +9,48 @@ from contextlib import suppress
 from hermesctl import bridge
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
-from hermesctl.commands import backup, new_home
 from hermesctl.contract import layout
+from hermesctl.engine import replace_home
+from hermesctl.hermes import agent, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import contents, fetch, snapshots, state, take
 from hermesctl.services.backup.snapshots import Snapshot
-from hermesctl.services.releases import numbers
 
 
 def show(wanted: str | None) -> None:
     """For the workstation, which asks the question itself."""
-    snapshot, lines = _plan(backup.require_root(), wanted)
+    snapshot, lines = _plan(agent.require_root(), wanted)
     print(json.dumps({"schema": files.SCHEMA, "snapshot": snapshot and snapshot.id, "lines": lines}))
 
 
 def main(wanted: str | None, *, is_confirmed: bool, is_shown: bool = False, backs_up: bool = True) -> None:
-    snapshot, lines = _plan(backup.require_root(), wanted)
+    snapshot, lines = _plan(agent.require_root(), wanted)
     if not is_shown:
         print("\n".join(lines), flush=True)
     if not is_confirmed and not sys.stdin.isatty():
         raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
     if not is_confirmed and input("Restore? [y/N]: ").strip().lower() not in ("y", "yes"):
         raise Failure("Nothing was changed.")
-    with new_home.alone() as hosted:
-        if not (journal := new_home.half_done(hosted)):
+    with replace_home.alone() as hosted:
+        if not (journal := replace_home.half_done(hosted)):
             if snapshot is None:
                 raise Failure("Another run has finished it meanwhile.")
             journal = _restore(hosted, snapshot, backs_up=backs_up)
-        new_home.finish(hosted, journal)
+        replace_home.finish(hosted, journal)
 
 
 def _plan(hosted: Agent, wanted: str | None) -> tuple[Snapshot | None, list[str]]:
-    if journal := new_home.half_done(hosted):
+    if journal := replace_home.half_done(hosted):
         if wanted and wanted != "latest" and not journal.snapshot.startswith(wanted):
             raise Failure("Refused: another restore was cut short. Finish it first, by a restore without a snapshot.")
-        return None, [new_home.FINISHES]
+        return None, [replace_home.FINISHES]
     try:
         snapshot, found = snapshots.choose(restic := take.repository(), state.read(), wanted)
         fetch.require_a_fit_release(snapshot)
     except Failure:
         if layout.RESTORE_JOURNAL.exists():  # a killed run has left the old agent stopped, and this one cannot go on
-            with new_home.alone():
-                new_home.give_up(hosted)
+            with replace_home.alone():
+                replace_home.give_up(hosted)
         raise
     now = "a chat history that cannot be read"
     with hosted.acting(), suppress(sqlite3.Error, OSError):
@@ -67,16 +67,16 @@ def _plan(hosted: Agent, wanted: str | None) -> tuple[Snapshot | None, list[str]
     return snapshot, lines
 
 
-def _restore(hosted: Agent, snapshot: Snapshot, *, backs_up: bool) -> new_home.Journal:
+def _restore(hosted: Agent, snapshot: Snapshot, *, backs_up: bool) -> replace_home.Journal:
     def migrate() -> Iterator[str]:
-        if (snapshot.hermes, snapshot.commit) != (here := numbers.in_use()):
+        if (snapshot.hermes, snapshot.commit) != (here := version.in_use()):
             bridge.call(hosted, "settings", {"migrate": True})
             yield f"Hermes {here[0]} has migrated the history and settings of {snapshot.hermes}. Its defaults apply."
 
     restic = take.repository()
     life = snapshot.life * (snapshot.name == restic.settings.name)
-    journal = new_home.Journal(done=f"Restored the snapshot {snapshot}.", snapshot=snapshot.id, life=life)
-    with new_home.beside_the_home(hosted, journal, backs_up=backs_up) as folder:
+    journal = replace_home.Journal(done=f"Restored the snapshot {snapshot}.", snapshot=snapshot.id, life=life)
+    with replace_home.beside_the_home(hosted, journal, backs_up=backs_up) as folder:
         print("Fetching the snapshot.", flush=True)
         try:
             damaged = fetch.unpack(hosted, restic, snapshot, folder)
@@ -87,5 +87,5 @@ def _restore(hosted: Agent, snapshot: Snapshot, *, backs_up: bool) -> new_home.J
         journal.notes += [f"Warning: this database was damaged when it was backed up: {each}." for each in damaged]
         with hosted.acting():
             shared = contents.kept_by_a_restore(layout.HOME, folder / layout.HOME.name)
-        new_home.exchange(hosted, folder, journal, shared, migrate)
+        replace_home.exchange(hosted, folder, journal, shared, migrate)
     return journal

@@ -11,10 +11,10 @@ from hermesctl.base.errors import Failure
 from hermesctl.commands import backup
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
-from hermesctl.hermes import database
+from hermesctl.hermes import agent, database, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import fetch, snapshots, state, take, work
-from hermesctl.services.releases import build, downgrade, numbers, snapshot
+from hermesctl.services.releases import build, downgrade, snapshot
 
 _FETCHED = "0-from-a-backup"  # among the copies that upgrades have made, it counts as the oldest
 _WHAT_ELSE = "Declare the present release again, or one that this agent has run."
@@ -22,7 +22,7 @@ _WHAT_ELSE = "Declare the present release again, or one that this agent has run.
 
 def main(step: str) -> None:
     """The declared release arrives as JSON."""
-    hosted, desired = backup.require_root(), typed.load(Release, json.load(sys.stdin), "release")
+    hosted, desired = agent.require_root(), typed.load(Release, json.load(sys.stdin), "release")
     if step == "end":
         end(hosted, desired)
     elif step == "prepare":
@@ -44,7 +44,7 @@ def plan(hosted: Agent, desired: Release) -> list[str]:
             str(path.relative_to(hosted.home)) for each in snapshot.DATABASES for path in hosted.home.glob(each)
         )
     return [
-        f"Hermes goes from {numbers.in_use()[0] or 'its release'} back to {desired.version}, with {then}.",
+        f"Hermes goes from {version.in_use()[0] or 'its release'} back to {desired.version}, with {then}.",
         f"That replaces {', '.join(names) or 'the databases'} in {hosted.home}. The history now has {now} messages.",
         "What it replaces is set aside. Files, memory, skills, jobs, settings and logins stay as they are.",
     ]
@@ -87,9 +87,9 @@ def _source(hosted: Agent, desired: Release) -> str | snapshots.Snapshot:
         for name in reversed(snapshot.names(hosted)):
             if name != _FETCHED and downgrade.fits(hosted, name, level):
                 return name
-    here, life = numbers.in_use()[0], state.read().life
+    here, life = version.in_use()[0], state.read().life
     for each in reversed(snapshots.listed(take.repository()) if state.settings() else []):
-        is_fit = numbers.is_later(here, each.hermes) and not numbers.is_later(each.hermes, level.number)
+        is_fit = version.is_later(here, each.hermes) and not version.is_later(each.hermes, level.number)
         if is_fit and each.life == life and each.kind != snapshots.BEFORE_RESTORE:
             return each
     raise Failure(

@@ -9,24 +9,24 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.findings import finding
-from hermesctl.hermes import agent, naming, records, spend, traffic
+from hermesctl.hermes import agent, host_name, records, spend, traffic
 from hermesctl.services.backup import state as backup
-from hermesctl.services.gateway import stamp
-from hermesctl.services.watch import audits, healing, looks, memory, models, upkeep
-from hermesctl.services.watch.memory import Problem
-from hermesctl.services.watch.scene import Scene
+from hermesctl.services.gateway import loaded_digest
+from hermesctl.services.monitor import audits, checks, healing, models, state, upkeep
+from hermesctl.services.monitor.context import MonitorContext
+from hermesctl.services.monitor.state import Problem
 
 _STALE_SECONDS = 300
 _STATES = {"platform.token": "rejected", "platform.unreachable": "unreachable", "platform.conflict": "in conflict"}
 
 
 def read() -> Data:
-    scene = Scene(agent.hosted(), memory.read())
-    problems = [each for found in looks.take(scene).values() for each in found]
+    scene = MonitorContext(agent.hosted(), state.read())
+    problems = [each for found in checks.take(scene).values() for each in found]
     problems += healing.given_up(scene.memory, problems, scene.now)
     found = [each.finding for each in problems]
     # After a reboot there is no last check, and the gateway's start stands in for one.
-    started = stamp.written_at() if scene.live.pid else 0
+    started = loaded_digest.written_at() if scene.live.pid else 0
     if (at := scene.memory.checked_at or started) and scene.now - at > _STALE_SECONDS:
         message = f"The minute's check has not run for {(scene.now - at) // 60} minutes."
         found.append(finding("watch.stale", message, fails=bool(scene.declared.watch.spend)))
@@ -61,12 +61,14 @@ def read() -> Data:
         "last_audit": timed(audits.read().get("audited_at")),
         "last_check": timed(scene.memory.checked_at),
         "spend": spend.as_json(),
-        "findings": [asdict(naming.in_a_finding(each)) for each in sorted(found, key=lambda it: it.severity != "fail")],
+        "findings": [
+            asdict(host_name.in_a_finding(each)) for each in sorted(found, key=lambda it: it.severity != "fail")
+        ],
     }
     return dict(redact.data(report, scene.hosted.secrets()))
 
 
-def _state(scene: Scene, name: str, problems: list[Problem]) -> str:
+def _state(scene: MonitorContext, name: str, problems: list[Problem]) -> str:
     claimed = scene.platform(name) or "down"
     for problem in (each for each in problems if each.group == name):
         return _STATES.get(problem.finding.id) or ("deaf" if claimed == "connected" else claimed)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.contract import ways_in
+from hermesctl.contract import access_variables
 
 ADMIN_LISTS = ("allow_admin_from", "group_allow_admin_from")  # without the second, everyone in a channel is an admin
 # These are off unless they are declared. Any other can also be set up by hand, in hermes_env.
@@ -64,7 +64,7 @@ class Platform:
     overridden_by_variables: list[str] = field(default_factory=list)  # settings that PLATFORM_SETTING in .env beats
 
     def variable(self, ending: str) -> str:
-        return ways_in.variable(self.name, ending)
+        return access_variables.variable(self.name, ending)
 
     @property
     def token(self) -> str:
@@ -85,7 +85,7 @@ class Platform:
 
     @property
     def nobody(self) -> str:
-        return ways_in.NOBODY if self.name in ONLY_AS_DECLARED else ways_in.NOBODY_ANYWHERE
+        return access_variables.NOBODY if self.name in ONLY_AS_DECLARED else access_variables.NOBODY_ANYWHERE
 
     def place_of(self, variable: str) -> str:
         """Where the owner sets it."""

@@ -176,3 +176,11 @@ def hosted() -> Agent:
         return Agent(pwd.getpwnam(layout.USER), layout.HERMES_HOME, layout.MANAGED)
     except KeyError:
         raise Failure(f"There is no user {layout.USER} yet.\nRun, without --tags: hermes-host up") from None
+
+
+def require_root() -> Agent:
+    """Return the hosted agent, for a command that reads its backups or replaces its data."""
+    if os.geteuid() != 0:
+        raise Failure("Only root can do this, as the agent has no access to its backups.")
+    os.umask(0o022)
+    return hosted()

@@ -31,8 +31,8 @@ def apply_and_keep(task: tasks.Task, role: str, run: Run) -> None:
 
 def _close_before_a_change(task: tasks.Task, run: Run) -> None:
     """An old tool on a new key or a new brain is more than either declaration gives."""
-    from hermesctl.services.gateway import admission
+    from hermesctl.services.gateway import allowlist
 
     apply(task, look := Run(check=True, is_by_ssh=run.is_by_ssh, secrets=run.secrets))
     if look.changes:
-        admission.close(run)
+        allowlist.close(run)

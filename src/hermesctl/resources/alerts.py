@@ -9,8 +9,8 @@ from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.hermes import agent, root_secrets
 from hermesctl.services.gateway import unit
+from hermesctl.services.monitor.outbox import Outbox
 from hermesctl.services.store import apt
-from hermesctl.services.watch.outbox import Outbox
 
 _TEST = "This is a test. The alerts of this Hermes agent arrive here."
 
@@ -38,12 +38,12 @@ def _keep_the_urls(run: Run) -> None:
 
 def _prove(urls: dict[str, str], run: Run) -> None:
     """A service that is down is no reason to take the whole change back."""
-    from hermesctl.services.watch import senders
+    from hermesctl.services.monitor import notifiers
 
     test = Outbox([_TEST] if run.may_probe else [])
-    waits = {name: senders.through_apprise(agent.hosted(), url, test, is_new=True) for name, url in urls.items()}
+    waits = {name: notifiers.through_apprise(agent.hosted(), url, test, is_new=True) for name, url in urls.items()}
     for name, error in [(name, wait().error) for name, wait in waits.items()]:
-        if error == senders.NOT_APPRISES:
+        if error == notifiers.NOT_APPRISES:
             raise Failure(
                 f"{name}: {error}.\nCorrect it. For the forms that it knows, run on the host: apprise --details"
             )
@@ -54,7 +54,7 @@ def _prove(urls: dict[str, str], run: Run) -> None:
 
 
 def _serve_the_metrics(run: Run) -> None:
-    from hermesctl.services.watch import metrics
+    from hermesctl.services.monitor import metrics
 
     if not layout.METRICS.exists() and run.change(f"write {layout.METRICS}"):
         files.write(layout.METRICS, metrics.before_the_first_check(), 0o644)

@@ -47,11 +47,11 @@ def _download(url: str, target: IO[bytes]) -> None:
         with urllib.request.urlopen(url, timeout=60) as response:
             shutil.copyfileobj(response, target)
             if getattr(response, "length", 0):  # bytes that were announced and never came
-                raise retry.Passing("the connection ended early")
+                raise retry.Transient("the connection ended early")
     except urllib.error.HTTPError as error:
-        raise (retry.Passing if error.code >= 500 or error.code in (408, 429) else Failure)(str(error)) from None
+        raise (retry.Transient if error.code >= 500 or error.code in (408, 429) else Failure)(str(error)) from None
     except (OSError, http.client.HTTPException) as error:
-        raise retry.Passing(str(error)) from None
+        raise retry.Transient(str(error)) from None
 
 
 def _unpack(name: str, source: Download, setting: str, place: Path) -> list[str]:

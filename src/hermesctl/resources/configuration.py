@@ -2,20 +2,19 @@
 
 from hermesctl.base import tree, yamlfile
 from hermesctl.base.run import Proof, Run
-from hermesctl.contract import layout, tasks, ways_in
+from hermesctl.contract import access_variables, layout, tasks
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import agent, applied, declared
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.configuration import home, managed, plugins, skills
-from hermesctl.services.converge import proof
-from hermesctl.services.gateway import health, hold, unit
+from hermesctl.services.configuration import home, managed, plugins, proof, skills
+from hermesctl.services.gateway import health, start_inhibit, unit
 
 
 def apply(task: tasks.Configuration, run: Run) -> None:
     hosted, earlier = agent.hosted(), applied.before(task)
     with hosted.acting():
         yamlfile.read(hosted.config_file)  # a broken file stops the task before its first write
-    if {"config", "units"} & set(hold.reasons()):
+    if {"config", "units"} & set(start_inhibit.reasons()):
         run.change("finish the change of the config that was cut short")
     if not run.check:
         proof.before_the_change(hosted, task, run)
@@ -44,22 +43,22 @@ def is_in_place(task: tasks.Configuration, run: Run) -> bool:
 
 
 def _needs_a_stop(task: tasks.Configuration, run: Run) -> bool:
-    return (layout.UNITS / layout.UNIT).exists() and (not is_in_place(task, run) or "config" in hold.reasons())
+    return (layout.UNITS / layout.UNIT).exists() and (not is_in_place(task, run) or "config" in start_inhibit.reasons())
 
 
 def _has_other_platforms(desired: Config) -> bool:
     named = {step for key, value in tree.leaves(desired.home) if value for step in key[:3]}
     variables = {*filter(desired.env.get, desired.env), *desired.secret_names}
-    return any(name in named or variables & set(switches) for name, switches in ways_in.SWITCHES.items())
+    return any(name in named or variables & set(switches) for name, switches in access_variables.SWITCHES.items())
 
 
 def _write_with_the_gateway_stopped(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
     """The gateway's task starts it again."""
     run.notes += health.wait_for_turns(hosted)
-    hold.place("config", "units")
+    start_inhibit.place("config", "units")
     unit.stop()
     _write(hosted, desired, earlier, run)
     run.prove(Proof.PLUGINS)
     if _has_other_platforms(desired):  # `validate` cannot ask their gates
         run.prove(Proof.GATE)
-    hold.lift("config")
+    start_inhibit.lift("config")

@@ -5,18 +5,18 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Proof, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.findings import some
-from hermesctl.hermes import agent
+from hermesctl.hermes import agent, undo_log
 from hermesctl.hermes.agent import Agent
 from hermesctl.services import dashboard, swamp
-from hermesctl.services.converge import journal, proof
-from hermesctl.services.gateway import health, hold, launch, stamp, unit
+from hermesctl.services.configuration import proof
+from hermesctl.services.gateway import health, launch, loaded_digest, start_inhibit, unit
 from hermesctl.services.releases import upgrade
 
 
 def apply(task: tasks.Gateway, run: Run) -> None:
-    is_held = "units" in hold.reasons()
+    is_held = "units" in start_inhibit.reasons()
     if not run.check:
-        hold.lift("units")  # the tasks before this one have written them
+        start_inhibit.lift("units")  # the tasks before this one have written them
     hosted, status = agent.hosted(), unit.status()
     is_first = status["UnitFileState"] != "enabled"
     if is_first and run.change("start the gateway at boot"):
@@ -25,7 +25,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         # They then start with the gateway, in time for the audit of the new release.
         for name in unit.beside(swamp=task.with_swamp, dashboard=task.with_dashboard):
             process.output(["systemctl", "enable", name])
-        if "config" in hold.reasons():
+        if "config" in start_inhibit.reasons():
             raise Failure(unit.why_down())
         run.prove(Proof.PLUGINS)
         upgrade.carry_out(hosted, task, run)
@@ -35,7 +35,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         reason = "it was stopped for the change"
     if not reason:
         with hosted.acting():
-            changed = stamp.undeclared_changes(hosted)
+            changed = loaded_digest.undeclared_changes(hosted)
         is_drift = any(changed.values())
         named = [name for name, is_a_hole in changed.items() if is_a_hole or not is_drift]
         reason = f"{some(named)} changed since it started" if named else None
@@ -63,7 +63,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
 
 
 def has_work_that_no_check_shows() -> bool:
-    return bool(hold.reasons()) or journal.is_open() or upgrade.is_due(agent.hosted())
+    return bool(start_inhibit.reasons()) or undo_log.is_open() or upgrade.is_due(agent.hosted())
 
 
 def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) -> str | None:
@@ -71,7 +71,7 @@ def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) ->
         return "it is not running"
     try:
         with hosted.acting():
-            changed = stamp.changes_since_start(hosted)
+            changed = loaded_digest.changes_since_start(hosted)
     except Failure as failure:
         return str(failure)
     if changed:

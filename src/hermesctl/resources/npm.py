@@ -39,9 +39,9 @@ def _download(package: NpmPackage, place: Path, cache: str) -> None:
     try:
         process.output(["npm", "ci", *options], cwd=place, env=builds.SYSTEM_CERTIFICATES)
     except Failure as failure:  # npm repeats a refused request, but not a download that breaks off
-        raise retry.Passing(str(failure)) from None
+        raise retry.Transient(str(failure)) from None
     if not (place / entry(package)).exists():  # npm passes over a failed download of an optional package
-        raise retry.Passing(f"npm did not install {entry(package)}.\nCheck the connection, and run again.")
+        raise retry.Transient(f"npm did not install {entry(package)}.\nCheck the connection, and run again.")
 
 
 def _install(package: NpmPackage, place: Path) -> list[str]:

@@ -13,10 +13,10 @@ def apply(task: tasks.Withdraw, run: Run) -> None:
     if run.secrets and (roots := root_secrets.read()):
         _refuse_roots_secrets(run.secrets, roots)
     if (layout.UNITS / layout.UNIT).exists():
-        from hermesctl.services.gateway import admission  # which a bare host cannot import
+        from hermesctl.services.gateway import allowlist  # which a bare host cannot import
 
-        admission.narrow(task.env, task.managed, run)
-        run.rights_will_change = admission.rights_differ(task.managed, task.home)
+        allowlist.narrow(task.env, task.managed, run)
+        run.rights_will_change = allowlist.rights_differ(task.managed, task.home)
 
 
 def _refuse_roots_secrets(secrets: dict[str, str], roots: dict[str, str]) -> None:

@@ -15,7 +15,7 @@ from hermesctl.base import process, web
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
-from hermesctl.contract.ways_in import (
+from hermesctl.contract.access_variables import (
     DASHBOARD_HOST,
     DASHBOARD_LOGIN,
     DASHBOARD_PORT,

@@ -9,7 +9,7 @@ from typing import Any
 
 from hermes_host.declaration import pins
 from hermesctl.base import files, tree
-from hermesctl.contract.reading.vocabulary import Vocabulary
+from hermesctl.contract.lint.known_keys import Vocabulary
 
 FOLDER = pins.HERE / "known"
 FOR_A_NEW_HOST = "0.21.5"  # what `init` writes

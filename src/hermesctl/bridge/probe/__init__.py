@@ -12,16 +12,16 @@ import time
 from typing import NoReturn
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.probe import agents, view
+from hermesctl.bridge.probe import agents, overlay
 from hermesctl.bridge.probe.turn import PATIENCE, Turn
 from hermesctl.bridge.serve import MissingCall, describe
 
 
 def before_hermes(request: Data) -> None:
     """`files` has, by path, the text that Hermes is to find there."""
-    view.set_up()
+    overlay.set_up()
     for path, text in {**request["files"], request["config_file"]: request["slots"][0]["config"]}.items():
-        view.show(path, text.encode())
+        overlay.show(path, text.encode())
 
 
 def answer(request: Data) -> Data:
@@ -44,7 +44,7 @@ def _start(request: Data, slot: Data) -> tuple[int, int]:
 
     turn = Turn(finish, request["timeout"], is_full=request["is_full"])
     try:
-        view.show(request["config_file"], slot["config"].encode())
+        overlay.show(request["config_file"], slot["config"].encode())
         turn.run(agents.for_slot(slot, turn.wait_for_a_refresh, is_full=request["is_full"]))
     except MissingCall as missing:
         turn.end(missing=str(missing))

@@ -13,11 +13,11 @@ from importlib import import_module
 
 from hermesctl.base.files import Data
 from hermesctl.bridge import serve
-from hermesctl.bridge.rehearsal import stage
+from hermesctl.bridge.rehearsal import sandbox
 
 # In this order, as the gate starts Hermes as a gateway does, which sets the variables that the others go by.
 # The last two leave Hermes in a state that the others could not work in.
-PARTS = ("gate", "tools", "release", "prompt", "jobs", "routes", "needs", "seams", "alerts", "turn", "declared")
+PARTS = ("gate", "tools", "release", "prompt", "jobs", "routes", "needs", "patches", "alerts", "turn", "declared")
 SECONDS_FOR_A_PART = 25
 
 _answers: Data = {}
@@ -25,17 +25,17 @@ _watchdogs: list[threading.Timer] = []
 
 
 def before_hermes(_: Data) -> None:
-    stage.set_up()
+    sandbox.set_up()
     _watch("its variables")
 
 
 def answer(request: Data) -> Data:
-    stage.go_offline()  # only now, as the variables may come from a secret manager
+    sandbox.go_offline()  # only now, as the variables may come from a secret manager
     for part in (name for name in PARTS if name in request):
         _watch(f"the part `{part}`")
         _answers[part] = _attempt(import_module(f"{__name__}.{part}").answer, request[part])
     _watchdogs.pop().cancel()
-    return {"parts": _answers, "inputs": stage.tear_down()}
+    return {"parts": _answers, "inputs": sandbox.tear_down()}
 
 
 def _attempt(part: Callable[[Data], Data], request: Data) -> Data:
@@ -51,7 +51,7 @@ def _watch(what: str) -> None:
         library = sysconfig.get_path("stdlib") + os.sep
         own = [each for each in frames if "-packages" in each.filename or not each.filename.startswith((library, "<"))]
         where = f"{own[-1].filename}, line {own[-1].lineno}"
-        stage.tear_down()
+        sandbox.tear_down()
         hung = f"Hermes hung for {SECONDS_FOR_A_PART} s in the rehearsal of {what}, at {where}."
         serve.finish({"parts": {name: {"failure": hung} for name in PARTS} | _answers})
 

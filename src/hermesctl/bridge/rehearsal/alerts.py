@@ -6,7 +6,7 @@ from unittest import mock
 
 from hermesctl.base.files import Data
 from hermesctl.bridge import send, serve
-from hermesctl.bridge.rehearsal import stage
+from hermesctl.bridge.rehearsal import sandbox
 
 
 def answer(request: Data) -> Data:
@@ -16,11 +16,11 @@ def answer(request: Data) -> Data:
 
 def _obstacle(channel: Data, background: set[threading.Thread]) -> str:
     """Return why the sender gives up before it reaches for the network, or nothing if it gets that far."""
-    earlier = len(stage.callers)
-    with mock.patch.dict(os.environ), stage.without_programs():
+    earlier = len(sandbox.callers)
+    with mock.patch.dict(os.environ), sandbox.without_programs():
         try:
             outcome = send.answer(channel | {"message": "A rehearsal."})
         except Exception as error:
             outcome = serve.failure_of(error)
-    has_called_out = bool(set(stage.callers[earlier:]) - background)
+    has_called_out = bool(set(sandbox.callers[earlier:]) - background)
     return "" if has_called_out else outcome.get("failure", "Hermes reports it sent, without a call to the platform")

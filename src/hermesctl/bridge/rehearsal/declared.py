@@ -4,18 +4,18 @@ import json
 import os
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.rehearsal import gate, stage
+from hermesctl.bridge.rehearsal import gate, sandbox
 from hermesctl.bridge.serve import internal
 
 
 def answer(request: Data) -> Data:
     if "config" in request:  # without a declaration, the files stand for one, and only pairings are left out
-        home = stage.scratch / "declared"
+        home = sandbox.scratch / "declared"
         home.mkdir()
         (home / "config.yaml").write_text(json.dumps(request["config"], ensure_ascii=False), encoding="utf-8")
         approved = {name: os.environ[name] for name in request["variables"] if name in os.environ}
         os.environ.clear()
-        os.environ.update(stage.first_environment | approved | {"HERMES_HOME": str(home)})
+        os.environ.update(sandbox.first_environment | approved | {"HERMES_HOME": str(home)})
         # As the gateway does with the plain values at the top of its config.
         os.environ.update({key: str(value) for key, value in request["config"].items() if key.isupper()})
         internal("load_hermes_dotenv", "hermes_cli.env_loader")(hermes_home=home)

@@ -11,7 +11,7 @@ from typing import Any
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.bridge.serve import if_present, internal
-from hermesctl.contract import ways_in
+from hermesctl.contract import access_variables
 
 _STRANGER, _GROUP = "900000000000000009", "-900000000000000008"
 _PORT = re.compile(r"_?((webhook|sidecar|bridge)_)?port")
@@ -21,7 +21,7 @@ def answer(request: Data) -> Data:
     found = platforms(request["people"], Path(os.environ["HERMES_HOME"]))
     return {
         "platforms": found,
-        "openers": [name for name, value in os.environ.items() if ways_in.opens(name, value)],
+        "openers": [name for name, value in os.environ.items() if access_variables.opens(name, value)],
         "profiles": _other_profiles(),
     }
 
@@ -45,7 +45,7 @@ def platforms(people: list[str], home: Path | None) -> Data:
     for adapter in runner.adapters.values():  # an adapter finds the gate through its handler
         adapter.set_message_handler(runner._handle_message)
     connected = runner.config.get_connected_platforms()
-    stores = [_store(home / folder) for folder in ways_in.PAIRING_FOLDERS] if home else []
+    stores = [_store(home / folder) for folder in access_variables.PAIRING_FOLDERS] if home else []
     runner.pairing_store = SimpleNamespace(is_approved=lambda *who: any(each.is_approved(*who) for each in stores))
     paired = {
         platform: {str(user) for each in stores for user in each._load_json(each._approved_path(platform.value))}
@@ -94,13 +94,13 @@ def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
         return bool(runner._is_user_authorized(source))
 
     adapter = runner.adapters.get(platform)
-    if platform.value in ways_in.BY_KEY:
+    if platform.value in access_variables.BY_KEY:
         getattr(adapter, "_reload_dynamic_routes", lambda: None)()  # the webhooks that the agent has subscribed to
         texts = [
             text
             for _, text in tree.strings([runner.config.platforms[platform].extra, getattr(adapter, "_routes", None)])
         ]
-        return {"strangers": ["everyone"] * (ways_in.NO_KEY in texts), "users": [], "chats": [], "heard": []}
+        return {"strangers": ["everyone"] * (access_variables.NO_KEY in texts), "users": [], "chats": [], "heard": []}
     if gets_in(_STRANGER) or gets_in(_STRANGER, _GROUP):
         return {"strangers": ["everyone"], "users": [], "chats": [], "heard": []}
     # Only a connected adapter can look up a role. It then tells the gate so.

@@ -9,7 +9,7 @@ from pathlib import Path
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import vocabulary
-from hermesctl.bridge.rehearsal import stage
+from hermesctl.bridge.rehearsal import sandbox
 from hermesctl.bridge.serve import internal
 
 _SHELL_TEXT = ("quick_commands", "hooks", "command_allowlist")  # there, ${NAME} may be the shell's own
@@ -63,7 +63,7 @@ def _why_no_terminal(backend: str) -> str | None:
         check = internal("check_terminal_requirements", "tools.terminal_tool", "tools.terminal_tool_backends")
         return None if check() else f"Hermes finds that its backend, {backend}, is not ready"
     for name in _READ_BY_BASH:
-        stage.depends_on(Path(name).expanduser())
+        sandbox.depends_on(Path(name).expanduser())
     result = json.loads(internal("terminal_tool", "tools.terminal_tool")("echo $((6 * 7))", timeout=10, force=True))
     if result.get("exit_code") == 0 and "42" in result["output"].split():
         return None

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import credentials, models
-from hermesctl.bridge.rehearsal import stage
+from hermesctl.bridge.rehearsal import sandbox
 from hermesctl.bridge.serve import MissingCall, describe, internal
 from hermesctl.contract import chain
 
@@ -35,7 +35,7 @@ def answer(request: Data) -> Data:
 def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]) -> Data:
     provider = str(entry.get("provider") or ("custom" if entry.get("base_url") else "auto"))
     own = chain.named_endpoint(config, provider)
-    variable, calls_before = entry.get("key_env") or (own or {}).get("key_env"), len(stage.callers)
+    variable, calls_before = entry.get("key_env") or (own or {}).get("key_env"), len(sandbox.callers)
     try:
         problem = None if resolve() else "Hermes finds no key or login for it"
     except RefreshDue:
@@ -44,7 +44,7 @@ def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]
         raise
     except Exception as error:
         # A credential that has to be exchanged first is there, and only a probe can say more.
-        has_called_out = threading.current_thread() in stage.callers[calls_before:]
+        has_called_out = threading.current_thread() in sandbox.callers[calls_before:]
         problem = None if has_called_out else describe(error).partition(". ")[0].removesuffix(".")
     is_own = own is not None or provider in ("auto", "main") or provider.startswith("custom")
     return {

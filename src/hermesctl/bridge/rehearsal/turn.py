@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.rehearsal import routes, stage
+from hermesctl.bridge.rehearsal import routes, sandbox
 from hermesctl.bridge.serve import describe, internal
 
 # These bring files into the prompt. The other toolsets take long to look themselves over.
@@ -20,7 +20,7 @@ def answer(request: Data) -> Data:
     import_module("hermes_logging").setup_logging = lambda *_, **__: None  # type: ignore[attr-defined]
     route = {name: runtime.get(name) for name in ("api_key", "base_url", "provider", "api_mode", "command", "args")}
     try:
-        with stage.without_programs():  # to describe a sandbox in the prompt, Hermes would start one
+        with sandbox.without_programs():  # to describe a sandbox in the prompt, Hermes would start one
             if runtime.get("api_key"):
                 make(model=routes.primary(config)["model"] or "", **route, **_OPTIONS)._build_system_prompt()
     except routes.RefreshDue:

@@ -15,7 +15,7 @@ from typing import Any
 from hermesctl.base import files
 from hermesctl.base.files import Data
 from hermesctl.bridge import serve
-from hermesctl.bridge.resident import backlog, chat, chat_files, declared_models, output, process, seams, turns
+from hermesctl.bridge.resident import backlog, chat, chat_files, declared_models, output, patches, process, turns
 from hermesctl.bridge.resident.caps import Caps
 from hermesctl.bridge.serve import internal
 from hermesctl.contract import layout
@@ -46,9 +46,9 @@ def observe() -> None:
     output.hide_secrets()
     turns.are_noted = True
     chat_files.confine()
-    seams.wrap(GATEWAY_SEAMS | chat.OF_TELEGRAM | backlog.OF_TELEGRAM)
-    seams.wrap({"tools.process_registry:restart_safe_gateway_child_argv": _start_a_job})
-    with seams.noting(traffic.Live) as live:
+    patches.wrap(GATEWAY_SEAMS | chat.OF_TELEGRAM | backlog.OF_TELEGRAM)
+    patches.wrap({"tools.process_registry:restart_safe_gateway_child_argv": _start_a_job})
+    with patches.noting(traffic.Live) as live:
         live.pid, live.polled_at = os.getpid(), int(time.time())
 
 
@@ -63,13 +63,13 @@ def register(context: Any) -> None:
     context.register_hook("pre_tool_call", caps.before_call)
     context.register_hook("subagent_start", caps.before_delegate)
     if not serve.is_answering():  # a probe is the owner's own wish
-        seams.wrap(turns.SEAMS)
-        context.register_hook("pre_llm_call", seams.catch_up)
+        patches.wrap(turns.SEAMS)
+        context.register_hook("pre_llm_call", patches.catch_up)
 
 
 def guard() -> None:
     """Called as any process of Hermes lists the model providers: also `hermes` on the host, and the dashboard."""
-    seams.wrap(declared_models.SEAMS if serve.is_answering() else turns.SEAMS)
+    patches.wrap(declared_models.SEAMS if serve.is_answering() else turns.SEAMS)
 
 
 def _start_a_job(original: Callable[..., Any], command: list[str], *arguments: Any, **options: Any) -> Any:
@@ -82,6 +82,6 @@ def _start_a_job(original: Callable[..., Any], command: list[str], *arguments: A
 def run_a_job() -> None:
     with suppress(Exception):
         turns.are_noted = True
-        seams.wrap(turns.SEAMS)
+        patches.wrap(turns.SEAMS)
     sys.path[0] = sys.path[0] or str(Path.cwd())  # as with -m
     runpy.run_module(_WORKER[1], run_name="__main__", alter_sys=True)

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from hermesctl.base import tree
-from hermesctl.bridge.resident import seams
+from hermesctl.bridge.resident import patches
 from hermesctl.bridge.serve import internal
 from hermesctl.contract import layout
 from hermesctl.contract.platforms import PLATFORMS
@@ -122,7 +122,7 @@ def is_new(platform: str, key: str) -> bool:
     if key in known.get(platform, ()):
         return False
     known[platform] = [*known.get(platform, ()), key][-_MOST_UNCONFIRMED:]
-    with seams.noting(traffic.History) as history:
+    with patches.noting(traffic.History) as history:
         history.dispatched = known
     return True
 
@@ -165,11 +165,11 @@ def _busy_sessions(runner: Any) -> set[str]:
     return {session for adapter in runner.adapters.values() for session in adapter._active_sessions}
 
 
-SEAMS: dict[str, seams.Wrapper] = {
+SEAMS: dict[str, patches.Wrapper] = {
     "gateway.run:GatewayRunner.stop": _stop,
     "gateway.run:GatewayRunner._drain_active_agents": _drain,
 }
-OF_TELEGRAM: dict[str, seams.Wrapper] = {
+OF_TELEGRAM: dict[str, patches.Wrapper] = {
     "telegram:Bot.delete_webhook": _keep_pending,
     "telegram:Bot.set_webhook": _keep_pending,
     "telegram.ext:Application.process_update": _dispatch,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
-from hermesctl.bridge.resident import backlog, chat_files, matrix, seams
+from hermesctl.bridge.resident import backlog, chat_files, matrix, patches
 from hermesctl.hermes import traffic
 from hermesctl.hermes.traffic import History, Live, Message
 
@@ -16,15 +16,15 @@ _noted_poll = 0.0
 
 
 def _note(what: str, where: Any, user: object = "") -> None:
-    with seams.noting(History) as history:
+    with patches.noting(History) as history:
         setattr(history, what, Message(int(time.time()), str(where.platform.value), str(user)[:100]))
 
 
 def _new_adapter(original: Callable[..., Any], adapter: Any, *arguments: Any, **options: Any) -> None:
     with suppress(Exception):
-        seams.around(type(adapter), "send", _send)
-        seams.around(type(adapter), "_is_allowed_user", _discords_own_gate)
-        seams.around(type(adapter), "_dispatch_sync", matrix.dispatch_sync)
+        patches.around(type(adapter), "send", _send)
+        patches.around(type(adapter), "_is_allowed_user", _discords_own_gate)
+        patches.around(type(adapter), "_dispatch_sync", matrix.dispatch_sync)
     original(adapter, *arguments, **options)
 
 
@@ -42,7 +42,7 @@ async def _receive(original: Callable[..., Any], adapter: Any, event: Any, *argu
 async def _send(original: Callable[..., Any], adapter: Any, /, *arguments: Any, **options: Any) -> Any:
     result = await original(adapter, *arguments, **options)
     is_sent = bool(getattr(result, "success", False))
-    with seams.noting(History) as history:
+    with patches.noting(History) as history:
         now = Message(int(time.time()), str(adapter.platform.value))
         if _is_replying.get():
             setattr(history, "last_out" if is_sent else "unsent", now)
@@ -69,29 +69,29 @@ async def _poll(original: Callable[..., Any], /, *arguments: Any, **options: Any
         updates = await original(*arguments, **options)
     except Exception as error:
         _noted_poll = 0
-        with seams.noting(Live) as live:
+        with patches.noting(Live) as live:
             live.polled_at, live.has_polled = 0, False
         if type(error).__name__ == "Conflict":
             _note_a_conflict()
         raise
     if abs(time.time() - _noted_poll) >= _SECONDS_BETWEEN_NOTES:
         _noted_poll = time.time()
-        with seams.noting(Live) as live:
+        with patches.noting(Live) as live:
             live.polled_at, live.has_polled = int(_noted_poll), True
     return await backlog.to_hand_over(updates)
 
 
 def _note_a_conflict() -> None:
-    with seams.noting(History) as history:
+    with patches.noting(History) as history:
         now, last = int(time.time()), history.conflict
         history.conflict = traffic.Conflict(
             last.since if last and now - last.at < traffic.CONFLICT_SECONDS else now, now
         )
 
 
-SEAMS: dict[str, seams.Wrapper] = {
+SEAMS: dict[str, patches.Wrapper] = {
     "gateway.platforms.base:BasePlatformAdapter.__init__": _new_adapter,
     "gateway.platforms.base:BasePlatformAdapter.handle_message": _receive,
     "gateway.run:GatewayRunner._is_user_authorized": _gate,
 }
-OF_TELEGRAM: dict[str, seams.Wrapper] = {"telegram:Bot.get_updates": _poll}
+OF_TELEGRAM: dict[str, patches.Wrapper] = {"telegram:Bot.get_updates": _poll}

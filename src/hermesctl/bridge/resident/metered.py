@@ -11,7 +11,7 @@ from typing import Any
 
 from hermesctl.base.files import Data
 from hermesctl.bridge import prices
-from hermesctl.bridge.resident import seams
+from hermesctl.bridge.resident import patches
 from hermesctl.bridge.serve import internal
 from hermesctl.contract import billing
 from hermesctl.hermes import spend
@@ -177,7 +177,7 @@ def _estimated_usage(request: Data, response: Any) -> Any:
     return internal("CanonicalUsage", _PRICING)(input_tokens=sent, output_tokens=received)
 
 
-SEAMS: dict[str, seams.Wrapper] = {
+SEAMS: dict[str, patches.Wrapper] = {
     f"{_PRICING}:get_pricing_entry": _complete_the_price,
     "agent.aux_accounting:record_aux_usage": _count_a_side_call,
 }

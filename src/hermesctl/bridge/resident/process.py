@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from hermesctl.bridge.resident import seams
+from hermesctl.bridge.resident import patches
 from hermesctl.hermes import traffic
 
 
@@ -15,12 +15,12 @@ def _only_this_home(original: Callable[..., Any], /, *arguments: Any, **options:
 
 def _beat(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
     """Hermes' own heartbeat is on the disk, and stops when that is full. Ours is in RAM."""
-    with seams.noting(traffic.Live) as live:
+    with patches.noting(traffic.Live) as live:
         live.heartbeat = time.monotonic()
     return original(*arguments, **options)
 
 
-SEAMS: dict[str, seams.Wrapper] = {
+SEAMS: dict[str, patches.Wrapper] = {
     "hermes_cli.profiles:profiles_to_serve": _only_this_home,
     "gateway.shutdown_watchdog:write_loop_heartbeat": _beat,
 }

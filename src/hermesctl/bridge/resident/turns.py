@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.resident import declared_models, metered, seams
+from hermesctl.bridge.resident import declared_models, metered, patches
 from hermesctl.bridge.serve import internal
 from hermesctl.contract import billing, chain
 from hermesctl.hermes.traffic import Fallback, History, Live, Turn
@@ -66,7 +66,7 @@ def _turn(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
     finally:
         progress.settle()
         if progress.is_noted:
-            with seams.noting(Live) as live:
+            with patches.noting(Live) as live:
                 live.turns.pop(progress.key, None)
             with suppress(Exception):
                 _note_the_outcome(agent, progress, result)
@@ -77,7 +77,7 @@ def _call(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
     progress.settle()
     name = _name(agent)
     if progress.is_noted:
-        with seams.noting(Live) as live:
+        with patches.noting(Live) as live:
             live.turns[progress.key] = Turn(progress.began, name, str(agent.platform))
     if hold := metered.hold(agent.provider, agent.model, agent.base_url, agent.api_key):
         progress.held_by, progress.reasons[name] = hold, hold.reason
@@ -156,7 +156,7 @@ async def _message(original: Callable[..., Any], /, *arguments: Any, **options: 
     finally:
         _begun.reset(token)
         if not begun and isinstance(result, dict) and result.get("final_response") and not result.get("api_calls"):
-            with seams.noting(History) as history:
+            with patches.noting(History) as history:
                 primary = _routes()[0]
                 reason = "setup" if _resolves(primary) else "login"
                 history.last_turn = Turn(int(time.time()), str(primary), options["source"].platform.value, reason)
@@ -170,7 +170,7 @@ def _note_the_outcome(agent: Any, progress: _Progress, result: Data) -> None:
     is_empty = not result.get("final_response") or str(result.get("turn_exit_reason")).startswith("empty_response")
     if result.get("failed") or (result.get("error") and not result.get("api_calls")) or is_empty:
         name, reason = next(iter(progress.reasons.items()), (name, "other"))
-        with seams.noting(History) as history:
+        with patches.noting(History) as history:
             history.last_turn = Turn(now, name, str(agent.platform), reason)
         return
     route = _answering(routes, agent)
@@ -178,7 +178,7 @@ def _note_the_outcome(agent: Any, progress: _Progress, result: Data) -> None:
     why = next(iter(progress.reasons.values()), "") if agent._fallback_activated else None
     if why is None and route in routes[1:] and not _resolves(routes[0]):
         why = "login"  # with a primary that resolves, someone has chosen this model for the chat or the job
-    with seams.noting(History) as history:
+    with patches.noting(History) as history:
         history.last_turn, last = Turn(now, name, str(agent.platform)), history.fallback
         if is_primary:
             history.fallback = None
@@ -216,7 +216,7 @@ def _resolves(route: chain.Route) -> bool:
 
 
 CACHE_WARMER = "agent.prompt_cache_lifecycle.warmer:PromptCacheWarmer._send"  # only in Hermes 0.23
-OF_THE_CAP: dict[str, seams.Wrapper] = {
+OF_THE_CAP: dict[str, patches.Wrapper] = {
     CACHE_WARMER: _keep_warm,
     "agent.conversation_loop:run_conversation": _turn,
     "agent.chat_completion_helpers:interruptible_api_call": _call,
@@ -224,7 +224,7 @@ OF_THE_CAP: dict[str, seams.Wrapper] = {
     "agent.auxiliary_client:_build_call_kwargs": _side_call,
     **metered.SEAMS,
 }
-SEAMS: dict[str, seams.Wrapper] = {
+SEAMS: dict[str, patches.Wrapper] = {
     **OF_THE_CAP,
     **declared_models.SEAMS,
     "gateway.run:GatewayRunner._run_agent": _message,

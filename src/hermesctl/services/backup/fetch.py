@@ -12,12 +12,11 @@ from hermesctl import bridge
 from hermesctl.base import files, process, redact
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
-from hermesctl.hermes import database
+from hermesctl.hermes import database, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import contents, snapshots, state, take, work
 from hermesctl.services.backup.restic import Restic
 from hermesctl.services.backup.snapshots import Snapshot
-from hermesctl.services.releases import numbers
 
 _BLOCK = 4096
 
@@ -36,8 +35,8 @@ def check(hosted: Agent, wanted: str | None = None) -> Snapshot:
     try:
         chosen, found = snapshots.choose(restic, known := state.read(), wanted)
         own = [each for each in found if each.life == known.life and each.kind != snapshots.BEFORE_RESTORE]
-        here = numbers.in_use()[0]
-        fit = [each for each in own if not numbers.is_later(each.hermes, here)]  # after going back
+        here = version.in_use()[0]
+        fit = [each for each in own if not version.is_later(each.hermes, here)]  # after going back
         chosen = chosen if wanted else (fit or own or [chosen])[-1]
         work.require_a_replaceable_home()
         with work.temporary("check") as folder:
@@ -62,8 +61,8 @@ def require_a_fit_release(snapshot: Snapshot) -> None:
         raise Failure(
             f"The snapshot {snapshot.id[:8]} is from a newer hermes-host.\nUpgrade it, and run: hermes-host up"
         )
-    here = numbers.in_use()[0]
-    if numbers.is_later(snapshot.hermes, here):
+    here = version.in_use()[0]
+    if version.is_later(snapshot.hermes, here):
         raise Failure(f"{_too_new(snapshot)[:-1]} This host has {here}.\n{_declare(snapshot)}")
 
 
@@ -96,7 +95,7 @@ def unpack(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> l
     try:
         return prove(hosted, home / hosted.home.name, databases, snapshot.messages)
     except TooNew:
-        if snapshot.hermes == numbers.in_use()[0]:  # it was taken after going back, and before the restore
+        if snapshot.hermes == version.in_use()[0]:  # it was taken after going back, and before the restore
             raise Failure(
                 f"The snapshot {snapshot.id[:8]} has databases that a later Hermes than {snapshot.hermes} "
                 "has migrated, and they do not go back.\n"

@@ -16,11 +16,10 @@ from pathlib import Path
 from hermesctl.base import files, mounts, redact
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
-from hermesctl.hermes import database, root_secrets
+from hermesctl.hermes import database, root_secrets, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import contents, folder, snapshots, state, work
 from hermesctl.services.backup.restic import SECONDS_WHILE_SOMEONE_WAITS, NoRepository, Restic
-from hermesctl.services.releases import numbers
 
 _SOME_FILES_UNREAD = 3  # restic's status
 # By name, so that a later record with a secret in it does not get there by itself.
@@ -118,10 +117,10 @@ def _tags(kind: str, messages: int, serial: int) -> snapshots.Tags:
         if kind != snapshots.BEFORE_RESTORE and messages * 10 < known.messages:
             known.predecessor, known.messages = f"of {state.when(known.taken_at)}", 0
             known.life, known.born_at = new_life(), int(time.time())
-    version, commit = numbers.in_use()
+    hermes, commit = version.in_use()
     newcomer = known.is_newcomer(messages)
     return snapshots.Tags(
-        life=known.life, kind=kind, hermes=version, commit=commit, messages=messages, newcomer=newcomer, serial=serial
+        life=known.life, kind=kind, hermes=hermes, commit=commit, messages=messages, newcomer=newcomer, serial=serial
     )
 
 

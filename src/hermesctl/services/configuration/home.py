@@ -9,7 +9,7 @@ from hermesctl.contract import chain
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import ledgers
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.gateway import mirror, pairing
+from hermesctl.services.gateway import pairing, policy_copy
 from hermesctl.services.models import broken, history
 
 
@@ -62,7 +62,7 @@ def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: li
 
     if not yamledit.same(old, new):
         edited = yamledit.rewrite(text, new, hosted.config_file)
-        is_drift = not yamledit.same(mirror.completed(old, desired.managed), new)
+        is_drift = not yamledit.same(policy_copy.completed(old, desired.managed), new)
         before, after = _only_in(old, new), _only_in(new, old)
         if run.report(Change.of_settings(f"write {hosted.config_file}", before, after, is_drift=is_drift)):
             # The ledger grows before the write and shrinks after it, so a kill between them forgets no key.

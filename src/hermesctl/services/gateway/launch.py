@@ -12,10 +12,10 @@ from typing import NoReturn
 
 from hermesctl.base import envfile, files, process, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
-from hermesctl.contract import layout, reach
-from hermesctl.hermes import agent, naming, records
+from hermesctl.contract import guest_exposure, layout
+from hermesctl.hermes import agent, host_name, records
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.gateway import hold, mirror, stamp
+from hermesctl.services.gateway import loaded_digest, policy_copy, start_inhibit
 
 EX_CONFIG = 78  # the unit does not restart after this status
 REFUSAL = "The gateway stays down: "
@@ -30,14 +30,14 @@ def main(require_a_closed_gate: Callable[[Agent], None]) -> NoReturn:
     process.become(hosted.user)
     try:
         check_config(hosted)
-        if hold.reasons():
-            raise Failure(hold.why())
-        mirror.restore(hosted)
-        stamp.record(hosted)
+        if start_inhibit.reasons():
+            raise Failure(start_inhibit.why())
+        policy_copy.restore(hosted)
+        loaded_digest.record(hosted)
         require_a_closed_gate(hosted)
     except (Failure, OSError) as failure:
         # One entry in the journal, which `why_down` turns back into lines.
-        print(REFUSAL + naming.filled_in(str(failure)).replace("\n", "\t"), file=sys.stderr)
+        print(REFUSAL + host_name.filled_in(str(failure)).replace("\n", "\t"), file=sys.stderr)
         sys.exit(1 if isinstance(failure, Unrehearsed) else EX_CONFIG)
     _forget_the_last_runs_platforms(hosted)
     launcher = records.release()["launcher"]
@@ -65,7 +65,7 @@ def check_config(hosted: Agent) -> None:
         if not yamledit.same(tree.get(policy, key), value):
             raise Failure(f"{managed_file}: {tree.dotted(key)} is not as declared.\nTo restore it, run: hermes-host up")
     own = envfile.read(hosted.home / ".env")
-    for name, place in zip(reach.ABOVE_THE_POLICY, (hosted.home, hosted.managed_dir), strict=True):
+    for name, place in zip(guest_exposure.ABOVE_THE_POLICY, (hosted.home, hosted.managed_dir), strict=True):
         if name in own and Path(own[name]) != place:
             raise Failure(f"{hosted.home / '.env'}: {name} would lead Hermes away from {place}.\nRemove it.")
     if (profile := hosted.home / "active_profile").exists():

@@ -16,11 +16,10 @@ from hermesctl.base import envfile, process, tree, web
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
+from hermesctl.contract.access_variables import ON
 from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
-from hermesctl.contract.ways_in import ON
-from hermesctl.hermes import records
+from hermesctl.hermes import records, version
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.releases import numbers
 
 _NETWORK_VARIABLE = re.compile(r"(?i:\w+_PROXY)|SSL_CERT_(FILE|DIR)")
 _NO_OWN_TRANSPORT = "HERMES_TELEGRAM_DISABLE_FALLBACK_IPS"
@@ -42,7 +41,7 @@ class Network:
 
     def proxy(self, platform: str) -> str:
         """Return the proxy of the platform's adapter, or nothing if the adapter connects directly."""
-        row, is_0_19 = PLATFORMS[platform], numbers.parts(self.version)[:2] == [0, 19]
+        row, is_0_19 = PLATFORMS[platform], version.parts(self.version)[:2] == [0, 19]
         trusts_env = is_0_19 or self._setting("gateway", "trust_env").lower() not in ("0", "false", "no", "off")
         url = self.variables.get(row.settings.get("url", ""), "")
         if row.proxy_by == "httpx":
@@ -69,7 +68,7 @@ class Network:
     def tls(self, platform: str) -> ssl.SSLContext:
         """Trust the host's CAs, SSL_CERT_FILE and SSL_CERT_DIR. Before Hermes 0.22, httpx trusts that file alone."""
         file = Path(self.agent.user.pw_dir, self.variables.get("SSL_CERT_FILE", ""))
-        has_the_file_alone = platform in _ON_HTTPX and numbers.parts(self.version) < [0, 22]
+        has_the_file_alone = platform in _ON_HTTPX and version.parts(self.version) < [0, 22]
         context = ssl.create_default_context()
         with self.agent.acting(), suppress(OSError):  # Hermes does not trust a file that it cannot read
             if file.is_file() and has_the_file_alone:
@@ -94,8 +93,8 @@ def planned(hosted: Agent, config: Data, variables: dict[str, str]) -> Network:
     """Return the network of a gateway that gets this config and these variables, beside those of its unit."""
     listed = process.attempt(["systemctl", "show", "--value", "--property=Environment", layout.UNIT]).stdout
     of_the_unit = dict(each.partition("=")[::2] for each in shlex.split(listed))
-    version = numbers.in_use()[0] if records.is_installed() else ""
-    return Network(hosted, config, _only_the_network(of_the_unit) | variables, version)
+    in_use = version.in_use()[0] if records.is_installed() else ""
+    return Network(hosted, config, _only_the_network(of_the_unit) | variables, in_use)
 
 
 def current(hosted: Agent) -> Network:

@@ -8,7 +8,7 @@ from pathlib import Path
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
-from hermesctl.contract import ways_in
+from hermesctl.contract import access_variables
 from hermesctl.hermes.agent import Agent
 
 
@@ -28,12 +28,12 @@ class Store:
 
 def undeclared(home: Path, variables: dict[str, str]) -> Iterator[Store]:
     """Yield each store that pairs someone whom these variables do not list. The caller acts as the agent."""
-    for folder in ways_in.PAIRING_FOLDERS:
+    for folder in access_variables.PAIRING_FOLDERS:
         for path in sorted((home / folder).glob("*-approved.json")):
             platform, paired = path.name.removesuffix("-approved.json"), files.Data()
             with suppress(Failure, OSError, RecursionError):  # Hermes cannot read such a file either
                 paired = files.read_json(path)
-            listed = ways_in.ids(variables.get(ways_in.variable(platform, "allowed_users"), ""))
+            listed = access_variables.ids(variables.get(access_variables.variable(platform, "allowed_users"), ""))
             if strangers := [user for user in paired if user not in listed]:
                 yield Store(path, platform, strangers, {user: paired[user] for user in paired if user in listed})
 

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
-from hermesctl.contract.ways_in import SESSION_TOKEN_MARK
+from hermesctl.contract.access_variables import SESSION_TOKEN_MARK
 
 Address = tuple[str, int]
 

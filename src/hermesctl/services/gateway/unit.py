@@ -6,7 +6,7 @@ from hermesctl.base import process
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.gateway import hold
+from hermesctl.services.gateway import start_inhibit
 from hermesctl.services.gateway.launch import REFUSAL
 
 # What makes the unit a long-running service. Everything else in [Service] is its environment.
@@ -55,8 +55,8 @@ def restart(*, is_frozen: bool = False, waits: bool = True) -> None:
 
 def why_down() -> str:
     """Our launcher's reason, if it gave one. Hermes' own lines can hold a token, so they stay in the journal."""
-    if hold.reasons():
-        return REFUSAL + hold.why()
+    if start_inhibit.reasons():
+        return REFUSAL + start_inhibit.why()
     selector = f"_SYSTEMD_INVOCATION_ID={status()['InvocationID']}"
     process.attempt(["journalctl", "--sync"])
     lines = process.attempt(["journalctl", "--output=cat", selector]).stdout.splitlines()

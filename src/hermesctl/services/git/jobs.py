@@ -12,7 +12,7 @@ from hermesctl.base import files, redact
 from hermesctl.base.errors import Failure
 from hermesctl.contract.desired import PULL_JOB, Brain
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import intake, pull, sync, working_copy
+from hermesctl.services.git import post_merge, pull, sync, working_copy
 
 
 def run(agent: Agent, job: str) -> str:
@@ -34,7 +34,7 @@ def run(agent: Agent, job: str) -> str:
     told = {} if undelivered else troubles(agent, job)
     files.write_record(_record(agent, job), {"failing": failing}, 0o600)
     news = [each["message"] for name, each in failing.items() if told.get(name, {}).get("kind") != each["kind"]]
-    return "\n".join([*news, *intake.remarks(agent, changed)])
+    return "\n".join([*news, *post_merge.remarks(agent, changed)])
 
 
 def troubles(agent: Agent, job: str) -> files.Data:

@@ -12,7 +12,7 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import bundled, screen
+from hermesctl.services.git import bundled, commit_filter
 from hermesctl.services.git.repo import Repo
 
 _LINKED = ("skills", "memories", "SOUL.md")
@@ -32,7 +32,7 @@ def link(hosted: Agent, repo: Path, starter: dict[str, str], run: Run) -> None:
     if aside.exists():
         run.notes.append(f"Some files differed from the repository's, which are now in use. The others are in {aside}.")
     if not Repo(repo, hosted.environment()).commit_at("HEAD"):
-        for name, text in (starter | {".gitignore": "\n".join([*screen.LEFT_OUT, ""])}).items():
+        for name, text in (starter | {".gitignore": "\n".join([*commit_filter.LEFT_OUT, ""])}).items():
             if not (repo / name).exists():
                 files.write(repo / name, text, 0o600)
     for name in unlinked:  # a link that leads nowhere stops newer releases from starting
@@ -45,7 +45,7 @@ def renew_gitignore(repo: Path, run: Run) -> None:
     path, earlier = repo / ".gitignore", "*.lock\n*.tmp\n*.bak\n*.bak.*\n"
     text = files.read_any_text(path)
     if text.startswith(earlier) and run.change(f"let lock files of skills into {repo}"):
-        files.write(path, text.replace("*.lock", "\n".join(screen.LOCKS), 1), 0o600)
+        files.write(path, text.replace("*.lock", "\n".join(commit_filter.LOCKS), 1), 0o600)
 
 
 def seed(hosted: Agent) -> Data:

@@ -1,7 +1,7 @@
 """Choosing what a sync commits. One file that cannot go in never stops the rest."""
 
+from hermesctl.services.git.commit_filter import Screen, mass_deletion
 from hermesctl.services.git.repo import Repo
-from hermesctl.services.git.screen import Screen, mass_deletion
 
 _FROM_STDIN = ("--pathspec-from-file=-", "--pathspec-file-nul")
 _BRING_BACK = "git ls-files -dz | git checkout-index -z --stdin"

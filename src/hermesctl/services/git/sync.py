@@ -15,7 +15,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.redact import printable
 from hermesctl.contract.findings import some
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import bundled, rewritten, screen, staging, working_copy
+from hermesctl.services.git import bundled, commit_filter, rewritten, staging, working_copy
 from hermesctl.services.git.repo import Repo, Trouble, cause
 from hermesctl.services.git.working_copy import LAST_SEEN, OUTCOME
 
@@ -56,7 +56,7 @@ def _secrets(agent: Agent, more: Collection[str]) -> set[str]:
 class _Sync:
     def __init__(self, repo: Repo, skills: Path, secrets: Collection[str]) -> None:
         self.git, self.skills, self.secrets = repo, skills, secrets
-        self.branch, self.screen = repo.branch(), screen.Screen(repo, secrets)
+        self.branch, self.screen = repo.branch(), commit_filter.Screen(repo, secrets)
         self.withheld: dict[str, str] = {}
         self.setback = ""
 
@@ -255,7 +255,7 @@ class _Sync:
         git = self.git
         unfit = self.screen.unfit_to_push(commit)
         theirs = git.commit_at(f"refs/remotes/origin/{branch}") if branch == self.branch else None
-        if theirs and (gone := screen.mass_deletion(git, theirs, commit)):
+        if theirs and (gone := commit_filter.mass_deletion(git, theirs, commit)):
             unfit[f"{len(gone)} files,"] = "which are most of the brain, are deleted or emptied"
         if unfit:
             base = next(filter(git.commit_at, (LAST_SEEN, f"origin/{self.branch}")), None)

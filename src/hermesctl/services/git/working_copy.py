@@ -7,7 +7,7 @@ from hermesctl.base import files
 from hermesctl.base.errors import BadInput
 from hermesctl.base.redact import printable
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import bundled, screen
+from hermesctl.services.git import bundled, commit_filter
 from hermesctl.services.git.repo import Repo
 
 LAST_SEEN = "refs/hermes-host/synced"  # the remote's tip when both sides last agreed
@@ -73,7 +73,7 @@ def dirty(repo: Repo, skills: Path) -> list[str]:
     return [
         line[3:]
         for line in status.split("\0")[:-1]
-        if not (line[0] == "?" and (f"{line[3:]}/".startswith(copies) or screen.is_left_out(line[3:])))
+        if not (line[0] == "?" and (f"{line[3:]}/".startswith(copies) or commit_filter.is_left_out(line[3:])))
     ]
 
 

@@ -10,7 +10,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.models import broken, choose, history, probe, show, side
+from hermesctl.services.models import auxiliary, broken, choose, history, probe, show
 from hermesctl.services.models.switch import Switch
 
 
@@ -38,10 +38,10 @@ class Commands:
     def show(self) -> Report:
         entries, warnings = show.entries(self.agent, self.config), show.warnings(self.agent, self.config)
         try:
-            others = side.ask(self.agent)
+            others = auxiliary.ask(self.agent)
         except Failure as failure:
             others, warnings = [], [*warnings, f"The routes outside the chain cannot be shown. {failure}"]
-        text = "\n".join([show.as_table(entries), *(redact.printable(side.describe(each)) for each in others)])
+        text = "\n".join([show.as_table(entries), *(redact.printable(auxiliary.describe(each)) for each in others)])
         return Report(text, {"chain": entries, "side_routes": others, "warnings": warnings}, warnings)
 
     def probe(self) -> Report:

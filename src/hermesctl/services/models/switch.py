@@ -8,9 +8,9 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.chain import Route
+from hermesctl.hermes import undo_log
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.converge import journal
-from hermesctl.services.models import broken, followers, history, prices, probe
+from hermesctl.services.models import broken, history, pinned_models, prices, probe
 
 
 @dataclass
@@ -33,7 +33,7 @@ class Switch:
         return self._write(routes, is_undo=is_undo)
 
     def _require_no_converge(self) -> None:
-        if self.agent.is_hosted and journal.is_open():
+        if self.agent.is_hosted and undo_log.is_open():
             raise Failure(
                 "Refused: a converge is changing this host, and would undo the switch if it failed.\n"
                 "The chain is unchanged. Try again when the converge has ended."
@@ -82,7 +82,7 @@ class Switch:
             )
         if before[:1] != routes[:1]:
             cron = answer["cron"] if answer else {"for_all_jobs": {}, "reads_snapshots": False}
-            self.warnings += followers.left_behind(self.agent, config, routes[0], cron)
+            self.warnings += pinned_models.left_behind(self.agent, config, routes[0], cron)
             if isinstance(config.get("model"), dict) and config["model"].get("context_length"):
                 self.warnings.append("model.context_length is still that of the old model. Check it.")
         return True

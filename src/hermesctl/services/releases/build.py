@@ -9,9 +9,9 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
-from hermesctl.hermes import records
+from hermesctl.hermes import records, version
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.releases import installer, numbers, venv
+from hermesctl.services.releases import installer, venv
 from hermesctl.services.store import builds, checkout
 
 
@@ -66,6 +66,6 @@ def _fill(desired: Release, place: Path) -> list[str]:
     checkout.fetch("Hermes", desired.repo, desired.commit, source)
     if installer.is_used_by(source):
         return ["src/scripts/install.sh"]
-    if numbers.parts(version := numbers.of_the_source(source) or "unknown") < [0, 19]:
-        raise Failure(f"hermes_commit: its version is {version}, and the oldest Hermes that works is 0.19.0.")
+    if version.parts(found := version.of_the_source(source) or "unknown") < [0, 19]:
+        raise Failure(f"hermes_commit: its version is {found}, and the oldest Hermes that works is 0.19.0.")
     return venv.from_source(place, source, desired.uv, desired.extras)

@@ -13,9 +13,9 @@ from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
 from hermesctl.contract.exchange import REFUSED
-from hermesctl.hermes import database, records
+from hermesctl.hermes import database, records, version
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.releases import build, numbers, snapshot
+from hermesctl.services.releases import build, snapshot
 from hermesctl.services.store import checkout
 
 _CONSENT_SECONDS = 3600
@@ -29,7 +29,7 @@ class Level:
     schema: int = 0  # of the chat history. It also tells apart commits that have the same number, or none
 
     def is_later_than(self, other: "Level") -> bool:
-        return numbers.is_later(self.number, other.number) or self.schema > other.schema > 0
+        return version.is_later(self.number, other.number) or self.schema > other.schema > 0
 
 
 def check(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> str | None:
@@ -44,7 +44,7 @@ def check(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> str | 
     refusal = f"{REFUSED}Hermes {desired.version} is older than this host's data, and databases do not go back.\n"
     if not records.is_installed():
         raise Failure(f"{refusal}Set hermes_version to the release that last used {hosted.home}.")
-    number, commit = numbers.in_use()
+    number, commit = version.in_use()
     raise Failure(
         f"{refusal}To stay, set `{f'hermes_commit: {commit}' if commit else f'hermes_version: {number}'}`. "
         "To go back, with the databases from before the upgrade, run: hermes-host rollback HOST"
@@ -60,11 +60,11 @@ def is_older(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> boo
         return False
     with hosted.acting():
         schema = _schema_of_the_history(hosted.home)
-    return Level(numbers.in_use()[0] if here else "", schema).is_later_than(level_of(desired, may_fetch=may_fetch))
+    return Level(version.in_use()[0] if here else "", schema).is_later_than(level_of(desired, may_fetch=may_fetch))
 
 
 def level_of(desired: Release, *, may_fetch: bool = False) -> Level:
-    number, place = desired.version * numbers.is_a_number(desired.version), build.place_of(desired)
+    number, place = desired.version * version.is_a_number(desired.version), build.place_of(desired)
     for code in (place / "src", *place.glob("lib/*/site-packages")):
         if (level := _level_of_the_code(code, number)).schema:
             return level
@@ -80,7 +80,7 @@ def fits(hosted: Agent, copy: str, release: Level) -> bool:
     """Return whether the release is known to be no older than this copy of the data. The caller acts as the agent."""
     data = snapshot.data_of(hosted, copy)
     level = Level(snapshot.release_of(hosted, copy), _schema_of_the_history(data))
-    is_known = (level.schema and release.schema) or all(any(numbers.parts(each.number)) for each in (level, release))
+    is_known = (level.schema and release.schema) or all(any(version.parts(each.number)) for each in (level, release))
     return bool(is_known) and data.is_dir() and not level.is_later_than(release)
 
 
@@ -101,7 +101,7 @@ def _level_of_the_code(code: Path, number: str) -> Level:
     """The release may not be installed, so its source is read."""
     texts = "\n".join(map(files.read_any_text, code.glob("hermes_state*.py")))
     schema = re.search(r"^SCHEMA_VERSION\b[^=\n]*= *(\d+)", texts, re.MULTILINE)
-    return Level(number or numbers.of_the_source(code), int(schema[1]) if schema else 0)
+    return Level(number or version.of_the_source(code), int(schema[1]) if schema else 0)
 
 
 def _schema_of_the_history(home: Path) -> int:

@@ -11,9 +11,8 @@ from pathlib import Path
 
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
-from hermesctl.hermes import database
+from hermesctl.hermes import database, version
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.releases import numbers
 
 _SESSIONS = "sessions/sessions.json"  # it points into state.db
 _PATTERNS = ("config.yaml", ".env", "cron/jobs.json", "*.db", "cron/*.db", _SESSIONS)
@@ -97,8 +96,8 @@ def restore(agent: Agent, name: str, patterns: tuple[str, ...] = _PATTERNS) -> P
 
 def prune(agent: Agent) -> None:
     """Keep the last copies, and the last one of an earlier release, which a rollback needs."""
-    found, here = names(agent), numbers.in_use()[0]
-    earlier = [name for name in found if numbers.is_later(here, release_of(agent, name))]
+    found, here = names(agent), version.in_use()[0]
+    earlier = [name for name in found if version.is_later(here, release_of(agent, name))]
     for name in set(found[:-_KEPT]) - set(earlier[-1:]):
         remove(agent, name)
 

@@ -10,12 +10,11 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Proof, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Release
-from hermesctl.hermes import records
+from hermesctl.hermes import records, undo_log, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import state, take
-from hermesctl.services.converge import journal as converge_journal
-from hermesctl.services.gateway import health, hold, launch, unit
-from hermesctl.services.releases import build, defaults, downgrade, installer, numbers, snapshot
+from hermesctl.services.gateway import health, launch, start_inhibit, unit
+from hermesctl.services.releases import build, defaults, downgrade, installer, snapshot
 from hermesctl.services.restore import allowed
 from hermesctl.services.store import builds
 from hermesctl.services.usage import ledger
@@ -27,7 +26,7 @@ _ASSUMED = [{"key": ["sessions", "auto_prune"], "value": False}]  # where the ea
 def is_due(hosted: Agent) -> bool:
     return (
         _JOURNAL.exists()
-        or "release" in hold.reasons()
+        or "release" in start_inhibit.reasons()
         or not build.is_in_use(hosted, hosted.declared.required(Release))
     )
 
@@ -39,7 +38,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
         _go_back(hosted, gateway, journal)
         journal = {}
     if not journal:
-        hold.lift("release")  # a kill may have come between the end of the journal and this
+        start_inhibit.lift("release")  # a kill may have come between the end of the journal and this
         if build.is_in_use(hosted, desired):
             return
     try:
@@ -48,7 +47,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
         unit.systemctl("start")
         raise
     try:
-        hold.place("release")
+        start_inhibit.place("release")
         unit.stop()
         if copy := journal.get("rollback"):
             _bring_back(hosted, copy)
@@ -56,7 +55,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
         changed = []
         if journal["from"]["version"] != desired.version:
             changed = defaults.carry_over(hosted, journal.get("settings", _ASSUMED), hosted.declared.config())
-        hold.lift("release")
+        start_inhibit.lift("release")
         unit.systemctl("reset-failed")
         unit.systemctl("start")
         _prove(hosted, gateway, run)
@@ -71,7 +70,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
             f"Hermes {desired.version} failed, so {journal['from']['version']} is back, with its data. {failure}\n"
             f"What the failed release left is in {replaced}.\nSet the earlier release in the inventory again."
         ) from None
-    converge_journal.note(upgrade=journal)  # the run's audit is still to come
+    undo_log.note(upgrade=journal)  # the run's audit is still to come
     _JOURNAL.unlink()
     _prune(hosted, [target, journal["from"]["id"]])
     if (earlier := journal["from"]["version"]) == desired.version:
@@ -86,9 +85,9 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
 
 def take_back(hosted: Agent) -> str | None:
     """Undo this run's upgrade, whole or begun, and leave the gateway to the caller. Gives what was set aside."""
-    journal = files.read_record(_JOURNAL) or converge_journal.read().get("upgrade")
+    journal = files.read_record(_JOURNAL) or undo_log.read().get("upgrade")
     replaced = _restore(hosted, journal) if journal else None
-    hold.lift("release")
+    start_inhibit.lift("release")
     return replaced
 
 
@@ -106,7 +105,7 @@ def _begin(hosted: Agent, desired: Release, run: Run) -> Data:
     run.notes += health.wait_for_turns(hosted)
     journal: Data = {
         "from": records.release(),
-        "number": numbers.in_use()[0],
+        "number": version.in_use()[0],
         "to": build.place_of(desired).name,
         "rollback": rollback,
         "snapshot": name,
@@ -149,8 +148,8 @@ def _prove(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
 
 def _go_back(hosted: Agent, gateway: tasks.Gateway, journal: Data) -> str:
     replaced = _restore(hosted, journal)
-    hold.lift("release")
-    if not converge_journal.read():  # or the earlier settings come back first
+    start_inhibit.lift("release")
+    if not undo_log.read():  # or the earlier settings come back first
         unit.restart()
         health.require_connected(hosted, gateway.platforms, gateway.connect_seconds)
     return replaced
@@ -158,7 +157,7 @@ def _go_back(hosted: Agent, gateway: tasks.Gateway, journal: Data) -> str:
 
 def _restore(hosted: Agent, journal: Data) -> str:
     files.write_record(_JOURNAL, journal | {"going_back": True})
-    hold.place("release")
+    start_inhibit.place("release")
     unit.systemctl("stop")
     with hosted.editing():
         replaced = snapshot.restore(hosted, journal["snapshot"])
@@ -167,7 +166,7 @@ def _restore(hosted: Agent, journal: Data) -> str:
         snapshot.prune(hosted)
     if "installer" in journal["from"]:
         installer.restore_tools(hosted, journal["from"])
-    converge_journal.note(upgrade=None)
+    undo_log.note(upgrade=None)
     _JOURNAL.unlink()  # before the start: from then on the data is newer than the snapshot
     return str(replaced)
 

@@ -12,13 +12,12 @@ from pathlib import Path
 from hermesctl.base import envfile, files, redact, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import layout, reach
+from hermesctl.contract import guest_exposure, layout
 from hermesctl.contract.chain import CHAIN_KEYS
 from hermesctl.contract.desired import Config
 from hermesctl.contract.findings import some
-from hermesctl.hermes import approvals
+from hermesctl.hermes import approvals, version
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.releases import numbers
 from hermesctl.services.restore import logins
 
 # From the top of the home. Each lets someone in, or leads Hermes past its policy, so the host's own stays.
@@ -34,7 +33,11 @@ _LOGINS = (
     *(".codex/auth.json", ".claude/.credentials.json", ".qwen/oauth_creds.json"),
 )
 _KNOWN_HOSTS = ".ssh/known_hosts"  # the forge may have been built anew too, so the host's own lines are added
-_HARMLESS = (reach.HARMLESS_SECTIONS | {"agent", "memory"}) - {"command_allowlist", "quick_commands", "dashboard"}
+_HARMLESS = (guest_exposure.HARMLESS_SECTIONS | {"agent", "memory"}) - {
+    "command_allowlist",
+    "quick_commands",
+    "dashboard",
+}
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ def narrow(hosted: Agent, live: Present, declared: Config) -> Iterator[str]:
 def _set_profiles_aside(hosted: Agent) -> Iterator[str]:
     """From 0.21 the gateway would serve the bot of each profile, with none of the declared limits."""
     profiles = hosted.home / "profiles"
-    if any(path.is_dir() for path in profiles.glob("*")) and numbers.in_use()[0] != "0.19.0":
+    if any(path.is_dir() for path in profiles.glob("*")) and version.in_use()[0] != "0.19.0":
         names = (hosted.home / f"profiles.restored{f'-{number}' * (number > 1)}" for number in count(1))
         profiles.rename(aside := next(path for path in names if not os.path.lexists(path)))
         yield f"Hermes would serve the profiles in {profiles} unasked, so they are now in {aside}."

@@ -28,7 +28,7 @@ def _fetch(what: str, repo: str, commit: str, place: Path) -> None:
         reason = process.last_lines(fetched.stderr, 4) or (
             f"{process.last_lines(checked_out.stderr, 1)}. If its history was rewritten, pin a commit that it has now."
         )
-        raise (retry.Passing if fetched.returncode else Failure)(
+        raise (retry.Transient if fetched.returncode else Failure)(
             f"{what}: commit {commit} cannot be had from {repo}. {reason}"
         )
 

@@ -1,0 +1,146 @@
+"""The agent under audit, and what is read once for all checks."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from hermesctl.base import envfile, files, tree, yamlfile
+from hermesctl.base.errors import BadInput, Failure
+from hermesctl.base.files import Data
+from hermesctl.contract import access_variables, postures
+from hermesctl.contract.lint import unread
+from hermesctl.contract.lint.known_keys import Vocabulary
+from hermesctl.contract.platforms import governed_by
+from hermesctl.hermes import approvals
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import network, running
+from hermesctl.services.monitor import notifiers
+from hermesctl.services.rehearsal import Rehearsal
+
+EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs", "patches", "alerts", "turn")
+_ROUTE = ("provider", "model", "base_url")  # the fields of a job that has a model of its own
+
+
+class AuditContext:
+    def __init__(
+        self, agent: Agent, posture: str | None, parts: Collection[str] = EVERY_PART, *, may_reuse: bool = True
+    ) -> None:
+        self.agent, self.home = agent, agent.home
+        self.declared = agent.declared.config()
+        self.posture = posture or (self.declared.posture if self.declared else None)
+        self.config_files = (agent.config_file, agent.managed_dir / "config.yaml")
+        self.syntax_errors: list[str] = []
+        self.jobs: list[Data] = []  # those that are to run
+        self.starting_servers: Callable[[], Data] | None = None
+        self._rehearsal: Rehearsal | Failure = Failure("No part of the rehearsal was asked for.")
+        # Looked up here, as only the caller's rights show another user's process.
+        self.gateway = next((each for each in running.gateways() if each.home.resolve() == self.home.resolve()), None)
+        try:
+            with agent.acting():
+                self.config, self.managed = (self._parsed(path) for path in self.config_files)
+                with suppress(Failure, OSError):  # the check of the store says so
+                    self.jobs = list(filter(_is_to_run, agent.cron_jobs()))
+                request = {name: each for name, each in self._request().items() if name in parts}
+                if "alerts" in parts:
+                    request["alerts"] = {"channels": self._home_channels()}
+            if request:  # Hermes works while the other checks run
+                self._rehearsal = Rehearsal(agent, request, may_reuse=may_reuse)
+        except (Failure, OSError) as failure:
+            self._rehearsal = Failure(str(failure))
+
+    def rehearsed(self, part: str) -> Data:
+        """The answer of a module in `bridge.rehearsal`."""
+        if isinstance(self._rehearsal, Failure):
+            raise self._rehearsal
+        return self._rehearsal.part(part)
+
+    def keep_the_rehearsal(self) -> None:
+        if isinstance(self._rehearsal, Rehearsal):
+            self._rehearsal.keep()
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(**self.rehearsed("release")["vocabulary"])
+
+    @cached_property
+    def merged(self) -> Data:
+        return tree.merged(self.config, self.managed)
+
+    @cached_property
+    def own_variables(self) -> dict[str, str]:
+        return envfile.read(self.home / ".env")
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        return self.agent.environment() | self.agent.variables()
+
+    @cached_property
+    def people(self) -> dict[str, list[str]]:
+        """By platform of hermes_chat, its owners and guests."""
+        env = self.declared.env if self.declared else {}
+        rows = governed_by(self.agent.declared.policy())
+        return {row.name: access_variables.ids(env[row.allowed_users]) for row in rows if row.allowed_users in env}
+
+    def is_declared_job(self, job: Data) -> bool:
+        return bool((cron := self.agent.declared.cron()) and job.get("name") in cron.jobs)
+
+    def section(self, *path: str) -> Data:
+        found = tree.get(self.merged, path)
+        return found if isinstance(found, dict) else {}
+
+    def servers(self) -> Data:
+        listed = self.section("mcp_servers").items()
+        return {name: entry for name, entry in listed if isinstance(entry, dict) and entry.get("enabled", True)}
+
+    def _request(self) -> Data:
+        people = {"people": sorted({user for users in self.people.values() for user in users})}
+        for_guests = postures.GUEST_TOOLSETS if self.posture == "guests" else None
+        return {
+            "gate": people,
+            "declared": people | self._what_is_declared(),
+            "tools": {"allowed": self.declared.toolsets if self.declared else {}, "for_guests": for_guests},
+            "release": {
+                "keys": [list(map(str, key)) for key, _ in tree.leaves(self.merged) if key[:2] not in unread.OURS]
+            },
+            "prompt": {},
+            "turn": {},
+            "jobs": {"jobs": self.jobs},
+            "routes": {"jobs": [_route_of(job) for job in self.jobs if any(map(job.get, _ROUTE))]},
+            "needs": {},
+            "patches": {},
+        }
+
+    def _home_channels(self) -> list[Data]:
+        if not (self.declared and (gateway := self.agent.declared.gateway()) and gateway.watch.platforms):
+            return []
+        way = network.current(self.agent)
+        return [notifiers.home_channel(way, name) for name in gateway.watch.platforms]
+
+    def _what_is_declared(self) -> Data:
+        """With what the owner has approved."""
+        own = self.own_variables  # a file that cannot be read would keep Hermes waiting
+        if not self.declared:
+            return {}
+        approved, config = approvals.read(), self.declared.home
+        for key, value in tree.leaves(self.config):
+            if approved.get("config", {}).get(tree.dotted(key)) == files.digest(value):
+                config = tree.merged(tree.nested(key, value), config)
+        names = [name for name, value in own.items() if approvals.covers(approved, "env", name, files.digest(value))]
+        return {"config": config, "variables": names}
+
+    def _parsed(self, path: Path) -> Data:
+        try:
+            return yamlfile.read(path)
+        except (BadInput, OSError) as error:
+            self.syntax_errors += str(error).splitlines()
+            return {}
+
+
+def _is_to_run(job: Data) -> bool:
+    return bool(job.get("enabled", True)) and job.get("state") not in ("paused", "completed")
+
+
+def _route_of(job: Data) -> Data:
+    """Without the rest, whose changes would have the routes rehearsed again for nothing."""
+    return {key: job[key] for key in ("name", "no_agent", "key_env", *_ROUTE) if key in job}

@@ -1,0 +1,24 @@
+"""What the agent is told: its soul, memories and skills, as they reach the system prompt."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from hermesctl.audit.context import AuditContext
+from hermesctl.contract import layout
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.services.git import bundled
+
+
+def prompt(subject: AuditContext) -> Iterator[Finding]:
+    troubles = subject.rehearsed("prompt")["troubles"]
+    its_own = bundled.names(subject.home / "skills") if troubles else set()
+    for trouble in troubles:
+        path, kind = Path(trouble["file"]), trouble["id"]
+        if kind != "skill.frozen" or bundled.name_of(path) not in its_own:
+            yield finding(kind, f"{path} {trouble['what']}.", fails=path.is_relative_to(layout.SKILLS))
+
+
+def turn(subject: AuditContext) -> Iterator[Finding]:
+    is_named = any(each["id"] == "prompt.broken" for each in subject.rehearsed("prompt")["troubles"])
+    if not (is_named or subject.syntax_errors) and (problem := subject.rehearsed("turn")["problem"]):
+        yield finding("prompt.broken", f"Hermes cannot set up a turn: {problem}.")

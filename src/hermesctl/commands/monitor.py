@@ -1,0 +1,50 @@
+"""What the timer runs each minute: look, heal, tell, and then the heartbeat and the metrics."""
+
+import os
+from contextlib import suppress
+
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+from hermesctl.contract.desired import HEARTBEAT
+from hermesctl.hermes import agent, undo_log
+from hermesctl.services.monitor import alerting, checks, healing, notifiers, pairings, state
+from hermesctl.services.monitor.context import MonitorContext
+from hermesctl.services.monitor.state import Problem
+
+
+def main(*, is_the_minutes: bool = True) -> None:
+    """Any other check may follow the minute's within a second, and so confirms nothing."""
+    os.umask(0o022)
+    with files.locked(state.lock(), wait=120):
+        was_changing, scene = undo_log.is_changing(), MonitorContext(agent.hosted(), state.read())
+        by_look = checks.take(scene)
+        problems = [each for found in by_look.values() for each in found]
+        if not (was_changing or undo_log.is_changing()):
+            _act(scene, by_look, is_the_minutes=is_the_minutes)
+        scene.memory.checked_at = scene.now
+        is_well = all(each.finding.severity == "info" for each in problems)
+        if is_well and HEARTBEAT in scene.declared.watch.urls:
+            scene.memory.heartbeat_error = notifiers.heartbeat(scene.hosted)
+        state.keep(scene.memory)
+        if scene.declared.watch.metrics:
+            from hermesctl.services.monitor import metrics
+
+            with suppress(Failure):  # a full disk. The rules then find the metrics stale
+                metrics.write(scene, problems)
+
+
+def _act(scene: MonitorContext, by_look: dict[str, list[Problem]], *, is_the_minutes: bool) -> None:
+    known, problems = scene.memory, [each for found in by_look.values() for each in found]
+    healing.note(known, problems, scene.now)
+    own = {"healing": healing.given_up(known, problems, scene.now), "pairings": list(pairings.take_away(scene.hosted))}
+    by_look, problems = by_look | own, [*problems, *own["healing"], *own["pairings"]]
+    confirmed = [each for each in problems if each.is_sure or (is_the_minutes and each.key in known.seen)]
+    if is_the_minutes:
+        known.seen = [each.key for each in problems]
+    done, interrupted = healing.heal(scene, confirmed)
+    lines = alerting.news(known, by_look, confirmed, scene.now) | interrupted
+    for line in filter(None, (*lines.values(), done)):
+        print(line, flush=True)
+    alerting.post(known, scene.declared.watch, lines)
+    state.keep(known)  # a sender may hang until systemd ends the check
+    alerting.deliver(scene, problems)

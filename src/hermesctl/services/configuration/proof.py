@@ -1,0 +1,178 @@
+"""Proving what a converge is about to put in place: model entries, their keys and prices, and bot tokens.
+
+Only what is new is proved.
+"""
+
+import re
+from dataclasses import replace
+
+from hermesctl import bridge
+from hermesctl.base import envfile, files, tree, yamlfile
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Loaded, Run
+from hermesctl.contract import chain, managed, providers, tasks
+from hermesctl.contract.desired import Config
+from hermesctl.hermes import applied
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.configuration import home
+from hermesctl.services.gateway import tokens
+from hermesctl.services.gateway.tokens import SKIP, Settings, is_fenced
+from hermesctl.services.models import prices, probe
+from hermesctl.services.models.probe import Probe, Slot
+
+_OWED = "owed: "
+
+
+def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> None:
+    earlier = applied.before(desired)
+    with hosted.acting():
+        live, own_text = yamlfile.read(hosted.config_file), files.read_text(hosted.home / ".env")
+        config = home.planned(hosted, desired, earlier.models if earlier else None)
+    own_after = envfile.without(own_text, home.shadowing_variables(own_text, desired))
+    variables = envfile.parse(own_after) | desired.env | run.secrets
+    before = envfile.parse(own_text) | hosted.managed_variables()
+    changed = _differing(before, variables)
+    state = "The models, keys and settings on the host are unchanged. " if earlier else ""
+    new = [each for each in desired.unpriced if not earlier or each not in earlier.unpriced]
+    _find_prices(hosted, new, variables, run, state)
+
+    slots = _new_slots(hosted, _slots(live, earlier) if earlier else [], _slots(config, desired), changed)
+    slots = [slot for slot in slots if not {_name(slot), _OWED + _name(slot)} & set(run.proved)]
+    platforms = [
+        name
+        for name in tokens.platforms(desired)
+        if name not in run.proved and (name not in tokens.platforms(earlier) or changed & tokens.variables_of(name))
+    ]
+    if not (subjects := [*map(_name, slots), *(f"the bot token for {name}" for name in platforms)]):
+        return
+    run.proved += [*map(_name, slots), *platforms]
+    if not run.may_probe:
+        run.notes.append(f"Warning: probes are turned off, so this is not proved: {'; '.join(subjects)}.")
+    elif run.check:
+        run.notes.append(f"A real run would first prove: {'; '.join(subjects)}.")
+    else:
+        tokens.prove(hosted, platforms, Settings(config, variables), run)
+        hosted.managed_dir.mkdir(exist_ok=True)
+        shown = {
+            hosted.home / ".env": own_after,
+            hosted.managed_dir / ".env": managed.env_text(desired.env | run.secrets),
+            hosted.managed_dir / "config.yaml": managed.config_text(desired.managed),
+        }
+        was_waiting = chain.of(live)[0].provider if chain.of(live) and earlier else None
+        for found in probe.run(hosted, slots, shown=shown, secrets=run.secrets):
+            if _awaits_a_login(found) and (not earlier or found.slot.route.provider == was_waiting):
+                continue  # the audit ends the run with the command for it
+            if _may_pass_after_the_change(hosted, found, run):
+                run.proved.append(_OWED + _name(found.slot))
+            else:
+                _judge(found, run, state)
+
+
+def _find_prices(hosted: Agent, entries: list[Data], variables: dict[str, str], run: Run, state: str) -> None:
+    """Look up each price once in a run, even with probes off: that calls no model."""
+    named = {"the price of {model} on {provider}".format(**each): each for each in entries}
+    if not (due := [name for name in named if name not in run.proved]):
+        return
+    run.proved += due
+    if run.check:
+        run.notes.append(f"A real run would first look up: {'; '.join(due)}.")
+    else:
+        prices.require(hosted, [named[name] for name in due], variables, state)
+
+
+def what_is_owed(hosted: Agent, run: Run) -> None:
+    """Once the new release or the new egress rules are in place."""
+    if not (owed := [each for each in run.proved if each.startswith(_OWED)]):
+        return
+    with hosted.acting():
+        every = _slots(yamlfile.read(hosted.config_file), hosted.declared.required(Config))
+    slots = [slot for slot in every if _OWED + _name(slot) in owed]
+    run.proved[:] = [each for each in run.proved if each not in owed]
+    for found in probe.run(hosted, [replace(slot, is_full=True) for slot in slots]):
+        _judge(found, run, "")
+
+
+def after_the_way_back(hosted: Agent, tried: Settings, earlier: Settings) -> list[str]:
+    """The run may have been meant to replace a model or a key that no longer works. Gives warnings."""
+    changed = _differing(tried.variables, earlier.variables)
+    if not _new_slots(hosted, probe.slots(tried.config), probe.slots(earlier.config), changed):
+        return []
+    probes = probe.run(hosted, probe.slots(earlier.config))
+    failing = [str(found) for found in probes if found.status not in ("ok", "skipped")]
+    if len(failing) == len(probes):
+        raise Failure(f"none of the earlier models answers with its earlier key. {'; '.join(failing)}.")
+    return [f"Warning: with the earlier settings and keys, {each}." for each in failing]
+
+
+def _differing(before: dict[str, str], after: dict[str, str]) -> set[str]:
+    return {name for name in {*before, *after} if before.get(name) != after.get(name)}
+
+
+def _judge(found: Probe, run: Run, state: str) -> None:
+    if found.status == "ok":
+        run.notes.append(f"Proved with a real turn: {_name(found.slot)}.")
+    elif job := found.slot.job:
+        raise Failure(f"hermes_cron.{job}.model: it fails. {found}.\n{state}Correct the entry or its key. {SKIP}")
+    elif found.slot.is_primary:
+        raise Failure(f"hermes_models: the primary fails. {found}.\n{state}Correct the entry or its key. {SKIP}")
+    else:
+        run.notes.append(f"Warning: the fallback {found}.")
+
+
+def _name(slot: Slot) -> str:
+    if slot.job:
+        return f"{slot.route}, for the cron job {slot.job}"
+    return f"{slot.route}, as {'the primary' if slot.is_primary else 'a fallback'}"
+
+
+def _awaits_a_login(found: Probe) -> bool:
+    return found.status == "no-credential" and providers.needs_login(found.slot.route.provider)
+
+
+def _may_pass_after_the_change(hosted: Agent, found: Probe, run: Run) -> bool:
+    """The earlier release may lack the provider or its package, and the earlier egress rules may keep it out."""
+    if Loaded.RELEASE in run.reloads and re.search("No module named|package is required", found.detail):
+        return True
+    if found.status in ("unavailable", "timeout") and not found.was_reached:
+        return is_fenced(hosted)
+    return found.status in ("no-credential", "bad-reply") and Loaded.RELEASE in run.reloads
+
+
+def _slots(config: Data, declared: Config) -> list[Slot]:
+    return [*probe.slots(config), *probe.of_jobs(config, declared.job_models)]
+
+
+def _new_slots(hosted: Agent, live: list[Slot], slots: list[Slot], changed: set[str]) -> list[Slot]:
+    known = [_definition(slot) for slot in live]
+    read: Data = {}
+    if changed and any(_definition(slot) in known for slot in slots):
+        names = sorted({slot.route.provider for slot in slots})
+        read = bridge.call(hosted, "models", {"variables_of": names})["variables"]
+    return [
+        replace(slot, is_full=True)
+        for slot in slots
+        if _definition(slot) not in known or changed & {*_variables_of(slot), *read.get(slot.route.provider, ())}
+    ]
+
+
+def _definition(slot: Slot) -> Data:
+    """All that the config says about a slot."""
+    own = {
+        key: value
+        for key, value in chain.normalised(slot.config)["model"].items()
+        if ("model", key) not in chain.CHAIN_KEYS
+    }
+    return {
+        "entry": slot.route.as_entry(),
+        "endpoint": chain.named_endpoint(slot.config, slot.route.provider),
+        "as_primary": own if slot.is_primary else None,
+    }
+
+
+def _variables_of(slot: Slot) -> set[str]:
+    """Beside those in Hermes' registry, which lacks OpenRouter and the user's own endpoints."""
+    names = {f"{slot.route.provider}_{ending}".upper().replace("-", "_") for ending in ("api_key", "base_url")}
+    for key, text in tree.strings(_definition(slot)):
+        names |= {text} if key[-1] in ("key_env", "api_key_env") else set(re.findall(r"\$\{(?:env:)?(\w+)\}", text))
+    return names

@@ -1,0 +1,91 @@
+"""A digest of everything that the gateway reads only once, when it starts.
+
+The gateway's launcher writes it, so it describes the running process, however that was started.
+Left out is what Hermes reads anew for each message, such as the model chain.
+"""
+
+from pathlib import Path
+
+from hermesctl.base import envfile, files, tree, typed, yamlfile
+from hermesctl.base.run import Loaded
+from hermesctl.contract import guest_exposure, layout, own_packages
+from hermesctl.contract.chain import CHAIN_KEYS
+from hermesctl.hermes import extensions, records
+from hermesctl.hermes.agent import Agent
+
+_READ_FOR_EACH_MESSAGE = (
+    *CHAIN_KEYS,
+    *(("model",), ("providers",), ("custom_providers",), ("display",), ("agent", "reasoning_effort")),
+    *(("command_allowlist",), ("onboarding",), ("_config_version",)),
+)
+
+
+def of_files(hosted: Agent) -> dict[str, str]:
+    policy = yamlfile.read(hosted.managed_dir / "config.yaml")
+    config = tree.merged(yamlfile.read(hosted.config_file), policy)
+    declared, servers = hosted.declared.config(), hosted.declared.mcp()
+    keys = [path for path, _ in tree.leaves(declared.home)] if declared else []
+    presets = [layout.NPM / name for name in sorted(servers.npm if servers else ())]
+    own = [layout.OWN_PACKAGES / kind for kind in own_packages.KINDS]
+    loaded = {
+        Loaded.RELEASE: records.release(),
+        Loaded.UNIT: [files.read_text(layout.UNITS / layout.UNIT)],
+        Loaded.POLICY: policy,
+        Loaded.SETTINGS: {tree.dotted(path): tree.get(config, path, None) for path in keys},
+        Loaded.VARIABLES: files.read_text(hosted.managed_dir / ".env"),
+        Loaded.SKILLS: declared and declared.skills,
+        Loaded.PLUGINS: declared and typed.dump(declared.plugins),
+        Loaded.SERVERS: [path.resolve() for path in (*presets, *filter(Path.exists, own))],
+    }
+    return {name: files.digest(value) for name, value in loaded.items()}
+
+
+def drop_ins() -> list[Path]:
+    """Every file that systemd adds to the gateway's unit, those for all services included."""
+    roots = (layout.UNITS, layout.RUN / "systemd/system", layout.VENDOR_UNITS)
+    folders = (f"{layout.UNIT}.d", "hermes-.service.d", "service.d")
+    return sorted(path for root in roots for folder in folders for path in root.glob(f"{folder}/*.conf"))
+
+
+def _undeclared(hosted: Agent) -> dict[str, list[str | bool]]:
+    """By name, the rest of what it loads: a digest, and whether it bears on who gets in or what they get."""
+    declared, found = hosted.declared.config(), dict[str, tuple[object, bool]]()
+    for key, value in tree.leaves(yamlfile.read(hosted.config_file)):
+        is_ours = declared and tree.get(declared.home, key) is not tree.MISSING
+        if not (is_ours or any(key[: len(each)] == each for each in _READ_FOR_EACH_MESSAGE)):
+            found[f"the setting {tree.dotted(key)}"] = (
+                value,
+                key[0] not in (*guest_exposure.HARMLESS_SECTIONS, "agent", "memory"),
+            )
+    for name, value in envfile.read(hosted.home / ".env").items():
+        found[f"the variable {name}"] = value, guest_exposure.bears_on_access(name)
+    for name, content in extensions.undeclared(hosted).items():
+        code = {path: digest for path, digest in content.items() if path.endswith((".py", ".yaml", ".yml"))}
+        if code:
+            found[f"the plugin {name}"] = code, True
+    others = [path for name in ("gateway.json", ".op.env") if (path := hosted.home / name).exists()]
+    found |= {str(path): (files.read_any_text(path), True) for path in (*others, *drop_ins())}
+    return {name: [files.digest(value), matters] for name, (value, matters) in found.items()}
+
+
+def record(hosted: Agent) -> None:
+    files.write_record(_file(), {**of_files(hosted), "undeclared": _undeclared(hosted)}, 0o600)
+
+
+def written_at() -> int:
+    return int(_file().stat().st_mtime) if _file().exists() else 0
+
+
+def undeclared_changes(hosted: Agent) -> dict[str, bool]:
+    """By name, whether the process may hold a hole open that the files no longer show. What is new, they do show."""
+    loaded, now = files.read_record(_file()).get("undeclared", {}), _undeclared(hosted)
+    return {name: name in loaded and loaded[name][1] for name in loaded | now if loaded.get(name) != now.get(name)}
+
+
+def changes_since_start(hosted: Agent) -> list[str]:
+    loaded = files.read_record(_file())
+    return [name for name, digest in of_files(hosted).items() if loaded.get(name) != digest]
+
+
+def _file() -> Path:
+    return layout.GATEWAY_RUNTIME / "stamp.json"

@@ -1,0 +1,67 @@
+"""What is read once for all the looks of one check."""
+
+import time
+from datetime import datetime
+from functools import cached_property
+
+from hermesctl.base import tree, yamlfile
+from hermesctl.base.files import Data
+from hermesctl.contract import chain
+from hermesctl.contract.desired import Gateway, Watch
+from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.hermes import applied, root_secrets, traffic
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import credentials, health, network, unit
+from hermesctl.services.monitor.state import MonitorState
+
+
+class MonitorContext:
+    def __init__(self, hosted: Agent, memory: MonitorState) -> None:
+        self.hosted, self.memory = hosted, memory
+        self.declared = _declared(hosted, memory)
+        # First, as they may take seconds, and what the gateway says of itself must not be older.
+        self.verdicts = ask_the_platforms(hosted)
+        self.now, self.unit = int(time.time()), unit.status()
+        with hosted.acting():
+            self.history, self.live = (
+                traffic.read(traffic.History, hosted.home),
+                traffic.read(traffic.Live, hosted.home),
+            )
+
+    @cached_property
+    def state(self) -> Data:
+        return health.live_state(self.hosted, self.unit)
+
+    @cached_property
+    def config(self) -> Data:
+        with self.hosted.acting():
+            return yamlfile.read(self.hosted.config_file)
+
+    @cached_property
+    def routes(self) -> list[chain.Route]:
+        return chain.of(self.config)
+
+    def platform(self, name: str, key: str = "state") -> str:
+        """What the gateway claims."""
+        return str(tree.get(self.state, ("platforms", name, key), None) or "")
+
+
+def _declared(hosted: Agent, memory: MonitorState) -> Gateway:
+    """If the record is lost with its copy, root's secrets and the last check still know where alerts go."""
+    if (found := hosted.declared.gateway()) or not applied.has_a_gateway():
+        return found or hosted.declared.required(Gateway)
+    platforms, urls = [name for name in memory.outboxes if name in PLATFORMS], root_secrets.of(root_secrets.ALERTS)
+    return Gateway(platforms=[], egress=None, watch=Watch(daily_probe=False, platforms=platforms, urls=list(urls)))
+
+
+def ask_the_platforms(hosted: Agent) -> dict[str, credentials.Verdict]:
+    way = network.current(hosted)
+    names = [name for name in hosted.declared.platforms() if name in PLATFORMS and PLATFORMS[name].calls]
+    waits = {name: credentials.ask(name, way) for name in names}
+    return {name: wait() for name, wait in waits.items()}
+
+
+def clock(at: float) -> str:
+    """With the date only if that is not today's."""
+    then = datetime.fromtimestamp(min(max(at, 0), 2**32))
+    return then.strftime("%H:%M" if then.date() == datetime.now().date() else "%Y-%m-%d %H:%M")

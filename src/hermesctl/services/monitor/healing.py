@@ -1,0 +1,51 @@
+"""Restarting the gateway where that can help, less and less often, and not for ever."""
+
+from hermesctl.base import redact
+from hermesctl.contract.findings import finding, some
+from hermesctl.services.gateway import health, unit
+from hermesctl.services.monitor.context import MonitorContext, clock
+from hermesctl.services.monitor.state import MonitorState, Problem
+
+_WAITS = (0, 120, 300, 900, 3600)  # in seconds, before each restart of a row. There is none after the last
+_ROW_SECONDS = 86400  # after which a restart no longer counts
+_WELL_SECONDS = 1800  # without a need for one, after which none does
+_LONGEST_NAMES = 400
+_OUTAGES = ("platform.unreachable", "platform.token")
+
+
+def note(memory: MonitorState, problems: list[Problem], now: int) -> None:
+    """The end of an outage earns a restart at once, however many the outage has seen fail."""
+    out = {each.subject for each in problems if each.finding.id in _OUTAGES}
+    if set(memory.outages) - out or now - memory.needed_a_restart_at > _WELL_SECONDS:
+        memory.restarts = []
+    memory.outages = sorted(out)
+    memory.restarts = [at for at in memory.restarts if 0 <= now - at < _ROW_SECONDS]
+    if any(each.restart_helps for each in problems):
+        memory.needed_a_restart_at = now
+
+
+def given_up(memory: MonitorState, problems: list[Problem], now: int) -> list[Problem]:
+    is_spent = len(memory.restarts) >= len(_WAITS) and now - memory.restarts[-1] >= _WAITS[1]
+    if is_spent and (sick := [each for each in problems if each.restart_helps]):
+        message = f"{len(_WAITS)} restarts have not mended {sick[0].key}, so there are no more today."
+        return [Problem(finding("gateway.unhealed", message), group=sick[0].group)]
+    return []
+
+
+def heal(scene: MonitorContext, confirmed: list[Problem]) -> tuple[str, dict[str, str]]:
+    """Restart the gateway if that is due. Return a line for the journal, and an alert if a turn was cut short."""
+    memory, now = scene.memory, scene.now
+    sick, count = [each for each in confirmed if each.restart_helps], len(memory.restarts)
+    due_since, memory.restart_due_since = min(memory.restart_due_since or now, now), 0
+    if not sick or count >= len(_WAITS) or (count and now - memory.restarts[-1] < _WAITS[count]):
+        return "", {}
+    is_frozen, turns = any(each.finding.id == "gateway.frozen" for each in sick), health.running_turns(scene.hosted)
+    named = redact.text(some(turns), scene.hosted.secrets())[:_LONGEST_NAMES]
+    if turns and not is_frozen and now - due_since < health.TURN_SECONDS:
+        memory.restart_due_since = due_since  # the next check looks again, so that this one can tell and end
+        return f"The restart for {sick[0].key} waits for {named}.", {}
+    memory.restarts.append(now)
+    unit.restart(is_frozen=is_frozen, waits=False)
+    done = f"Restarted the gateway for {sick[0].key}: restart {count + 1} of at most {len(_WAITS)}."
+    cut = f"{clock(now)} The restart for {sick[0].key} has interrupted {named}. If no reply comes, ask again."
+    return done, {"interrupted": cut} if turns else {}

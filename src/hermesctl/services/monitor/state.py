@@ -1,0 +1,76 @@
+"""What one check passes on to the next."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from hermesctl.base import files, typed
+from hermesctl.base.errors import Failure
+from hermesctl.contract import layout
+from hermesctl.contract.findings import Finding
+from hermesctl.services.monitor import audits
+from hermesctl.services.monitor.outbox import Outbox
+
+
+@dataclass(frozen=True)
+class Problem:
+    finding: Finding
+    subject: str = ""  # with the finding's id, it tells one problem from another
+    # It is not said to have cleared while another of its group is there: a bot that is down in a new way is not well.
+    group: str = ""
+    is_sure: bool = True  # or it may be a passing state, and counts from the second check that sees it
+    restart_helps: bool = False
+
+    @property
+    def key(self) -> str:
+        return f"{self.finding.id} ({self.subject})" if self.subject else self.finding.id
+
+
+@dataclass(frozen=True)
+class Told:
+    since: int
+    group: str = ""
+    look: str = ""  # that found it
+
+
+@dataclass
+class MonitorState:
+    checked_at: int = 0
+    seen: list[str] = field(default_factory=list)  # the problems of the last check
+    told: dict[str, Told] = field(default_factory=dict)
+    outboxes: dict[str, Outbox] = field(default_factory=dict)
+    heartbeat_error: str = ""
+    restarts: list[int] = field(default_factory=list)
+    needed_a_restart_at: int = 0
+    restart_due_since: int = 0  # since when a restart has waited for a running turn
+    outages: list[str] = field(default_factory=list)  # platforms that have been out since the gateway last heard them
+    invocation: str = ""  # of the gateway's unit
+    crashed_at: int = 0
+    crash: str = ""  # systemd's word for the way that it ended
+    cut_off_at: int = 0  # when a platform was last seen to be out
+    logins: list[str] = field(default_factory=list)  # providers that have had one
+    database_sizes: dict[str, int] = field(default_factory=dict)  # by day
+
+
+def read() -> MonitorState:
+    for path in _files():
+        if record := files.read_record(path):
+            with suppress(typed.Mismatch):
+                return typed.load(MonitorState, record, str(path))
+    return MonitorState(told={name: Told(0, look="audit") for name in audits.told_by_an_earlier_release()})
+
+
+def keep(memory: MonitorState) -> None:
+    """In RAM first, or a full disk would have each problem told every minute. The disk gets only what has changed."""
+    in_ram, on_disk = _files()
+    files.write_record(in_ram, typed.dump(memory))
+    with suppress(Failure):
+        files.write_record(on_disk, typed.dump(replace(memory, checked_at=0, seen=[])))
+
+
+def lock() -> Path:
+    return layout.RUN / "hermes-host-check.lock"
+
+
+def _files() -> tuple[Path, Path]:
+    return layout.RUN / "hermes-host-check.json", layout.STATE / "check.json"
