@@ -69,7 +69,7 @@ def test_a_converge_takes_undeclared_pairings_away_and_names_them(machine, unit)
         files.write_json(store, {"111": {}, "222": {}, "555": {}})
     run = machine.converge(configuration(**SHARED), secrets=SECRETS)
     assert (run.said, run.commands) == (["take away the pairing of 555 on telegram"] * 2, [])
-    assert "555 on telegram" in run.notes[0]
+    assert "555 on telegram" in run.noted[0]
     machine.apply(task_of("withdraw", "preflight"))  # a guest who leaves must not stay in by a pairing
     assert [list(files.read_json(store)) for store in stores] == [["111"], ["111"]]
 
@@ -189,4 +189,4 @@ def test_swamp_is_not_believed_until_it_has_recorded_an_extension(machine):
         repo / "extensions/models/upstream_extensions.json", pulled
     )
     run = machine.converge(task)
-    assert (run.said, "@own/c" in run.notes[0], machine.is_settled(task)) == (["pull @a/b 1"], True, True)
+    assert (run.said, "@own/c" in run.noted[0], machine.is_settled(task)) == (["pull @a/b 1"], True, True)

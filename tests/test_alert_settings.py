@@ -94,7 +94,7 @@ def test_a_new_url_is_tried_once_and_kept_for_root_alone(machine, monkeypatch):
     monkeypatch.setattr(
         notifiers, "through_apprise", lambda _, url, test, is_new: lambda: Outbox(error=errors.get(url, ""))
     )
-    assert [converge(url).notes for url in ("a://", "a://", "down://")] == [
+    assert [converge(url).noted for url in ("a://", "a://", "down://")] == [
         [f"Proved: {NOTIFY} has taken a test message."],
         [],
         [f"Warning: {NOTIFY} is not proved: it is down."],

@@ -207,7 +207,7 @@ def test_the_task_proves_new_settings_keeps_the_old_on_a_failure_and_removes_its
     with mounts.shown_at(layout.HOME, layout.HOME), pytest.raises(Failure, match="is a mount or a link"):
         host.open(schedule="hourly")
 
-    assert "on the agent's own disk" in " ".join(host.open(schedule="04:00").notes)
+    assert "on the agent's own disk" in " ".join(host.open(schedule="04:00").noted)
     shutil.rmtree(host.repository)  # or a disk that is not mounted: no backup may go to the folder below it
     with pytest.raises(Failure, match="There is no repository"):
         host.take()
@@ -216,7 +216,7 @@ def test_the_task_proves_new_settings_keeps_the_old_on_a_failure_and_removes_its
     assert not host.repository.exists()
     host.repository.mkdir()
     with mounts.shown_at(host.repository, host.repository):
-        notes = " ".join(host.open().notes)
+        notes = " ".join(host.open().noted)
     assert ("Made a new repository" in notes, "on the agent's own disk" in notes) == (True, False)
     assert (list(host.findings()), len(host.ids())) == (["backup.unproved"], 0)
     with state.editing() as known:
@@ -249,7 +249,7 @@ def test_a_bucket_that_does_not_exist_is_made(rclone, host, tmp_path):
             login = {"AWS_ACCESS_KEY_ID": "the-id", "AWS_SECRET_ACCESS_KEY": "the-key"}
             task = host.task(repository=f"s3:http://{place}/new-bucket/hermes")
             task = replace(task, backup=replace(task.backup, env=task.backup.env | login))
-            assert "Made a new repository" in " ".join(host.machine.apply(task, secrets=SECRETS).notes)
+            assert "Made a new repository" in " ".join(host.machine.apply(task, secrets=SECRETS).noted)
         finally:
             server.kill()
     assert (buckets / "new-bucket/hermes/config").is_file()
@@ -276,7 +276,7 @@ def test_a_converge_takes_a_lost_ssh_key_from_the_backup(host):
     key = host.agent.public_key().split()[1]
     host.take()
     shutil.rmtree(host.agent.ssh_key.parent)
-    assert "hermes-host restore hermes" in host.open().notes[-1]
+    assert "hermes-host restore hermes" in host.open().noted[-1]
     assert host.agent.public_key().split()[1] == key
 
 

@@ -190,7 +190,7 @@ def registry(machine, monkeypatch):
 
 
 def test_a_name_without_a_version_is_held_until_it_is_removed(machine, registry):
-    assert machine.apply(tasks.OwnPackages(npm=["a"])).notes == ["hermes_tools.npm is held at a@1.0.0."]
+    assert machine.apply(tasks.OwnPackages(npm=["a"])).noted == ["hermes_tools.npm is held at a@1.0.0."]
     registry.newest = "2.0.0"
     machine.apply(both := tasks.OwnPackages(npm=["a", "b"]))
     assert (registry.asked, machine.is_settled(both)) == (["a@1.0.0", "b"], True)
@@ -244,7 +244,7 @@ def test_a_login_that_the_dashboard_would_not_look_at_is_not_called_proved(monke
     monkeypatch.setattr(dashboard.unit, "is_on", lambda _: True)
     (run := Run()).change("restart it")
     dashboard.keep_serving(SimpleNamespace(managed_variables=dict), run)
-    assert run.notes[0].startswith(note)
+    assert run.noted[0].startswith(note)
 
 
 @pytest.mark.parametrize(("address", "found"), [("127.0.0.1", []), ("0.0.0.0", ["access.port"])])

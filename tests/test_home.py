@@ -123,6 +123,6 @@ def test_a_lost_ledger_is_rebuilt_and_costs_no_switch(agent):
     (agent.state_dir / "config.json").unlink()
     assert converge(agent, check=True).has_stale_records
     home.reconcile(agent, desired().config, run := Run(), earlier_models=[OPENROUTER])
-    assert (run.changes, config(agent)["model"]["default"], "is kept" in run.notes[0]) == ([], "switched", True)
+    assert (run.changes, config(agent)["model"]["default"], "is kept" in run.notes[0].text) == ([], "switched", True)
     again = converge(agent, check=True)
     assert (again.changes, again.has_stale_records) == ([], False)

@@ -103,7 +103,7 @@ def test_up_finds_a_price_online_or_stops_before_any_change(host, scripted, monk
         task = typed.load(tasks.Configuration, typed.dump(state.config), "test")
         run = Run(secrets=SECRETS, may_probe=False, **options)
         proof.before_the_change(host.agent, task, run)
-        return "\n".join(run.notes)
+        return "\n".join(map(str, run.notes))
 
     prove(GMI | {"model": "listed"})
     with pytest.raises(Failure, match=r"^hermes_models\[1\]: no price is known for unlisted on gmi.*\n.*price: \{"):

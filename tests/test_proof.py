@@ -48,7 +48,7 @@ def prove(machine, models, secrets=SECRETS, **options):
 def test_a_first_converge_goes_on_without_a_login(machine, answer):
     layout.MANAGED.mkdir(parents=True)
     answer.status = "no-credential"
-    assert prove(machine, LOGIN).notes == ["Proved: the token for telegram is that of the bot mine."]
+    assert prove(machine, LOGIN).noted == ["Proved: the token for telegram is that of the bot mine."]
     with pytest.raises(Failure, match="the primary fails"):
         prove(machine, OTHER)
 
@@ -72,7 +72,7 @@ def test_a_proof_that_the_old_host_may_have_failed_is_made_after_the_change(mach
     with pytest.raises(Failure, match="the primary fails"):
         machine.apply(GATEWAY, proved=list(owed))
     answer.status = "ok"
-    assert machine.apply(GATEWAY, proved=owed).notes == [
+    assert machine.apply(GATEWAY, proved=owed).noted == [
         "Proved with a real turn: a/other on openrouter, as the primary."
     ]
 
@@ -177,10 +177,10 @@ def test_a_jobs_own_model_is_proved_once_and_must_pass(machine, unit, answer):
     with pytest.raises(Failure, match=r"hermes_cron.news.model: it fails"):
         proof.before_the_change(machine.agent, task, Run(secrets=SECRETS))
     answer.status = "ok"
-    assert machine.apply(task, secrets=SECRETS, may_probe=True).notes == [
+    assert machine.apply(task, secrets=SECRETS, may_probe=True).noted == [
         "Proved with a real turn: a/other on openrouter, for the cron job news."
     ]
-    assert machine.apply(task, secrets=SECRETS, may_probe=True).notes == []
+    assert machine.apply(task, secrets=SECRETS, may_probe=True).noted == []
     assert [slot.job for slot in probe.declared_slots(machine.agent, task.home)] == ["news"]
 
 
@@ -199,6 +199,6 @@ def test_a_platform_that_is_narrowed_or_removed_leaves_nobody_in(machine, unit):
 def test_a_token_that_the_platform_would_not_look_at_is_not_called_proved(machine, monkeypatch):
     monkeypatch.setattr("hermesctl.base.web.begin", lambda *_, **__: lambda: Answer(429))
     tokens.prove(machine.agent, ["slack"], SimpleNamespace(config={}, variables={}), run := Run())
-    assert run.notes == [
+    assert run.noted == [
         "Warning: the bot token for slack is not proved, as the platform says that it is asked too often."
     ]

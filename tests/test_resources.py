@@ -209,7 +209,7 @@ def test_the_first_release_is_used_and_a_later_one_left_to_the_gateways_task(mac
 
 
 def test_the_ssh_key_is_made_once(machine):
-    assert "ssh-ed25519 " in machine.converge(tasks.SshKey()).notes[0]
+    assert "ssh-ed25519 " in machine.converge(tasks.SshKey()).noted[0]
     public = machine.agent.public_key()
     machine.agent.ssh_key.with_suffix(".pub").unlink()
     assert machine.converge(tasks.SshKey()).said == ["restore the public half of the agent's SSH key"]

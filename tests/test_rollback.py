@@ -121,7 +121,7 @@ def upgraded(host, hermes_venv, monkeypatch):
 def switch(host):
     gateway = SimpleNamespace(platforms=[], connect_seconds=0)
     upgrade.carry_out(host.agent, gateway, run := Run())
-    return run.notes
+    return [note.text for note in run.notes]
 
 
 def now(host):

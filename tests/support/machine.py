@@ -45,6 +45,7 @@ class Machine:
         run = Run(check=check, prove=self.prove, **{"may_probe": False} | options)
         resources.apply_and_keep(task, "role", run)
         run.said, run.commands = [self.plain(change.what) for change in run.changes], self.commands
+        run.noted = [str(note) for note in run.notes]
         return run
 
     def converge(self, task, **options):

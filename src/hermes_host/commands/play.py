@@ -8,7 +8,7 @@ from typing import Any
 from hermesctl.base import typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.base.run import Change, Loaded
+from hermesctl.base.run import Change, Loaded, Note
 from hermesctl.contract.exchange import Done, Reply, Runner
 from hermesctl.contract.tasks import Audit, Configuration, HeadStart, Prove, Release, Survey, Task
 
@@ -33,7 +33,7 @@ class SoFar:
     has_servers_ahead: bool = False  # as in a request
     is_fresh: bool = True
     account: dict[str, str] = field(default_factory=dict)
-    settled: dict[str, list[str]] = field(default_factory=dict)
+    settled: dict[str, list[Note]] = field(default_factory=dict)
     done_ahead: dict[str, Done] = field(default_factory=dict)
     met: dict[str, str] = field(default_factory=dict)  # each task's digest, by its key
     roles: list[str] = field(default_factory=list)
@@ -105,7 +105,7 @@ class SoFar:
         self.foreseen += [change.what for change in changes if check]
         self.met[task.key] = task.digest
         self.roles = list(dict.fromkeys([*self.roles, role]))
-        self.notes = list(dict.fromkeys([*self.notes, *reply.notes]))
+        self.notes = list(dict.fromkeys([*self.notes, *map(str, reply.notes)]))
         self.done_ahead |= reply.done_ahead
         self.reloads = list(dict.fromkeys([*self.reloads, *reply.reloads]))
         self.proved = self.proved if reply.proved is None else reply.proved

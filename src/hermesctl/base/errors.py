@@ -7,6 +7,10 @@ class Failure(Exception):
     exit_code = 1
 
 
+class Refusal(Failure):
+    """The host will not do what is declared, whatever else changes first."""
+
+
 class BadInput(Failure):
     """Wrong usage, or a file that cannot be understood."""
 

@@ -32,6 +32,24 @@ class Proof(Enum):
     GATE = auto()  # that the launcher will start the gateway
 
 
+class Level(StrEnum):
+    """Where a note is shown."""
+
+    DETAIL = auto()  # in the summary of a converge that has changed something
+    INFO = auto()  # in the summary of each converge
+    NOTICE = auto()  # in the preview too
+    WARNING = auto()
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    level: Level = Level.INFO
+
+    def __str__(self) -> str:
+        return f"Warning: {self.text}" if self.level is Level.WARNING else self.text
+
+
 @dataclass(frozen=True)
 class Change:
     what: str  # it follows "A converge would"
@@ -39,6 +57,7 @@ class Change:
     after: str = ""
     is_drift: bool = True  # false for upkeep that makes no difference to the agent
     keys: list[str] = field(default_factory=list)  # the settings that differ, for the audit, which shows no diff
+    restarts: bool = False  # whether it stops or starts the gateway
 
     @classmethod
     def of_settings(cls, what: str, before: Data, after: Data, *, is_drift: bool = True) -> "Change":
@@ -59,7 +78,7 @@ class Run:
     secrets: dict[str, str] = field(default_factory=dict)
     prove: Callable[[Proof], None] = _no_audit  # raises a Failure
     changes: list[Change] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # for the summary at the end of a converge
+    notes: list[Note] = field(default_factory=list)  # for the summary at the end of a converge
     reloads: list[Loaded] = field(default_factory=list)  # what this converge changes, or would
     has_fresh_apt_lists: bool = False
     may_probe: bool = True
@@ -68,9 +87,17 @@ class Run:
     rights_will_change: bool = False  # the gateway's are the old ones, and the declaration has others
     has_stale_records: bool = False  # found by a check: the reconciler has to run, though it will show no change
 
-    def change(self, what: str, before: str = "", after: str = "", *, is_drift: bool = True) -> bool:
+    def change(
+        self, what: str, before: str = "", after: str = "", *, is_drift: bool = True, restarts: bool = False
+    ) -> bool:
         """Report a difference, and say whether to mend it."""
-        return self.report(Change(what, before, after, is_drift))
+        return self.report(Change(what, before, after, is_drift, restarts=restarts))
+
+    def note(self, *texts: str, level: Level = Level.INFO) -> None:
+        self.notes += [Note(text, level) for text in texts]
+
+    def warn(self, text: str) -> None:
+        self.note(text, level=Level.WARNING)
 
     def report(self, change: Change) -> bool:
         self.changes.append(

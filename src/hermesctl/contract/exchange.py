@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from hermesctl.base.files import Data
-from hermesctl.base.run import Change, Loaded
+from hermesctl.base.run import Change, Loaded, Note
 
 REFUSED = "Refused: "  # begins the failure of a task that will not do what is declared, whatever else changes first
 
@@ -45,18 +45,18 @@ class Done:
     """A task that was carried out ahead of its turn."""
 
     changes: list[Change]
-    notes: list[str]
+    notes: list[Note]
 
 
 @dataclass(kw_only=True)
 class Reply:
     failure: str | None = None
     changes: list[Change] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     reloads: list[Loaded] = field(default_factory=list)
     has_fresh_apt_lists: bool = False
     # By digest, the tasks that would change nothing, with their notes. None if the host did not look.
-    settled: dict[str, list[str]] | None = None
+    settled: dict[str, list[Note]] | None = None
     done_ahead: dict[str, Done] = field(default_factory=dict)  # by digest
     is_fresh: bool | None = None  # from the survey: whether Hermes has yet to be installed
     account: dict[str, str] | None = None  # from the survey: the agent's user, if it is there

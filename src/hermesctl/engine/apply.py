@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from hermesctl import resources
@@ -35,7 +36,7 @@ def main(sent: Data, *, check: bool) -> Data:
         reply.failure = _reason(error, request)
         secrets |= _secrets_on_the_host()  # the earlier ones, if they have come back
     reply.failure = reply.failure and host_name.filled_in(reply.failure)
-    reply.notes[:] = map(host_name.filled_in, reply.notes)
+    reply.notes[:] = [replace(each, text=host_name.filled_in(each.text)) for each in reply.notes]
     shown = typed.load(Reply, redact.data(typed.dump(reply), secrets), "reply")
     shown.reloads, shown.has_fresh_apt_lists, shown.proved = run.reloads, run.has_fresh_apt_lists, run.proved
     return dict(typed.dump(shown))
@@ -51,7 +52,7 @@ def _carry_out_or_go_back(task: tasks.Task, request: Request, run: Run, reply: R
     if isinstance(task, tasks.Survey) and (left := undo_log.read()) and left["runner"] != typed.dump(request.runner):
         from hermesctl.engine import rollback
 
-        run.notes.append(f"The run of {left['runner']['name']} was cut short. {rollback.go()}")
+        run.note(f"The run of {left['runner']['name']} was cut short. {rollback.go()}")
     if undo_log.covers(task, request):
         from hermesctl.engine import rollback
 
@@ -86,7 +87,7 @@ def _carry_out(task: tasks.Task, request: Request, run: Run, reply: Reply) -> No
         reply.is_fresh, reply.settled = preflight.is_fresh(), preflight.settled(run.secrets, is_by_ssh=run.is_by_ssh)
         reply.account = preflight.account()
         if run.check and lock.is_live():
-            run.notes.append(f"Warning: {lock.who_holds()}, so the host is still changing.")
+            run.warn(f"{lock.who_holds()}, so the host is still changing.")
     elif isinstance(task, tasks.Prove):
         resources.apply(task, run)  # it leaves nothing behind that a record could describe
     elif isinstance(task, tasks.HeadStart):

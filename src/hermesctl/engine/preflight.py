@@ -11,7 +11,7 @@ from pathlib import Path
 from hermesctl import resources
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Run
+from hermesctl.base.run import Note, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import applied, damage, records
 from hermesctl.services.gateway import running
@@ -62,7 +62,7 @@ def _restore_our_libraries(run: Run) -> None:
         resources.apply(base, run)
 
 
-def settled(secrets: dict[str, str], *, is_by_ssh: bool, among: list[str] | None = None) -> dict[str, list[str]]:
+def settled(secrets: dict[str, str], *, is_by_ssh: bool, among: list[str] | None = None) -> dict[str, list[Note]]:
     """By digest, the tasks on record that would change nothing, with their notes. Each saves a round trip."""
     found = {}
     for key in applied.on_record():

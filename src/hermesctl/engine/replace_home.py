@@ -170,18 +170,18 @@ def finish(hosted: Agent, journal: Journal) -> None:
     _keep(journal)
     _start_the_agent(hosted)
     where = f"The home that it has replaced is kept in {kept}.\nDelete it when all is well."
-    notes = [journal.done, where, *dict.fromkeys(notes)]
-    run = Run(notes=notes)
+    run = Run()
+    run.note(journal.done, where, *dict.fromkeys(notes))
     try:
         health.require_connected(hosted, hosted.declared.platforms(), _CONNECT_SECONDS)
         if any(state.failures()):  # they were about the old home
             with suppress(Failure):
                 taken = take.backup(hosted, restic=take.repository(is_urgent=True))
-                notes.append(f"Backed up anew, as the snapshot {taken[:8]}.")
+                run.note(f"Backed up anew, as the snapshot {taken[:8]}.")
                 fetch.check(hosted, taken)
         verify.conclude(run, has_servers_ahead=False)
     finally:
-        print(redact.text(host_name.filled_in("\n".join(run.notes)), hosted.secrets()), flush=True)
+        print(redact.text(host_name.filled_in("\n".join(map(str, run.notes))), hosted.secrets()), flush=True)
 
 
 def _back_up(hosted: Agent) -> str:
@@ -241,11 +241,11 @@ def _as_declared(hosted: Agent, records: Path) -> list[str]:
             hosted.cron_jobs()
         except DamagedJobs:
             (hosted.home / "cron/jobs.json").rename(damaged := hosted.home / "cron/jobs.json.damaged")
-            run.notes.append(f"The restored store of cron jobs is damaged. The agent's own jobs are in {damaged}.")
+            run.note(f"The restored store of cron jobs is damaged. The agent's own jobs are in {damaged}.")
         cron_jobs.reconcile(hosted, hosted.declared.required(Cron), run)
         overdue = bridge.call(hosted, "cron", {"jobs": {}, "skip_overdue": True})
     said = {"skipped": "skip the runs that they have missed", "paused": "were to run once, in the past, and are paused"}
-    return run.notes + [
+    return [*map(str, run.notes)] + [
         redact.printable(f"These jobs {said[how]}: {some(names)}.") for how, names in overdue.items() if names
     ]
 
@@ -263,8 +263,8 @@ def _replay(hosted: Agent) -> list[str]:
         try:
             resources.apply(task, run)
         except (Failure, OSError) as failure:
-            run.notes.append(f"Warning: {failure}")
-    return run.notes
+            run.warn(str(failure))
+    return [*map(str, run.notes)]
 
 
 def _with_the_brain(hosted: Agent, step: Callable[[Agent, Path], list[str]]) -> list[str]:

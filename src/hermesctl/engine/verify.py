@@ -7,7 +7,7 @@ from hermesctl.audit import undeclared, upkeep, workload
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import yamlfile
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Proof, Run
+from hermesctl.base.run import Level, Proof, Run
 from hermesctl.contract import chain
 from hermesctl.contract.findings import Finding
 from hermesctl.hermes import agent, approvals
@@ -75,9 +75,11 @@ def conclude(run: Run, *, has_servers_ahead: bool) -> None:
         audits.keep(findings)
     with hosted.acting():
         routes = chain.of(yamlfile.read(hosted.config_file))
-    run.notes += [
+    run.note(
         f"The audit passes. Connected: {', '.join(hosted.declared.platforms()) or 'no chat platform is declared'}.",
         f"Models: {chain.describe(routes)}.",
-        *(each.message for each in findings if each.id in _WORTH_A_LINE),
-        *(f"Warning: {each.message}\n  Fix: {each.fix}" for each in findings if each.severity == "warn"),
-    ]
+    )
+    run.note(*(each.message for each in findings if each.id in _WORTH_A_LINE), level=Level.DETAIL)
+    run.note(
+        *(f"{each.message}\n  Fix: {each.fix}" for each in findings if each.severity == "warn"), level=Level.WARNING
+    )

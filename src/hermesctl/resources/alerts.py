@@ -48,9 +48,9 @@ def _prove(urls: dict[str, str], run: Run) -> None:
                 f"{name}: {error}.\nCorrect it. For the forms that it knows, run on the host: apprise --details"
             )
         if error or not test.lines:
-            run.notes.append(f"Warning: {name} is not proved: {error or 'probes are turned off'}.")
+            run.warn(f"{name} is not proved: {error or 'probes are turned off'}.")
         else:
-            run.notes.append(f"Proved: {name} has taken a test message.")
+            run.note(f"Proved: {name} has taken a test message.")
 
 
 def _serve_the_metrics(run: Run) -> None:

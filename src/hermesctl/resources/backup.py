@@ -44,9 +44,7 @@ def apply(task: tasks.Backup, run: Run) -> None:
         restic = Restic(settings, run.secrets)
         if newest := snapshots.default(snapshots.listed(restic), known):
             _take_over_the_key(restic, newest, run)
-            run.notes.append(
-                f"The agent's home has lost files.\nTo bring them back, run: hermes-host restore {settings.host}"
-            )
+            run.note(f"The agent's home has lost files.\nTo bring them back, run: hermes-host restore {settings.host}")
     run.permissions(root_secrets.file(root_secrets.BACKUP), 0o600)
 
 
@@ -61,7 +59,7 @@ def _open(restic: Restic, run: Run) -> None:
             folder.require_another_disk(restic.folder)
         found = []
         if restic("init", accept=(0, 1)).status == 0:
-            run.notes.append(
+            run.note(
                 f"Made a new repository at {settings.repository}. Without RESTIC_PASSWORD nobody can read it, "
                 "so keep a copy of the password away from the lab."
             )
@@ -80,7 +78,7 @@ def _open(restic: Restic, run: Run) -> None:
     if newest and known.predecessor and not applied.read(tasks.Gateway.module):
         _take_over_the_key(restic, newest, run)
     if restic.folder and folder.is_lost_with_the_host(restic.folder):
-        run.notes.append(f"Warning: {settings.repository} is on the agent's own disk, and would be lost with it.")
+        run.warn(f"{settings.repository} is on the agent's own disk, and would be lost with it.")
 
 
 def _require_a_repository(restic: Restic) -> None:
@@ -105,4 +103,4 @@ def _take_over_the_key(restic: Restic, snapshot: snapshots.Snapshot, run: Run) -
             key.replace(key.with_suffix(".replaced"))
         files.write(key, dumped.output, 0o600)
         files.write(key.with_suffix(".pub"), process.output(["ssh-keygen", "-y", "-f", key]), 0o644)
-    run.notes.append(f"The agent has the SSH key of the snapshot {snapshot.id[:8]}, so nothing needs a new one.")
+    run.note(f"The agent has the SSH key of the snapshot {snapshot.id[:8]}, so nothing needs a new one.")

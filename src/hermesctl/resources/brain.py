@@ -51,4 +51,4 @@ def _first_sync(hosted: Agent, path: Path, branch: str | None, run: Run) -> None
             raise clones.with_advice(hosted, "hermes_brain", trouble, "write") from None
         if "synced_at" not in working_copy.last_outcome(path):
             raise
-        run.notes.append(str(trouble))
+        run.note(str(trouble))

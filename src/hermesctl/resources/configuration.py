@@ -54,7 +54,7 @@ def _has_other_platforms(desired: Config) -> bool:
 
 def _write_with_the_gateway_stopped(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
     """The gateway's task starts it again."""
-    run.notes += health.wait_for_turns(hosted)
+    run.note(*health.wait_for_turns(hosted))
     start_inhibit.place("config", "units")
     unit.stop()
     _write(hosted, desired, earlier, run)

@@ -100,7 +100,7 @@ def _new_names(stored: list[Data], wanted: dict[str, Job | None], ours: dict[str
             taken.add(new := next(each for each in choices if each not in taken))
             if run.change(f"rename the agent's cron job {name} to {new}"):
                 new_names[str(job.get("id"))] = new
-                run.notes.append(f"The agent had a cron job of its own named {name}. That job is now named {new}.")
+                run.note(f"The agent had a cron job of its own named {name}. That job is now named {new}.")
     return new_names
 
 

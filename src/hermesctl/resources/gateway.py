@@ -42,13 +42,15 @@ def apply(task: tasks.Gateway, run: Run) -> None:
     if run.check and run.reloads:  # the stamp cannot know of changes that were not made
         reason = reason or f"{', '.join(dict.fromkeys(run.reloads))} would change"
     is_running = status["ActiveState"] == "active"
-    if reason and run.change(f"{'restart' if is_running else 'start'} the gateway: {reason}", is_drift=is_drift):
+    if reason and run.change(
+        f"{'restart' if is_running else 'start'} the gateway: {reason}", is_drift=is_drift, restarts=True
+    ):
         with hosted.acting():
             launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal
         run.prove(Proof.PLUGINS)
         if is_running:
             run.prove(Proof.GATE)
-        run.notes += health.wait_for_turns(hosted)
+        run.note(*health.wait_for_turns(hosted))
         if is_first and run.use_the_wait:
             health.restart_and_meanwhile(hosted, run.use_the_wait)
         else:

@@ -27,7 +27,7 @@ def apply(task: tasks.OwnPackages, run: Run) -> None:
                 if not builds.is_intact(place):
                     own_packages.build(kind, listed)
                 files.link(link, place)
-                run.notes += _what_is_held(kind, listed, place)
+                run.note(*_what_is_held(kind, listed, place))
         found = own_packages.contents(place)
         versions[kind] = found["versions"]
         on_path |= {name: link / path for name, path in found["commands"].items()}
@@ -53,7 +53,7 @@ def _show_to_node(is_wanted: bool, run: Run) -> None:
     link = Path(hosted.user.pw_dir, ".node_modules")
     with hosted.acting():
         if is_wanted and link.is_dir() and not link.is_symlink():
-            run.notes.append(f"Warning: the agent has made {link}, so `require` does not find hermes_tools.npm.")
+            run.warn(f"the agent has made {link}, so `require` does not find hermes_tools.npm.")
         elif is_wanted:
             run.link(link, modules)
         elif files.links_to(link, modules) and run.change(f"remove {link}"):

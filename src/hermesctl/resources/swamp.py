@@ -44,6 +44,4 @@ def _reconcile(hosted: Agent, desired: Swamp, variables: dict[str, str], run: Ru
             if pulled().get(name) != version:
                 raise Failure(f"hermes_swamp.extensions: Swamp reports success, but has not recorded {name} {version}.")
     if others := sorted(pulled().keys() - desired.extensions.keys()):
-        run.notes.append(
-            f"Swamp also has these extensions, which its models may use, so they stay: {', '.join(others)}."
-        )
+        run.note(f"Swamp also has these extensions, which its models may use, so they stay: {', '.join(others)}.")

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from hermesctl.base import process, web
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Run
+from hermesctl.base.run import Level, Note, Run
 from hermesctl.contract import layout
 from hermesctl.contract.access_variables import (
     DASHBOARD_HOST,
@@ -73,12 +73,12 @@ def keep_serving(hosted: Agent, run: Run) -> None:
     unit.keep_on(layout.DASHBOARD_UNIT, "the dashboard", run)
     if not run.changes or run.check:
         return
-    answer, notes = answer_to_a_stranger(), ["Proved: the dashboard asks for a login, and takes yours."]
-    untried = "Warning: the dashboard asks for a login, but has had too many for yours to be tried."
+    answer, notes = answer_to_a_stranger(), [Note("Proved: the dashboard asks for a login, and takes yours.")]
+    untried = Note("the dashboard asks for a login, but has had too many for yours to be tried.", Level.WARNING)
     if (why := why_not_as_declared(hosted, answer, lambda: notes.append(untried))) or answer.status != 401:
         process.attempt(["systemctl", "stop", layout.DASHBOARD_UNIT])
         raise Failure(f"{why or f'The dashboard does not answer ({answer}).'} It is stopped. {_SEE}")
-    run.notes.append(f"{notes[-1]} To open it: hermes-host dashboard HOST")
+    run.note(f"{notes[-1].text} To open it: hermes-host dashboard HOST", level=notes[-1].level)
 
 
 def relay() -> None:

@@ -4,7 +4,7 @@ from datetime import date
 
 from hermesctl.base import envfile, files, redact, tree, yamledit, yamlfile
 from hermesctl.base.files import Data
-from hermesctl.base.run import Change, Loaded, Run
+from hermesctl.base.run import Change, Level, Loaded, Run
 from hermesctl.contract import chain
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import ledgers
@@ -79,14 +79,18 @@ def _with_chain(config: Data, declared: list[Data], last_applied: list[Data] | N
     """The inventory and switch-model share the chain. Whichever of them changed it has its way."""
     live, wanted = chain.of(config), [chain.Route.from_entry(entry) for entry in declared]
     if live and live != wanted and last_applied == declared:
-        run.notes.append(
+        run.note(
             f"The model chain was changed on the host, and is kept: {chain.describe(live)}. "
-            "`switch-model reset` returns to the declared one."
+            "`switch-model reset` returns to the declared one.",
+            level=Level.NOTICE,
         )
         return config
     was_switched = last_applied is not None and live != [chain.Route.from_entry(entry) for entry in last_applied]
     if live and live != wanted and was_switched:
-        run.notes.append("The declared chain replaces one that was set on the host. `switch-model undo` restores that.")
+        run.note(
+            "The declared chain replaces one that was set on the host. `switch-model undo` restores that.",
+            level=Level.NOTICE,
+        )
     return chain.applied(config, wanted)
 
 

@@ -10,7 +10,7 @@ from hermesctl import bridge
 from hermesctl.base import envfile, files, tree, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.base.run import Loaded, Run
+from hermesctl.base.run import Level, Loaded, Run
 from hermesctl.contract import chain, managed, providers, tasks
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import applied
@@ -48,9 +48,9 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
         return
     run.proved += [*map(_name, slots), *platforms]
     if not run.may_probe:
-        run.notes.append(f"Warning: probes are turned off, so this is not proved: {'; '.join(subjects)}.")
+        run.warn(f"probes are turned off, so this is not proved: {'; '.join(subjects)}.")
     elif run.check:
-        run.notes.append(f"A real run would first prove: {'; '.join(subjects)}.")
+        run.note(f"A real run would first prove: {'; '.join(subjects)}.", level=Level.NOTICE)
     else:
         tokens.prove(hosted, platforms, Settings(config, variables), run)
         hosted.managed_dir.mkdir(exist_ok=True)
@@ -76,7 +76,7 @@ def _find_prices(hosted: Agent, entries: list[Data], variables: dict[str, str], 
         return
     run.proved += due
     if run.check:
-        run.notes.append(f"A real run would first look up: {'; '.join(due)}.")
+        run.note(f"A real run would first look up: {'; '.join(due)}.", level=Level.NOTICE)
     else:
         prices.require(hosted, [named[name] for name in due], variables, state)
 
@@ -111,13 +111,13 @@ def _differing(before: dict[str, str], after: dict[str, str]) -> set[str]:
 
 def _judge(found: Probe, run: Run, state: str) -> None:
     if found.status == "ok":
-        run.notes.append(f"Proved with a real turn: {_name(found.slot)}.")
+        run.note(f"Proved with a real turn: {_name(found.slot)}.")
     elif job := found.slot.job:
         raise Failure(f"hermes_cron.{job}.model: it fails. {found}.\n{state}Correct the entry or its key. {SKIP}")
     elif found.slot.is_primary:
         raise Failure(f"hermes_models: the primary fails. {found}.\n{state}Correct the entry or its key. {SKIP}")
     else:
-        run.notes.append(f"Warning: the fallback {found}.")
+        run.warn(f"the fallback {found}.")
 
 
 def _name(slot: Slot) -> str:

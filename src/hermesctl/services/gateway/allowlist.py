@@ -19,7 +19,7 @@ def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
         staying = [user for user in present if user in new_variables.get(name, "").split(",") and user not in demoted]
         leaving = [user for user in present if user not in staying]
         # No drift, as the config's task reports the same file.
-        if leaving and run.change(f"shut out {', '.join(leaving)} on {platform} first", is_drift=False):
+        if leaving and run.change(f"shut out {', '.join(leaving)} on {platform} first", is_drift=False, restarts=True):
             narrowed[name] = ",".join(staying) or PLATFORMS[platform].nobody
     if narrowed:
         _restart_with(narrowed, run)
@@ -27,9 +27,9 @@ def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
 
 def close(run: Run) -> None:
     lists = {PLATFORMS[name].allowed_users: PLATFORMS[name].nobody for name, present in admitted().items() if present}
-    if lists and run.change("shut everyone out until their new rights are in place"):
+    if lists and run.change("shut everyone out until their new rights are in place", restarts=True):
         _restart_with(lists, run)
-        run.notes.append(
+        run.note(
             "Rights and tools both changed, so everyone was shut out until the new settings were in place.\n"
             "If this run has failed, or has left out the tag config, let them in again with: hermes-host up"
         )
@@ -62,7 +62,7 @@ def admitted() -> dict[str, list[str]]:
 
 def _restart_with(lists: dict[str, str], run: Run) -> None:
     hosted = agent.hosted()
-    run.notes += health.wait_for_turns(hosted)
+    run.note(*health.wait_for_turns(hosted))
     was_running = unit.status()["ActiveState"] not in ("inactive", "failed")
     unit.stop()
     try:

@@ -45,4 +45,4 @@ def take_away(hosted: Agent, variables: dict[str, str], run: Run) -> None:
         # No drift: the audit asks the gate, and names them itself.
         if run.change(f"take away the pairing of {who}", is_drift=False):
             store.take_away()
-            run.notes.append(f"Took away the pairing of {who}, whom the declaration does not list.")
+            run.note(f"Took away the pairing of {who}, whom the declaration does not list.")

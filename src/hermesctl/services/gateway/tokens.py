@@ -57,19 +57,17 @@ def prove(hosted: Agent, names: list[str], planned: Settings, run: Run) -> None:
     for name, verdict in ((name, wait()) for name, wait in waits.items()):
         row, variable = PLATFORMS[name], verdict.variable
         if verdict.doubt:
-            run.notes.append(
-                f"Warning: {credentials.what_it_is(row.token)} for {name} is not proved, as {verdict.doubt}."
-            )
+            run.warn(f"{credentials.what_it_is(row.token)} for {name} is not proved, as {verdict.doubt}.")
         elif verdict.state == "ok" and verdict.detail:
-            run.notes.append(f"Proved: the token for {name} is that of the bot {redact.printable(verdict.detail)}.")
+            run.note(f"Proved: the token for {name} is that of the bot {redact.printable(verdict.detail)}.")
         elif verdict.state == "ok":
-            run.notes.append(f"Proved: {name} accepts {credentials.what_it_is(row.token)}.")
+            run.note(f"Proved: {name} accepts {credentials.what_it_is(row.token)}.")
         elif verdict.state == "rejected":
             failures.append(
                 f"{name} rejected {credentials.what_it_is(variable)}. {credentials.advice(name, variable)}."
             )
         elif verdict.state == "unchecked":
-            run.notes.append(f"Warning: the token for {name} is not proved, as {verdict.detail}.")
+            run.warn(f"the token for {name} is not proved, as {verdict.detail}.")
         elif not (name in ONLY_AS_DECLARED and is_fenced(hosted)):  # or the gateway shows it, behind the new rules
             failures.append(f"{name} could not be asked about {row.place_of(row.token)} ({verdict.detail}).\n{SKIP}")
     if failures:

@@ -30,7 +30,7 @@ def link(hosted: Agent, repo: Path, starter: dict[str, str], run: Run) -> None:
         if not files.links_to(hosted.home / name, repo / name):
             _move_in(hosted.home / name, repo / name, aside / name)
     if aside.exists():
-        run.notes.append(f"Some files differed from the repository's, which are now in use. The others are in {aside}.")
+        run.note(f"Some files differed from the repository's, which are now in use. The others are in {aside}.")
     if not Repo(repo, hosted.environment()).commit_at("HEAD"):
         for name, text in (starter | {".gitignore": "\n".join([*commit_filter.LEFT_OUT, ""])}).items():
             if not (repo / name).exists():

@@ -74,13 +74,13 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
     _JOURNAL.unlink()
     _prune(hosted, [target, journal["from"]["id"]])
     if (earlier := journal["from"]["version"]) == desired.version:
-        run.notes.append(f"Hermes {earlier} was installed anew, with the packages that it needs now.")
+        run.note(f"Hermes {earlier} was installed anew, with the packages that it needs now.")
     else:
-        run.notes.append(f"Hermes went from {earlier} to {desired.version}.")
+        run.note(f"Hermes went from {earlier} to {desired.version}.")
     if journal.get("rollback"):
         kept = snapshot.data_of(hosted, journal["snapshot"])
-        run.notes.append(f"The databases from before the upgrade are back. Those of {earlier} are in {kept}.")
-    run.notes += changed
+        run.note(f"The databases from before the upgrade are back. Those of {earlier} are in {kept}.")
+    run.note(*changed)
 
 
 def take_back(hosted: Agent) -> str | None:
@@ -96,13 +96,13 @@ def _begin(hosted: Agent, desired: Release, run: Run) -> Data:
     with hosted.acting():
         launch.check_config(hosted)
         name = snapshot.new_name(hosted)
-    run.notes += take.before_an_upgrade(hosted)
+    run.note(*take.before_an_upgrade(hosted))
     try:
         settings = defaults.in_effect(hosted)
     except Failure:  # a release that no longer runs is a reason to upgrade
         settings = _ASSUMED
-        run.notes.append("The earlier release did not say which settings it had. Hermes' new defaults apply.")
-    run.notes += health.wait_for_turns(hosted)
+        run.note("The earlier release did not say which settings it had. Hermes' new defaults apply.")
+    run.note(*health.wait_for_turns(hosted))
     journal: Data = {
         "from": records.release(),
         "number": version.in_use()[0],
