@@ -4,22 +4,61 @@ import json
 import os
 import pwd
 import subprocess
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, InvalidStateError
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from hermesctl.base.errors import Failure
 
 Command = Sequence[str | Path]
 Result = subprocess.CompletedProcess[str]
 
+_T = TypeVar("_T")
+_U = TypeVar("_U")
+
+
+class _Callable(Future[_T]):  # until each caller says `.result()`
+    __call__ = Future.result
+
+
+def in_a_thread(work: Callable[[], _T]) -> Future[_T]:
+    """Start work that only waits or computes. It must open no file, as `acting_as` changes the rights of all threads.
+
+    A pool would not do: its idle threads would be about at each fork, and an exit would wait for its busy ones.
+    """
+    future: Future[_T] = _Callable()
+
+    def run() -> None:
+        with suppress(InvalidStateError):  # it was cancelled
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
+
+
+def then(first: Future[_T], convert: Callable[[_T], _U]) -> Future[_U]:
+    """Return the future of the converted result. `convert` runs in a thread, and a cancellation reaches `first`."""
+    future = in_a_thread(lambda: convert(first.result()))
+    future.add_done_callback(lambda _: first.cancel())
+    return future
+
 
 def attempt(command: Command, **options: Any) -> Result:
     """Run a command to its end, whatever its exit status."""
-    return start(command, **options)()
+    running = start(command, **options)
+    if not isinstance(running, Future):  # until the tests' machine returns one
+        return running()
+    try:
+        return running.result()
+    finally:
+        running.cancel()  # if we were interrupted
 
 
 def start(
@@ -30,8 +69,8 @@ def start(
     stdin: str = "",
     timeout: float = 1800,
     errors: str = "replace",
-) -> Callable[[], Result]:
-    """Start a command, and give the function that waits for it. `env` replaces the whole environment."""
+) -> Future[Result]:
+    """Start a command. Cancelling the future kills it. `env` replaces the whole environment."""
     # Inside acting_as only the effective ids have changed. A child must not be able to take root back.
     user, group = (os.geteuid(), os.getegid()) if os.geteuid() != os.getuid() else (None, None)
     pipe = subprocess.PIPE
@@ -41,19 +80,19 @@ def start(
         )
     except OSError as error:
         raise Failure(f"{command[0]} cannot be started ({error.strerror}).") from None
-    talk = ThreadPoolExecutor(1).submit(child.communicate, stdin.encode(errors="surrogateescape"), timeout)
 
     def wait() -> Result:
         try:
-            streams = talk.result()
+            streams = child.communicate(stdin.encode(errors="surrogateescape"), timeout)
         except subprocess.TimeoutExpired:
-            raise Failure(f"{Path(command[0]).name} did not finish within {timeout:g} s.") from None
-        finally:
             child.kill()
+            raise Failure(f"{Path(command[0]).name} did not finish within {timeout:g} s.") from None
         # Decoded here, as text mode would change line ends.
         return subprocess.CompletedProcess(command, child.returncode, *(each.decode(errors=errors) for each in streams))
 
-    return wait
+    future = in_a_thread(wait)
+    future.add_done_callback(lambda _: child.kill())
+    return future
 
 
 def output(command: Command, *, env: Mapping[str, str] | None = None, cwd: Path | str = "/") -> str:
@@ -65,10 +104,10 @@ def output(command: Command, *, env: Mapping[str, str] | None = None, cwd: Path 
     return result.stdout
 
 
-def in_a_fork(work: Callable[[], Any]) -> Callable[[], Any]:
-    """Start work of our own on another core, and give the function that waits for its result, which must be JSON.
+def in_a_fork(work: Callable[[], Any]) -> Future[Any]:
+    """Start work of our own on another core, with rights of its own. The result must be JSON.
 
-    A thread would not do, as `acting_as` changes the rights of all threads.
+    A fork has none of our threads, so `work` must not wait for a future that is older than the fork.
     """
     reader, writer = os.pipe()
     if not (child := os.fork()):
@@ -95,7 +134,7 @@ def in_a_fork(work: Callable[[], Any]) -> Callable[[], Any]:
             raise Failure(outcome["failure"])
         return outcome["result"]
 
-    return wait
+    return in_a_thread(wait)
 
 
 def last_lines(text: str, count: int = 15) -> str:
@@ -134,9 +173,27 @@ def _join_groups(user: pwd.struct_passwd) -> None:
     os.initgroups(user.pw_name, user.pw_gid)
 
 
-def wait_for(condition: Callable[[], object], seconds: float, what: str) -> None:
+def poll(condition: Callable[[], _T], seconds: float, every: float = 0.1) -> _T:
+    """Ask until the answer is true or the time is up, and return the last answer."""
     deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() >= deadline:
-            raise Failure(f"Gave up waiting for {what} after {seconds:g} s.")
-        time.sleep(0.1)
+    while not (answer := condition()) and time.monotonic() < deadline:
+        time.sleep(every)
+    return answer
+
+
+def wait_for(condition: Callable[[], object], seconds: float, what: str) -> None:
+    if not poll(condition, seconds):
+        raise Failure(f"Gave up waiting for {what} after {seconds:g} s.")
+
+
+class Stat(NamedTuple):
+    state: str  # T if it is suspended, Z if it has ended
+    parent: int
+    flags: int
+    started: float  # in seconds since the boot
+
+
+def stat(pid: int | str) -> Stat:
+    """Read /proc/PID/stat. A process that is gone raises FileNotFoundError or ProcessLookupError."""
+    fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()  # the name before it may hold anything
+    return Stat(fields[0].decode(), int(fields[1]), int(fields[6]), int(fields[19]) / os.sysconf("SC_CLK_TCK"))

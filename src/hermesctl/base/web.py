@@ -1,14 +1,15 @@
 """One small HTTP request whose address is a secret, so that no error may quote it."""
 
 import ssl
-import threading
-import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from http.client import HTTPException
+from typing import Any
 from urllib.parse import urlsplit
+
+from hermesctl.base import process
 
 SECONDS = 10
 
@@ -35,7 +36,7 @@ def bypasses_the_proxy(host: str, variables: Mapping[str, str]) -> bool:
     return "*" in entries or urllib.request.proxy_bypass_environment(host, {"no": ",".join(entries)})  # type: ignore[attr-defined]
 
 
-def begin(
+def ask(
     url: str,
     *,
     method: str = "GET",
@@ -44,11 +45,10 @@ def begin(
     body: str | None = None,
     user_agent: str = "hermes-host",
     tls: ssl.SSLContext | None = None,
-) -> Callable[[], Answer]:
-    """Gives the function that waits. The limit also covers a name's lookup and a server that drips. A body is JSON."""
-    answers: list[Answer] = []
+) -> Answer:
+    """Send a request, with `body` as JSON. The time limit also covers a name's lookup and a server that drips."""
 
-    def ask() -> None:
+    def send() -> Answer:
         try:
             request = urllib.request.Request(url, method=method, headers={"User-Agent": user_agent})
             if body is not None:
@@ -59,18 +59,18 @@ def begin(
             proxies = urllib.request.ProxyHandler(dict.fromkeys(("http", "https"), proxy) if proxy else {})
             opener = urllib.request.build_opener(proxies, urllib.request.HTTPSHandler(context=tls))
             with opener.open(request, timeout=SECONDS) as response:
-                answers.append(Answer(response.status, response.read(1_000_000)))
+                return Answer(response.status, response.read(1_000_000))
         except urllib.error.HTTPError as refusal:
-            answers.append(Answer(refusal.code))
+            return Answer(refusal.code)
         except (OSError, ValueError, HTTPException) as error:
             cause = error.reason if isinstance(error, urllib.error.URLError) else error
-            answers.append(Answer(error=getattr(cause, "strerror", None) or type(cause).__name__))
+            return Answer(error=getattr(cause, "strerror", None) or type(cause).__name__)
 
-    thread, deadline = threading.Thread(target=ask, daemon=True), time.monotonic() + SECONDS
-    thread.start()
+    try:
+        return process.in_a_thread(send).result(SECONDS)
+    except TimeoutError:
+        return Answer(error=f"no answer in {SECONDS} s")
 
-    def wait() -> Answer:
-        thread.join(max(0, deadline - time.monotonic()))
-        return answers[0] if answers else Answer(error=f"no answer in {SECONDS} s")
 
-    return wait
+def begin(url: str, **options: Any) -> Any:  # until each caller uses `ask`
+    return process.in_a_thread(lambda: ask(url, **options))

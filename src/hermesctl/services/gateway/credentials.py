@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
-from hermesctl.base import tree, web
+from hermesctl.base import process, tree, web
 from hermesctl.contract.platforms import PLATFORMS, Call
 from hermesctl.services.gateway.network import Network
 
@@ -25,21 +25,21 @@ class Verdict:
     doubt: str = ""  # why an answer that is no outage is no proof either
 
 
-def ask(name: str, network: Network) -> Callable[[], Verdict]:
-    """Gives the function that waits."""
+def ask(name: str, network: Network) -> Future[Verdict]:
+    """Start all of the platform's calls at once. The worst answer is the verdict."""
     row, proxy = PLATFORMS[name], network.proxy(name)
     if kind := re.match(r"socks|https", proxy, re.IGNORECASE):
-        return lambda: Verdict(
-            "unchecked", f"the check can use only an http:// proxy, and this one is {kind[0].upper()}"
-        )
+        reason = f"the check can use only an http:// proxy, and this one is {kind[0].upper()}"
+        return process.in_a_thread(lambda: Verdict("unchecked", reason))
     known = network.variables | {"address": network.base_url(name) or row.address, "version": network.version}
     tls = cache(lambda: network.tls(name))  # reading the CAs is slow, and a platform may take several calls
 
-    def begin(call: Call, credential: str) -> Callable[[], Verdict]:
+    def begin(call: Call, credential: str) -> Future[Verdict]:
         def filled(text: str) -> str:
             return re.sub(r"\{(\w+)\}", lambda found: (known | {call.proves: credential}).get(found[1], ""), text)
 
-        wait = web.begin(
+        send = partial(
+            web.ask,
             url := filled(call.url),
             authorization=filled(call.authorization),
             proxy=proxy,
@@ -47,13 +47,13 @@ def ask(name: str, network: Network) -> Callable[[], Verdict]:
             user_agent=filled(call.user_agent),
             tls=tls() if url.startswith("https") else None,
         )
-        return lambda: _judged(call, wait())
+        return process.in_a_thread(lambda: _judged(call, send()))
 
     def worst() -> Verdict:
-        return max((wait() for wait in waits), key=lambda each: (each.state != "ok", bool(each.doubt)))
+        return max((call.result() for call in calls), key=lambda each: (each.state != "ok", bool(each.doubt)))
 
-    waits = [begin(call, each) for call in row.calls for each in _credentials(call, known.get(call.proves, ""))]
-    return worst
+    calls = [begin(call, each) for call in row.calls for each in _credentials(call, known.get(call.proves, ""))]
+    return process.in_a_thread(worst)
 
 
 def _credentials(call: Call, written: str) -> list[str]:

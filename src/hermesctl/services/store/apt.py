@@ -74,11 +74,11 @@ def downloading(names: list[str], run: Run) -> Iterator[None]:
     place = layout.APT_DOWNLOADS.with_name("hermes-host")  # the block's apt locks and empties the usual folder
     (place / "partial").mkdir(parents=True, exist_ok=True)
     apart = ["--download-only", "--option=Debug::NoLocking=1", f"--option=Dir::Cache::archives={place}"]
-    wait = process.start([*_APT, *_INSTALL, *apart, *missing], env={**os.environ, "LC_ALL": "C.UTF-8"})
+    download = process.start([*_APT, *_INSTALL, *apart, *missing], env={**os.environ, "LC_ALL": "C.UTF-8"})
     try:
         yield
     finally:
-        plan, ledger = wait().stdout, _ledger()
+        plan, ledger = download().stdout, _ledger()
         files.write_record(_ledger_file(), ledger | {"ours": sorted({*ledger["ours"], *_new_in(plan)})})
         for path in place.glob("*.deb"):
             shutil.move(path, layout.APT_DOWNLOADS / path.name)
