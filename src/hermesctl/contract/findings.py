@@ -1,7 +1,7 @@
 """Every finding, whose id is public and stays. docs/audit-findings.md is generated from here."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Severity = Literal["fail", "warn", "info"]
@@ -415,15 +415,33 @@ class Finding:
     severity: Severity
     message: str
     fix: str
+    # Stands in for a message with figures or a quoted error in it. Empty where the id says it all.
+    about: str | None = field(default=None, compare=False)
+
+    @property
+    def identity(self) -> str:
+        """Return a key that is the same whenever an audit finds this very fault."""
+        return f"{self.id} {self.message if self.about is None else self.about}"
+
+    def as_json(self) -> dict[str, str]:
+        return {"id": self.id, "severity": self.severity, "message": self.message, "fix": self.fix}
 
     def __str__(self) -> str:
         return f"{self.severity} {self.id}: {self.message}" + (f"\n     Fix: {self.fix}" if self.fix else "")
 
 
-def finding(name: str, message: str, fix: str | None = None, *, fails: bool = False, warns: bool = False) -> Finding:
-    """`fails` and `warns` are for the exceptions that the catalogue's entry names."""
+def finding(
+    name: str,
+    message: str,
+    fix: str | None = None,
+    *,
+    about: str | None = None,
+    fails: bool = False,
+    warns: bool = False,
+) -> Finding:
+    """Make a finding of the catalogue. `fails` and `warns` are for the exceptions that its entry names."""
     severity, _, usual_fix = CATALOGUE[name]
-    return Finding(name, "fail" if fails else "warn" if warns else severity, message, fix or usual_fix)
+    return Finding(name, "fail" if fails else "warn" if warns else severity, message, fix or usual_fix, about)
 
 
 def some(names: Iterable[object], most: int = 8) -> str:
