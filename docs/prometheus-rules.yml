@@ -14,7 +14,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "The minute's check on {{ $labels.instance }} has stopped, so its other metrics are stale."
+          summary: "The health check on {{ $labels.instance }} has stopped, so its other metrics are stale."
       - alert: HermesFailure
         expr: hermes_findings{severity="fail"} > 0
         for: 2m
