@@ -142,7 +142,7 @@ def test_the_audit_runs_the_sender_of_alerts_up_to_its_first_call(home, agent, m
     with_code_before_hermes(home, code)
     found = audit.run(agent, checks=[watching.alerts], parts=["gate", "alerts"])
     note(each.id for each in found)
-    assert len(found) == bool(expected), found
+    assert [each.id for each in found] == (["alert.unsendable"] if expected else []), found
     expect(list(map(str, found)), *filter(None, [expected]))
 
 

@@ -15,7 +15,7 @@ from hermesctl.audit import storage
 from hermesctl.base import redact, tree
 from hermesctl.contract.findings import CATALOGUE
 from support import tools
-from support.findings import expect, notable, note
+from support.findings import count, expect, notable, note
 from support.home import CONFIG, KEYS
 from support.releases import on_one_release
 
@@ -48,6 +48,7 @@ def test_a_safe_setup_passes_and_the_audit_changes_nothing(home):
     before = snapshot()
     status, findings = home.audit("--posture guests")
     assert (status, ids(findings), len(findings)) == (0, set(), len(ALWAYS)), findings
+    expect(findings, "gateway.absent", "posture.identity", "posture.files")
     printed = tools.run("scripts/hermesctl", "audit", env=home.env)
     assert "tools.effective: telegram: clarify, skills, todo, vision, web\n" in printed
     assert snapshot() == before
@@ -268,7 +269,19 @@ def test_a_name_cannot_make_an_alert_attach_a_file_or_call_everyone():
     assert not re.search("MEDIA:|@everyone", redact.for_chat("MEDIA:/etc/passwd @everyone"))
 
 
-def test_a_finding_that_no_test_produces_fails_the_suite(tmp_path):
+@pytest.mark.parametrize(("has_passed", "counted"), [(True, ["cron.failed", "drift"]), (False, [])])
+def test_a_finding_counts_only_if_a_passing_test_got_it_and_expects_it(tmp_path, monkeypatch, has_passed, counted):
+    def a_test(found):
+        assert ("drift" in found, "files.mode" not in found, "link.broken" in found) == (True, True, True)
+
+    (seen := tmp_path / "seen").touch()
+    monkeypatch.setenv("FINDINGS_SEEN", str(seen))
+    note(["drift", "files.mode", "soul.size", "cron.failed"])
+    count(a_test, {"expected": "cron.failed"}, has_passed=has_passed)
+    assert sorted(seen.read_text().split()) == counted
+
+
+def test_a_finding_that_no_test_expects_fails_the_suite(tmp_path):
     def verdict(seen):
         (tmp_path / "seen").write_text("\n".join(seen))
         env = {"FINDINGS_SEEN": tmp_path / "seen"}

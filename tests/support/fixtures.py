@@ -12,7 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hermes_host.commands.try_.fake_services.server import Server
-from support import fork_server, releases, tools
+from support import findings, fork_server, releases, tools
 from support.home import Home
 from support.lab import Lab
 from support.machine import Machine
@@ -27,8 +27,11 @@ _REAPER = "echo; exec env --ignore-signal=CHLD sleep infinity"  # Hermes takes a
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = yield
+    if report.when == "call":
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        findings.count(item.function, parameters, has_passed=report.passed)
     if report.skipped and os.environ.get("SKIP_IS_FAILURE"):
         report.outcome, report.longrepr = "failed", f"Every test must run here. {report.longrepr[-1]}"
     return report

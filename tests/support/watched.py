@@ -69,7 +69,7 @@ class Watched:
             self.now += 60
             self.observe()
             monitor.main()
-        return "\n".join(self.sent[NOTIFY][before:])
+        return findings.told("\n".join(self.sent[NOTIFY][before:]))
 
     def status(self):
         findings.notable(json.dumps(report := status.read()))

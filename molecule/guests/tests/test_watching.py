@@ -46,7 +46,7 @@ def lab(tmp_path_factory):
 def check(lab, times=1):
     """Gives what has been told."""
     lab.sh("systemctl start hermes-watch.service;" * times)
-    return lab.monitors.news()
+    return findings.told(lab.monitors.news())
 
 
 def hermes_host(lab, command, *arguments):

@@ -89,7 +89,9 @@ def test_with_a_chat_writing_throughout_each_backup_restores(lab):
         chatting.join()
     assert lab.unit("InvocationID") == started
     assert "is append-only. Prune on the machine that serves it" in said.stdout
-    findings.expect(lab.audit(), r"backup.partial: .*/home/hermes/roots \(the agent cannot read it\)")
+    report = lab.ssh("hermesctl", "audit", "--json").stdout
+    findings.expect(findings.notable(report), r"backup.partial: .*/home/hermes/roots \(the agent cannot read it\)")
+    assert "backup.unpruned" in [each["id"] for each in json.loads(report)["findings"]]
     names = in_the_repository(lab, "ls latest").splitlines()
     assert {"/hermes/work/file", "/hermes/link", "/hermes/.ssh/id_ed25519"} <= set(names)
     assert [name for name in names if name.endswith(("/roots", "/cached", "-wal", "secrets.json"))] == []
