@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from hermes_host.declaration.types import Line, Name, Section, Variable, matching
+from hermes_host.declaration.types import Line, Name, Section, Variable, matching, setting
 
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _Count = Annotated[int, Field(ge=0, le=9999, strict=True)]
@@ -36,27 +36,29 @@ def _as_systemd_has_it(written: str) -> str:
 class Keep(Section):
     """How many snapshots stay: the last of each of so many hours, days, weeks, months and years."""
 
-    hourly: _Count = 0
+    hourly: _Count = setting(0, example=24)
     """Of hours."""
-    daily: _Count = 7
+    daily: _Count = setting(7, example=14)
     """Of days."""
-    weekly: _Count = 4
+    weekly: _Count = setting(4, example=8)
     """Of weeks."""
-    monthly: _Count = 6
+    monthly: _Count = setting(6, example=12)
     """Of months."""
-    yearly: _Count = 0
+    yearly: _Count = setting(0, example=2)
     """Of years."""
 
 
 class Backup(Section):
     """[Backups](backups.md) of the agent's home, with restic. They need the secret `RESTIC_PASSWORD`."""
 
-    repository: _Repository
+    repository: _Repository = setting(example="rest:https://backup.example/hermes")
     """Any repository of restic. It is made if it is not there. Write a secret as `${NAME}`."""
-    schedule: Annotated[str, BeforeValidator(_not_a_number), AfterValidator(_as_systemd_has_it)] = "03:30"
+    schedule: Annotated[str, BeforeValidator(_not_a_number), AfterValidator(_as_systemd_has_it)] = setting(
+        "03:30", example="Sun 03:30"
+    )
     """A time on the host's clock, a weekday and a time such as `Sun 03:30`, or `hourly`."""
     keep: Keep = Keep()
-    name: Name | None = None
+    name: Name | None = setting(None, example="old-name")
     """What this host is called in the repository. The default is its name in the inventory."""
-    env: dict[Variable, Line] = {}
+    env: dict[Variable, Line] = setting({}, example={"AWS_ACCESS_KEY_ID": "${BACKUP_KEY_ID}"})
     """Further variables for restic, which the agent does not get. Write a secret as `${NAME}`."""

@@ -1,11 +1,11 @@
 """Settings for the ways to the agent: chat platforms, the API and the dashboard."""
 
 import ipaddress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import AfterValidator, Field, create_model, model_validator
+from pydantic import AfterValidator, create_model, model_validator
 
-from hermes_host.declaration.types import OneOrMore, Section, Text, Url, matching
+from hermes_host.declaration.types import OneOrMore, Section, Text, Url, matching, setting
 from hermesctl.contract.platforms import PHONE, PLATFORMS
 
 # A class that is made at run time has no source. Searching for it would take half a second of each command.
@@ -14,6 +14,8 @@ _WITHOUT_SOURCE = {"use_attribute_docstrings": False}
 
 class Platform(Section):
     """Another of Hermes' platforms. It is [not tested](platforms.md#other-platforms)."""
+
+    example_ids: ClassVar = ("me@example.org", "you@example.org", "me@example.org")  # owner, guest and channel
 
     owners: list[str]
     guests: list[str] = []
@@ -27,15 +29,17 @@ def _with_the_ids_of(name: str, section: type[Platform]) -> type[Platform]:
     owners = "The user ids that may talk to the agent and administer it. Everyone else is ignored."
     guests = "Further user ids that may talk to it, under the posture `guests` only."
     home = "Where notices and scheduled results go."
-    home += " The default is the first owner's direct chat." * row.owner_is_a_chat
+    if row.owner_is_a_chat:
+        home += " The default is the first owner's direct chat."
+    an_owner, a_guest, a_channel = section.example_ids
     return create_model(
         name.title().replace("_", ""),
         __base__=section,
         __doc__=section.__doc__,
         __cls_kwargs__=_WITHOUT_SOURCE,
-        owners=(Annotated[list[user], OneOrMore], Field(min_length=1, description=owners)),
-        guests=(Annotated[list[user], OneOrMore], Field([], description=guests)),
-        home_channel=(channel | None, Field(None, description=home)),
+        owners=(Annotated[list[user], OneOrMore], setting(example=[an_owner], min_length=1, description=owners)),
+        guests=(Annotated[list[user], OneOrMore], setting([], example=[a_guest], description=guests)),
+        home_channel=(channel | None, setting(None, example=a_channel, description=home)),
     )
 
 
@@ -52,7 +56,11 @@ _Server = Annotated[
 class Discord(Platform):
     """A Discord bot, which opens a thread for each top-level message. It needs the secret `DISCORD_BOT_TOKEN`."""
 
-    channels: Annotated[list[Annotated[Text, matching(_DISCORDS.pattern, _DISCORDS.advice)]], OneOrMore] = []
+    example_ids = ("100000000000000001", "100000000000000011", "100000000000000002")
+
+    channels: Annotated[list[Annotated[Text, matching(_DISCORDS.pattern, _DISCORDS.advice)]], OneOrMore] = setting(
+        [], example=["100000000000000002"]
+    )
     """Answer only in these channels. Empty means all that the bot can see."""
     require_mention: bool = False
     """Answer in a channel only when mentioned."""
@@ -61,31 +69,41 @@ class Discord(Platform):
 class Telegram(Platform):
     """A Telegram bot. It needs the secret `TELEGRAM_BOT_TOKEN`."""
 
+    example_ids = ("100000001", "100000002", "-1001000000001")
+
 
 class Slack(Platform):
     """A Slack app in Socket Mode. It needs the secrets `SLACK_BOT_TOKEN` and `SLACK_APP_TOKEN`."""
+
+    example_ids = ("U0000000001", "U0000000002", "C0000000003")
 
 
 class Matrix(Platform):
     """A Matrix account, for rooms without encryption. It needs the secret `MATRIX_ACCESS_TOKEN`."""
 
-    homeserver: _Server
+    example_ids = ("@me:matrix.example", "@you:matrix.example", "!abc:matrix.example")
+
+    homeserver: _Server = setting(example="https://matrix.example")
     """The address of the homeserver's client API."""
 
 
 class Mattermost(Platform):
     """A Mattermost bot. It needs the secret `MATTERMOST_TOKEN`."""
 
-    url: _Server
+    example_ids = ("abcdefghijklmnopqrstuvwxyz", "bcdefghijklmnopqrstuvwxyza", "cdefghijklmnopqrstuvwxyzab")
+
+    url: _Server = setting(example="https://chat.example")
     """The server's address."""
 
 
 class Signal(Platform):
     """A Signal account, through a signal-cli daemon that you run."""
 
-    url: _Server
+    example_ids = ("+15555550101", "+15555550102", "+15555550101")
+
+    url: _Server = setting(example="http://192.0.2.40:8080")
     """The address of `signal-cli daemon --http`."""
-    account: Annotated[Text, matching(PHONE.pattern, PHONE.advice)]
+    account: Annotated[Text, matching(PHONE.pattern, PHONE.advice)] = setting(example="+15555550100")
     """The bot's phone number."""
 
 
@@ -127,7 +145,7 @@ def _address_and_port(written: str) -> str:
 class Api(Section):
     """The [OpenAI-compatible API](api-and-dashboard.md). `{}` turns it on. It needs the secret `API_SERVER_KEY`."""
 
-    listen: Annotated[Text, AfterValidator(_address_and_port)] = "127.0.0.1:8642"
+    listen: Annotated[Text, AfterValidator(_address_and_port)] = setting("127.0.0.1:8642", example="0.0.0.0:8642")
     """The address and the port. `0.0.0.0:8642` is for the whole network."""
 
     @property

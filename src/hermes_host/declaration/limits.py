@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from hermes_host.declaration.types import OneOrMore, Section, matching
+from hermes_host.declaration.types import OneOrMore, Section, matching, setting
 
 
 def _has_a_possible_port(destination: str) -> str:
@@ -28,11 +28,11 @@ _NamePattern = Annotated[str, matching(r"[\w*]+", "must be the name of a variabl
 class Egress(Section):
     """Firewall rules for the agent's user, and for its Docker containers."""
 
-    private: Literal["open", "closed"] | None = None
+    private: Literal["open", "closed"] | None = setting(None, example="closed")
     """Private ranges, every address on the host's own links, and the /48 around each of its IPv6 addresses. The
     default is `closed` under `guests` or with `allow`. DNS, loopback and the addresses that the declaration names stay
     open."""
-    allow: Annotated[list[_Destination], OneOrMore] = []
+    allow: Annotated[list[_Destination], OneOrMore] = setting([], example=["192.0.2.30:8080"])
     """Further hosts, addresses or networks, each with an optional TCP `:PORT`."""
 
     def is_closed(self, posture: str) -> bool:
@@ -43,13 +43,13 @@ class Egress(Section):
 class Audit(Section):
     """The host's own audit. A failure that appears or clears is [told like any other problem](alerts.md)."""
 
-    minutes: Annotated[int, Field(ge=1)] = 15
+    minutes: Annotated[int, Field(ge=1)] = setting(15, example=5)
     """The time between two audits."""
     daily_probe: bool = False
     """Also probe the model chain once a day, and once an hour while an entry fails."""
-    forbidden_secrets: Annotated[list[_NamePattern], OneOrMore] = []
+    forbidden_secrets: Annotated[list[_NamePattern], OneOrMore] = setting([], example=["WORDPRESS_*"])
     """Variables that this host must not hold, such as `WORDPRESS_*`."""
-    soul_max_chars: Annotated[int, Field(ge=1)] | None = None
+    soul_max_chars: Annotated[int, Field(ge=1)] | None = setting(None, example=4000)
     """The most characters that SOUL.md, which is sent with every call, may have."""
-    ports: Annotated[list[Annotated[int, Field(ge=1, le=65535)]], OneOrMore] = []
+    ports: Annotated[list[Annotated[int, Field(ge=1, le=65535)]], OneOrMore] = setting([], example=[8080])
     """TCP ports on which the gateway's processes may listen, beside those of the declared platforms."""

@@ -9,7 +9,7 @@ from pydantic import GetCoreSchemaHandler, model_validator
 from pydantic_core import CoreSchema, core_schema
 
 from hermes_host.declaration import pins
-from hermes_host.declaration.types import Section
+from hermes_host.declaration.types import Section, setting
 from hermesctl.base.files import Data
 
 
@@ -63,76 +63,82 @@ SSH_KEY = r"(ssh|ecdsa|sk)-[a-z0-9@.-]+ [A-Za-z0-9+/]+=*( [^{}\x00-\x1f]*)?"
 class Lxc(Section):
     """The Proxmox container. It is literal data, written on the host itself: no templates, and no group's vars."""
 
-    node: Annotated[str, _NAME]
+    node: Annotated[str, _NAME] = setting(example="corvus")
     """The node. It cannot be changed by an edit."""
-    vmid: Annotated[int, _number(100, 999_999_999)]
+    vmid: Annotated[int, _number(100, 999_999_999)] = setting(example=209)
     """The container's id."""
     ip: Annotated[
         str,
         Rule("text", "must be dhcp, or an address with its prefix, such as 192.0.2.9/24.", f"dhcp|{_ADDRESS}{_PREFIX}"),
-    ]
+    ] = setting(example="192.0.2.9/24")
     """`dhcp`, or an IPv4 address with its prefix."""
-    gateway: Annotated[str | None, Rule("text", "must be an IPv4 address without a prefix.", _ADDRESS)] = None
+    gateway: Annotated[str | None, Rule("text", "must be an IPv4 address without a prefix.", _ADDRESS)] = setting(
+        None, example="192.0.2.1"
+    )
     """With a fixed address, the default is the first address of its network."""
-    cores: Annotated[int, _number(1, 128)] = 2
+    cores: Annotated[int, _number(1, 128)] = setting(2, example=4)
     """CPU cores."""
-    memory: Annotated[int, _number(512, 4_194_304, "a number of MiB (8 GiB is 8192)")] = 4096
+    memory: Annotated[int, _number(512, 4_194_304, "a number of MiB (8 GiB is 8192)")] = setting(4096, example=8192)
     """MiB."""
-    swap: Annotated[int, _number(0, 4_194_304, "a number of MiB")] = 512
+    swap: Annotated[int, _number(0, 4_194_304, "a number of MiB")] = setting(512, example=0)
     """MiB."""
-    disk: Annotated[int, _number(4, 4000, "a number of GiB")] = 20
+    disk: Annotated[int, _number(4, 4000, "a number of GiB")] = setting(20, example=40)
     """GiB. It can grow while the container runs, and never shrink."""
-    storage: Annotated[str, _NAME] = "local-lvm"
+    storage: Annotated[str, _NAME] = setting("local-lvm", example="local-zfs")
     """The storage for the disk. It cannot be changed by an edit."""
-    bridge: Annotated[str, _NAME] = "vmbr0"
+    bridge: Annotated[str, _NAME] = setting("vmbr0", example="vmbr1")
     """The network bridge."""
-    vlan: Annotated[int | None, _number(1, 4094)] = None
+    vlan: Annotated[int | None, _number(1, 4094)] = setting(None, example=20)
     """A VLAN tag."""
     mac: Annotated[
         str | None,
         Rule("text", 'must be in quotes and capitals, such as "BC:24:11:00:00:01".', "([0-9A-F]{2}:){5}[0-9A-F]{2}"),
-    ] = None
+    ] = setting(None, example="BC:24:11:00:00:09")
     """A fixed MAC address, for a DHCP reservation."""
-    dns: Annotated[list[str], Rule("list", "must be a list of IP addresses.", f"{_ADDRESS}|[0-9a-f]*:[0-9a-f:]+")] = []
+    dns: Annotated[list[str], Rule("list", "must be a list of IP addresses.", f"{_ADDRESS}|[0-9a-f]*:[0-9a-f:]+")] = (
+        setting([], example=["192.0.2.53"])
+    )
     """Name servers. The default is the node's."""
-    search_domain: Annotated[str | None, Rule("text", "must be a domain in lower case.", HOST_NAME)] = None
+    search_domain: Annotated[str | None, Rule("text", "must be a domain in lower case.", HOST_NAME)] = setting(
+        None, example="lab.example"
+    )
     """The DNS search domain."""
-    tags: Annotated[list[str], Rule("list", "must be a list of words in lower case.", "[a-z0-9_][a-z0-9_.+-]*")] = [
-        "hermes"
-    ]
+    tags: Annotated[list[str], Rule("list", "must be a list of words in lower case.", "[a-z0-9_][a-z0-9_.+-]*")] = (
+        setting(["hermes"], example=["hermes", "agents"])
+    )
     """Proxmox tags."""
     start_on_boot: Annotated[bool, _FLAG] = True
     """Start with the node."""
-    start_order: Annotated[int | None, _number(0, 9999)] = None
+    start_order: Annotated[int | None, _number(0, 9999)] = setting(None, example=5)
     """Its place in the node's start order."""
     protection: Annotated[bool, _FLAG] = True
     """Proxmox refuses to delete it."""
     ssh_keys: Annotated[
         list[str], Rule("list", "must be a list of public keys, each as in its .pub file.", SSH_KEY)
-    ] = []
+    ] = setting([], example=["ssh-ed25519 AAAA me"])
     """Root's keys. A converge adds them, and removes those that you have taken off this list."""
     template: Annotated[
         str | None,
         Rule("text", "must be a volume, such as local:vztmpl/FILE.tar.zst.", f"{_ID}:vztmpl/[A-Za-z0-9_.+-]+"),
-    ] = None
+    ] = setting(None, example="local:vztmpl/debian-13.tar.zst")
     """A Debian 13 template that is there already. Without it, one is downloaded."""
     template_url: Annotated[
         str, Rule("text", "must be the URL of a tar archive.", r"https?://[A-Za-z0-9_.:/~+-]+\.tar\.(zst|xz|gz)")
-    ] = pins.TEMPLATE_URL
+    ] = setting(pins.TEMPLATE_URL, example="https://mirror.example/debian-13.tar.zst")
     """Where to download the template."""
-    template_sha512: Annotated[str, Rule("text", "must be 128 hexadecimal digits.", "[0-9a-f]{128}")] = (
-        pins.TEMPLATE_SHA512
+    template_sha512: Annotated[str, Rule("text", "must be 128 hexadecimal digits.", "[0-9a-f]{128}")] = setting(
+        pins.TEMPLATE_SHA512, example="0123456789abcdef" * 8
     )
     """The download's checksum."""
-    template_storage: Annotated[str, _NAME] = "local"
+    template_storage: Annotated[str, _NAME] = setting("local", example="nas")
     """The storage for the download."""
     firewall: Annotated[bool, _FLAG] = False
     """Turn on the guest's firewall, which drops all that comes in. The datacenter's firewall must be on too."""
     ssh_from: Annotated[
         list[str], Rule("list", "must be a list of addresses or networks.", f"{_ADDRESS}({_PREFIX})?")
-    ] = []
+    ] = setting([], example=["192.0.2.0/24"])
     """Addresses from which that firewall lets in SSH, the metrics and an API that listens for the network."""
-    backup_storage: Annotated[str | None, _NAME] = None
+    backup_storage: Annotated[str | None, _NAME] = setting(None, example="nas")
     """Add a backup job to this storage. Leave it out if a job of yours covers all guests."""
     backup_schedule: Annotated[
         str,
@@ -141,9 +147,9 @@ class Lxc(Section):
             'must be a Proxmox schedule in quotes, such as "sun 03:00".',
             "[a-z0-9 ,.:*/~-]*[0-9*][a-z0-9 ,.:*/~-]*|daily|weekly|monthly|mon|tue|wed|thu|fri|sat|sun",
         ),
-    ] = "03:00"
+    ] = setting("03:00", example="02:00")
     """When that job runs."""
-    backup_keep: Annotated[int, _number(1, 999)] = 7
+    backup_keep: Annotated[int, _number(1, 999)] = setting(7, example=14)
     """How many backups it keeps."""
 
     @model_validator(mode="after")

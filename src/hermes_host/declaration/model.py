@@ -28,6 +28,7 @@ from hermes_host.declaration.types import (
     Url,
     Variable,
     Word,
+    setting,
 )
 from hermes_host.declaration.watching import Alerts, Price, Spend
 from hermes_host.declaration.work import Brain, CronJob, OpenCode, Repo, Skill, Ssh
@@ -43,15 +44,17 @@ else:
 class Model(Section):
     """One entry of the model chain."""
 
-    provider: Word
+    provider: Word = setting(example="openrouter")
     """A provider that Hermes knows, `custom`, or a name of your own for an endpoint."""
-    model: Word
+    model: Word = setting(example="deepseek/deepseek-v4-pro")
     """The model's id at that provider. OpenRouter's ids start with the vendor."""
-    base_url: Url | None = None
+    base_url: Url | None = setting(None, example="http://192.0.2.20:8000/v1")
     """The endpoint. For a name of your own, one entry gives it and the others need not repeat it."""
-    key_env: Variable | None = None
+    key_env: Variable | None = setting(None, example="LAB_API_KEY")
     """The name in `hermes_secrets` that holds the endpoint's key."""
-    api_mode: Literal["chat_completions", "codex_responses", "anthropic_messages"] | None = None
+    api_mode: Literal["chat_completions", "codex_responses", "anthropic_messages"] | None = setting(
+        None, example="anthropic_messages"
+    )
     """The endpoint's wire format, if it is not chat completions."""
     price: Price | None = None
 
@@ -59,22 +62,22 @@ class Model(Section):
 class BrokenModel(Section):
     """A model that `switch-model` refuses."""
 
-    provider: Word
+    provider: Word = setting(example="opencode-go")
     """Its provider."""
-    model: Word
+    model: Word = setting(example="deepseek-v4-pro")
     """Its id."""
-    reason: Line = "listed in hermes_broken_models"
+    reason: Line = setting("listed in hermes_broken_models", example="not in my region")
     """Shown with each refusal."""
-    since: date | None = None
+    since: date | None = setting(None, example="2026-01-31")
     """The default is the day that the host first saw the entry."""
 
 
 class McpTools(Section):
     """Offer only some of an MCP server's tools."""
 
-    include: list[Word] | None = None
+    include: list[Word] | None = setting(None, example=["search"])
     """Only these."""
-    exclude: list[Word] | None = None
+    exclude: list[Word] | None = setting(None, example=["delete_page"])
     """All but these."""
     resources: bool = True
     """With `false`, Hermes adds no tools to list and read the server's resources."""
@@ -88,30 +91,30 @@ class McpServer(Section):
     `context7` is given the secret `CONTEXT7_API_KEY`, if there is one.
     """
 
-    command: Word | None = None
+    command: Word | None = setting(None, example="mcp-notes")
     """The program of a stdio server."""
-    args: list[Text] = []
+    args: list[Text] = setting([], example=["--read-only"])
     """Its arguments. For a preset they are added to the preset's own."""
-    env: dict[Variable, Text] = {}
+    env: dict[Variable, Text] = setting({}, example={"TOKEN": "${NOTES_TOKEN}"})
     """Its variables; it gets none of the agent's. Write a secret as `${NAME}`."""
-    url: Url | None = None
+    url: Url | None = setting(None, example="https://wiki.example/mcp")
     """The address of an HTTP server."""
-    headers: dict[Word, Text] = {}
+    headers: dict[Word, Text] = setting({}, example={"Authorization": "Bearer ${WIKI_TOKEN}"})
     """Its request headers. Write a secret as `${NAME}`."""
-    transport: Literal["http", "sse"] | None = None
+    transport: Literal["http", "sse"] | None = setting(None, example="sse")
     """`sse` for an HTTP server that speaks the older protocol."""
-    auth: Literal["oauth"] | None = None
+    auth: Literal["oauth"] | None = setting(None, example="oauth")
     """For an HTTP server with a login. Log in on the host with `hermes mcp login NAME`."""
-    oauth: dict[Word, JsonValue] = {}
+    oauth: dict[Word, JsonValue] = setting({}, example={"scope": "read"})
     """Hermes' settings for that login, such as `scope`. Write a secret as `${NAME}`."""
     tools: McpTools = McpTools()
-    sampling: dict[Word, JsonValue] = {}
+    sampling: dict[Word, JsonValue] = setting({}, example={"enabled": False})
     """Hermes' limits on the server's own calls to your model. `{enabled: false}` allows none."""
-    elicitation: dict[Word, JsonValue] = {}
+    elicitation: dict[Word, JsonValue] = setting({}, example={"enabled": False})
     """Hermes' settings for the server's questions to you. `{enabled: false}` allows none."""
-    timeout: Annotated[int, Field(gt=0)] | None = None
+    timeout: Annotated[int, Field(gt=0)] | None = setting(None, example=60)
     """Seconds that one call may take."""
-    connect_timeout: Annotated[int, Field(gt=0)] | None = None
+    connect_timeout: Annotated[int, Field(gt=0)] | None = setting(None, example=30)
     """Seconds that it may take to start."""
 
 
@@ -145,13 +148,13 @@ class Tools(Section):
     """The Forgejo CLI, from its vendor's archive."""
     tirith: Archive = True
     """The command scanner of Hermes up to 0.21, from its vendor's archive. `false` turns scanning off."""
-    mirror: Url | None = None
+    mirror: Url | None = setting(None, example="https://mirror.example/archives")
     """Fetch vendors' archives from `MIRROR/FILE_NAME`. The checksums still apply."""
-    packages: list[Package] = []
+    packages: list[Package] = setting([], example=["dnsutils"])
     """Further Debian packages."""
-    pip: Annotated[list[PipPackage], OneOrMore] = []
+    pip: Annotated[list[PipPackage], OneOrMore] = setting([], example=["humanize==4.12.3"])
     """[Python packages](equipment.md#python-and-npm-packages), as `NAME` or `NAME==VERSION`."""
-    npm: Annotated[list[NpmPackage], OneOrMore] = []
+    npm: Annotated[list[NpmPackage], OneOrMore] = setting([], example=["prettier@3.6.2"])
     """npm packages, as `NAME` or `NAME@VERSION`."""
     security_updates: bool = False
     """Install Debian's updates each day, with unattended-upgrades."""
@@ -160,11 +163,11 @@ class Tools(Section):
 class Source(Section):
     """Where a release after 0.19.0 comes from."""
 
-    repo: GitUrl = pins.HERMES_REPO
+    repo: GitUrl = setting(pins.HERMES_REPO, example="https://forge.example/me/hermes-agent.git")
     """The repository."""
-    branch: Branch = "main"
+    branch: Branch = setting("main", example="stable")
     """From 0.21.6: a branch that holds the commit, which upstream's installer insists on."""
-    tools: list[Name] = []
+    tools: list[Name] = setting([], example=["ffmpeg"])
     """From 0.21.6: further tools for `hermes pm install`."""
 
 
@@ -182,71 +185,81 @@ class Declaration(Section):
 
     model_config = ConfigDict(alias_generator=lambda name: PREFIX + name)
 
-    lxc: Lxc | None = Field(None, alias="lxc")
+    lxc: Lxc | None = setting(None, roles="backup access", alias="lxc")
     """The host's Proxmox container. Without it, the host is an existing Debian 13 machine."""
-    proxmox_ca: Line | None = None
+    proxmox_ca: Line | None = setting(None, example="pve-root-ca.pem")
     """A file with the cluster's private CA, relative to the inventory."""
-    version: str = pins.PYPI_RELEASE
+    version: str = setting(pins.PYPI_RELEASE, example="0.21.5", roles="hermes config gateway")
     """The Hermes release, from the [table](upgrades.md#releases)."""
-    commit: Commit | None = None
+    commit: Commit | None = setting(
+        None, example="0123456789abcdef0123456789abcdef01234567", roles="hermes config gateway"
+    )
     """Any other release, by its commit. `hermes_version` then only says whose providers and toolsets to accept."""
-    source: Source = Source()
-    posture: Literal["personal", "autonomous", "guests"] = "personal"
+    source: Source = setting(Source(), roles="hermes gateway")
+    posture: Literal["personal", "autonomous", "guests"] = setting("personal", example="guests", roles="config gateway")
     """Under `personal` a dangerous command needs [approval](security.md#approvals). `autonomous` never asks, in cron
     jobs neither. `guests` is safe to share."""
-    toolsets: dict[ToolsetPlace, Annotated[list[Word], OneOrMore]] = {}
+    toolsets: dict[ToolsetPlace, Annotated[list[Word], OneOrMore]] = setting(
+        {}, example={"chat": ["web", "memory"]}, roles="config"
+    )
     """The exact toolsets of a platform; `chat` stands for all chat platforms, and `api_server` is the API. An MCP
     server counts only if named. Under `guests` a chat platform's list can only be narrowed."""
-    models: Annotated[list[Model], Field(min_length=1)]
+    models: Annotated[list[Model], Field(min_length=1)] = setting(
+        example=[{"provider": "openrouter", "model": "deepseek/deepseek-v4-pro"}], roles="hermes config gateway"
+    )
     """The primary model, then the fallbacks in order."""
-    probe: Annotated[bool, BeforeValidator(_from_the_command_line)] = True
+    probe: Annotated[bool, BeforeValidator(_from_the_command_line)] = setting(True, roles="preflight")
     """With `false`, a converge does not prove new models, keys and bot tokens first. `up --no-probe` sets it."""
-    broken_models: list[BrokenModel] = []
+    broken_models: list[BrokenModel] = setting([], roles="config")
     """Models that are known not to work for you."""
-    chat: Chat = Chat()
+    chat: Chat = setting(Chat(), roles="hermes config cron gateway")
     """Where people talk to the agent."""
-    api: Annotated[Api | None, OnOrOff] = None
-    dashboard: Annotated[Dashboard | None, OnOrOff] = None
-    mcp_servers: dict[Name, McpServer] = {}
+    api: Annotated[Api | None, OnOrOff] = setting(None, roles="brain config gateway")
+    dashboard: Annotated[Dashboard | None, OnOrOff] = setting(None, roles="brain config gateway")
+    mcp_servers: dict[Name, McpServer] = setting({}, roles="mcp config cron gateway")
     """MCP servers, by name."""
-    tools: Tools = Tools()
+    tools: Tools = setting(Tools(), roles="toolchain hermes config gateway")
     """The agent's toolchain."""
-    writable_paths: Annotated[list[WritablePath], OneOrMore] = []
+    writable_paths: Annotated[list[WritablePath], OneOrMore] = setting([], example=["/srv/media"], roles="gateway")
     """Folders outside its home, such as mounts, that [the agent may write to](equipment.md#a-folder-to-write-to)."""
-    timezone: TimeZone | None = None
+    timezone: TimeZone | None = setting(None, example="Europe/Oslo", roles="toolchain config cron")
     """The time zone of the host and of Hermes, such as `Europe/Oslo`."""
-    brain: Brain | None = None
-    repos: dict[Name, Repo] = {}
+    brain: Brain | None = setting(None, roles="brain cron gateway")
+    repos: dict[Name, Repo] = setting({}, roles="brain cron gateway")
     """Other clones, by name."""
-    skills: dict[Name, Skill] = {}
+    skills: dict[Name, Skill] = setting({}, roles="config")
     """Skills that belong to the declaration, by name."""
-    cron: dict[Name, CronJob] = {}
+    cron: dict[Name, CronJob] = setting({}, roles="hermes config cron")
     """Cron jobs, by name. The agent's own are left alone."""
-    opencode: Annotated[OpenCode | None, OnOrOff] = None
-    ssh: Ssh = Ssh()
-    plugins: dict[Name, Plugin] = {}
+    opencode: Annotated[OpenCode | None, OnOrOff] = setting(None, roles="toolchain config gateway")
+    ssh: Ssh = setting(Ssh(), roles="access gateway")
+    plugins: dict[Name, Plugin] = setting({}, roles="config gateway")
     """Plugins, by name."""
-    swamp: Annotated[Swamp | None, OnOrOff] = None
-    sandbox: Literal["docker"] | None = None
+    swamp: Annotated[Swamp | None, OnOrOff] = setting(None, roles="toolchain hermes config gateway")
+    sandbox: Literal["docker"] | None = setting(None, example="docker", roles="toolchain config")
     """Run the agent's terminal, files and code in Hermes' Docker backend. The docker group is as good as root."""
-    code_on_host: bool = True
+    code_on_host: bool = setting(True, roles="config")
     """With `false` and no sandbox, the agent has no terminal, file or code tools anywhere."""
-    budget: dict[Name, Annotated[int, Field(ge=0)]] = {}
+    budget: dict[Name, Annotated[int, Field(ge=0)]] = setting({}, example={"web_search": 500})
     """By tool, the most calls in a month that all prompt jobs' caps and schedules may add up to."""
-    egress: Egress = Egress()
-    audit: Audit = Audit()
-    alerts: Alerts = Alerts()
-    spend: Spend = Spend()
-    backup: Backup | None = None
-    config: dict[str, JsonValue] = {}
+    egress: Egress = setting(Egress(), roles="config gateway")
+    audit: Audit = setting(Audit(), roles="config gateway")
+    alerts: Alerts = setting(Alerts(), roles="brain config gateway")
+    spend: Spend = setting(Spend(), roles="config gateway")
+    backup: Backup | None = setting(None, roles="backup brain config gateway")
+    config: dict[str, JsonValue] = setting(
+        {}, example={"agent": {"max_turns": 40}}, roles="toolchain hermes config gateway"
+    )
     """Any other setting of Hermes' config.yaml. A key that the posture pins is refused."""
-    env: dict[Variable, Text] = {}
+    env: dict[Variable, Text] = setting(
+        {}, example={"SEARXNG_URL": "http://192.0.2.30:8080"}, roles="hermes config gateway"
+    )
     """Variables for Hermes that are not secret, such as `OPENCODE_GO_BASE_URL`."""
-    secrets: dict[Variable, Any] = {}
+    secrets: dict[Variable, Any] = setting({}, example={"OPENROUTER_API_KEY": "{{ vault_openrouter_key }}"})
     """Secret variables, with values from ansible-vault or a lookup. Other settings refer to them as `${NAME}`."""
-    ignore_vars: list[str] = []
+    ignore_vars: list[str] = setting([], example=["hermes_backup_dir"])
     """Variables of your own that look like a setting and are none."""
-    to_decide: list[Annotated[str, AfterValidator(_refuse_undecided)]] = []
+    to_decide: list[Annotated[str, AfterValidator(_refuse_undecided)]] = setting([], example=[])
     """What [`init --from`](moving-in.md#an-import-never-widens) could not carry over safely. The host is refused
     until you have deleted each entry."""
 

@@ -53,6 +53,15 @@ def _has_become_a_number(given: Any, taken: Any) -> bool:
     return isinstance(given, bool) and type(taken) in (int, float)
 
 
+def setting(default: Any = ..., *, example: Any = None, roles: str = "", **options: Any) -> Any:
+    """Return a field, with what the reference pages say of it.
+
+    Only a flag or a section needs no `example`. `roles` names each role whose work a top-level setting changes.
+    """
+    examples = None if example is None else [example]
+    return Field(default, examples=examples, json_schema_extra={"x-roles": roles} if roles else None, **options)
+
+
 def matching(pattern: str, advice: str) -> AfterValidator:
     def check(value: str) -> str:
         if not re.fullmatch(pattern, value):
@@ -126,7 +135,9 @@ BareOff = BeforeValidator(lambda value: "off" if value is False else value)
 class ArchivePin(Section):
     """Another release of a vendor's tool than the built-in pin."""
 
-    version: Word
+    version: Word = setting(example="1.10.6")
     """The vendor's version number."""
-    sha256: Annotated[dict[Literal["amd64", "arm64"], Sha256], Field(min_length=1)]
+    sha256: Annotated[dict[Literal["amd64", "arm64"], Sha256], Field(min_length=1)] = setting(
+        example={"amd64": "0123456789abcdef" * 4}
+    )
     """The archive's checksum, for each architecture that you use."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from hermes_host.declaration.types import OneOrMore, Section, Url, matching
+from hermes_host.declaration.types import OneOrMore, Section, Url, matching, setting
 from hermesctl.contract.billing import PERIODS
 
 
@@ -24,20 +24,20 @@ _AppriseUrl = Annotated[
 class Price(Section):
     """What the model costs, in dollars for a million tokens. A price above zero makes the entry metered."""
 
-    input: _Dollars
+    input: _Dollars = setting(example=0.4)
     """For the prompt."""
-    output: _Dollars
+    output: _Dollars = setting(example=1.6)
     """For the answer."""
-    cached_input: _Dollars | None = None
+    cached_input: _Dollars | None = setting(None, example=0.1)
     """For the part of the prompt that the provider has cached. The default is `input`."""
 
 
 class Spend(Section):
     """[Caps](cost.md) on what metered models may cost. There is a warning at 80%."""
 
-    daily_usd: _Cap | None = None
+    daily_usd: _Cap | None = setting(None, example=2)
     """For a day, by the host's clock."""
-    monthly_usd: _Cap | None = None
+    monthly_usd: _Cap | None = setting(None, example=20)
     """For a calendar month."""
 
     def caps(self) -> dict[str, float]:
@@ -47,9 +47,9 @@ class Spend(Section):
 class Alerts(Section):
     """[Ways to hear of trouble](alerts.md) that do not depend on the bot. Write a secret as `${NAME}`."""
 
-    heartbeat: Url | None = None
+    heartbeat: Url | None = setting(None, example="${KUMA_PUSH_URL}")
     """A push URL of your monitor. The host fetches it each minute, while all is well."""
-    notify: Annotated[list[_AppriseUrl], OneOrMore, Field(max_length=10)] = []
+    notify: Annotated[list[_AppriseUrl], OneOrMore, Field(max_length=10)] = setting([], example=["${NTFY_URL}"])
     """Up to ten Apprise URLs. Each problem is told there once, and once more when it clears."""
     metrics: bool = False
     """Serve the agent's metrics to Prometheus, with Debian's node_exporter on port 9100."""

@@ -18,6 +18,7 @@ from hermes_host.declaration.types import (
     Variable,
     Word,
     matching,
+    setting,
 )
 
 Schedule = Annotated[str, AfterValidator(schedule.normalised)]
@@ -31,9 +32,9 @@ _Address = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9.:_-]*", "must be a ho
 
 
 class _Clone(Section):
-    repo: GitUrl
+    repo: GitUrl = setting(example="ssh://git@forge.example/me/notes.git")
     """Its URL. The agent's own SSH key must have access."""
-    branch: Branch | None = None
+    branch: Branch | None = setting(None, example="main")
     """The default is the remote's own."""
 
     @model_validator(mode="before")
@@ -45,7 +46,7 @@ class _Clone(Section):
 class Brain(_Clone):
     """A private repository for the agent's skills, memory and SOUL.md, cloned to `~/hermes-config`."""
 
-    schedule: Schedule = "every 30m"
+    schedule: Schedule = setting("every 30m", example="every 1h")
     """When it is synced."""
 
 
@@ -53,7 +54,7 @@ class Repo(_Clone):
     """A clone that is pulled every 60 minutes. Its URL alone will do."""
 
     path: Annotated[str, matching(r"~(/\w[\w.-]*)+", "must be a path in the agent's home, such as ~/wiki.")] | None = (
-        None
+        setting(None, example="~/wiki")
     )
     """The default is `~/projects/NAME`."""
 
@@ -61,38 +62,40 @@ class Repo(_Clone):
 class Skill(Section):
     """A skill that the agent can load and not change."""
 
-    description: Line
+    description: Line = setting(example="When a name does not resolve")
     """When to use it."""
-    text: Prose
+    text: Prose = setting(example="Ask 192.0.2.53 first.")
     """The instructions, in Markdown."""
 
 
 class JobModel(Section):
     """A model for this job alone. A converge proves it as it does the primary."""
 
-    provider: Word
+    provider: Word = setting(example="openrouter")
     """A provider that Hermes knows, or the name of an endpoint in `hermes_models`."""
-    model: Word
+    model: Word = setting(example="deepseek/deepseek-v4-flash")
     """The model's id at that provider."""
 
 
 class CronJob(Section):
     """A job in Hermes' own scheduler, with either a `script` or a `prompt`."""
 
-    schedule: Schedule
+    schedule: Schedule = setting(example="0 7 * * 1-5")
     """`every 30m`, `every 2h`, `every 1d`, or five cron fields, such as `0 7 * * MON-FRI`."""
-    script: Prose | None = None
+    script: Prose | None = setting(None, example="df -h /")
     """Bash, or Python if its first line says so. It calls no model. Its output and failures are delivered."""
-    prompt: Prose | None = None
+    prompt: Prose | None = setting(None, example="Sum up the news.")
     """What to ask the agent. The job follows the model chain, unless it has a `model`."""
-    skills: Annotated[list[Word], OneOrMore] = []
+    skills: Annotated[list[Word], OneOrMore] = setting([], example=["dns"])
     """Skills to load for the prompt."""
-    toolsets: Annotated[list[Word], OneOrMore] | None = None
+    toolsets: Annotated[list[Word], OneOrMore] | None = setting(None, example=["web"])
     """The job's exact toolsets, in place of those of `cron`. An MCP server counts only if named."""
     model: JobModel | None = None
-    caps: dict[Name, Annotated[int, Field(ge=0)]] = {}
+    caps: dict[Name, Annotated[int, Field(ge=0)]] = setting({}, example={"web_search": 8})
     """By tool, the most calls in one run, delegates included. Further calls are refused. Each URL counts as a call."""
-    deliver: Annotated[str, matching(r"[a-z_]+(:[^\s,]+)?", "must be a platform, or PLATFORM:CHAT_ID.")] | None = None
+    deliver: Annotated[str, matching(r"[a-z_]+(:[^\s,]+)?", "must be a platform, or PLATFORM:CHAT_ID.")] | None = (
+        setting(None, example="telegram")
+    )
     """A platform of `hermes_chat`, or `PLATFORM:CHAT_ID`. The default is the first platform with a home channel."""
     paused: bool = False
     """Keep the job, and do not run it."""
@@ -101,37 +104,37 @@ class CronJob(Section):
 class OpenCode(Section):
     """OpenCode on OpenCode Go, as the delegate for substantial code changes. `{}` turns it on."""
 
-    model: Word = "kimi-k3"
+    model: Word = setting("kimi-k3", example="glm-5.3")
     """Its model."""
-    key_env: Variable = "OPENCODE_GO_API_KEY"
+    key_env: Variable = setting("OPENCODE_GO_API_KEY", example="DELEGATE_API_KEY")
     """The name in `hermes_secrets` that holds its key."""
-    base_url: Url | None = None
+    base_url: Url | None = setting(None, example="https://proxy.example/v1")
     """Another address for the provider."""
-    timeout: Annotated[int, Field(gt=0)] = 1800
+    timeout: Annotated[int, Field(gt=0)] = setting(1800, example=600)
     """Seconds after which a task is stopped."""
 
 
 class SshHost(Section):
     """A machine that the agent reaches as `ssh NAME`."""
 
-    host: _Address
+    host: _Address = setting(example="192.0.2.2")
     """Its address."""
-    user: Annotated[str, matching(r"\w[\w.-]*", "must be a user name.")] = "hermes"
+    user: Annotated[str, matching(r"\w[\w.-]*", "must be a user name.")] = setting("hermes", example="ops")
     """The account there."""
-    port: Annotated[int, Field(ge=1, le=65535)] = 22
+    port: Annotated[int, Field(ge=1, le=65535)] = setting(22, example=2222)
     """Its port."""
-    host_key: PublicKey
+    host_key: PublicKey = setting(example="ssh-ed25519 AAAA")
     """Its /etc/ssh/ssh_host_ed25519_key.pub. No other key is accepted."""
 
 
 class Forgejo(Section):
     """The forge that `fj` is logged in to."""
 
-    url: Url
+    url: Url = setting(example="https://forge.example")
     """Its web address."""
-    user: Word = "hermes"
+    user: Word = setting("hermes", example="agent")
     """The agent's account."""
-    token_env: Variable = "FORGEJO_TOKEN"
+    token_env: Variable = setting("FORGEJO_TOKEN", example="LAB_FORGE_TOKEN")
     """The name in `hermes_secrets` that holds its token."""
 
 
@@ -146,10 +149,12 @@ class Ssh(Section):
 
     hosts: dict[Name, SshHost] = {}
     """Aliases, with pinned host keys."""
-    git_name: Line = "Hermes"
+    git_name: Line = setting("Hermes", example="Lab agent")
     """The name on its commits."""
-    git_email: Word = "hermes@localhost"
+    git_email: Word = setting("hermes@localhost", example="agent@example.org")
     """The address on its commits."""
     forgejo: Forgejo | None = None
-    inbound: Annotated[list[str] | bool | None, BeforeValidator(_keys_or_off)] = None
+    inbound: Annotated[list[str] | bool | None, BeforeValidator(_keys_or_off)] = setting(
+        None, example=["ssh-ed25519 AAAA me"]
+    )
     """The only public keys that may log in, to any account; or `off`. Without it, sshd is left as it is."""

@@ -24,10 +24,11 @@ TRIAL = "converge_is_a_trial"  # a variable that `try` sets
 SSH_CONNECTIONS = (None, "ssh", "ansible.builtin.ssh", "smart")
 
 _SECRETS = "hermes_secrets"
-# An inventory that worked before these were settings may have a variable of its own by such a name.
-_NEWER_THAN_THE_FIRST_RELEASE = (
-    *("hermes_alerts", "hermes_api", "hermes_backup", "hermes_dashboard", "hermes_probe", "hermes_spend"),
-    *("hermes_timezone", "hermes_to_decide", "hermes_writable_paths"),
+# This list never changes. An inventory may have had a variable of its own by the name of any later setting.
+_OF_THE_FIRST_RELEASE = (
+    *("lxc", "proxmox_ca", "version", "commit", "source", "posture", "toolsets", "models", "broken_models", "chat"),
+    *("mcp_servers", "tools", "brain", "repos", "skills", "cron", "opencode", "ssh", "plugins", "swamp", "sandbox"),
+    *("code_on_host", "budget", "egress", "audit", "config", "env", "secrets", "ignore_vars"),
 )
 
 
@@ -141,7 +142,7 @@ def _read_settings(host: Host, variables: Variables) -> Data:
         if name not in SETTINGS:
             if name not in ignored:
                 settings[name] = None  # its value, which may be a secret, is not even looked at
-        elif name in ignored and name in _NEWER_THAN_THE_FIRST_RELEASE:
+        elif name in ignored and name.removeprefix(PREFIX) not in _OF_THE_FIRST_RELEASE:
             advice = "is not applied, as hermes_ignore_vars lists it. To use this setting, rename your own variable."
             host.problems.append(Problem((name,), advice, is_warning=True))
         elif name != _SECRETS:

@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError
 
 from hermes_host.declaration.lxc import SSH_KEY
 from hermes_host.declaration.parse import explain
-from hermes_host.declaration.types import OneOrMore, Section, matching
+from hermes_host.declaration.types import OneOrMore, Section, matching, setting
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 
@@ -20,14 +20,20 @@ _ApiPath = Annotated[str, matching(r"(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+", "must be 
 class Grant(Section):
     """What the agent may do on a node."""
 
-    key: Annotated[str, matching(SSH_KEY, "must be the agent's public key, on one line.")]
+    key: Annotated[str, matching(SSH_KEY, "must be the agent's public key, on one line.")] = setting(
+        example="ssh-ed25519 AAAA hermes"
+    )
     """The agent's public key."""
-    user: Annotated[str, matching(r"[a-z][a-z0-9_-]{0,31}", "must be a user name in lower case.")] = "hermes"
+    user: Annotated[str, matching(r"[a-z][a-z0-9_-]{0,31}", "must be a user name in lower case.")] = setting(
+        "hermes", example="agent"
+    )
     """The account to make. It must not exist for any other purpose."""
-    guests: Annotated[list[Annotated[int, Field(ge=100)]], OneOrMore] = []
+    guests: Annotated[list[Annotated[int, Field(ge=100)]], OneOrMore] = setting([], example=[208])
     """Ids for `pct status` and `pct exec`. The agent is root in each of them, so a privileged guest and the agent's own
     container are refused."""
-    api_paths: list[_ApiPath] = ["/version", "/nodes", "/cluster/status", "/cluster/resources"]
+    api_paths: list[_ApiPath] = setting(
+        ["/version", "/nodes", "/cluster/status", "/cluster/resources"], example=["/version"]
+    )
     """Paths for `pvesh get`."""
     pull_and_push_as_root_on_the_cluster: bool = False
     """Also allow `pct pull` and `pct push`, which read and write any file of the node."""

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from importlib import resources
 from typing import Any, get_origin
 
 import yaml
@@ -17,7 +16,7 @@ from hermesctl.base.files import Data
 _INTRODUCTION = """\
 # Settings
 
-<!-- Generated from the declaration's model by `python -m hermes_host.reference`. -->
+<!-- Generated from the declaration's model by `scripts/reference`. -->
 
 Settings are Ansible variables of a host in the group `hermes_hosts`, so they may also stand in `vars:`, `group_vars/`
 or `host_vars/`. An unknown `hermes_*` name is an error. A setting with nothing after its colon takes its default,
@@ -31,44 +30,54 @@ _SHAPES: dict[Any, str] = {list: "[]", dict: ".NAME"}
 
 
 def page() -> str:
-    written = examples()
-    tables = [*_tables(Declaration, "", [written], {}), *_tables(Grant, "pve_grant", [written["pve_grant"]], {})]
-    return _INTRODUCTION + "".join(tables)
+    shown = sections()
+    paths = {section.__doc__: path for path, section in shown.items()}
+    return _INTRODUCTION + "".join(line for path, section in shown.items() for line in _table(section, path, paths))
 
 
-def examples() -> Data:
-    found: Data = yaml.safe_load(resources.files(__package__).joinpath("examples.yaml").read_text())
-    return found
+def sections() -> dict[str, type[BaseModel]]:
+    """Return each section that has a table, by its path. Sections with the same docstring share the first's table."""
+    first: dict[str | None, tuple[str, type[BaseModel]]] = {}
+    for path, section in (*_walk(Declaration, ""), *_walk(Grant, "pve_grant")):
+        first.setdefault(section.__doc__, (path, section))
+    return dict(first.values())
 
 
-def _tables(section: type[BaseModel], path: str, written: list[Data], paths: dict[str, str]) -> Iterator[str]:
-    """`written` are this section's examples. `paths` says, by docstring, where a section has its one table."""
+def examples(section: type[BaseModel]) -> Data:
+    """Return an example of each setting that has one. That of a flag is the opposite of its default."""
+    return {
+        field.alias or name: field.examples[0] if field.examples else not field.default
+        for name, field in section.model_fields.items()
+        if field.examples or field.annotation is bool
+    }
+
+
+def _walk(section: type[BaseModel], path: str) -> Iterator[tuple[str, type[BaseModel]]]:
+    yield path, section
+    for name, field in section.model_fields.items():
+        if inner := section_in(field.annotation):
+            shape = _SHAPES.get(get_origin(field.annotation), "")
+            yield from _walk(inner, f"{path}.{field.alias or name}{shape}".removeprefix("."))
+
+
+def _table(section: type[BaseModel], path: str, paths: dict[str | None, str]) -> Iterator[str]:
     if path:
         yield f"\n## `{path}`\n\n{_one_line(section.__doc__)}\n"
     if section.model_fields:
         yield "\n| Setting | Type | Default | Example | Meaning |\n|---|---|---|---|---|\n"
-    schemas, below = section.model_json_schema()["properties"], []
+    schemas, values = section.model_json_schema()["properties"], examples(section)
     for name, field in section.model_fields.items():
         key, inner = field.alias or name, section_in(field.annotation)
-        values = [each[key] for each in written if key in each]
         if inner:
-            shape = _SHAPES.get(get_origin(field.annotation), "")
-            own_path = f"{path}.{key}{shape}".removeprefix(".")
-            if paths.setdefault(inner.__doc__ or "", own_path) == own_path:
-                below.append((inner, own_path, [entry for value in values for entry in _entries(value, shape)]))
-            anchor = re.sub(r"[^\w]", "", paths[inner.__doc__ or ""].lower())
+            anchor = re.sub(r"[^\w]", "", paths[inner.__doc__].lower())
             example = f"[below](#{anchor})" if inner.model_fields else "`{}`"
+        elif key in values:
+            example = f"`{_as_typed(values[key])}`"
         else:
-            example = f"`{_as_typed(values[0])}`"
+            raise SystemExit(f"{section.__name__}.{name} has no example. Declare it with setting(..., example=...).")
         default = "required" if field.is_required() else _default(field.default)
         meaning = _one_line(field.description or (inner.__doc__ if inner else ""))
         yield f"| `{key}` | {_type(schemas[key])} | {default} | {example} | {meaning} |\n"
-    for inner, own_path, entries in below:
-        yield from _tables(inner, own_path, entries, paths)
-
-
-def _entries(value: Any, shape: str) -> list[Data]:
-    return [value] if not shape else value if isinstance(value, list) else list(value.values())
 
 
 def _type(schema: Data) -> str:

@@ -7,7 +7,7 @@ from hermes_host import cli
 _INTRODUCTION = """\
 # Commands
 
-<!-- Generated from the commands' help by `python -m hermes_host.reference`. -->
+<!-- Generated from the commands' help by `scripts/reference`. -->
 
 These run on your workstation. None needs a terminal. Exit status 0 is success, 1 a failed check or a refusal, and 2 bad
 usage or input. For the commands on a host, see [`switch-model`](models.md#switch-at-once-on-the-host) and

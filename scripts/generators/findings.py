@@ -7,7 +7,7 @@ from hermesctl.contract.findings import OF_THE_AUDIT, OF_THE_CHECK
 _AUDIT = """\
 # Audit findings
 
-<!-- Generated from hermesctl.contract.findings by `python -m hermes_host.reference`. -->
+<!-- Generated from hermesctl.contract.findings by `scripts/reference`. -->
 
 These are all the findings of [the audit](audit.md). A `fail` makes it exit 1. Where a finding's severity depends on the
 case, its meaning says so.

@@ -1,14 +1,14 @@
-"""The files that are generated from the code. `python -m hermes_host.reference` writes them, and a test compares."""
+"""The files that are generated from the code. `scripts/reference` writes them, and a test compares."""
 
 import json
 
+from generators import collection, commands, findings, settings
 from hermes_host.declaration import lxc
 from hermes_host.inventory import tofu_yaml
-from hermes_host.reference import collection, commands, findings, settings
 
 
 def generated_files() -> dict[str, str]:
-    """By their path in the repository."""
+    """Return the text of each file, by its path in the repository."""
     return {
         "docs/commands.md": commands.page(),
         "docs/settings.md": settings.page(),
