@@ -57,7 +57,7 @@ print(json.dumps(dict(os.environ)))
 
 def test_the_table_of_each_release_is_current(release, root):
     assert known.table(release) == (releases.FOLDER / f"{release}.json").read_text(), "Run scripts/lock"
-    assert known.vocabulary(release) == releases.vocabulary_file(release).read_text(), "Run scripts/lock"
+    assert known.known_keys(release) == releases.known_keys_file(release).read_text(), "Run scripts/lock"
 
 
 def test_schedules_are_counted_with_the_library_of_each_release(release):

@@ -117,7 +117,7 @@ agent.__path__.append(sys.argv[1])
 from hermesctl.bridge.rehearsal import patches as rehearsal
 from hermesctl.bridge.resident import turns
 from hermesctl.bridge.resident import patches
-patches.wrap(turns.SEAMS)
+patches.wrap(turns.PATCHES)
 from agent.prompt_cache_lifecycle.warmer import PromptCacheWarmer
 
 def send(**route):

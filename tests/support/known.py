@@ -68,9 +68,9 @@ def _extras(version):
     return sorted(feature_lock.EXTRAS & set(Distribution.at(found).metadata.get_all("Provides-Extra")))
 
 
-def vocabulary(version):
+def known_keys(version):
     """What the audit finds in an installed release, with its long lists in lines of many words."""
-    start = "import sys; sys.path.append(sys.argv[1]); from hermesctl.bridge.serve import main; main('vocabulary')"
+    start = "import sys; sys.path.append(sys.argv[1]); from hermesctl.bridge.serve import main; main('known_keys')"
     with tempfile.TemporaryDirectory() as home:
         offline = ("unshare", "--map-root-user", "--net", releases.venv(version) / "bin/python", "-IB", "-c", start)
         (work := Path(home, "work")).mkdir()
@@ -90,4 +90,4 @@ def vocabulary(version):
 if __name__ == "__main__":
     for version in releases.LOCKS:
         (tables.FOLDER / f"{version}.json").write_text(table(version))
-        tables.vocabulary_file(version).write_text(vocabulary(version))
+        tables.known_keys_file(version).write_text(known_keys(version))

@@ -18,7 +18,19 @@ from hermesctl.services.gateway import network, running
 from hermesctl.services.monitor import notifiers
 from hermesctl.services.rehearsal import Rehearsal
 
-EVERY_PART = ("gate", "declared", "tools", "release", "prompt", "jobs", "routes", "needs", "patches", "alerts", "turn")
+EVERY_PART = (
+    "gate",
+    "declared",
+    "tools",
+    "release",
+    "prompt",
+    "jobs",
+    "routes",
+    "dependencies",
+    "patches",
+    "alerts",
+    "turn",
+)
 _ROUTE = ("provider", "model", "base_url")  # the fields of a job that has a model of its own
 
 
@@ -53,15 +65,17 @@ class AuditContext:
         """The answer of a module in `bridge.rehearsal`."""
         if isinstance(self._rehearsal, Failure):
             raise self._rehearsal
-        return self._rehearsal.part(part)
+        return self._rehearsal.part(part.replace("needs", "dependencies"))
 
     def keep_the_rehearsal(self) -> None:
         if isinstance(self._rehearsal, Rehearsal):
             self._rehearsal.keep()
 
     @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(**self.rehearsed("release")["vocabulary"])
+    def known_keys(self) -> Vocabulary:
+        return Vocabulary(**self.rehearsed("release")["known_keys"])
+
+    vocabulary = property(lambda self: self.known_keys)  # until its users have the new name
 
     @cached_property
     def merged(self) -> Data:
@@ -107,7 +121,7 @@ class AuditContext:
             "turn": {},
             "jobs": {"jobs": self.jobs},
             "routes": {"jobs": [_route_of(job) for job in self.jobs if any(map(job.get, _ROUTE))]},
-            "needs": {},
+            "dependencies": {},
             "patches": {},
         }
 

@@ -49,7 +49,7 @@ class Rehearsal:
 
         is_recent = kept.get("key") == key and 0 <= self._started - kept["at"] < _MOST_SECONDS * 10**9
         if not (is_recent and _fingerprints(agent, kept["inputs"]) == kept["fingerprints"]):
-            self._wait, self._key = begin(*request), key if "needs" in request else None
+            self._wait, self._key = begin(*request), key if "dependencies" in request else None
         elif kept["jobs"] == self._jobs:
             self._answer = kept
         else:
@@ -70,9 +70,9 @@ class Rehearsal:
         if not (self._key and isinstance(answer := self._answer, dict)):
             return
         parts = answer["parts"]
-        if any("failure" in each for each in parts.values()) or parts["needs"]["terminal"]:
+        if any("failure" in each for each in parts.values()) or parts["dependencies"]["terminal"]:
             return
-        if parts["needs"]["backend"] != "local":  # no file says whether Docker is up
+        if parts["dependencies"]["backend"] != "local":  # no file says whether Docker is up
             return
         fingerprints = _fingerprints(self._agent, answer["inputs"])
         # A file that changed meanwhile may have been read before the change. File times lag the clock by a tick.

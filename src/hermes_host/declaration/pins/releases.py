@@ -26,8 +26,10 @@ class Known:
     versions: list[str]  # those that the table is of
 
     @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return _vocabulary(*self.versions)
+    def known_keys(self) -> Vocabulary:
+        return _known_keys(*self.versions)
+
+    vocabulary = property(lambda self: self.known_keys)  # until its users have the new name
 
     def is_default(self, key: tree.KeyPath, value: Any) -> bool:
         return self.defaults.get(tree.dotted(key)) == fingerprint(value)
@@ -71,14 +73,14 @@ def known_to(version: str | None) -> Known:
     )
 
 
-def vocabulary_file(version: str) -> Path:
-    return FOLDER / "vocabulary" / f"{version}.json"
+def known_keys_file(version: str) -> Path:
+    return FOLDER / "known_keys" / f"{version}.json"
 
 
 @cache
-def _vocabulary(*versions: str) -> Vocabulary:
+def _known_keys(*versions: str) -> Vocabulary:
     """Of several releases, all that any of them reads, and only what all of them lack."""
-    every = [json.loads(vocabulary_file(version).read_text()) for version in versions]
+    every = [json.loads(known_keys_file(version).read_text()) for version in versions]
 
     def joined(lists: Iterable[list[str]]) -> list[str]:
         return sorted({word for lines in lists for line in lines for word in line.split()})

@@ -17,7 +17,19 @@ from hermesctl.bridge.rehearsal import sandbox
 
 # In this order, as the gate starts Hermes as a gateway does, which sets the variables that the others go by.
 # The last two leave Hermes in a state that the others could not work in.
-PARTS = ("gate", "tools", "release", "prompt", "jobs", "routes", "needs", "patches", "alerts", "turn", "declared")
+PARTS = (
+    "gate",
+    "tools",
+    "release",
+    "prompt",
+    "jobs",
+    "routes",
+    "dependencies",
+    "patches",
+    "alerts",
+    "turn",
+    "declared",
+)
 SECONDS_FOR_A_PART = 25
 
 _answers: Data = {}

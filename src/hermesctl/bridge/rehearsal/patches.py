@@ -5,14 +5,14 @@ from functools import reduce
 from importlib import import_module
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.resident import GATEWAY_SEAMS, chat_files, declared_models, turns
+from hermesctl.bridge.resident import GATEWAY_PATCHES, chat_files, declared_models, turns
 
 
 def answer(request: Data) -> Data:
-    missing = [seam for seam, wrapper in GATEWAY_SEAMS.items() if not _fits(seam, wrapper)]
+    missing = [seam for seam, wrapper in GATEWAY_PATCHES.items() if not _fits(seam, wrapper)]
     unguarded = {
         name: [seam for seam, wrapper in seams.items() if not _fits(seam, wrapper)]
-        for name, seams in (("models", declared_models.SEAMS), ("files", chat_files.SEAMS))
+        for name, seams in (("models", declared_models.PATCHES), ("files", chat_files.PATCHES))
     }
     return {"missing": missing, "holds_the_cap": not set(missing) & turns.OF_THE_CAP.keys(), "unguarded": unguarded}
 

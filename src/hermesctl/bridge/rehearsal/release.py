@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from hermesctl.base.files import Data
-from hermesctl.bridge import models, vocabulary
+from hermesctl.bridge import known_keys, models
 from hermesctl.bridge.serve import internal
 
 
@@ -15,7 +15,7 @@ def answer(request: Data) -> Data:
         "never_asks": bool(internal("is_approval_bypass_active", "tools.approval")()),
         "config": config,
         "defaults": internal("DEFAULT_CONFIG", "hermes_cli.config"),
-        "vocabulary": vocabulary.answer(request),
+        "known_keys": known_keys.answer(request),
         "cron": models.cron_rules(config),
         "has_timezone": bool(config.get("timezone") and internal("get_timezone", "hermes_time")()),
         "code": str(Path(internal("__file__", "hermes_cli")).parent),

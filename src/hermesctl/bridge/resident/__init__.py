@@ -22,7 +22,7 @@ from hermesctl.contract import layout
 from hermesctl.hermes import traffic
 
 LOADED = layout.GATEWAY_RUNTIME / "plugins.json"
-GATEWAY_SEAMS = turns.SEAMS | chat.SEAMS | backlog.SEAMS | process.SEAMS
+GATEWAY_PATCHES = turns.PATCHES | chat.PATCHES | backlog.PATCHES | process.PATCHES
 
 _WORKER = ["-m", "cron.scheduler"]
 _OUR_WORKER = "import sys; sys.path.append({!r}); from hermesctl.bridge.resident import run_a_job; run_a_job()"
@@ -46,7 +46,7 @@ def observe() -> None:
     output.hide_secrets()
     turns.are_noted = True
     chat_files.confine()
-    patches.wrap(GATEWAY_SEAMS | chat.OF_TELEGRAM | backlog.OF_TELEGRAM)
+    patches.wrap(GATEWAY_PATCHES | chat.OF_TELEGRAM | backlog.OF_TELEGRAM)
     patches.wrap({"tools.process_registry:restart_safe_gateway_child_argv": _start_a_job})
     with patches.noting(traffic.Live) as live:
         live.pid, live.polled_at = os.getpid(), int(time.time())
@@ -63,13 +63,13 @@ def register(context: Any) -> None:
     context.register_hook("pre_tool_call", caps.before_call)
     context.register_hook("subagent_start", caps.before_delegate)
     if not serve.is_answering():  # a probe is the owner's own wish
-        patches.wrap(turns.SEAMS)
+        patches.wrap(turns.PATCHES)
         context.register_hook("pre_llm_call", patches.catch_up)
 
 
 def guard() -> None:
     """Called as any process of Hermes lists the model providers: also `hermes` on the host, and the dashboard."""
-    patches.wrap(declared_models.SEAMS if serve.is_answering() else turns.SEAMS)
+    patches.wrap(declared_models.PATCHES if serve.is_answering() else turns.PATCHES)
 
 
 def _start_a_job(original: Callable[..., Any], command: list[str], *arguments: Any, **options: Any) -> Any:
@@ -82,6 +82,6 @@ def _start_a_job(original: Callable[..., Any], command: list[str], *arguments: A
 def run_a_job() -> None:
     with suppress(Exception):
         turns.are_noted = True
-        patches.wrap(turns.SEAMS)
+        patches.wrap(turns.PATCHES)
     sys.path[0] = sys.path[0] or str(Path.cwd())  # as with -m
     runpy.run_module(_WORKER[1], run_name="__main__", alter_sys=True)

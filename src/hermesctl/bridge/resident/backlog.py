@@ -165,7 +165,7 @@ def _busy_sessions(runner: Any) -> set[str]:
     return {session for adapter in runner.adapters.values() for session in adapter._active_sessions}
 
 
-SEAMS: dict[str, patches.Wrapper] = {
+PATCHES: dict[str, patches.Wrapper] = {
     "gateway.run:GatewayRunner.stop": _stop,
     "gateway.run:GatewayRunner._drain_active_agents": _drain,
 }

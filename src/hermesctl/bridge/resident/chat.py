@@ -89,7 +89,7 @@ def _note_a_conflict() -> None:
         )
 
 
-SEAMS: dict[str, patches.Wrapper] = {
+PATCHES: dict[str, patches.Wrapper] = {
     "gateway.platforms.base:BasePlatformAdapter.__init__": _new_adapter,
     "gateway.platforms.base:BasePlatformAdapter.handle_message": _receive,
     "gateway.run:GatewayRunner._is_user_authorized": _gate,

@@ -31,7 +31,7 @@ _sent = OrderedDict[tuple[Chat, str], None]()
 def confine() -> None:
     """Wrap Hermes' functions if the policy is that of the guests posture. A change of the policy restarts Hermes."""
     if tree.get(internal("load_config", "hermes_cli.config")(), ("terminal", "cwd"), None) == str(layout.EMPTY):
-        patches.wrap(SEAMS)
+        patches.wrap(PATCHES)
 
 
 @contextmanager
@@ -75,7 +75,7 @@ def _attach(original: Callable[..., str | None], /, *arguments: Any, **options: 
     return path if path and _is_allowed(path) else None
 
 
-SEAMS: dict[str, patches.Wrapper] = {
+PATCHES: dict[str, patches.Wrapper] = {
     "gateway.platforms.base:validate_media_delivery_path": _attach,
     "tools.registry:ToolRegistry.dispatch": _run_a_tool,
 }

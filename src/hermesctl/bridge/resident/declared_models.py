@@ -29,7 +29,7 @@ def _vision_client(original: Callable[..., Any], provider: str, *arguments: Any,
     return original(provider, *arguments, **options)
 
 
-SEAMS: dict[str, patches.Wrapper] = {
+PATCHES: dict[str, patches.Wrapper] = {
     f"{_SIDE}:_get_provider_chain": _no_providers,
     f"{_SIDE}:_resolve_api_key_provider": _no_client,
     f"{_SIDE}:_resolve_strict_vision_backend": _vision_client,

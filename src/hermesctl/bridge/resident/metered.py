@@ -177,7 +177,7 @@ def _estimated_usage(request: Data, response: Any) -> Any:
     return internal("CanonicalUsage", _PRICING)(input_tokens=sent, output_tokens=received)
 
 
-SEAMS: dict[str, patches.Wrapper] = {
+PATCHES: dict[str, patches.Wrapper] = {
     f"{_PRICING}:get_pricing_entry": _complete_the_price,
     "agent.aux_accounting:record_aux_usage": _count_a_side_call,
 }

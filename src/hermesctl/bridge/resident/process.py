@@ -20,7 +20,7 @@ def _beat(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> A
     return original(*arguments, **options)
 
 
-SEAMS: dict[str, patches.Wrapper] = {
+PATCHES: dict[str, patches.Wrapper] = {
     "hermes_cli.profiles:profiles_to_serve": _only_this_home,
     "gateway.shutdown_watchdog:write_loop_heartbeat": _beat,
 }

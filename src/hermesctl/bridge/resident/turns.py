@@ -222,11 +222,11 @@ OF_THE_CAP: dict[str, patches.Wrapper] = {
     "agent.chat_completion_helpers:interruptible_api_call": _call,
     "agent.chat_completion_helpers:interruptible_streaming_api_call": _call,
     "agent.auxiliary_client:_build_call_kwargs": _side_call,
-    **metered.SEAMS,
+    **metered.PATCHES,
 }
-SEAMS: dict[str, patches.Wrapper] = {
+PATCHES: dict[str, patches.Wrapper] = {
     **OF_THE_CAP,
-    **declared_models.SEAMS,
+    **declared_models.PATCHES,
     "gateway.run:GatewayRunner._run_agent": _message,
     "agent.chat_completion_helpers:handle_max_iterations": _closing_call,
     "agent.context_compressor:call_llm": _summary,

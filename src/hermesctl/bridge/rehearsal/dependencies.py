@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.bridge import vocabulary
+from hermesctl.bridge import known_keys
 from hermesctl.bridge.rehearsal import sandbox
 from hermesctl.bridge.serve import internal
 
@@ -29,7 +29,7 @@ def answer(request: Data) -> Data:
             if key[0] not in _SHELL_TEXT and name not in os.environ
         ],
         "absent": list(_absent(config)),
-        "withheld": vocabulary.withheld(dict(os.environ)),
+        "withheld": known_keys.withheld(dict(os.environ)),
         "backend": backend,
         "terminal": _why_no_terminal(backend) if _has_a_terminal(config) else None,
     }
