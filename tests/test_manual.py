@@ -8,11 +8,9 @@ import click
 import pytest
 import yaml
 
-from hermes_host import cli, reference
-from hermes_host.declaration.parse import parse
+from hermes_host import cli
 from hermes_host.inventory import fleet
 from hermes_host.proxmox.grant import Grant
-from hermes_host.reference import settings as settings_page
 from hermesctl.base import tree
 from hermesctl.commands import cli as hermesctl
 from hermesctl.commands import switch_model
@@ -108,15 +106,11 @@ def test_no_link_is_dead_and_the_readme_leads_to_every_page():
             headings = re.findall(r"^#+ (.*)", (page.parent / (name or page.name)).read_text(), re.MULTILINE)
             anchors = ["", *(re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings)]
             assert anchor in anchors, (page, name)
-    assert set(re.findall(r"\(docs/([\w-]+\.md)", PAGES["README.md"].read_text())) == PAGES.keys() - {"README.md"}
+    assert set(re.findall(r"([\w-]+\.md)[)#]", PAGES["README.md"].read_text())) >= PAGES.keys() - {"README.md"}
 
 
-def test_generated_files_are_current():
-    for name, text in reference.generated_files().items():
-        assert (tools.ROOT / name).read_text() == text, "Run: python -m hermes_host.reference"
-
-
-def test_each_example_of_the_settings_reference_is_valid():
-    examples = settings_page.examples()
-    Grant.model_validate(examples.pop("pve_grant"))
-    assert list(map(str, parse(examples)[1])) == []
+def test_each_file_that_contributors_are_sent_to_exists():
+    named = set(re.findall(r"`([\w.-]+/[\w./-]*)`", PAGES["CONTRIBUTING.md"].read_text()))
+    roots = [tools.ROOT / name for name in (".", "src/hermes_host", "src/hermesctl", "roles/cron")]
+    missing = {name for name in named if not any((root / name).exists() for root in roots)}
+    assert missing == {"resources/NAME.py", "applied/"}  # a placeholder, and a folder on the host

@@ -5,7 +5,8 @@ import textwrap
 
 from support import tools
 
-PAGES = {path.name: path for path in (tools.ROOT / "README.md", *sorted(tools.ROOT.glob("docs/*.md")))}
+_PATHS = (tools.ROOT / "README.md", tools.ROOT / "CONTRIBUTING.md", *sorted(tools.ROOT.glob("docs/*.md")))
+PAGES = {path.name: path for path in _PATHS}
 
 
 def blocks(page, *languages):
