@@ -88,4 +88,4 @@ class Machine:
         fact = self.facts.get(max((start for start in self.facts if line.startswith(start)), key=len, default=""), "")
         fact = (fact(line) if callable(fact) else fact) or ""
         status, output = (fact, "") if isinstance(fact, int) else (0, fact)
-        return lambda: subprocess.CompletedProcess(command, status, output, "")
+        return process.in_a_thread(lambda: subprocess.CompletedProcess(command, status, output, ""))

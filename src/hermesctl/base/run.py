@@ -58,6 +58,7 @@ class Change:
     is_drift: bool = True  # false for upkeep that makes no difference to the agent
     keys: list[str] = field(default_factory=list)  # the settings that differ, for the audit, which shows no diff
     restarts: bool = False  # whether it stops or starts the gateway
+    mends: str = ""  # the id of the finding by which the monitor reports this fault itself
 
     @classmethod
     def of_settings(cls, what: str, before: Data, after: Data, *, is_drift: bool = True) -> "Change":
@@ -88,10 +89,17 @@ class Run:
     has_stale_records: bool = False  # found by a check: the reconciler has to run, though it will show no change
 
     def change(
-        self, what: str, before: str = "", after: str = "", *, is_drift: bool = True, restarts: bool = False
+        self,
+        what: str,
+        before: str = "",
+        after: str = "",
+        *,
+        is_drift: bool = True,
+        restarts: bool = False,
+        mends: str = "",
     ) -> bool:
         """Report a difference, and say whether to mend it."""
-        return self.report(Change(what, before, after, is_drift, restarts=restarts))
+        return self.report(Change(what, before, after, is_drift, restarts=restarts, mends=mends))
 
     def note(self, *texts: str, level: Level = Level.INFO) -> None:
         self.notes += [Note(text, level) for text in texts]

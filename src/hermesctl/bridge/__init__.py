@@ -7,7 +7,8 @@ import fcntl
 import json
 import os
 import subprocess
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ _START = "import sys; sys.path.append(sys.argv[-2]); from hermesctl.bridge.serve
 
 
 def call(agent: "Agent", name: str, request: Data, **options: Any) -> Data:
-    return begin(agent, name, request, **options)()
+    return begin(agent, name, request, **options).result()
 
 
 def begin(
@@ -35,22 +36,21 @@ def begin(
     prefix: Sequence[str] = (),
     timeout: float = 180,
     variables: Mapping[str, str] | None = None,
-) -> Callable[[], Data]:
+) -> Future[Data]:
     """Start `hermesctl.bridge.<name>.answer(request)`: as the agent, or through a `prefix` that sees to that."""
     command = [*prefix, *_command(agent, name)]
     with nullcontext() if prefix else agent.acting():
         env = None if prefix else {**agent.environment(), **(variables or {})}
-        wait = process.start(command, stdin=json.dumps(request, default=str), timeout=timeout, env=env)
+        running = process.start(command, stdin=json.dumps(request, default=str), timeout=timeout, env=env)
+    return process.then(running, _answer)
 
-    def answer() -> Data:
-        result = wait()
-        try:
-            reply: Data = json.loads(result.stdout)
-        except ValueError:
-            raise Failure(f"Hermes' interpreter gave no answer:\n{process.last_lines(result.stderr, 3)}") from None
-        return checked(reply)
 
-    return answer
+def _answer(result: process.Result) -> Data:
+    try:
+        reply: Data = json.loads(result.stdout)
+    except ValueError:
+        raise Failure(f"Hermes' interpreter gave no answer:\n{process.last_lines(result.stderr, 3)}") from None
+    return checked(reply)
 
 
 def checked(reply: Data) -> Data:

@@ -51,6 +51,7 @@ UNITS = Path("/etc/systemd/system")
 VENDOR_UNITS = Path("/usr/lib/systemd/system")
 RUN = Path("/run")
 CONVERGE_LOCK = RUN / "hermes-host.lock"
+LOCK_HOLDER = RUN / "hermes-host-run.json"  # there while a converge or a rollback has the lock
 GATEWAY_RUNTIME = RUN / "hermes-gateway"
 LEASE = RUN / "hermes-host.lease"  # a live run touches it every HEARTBEAT_SECONDS
 HEARTBEAT_SECONDS = 8

@@ -30,7 +30,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         run.prove(Proof.PLUGINS)
         upgrade.carry_out(hosted, task, run)
         status = unit.status()
-    reason, is_drift = _why_restart(hosted, status, task.platforms), True
+    (reason, mends), is_drift = _why_restart(hosted, status, task.platforms), True
     if is_held and status["ActiveState"] != "active":
         reason = "it was stopped for the change"
     if not reason:
@@ -43,7 +43,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         reason = reason or f"{', '.join(dict.fromkeys(run.reloads))} would change"
     is_running = status["ActiveState"] == "active"
     if reason and run.change(
-        f"{'restart' if is_running else 'start'} the gateway: {reason}", is_drift=is_drift, restarts=True
+        f"{'restart' if is_running else 'start'} the gateway: {reason}", is_drift=is_drift, restarts=True, mends=mends
     ):
         with hosted.acting():
             launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal
@@ -68,16 +68,17 @@ def has_work_that_no_check_shows() -> bool:
     return bool(start_inhibit.reasons()) or undo_log.is_open() or upgrade.is_due(agent.hosted())
 
 
-def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) -> str | None:
+def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) -> tuple[str | None, str]:
+    """Return the reason, if there is one, and the id of the monitor's finding for it."""
     if status["ActiveState"] != "active":
-        return "it is not running"
+        return "it is not running", "gateway.down"
     try:
         with hosted.acting():
             changed = loaded_digest.changes_since_start(hosted)
     except Failure as failure:
-        return str(failure)
+        return str(failure), ""
     if changed:
-        return f"{' and '.join(changed)} changed"
+        return f"{' and '.join(changed)} changed", ""
     if waiting := health.disconnected(health.live_state(hosted, status), platforms):
-        return f"{' and '.join(waiting)} is not connected"
-    return None
+        return f"{' and '.join(waiting)} is not connected", "gateway.disconnected"
+    return None, ""

@@ -23,7 +23,7 @@ def begin(agent: Agent, names: list[str], *, is_ahead: bool) -> Callable[[], Dat
 
     def anew() -> Callable[[], Data]:
         sandbox = unit.same_environment() if agent.is_hosted and os.geteuid() == 0 else []
-        return bridge.begin(agent, "mcp", {"servers": names}, prefix=sandbox)
+        return bridge.begin(agent, "mcp", {"servers": names}, prefix=sandbox).result
 
     def from_that_start() -> Data:
         with suppress(Failure, ValueError), files.locked(_file(), wait=30):
