@@ -65,7 +65,7 @@ def _require_a_pass(findings: list[Finding]) -> None:
         raise AuditFails(findings)
 
 
-def conclude(run: Run, *, has_servers_ahead: bool) -> None:
+def conclude(run: Run, *, has_servers_ahead: bool = False) -> None:
     hosted = agent.hosted()
     if not run.check and approvals.has_some_by_name():
         undeclared.bind_to_content(AuditContext(hosted, None, ["release"]))

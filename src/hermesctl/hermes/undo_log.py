@@ -59,6 +59,13 @@ def note(**entries: Any) -> None:
         files.write_record(_file(), found | entries, 0o600)
 
 
+update = note
+
+
+def upgrade() -> Data | None:
+    return read().get("upgrade")
+
+
 def close() -> None:
     _file().unlink(missing_ok=True)
 
