@@ -31,7 +31,8 @@ def said(found):
 
 
 def desired(**changes):
-    assert errors(problems(**changes)) == []
+    refused = errors(problems(**changes))
+    assert not refused, said(refused)
     return desired_state(parse(settings(**changes))[0])[0]
 
 
