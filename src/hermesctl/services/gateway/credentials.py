@@ -4,7 +4,7 @@ import json
 import re
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Literal
 
@@ -23,6 +23,7 @@ class Verdict:
     detail: str = ""  # for one that is ok, the bot's name if the platform gives it
     variable: str = ""  # the one that is rejected
     doubt: str = ""  # why an answer that is no outage is no proof either
+    status: int = field(default=0, compare=False)  # of HTTP, where that is what rejects
 
 
 def ask(name: str, network: Network) -> Future[Verdict]:
@@ -63,7 +64,7 @@ def _credentials(call: Call, written: str) -> list[str]:
 
 def _judged(call: Call, answer: web.Answer) -> Verdict:
     if answer.status in call.rejections:
-        return Verdict("rejected", str(answer), call.proves)
+        return Verdict("rejected", str(answer), call.proves, status=answer.status)
     if answer.status == 429:
         return Verdict("ok", doubt="the platform says that it is asked too often")
     with suppress(ValueError, AttributeError):  # a captive portal says 200 too

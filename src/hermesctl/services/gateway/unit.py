@@ -10,17 +10,7 @@ from hermesctl.services.gateway import start_inhibit
 from hermesctl.services.gateway.launch import REFUSAL
 
 # What makes the unit a long-running service. Everything else in [Service] is its environment.
-_LIFECYCLE = (
-    "Exec",
-    "Type",
-    "Restart",
-    "Watchdog",
-    "Timeout",
-    "Kill",
-    "Notify",
-    "RuntimeDirectory",
-    "Success",
-)
+_LIFECYCLE = ("Exec", "Type", "Restart", "Watchdog", "Timeout", "Kill", "Notify", "RuntimeDirectory", "Success")
 
 
 def status() -> dict[str, str]:
@@ -53,15 +43,19 @@ def restart(*, is_frozen: bool = False, waits: bool = True) -> None:
     systemctl("restart", *["--no-block"] * (not waits))
 
 
-def why_down() -> str:
-    """Our launcher's reason, if it gave one. Hermes' own lines can hold a token, so they stay in the journal."""
+def refusal() -> str | None:
+    """Return our launcher's reason, if it gave one. Hermes' own lines can hold a token, so they stay in the journal."""
     if start_inhibit.reasons():
         return REFUSAL + start_inhibit.why()
     selector = f"_SYSTEMD_INVOCATION_ID={status()['InvocationID']}"
     process.attempt(["journalctl", "--sync"])
     lines = process.attempt(["journalctl", "--output=cat", selector]).stdout.splitlines()
     reasons = [line.replace("\t", "\n") for line in lines if line.startswith(REFUSAL)]
-    return reasons[-1] if reasons else f"The gateway is not running.\nFor the reason: journalctl -u {layout.UNIT}"
+    return reasons[-1] if reasons else None
+
+
+def why_down() -> str:
+    return refusal() or f"The gateway is not running.\nFor the reason: journalctl -u {layout.UNIT}"
 
 
 def can_lend_its_environment(agent: Agent) -> bool:
