@@ -16,6 +16,7 @@ from hermesctl.resources import brain
 from hermesctl.services.git import sync
 from support import roles, tools
 from support.declare import desired
+from support.running import use_release
 
 GIT = ("git", "-c", "user.name=T", "-c", "user.email=t@example")
 
@@ -63,7 +64,7 @@ def host(tmp_path, monkeypatch, hermes_venv, loopback_only):
     monkeypatch.setattr(layout, "STATE", tmp_path / "state")
     monkeypatch.setattr("hermesctl.hermes.agent.hosted", lambda: host.agent)
     monkeypatch.setenv("HERMES_BUNDLED_SKILLS", str(host.shipped))
-    files.write_record(records.release_file(), {"id": "any"})
+    use_release()
     return host
 
 

@@ -9,7 +9,7 @@ import yaml
 from hermesctl.base import files, tree
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, managed
-from hermesctl.hermes import agent, declared, records
+from hermesctl.hermes import agent, declared
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import home
 from hermesctl.services.gateway import policy_copy
@@ -18,6 +18,7 @@ from hermesctl.services.monitor.outbox import Outbox
 from hermesctl.services.releases import defaults
 from support import releases, tools
 from support.declare import desired, problems, with_secrets
+from support.running import use_release
 
 
 @pytest.fixture
@@ -105,7 +106,7 @@ def test_the_hosted_agent_is_known_by_its_home_whichever_hermes_leads(tmp_path, 
     monkeypatch.setattr(layout, "STATE", tmp_path)
     monkeypatch.setattr(layout, "HERMES_HOME", tmp_path / "hosted")
     monkeypatch.setattr(layout, "USER", pwd.getpwuid(os.geteuid()).pw_name)
-    files.write_record(records.release_file(), {"id": "any"})
+    use_release()
     files.write(tmp_path / "other/hermes", "", 0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "other"))
     monkeypatch.setenv("HERMES_HOME", str(tmp_path / named))

@@ -9,10 +9,11 @@ import pytest
 
 from hermesctl.base import envfile, files, typed, yamlfile
 from hermesctl.contract import layout
-from hermesctl.hermes import approvals, declared, records
+from hermesctl.hermes import approvals, declared
 from hermesctl.services.git import sync, working_copy
 from hermesctl.services.restore import allowed, brain, logins, old_home
 from support import declare, releases, tools
+from support.running import use_release
 
 
 def jwt(**claims):
@@ -160,7 +161,7 @@ def test_an_old_job_is_carried_unless_it_is_declared_now(machine):
 @releases.on_one_release
 def test_a_carried_job_does_not_get_every_server_in_place_of_its_own(machine, hermes_venv, loopback_only):
     machine.real.append(python := str(hermes_venv / "bin/python"))
-    files.write_record(records.release_file(), {"id": "any", "version": "0.19.0", "interpreter": python})
+    use_release(interpreter=python)
     desired = declare.desired(mcp_servers={"notes": {"command": "notes"}})
     for part in (desired.cron, desired.config):
         files.write_record(declared.file_of(part.part), typed.dump(part))
@@ -175,7 +176,7 @@ def test_a_carried_job_does_not_get_every_server_in_place_of_its_own(machine, he
 
 @pytest.mark.parametrize(("version", "place"), [("0.19.0", "profiles"), ("0.21.5", "profiles.restored-2")])
 def test_a_profile_that_hermes_would_serve_is_set_aside(machine, version, place):
-    files.write_record(records.release_file(), {"id": "any", "version": version})
+    use_release(version)
     for name in ("profiles/work/SOUL.md", "profiles.restored/old", "config.yaml"):
         files.write(layout.HERMES_HOME / name, "")
     list(allowed.narrow(machine.agent, allowed.present(machine.agent), declare.desired().config))

@@ -20,6 +20,7 @@ from hermesctl.services.gateway import health, launch, unit
 from hermesctl.services.releases import build, defaults, downgrade, snapshot, upgrade
 from support import declare, releases, tools
 from support.backed_up import backed_up_host, database, installed_restic  # noqa: F401
+from support.running import use_release
 
 
 def release(version):
@@ -38,7 +39,7 @@ def history(schema, home=None):
 
 
 def in_use(version):
-    files.write_record(records.release_file(), {"id": "any", "version": version})
+    use_release(version)
 
 
 @pytest.mark.parametrize("check", [True, False])

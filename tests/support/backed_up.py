@@ -12,9 +12,9 @@ import pytest
 from hermesctl import bridge
 from hermesctl.base import files
 from hermesctl.contract import layout, tasks
-from hermesctl.hermes import records
 from hermesctl.services.backup import fetch, snapshots, state, take
 from support import declare, findings, restic, tools
+from support.running import use_release
 
 SECRETS = {"RESTIC_PASSWORD": restic.PASSWORD}
 
@@ -52,8 +52,7 @@ class BackedUp:
         monkeypatch.setenv("PATH", f"{restic.folder()}:{os.environ['PATH']}")
         shutil.copytree(restic.empty_repository(), self.repository)
         machine.real += [str(venv / "bin/python"), "chown"]
-        self.release = {"id": "any", "version": "0.19.0", "interpreter": str(venv / "bin/python")}
-        files.write_record(records.release_file(), self.release)
+        self.release = use_release(interpreter=str(venv / "bin/python"))
 
     def task(self, name="hermes", **settings):
         declared = {"repository": str(self.repository)} | settings

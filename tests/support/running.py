@@ -23,6 +23,12 @@ def configuration(**changes):
     return task_of("configuration", "config", **changes)
 
 
+def use_release(version="0.19.0", interpreter=None):
+    record = {"id": "any", "version": version, "launcher": "/no/hermes", "interpreter": interpreter, "owner": "root"}
+    files.write_record(records.release_file(), record)
+    return record
+
+
 def admitted():
     return envfile.read(layout.MANAGED / ".env")["TELEGRAM_ALLOWED_USERS"]
 
@@ -45,7 +51,7 @@ def unit(machine, monkeypatch):
     }
     machine.converge(configuration(**SHARED), secrets=SECRETS)
     files.write(layout.UNITS / layout.UNIT, "[Service]\n")
-    files.write_record(records.release_file(), {"id": "any", "version": "0.19.0"})
+    use_release()
     files.write_json(
         layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "platforms": {"telegram": {"state": "connected"}}}
     )

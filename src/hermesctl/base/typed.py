@@ -1,4 +1,7 @@
-"""Dataclasses to and from JSON. Unlike pydantic, this runs on a bare host and inside Hermes' interpreter."""
+"""Dataclasses to and from JSON. Unlike pydantic, this runs with Debian's packages and inside Hermes' interpreter.
+
+A field is stored under its name, or under its `metadata={"key": ...}`.
+"""
 
 from dataclasses import MISSING, Field, fields, is_dataclass
 from enum import Enum
@@ -19,20 +22,20 @@ _KINDS = {
 
 
 class Mismatch(Failure):
-    """It names the key, and never the value."""
+    """Data that does not fit its dataclass. The message names the key, and never the value."""
 
 
 def load(cls: type[T], data: Any, where: str) -> T:
-    """Every key must be known, there unless it has a default, and of its type. `where` begins the message."""
+    """Return the data as `cls`, and refuse a key that is unknown, missing or mistyped. `where` begins the message."""
     loaded: T = _load(cls, data, where)
     return loaded
 
 
 def dump(value: Any, cls: Any = None) -> Any:
-    """Without the fields that have their default, so that a new optional field changes no digest."""
+    """Return JSON's form, without the fields that have their default, so that a new field changes no digest."""
     if is_dataclass(value):
         given = (each for each in fields(cls or value) if getattr(value, each.name) != default_of(each))
-        return {each.name: dump(getattr(value, each.name)) for each in given}
+        return {_key(each): dump(getattr(value, each.name)) for each in given}
     if isinstance(value, dict):
         return {name: dump(item) for name, item in value.items()}
     return [dump(item) for item in value] if isinstance(value, list) else getattr(value, "value", value)
@@ -64,12 +67,16 @@ def _load(kind: Any, data: Any, where: str) -> Any:
 
 
 def _load_fields(cls: Any, data: dict[str, Any], where: str) -> Any:
-    known = {each.name: each for each in fields(cls)}
+    known = {_key(each): each for each in fields(cls)}
     for name in data.keys() - known.keys():
         raise Mismatch(f"{where}.{name}: is not known. Use one of: {', '.join(known)}.")
     for name in (name for name, each in known.items() if name not in data and default_of(each) is MISSING):
         raise Mismatch(f"{where}.{name}: is missing.")
-    return cls(**{name: _load(known[name].type, item, f"{where}.{name}") for name, item in data.items()})
+    return cls(**{known[name].name: _load(known[name].type, item, f"{where}.{name}") for name, item in data.items()})
+
+
+def _key(field: Field[Any]) -> str:
+    return str(field.metadata.get("key", field.name))
 
 
 def _shape(kind: Any) -> Any:

@@ -17,8 +17,15 @@ from hermesctl.services.backup import contents, fetch, snapshots, state, take
 from hermesctl.services.backup.snapshots import Snapshot
 
 
+def for_the_workstation(step: str, wanted: str | None, *, backs_up: bool) -> None:
+    """Print the plan or carry it out. The workstation asks the question in between."""
+    if step == "show":
+        show(wanted)
+    else:
+        main(wanted, is_confirmed=True, is_shown=True, backs_up=backs_up)
+
+
 def show(wanted: str | None) -> None:
-    """For the workstation, which asks the question itself."""
     snapshot, lines = _plan(agent.require_root(), wanted)
     print(json.dumps({"schema": files.SCHEMA, "snapshot": snapshot and snapshot.id, "lines": lines}))
 

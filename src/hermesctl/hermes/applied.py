@@ -1,4 +1,4 @@
-"""The arguments with which each task last ran. The survey and the audit replay them in check mode."""
+"""The arguments with which each task last ran. The audit replays them in check mode."""
 
 from pathlib import Path
 from typing import TypeVar
@@ -6,40 +6,32 @@ from typing import TypeVar
 from hermesctl.base import files, typed
 from hermesctl.contract import layout
 from hermesctl.contract.tasks import Gateway, Step, Task
-from hermesctl.hermes import first_form, records
+from hermesctl.hermes import migrations, records
 
 T = TypeVar("T", bound=Task)
 
 
 def on_record() -> list[str]:
-    """The key of each task."""
-    if first_form.is_here():
-        return [task.key for _, task in first_form.as_tasks()]
-    return sorted(path.stem for path in records.listed() if path.parent == _folder())
+    """Return the key of each task."""
+    return migrations.task_keys(path.stem for path in records.listed() if path.parent == _folder())
 
 
 def read(key: str) -> Task | None:
-    if first_form.is_here():
-        return next((task for _, task in first_form.as_tasks() if task.key == key), None)
-    if not (record := files.read_record(file_of(key))):
-        return None
-    try:
-        return typed.load(Step, record, "record").task()
-    except typed.Mismatch as mismatch:
-        raise records.refusal(file_of(key), mismatch) from None
+    with records.refusing(path := file_of(key)):
+        return typed.load(Step, record, "record").task() if (record := migrations.read(path)) else None
 
 
 def has_a_gateway() -> bool:
-    """Say whether a converge has ever got as far as the gateway."""
+    """Return whether a converge has ever got as far as the gateway."""
     return files.has_record(file_of(Gateway.module))
 
 
 def role_of(key: str) -> str:
-    return str(files.read_record(file_of(key)).get("role", ""))
+    return str(migrations.read(file_of(key)).get("role", ""))
 
 
 def before(task: T) -> T | None:
-    """The same task as it last ran, so that it can remove what it no longer lists."""
+    """Return the same task as it last ran, so that it can remove what it no longer lists."""
     found = read(task.key)
     return found if isinstance(found, type(task)) else None
 
@@ -55,11 +47,9 @@ def forget(roles: list[str], except_for: list[str]) -> None:
 
 
 def migrate() -> None:
-    """Until this has run to its end, the records of the first form are the ones that count."""
-    if first_form.is_here():
-        for role, task in first_form.as_tasks():
-            keep(task, role)
-        first_form.retire()
+    from hermesctl.base.run import Run
+
+    migrations.run(Run())
 
 
 def _folder() -> Path:

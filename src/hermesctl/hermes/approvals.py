@@ -2,11 +2,12 @@
 
 from hermesctl.base import files, tree
 from hermesctl.contract import layout
+from hermesctl.hermes import migrations
 from hermesctl.hermes.agent import Agent
 
 _FILE = "approved.json"
 
-BY_NAME_ALONE = files.digest(None)  # how the first release approved variables and plugins
+BY_NAME_ALONE = files.digest(None)
 
 
 def read() -> dict[str, dict[str, str]]:
@@ -14,18 +15,19 @@ def read() -> dict[str, dict[str, str]]:
 
 
 def write(hosted: Agent, approved: dict[str, dict[str, str]]) -> None:
-    """A weak password can be guessed from its digest, so only root and the agent can read these."""
+    # A weak password can be guessed from its digest, so only root and the agent can read these.
     files.write_record(layout.STATE / _FILE, approved, 0o640, hosted.user.pw_gid)
 
 
 def add_settings(hosted: Agent, values: dict[tree.KeyPath, object]) -> None:
-    """Those that hermes-host itself has put into the agent's config."""
+    """Approve the settings that hermes-host itself has put into the agent's config."""
     approved, digests = read(), {tree.dotted(key): files.digest(value) for key, value in values.items()}
     write(hosted, approved | {"config": approved.get("config", {}) | digests})
 
 
 def covers(approved: dict[str, dict[str, str]], kind: str, name: str, digest: str) -> bool:
-    return approved.get(kind, {}).get(name) in (digest, *[BY_NAME_ALONE] * (kind in ("env", "plugin")))
+    stored = approved.get(kind, {}).get(name)
+    return stored == digest or migrations.approves_any_content(kind, stored)
 
 
 def has_some_by_name() -> bool:

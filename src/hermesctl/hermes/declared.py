@@ -9,22 +9,14 @@ from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import desired, layout
-from hermesctl.hermes import records
+from hermesctl.hermes import migrations, records
 
 P = TypeVar("P", bound=desired.Part)
-
-# The first release kept these here too. They now stand in the roles, and `first_form` reads them.
-_MOVED_INTO_ROLES = {
-    "toolchain": ("links",),
-    "mcp": ("packages",),
-    "brain": ("starter",),
-    "gateway": ("units", "connect_seconds", "stable_seconds", "idle_seconds"),
-}
 
 
 @dataclass(frozen=True)
 class Declared:
-    """Each part is None until it has been converged, and for a Hermes that we did not install."""
+    """The declaration's parts. Each is None before its first converge, and for a Hermes that we did not install."""
 
     is_hosted: bool = True
 
@@ -64,12 +56,9 @@ class Declared:
         return found
 
     def part(self, cls: type[P]) -> P | None:
-        record = files.read_record(file_of(cls.part)) if self.is_hosted else {}
-        kept = {name: value for name, value in record.items() if name not in _MOVED_INTO_ROLES.get(cls.part, ())}
-        try:
-            return typed.load(cls, kept, cls.part) if record else None
-        except typed.Mismatch as mismatch:
-            raise records.refusal(file_of(cls.part), mismatch) from None
+        record = migrations.read(file_of(cls.part)) if self.is_hosted else {}
+        with records.refusing(file_of(cls.part)):
+            return typed.load(cls, record, cls.part) if record else None
 
 
 def file_of(part: str) -> Path:

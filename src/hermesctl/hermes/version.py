@@ -10,11 +10,11 @@ from hermesctl.hermes import records
 
 
 def in_use() -> tuple[str, str]:
-    """The number and, if the inventory names the release by one, its commit."""
-    record = records.release()
-    if is_a_number(record["version"]):
-        return record["version"], ""
-    source = layout.RELEASES / record["id"] / "src"
+    """Return the number of the release in use, and its commit if the inventory names one."""
+    record = records.installed_release()
+    if is_a_number(record.version):
+        return record.version, ""
+    source = layout.RELEASES / record.id / "src"
     return of_the_source(source), files.read_text(source / ".git/HEAD").strip()
 
 
@@ -24,9 +24,9 @@ def is_a_number(version: str) -> bool:
 
 
 def of_the_source(source: Path) -> str:
-    """Empty if it gives none."""
+    """Return the number that the source names, which is empty if it names none."""
     written = tree.get(tomllib.loads(files.read_text(source / "pyproject.toml")), ("project", "version"), "")
-    return ".".join(re.findall(r"\d+", written)[:3])
+    return ".".join(map(str, parts(written)[:3]))
 
 
 def parts(number: str) -> list[int]:
@@ -34,5 +34,5 @@ def parts(number: str) -> list[int]:
 
 
 def is_later(number: str, than: str) -> bool:
-    """Not if the other's number is unknown."""
+    """Return whether the first release is later. None is later than one whose number is unknown."""
     return parts(number) > parts(than) > [0, 0, 0]
