@@ -2,9 +2,12 @@
 
 import copy
 import json
+import os
 import re
 import shlex
+import subprocess
 import time
+from contextlib import contextmanager
 
 import yaml
 
@@ -17,6 +20,7 @@ from support import findings, tools
 HOME = "/home/hermes/.hermes"
 DISCORD_PORT = 18090
 DISCORD_OWNER, DISCORD_CHANNEL = "100000000000000001", "100000000000000003"
+_CALLBACKS = tools.ROOT / "tests/support/callbacks"
 
 # Tests poll with this, and importing an HTTP client each time took a tenth of their work.
 _CONTROL = """
@@ -66,11 +70,14 @@ class Lab:
         return tools.write_inventory(self.scratch / "hosts.yaml", hermes=self.settings | self.container.connection())
 
     def playbook(self, *options, tags=None, playbook="playbooks/site.yml", **where):
-        """The result has `changed`, and `text` without the line folding."""
+        """Run it. The result has Ansible's count `changed`, the texts of the `changes`, and `text` without folding."""
+        (log := self.scratch / "changes").write_text("")
+        where["env"] = where.get("env", {}) | {"ANSIBLE_CALLBACK_PLUGINS": _CALLBACKS, "TESTS_CHANGES": log}
         options = [*options, *(["--tags", tags] if tags else [])]
         result = tools.attempt("ansible-playbook", "-i", self.write_inventory(), playbook, *options, **where)
         counts = re.findall(r"^hermes +: .*changed=(\d+)", result.stdout, re.MULTILINE)
         result.changed = int(counts[0]) if counts else None
+        result.changes = [json.loads(line) for line in log.read_text().splitlines()]
         if "--check" not in options and "TASK [hermes_host.agent.preflight : Look for Python]" in result.stdout:
             self._applied = copy.deepcopy(self.settings)
         result.text = " ".join(result.output.split())
@@ -78,6 +85,19 @@ class Lab:
 
     def hermes_host(self, command, *words, **where):
         return tools.attempt("hermes-host", command, "-i", self.write_inventory(), *words, **where)
+
+    @contextmanager
+    def running(self, program, *words):
+        """Start a command on this inventory, and yield its process. Whatever is left of it is then killed."""
+        env = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+        env |= {"PATH": f"{tools.BIN}:{env['PATH']}", "NO_COLOR": "1"}
+        command = [tools.BIN / program, *words, "-i", self.write_inventory()]
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(command, cwd=tools.ROOT, env=env, text=True, **pipes) as run:
+            try:
+                yield run
+            finally:
+                run.kill()
 
     def converge(self, *options, **choices):
         result = self.playbook(*options, **choices)
@@ -174,6 +194,16 @@ class Lab:
 
     def wait_until_idle(self):
         eventually(lambda: json.loads(self.sh(f"cat {HOME}/gateway_state.json"))["active_agents"] == 0)
+
+
+def read_until(run, pattern):
+    """Return what a running command prints, up to the first line that matches."""
+    printed = ""
+    for line in run.stdout:
+        printed += line
+        if re.search(pattern, line):
+            return printed
+    raise AssertionError(f"No line matches {pattern!r} in:\n{printed}")
 
 
 def call(tool, **arguments):

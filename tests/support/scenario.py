@@ -44,11 +44,17 @@ def furnish(container, *, has_ticks=False):
     container.run("cp", "/opt/tests/sitecustomize.py", "/etc/python3.13")
 
 
+def shorten_waits(container):
+    """See guest/sitecustomize.py."""
+    container.put("/opt/tests/impatient", b"")
+
+
 @contextmanager
 def temporary(name):
     container = Container(name)
     try:
         create(container)
+        shorten_waits(container)
         yield container
     finally:
         container.remove()
@@ -87,6 +93,7 @@ if __name__ == "__main__":
         guest.create(offline=True, layers=converged.layers())
     elif action == "create":
         create(guest)
+        shorten_waits(guest)
         if scenario == "default":
             mirror_tofu(guest)
             spare_npx(guest)

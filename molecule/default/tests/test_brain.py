@@ -1,9 +1,7 @@
 import json
 
-import pytest
-
-from support import forge, scenario
-from support.lab import HOME, Lab, call, eventually
+from support import forge
+from support.lab import HOME, call, eventually
 
 SKILL = "---\nname: tea\ndescription: Making tea.\n---\nBoil water.\n"
 
@@ -108,21 +106,3 @@ def test_reach(lab):
     lab.settings["hermes_ssh"]["hosts"]["forge"]["host_key"] = own_key
     lab.converge(tags="access")
     assert lab.as_agent("ssh forge true 2>&1 || true").endswith("Host key verification failed.")
-
-
-@pytest.fixture
-def second(tmp_path):
-    with scenario.temporary("molecule-second") as container:
-        yield Lab("default", tmp_path, container.name)
-
-
-def test_a_fresh_container_has_the_memory_back(lab, second):
-    lab.ask(call("memory", action="add", target="user", content="Owns a kettle"))
-    lab.sh("hermesctl sync")
-    second.converge(tags="base")
-    forge.create(second)
-    second.container.put("/tmp/forge", lab.sh("tar -cC /home/git brain.git | base64").encode())
-    second.sh("base64 -d /tmp/forge | tar -xC /home/git")  # the same forge, which the first container held
-    forge.register(second, second.playbook(tags="access,brain").text)
-    second.converge(tags="brain")
-    assert "Owns a kettle" in second.as_agent(f"cat {HOME}/memories/USER.md")

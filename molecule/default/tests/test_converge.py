@@ -5,17 +5,20 @@ from support.lab import HOME, eventually
 FILES = f"cat {HOME}/config.yaml /etc/hermes/config.yaml /etc/hermes/.env /var/lib/hermes-host/desired/* | sha256sum"
 
 
-def test_a_config_that_hermes_has_saved_is_no_drift_and_needs_no_restart(lab):
+def test_a_config_that_hermes_has_saved_is_no_drift_and_neither_it_nor_a_new_chain_needs_a_restart(lab):
     lab.reply(lab.tell("/reasoning high --global"), "high")
     eventually(lambda: "reasoning_effort" in lab.config()["agent"])
     lab.in_hermes("from hermes_cli import config; config.save_config(config.load_config())")
     assert "mode" not in lab.config().get("approvals", {})
     assert "The audit passes" in lab.sh("hermesctl audit")
     started = lab.unit("InvocationID")
+    lab.settings["hermes_models"].append({"provider": "openai-codex", "model": "gpt-6-luna"})
     result = lab.converge()
-    assert (result.changed, lab.config()["approvals"]["mode"], lab.unit("InvocationID")) == (1, "off", started)
+    assert (lab.config()["approvals"]["mode"], lab.unit("InvocationID")) == ("off", started)
+    assert "hermes auth add openai-codex --type oauth --no-browser" in result.text
     assert lab.config()["agent"]["reasoning_effort"] == "high"
     assert set(re.findall(r"MCP server (\w+): [1-9]", result.text)) == {"playwright", "context7", "local", "remote"}
+    lab.pass_on()
 
 
 def test_check_shows_a_change_and_makes_none_and_no_secret_is_ever_shown(lab):
@@ -33,7 +36,7 @@ def test_check_shows_a_change_and_makes_none_and_no_secret_is_ever_shown(lab):
     assert (lab.sh(FILES), lab.unit("InvocationID")) == (before, started)
 
     real = lab.converge("--diff", "-vvv")
-    assert real.changed == check.changed
+    assert len(real.changes) == len(check.changes), (real.changes, check.changes)
     assert lab.unit("InvocationID") != started
     assert lab.sh(f"cat {HOME}/.env") == "MINE=kept"
     on_host = lab.sh(
@@ -62,14 +65,6 @@ def test_a_checksum_mismatch_installs_nothing(lab):
     assert result.returncode != 0
     assert "tofu was not installed" in result.text
     assert lab.sh("ls /opt/hermes/tools; readlink /usr/local/bin/tofu") == before
-
-
-def test_a_missing_login_ends_with_its_command_and_a_new_chain_needs_no_restart(lab):
-    started = lab.unit("InvocationID")
-    lab.settings["hermes_models"].append({"provider": "openai-codex", "model": "gpt-6-luna"})
-    assert "hermes auth add openai-codex --type oauth --no-browser" in lab.converge().text
-    assert lab.unit("InvocationID") == started
-    lab.pass_on()
 
 
 def test_root_does_not_follow_a_link_in_the_home(lab):

@@ -9,14 +9,10 @@ def test_the_unit_is_sandboxed_as_far_as_a_browser_allows(lab):
     assert lab.exposure() <= 2.2
 
 
-def test_it_stops_cleanly_and_is_back_after_a_reboot(lab):
+def test_it_stops_cleanly(lab):
     lab.sh("systemctl stop hermes-gateway")
     assert (lab.unit("ActiveState"), lab.unit("Result")) == ("inactive", "success")
     assert "TimeoutStopSec" not in lab.sh("journalctl -u hermes-gateway -o cat"), "Hermes finds the time too short"
-    lab.container.stop()
-    lab.container.start()
-    eventually(lambda: lab.unit("ActiveState") == "active")
-    assert "You said: after the reboot" in lab.ask("after the reboot")
 
 
 @pytest.mark.parametrize("path", [f"{HOME}/config.yaml", "/etc/hermes/config.yaml"])
@@ -29,7 +25,15 @@ def test_a_broken_config_keeps_it_down_with_the_reason(lab, path):
         assert re.search(rf"stays down: {path}:\d+: approvals: is a duplicate key", journal)
         assert "approvals: is a duplicate key" in lab.playbook(tags="gateway").text
     finally:
-        lab.sh(f"cp -p /root/saved.yaml {path}; systemctl start hermes-gateway")
+        lab.sh(f"cp -p /root/saved.yaml {path}")
+
+
+def test_it_is_back_after_a_reboot(lab):
+    """The tests above leave the gateway down, and this one starts it for them all."""
+    lab.container.stop()
+    lab.container.start()
+    eventually(lambda: lab.unit("ActiveState") == "active")
+    assert "You said: after the reboot" in lab.ask("after the reboot")
 
 
 def test_a_change_waits_for_the_running_turn_and_the_configs_role_alone_leaves_the_gateway_up(lab):

@@ -1,18 +1,12 @@
-"""These come last, by the file's name, so that what they remove need not be installed again."""
-
-import pytest
+"""This comes last, by the file's name, so that what it removes need not be installed again."""
 
 
-@pytest.fixture(autouse=True)
-def _without_most(lab):
+def test_what_is_no_longer_declared_is_removed(lab):
     lab.keep()
     del lab.settings["hermes_mcp_servers"]["context7"], lab.settings["hermes_config"]["memory"]
     del lab.settings["hermes_mcp_servers"]["remote"], lab.settings["hermes_secrets"]["REMOTE_MCP_TOKEN"]
     del lab.settings["hermes_chat"]["discord"]
     lab.settings["hermes_tools"] |= {"fd": False, "tofu": False}
-
-
-def test_what_is_no_longer_declared_is_removed(lab):
     lab.ssh("hermes", "config", "set", "memory.user_char_limit", "1500")
     lab.converge()
     config = lab.config()
@@ -27,14 +21,3 @@ def test_what_is_no_longer_declared_is_removed(lab):
     started = lab.unit("InvocationID")
     assert "'discord' is explicitly disabled" in lab.sh(f"journalctl _SYSTEMD_INVOCATION_ID={started} -o cat")
     assert lab.sh("ss -Htn state established '( dport = :18090 )'") == ""
-
-
-def test_servers_are_proved_inside_the_sandbox_of_the_unit(lab):
-    lab.sh("install -d -m 777 /srv/open-to-all")
-    server = {"command": "/opt/tests/mcp_server.py", "env": {"NEEDS_TO_WRITE": "/srv/open-to-all/log"}}
-    lab.as_agent("NEEDS_TO_WRITE=/srv/open-to-all/log /opt/tests/mcp_server.py")  # it works in a shell
-    lab.settings["hermes_mcp_servers"] = {"writer": server, "remote": {"url": "http://127.0.0.1:18100/mcp"}}
-    result = lab.playbook(tags="config,verify")
-    assert result.returncode != 0
-    assert "mcp_servers.writer: lists no tools" in result.text
-    assert "mcp_servers.remote: lists no tools" in result.text

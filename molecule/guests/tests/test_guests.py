@@ -109,9 +109,7 @@ def test_private_ranges_are_closed_to_the_agent_except_what_is_named(lab):
         return [address for address in listeners if lab.container.attempt(*curl, address).returncode == 0]
 
     listeners = ["192.168.77.1:18111", "192.168.77.1:18112", "169.254.77.1:18111"]
-    lab.container.stop()
-    lab.container.start()  # the rules must come back by themselves
-    eventually(lambda: lab.unit("ActiveState") == "active")
+    # The last test has ended with a reboot, after which the rules must have come back by themselves.
     lab.sh("ip address add 192.168.77.1/32 dev lo; ip address add 169.254.77.1/32 dev lo")
     lab.sh("for port in 18111 18112; do systemd-run python3 -m http.server -d /srv/www $port; done")
     eventually(lambda: reached("nobody") == listeners)

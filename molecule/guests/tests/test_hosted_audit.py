@@ -48,7 +48,7 @@ def test_a_result_is_reused_only_while_nothing_that_hermes_read_has_changed(lab)
         lab.as_agent(f"rm {HOME}/memories/USER.md")
 
 
-def test_holes_on_the_host_are_named_keep_the_gateway_from_starting_and_go_with_a_converge(lab):
+def test_holes_and_drift_are_named_keep_the_gateway_from_starting_and_go_with_a_converge(lab):
     drop_in, code = "/etc/systemd/system/hermes-gateway.service.d", "/opt/hermes/releases/*/lib/*/*/toolsets.py"
     lab.as_agent(f"cd {HOME}; mkdir -p pairing; echo '{{\"555\": {{}}}}' > pairing/telegram-approved.json")
     lab.as_agent(f"cd {HOME}; chmod 500 sessions; echo API_SERVER_KEY=0123456789abcdef0123456789abcdef >> .env")
@@ -74,10 +74,8 @@ def test_holes_on_the_host_are_named_keep_the_gateway_from_starting_and_go_with_
         lab.sh(f"rm -r {drop_in}; cp -p /root/saved.py $(ls {code}); chmod 700 {HOME}/sessions")
     assert lab.ssh("systemctl", "restart", "hermes-gateway").returncode != 0
     assert "a pairing lets in 555" in lab.sh("journalctl --sync; journalctl -u hermes-gateway -n 20")
-    assert "Took away the pairing of 555 on telegram" in lab.converge().text
 
-
-def test_drift_is_found_without_ansible(lab):
+    # Drift is found without Ansible. One converge then mends all of it.
     lab.sh("sed -i '/no_mcp/d' /etc/hermes/config.yaml; sed -i /DISCORD_BOT/d /etc/hermes/.env")
     lab.sh("rm /usr/local/bin/switch-model; systemctl disable hermes-gateway")
     found = " ".join(lab.audit())
@@ -89,7 +87,7 @@ def test_drift_is_found_without_ansible(lab):
         "also gets playwright",
     ):
         assert text in found
-    lab.converge()
+    assert "Took away the pairing of 555 on telegram" in lab.converge().text
 
 
 def test_a_failing_audit_fails_the_converge_and_shows_on_the_workstation(lab):
@@ -121,19 +119,17 @@ def test_the_timer_tells_once_when_a_failure_appears_and_when_it_clears(lab):
     assert "Failure: gateway.down" in first
     assert "Failure: model.probe" in first
     assert told() == ""
-    lab.converge(tags="gateway")
-    assert "gateway.down has cleared" in told()
-    lab.keep()  # for a later test's converge
 
-
-def test_a_loop_and_a_second_unit(lab):
+    # While it is down anyway: a crash loop and a second unit.
     lab.sh("printf '[Service]\\nExecStart=/opt/hermes gateway run\\n' > /etc/systemd/system/old.service")
     crash = b"[Service]\nExecStart=\nExecStart=/bin/false\nRestartSec=0.1\n"
     lab.container.put("/run/systemd/system/hermes-gateway.service.d/crash.conf", crash)
     try:
         lab.sh("systemctl daemon-reload; systemctl restart hermes-gateway || true")
         eventually(lambda: int(lab.unit("NRestarts")) >= 3)
-        assert {"gateway.looping", "gateway.duplicate"} <= {each.partition(":")[0] for each in lab.audit()}
+        expect(lab.audit(), "gateway.looping", "gateway.duplicate")
     finally:
         lab.sh("rm -r /etc/systemd/system/old.service /run/systemd/system/hermes-gateway.service.d")
         lab.converge(tags="gateway")
+    assert "gateway.down has cleared" in told()
+    lab.keep()  # for a later test's converge

@@ -26,7 +26,7 @@ configuration.apply(task, Run(secrets=envfile.read(layout.MANAGED / ".env")))
 
 def while_trying(lab, user, text):
     """Converge while the owner's long turn delays any restart, and the user keeps writing."""
-    lab.script(shared={"delay": 15})
+    lab.script(shared={"delay": 10})
     since = len(lab.control("model/calls"))
     lab.tell("take your time", chat=-9)
     eventually(lambda: lab.control("model/calls", since=since))
@@ -56,13 +56,6 @@ def test_a_guest_who_is_removed_or_added_never_has_a_terminal(lab):
     assert lab.sh("find /home/hermes/proof 2>&- || true") == ""
 
 
-def test_who_loses_access_is_shut_out_before_any_other_role_runs(lab):
-    lab.settings["hermes_chat"]["telegram"] = {"owners": [333], "guests": [OWNER]}
-    assert "shut out 100000001, 222 on telegram" in lab.converge("--diff", tags="access").text
-    assert 'TELEGRAM_ALLOWED_USERS="1"' in lab.sh("cat /etc/hermes/.env")
-    assert lab.unit("ActiveState") == "active"
-
-
 def test_a_guest_whose_tools_are_narrowed_never_has_the_old_ones_on_what_is_new(lab):
     lab.settings["hermes_toolsets"] = {"chat": ["web"]}
     lab.settings["hermes_ssh"] = {"git_name": "Anything that a role before config brings"}
@@ -73,6 +66,14 @@ def test_a_guest_whose_tools_are_narrowed_never_has_the_old_ones_on_what_is_new(
     assert lab.control("model/calls", since=since) == []
     lab.converge(tags="config")
     assert "does not exist" in lab.ask(call("skills_list"), user=GUEST)
+    lab.keep()  # for the next test's converge
+
+
+def test_who_loses_access_is_shut_out_before_any_other_role_runs(lab):
+    lab.settings["hermes_chat"]["telegram"] = {"owners": [333], "guests": [OWNER]}
+    assert "shut out 100000001, 222 on telegram" in lab.converge("--diff", tags="access").text
+    assert 'TELEGRAM_ALLOWED_USERS="1"' in lab.sh("cat /etc/hermes/.env")
+    assert lab.unit("ActiveState") == "active"
     lab.keep()  # for the next test's converge
 
 

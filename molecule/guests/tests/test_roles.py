@@ -7,6 +7,28 @@ import yaml
 
 from support import tools
 
+# The plays that the manual of eed80a4 gives. They are released, and stay as they are.
+ONE_ROLE = """
+- hosts: hermes_hosts
+  become: true
+  vars:
+    ansible_pipelining: true  # keeps secrets out of temporary files on the host
+  roles: [hermes_host.agent.cron]
+"""
+OWN_TASK = """
+- hosts: hermes_hosts
+  become: true
+  vars:
+    ansible_pipelining: true
+  roles:
+    - {role: hermes_host.agent.preflight, tags: [preflight, always]}
+  tasks:
+    - name: Install my tools
+      hermes_host.agent.packages:
+        id: mine
+        names: [htop, tree]
+"""
+
 
 @pytest.fixture
 def copy(tmp_path):
@@ -26,7 +48,7 @@ def test_a_run_that_changes_nothing_takes_three_round_trips(lab):
     assert "playwright: lists no tools" in result.text
     lab.settings["hermes_cron"] = {"job": {"schedule": "every 9d", "prompt": "One change."}}
     result = lab.converge("-vvv")
-    assert (result.changed, result.stdout.count("SSH: EXEC")) == (1, 5)
+    assert (len(result.changes), result.stdout.count("SSH: EXEC")) == (1, 5)
     lab.settings["hermes_cron"]["job"]["prompt"] = "Another."
     assert "-prompt: One change.\n+prompt: Another.\n" in lab.converge("--check", "--diff").stdout
 
@@ -47,7 +69,7 @@ def test_a_package_added_to_a_role_is_shown_installed_audited_and_removed(lab, c
     added = "\n- hermes_host.agent.files: {id: mine, content: {/etc/mine: text}}\n"
     tasks.write_text(tasks.read_text().replace("      - git\n", "      - git\n      - tree\n") + added)
     check = lab.converge("--check", "--diff", **edited)
-    assert ("\ninstall tree\n" in check.stdout, check.changed) == (True, 2)
+    assert ("\ninstall tree\n" in check.stdout, len(check.changes)) == (True, 2)
     lab.converge(tags="base", **edited)
     lab.sh("tree --version; dpkg --remove tree; rm /etc/mine")
     assert lab.audit() == ["drift: A converge would write /etc/mine.", "drift: A converge would install tree."]
@@ -57,19 +79,33 @@ def test_a_package_added_to_a_role_is_shown_installed_audited_and_removed(lab, c
     assert lab.sh("command -v tree || true") == ""
 
 
-def test_one_role_alone(lab, tmp_path):
-    def alone(role):
-        play = {"hosts": "hermes", "gather_facts": False, "roles": [f"hermes_host.agent.{role}"]}
-        (tmp_path / "alone.yml").write_text(yaml.safe_dump([play]))
-        return lab.converge(playbook=tmp_path / "alone.yml")
+def play(lab, text):
+    (lab.scratch / "play.yml").write_text(text)
+    return lab.converge(playbook=lab.scratch / "play.yml")
 
-    records = lab.sh("ls /var/lib/hermes-host/applied")
+
+def test_one_role_alone(lab):
+    records = set(lab.sh("ls /var/lib/hermes-host/applied").split())
+    lab.settings["hermes_cron"] = {"alone": {"schedule": "every 9d", "script": "true"}}
+    assert (play(lab, ONE_ROLE).changed, list(lab.jobs())) == (1, ["alone"])
+    started = lab.unit("InvocationID")
     lab.settings["hermes_config"]["display"]["compact"] = True
-    assert alone("config").changed == 2  # and its handler has started the gateway again
-    assert "You said: alone" in lab.ask("alone")
-    assert "The audit passes" in alone("verify").text
-    assert lab.sh("ls /var/lib/hermes-host/applied") == records
-    lab.keep()  # for the next test's converge
+    play(lab, ONE_ROLE.replace("agent.cron", "agent.config"))
+    assert (lab.unit("InvocationID") != started, "You said: alone" in lab.ask("alone")) == (True, True)
+    assert "The audit passes" in play(lab, ONE_ROLE.replace("agent.cron", "agent.verify")).text
+    assert set(lab.sh("ls /var/lib/hermes-host/applied").split()) == records
+    lab.keep()  # for a later test's converge
+
+
+def test_a_task_of_ones_own_is_audited_until_its_record_is_deleted(lab):
+    assert play(lab, OWN_TASK).changed == 1
+    lab.sh("htop --version; tree --version")
+    play(lab, OWN_TASK.replace("htop, ", ""))
+    assert lab.sh("command -v htop || true") == ""
+    lab.sh("dpkg --remove tree")
+    assert lab.audit() == ["drift: Your task packages.mine would install tree."]
+    lab.sh("rm /var/lib/hermes-host/applied/packages.own-mine.json")
+    assert lab.audit() == []
 
 
 def test_a_role_of_ones_own_with_the_name_and_the_id_of_one_of_ours(lab, tmp_path):

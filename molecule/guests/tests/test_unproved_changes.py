@@ -53,11 +53,18 @@ def test_an_audit_that_fails_because_of_the_run_brings_everything_back_but_a_rem
     lab.settings |= {"hermes_cron": {"new": {"schedule": "every 9d", "script": "true"}}, "hermes_audit": {"minutes": 9}}
     lab.settings["hermes_models"][0]["model"] = "another"
     lab.settings["hermes_secrets"]["DISCORD_BOT_TOKEN"] = "rotated-secret"
-    lab.settings["hermes_mcp_servers"]["broken"] = {"command": "/bin/false"}
+    # The writer works in a shell, but servers are proved inside the unit's sandbox.
+    lab.sh("install -d -m 777 /srv/open-to-all")
+    lab.as_agent("NEEDS_TO_WRITE=/srv/open-to-all/log /opt/tests/mcp_server.py")
+    lab.settings["hermes_mcp_servers"] |= {
+        "broken": {"command": "/bin/false"},
+        "writer": {"command": "/opt/tests/mcp_server.py", "env": {"NEEDS_TO_WRITE": "/srv/open-to-all/log"}},
+        "remote": {"url": "http://127.0.0.1:18100/mcp"},  # without its token
+    }
     lab.settings["hermes_chat"]["telegram"]["guests"] = []
     said = lab.playbook().text
     for part in (
-        "broken: lists no tools",
+        *(f"mcp_servers.{name}: lists no tools" for name in ("broken", "writer", "remote")),
         "the old agent is answering",
         "shut out on telegram, until a run succeeds: 222",
     ):

@@ -109,7 +109,7 @@ def test_a_failed_backup_is_told_and_a_failed_restore_changes_nothing(lab):
         said = lab.ssh("hermesctl", *command.split())
         assert (said.returncode, "cannot be reached" in said.stderr, "8b2f" in said.output) == (1, True, False)
     told = lab.tell("", user=555)
-    lab.sh("systemctl start rest; hermesctl run-check")
+    lab.sh("systemctl start rest; hermesctl run-monitor")
     lab.reply(told, "backup.failed")
     assert lab.ssh("hermesctl", "status").returncode == 1
     asked = lab.hermes_host("restore", "hermes")

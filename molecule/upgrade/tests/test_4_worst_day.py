@@ -46,6 +46,7 @@ def test_up_on_a_new_container_gets_the_brain_by_the_old_key_and_names_the_snaps
     assert said.returncode == 0, said.output
     assert (f"the snapshot {taken}" in said.stdout, "hermes-host restore hermes" in said.stdout) == (True, True)
     assert lab.as_agent("cat .ssh/id_ed25519.pub").split()[1] == key
+    assert lab.as_agent(f"cat {HOME}/memories/MEMORY.md") == "Written while the agent was gone."
     shared_bot.works(lab, "0.22.2")
     starter = (roles.FOLDER / "brain/files/starter/SOUL.md").read_text().strip()
     assert forge.git(lab, "brain", "show main:SOUL.md") == starter

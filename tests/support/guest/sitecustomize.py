@@ -64,8 +64,22 @@ def hurried(module):
     module.sleep = shortened
 
 
+def quick_guilds(module):
+    """discord.py waits 2 s for more guilds at each start, and the stand-in has only one."""
+    start = module.ConnectionState.__init__
+    module.ConnectionState.__init__ = lambda self, **options: start(self, **options | {"guild_ready_timeout": 0.2})
+
+
+def quick_ticks(module):
+    """The scheduler looks for due jobs every 5 s, in place of every minute."""
+    start = module.InProcessCronScheduler.start
+    module.InProcessCronScheduler.start = lambda *given, **options: start(*given, **options | {"interval": 5})
+
+
 PATCHES = {"discord.http": rest, "discord.gateway": websocket, "aiohttp.client": without_a_gateway}
 PATCHES |= {"urllib.request": our_own_check, "httpx": openai, "asyncio": hurried}
+if os.access("/opt/tests/impatient", os.F_OK):  # the benchmark keeps Hermes' own waits
+    PATCHES |= {"discord.state": quick_guilds, "cron.scheduler_provider": quick_ticks}
 
 
 class Finder:
