@@ -50,16 +50,16 @@ def minute(machine, server, monkeypatch):
     """One check, with these new alerts. Gives what the check would say of alerts that wait."""
     monkeypatch.setattr("apprise.URLBase.throttle", lambda *_, **__: None)  # it pauses for seconds between messages
     watch = SimpleNamespace(urls=[NOTIFY], platforms=[])
-    scene = SimpleNamespace(hosted=machine.agent, memory=MonitorState(), now=1, declared=SimpleNamespace(watch=watch))
+    context = SimpleNamespace(hosted=machine.agent, state=MonitorState(), now=1, declared=SimpleNamespace(watch=watch))
 
     def minute(url, *alerts):
         root_secrets.keep(root_secrets.ALERTS, {NOTIFY: url.format(server.place)})
-        alerting.post(scene.memory, watch, dict(enumerate(alerts)))
-        alerting.deliver(scene, [])
-        stored = typed.dump(scene.memory)
+        alerting.post(context.state, watch, dict(enumerate(alerts)))
+        alerting.deliver(context, [])
+        stored = typed.dump(context.state)
         assert "secret" not in json.dumps(stored)
-        scene.memory = typed.load(MonitorState, stored, "the record")
-        return [each.finding.message for each in alerting.undelivered(scene)]
+        context.state = typed.load(MonitorState, stored, "the record")
+        return [each.finding.message for each in alerting.undelivered(context)]
 
     return minute
 

@@ -19,7 +19,7 @@ from hermesctl.hermes import database, host_name, root_secrets
 from hermesctl.hermes.traffic import Conflict, Fallback, Message, Turn
 from hermesctl.services.gateway import credentials, start_inhibit
 from hermesctl.services.models import probe
-from hermesctl.services.monitor import audits, connection, context, notifiers, upkeep
+from hermesctl.services.monitor import audits, connection, context, notifiers, storage
 from hermesctl.services.monitor.context import clock
 from support import declare, tools
 from support.watched import NOTIFY, watched
@@ -313,7 +313,7 @@ def test_a_full_disk_is_told_once_and_a_reboot_repeats_nothing(host, monkeypatch
 
 
 def test_a_database_that_will_fill_the_disk_in_two_weeks(host, monkeypatch):
-    monkeypatch.setattr(upkeep.shutil, "disk_usage", lambda _: type("Usage", (), {"free": 10**9}))
+    monkeypatch.setattr(storage.shutil, "disk_usage", lambda _: type("Usage", (), {"free": 10**9}))
     told = []
     for megabytes in (100, 110, 120, 130, 500):
         with (layout.HERMES_HOME / "state.db.1").open("w") as stream:
@@ -410,5 +410,5 @@ def test_a_monitor_that_refuses_the_heartbeat_with_a_status_of_200(machine, monk
 @pytest.mark.parametrize(("state", "told"), [("connected", []), ("", ["email is not connected."])])
 def test_a_declared_platform_that_we_cannot_ask_is_taken_at_hermes_word(state, told):
     declared = SimpleNamespace(platforms=["email"])
-    seen = SimpleNamespace(verdicts={}, state={"pid": 7}, declared=declared, platform=lambda _: state)
+    seen = SimpleNamespace(verdicts={}, gateway_state={"pid": 7}, declared=declared, platform=lambda _: state)
     assert [problem.finding.message for problem in connection.platforms(seen)] == told

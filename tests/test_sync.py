@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 
 from hermesctl import resources
-from hermesctl.audit import upkeep
+from hermesctl.audit import brain as audited
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
@@ -265,7 +265,7 @@ def test_a_declared_brain_that_would_go_elsewhere_is_not_synced_and_is_a_finding
     tools.run("git", "init", "-q", "--bare", lab.folder / "other.git")
     tools.run("sh", "-c", line, cwd=lab.agent.path)
     lab.agent.write(MEMORY, "two\n")
-    [found] = upkeep.brain(SimpleNamespace(agent=agent))
+    [found] = audited.brain(SimpleNamespace(agent=agent))
     assert jobs.run(agent, SYNC_JOB) == found.message
     assert tools.run("git", "-C", lab.folder / "other.git", "branch") == ""
     assert "two" not in lab.on_remote("log", "--all", "--patch")

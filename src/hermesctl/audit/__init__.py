@@ -8,11 +8,11 @@ from typing import NoReturn
 
 from hermesctl.audit import (
     access,
+    brain,
     config,
     declared,
     deep,
     dependencies,
-    equipment,
     exposure,
     gateway,
     jobs,
@@ -21,7 +21,6 @@ from hermesctl.audit import (
     routes,
     storage,
     undeclared,
-    upkeep,
     watching,
     workload,
 )
@@ -37,7 +36,7 @@ Check = Callable[[AuditContext], Iterable[Finding]]
 # These keep the caller's rights. All others run as the agent.
 _AS_CALLER = (
     *(declared.drift, gateway.processes, gateway.units, gateway.homes, access.running_platforms, access.listening),
-    *(declared.damaged_records, equipment.writable_paths, equipment.replaced_libraries),
+    *(declared.damaged_records, dependencies.writable_paths, gateway.replaced_libraries),
     *(deep.start_servers, deep.take_started_servers, deep.servers, deep.models),
 )
 # It takes as long as all the others together, and needs no rehearsal.
@@ -51,10 +50,10 @@ WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.reach)
 CHECKS: tuple[Check, ...] = (
     *(config.syntax, config.shadowed, config.variables, config.servers),
     *(declared.damaged_records, declared.drift, declared.secrets, declared.release_files),
-    *(gateway.units, gateway.homes, gateway.links, jobs.history, upkeep.brain, upkeep.staged_skills),
-    *(storage.permissions, storage.secrets, storage.disk, storage.database, dependencies.folders, upkeep.backups),
+    *(gateway.units, gateway.homes, gateway.links, jobs.history, brain.brain, brain.staged_skills),
+    *(storage.permissions, storage.secrets, storage.disk, storage.database, dependencies.folders, storage.backups),
     *(workload.loaded, workload.limits, watching.metrics, workload.exposure),
-    *(equipment.writable_paths, equipment.replaced_libraries, equipment.dashboard),
+    *(dependencies.writable_paths, gateway.replaced_libraries, access.dashboard),
     *(*WHO_GETS_IN, access.declared_people, access.running_platforms, access.listening),
     *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
     *(prompt.prompt, prompt.turn, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
@@ -79,9 +78,9 @@ def run(
     """`parts` are those of the rehearsal that the checks need."""
     aside = [each for each in checks if each in _ON_ANOTHER_CORE and agent.is_hosted]
     found_aside = aside and process.in_a_fork(lambda: list(map(asdict, _ask(AuditContext(agent, posture, ()), aside))))
-    subject = AuditContext(agent, posture, parts, may_reuse=may_reuse)
-    findings = _ask(subject, [each for each in checks if each not in aside])
-    subject.keep_the_rehearsal()
+    context = AuditContext(agent, posture, parts, may_reuse=may_reuse)
+    findings = _ask(context, [each for each in checks if each not in aside])
+    context.keep_the_rehearsal()
     try:
         findings = [*(Finding(**each) for each in (found_aside() if found_aside else ())), *findings]
     except Failure as failure:
@@ -93,19 +92,19 @@ def run(
 
 def rehearse(agent: Agent) -> None:
     """For an audit that is to come."""
-    subject = AuditContext(agent, None)
-    subject.rehearsed("needs")
-    subject.keep_the_rehearsal()
+    context = AuditContext(agent, None)
+    context.rehearsed("needs")
+    context.keep_the_rehearsal()
 
 
-def _ask(subject: AuditContext, checks: Iterable[Check]) -> list[Finding]:
+def _ask(context: AuditContext, checks: Iterable[Check]) -> list[Finding]:
     findings: list[Finding] = []
     for check in checks:
         try:
-            with nullcontext() if check in _AS_CALLER else subject.agent.acting(), _in_time(check):
-                findings += check(subject)
+            with nullcontext() if check in _AS_CALLER else context.agent.acting(), _in_time(check):
+                findings += check(context)
         except Failure as failure:
-            if not set(str(failure).splitlines()) <= set(subject.syntax_errors):
+            if not set(str(failure).splitlines()) <= set(context.syntax_errors):
                 name = "audit.incompatible" if isinstance(failure, Incompatible) else "audit.incomplete"
                 findings.append(finding(name, str(failure)))
         except Exception as error:  # the agent's files can hold anything, and one odd value must not hide the rest

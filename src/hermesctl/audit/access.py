@@ -9,11 +9,12 @@ from hermesctl.base.files import Data
 from hermesctl.contract import access_variables, layout, postures
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.contract.platforms import ADMIN_LISTS, API, ONLY_AS_DECLARED
+from hermesctl.services import dashboard as serving
 from hermesctl.services.gateway import ports, session_api
 
 
-def gate(subject: AuditContext) -> Iterator[Finding]:
-    answer, declared = subject.rehearsed("gate"), subject.rehearsed("declared")["platforms"]
+def gate(context: AuditContext) -> Iterator[Finding]:
+    answer, declared = context.rehearsed("gate"), context.rehearsed("declared")["platforms"]
     for name, found in answer["platforms"].items():
         if found["strangers"]:
             causes = [
@@ -24,23 +25,23 @@ def gate(subject: AuditContext) -> Iterator[Finding]:
         elif name not in declared:
             yield finding("access.platform", f"The agent's own files turn on {name}, which nobody declared.")
         else:
-            yield from _undeclared_people(subject, name, found, declared[name])
+            yield from _undeclared_people(context, name, found, declared[name])
     if profiles := answer["profiles"]:
         message = f"The gateway also serves the profiles {some(profiles)}, whose gates this audit does not ask."
-        fix = f"Move them out of {subject.home / 'profiles'}. For a second agent, add a second host to the inventory."
-        if not subject.declared:
+        fix = f"Move them out of {context.home / 'profiles'}. For a second agent, add a second host to the inventory."
+        if not context.declared:
             fix = "Remove them, or audit each as a HERMES_HOME."
-        yield finding("access.platform", message, fix, warns=not subject.declared)
+        yield finding("access.platform", message, fix, warns=not context.declared)
 
 
-def _undeclared_people(subject: AuditContext, name: str, found: Data, declared: Data) -> Iterator[Finding]:
-    is_ours = subject.declared and name in (*ONLY_AS_DECLARED, *subject.people)
-    users, chats = (subject.people.get(name, []), []) if is_ours else (declared["users"], declared["chats"])
+def _undeclared_people(context: AuditContext, name: str, found: Data, declared: Data) -> Iterator[Finding]:
+    is_ours = context.declared and name in (*ONLY_AS_DECLARED, *context.people)
+    users, chats = (context.people.get(name, []), []) if is_ours else (declared["users"], declared["chats"])
     others = set(found["users"]) - {*users, *access_variables.NOBODIES}
     if paired := others & set(found["paired"]):
-        fix = "Run: hermes-host up" if subject.declared else f"Run: hermes pairing revoke {name} ID, or list them."
+        fix = "Run: hermes-host up" if context.declared else f"Run: hermes pairing revoke {name} ID, or list them."
         # Where pairing is the only list, and nobody has said what to expect, these may be the owners.
-        may_be_owners = not (subject.posture or users)
+        may_be_owners = not (context.posture or users)
         message = f"On {name}, a pairing lets in {some(paired, 30)}, whom no list names."
         yield finding("access.stranger", message, fix, warns=may_be_owners)
     if listed := others - paired:
@@ -49,8 +50,8 @@ def _undeclared_people(subject: AuditContext, name: str, found: Data, declared: 
         yield finding("access.stranger", f"On {name}, everyone in the chat {some(groups)} gets in.")
 
 
-def declared_people(subject: AuditContext) -> Iterator[Finding]:
-    platforms = subject.rehearsed("gate")["platforms"]
+def declared_people(context: AuditContext) -> Iterator[Finding]:
+    platforms = context.rehearsed("gate")["platforms"]
     for name, found in platforms.items():
         if not found["starts"]:
             yield finding("feature.missing", f"{name} is turned on, but lacks its package, its key or another setting.")
@@ -58,22 +59,22 @@ def declared_people(subject: AuditContext) -> Iterator[Finding]:
             yield finding("access.effective", f"{name}: whoever has its key")
         elif who := [*found["heard"], *(f"everyone in {chat}" for chat in found["chats"])]:
             yield finding("access.effective", f"{name}: {some(who, 30)}")
-        elif not found["strangers"] and name not in subject.people:
+        elif not found["strangers"] and name not in context.people:
             variable = access_variables.variable(name, "allowed_users")
-            if not (subject.declared or subject.variables.get(variable)):
+            if not (context.declared or context.variables.get(variable)):
                 continue  # its owner has yet to pair
             fix = f"List their ids in {variable}, with commas between them."
             yield finding("access.refused", f"On {name}, Hermes would answer nobody.", fix, warns=True)
-    for name, people in subject.people.items():
+    for name, people in context.people.items():
         found = platforms.get(name, {"heard": [], "strangers": []})
         if (refused := set(people) - set(found["heard"])) and not found["strangers"]:
             yield finding("access.refused", f"On {name}, Hermes would not answer {some(refused)}.")
 
 
-def admins(subject: AuditContext) -> Iterator[Finding]:
-    platforms = subject.rehearsed("gate")["platforms"] if subject.posture == "guests" else {}
+def admins(context: AuditContext) -> Iterator[Finding]:
+    platforms = context.rehearsed("gate")["platforms"] if context.posture == "guests" else {}
     for name, found in platforms.items():
-        owners = subject.agent.declared.policy().get("platforms", {}).get(name, {}).get("extra", {}).get(ADMIN_LISTS[0])
+        owners = context.agent.declared.policy().get("platforms", {}).get(name, {}).get("extra", {}).get(ADMIN_LISTS[0])
         for scope, policy in found["admins"].items():
             where = f"On {name}, in {'direct chats' if scope == 'dm' else 'channels'},"
             if not policy["admins"]:
@@ -85,20 +86,20 @@ def admins(subject: AuditContext) -> Iterator[Finding]:
                 yield finding("posture.admins", f"{where} {some(others)} is an admin, and no owner.")
 
 
-def running_platforms(subject: AuditContext) -> Iterator[Finding]:
+def running_platforms(context: AuditContext) -> Iterator[Finding]:
     """The process keeps what it loaded at its start, whatever the files say by now."""
-    if not (process := subject.gateway):
+    if not (process := context.gateway):
         return
     started = process.started
-    with subject.agent.acting():
-        state = subject.agent.gateway_state()
-        edited = [path for name in (".env", "gateway.json") if (path := subject.home / name).exists()]
+    with context.agent.acting():
+        state = context.agent.gateway_state()
+        edited = [path for name in (".env", "gateway.json") if (path := context.home / name).exists()]
         edited = [path for path in edited if path.stat().st_mtime > started + 30]  # it tidies them as it starts
     reported = state.get("platforms", {}) if state.get("pid") == process.pid else {}
-    for name in sorted(reported.keys() - subject.rehearsed("gate")["platforms"].keys()):
+    for name in sorted(reported.keys() - context.rehearsed("gate")["platforms"].keys()):
         if _is_live(reported[name], started):
             yield finding("gateway.stale", f"The running gateway has started {name}, which its files do not turn on.")
-    if edited and not subject.agent.is_hosted:  # ours has a stamp, which tells what it loaded
+    if edited and not context.agent.is_hosted:  # ours has a stamp, which tells what it loaded
         yield finding("gateway.stale", f"{some(edited)} changed after the gateway started.", warns=True)
 
 
@@ -110,15 +111,15 @@ def _is_live(entry: Data, started: float) -> bool:
     return entry.get("state") not in ("disconnected", "disabled", "fatal")
 
 
-def listening(subject: AuditContext) -> Iterator[Finding]:
-    if not (process := subject.gateway):
+def listening(context: AuditContext) -> Iterator[Finding]:
+    if not (process := context.gateway):
         return
-    allowed = {port for found in subject.rehearsed("declared")["platforms"].values() for port in found["ports"]}
-    allowed |= set(subject.declared.limits.ports if subject.declared else ())
-    env = subject.declared.env if subject.declared and API in subject.agent.declared.platforms() else {}
-    listeners = list(ports.of(process.pid, layout.UNIT if subject.agent.is_hosted else None))
-    with subject.agent.acting():
-        announced = session_api.address(subject.home, process.pid) if listeners else None
+    allowed = {port for found in context.rehearsed("declared")["platforms"].values() for port in found["ports"]}
+    allowed |= set(context.declared.limits.ports if context.declared else ())
+    env = context.declared.env if context.declared and API in context.agent.declared.platforms() else {}
+    listeners = list(ports.of(process.pid, layout.UNIT if context.agent.is_hosted else None))
+    with context.agent.acting():
+        announced = session_api.address(context.home, process.pid) if listeners else None
     for each in listeners:
         is_a_moved_api = str(each.port) == env.get("API_SERVER_PORT") and each.address != env["API_SERVER_HOST"]
         # A tool, such as a browser, may have a port of its own. The gateway may have only the one that it announces.
@@ -127,13 +128,22 @@ def listening(subject: AuditContext) -> Iterator[Finding]:
             who = "The gateway" if each.pid == process.pid else f"{each.program}, the gateway's process {each.pid},"
             yield finding("access.port", f"{who} listens on port {each.port} of {each.address}.")
     if own := next((each for each in listeners if announced and each.port == announced[1]), None):
-        yield _strangers_at_the_session_api(subject, (own.address, own.port))
+        yield _strangers_at_the_session_api(context, (own.address, own.port))
 
 
-def _strangers_at_the_session_api(subject: AuditContext, listener: session_api.Address) -> Finding:
-    with subject.agent.acting():
-        can_do = session_api.open_to_strangers(subject.home, listener)
+def _strangers_at_the_session_api(context: AuditContext, listener: session_api.Address) -> Finding:
+    with context.agent.acting():
+        can_do = session_api.open_to_strangers(context.home, listener)
     if can_do:
         return finding("access.listener", f"At the gateway's own listener, any local program {', '.join(can_do)}.")
-    user = subject.agent.user.pw_name
+    user = context.agent.user.pw_name
     return finding("access.effective", f"the gateway's own listener: whoever has a ticket, which {user} can get")
+
+
+def dashboard(context: AuditContext) -> Iterator[Finding]:
+    if (declared := context.agent.declared.gateway()) and declared.dashboard and context.gateway:
+        answer = serving.answer_to_a_stranger()
+        if why := serving.why_not_as_declared(context.agent, answer):
+            yield finding("dashboard.open", why)
+        elif answer.status != 401:
+            yield finding("dashboard.down", f"The dashboard does not answer ({answer}).")

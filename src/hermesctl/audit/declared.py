@@ -16,11 +16,11 @@ from hermesctl.services.configuration import managed
 from hermesctl.services.store import builds, own_packages
 
 
-def drift(subject: AuditContext) -> Iterator[Finding]:
+def drift(context: AuditContext) -> Iterator[Finding]:
     """The tasks on record, in check mode. The secrets in place stand for the declared ones."""
-    if not subject.agent.is_hosted:
+    if not context.agent.is_hosted:
         return
-    keys, present = applied.on_record(), envfile.read(subject.agent.managed_dir / ".env") | root_secrets.read()
+    keys, present = applied.on_record(), envfile.read(context.agent.managed_dir / ".env") | root_secrets.read()
     lost = [str(file_of(part)) for part in PARTS if not files.has_record(file_of(part))]
     if lost := lost + [
         f"the task {cls.module}" for cls in (tasks.Configuration, tasks.Gateway) if cls.module not in keys
@@ -41,19 +41,19 @@ def drift(subject: AuditContext) -> Iterator[Finding]:
             yield finding("drift", f"{who} would {change.what}{keys_that_differ}.", fix)
 
 
-def damaged_records(subject: AuditContext) -> Iterator[Finding]:
-    if subject.agent.is_hosted:
-        yield from damage.findings(subject.agent)
+def damaged_records(context: AuditContext) -> Iterator[Finding]:
+    if context.agent.is_hosted:
+        yield from damage.findings(context.agent)
 
 
-def secrets(subject: AuditContext) -> Iterator[Finding]:
-    if subject.agent.is_hosted and (names := managed.changed_secrets(subject.agent)):
+def secrets(context: AuditContext) -> Iterator[Finding]:
+    if context.agent.is_hosted and (names := managed.changed_secrets(context.agent)):
         yield finding("drift", f"A converge would write back the declared value of {some(names)}.")
 
 
-def release_files(subject: AuditContext) -> Iterator[Finding]:
+def release_files(context: AuditContext) -> Iterator[Finding]:
     """Where the agent owns the release, the release's task asks git."""
-    place = layout.RELEASES / records.release()["id"] if subject.agent.is_hosted else None
+    place = layout.RELEASES / records.release()["id"] if context.agent.is_hosted else None
     changed = builds.changed_files(place) if place and builds.is_intact(place) else []
     if place and (changed := [path for path in changed if path not in own_packages.hooks()]):  # `drift` covers those
         fix = f"To install it again: rm {builds.marker_of(place)}, then run hermes-host up"

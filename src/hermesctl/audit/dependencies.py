@@ -1,7 +1,9 @@
 """What the agent relies on besides models: packages, variables, its terminal and the folders that it writes."""
 
 import os
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, tree
@@ -12,47 +14,47 @@ _WRITTEN = ("*/", "cron/*/", "*.db", "cron/*.db", "cron/jobs.json", "logs/*.log"
 _ONLY_READ = ("plugins", "hooks", "scripts", "hermes-agent")
 
 
-def packages(subject: AuditContext) -> Iterator[Finding]:
-    started_with = subject.gateway.variables if subject.gateway else {}
-    installs_on_use = tree.get(subject.merged, ("security", "allow_lazy_installs"), True)
+def packages(context: AuditContext) -> Iterator[Finding]:
+    started_with = context.gateway.variables if context.gateway else {}
+    installs_on_use = tree.get(context.merged, ("security", "allow_lazy_installs"), True)
     if installs_on_use and not started_with.get("HERMES_DISABLE_LAZY_INSTALLS"):
         return
-    providers = [route["proper"] for route in subject.rehearsed("routes")["routes"] if not route["is_own"]]
-    held = [name for name, value in subject.variables.items() if value]
-    for key, feature in features.chosen(subject.merged, providers, held):
-        if feature in subject.vocabulary.lacks:
+    providers = [route["proper"] for route in context.rehearsed("routes")["routes"] if not route["is_own"]]
+    held = [name for name, value in context.variables.items() if value]
+    for key, feature in features.chosen(context.merged, providers, held):
+        if feature in context.vocabulary.lacks:
             yield finding("feature.missing", f"{tree.dotted(key)} {features.cannot_work(feature)}")
 
 
-def references(subject: AuditContext) -> Iterator[Finding]:
-    for key, name in subject.rehearsed("needs")["unresolved"]:
+def references(context: AuditContext) -> Iterator[Finding]:
+    for key, name in context.rehearsed("needs")["unresolved"]:
         yield finding("config.unresolved", f"{key} refers to ${{{name}}}, which is not set.")
-    for key, name in subject.rehearsed("needs")["absent"]:
+    for key, name in context.rehearsed("needs")["absent"]:
         yield finding("config.unresolved", f"{key} names {name}, which Hermes does not find.", "Correct or remove it.")
 
 
-def terminal(subject: AuditContext) -> Iterator[Finding]:
-    has_one = any("terminal" in each["toolsets"] for each in subject.rehearsed("tools")["platforms"].values())
-    if has_one and (reason := subject.rehearsed("needs")["terminal"]):
+def terminal(context: AuditContext) -> Iterator[Finding]:
+    has_one = any("terminal" in each["toolsets"] for each in context.rehearsed("tools")["platforms"].values())
+    if has_one and (reason := context.rehearsed("needs")["terminal"]):
         yield finding("terminal.broken", f"The terminal runs no command. {reason}")
 
 
-def secrets_for_the_terminal(subject: AuditContext) -> Iterator[Finding]:
-    held = [name for name in subject.rehearsed("needs")["withheld"] if subject.variables.get(name)]
-    texts = {f"The cron job {job.get('name')}": str(job.get("prompt") or "") for job in subject.jobs}
-    for job in subject.jobs if held else ():
-        if job.get("script") and (path := subject.home / "scripts" / job["script"]).is_file():
+def secrets_for_the_terminal(context: AuditContext) -> Iterator[Finding]:
+    held = [name for name in context.rehearsed("needs")["withheld"] if context.variables.get(name)]
+    texts = {f"The cron job {job.get('name')}": str(job.get("prompt") or "") for job in context.jobs}
+    for job in context.jobs if held else ():
+        if job.get("script") and (path := context.home / "scripts" / job["script"]).is_file():
             texts[f"The script of {job.get('name')}"] = files.read_any_text(path)
-    texts |= {f"The skill {name}": text for name, text in (subject.declared.skills if subject.declared else {}).items()}
+    texts |= {f"The skill {name}": text for name, text in (context.declared.skills if context.declared else {}).items()}
     uses = {place: withheld.used_in(text, held) for place, text in texts.items()}
-    uses["terminal.env_passthrough"] = withheld.passed_through(subject.merged, held)
+    uses["terminal.env_passthrough"] = withheld.passed_through(context.merged, held)
     for place, names in uses.items():
         if names:
             yield finding("secrets.withheld", f"{place} {withheld.in_vain(names)}")
 
 
-def folders(subject: AuditContext) -> Iterator[Finding]:
-    paths = (subject.home, *(path for pattern in _WRITTEN for path in subject.home.glob(pattern)))
+def folders(context: AuditContext) -> Iterator[Finding]:
+    paths = (context.home, *(path for pattern in _WRITTEN for path in context.home.glob(pattern)))
     closed = [
         path
         for path in paths
@@ -60,6 +62,26 @@ def folders(subject: AuditContext) -> Iterator[Finding]:
         and path.exists()
         and not os.access(path, os.R_OK | os.W_OK | (os.X_OK if path.is_dir() else 0), effective_ids=True)
     ]
-    closed += [path for name in ("sessions", "logs", "cron", "memories") if (path := subject.home / name).is_file()]
+    closed += [path for name in ("sessions", "logs", "cron", "memories") if (path := context.home / name).is_file()]
     if closed:
         yield finding("files.unwritable", f"Hermes cannot write to {some(closed)}.")
+
+
+def writable_paths(context: AuditContext) -> Iterator[Finding]:
+    """By a write, as the agent and through the mounts that the running gateway has."""
+    declared = context.agent.declared.gateway()
+    for path in declared.writable_paths if declared and context.gateway else ():
+        assert context.gateway
+        real = Path(path).resolve()
+        inside = Path(f"/proc/{context.gateway.pid}/root{real}")
+        try:
+            with context.agent.acting():
+                if not os.path.samestat(real.stat(), inside.stat()):
+                    yield finding("files.mount", f"Inside the gateway's unit, {path} is another folder than outside.")
+                    continue
+                descriptor, name = tempfile.mkstemp(prefix=".hermes-audit-", dir=inside)
+                Path(name).unlink()
+                with os.fdopen(descriptor, "wb") as stream:
+                    stream.write(b"\n")
+        except OSError as error:
+            yield finding("files.mount", f"The agent cannot write to {path}: {error.strerror}.")

@@ -10,23 +10,23 @@ from hermesctl.contract.access_variables import ON
 from hermesctl.contract.findings import Finding, finding, some
 
 
-def toolsets(subject: AuditContext) -> Iterator[Finding]:
-    answer = subject.rehearsed("tools")
+def toolsets(context: AuditContext) -> Iterator[Finding]:
+    answer = context.rehearsed("tools")
     for platform, found in answer["platforms"].items():
         yield finding("tools.effective", f"{platform}: {', '.join(found['toolsets']) or 'none'}")
         if found["excess"]:
             yield finding("tools.mismatch", f"{platform} also gets {some(found['excess'], 30)}.")
 
 
-def unseen_tools(subject: AuditContext) -> Iterator[Finding]:
-    for name, error in subject.rehearsed("tools")["unloaded"].items():
+def unseen_tools(context: AuditContext) -> Iterator[Finding]:
+    for name, error in context.rehearsed("tools")["unloaded"].items():
         yield finding("tools.unknown", f"The plugin {name} does not load in a rehearsal: {error}")
 
 
-def reach(subject: AuditContext) -> Iterator[Finding]:
-    if subject.posture != "guests":
+def reach(context: AuditContext) -> Iterator[Finding]:
+    if context.posture != "guests":
         return
-    found, may_be_meant = subject.rehearsed("tools")["reach"], not subject.declared
+    found, may_be_meant = context.rehearsed("tools")["reach"], not context.declared
     ways = [f"@file: in a message reads what is under {folder}" for folder in found["read"]]
     ways += [f"MEDIA: in a reply attaches {some(found['attached'], 3)}"] * bool(found["attached"])
     if ways:
@@ -35,25 +35,25 @@ def reach(subject: AuditContext) -> Iterator[Finding]:
         yield finding("posture.setting", "allow_private_urls is on, so a guest can browse the lab.")
     if found["goes_on_to"]:
         yield finding("posture.setting", f"A guest's message goes on to {found['goes_on_to']}, with tools of its own.")
-    if str(tree.get(subject.merged, ("skills", "write_approval"))).lower() not in ON:
+    if str(tree.get(context.merged, ("skills", "write_approval"))).lower() not in ON:
         yield finding("posture.setting", "skills.write_approval is off, so a guest can install a skill.")
-    if tree.get(subject.merged, ("skills", "inline_shell"), False):
+    if tree.get(context.merged, ("skills", "inline_shell"), False):
         yield finding("posture.setting", "skills.inline_shell is on, so loading a skill can run commands.")
 
 
-def settings(subject: AuditContext) -> Iterator[Finding]:
-    release = subject.rehearsed("release")
-    for key, value in tree.leaves(subject.agent.declared.policy()):
+def settings(context: AuditContext) -> Iterator[Finding]:
+    release = context.rehearsed("release")
+    for key, value in tree.leaves(context.agent.declared.policy()):
         if not yamledit.same(tree.get(release["config"], key), value):
             yield finding("posture.setting", f"Hermes does not see {tree.dotted(key)} as declared.")
-    if subject.posture and (never_asks := release["never_asks"]) != (subject.posture == "autonomous"):
+    if context.posture and (never_asks := release["never_asks"]) != (context.posture == "autonomous"):
         yield finding(
-            "posture.setting", f"approvals.mode is {'' if never_asks else 'not '}off, under {subject.posture}."
+            "posture.setting", f"approvals.mode is {'' if never_asks else 'not '}off, under {context.posture}."
         )
 
 
-def identity(subject: AuditContext) -> Iterator[Finding]:
-    if subject.posture == "guests":
-        places = (Path(subject.rehearsed("release")["code"]), subject.agent.managed_dir / "config.yaml")
+def identity(context: AuditContext) -> Iterator[Finding]:
+    if context.posture == "guests":
+        places = (Path(context.rehearsed("release")["code"]), context.agent.managed_dir / "config.yaml")
         if own := [path for path in places if not path.exists() or os.access(path, os.W_OK, effective_ids=True)]:
-            yield finding("posture.identity", f"{subject.agent.user.pw_name} is not kept from changing {some(own)}.")
+            yield finding("posture.identity", f"{context.agent.user.pw_name} is not kept from changing {some(own)}.")

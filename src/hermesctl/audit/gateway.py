@@ -2,8 +2,10 @@
 
 import os
 import pwd
+import re
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
@@ -13,36 +15,36 @@ from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.services.gateway import running, unit
 
 
-def processes(subject: AuditContext) -> Iterator[Finding]:
-    agent = subject.agent
+def processes(context: AuditContext) -> Iterator[Finding]:
+    agent = context.agent
     with agent.acting():
         state = agent.gateway_state()
     alive = [each for each in running.gateways() if agent.is_hosted or each.uid == agent.user.pw_uid]
-    ours = [each for each in alive if each.home.resolve() == subject.home.resolve()]
+    ours = [each for each in alive if each.home.resolve() == context.home.resolve()]
     if len(alive if agent.is_hosted else ours) > 1:
         yield finding("gateway.duplicate", f"Gateways run as the processes {some(each.pid for each in alive)}.")
     if not ours:
         if alive:
-            yield finding("gateway.elsewhere", f"The gateway's home is {alive[0].home}, and the CLI's {subject.home}.")
+            yield finding("gateway.elsewhere", f"The gateway's home is {alive[0].home}, and the CLI's {context.home}.")
         elif state or agent.is_hosted:
             yield finding("gateway.down", unit.why_down() if agent.is_hosted else "The gateway is not running.")
         else:
-            yield finding("gateway.absent", f"No gateway has run in {subject.home}.")
+            yield finding("gateway.absent", f"No gateway has run in {context.home}.")
         return
     reported = state.get("platforms", {}) if state.get("pid") in [each.pid for each in ours] else {}
     declared = agent.declared.gateway()
     for name in declared.platforms if declared else reported:
         if (seen := tree.get(reported, (name, "state"), "starting")) != "connected":
             yield finding("gateway.disconnected", f"{name} is {seen}.")  # not its error, which can hold the token
-    prefix = Path(subject.rehearsed("release")["executable"]).parent.resolve()
+    prefix = Path(context.rehearsed("release")["executable"]).parent.resolve()
     if ours[0].program.is_absolute() and ours[0].program.parent.resolve() != prefix:
         yield finding("gateway.elsewhere", f"The gateway runs {ours[0].program}, and the CLI is in {prefix}.")
 
 
-def units(subject: AuditContext) -> Iterator[Finding]:
-    user = subject.agent.user
-    found = running.unit_files([Path(subject.agent.environment().get("HOME", user.pw_dir))])
-    if len(found) > 1 and (subject.agent.is_hosted or len({path.name for path in found}) < len(found)):
+def units(context: AuditContext) -> Iterator[Finding]:
+    user = context.agent.user
+    found = running.unit_files([Path(context.agent.environment().get("HOME", user.pw_dir))])
+    if len(found) > 1 and (context.agent.is_hosted or len({path.name for path in found}) < len(found)):
         yield finding("gateway.duplicate", f"Each of these starts a gateway: {some(found)}.")
     if (
         any(path.parent != layout.UNITS for path in found)
@@ -58,21 +60,30 @@ def units(subject: AuditContext) -> Iterator[Finding]:
             )
 
 
-def homes(subject: AuditContext) -> Iterator[Finding]:
-    accounts = pwd.getpwall() if subject.agent.is_hosted else []
+def homes(context: AuditContext) -> Iterator[Finding]:
+    accounts = pwd.getpwall() if context.agent.is_hosted else []
     candidates = {Path(account.pw_dir, ".hermes") for account in accounts}
     others = {
-        path for path in candidates if os.access(path / "config.yaml", os.F_OK) and not path.samefile(subject.home)
+        path for path in candidates if os.access(path / "config.yaml", os.F_OK) and not path.samefile(context.home)
     }
-    if (subject.home / "active_profile").exists():
-        others.add(subject.home / "active_profile")
+    if (context.home / "active_profile").exists():
+        others.add(context.home / "active_profile")
     if others:
         yield finding("home.second", f"Some commands may use another home, by {some(others)}.")
 
 
-def links(subject: AuditContext) -> Iterator[Finding]:
+def links(context: AuditContext) -> Iterator[Finding]:
     for link in (
-        path for pattern in ("*", "memories/*", "skills/*", "plugins/*") for path in subject.home.glob(pattern)
+        path for pattern in ("*", "memories/*", "skills/*", "plugins/*") for path in context.home.glob(pattern)
     ):
         if link.is_symlink() and not link.exists():
             yield finding("link.broken", f"{link} leads to {link.readlink()}, which is not there.")
+
+
+def replaced_libraries(context: AuditContext) -> Iterator[Finding]:
+    with suppress(OSError):  # it has just ended
+        maps = Path(f"/proc/{context.gateway.pid}/maps").read_text(errors="replace") if context.gateway else ""
+        if replaced := sorted(
+            {Path(path).name for path in re.findall(r" (/usr/\S+) \(deleted\)$", maps, re.MULTILINE)}
+        ):
+            yield finding("gateway.outdated", f"The gateway needs a restart: an update has replaced {some(replaced)}.")

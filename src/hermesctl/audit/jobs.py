@@ -18,44 +18,44 @@ _OVERDUE_SECONDS = 900
 _DAY = 86400  # more than a change of time zone moves a run
 
 
-def history(subject: AuditContext) -> Iterator[Finding]:
+def history(context: AuditContext) -> Iterator[Finding]:
     try:
-        subject.agent.cron_jobs()
+        context.agent.cron_jobs()
     except DamagedJobs as damage:
         message, _, command = str(damage).partition("\n")
         yield finding("cron.damaged", message, f"Run: {command}")
-    catching_up = any(time.time() - each.started < 300 for each in running.gateways() if each.home == subject.home)
-    for job in subject.jobs:
+    catching_up = any(time.time() - each.started < 300 for each in running.gateways() if each.home == context.home)
+    for job in context.jobs:
         if job.get("last_status") not in (None, "ok") or job.get("last_delivery_error"):
             what = "delivery" if job.get("last_status") == "ok" else "run"
             yield finding("cron.failed", f"The last {what} of {_name(job)} failed.")
         if (due := job.get("next_run_at")) and time.time() - _seconds(due) > _OVERDUE_SECONDS and not catching_up:
             yield finding("cron.overdue", f"{_name(job)} was due at {due}.")
-    clones = subject.agent.declared.brain()
-    for trouble in jobs.troubles(subject.agent, PULL_JOB).values() if clones and clones.repos else ():
+    clones = context.agent.declared.brain()
+    for trouble in jobs.troubles(context.agent, PULL_JOB).values() if clones and clones.repos else ():
         yield finding("cron.failed", trouble["message"])
 
 
-def next_runs(subject: AuditContext) -> Iterator[Finding]:
+def next_runs(context: AuditContext) -> Iterator[Finding]:
     """A declared job that cannot run fails the audit. On our hosts, one that the agent made is a warning."""
-    for job, found in zip(subject.jobs, subject.rehearsed("jobs")["jobs"], strict=True):
-        is_declared = subject.is_declared_job(job)
+    for job, found in zip(context.jobs, context.rehearsed("jobs")["jobs"], strict=True):
+        is_declared = context.is_declared_job(job)
         if found["blocked"]:
             message = f"Hermes refuses every run of {_name(job)}, for {found['blocked']}."
-            yield finding("cron.blocked", message, warns=subject.agent.is_hosted and not is_declared)
-        for hindrance in (*found["hindrances"], *_other_hindrances(subject, job, found["next_run"])):
+            yield finding("cron.blocked", message, warns=context.agent.is_hosted and not is_declared)
+        for hindrance in (*found["hindrances"], *_other_hindrances(context, job, found["next_run"])):
             yield finding("cron.unrunnable", hindrance, fails=is_declared)
 
 
-def _other_hindrances(subject: AuditContext, job: Data, next_run: str | None) -> Iterator[str]:
+def _other_hindrances(context: AuditContext, job: Data, next_run: str | None) -> Iterator[str]:
     due = job.get("next_run_at")
     if not next_run and not (due and _seconds(due) > time.time() - _OVERDUE_SECONDS):
         yield f"{_name(job)} has no next run."
-    elif due and next_run and subject.is_declared_job(job) and _seconds(due) > _seconds(next_run) + _DAY:
+    elif due and next_run and context.is_declared_job(job) and _seconds(due) > _seconds(next_run) + _DAY:
         yield f"{_name(job)} is put off until {due}. Pause and resume it with `hermes cron`."
-    primary = next(iter(chain.of(subject.merged)), None)
+    primary = next(iter(chain.of(context.merged)), None)
     is_stranded = primary and pinned_models.was_made_under_another(job, primary)
-    if is_stranded and subject.rehearsed("release")["cron"]["reads_snapshots"]:
+    if is_stranded and context.rehearsed("release")["cron"]["reads_snapshots"]:
         yield f"{_name(job)} was made under another model, and Hermes may skip it."
 
 

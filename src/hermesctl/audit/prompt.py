@@ -9,16 +9,16 @@ from hermesctl.contract.findings import Finding, finding
 from hermesctl.services.git import bundled
 
 
-def prompt(subject: AuditContext) -> Iterator[Finding]:
-    troubles = subject.rehearsed("prompt")["troubles"]
-    its_own = bundled.names(subject.home / "skills") if troubles else set()
+def prompt(context: AuditContext) -> Iterator[Finding]:
+    troubles = context.rehearsed("prompt")["troubles"]
+    its_own = bundled.names(context.home / "skills") if troubles else set()
     for trouble in troubles:
         path, kind = Path(trouble["file"]), trouble["id"]
         if kind != "skill.frozen" or bundled.name_of(path) not in its_own:
             yield finding(kind, f"{path} {trouble['what']}.", fails=path.is_relative_to(layout.SKILLS))
 
 
-def turn(subject: AuditContext) -> Iterator[Finding]:
-    is_named = any(each["id"] == "prompt.broken" for each in subject.rehearsed("prompt")["troubles"])
-    if not (is_named or subject.syntax_errors) and (problem := subject.rehearsed("turn")["problem"]):
+def turn(context: AuditContext) -> Iterator[Finding]:
+    is_named = any(each["id"] == "prompt.broken" for each in context.rehearsed("prompt")["troubles"])
+    if not (is_named or context.syntax_errors) and (problem := context.rehearsed("turn")["problem"]):
         yield finding("prompt.broken", f"Hermes cannot set up a turn: {problem}.")

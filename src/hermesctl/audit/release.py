@@ -10,8 +10,8 @@ from hermesctl.hermes import database, records
 _SQLITE_FIXES = {(3, 44): 6, (3, 50): 7}  # and all from 3.51.3
 
 
-def toolchain(subject: AuditContext) -> Iterator[Finding]:
-    agent = subject.agent
+def toolchain(context: AuditContext) -> Iterator[Finding]:
+    agent = context.agent
     if "installer" in records.release() if agent.is_hosted else (agent.home / "tools/facts.json").exists():
         result = process.attempt([agent.launcher, "pm", "doctor"], env=agent.environment(), timeout=300)
         if result.returncode:
@@ -19,10 +19,10 @@ def toolchain(subject: AuditContext) -> Iterator[Finding]:
             yield finding("release.toolchain", "; ".join(failing) or process.last_lines(result.stderr, 1))
 
 
-def sqlite(subject: AuditContext) -> Iterator[Finding]:
-    major, minor, patch = subject.rehearsed("release")["sqlite"]
+def sqlite(context: AuditContext) -> Iterator[Finding]:
+    major, minor, patch = context.rehearsed("release")["sqlite"]
     is_affected = (major, minor, patch) < (3, 51, 3) and patch < _SQLITE_FIXES.get((major, minor), 99)
-    if is_affected and database.is_in_wal_mode(subject.home / "state.db"):
+    if is_affected and database.is_in_wal_mode(context.home / "state.db"):
         yield finding(
             "database.sqlite", f"Hermes uses SQLite {major}.{minor}.{patch}, with a rare corruption bug in WAL mode."
         )

@@ -26,9 +26,9 @@ _HARMLESS = re.compile(
 )
 
 
-def extras(subject: AuditContext) -> Iterator[Finding]:
+def extras(context: AuditContext) -> Iterator[Finding]:
     approved = approvals.read()
-    for kind, found in _found(subject).items() if subject.declared else ():
+    for kind, found in _found(context).items() if context.declared else ():
         new = [name for name, digest in found.items() if not approvals.covers(approved, kind, name, digest)]
         if kind == "unit":
             for name in new:
@@ -38,10 +38,10 @@ def extras(subject: AuditContext) -> Iterator[Finding]:
             yield finding(f"undeclared.{kind}", f"Nobody declared or approved: {some(new)}.")
 
 
-def approve(subject: AuditContext, names: Collection[str]) -> list[str]:
+def approve(context: AuditContext, names: Collection[str]) -> list[str]:
     """Accept these, or all, as they are now. A later change to one is reported again."""
-    with subject.agent.acting():
-        found = _found(subject)
+    with context.agent.acting():
+        found = _found(context)
     chosen = [(kind, name) for kind, named in found.items() for name in named]
     for wanted in names:
         kinds = [kind for kind, name in chosen if wanted in (name, f"{kind}:{name}")]
@@ -54,27 +54,27 @@ def approve(subject: AuditContext, names: Collection[str]) -> list[str]:
     approved = approvals.read() if names else {}
     for kind, name in chosen:
         approved.setdefault(kind, {})[name] = found[kind][name]
-    approvals.write(subject.agent, approved)
+    approvals.write(context.agent, approved)
     return [f"{kind} {name}" for kind, name in chosen]
 
 
-def bind_to_content(subject: AuditContext) -> None:
+def bind_to_content(context: AuditContext) -> None:
     """The first release approved variables and plugins by name. Their content at this converge is what stands."""
     approved = approvals.read()
-    with subject.agent.acting():
-        found = _found(subject)
+    with context.agent.acting():
+        found = _found(context)
     for kind, named in approved.items():
         named |= {name: found[kind].get(name, "") for name in named if named[name] == approvals.BY_NAME_ALONE}
-    approvals.write(subject.agent, approved)
+    approvals.write(context.agent, approved)
 
 
-def _found(subject: AuditContext) -> dict[str, dict[str, str]]:
+def _found(context: AuditContext) -> dict[str, dict[str, str]]:
     """By kind, each name with a digest of its content."""
-    agent, defaults = subject.agent, subject.rehearsed("release")["defaults"]
+    agent, defaults = context.agent, context.rehearsed("release")["defaults"]
     declared = agent.declared.required(Config)
     settings = {
         tree.dotted(key): value
-        for key, value in tree.leaves(subject.config)
+        for key, value in tree.leaves(context.config)
         if tree.get(declared.home, key) is tree.MISSING
         and value not in (tree.get(defaults, key), None, [], "")
         and key[0] not in _HERMES_OWN_KEYS
@@ -82,26 +82,26 @@ def _found(subject: AuditContext) -> dict[str, dict[str, str]]:
     }
     jobs = {
         str(job.get("name")): [job.get(key) for key in ("prompt", "script", "schedule", "deliver")]
-        for job in subject.jobs
-        if not subject.is_declared_job(job)
+        for job in context.jobs
+        if not context.is_declared_job(job)
     }
     found: dict[str, files.Data] = {
         "config": settings,
         "cron": jobs,
-        "env": subject.own_variables,
+        "env": context.own_variables,
         "plugin": extensions.undeclared(agent),
-        "skill": _skills(subject),
+        "skill": _skills(context),
         "unit": _drop_ins(),
     }
     return {kind: {name: files.digest(value) for name, value in named.items()} for kind, named in found.items()}
 
 
-def _skills(subject: AuditContext) -> files.Data:
+def _skills(context: AuditContext) -> files.Data:
     """Those in the brain's remote are there for the owner to read."""
-    brain, folder = subject.agent.declared.brain(), subject.home / "skills"
+    brain, folder = context.agent.declared.brain(), context.home / "skills"
     pushed = []
     if brain and brain.path and Path(brain.path).is_dir():
-        git = Repo(Path(brain.path), subject.agent.environment())
+        git = Repo(Path(brain.path), context.agent.environment())
         pushed = git.attempt("ls-tree", "-rz", "--name-only", f"origin/{git.branch()}:skills").stdout.split("\0")
     its_own, found = bundled.names(folder), files.Data()
     for path in (path.relative_to(folder) for path in folder.glob("**/SKILL.md")):

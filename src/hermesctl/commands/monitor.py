@@ -16,35 +16,38 @@ def main(*, is_the_minutes: bool = True) -> None:
     """Any other check may follow the minute's within a second, and so confirms nothing."""
     os.umask(0o022)
     with files.locked(state.lock(), wait=120):
-        was_changing, scene = undo_log.is_changing(), MonitorContext(agent.hosted(), state.read())
-        by_look = checks.take(scene)
-        problems = [each for found in by_look.values() for each in found]
+        was_changing, context = undo_log.is_changing(), MonitorContext(agent.hosted(), state.read())
+        by_check = checks.take(context)
+        problems = [each for found in by_check.values() for each in found]
         if not (was_changing or undo_log.is_changing()):
-            _act(scene, by_look, is_the_minutes=is_the_minutes)
-        scene.memory.checked_at = scene.now
+            _act(context, by_check, is_the_minutes=is_the_minutes)
+        context.state.checked_at = context.now
         is_well = all(each.finding.severity == "info" for each in problems)
-        if is_well and HEARTBEAT in scene.declared.watch.urls:
-            scene.memory.heartbeat_error = notifiers.heartbeat(scene.hosted)
-        state.keep(scene.memory)
-        if scene.declared.watch.metrics:
+        if is_well and HEARTBEAT in context.declared.watch.urls:
+            context.state.heartbeat_error = notifiers.heartbeat(context.hosted)
+        state.keep(context.state)
+        if context.declared.watch.metrics:
             from hermesctl.services.monitor import metrics
 
             with suppress(Failure):  # a full disk. The rules then find the metrics stale
-                metrics.write(scene, problems)
+                metrics.write(context, problems)
 
 
-def _act(scene: MonitorContext, by_look: dict[str, list[Problem]], *, is_the_minutes: bool) -> None:
-    known, problems = scene.memory, [each for found in by_look.values() for each in found]
-    healing.note(known, problems, scene.now)
-    own = {"healing": healing.given_up(known, problems, scene.now), "pairings": list(pairings.take_away(scene.hosted))}
-    by_look, problems = by_look | own, [*problems, *own["healing"], *own["pairings"]]
+def _act(context: MonitorContext, by_check: dict[str, list[Problem]], *, is_the_minutes: bool) -> None:
+    known, problems = context.state, [each for found in by_check.values() for each in found]
+    healing.note(known, problems, context.now)
+    own = {
+        "healing": healing.given_up(known, problems, context.now),
+        "pairings": list(pairings.take_away(context.hosted)),
+    }
+    by_check, problems = by_check | own, [*problems, *own["healing"], *own["pairings"]]
     confirmed = [each for each in problems if each.is_sure or (is_the_minutes and each.key in known.seen)]
     if is_the_minutes:
         known.seen = [each.key for each in problems]
-    done, interrupted = healing.heal(scene, confirmed)
-    lines = alerting.news(known, by_look, confirmed, scene.now) | interrupted
+    done, interrupted = healing.heal(context, confirmed)
+    lines = alerting.news(known, by_check, confirmed, context.now) | interrupted
     for line in filter(None, (*lines.values(), done)):
         print(line, flush=True)
-    alerting.post(known, scene.declared.watch, lines)
+    alerting.post(known, context.declared.watch, lines)
     state.keep(known)  # a sender may hang until systemd ends the check
-    alerting.deliver(scene, problems)
+    alerting.deliver(context, problems)

@@ -12,7 +12,7 @@ from hermesctl.contract.findings import finding
 from hermesctl.hermes import agent, host_name, records, spend, traffic
 from hermesctl.services.backup import state as backup
 from hermesctl.services.gateway import loaded_digest
-from hermesctl.services.monitor import audits, checks, healing, models, state, upkeep
+from hermesctl.services.monitor import audits, brain, checks, healing, models, state
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 
@@ -21,24 +21,24 @@ _STATES = {"platform.token": "rejected", "platform.unreachable": "unreachable", 
 
 
 def read() -> Data:
-    scene = MonitorContext(agent.hosted(), state.read())
-    problems = [each for found in checks.take(scene).values() for each in found]
-    problems += healing.given_up(scene.memory, problems, scene.now)
+    context = MonitorContext(agent.hosted(), state.read())
+    problems = [each for found in checks.take(context).values() for each in found]
+    problems += healing.given_up(context.state, problems, context.now)
     found = [each.finding for each in problems]
     # After a reboot there is no last check, and the gateway's start stands in for one.
-    started = loaded_digest.written_at() if scene.live.pid else 0
-    if (at := scene.memory.checked_at or started) and scene.now - at > _STALE_SECONDS:
-        message = f"The minute's check has not run for {(scene.now - at) // 60} minutes."
-        found.append(finding("watch.stale", message, fails=bool(scene.declared.watch.spend)))
-    primary, fallback = "unknown", scene.history.fallback
+    started = loaded_digest.written_at() if context.live.pid else 0
+    if (at := context.state.checked_at or started) and context.now - at > _STALE_SECONDS:
+        message = f"The minute's check has not run for {(context.now - at) // 60} minutes."
+        found.append(finding("watch.stale", message, fails=bool(context.declared.watch.spend)))
+    primary, fallback = "unknown", context.history.fallback
     with suppress(Failure, OSError):  # a finding names the file
-        primary = chain.describe(scene.routes[:1])
+        primary = chain.describe(context.routes[:1])
 
     def timed(when: int | None, **more: object) -> Data | None:
         at = when and datetime.fromtimestamp(min(max(when, 0), 2**32)).astimezone().isoformat()
-        return {"at": at, "seconds_ago": scene.now - when, **more} if when else None
+        return {"at": at, "seconds_ago": context.now - when, **more} if when else None
 
-    history, turn = scene.history, scene.history.last_turn
+    history, turn = context.history, context.history.last_turn
     backups = backup.State()
     with suppress(Failure):  # a finding names the file
         backups = backup.read() if backup.settings() else backups
@@ -46,30 +46,32 @@ def read() -> Data:
     report = {
         "healthy": not any(each.severity == "fail" for each in found),
         "version": records.release()["version"],
-        "gateway": "frozen" if is_frozen else scene.unit["ActiveState"],
-        "platforms": {name: _state(scene, name, problems) for name in scene.declared.platforms},
+        "gateway": "frozen" if is_frozen else context.unit["ActiveState"],
+        "platforms": {name: _state(context, name, problems) for name in context.declared.platforms},
         "model": primary,
         "fallback": fallback and timed(fallback.since, model=fallback.model, text=models.in_words(fallback)),
         "last_in": history.last_in and timed(history.last_in.at, platform=history.last_in.platform),
         "last_out": history.last_out and timed(history.last_out.at, platform=history.last_out.platform),
         "last_turn": turn and timed(turn.at, model=turn.model, source=turn.source, answered=not turn.reason),
-        "running": [timed(each.at, model=each.model, source=each.source) for each in traffic.running_turns(scene.live)],
+        "running": [
+            timed(each.at, model=each.model, source=each.source) for each in traffic.running_turns(context.live)
+        ],
         "last_refused": (last := history.refused) and timed(last.at, platform=last.platform, user=last.user),
-        "last_sync": timed(upkeep.last_sync(scene)),
+        "last_sync": timed(brain.last_sync(context)),
         "last_backup": timed(backups.taken_at),
         "last_restored": timed(backups.checked_at),
         "last_audit": timed(audits.read().get("audited_at")),
-        "last_check": timed(scene.memory.checked_at),
+        "last_check": timed(context.state.checked_at),
         "spend": spend.as_json(),
         "findings": [
             asdict(host_name.in_a_finding(each)) for each in sorted(found, key=lambda it: it.severity != "fail")
         ],
     }
-    return dict(redact.data(report, scene.hosted.secrets()))
+    return dict(redact.data(report, context.hosted.secrets()))
 
 
-def _state(scene: MonitorContext, name: str, problems: list[Problem]) -> str:
-    claimed = scene.platform(name) or "down"
+def _state(context: MonitorContext, name: str, problems: list[Problem]) -> str:
+    claimed = context.platform(name) or "down"
     for problem in (each for each in problems if each.group == name):
         return _STATES.get(problem.finding.id) or ("deaf" if claimed == "connected" else claimed)
     return claimed

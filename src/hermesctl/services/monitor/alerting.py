@@ -16,56 +16,56 @@ _QUICK_TRIES, _SLOW_SECONDS = 5, 600  # to write to a home channel, Hermes itsel
 _TRIES_BEFORE_TELLING = 2
 
 
-def news(memory: MonitorState, by_look: dict[str, list[Problem]], confirmed: list[Problem], now: int) -> dict[str, str]:
+def news(state: MonitorState, by_check: dict[str, list[Problem]], confirmed: list[Problem], now: int) -> dict[str, str]:
     """By problem, the line to send."""
-    lines, present = dict[str, str](), [each for problems in by_look.values() for each in problems]
+    lines, present = dict[str, str](), [each for problems in by_check.values() for each in problems]
     keys, groups = {each.key for each in present}, {each.group for each in present} - {""}
-    blind = {each.subject for each in present if each.finding.id == "watch.incomplete"}
+    blind = {each.instance for each in present if each.finding.id == "watch.incomplete"}
     blind |= {connection.platforms.__name__} if connection.GATEWAY in groups else set()
-    for look, problems in by_look.items():
-        for problem in (each for each in problems if each in confirmed and each.key not in memory.told):
-            found, memory.told[problem.key] = host_name.in_a_finding(problem.finding), Told(now, problem.group, look)
+    for look, problems in by_check.items():
+        for problem in (each for each in problems if each in confirmed and each.key not in state.told):
+            found, state.told[problem.key] = host_name.in_a_finding(problem.finding), Told(now, problem.group, look)
             heading, fix = f"{clock(now)} {_HEADINGS[found.severity]}", f"\n{found.fix}" if found.fix else ""
             lines[problem.key] = f"{heading}: {found.id}: {found.message[:_LONGEST_MESSAGE]}{fix}"
-    for key, told in list(memory.told.items()):
+    for key, told in list(state.told.items()):
         if key not in keys and told.group not in groups and told.look not in blind:
-            del memory.told[key]
+            del state.told[key]
             lines[key] = f"{clock(now)} {key} has cleared." + f" It began at {clock(told.since)}." * bool(told.since)
     return lines
 
 
-def post(memory: MonitorState, watch: Watch, lines: dict[str, str]) -> None:
+def post(state: MonitorState, watch: Watch, lines: dict[str, str]) -> None:
     names = [*(name for name in watch.urls if name != HEARTBEAT), *watch.platforms]
-    memory.outboxes = {name: memory.outboxes.get(name, Outbox()) for name in names}
-    for name, outbox in memory.outboxes.items():
+    state.outboxes = {name: state.outboxes.get(name, Outbox()) for name in names}
+    for name, outbox in state.outboxes.items():
         own = _undelivered(name, outbox).key  # it would arrive only when it is no longer true
         outbox.add([line for key, line in lines.items() if key != own])
 
 
-def deliver(scene: MonitorContext, problems: list[Problem]) -> None:
+def deliver(context: MonitorContext, problems: list[Problem]) -> None:
     """All destinations at once. A platform that is known to be out is not tried until it is back."""
-    out = {each.subject for each in problems if each.finding.id in ("platform.unreachable", "platform.token")}
+    out = {each.instance for each in problems if each.finding.id in ("platform.unreachable", "platform.token")}
 
     def is_due(name: str, outbox: Outbox) -> bool:
-        is_resting = outbox.tries >= _QUICK_TRIES and 0 <= scene.now - outbox.tried_at < _SLOW_SECONDS
-        return bool(outbox.lines) and name not in out and not (is_resting and name in scene.declared.watch.platforms)
+        is_resting = outbox.tries >= _QUICK_TRIES and 0 <= context.now - outbox.tried_at < _SLOW_SECONDS
+        return bool(outbox.lines) and name not in out and not (is_resting and name in context.declared.watch.platforms)
 
-    due = {name: outbox for name, outbox in scene.memory.outboxes.items() if is_due(name, outbox)}
+    due = {name: outbox for name, outbox in context.state.outboxes.items() if is_due(name, outbox)}
     while due:
-        waits = {name: notifiers.begin(scene.hosted, name, outbox) for name, outbox in due.items()}
+        waits = {name: notifiers.begin(context.hosted, name, outbox) for name, outbox in due.items()}
         for name, wait in waits.items():
             if (left := wait()).error:
-                left.tries, left.tried_at = due[name].tries + 1, scene.now
-            scene.memory.outboxes[name] = due[name] = left
+                left.tries, left.tried_at = due[name].tries + 1, context.now
+            context.state.outboxes[name] = due[name] = left
         due = {name: outbox for name, outbox in due.items() if outbox.lines and not outbox.error}
 
 
-def undelivered(scene: MonitorContext) -> Iterator[Problem]:
-    watch = scene.declared.watch
-    for name, outbox in scene.memory.outboxes.items():
+def undelivered(context: MonitorContext) -> Iterator[Problem]:
+    watch = context.declared.watch
+    for name, outbox in context.state.outboxes.items():
         if outbox.tries >= _TRIES_BEFORE_TELLING and name in (*watch.urls, *watch.platforms):
             yield _undelivered(name, outbox)
-    if (error := scene.memory.heartbeat_error) and HEARTBEAT in watch.urls:
+    if (error := context.state.heartbeat_error) and HEARTBEAT in watch.urls:
         yield Problem(finding("alert.heartbeat", f"{HEARTBEAT} cannot be fetched ({error})."), is_sure=False)
 
 

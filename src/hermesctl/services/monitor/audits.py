@@ -2,9 +2,9 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.contract.findings import CATALOGUE, Finding, finding
+from hermesctl.services.monitor.context import MonitorContext
+from hermesctl.services.monitor.state import Problem
 
 WHOLE_PROBE = "model.probe"  # in the place of a route, as the first release kept all failures in one text
 
@@ -71,3 +73,35 @@ def _change(**entries: Any) -> None:
 
 def _files() -> tuple[Path, Path]:
     return layout.RUN / "hermes-host-audit.json", layout.STATE / "watch.json"
+
+
+def audit(context: MonitorContext) -> Iterator[Problem]:
+    """Messages vary from audit to audit. It is news when a kind of failure comes or goes."""
+    failing = [each for each in findings() if each.severity == "fail"]
+    failing += [finding("model.probe", text) for text in _failed_probes(context)]
+    for name, first in {each.id: each for each in reversed(failing)}.items():
+        message = " ".join(each.message for each in failing if each.id == name)
+        # Hermes names a job after the first words of its prompt, which may be those of a chat.
+        yield Problem(
+            replace(first, message=CATALOGUE[name][1].partition(". ")[0] if name.startswith("cron.") else message)
+        )
+
+
+def _failed_probes(context: MonitorContext) -> list[str]:
+    """Those of the daily probe, without an entry that has since left the chain or passed a probe."""
+    if not (context.declared.watch.daily_probe and (record := read()).get("probe")):
+        return []
+    from hermesctl.services.models import probe
+
+    def has_passed(slot: probe.Slot) -> bool:
+        with context.hosted.acting():
+            last = probe.last(context.hosted, slot)
+        return bool(last and last["status"] == "ok" and last["at"] > record.get("probed_at", 0))
+
+    standing = set(record["probe"])
+    with suppress(Failure, OSError):  # the audit's word on a broken file must still be told
+        standing = {
+            WHOLE_PROBE,
+            *(str(slot.route) for slot in probe.declared_slots(context.hosted, context.config) if not has_passed(slot)),
+        }
+    return [text.removeprefix("model.probe: ") for route, text in record["probe"].items() if route in standing]

@@ -6,29 +6,29 @@ from dataclasses import replace
 from hermesctl.base import redact
 from hermesctl.base.errors import Failure
 from hermesctl.contract.findings import finding
-from hermesctl.services.monitor import alerting, connection, models, upkeep
+from hermesctl.services.monitor import alerting, audits, brain, connection, models, storage
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 
-_LOOKS: tuple[Callable[[MonitorContext], Iterable[Problem]], ...] = (
-    upkeep.records,  # first, as a later look may write a damaged record anew
+_CHECKS: tuple[Callable[[MonitorContext], Iterable[Problem]], ...] = (
+    storage.records,  # first, as a later look may write a damaged record anew
     *(models.spending, connection.gateway, connection.platforms, connection.replies, models.answers, models.logins),
-    *(connection.dashboard, upkeep.brain, upkeep.database, upkeep.backups, upkeep.audit, alerting.undelivered),
+    *(connection.dashboard, brain.brain, storage.database, storage.backups, audits.audit, alerting.undelivered),
 )
 
 
-def take(scene: MonitorContext) -> dict[str, list[Problem]]:
+def take(context: MonitorContext) -> dict[str, list[Problem]]:
     """By the name of the look. One that fails hides nothing of the others, and is a problem itself."""
     found = dict[str, list[Problem]]()
-    for look in _LOOKS:
+    for look in _CHECKS:
         problems = found[look.__name__] = []
         try:
-            problems += look(scene)
+            problems += look(context)
         except Exception as error:  # the agent's files can hold anything
             why = str(error) if isinstance(error, Failure | OSError) else f"It met a {type(error).__name__}."
             message = f"The check of {look.__name__} could not run. {why}"
             problems.append(Problem(finding("watch.incomplete", message), look.__name__, is_sure=False))
-    secrets = scene.hosted.secrets() if any(found.values()) else set()
+    secrets = context.hosted.secrets() if any(found.values()) else set()
 
     def cleaned(problem: Problem) -> Problem:
         message = redact.printable(redact.text(problem.finding.message, secrets))

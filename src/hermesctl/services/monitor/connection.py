@@ -22,73 +22,81 @@ _POLL_SECONDS = 40  # a request for updates returns after 10 s, and one is noted
 _COLLISION_SECONDS = 45  # after a restart, Telegram holds the old request open for less than this
 
 
-def gateway(scene: MonitorContext) -> Iterator[Problem]:
-    is_active = scene.unit["ActiveState"] == "active"
-    if scene.unit["ActiveState"] in ("inactive", "failed"):
+def gateway(context: MonitorContext) -> Iterator[Problem]:
+    is_active = context.unit["ActiveState"] == "active"
+    if context.unit["ActiveState"] in ("inactive", "failed"):
         why = unit.why_down()
         # One that is inactive was stopped on purpose, and one that the launcher refuses would be refused again.
-        may_start = scene.unit["ActiveState"] == "failed" and not why.startswith(REFUSAL)
-        is_reachable = not scene.verdicts or any(each.state in ("ok", "unchecked") for each in scene.verdicts.values())
+        may_start = context.unit["ActiveState"] == "failed" and not why.startswith(REFUSAL)
+        is_reachable = not context.verdicts or any(
+            each.state in ("ok", "unchecked") for each in context.verdicts.values()
+        )
         yield Problem(finding("gateway.down", why, _RESTART), group=GATEWAY, restart_helps=may_start and is_reachable)
-    elif not scene.state:
+    elif not context.gateway_state:
         message = f"The gateway is {'up, and reports no state' if is_active else 'starting or stopping'}."
         yield Problem(finding("gateway.down", message, _RESTART), group=GATEWAY, is_sure=False, restart_helps=is_active)
-    elif why_frozen := health.why_frozen(scene.hosted, scene.unit):
+    elif why_frozen := health.why_frozen(context.hosted, context.unit):
         yield Problem(finding("gateway.frozen", why_frozen), group=GATEWAY, restart_helps=True)
-    elif scene.declared.watch.models and not _is_observed(scene):  # an earlier hermes-host gave it no hook
+    elif context.declared.watch.models and not _is_observed(context):  # an earlier hermes-host gave it no hook
         message = "The gateway runs without the hook hermes_host, so no turn is seen."
         yield Problem(finding("watch.blind", message, "Run: hermes-host up", fails=True), "hook")
-    yield from _crashes(scene)
-    main = int(scene.unit["MainPID"])
+    yield from _crashes(context)
+    main = int(context.unit["MainPID"])
     if is_active and (others := [each.pid for each in running.gateways() if each.pid != main]):
         found = finding("gateway.duplicate", f"A second gateway runs on this host, as the process {some(others)}.")
         yield Problem(found, is_sure=False)
 
 
-def _crashes(scene: MonitorContext) -> Iterator[Problem]:
+def _crashes(context: MonitorContext) -> Iterator[Problem]:
     """systemd can have the gateway up again between two of our checks, also one that its watchdog has found frozen."""
-    known, invocation = scene.memory, scene.unit["InvocationID"]
+    known, invocation = context.state, context.unit["InvocationID"]
     was_ours = known.restarts and known.restarts[-1] >= known.checked_at
     if known.checked_at and known.invocation != invocation and not was_ours:
         match = [f"UNIT={layout.UNIT}", "--output=cat", "--output-fields=UNIT_RESULT", f"--since=@{known.checked_at}"]
         if results := process.attempt(["journalctl", "--quiet", *match]).stdout.split():
-            known.crashed_at, known.crash = scene.now, results[-1]
+            known.crashed_at, known.crash = context.now, results[-1]
     known.invocation = invocation
-    if scene.state and 0 <= scene.now - known.crashed_at < _CRASH_SECONDS:
+    if context.gateway_state and 0 <= context.now - known.crashed_at < _CRASH_SECONDS:
         how = _ENDINGS.get(known.crash, f"crashed ({known.crash})")
         yield Problem(finding("gateway.crashed", f"The gateway {how}, and has been started again."))
 
 
-def replies(scene: MonitorContext) -> Iterator[Problem]:
+def replies(context: MonitorContext) -> Iterator[Problem]:
     """One that failed in an outage has been told of as that."""
-    if (unsent := scene.history.unsent) and unsent.at > scene.memory.cut_off_at + _CHECK_SECONDS:
+    if (unsent := context.history.unsent) and unsent.at > context.state.cut_off_at + _CHECK_SECONDS:
         message = f"The reply of {clock(unsent.at)} could not be sent on {unsent.platform[:40]}."
         yield Problem(finding("platform.unsent", message), is_sure=False)
 
 
-def platforms(scene: MonitorContext) -> Iterator[Problem]:
-    for name, verdict in scene.verdicts.items():
+def platforms(context: MonitorContext) -> Iterator[Problem]:
+    for name, verdict in context.verdicts.items():
         if verdict.state == "unchecked":
             yield Problem(finding("platform.unchecked", f"The token for {name} is not tested: {verdict.detail}."), name)
-        if problem := _of_one(scene, name):
-            scene.memory.cut_off_at = scene.now
+        if problem := _of_one(context, name):
+            context.state.cut_off_at = context.now
             yield problem
-    for name in sorted({*tree.get(scene.state, ("platforms",), {}), *scene.declared.platforms} - scene.verdicts.keys()):
+    for name in sorted(
+        {*tree.get(context.gateway_state, ("platforms",), {}), *context.declared.platforms} - context.verdicts.keys()
+    ):
         # We cannot ask these, and so cannot tell whether a restart would help.
-        state, is_declared = scene.platform(name), name in scene.declared.platforms
+        state, is_declared = context.platform(name), name in context.declared.platforms
         is_down = state != "connected" if is_declared else state in ("retrying", "fatal")
-        if scene.state and is_down and name not in ONLY_AS_DECLARED:
+        if context.gateway_state and is_down and name not in ONLY_AS_DECLARED:
             found = finding("gateway.disconnected", f"{name} is {state or 'not connected'}.", _RESTART)
             yield Problem(found, name, name, is_sure=False)
 
 
-def dashboard(scene: MonitorContext) -> Iterator[Problem]:
-    if scene.declared.dashboard and scene.state and not (answer := serving.answer_to_a_stranger(waits=False)).status:
+def dashboard(context: MonitorContext) -> Iterator[Problem]:
+    if (
+        context.declared.dashboard
+        and context.gateway_state
+        and not (answer := serving.answer_to_a_stranger(waits=False)).status
+    ):
         yield Problem(finding("dashboard.down", f"The dashboard does not answer ({answer})."), is_sure=False)
 
 
-def _of_one(scene: MonitorContext, name: str) -> Problem | None:
-    verdict, state, hears = scene.verdicts[name], scene.platform(name), _hears(scene, name)
+def _of_one(context: MonitorContext, name: str) -> Problem | None:
+    verdict, state, hears = context.verdicts[name], context.platform(name), _hears(context, name)
     if verdict.state == "rejected" and not (hears and verdict.detail == "HTTP 404"):
         message = f"{name} rejects {credentials.what_it_is(verdict.variable)} ({verdict.detail})."
         fix = f"{credentials.advice(name, verdict.variable)}, and run: hermes-host up"
@@ -96,13 +104,13 @@ def _of_one(scene: MonitorContext, name: str) -> Problem | None:
     if verdict.state == "unreachable" and not hears:  # Hermes knows ways to Telegram that we do not
         found = finding("platform.unreachable", f"{name} cannot be reached ({verdict.detail}).")
         return Problem(found, name, name, is_sure=False)
-    if not scene.state:
+    if not context.gateway_state:
         return None
     has_given_up = state != "connected"
-    conflict = scene.history.conflict if name == "telegram" else None
-    is_recent = conflict and scene.now - conflict.at < traffic.CONFLICT_SECONDS
+    conflict = context.history.conflict if name == "telegram" else None
+    is_recent = conflict and context.now - conflict.at < traffic.CONFLICT_SECONDS
     collides = conflict and is_recent and (conflict.at - conflict.since >= _COLLISION_SECONDS or not hears)
-    if collides or (has_given_up and "conflict" in scene.platform(name, "error_code")):
+    if collides or (has_given_up and "conflict" in context.platform(name, "error_code")):
         found = finding("platform.conflict", f"Another program takes the messages of this bot on {name}.")
         return Problem(found, name, name, is_sure=False, restart_helps=has_given_up)
     if has_given_up or hears is False:
@@ -112,12 +120,12 @@ def _of_one(scene: MonitorContext, name: str) -> Problem | None:
     return None
 
 
-def _is_observed(scene: MonitorContext) -> bool:
-    return bool(scene.state) and str(scene.live.pid) == scene.unit["MainPID"]
+def _is_observed(context: MonitorContext) -> bool:
+    return bool(context.gateway_state) and str(context.live.pid) == context.unit["MainPID"]
 
 
-def _hears(scene: MonitorContext, name: str) -> bool | None:
+def _hears(context: MonitorContext, name: str) -> bool | None:
     """None where only the gateway's claim is to be had."""
-    if name != "telegram" or not _is_observed(scene) or not health.polls_telegram(scene.hosted):
+    if name != "telegram" or not _is_observed(context) or not health.polls_telegram(context.hosted):
         return None
-    return scene.now - scene.live.polled_at < _POLL_SECONDS
+    return context.now - context.live.polled_at < _POLL_SECONDS

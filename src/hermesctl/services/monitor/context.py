@@ -16,9 +16,9 @@ from hermesctl.services.monitor.state import MonitorState
 
 
 class MonitorContext:
-    def __init__(self, hosted: Agent, memory: MonitorState) -> None:
-        self.hosted, self.memory = hosted, memory
-        self.declared = _declared(hosted, memory)
+    def __init__(self, hosted: Agent, state: MonitorState) -> None:
+        self.hosted, self.state = hosted, state
+        self.declared = _declared(hosted, state)
         # First, as they may take seconds, and what the gateway says of itself must not be older.
         self.verdicts = ask_the_platforms(hosted)
         self.now, self.unit = int(time.time()), unit.status()
@@ -29,7 +29,7 @@ class MonitorContext:
             )
 
     @cached_property
-    def state(self) -> Data:
+    def gateway_state(self) -> Data:
         return health.live_state(self.hosted, self.unit)
 
     @cached_property
@@ -43,14 +43,14 @@ class MonitorContext:
 
     def platform(self, name: str, key: str = "state") -> str:
         """What the gateway claims."""
-        return str(tree.get(self.state, ("platforms", name, key), None) or "")
+        return str(tree.get(self.gateway_state, ("platforms", name, key), None) or "")
 
 
-def _declared(hosted: Agent, memory: MonitorState) -> Gateway:
+def _declared(hosted: Agent, state: MonitorState) -> Gateway:
     """If the record is lost with its copy, root's secrets and the last check still know where alerts go."""
     if (found := hosted.declared.gateway()) or not applied.has_a_gateway():
         return found or hosted.declared.required(Gateway)
-    platforms, urls = [name for name in memory.outboxes if name in PLATFORMS], root_secrets.of(root_secrets.ALERTS)
+    platforms, urls = [name for name in state.outboxes if name in PLATFORMS], root_secrets.of(root_secrets.ALERTS)
     return Gateway(platforms=[], egress=None, watch=Watch(daily_probe=False, platforms=platforms, urls=list(urls)))
 
 

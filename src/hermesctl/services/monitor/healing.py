@@ -13,38 +13,38 @@ _LONGEST_NAMES = 400
 _OUTAGES = ("platform.unreachable", "platform.token")
 
 
-def note(memory: MonitorState, problems: list[Problem], now: int) -> None:
+def note(state: MonitorState, problems: list[Problem], now: int) -> None:
     """The end of an outage earns a restart at once, however many the outage has seen fail."""
-    out = {each.subject for each in problems if each.finding.id in _OUTAGES}
-    if set(memory.outages) - out or now - memory.needed_a_restart_at > _WELL_SECONDS:
-        memory.restarts = []
-    memory.outages = sorted(out)
-    memory.restarts = [at for at in memory.restarts if 0 <= now - at < _ROW_SECONDS]
+    out = {each.instance for each in problems if each.finding.id in _OUTAGES}
+    if set(state.outages) - out or now - state.needed_a_restart_at > _WELL_SECONDS:
+        state.restarts = []
+    state.outages = sorted(out)
+    state.restarts = [at for at in state.restarts if 0 <= now - at < _ROW_SECONDS]
     if any(each.restart_helps for each in problems):
-        memory.needed_a_restart_at = now
+        state.needed_a_restart_at = now
 
 
-def given_up(memory: MonitorState, problems: list[Problem], now: int) -> list[Problem]:
-    is_spent = len(memory.restarts) >= len(_WAITS) and now - memory.restarts[-1] >= _WAITS[1]
+def given_up(state: MonitorState, problems: list[Problem], now: int) -> list[Problem]:
+    is_spent = len(state.restarts) >= len(_WAITS) and now - state.restarts[-1] >= _WAITS[1]
     if is_spent and (sick := [each for each in problems if each.restart_helps]):
         message = f"{len(_WAITS)} restarts have not mended {sick[0].key}, so there are no more today."
         return [Problem(finding("gateway.unhealed", message), group=sick[0].group)]
     return []
 
 
-def heal(scene: MonitorContext, confirmed: list[Problem]) -> tuple[str, dict[str, str]]:
+def heal(context: MonitorContext, confirmed: list[Problem]) -> tuple[str, dict[str, str]]:
     """Restart the gateway if that is due. Return a line for the journal, and an alert if a turn was cut short."""
-    memory, now = scene.memory, scene.now
-    sick, count = [each for each in confirmed if each.restart_helps], len(memory.restarts)
-    due_since, memory.restart_due_since = min(memory.restart_due_since or now, now), 0
-    if not sick or count >= len(_WAITS) or (count and now - memory.restarts[-1] < _WAITS[count]):
+    state, now = context.state, context.now
+    sick, count = [each for each in confirmed if each.restart_helps], len(state.restarts)
+    due_since, state.restart_due_since = min(state.restart_due_since or now, now), 0
+    if not sick or count >= len(_WAITS) or (count and now - state.restarts[-1] < _WAITS[count]):
         return "", {}
-    is_frozen, turns = any(each.finding.id == "gateway.frozen" for each in sick), health.running_turns(scene.hosted)
-    named = redact.text(some(turns), scene.hosted.secrets())[:_LONGEST_NAMES]
+    is_frozen, turns = any(each.finding.id == "gateway.frozen" for each in sick), health.running_turns(context.hosted)
+    named = redact.text(some(turns), context.hosted.secrets())[:_LONGEST_NAMES]
     if turns and not is_frozen and now - due_since < health.TURN_SECONDS:
-        memory.restart_due_since = due_since  # the next check looks again, so that this one can tell and end
+        state.restart_due_since = due_since  # the next check looks again, so that this one can tell and end
         return f"The restart for {sick[0].key} waits for {named}.", {}
-    memory.restarts.append(now)
+    state.restarts.append(now)
     unit.restart(is_frozen=is_frozen, waits=False)
     done = f"Restarted the gateway for {sick[0].key}: restart {count + 1} of at most {len(_WAITS)}."
     cut = f"{clock(now)} The restart for {sick[0].key} has interrupted {named}. If no reply comes, ask again."

@@ -11,7 +11,7 @@ from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding
 from hermesctl.hermes import spend
 from hermesctl.services.backup import state as backup
-from hermesctl.services.monitor import audits, connection, upkeep
+from hermesctl.services.monitor import audits, brain, connection
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 from hermesctl.services.usage import ledger
@@ -48,12 +48,12 @@ def before_the_first_check() -> str:
     return _text([("check_timestamp_seconds", {}, 0)])
 
 
-def write(scene: MonitorContext, problems: list[Problem]) -> None:
-    samples = list(_health(scene, problems))
+def write(context: MonitorContext, problems: list[Problem]) -> None:
+    samples = list(_health(context, problems))
     for more in (_turns, _probes, _jobs, _backups, _usage):
         with suppress(Failure, OSError, ValueError):  # a finding names the file
-            samples += list(more(scene))
-    files.write(layout.METRICS, _text(samples, scene.hosted.secrets()), 0o644)
+            samples += list(more(context))
+    files.write(layout.METRICS, _text(samples, context.hosted.secrets()), 0o644)
 
 
 def why_unserved() -> str | None:
@@ -63,47 +63,47 @@ def why_unserved() -> str | None:
     return None if b"\nhermes_check_" in answer.body else f"node_exporter does not serve {layout.METRICS}."
 
 
-def _health(scene: MonitorContext, problems: list[Problem]) -> Iterator[_Sample]:
+def _health(context: MonitorContext, problems: list[Problem]) -> Iterator[_Sample]:
     groups = {each.group for each in problems}
     found: list[Finding] = [
         *(each.finding for each in problems),
         *(f for f in audits.findings() if f.severity == "warn"),
     ]
-    yield "check_timestamp_seconds", {}, scene.now
+    yield "check_timestamp_seconds", {}, context.now
     if audited_at := audits.read().get("audited_at"):
         yield "audit_timestamp_seconds", {}, audited_at
     yield "healthy", {}, not any(each.severity == "fail" for each in found)
     yield "gateway_up", {}, connection.GATEWAY not in groups
-    yield "gateway_restarts", {}, len(scene.memory.restarts)
-    for name in scene.declared.platforms:
+    yield "gateway_restarts", {}, len(context.state.restarts)
+    for name in context.declared.platforms:
         yield "platform_up", {"platform": name}, not groups & {name, connection.GATEWAY}
     for (name, severity), count in Counter((each.id, each.severity) for each in found).items():
         yield "findings", {"id": name, "severity": severity}, count
 
 
-def _turns(scene: MonitorContext) -> Iterator[_Sample]:
-    yield "fallback_active", {}, bool(scene.history.fallback)
-    if turn := scene.history.last_turn:
+def _turns(context: MonitorContext) -> Iterator[_Sample]:
+    yield "fallback_active", {}, bool(context.history.fallback)
+    if turn := context.history.last_turn:
         yield "last_turn_answered", {}, not turn.reason
 
 
-def _probes(scene: MonitorContext) -> Iterator[_Sample]:
+def _probes(context: MonitorContext) -> Iterator[_Sample]:
     from hermesctl.services.models import probe
 
-    for slot in probe.slots(scene.config):
-        with scene.hosted.acting():
-            last = probe.last(scene.hosted, slot)
+    for slot in probe.slots(context.config):
+        with context.hosted.acting():
+            last = probe.last(context.hosted, slot)
         if last and last["status"] != "skipped":
             labels = {"provider": slot.route.provider, "model": slot.route.model}
             yield from (("probe_ok", labels, last["status"] == "ok"), ("probe_timestamp_seconds", labels, last["at"]))
 
 
-def _jobs(scene: MonitorContext) -> Iterator[_Sample]:
+def _jobs(context: MonitorContext) -> Iterator[_Sample]:
     """A job that the agent has made goes by its id, as its name may be the first words of a chat."""
-    if synced_at := upkeep.last_sync(scene):
+    if synced_at := brain.last_sync(context):
         yield "brain_sync_timestamp_seconds", {}, synced_at
-    with scene.hosted.acting():
-        jobs, declared = scene.hosted.cron_jobs(), scene.hosted.declared.cron()
+    with context.hosted.acting():
+        jobs, declared = context.hosted.cron_jobs(), context.hosted.declared.cron()
     for job in (job for job in jobs if job.get("last_run_at") and job.get("enabled", True)):
         labels = {"name": job["name"] if declared and str(job.get("name")) in declared.jobs else job.get("id")}
         yield "job_last_run_ok", labels, job.get("last_status") == "ok" and not job.get("last_delivery_error")
@@ -117,8 +117,8 @@ def _backups(_: MonitorContext) -> Iterator[_Sample]:
         yield "backup_restored_timestamp_seconds", {}, backup.read().checked_at
 
 
-def _usage(scene: MonitorContext) -> Iterator[_Sample]:
-    for row in ledger.in_all(scene.hosted):
+def _usage(context: MonitorContext) -> Iterator[_Sample]:
+    for row in ledger.in_all(context.hosted):
         labels = {name: row[name] for name in ("provider", "model", "source")}
         yield from ((f"{name}_total", labels, row[name]) for name in ("calls", "unpriced_calls"))
         yield from (("tokens_total", labels | {"kind": kind}, row[f"{kind}_tokens"]) for kind in ("input", "output"))

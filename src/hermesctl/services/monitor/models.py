@@ -18,39 +18,39 @@ def in_words(found: traffic.Fallback) -> str:
     return f"fallback since {clock(found.since)}: primary {_reason(found.reason)}"
 
 
-def answers(scene: MonitorContext) -> Iterator[Problem]:
-    _forget_what_is_over(scene)
-    if (turn := scene.history.last_turn) and turn.reason:
+def answers(context: MonitorContext) -> Iterator[Problem]:
+    _forget_what_is_over(context)
+    if (turn := context.history.last_turn) and turn.reason:
         message = f"The last turn, at {clock(turn.at)} on {turn.source[:40]}, got no answer from any model."
         fix = CATALOGUE["spend.capped"][2] if turn.reason == "capped" else None
         yield Problem(finding("model.unanswered", f"{message} {turn.model[:200]} is {_reason(turn.reason)}.", fix))
-    if found := scene.history.fallback:
+    if found := context.history.fallback:
         yield Problem(finding("model.fallback", f"On a {in_words(found)}. {found.model[:200]} answers."))
 
 
-def _forget_what_is_over(scene: MonitorContext) -> None:
+def _forget_what_is_over(context: MonitorContext) -> None:
     """For good, or it would come back with the earlier primary, or with the next cap."""
-    primary, is_capped = [route.model for route in scene.routes[:1]], bool(spend.reached())
+    primary, is_capped = [route.model for route in context.routes[:1]], bool(spend.reached())
 
     def without(history: traffic.History) -> traffic.History:
         over = (each := history.fallback) and ([each.primary] != primary or (each.reason == "capped" and not is_capped))
         is_lifted = history.last_turn and history.last_turn.reason == "capped" and not is_capped
         return replace(history, fallback=None if over else each, last_turn=None if is_lifted else history.last_turn)
 
-    if (kept := without(scene.history)) != scene.history:
-        scene.history = kept
-        with scene.hosted.acting(), traffic.editing(traffic.History, scene.hosted.home) as history:
+    if (kept := without(context.history)) != context.history:
+        context.history = kept
+        with context.hosted.acting(), traffic.editing(traffic.History, context.hosted.home) as history:
             vars(history).update(vars(without(history)))
 
 
-def logins(scene: MonitorContext) -> Iterator[Problem]:
+def logins(context: MonitorContext) -> Iterator[Problem]:
     """One that was never made is the audit's to report."""
-    wanted = sorted({route.provider for route in scene.routes if providers.needs_login(route.provider)})
-    with scene.hosted.acting():
-        store = files.read_json(scene.hosted.home / "auth.json")
-        present = [name for name in wanted if scene.hosted.has_login(name)]
-    scene.memory.logins = [name for name in wanted if name in (*present, *scene.memory.logins)]
-    for name in scene.memory.logins:
+    wanted = sorted({route.provider for route in context.routes if providers.needs_login(route.provider)})
+    with context.hosted.acting():
+        store = files.read_json(context.hosted.home / "auth.json")
+        present = [name for name in wanted if context.hosted.has_login(name)]
+    context.state.logins = [name for name in wanted if name in (*present, *context.state.logins)]
+    for name in context.state.logins:
         pool = tree.get(store, ("credential_pool", name), None) or []
         if name not in present or (pool and all(map(_is_refused, pool))):
             fix = f"Run: hermes-host login HOST {name}"
@@ -63,8 +63,8 @@ def _is_refused(credential: files.Data) -> bool:
     return status == "dead" or (status == "exhausted" and credential.get("last_error_code") == 401)
 
 
-def spending(scene: MonitorContext) -> Iterator[Problem]:
-    ledger.sample(scene.hosted)
+def spending(context: MonitorContext) -> Iterator[Problem]:
+    ledger.sample(context.hosted)
     for period in spend.periods():
         if period.cap and period.usd >= round(_WARNS_AT * period.cap, 8):
             spent = f"{billing.dollars(period.usd)} of the {period.name} cap of {billing.dollars(period.cap)} is spent."
@@ -73,9 +73,9 @@ def spending(scene: MonitorContext) -> Iterator[Problem]:
             else:
                 found = finding("spend.near", spent)
             yield Problem(found, period.name, f"spend {period.name}")
-    if scene.declared.watch.spend:
-        priced = [str(each) for each in scene.declared.watch.models if each.price]
-        named = {"{model} on {provider}".format_map(each): each for each in ledger.unpriced_today(scene.hosted)}
+    if context.declared.watch.spend:
+        priced = [str(each) for each in context.declared.watch.models if each.price]
+        named = {"{model} on {provider}".format_map(each): each for each in ledger.unpriced_today(context.hosted)}
         # A price that has been declared since mends it, unless the provider sends no figures to apply it to.
         if unpriced := [name for name, each in named.items() if name not in priced or not each["input_tokens"]]:
             yield Problem(finding("spend.unpriced", f"The cap does not count today's calls to {some(unpriced, 3)}."))

@@ -8,14 +8,13 @@ from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding
-from hermesctl.services.monitor import audits
 from hermesctl.services.monitor.outbox import Outbox
 
 
 @dataclass(frozen=True)
 class Problem:
     finding: Finding
-    subject: str = ""  # with the finding's id, it tells one problem from another
+    instance: str = ""  # with the finding's id, it tells one problem from another
     # It is not said to have cleared while another of its group is there: a bot that is down in a new way is not well.
     group: str = ""
     is_sure: bool = True  # or it may be a passing state, and counts from the second check that sees it
@@ -23,7 +22,7 @@ class Problem:
 
     @property
     def key(self) -> str:
-        return f"{self.finding.id} ({self.subject})" if self.subject else self.finding.id
+        return f"{self.finding.id} ({self.instance})" if self.instance else self.finding.id
 
 
 @dataclass(frozen=True)
@@ -57,15 +56,15 @@ def read() -> MonitorState:
         if record := files.read_record(path):
             with suppress(typed.Mismatch):
                 return typed.load(MonitorState, record, str(path))
-    return MonitorState(told={name: Told(0, look="audit") for name in audits.told_by_an_earlier_release()})
+    return MonitorState()
 
 
-def keep(memory: MonitorState) -> None:
+def keep(state: MonitorState) -> None:
     """In RAM first, or a full disk would have each problem told every minute. The disk gets only what has changed."""
     in_ram, on_disk = _files()
-    files.write_record(in_ram, typed.dump(memory))
+    files.write_record(in_ram, typed.dump(state))
     with suppress(Failure):
-        files.write_record(on_disk, typed.dump(replace(memory, checked_at=0, seen=[])))
+        files.write_record(on_disk, typed.dump(replace(state, checked_at=0, seen=[])))
 
 
 def lock() -> Path:

@@ -1,0 +1,32 @@
+"""What the agent has learned and not yet handed in: an unpushed brain, and staged skills."""
+
+import time
+from collections.abc import Iterator
+
+from hermesctl.audit.context import AuditContext
+from hermesctl.base.errors import BadInput
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.services.git import working_copy
+from hermesctl.services.git.repo import Repo
+
+_UNPUSHED_SECONDS = 3600
+
+
+def brain(context: AuditContext) -> Iterator[Finding]:
+    try:
+        path = working_copy.brain_of(context.agent)
+    except BadInput:
+        return
+    git = Repo(path, context.agent.environment())
+    astray = working_copy.why_astray(context.agent, git) if git.git_dir.is_dir() else None
+    if trouble := astray or working_copy.last_outcome(path).get("trouble"):
+        yield finding("brain.unpushed", trouble)
+    elif (
+        since := working_copy.oldest_unpushed(context.agent, path)
+    ) is not None and time.time() - since > _UNPUSHED_SECONDS:
+        yield finding("brain.unpushed", f"{path} has work of more than an hour ago that its remote lacks.")
+
+
+def staged_skills(context: AuditContext) -> Iterator[Finding]:
+    if staged := list(context.home.glob("pending/skills/*.json")):
+        yield finding("skills.staged", f"Skill writes that await an owner's review: {len(staged)}.")
