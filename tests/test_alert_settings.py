@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from hermes_host.inventory import fleet
-from hermesctl.audit import watching
-from hermesctl.base import files, redact, typed
+from hermesctl.audit import patches
+from hermesctl.base import files, process, redact, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import declared, root_secrets
@@ -90,10 +90,11 @@ def test_a_new_url_is_tried_once_and_kept_for_root_alone(machine, monkeypatch):
             tasks.Alerts(urls=[NOTIFY], metrics=False, packages=[]), secrets={NOTIFY: url}, may_probe=True
         )
 
-    errors = {"down://": "it is down", "wrong://": notifiers.NOT_APPRISES}
-    monkeypatch.setattr(
-        notifiers, "through_apprise", lambda _, url, test, is_new: lambda: Outbox(error=errors.get(url, ""))
-    )
+    def send(_, url, test, is_new):
+        return process.in_a_thread(lambda: left.get(url, Outbox()))
+
+    left = {"down://": Outbox(error="it is down"), "wrong://": Outbox(error=notifiers.NOT_APPRISES, has_bad_url=True)}
+    monkeypatch.setattr(notifiers, "through_apprise", send)
     assert [converge(url).noted for url in ("a://", "a://", "down://")] == [
         [f"Proved: {NOTIFY} has taken a test message."],
         [],
@@ -121,10 +122,10 @@ def test_a_new_url_is_tried_once_and_kept_for_root_alone(machine, monkeypatch):
 def test_the_audit_finds_a_gateway_that_we_cannot_see_into(machine, posture, spend, missing, pid, expected):
     files.write_record(declared.file_of("gateway"), typed.dump(declare.desired(spend=spend).gateway))
     files.write_json(layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "gateway_state": "running"})
-    subject = SimpleNamespace(agent=machine.agent, home=layout.HERMES_HOME, gateway=pid and SimpleNamespace(pid=pid))
-    subject.posture = posture
-    subject.rehearsed = lambda _: {"missing": missing, "holds_the_cap": not missing, "unguarded": GUARDED}
-    findings.note(found := [each.id for each in watching.seams(subject)])
+    context = SimpleNamespace(agent=machine.agent, home=layout.HERMES_HOME, gateway=pid and SimpleNamespace(pid=pid))
+    context.posture = posture
+    context.rehearsed = lambda _: {"missing": missing, "holds_the_cap": not missing, "unguarded": GUARDED}
+    findings.note(found := [each.id for each in patches.in_effect(context)])
     assert found == [expected]
 
 
@@ -138,9 +139,9 @@ def test_the_audit_finds_a_gateway_that_we_cannot_see_into(machine, posture, spe
 )
 def test_the_audit_fails_on_a_release_that_our_guards_do_not_fit(machine, posture, lacking, expected):
     files.write_record(declared.file_of("gateway"), typed.dump(declare.desired().gateway))
-    subject = SimpleNamespace(agent=machine.agent, gateway=None, posture=posture)
-    subject.rehearsed = lambda _: {"missing": [], "holds_the_cap": True, "unguarded": GUARDED | {lacking: ["a"]}}
-    findings.note(found := [each.id for each in watching.seams(subject)])
+    context = SimpleNamespace(agent=machine.agent, gateway=None, posture=posture)
+    context.rehearsed = lambda _: {"missing": [], "holds_the_cap": True, "unguarded": GUARDED | {lacking: ["a"]}}
+    findings.note(found := [each.id for each in patches.in_effect(context)])
     assert found == expected
 
 

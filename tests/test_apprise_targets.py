@@ -54,7 +54,7 @@ def minute(machine, server, monkeypatch):
 
     def minute(url, *alerts):
         root_secrets.keep(root_secrets.ALERTS, {NOTIFY: url.format(server.place)})
-        alerting.post(context.state, watch, dict(enumerate(alerts)))
+        alerting.enqueue(context.state, watch, dict(enumerate(alerts)))
         alerting.deliver(context, [])
         stored = typed.dump(context.state)
         assert "secret" not in json.dumps(stored)
@@ -152,7 +152,9 @@ def test_a_url_that_cannot_be_split_is_used_whole():
 
 def test_a_target_that_apprise_would_leave_out_stops_only_a_new_url(machine, server, minute):
     def refusal(url):
-        return notifiers.through_apprise(machine.agent, url.format(server.place), Outbox(), is_new=True)().error
+        left = notifiers.through_apprise(machine.agent, url.format(server.place), Outbox(), is_new=True).result()
+        assert left.has_bad_url == bool(left.error)
+        return left.error
 
     url = "ntfy://{}/good/my.topic?mode=private"
     assert (refusal(url), refusal(url.replace(".", "-"))) == (notifiers.NOT_APPRISES, "")

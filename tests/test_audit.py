@@ -259,7 +259,7 @@ def test_a_check_that_cannot_run_fails_and_names_the_missing_call(home):
 
 
 def test_a_full_disk_and_a_network_file_system(tmp_path, monkeypatch):
-    monkeypatch.setattr("os.statvfs", lambda _: SimpleNamespace(f_bavail=1, f_frsize=4096))
+    monkeypatch.setattr("os.statvfs", lambda _: os.statvfs_result((4096, 4096, *[1] * 8)))
     monkeypatch.setattr("pathlib.Path.read_text", lambda *_, **__: f"/dev/a / ext4 rw\nnas:/ {tmp_path} nfs4 rw\n")
     note(found := [each.id for each in storage.disk(SimpleNamespace(home=tmp_path))])
     assert found == ["disk.space", "database.storage"]

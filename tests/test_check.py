@@ -1,4 +1,4 @@
-"""The minute's check: what it sees, when it restarts the gateway, and what it tells."""
+"""The monitor: what it sees, when it restarts the gateway, and what it tells."""
 
 import itertools
 import os
@@ -11,15 +11,16 @@ import pytest
 
 from hermesctl.base import files, web, yamlfile
 from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
 from hermesctl.contract import layout, reports, tasks
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import PLATFORMS
-from hermesctl.hermes import database, host_name, root_secrets
+from hermesctl.hermes import database, host_name, migrations, root_secrets
 from hermesctl.hermes.traffic import Conflict, Fallback, Message, Turn
 from hermesctl.services.gateway import credentials, start_inhibit
 from hermesctl.services.models import probe
-from hermesctl.services.monitor import audits, connection, context, notifiers, storage
+from hermesctl.services.monitor import audits, connection, context, notifiers, shared_checks
 from hermesctl.services.monitor.context import clock
 from support import declare, tools
 from support.watched import NOTIFY, watched
@@ -235,7 +236,7 @@ def test_many_problems_arrive_in_the_same_minute_in_messages_that_a_chat_takes(h
 
 
 def test_an_audit_is_not_told_of_what_the_check_sees_nor_with_the_name_of_a_job(host):
-    stopped = finding("drift", "A converge would start the gateway: it is not running.")
+    stopped = finding("drift", "A converge would start the gateway: it is not running.", about="gateway.down")
     audits.keep([stopped, finding("gateway.down", "Down."), finding("cron.overdue", "Remind me of my secret was due.")])
     told = host.minutes()
     assert (told.count("Failure:"), "cron.overdue" in told, "secret" in told) == (1, True, False)
@@ -243,6 +244,7 @@ def test_an_audit_is_not_told_of_what_the_check_sees_nor_with_the_name_of_a_job(
 
 def test_what_the_first_release_has_told_is_not_told_again_and_clears(host):
     files.write_record(layout.STATE / "watch.json", {"told": {"drift": "drift: It differs."}, "probe": {}}, 0o600)
+    migrations.run(Run())
     assert (host.minutes(), host.status()["ids"]) == ("", ["drift"])
     audits.keep([])
     assert "drift has cleared" in host.minutes()
@@ -313,7 +315,7 @@ def test_a_full_disk_is_told_once_and_a_reboot_repeats_nothing(host, monkeypatch
 
 
 def test_a_database_that_will_fill_the_disk_in_two_weeks(host, monkeypatch):
-    monkeypatch.setattr(storage.shutil, "disk_usage", lambda _: type("Usage", (), {"free": 10**9}))
+    monkeypatch.setattr(shared_checks.shutil, "disk_usage", lambda _: type("Usage", (), {"free": 10**9}))
     told = []
     for megabytes in (100, 110, 120, 130, 500):
         with (layout.HERMES_HOME / "state.db.1").open("w") as stream:
@@ -403,12 +405,13 @@ def test_the_heartbeat_as_each_monitor_takes_it(machine, url, expected):
 )
 def test_a_monitor_that_refuses_the_heartbeat_with_a_status_of_200(machine, monkeypatch, body, is_taken):
     root_secrets.keep(root_secrets.ALERTS, {HEARTBEAT: "https://monitor.example/ping"})
-    monkeypatch.setattr(web, "begin", lambda *_, **__: lambda: web.Answer(200, body))
+    monkeypatch.setattr(web, "ask", lambda *_, **__: web.Answer(200, body))
     assert (notifiers.heartbeat(machine.agent) == "") == is_taken
 
 
 @pytest.mark.parametrize(("state", "told"), [("connected", []), ("", ["email is not connected."])])
 def test_a_declared_platform_that_we_cannot_ask_is_taken_at_hermes_word(state, told):
     declared = SimpleNamespace(platforms=["email"])
-    seen = SimpleNamespace(verdicts={}, gateway_state={"pid": 7}, declared=declared, platform=lambda _: state)
+    claims = {"pid": 7, "platforms": {"email": {"state": state}}}
+    seen = SimpleNamespace(verdicts={}, gateway_state=claims, declared=declared)
     assert [problem.finding.message for problem in connection.platforms(seen)] == told

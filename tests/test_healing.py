@@ -1,4 +1,4 @@
-"""The minute's check restarts no gateway that is well, and cuts no turn short unsaid."""
+"""The monitor restarts no gateway that is well, and cuts no turn short unsaid."""
 
 import os
 import time

@@ -1,4 +1,4 @@
-"""The minute's check on a recorded machine, with a clock that the test moves and a real HTTP server for Telegram."""
+"""The monitor on a recorded machine, with a clock that the test moves and a real HTTP server for Telegram."""
 
 import json
 import threading
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from hermes_host.commands.try_.fake_services.server import Server
-from hermesctl.base import files, typed
+from hermesctl.base import files, process, typed
 from hermesctl.commands import monitor, status
 from hermesctl.contract import layout, tasks
 from hermesctl.hermes import traffic
@@ -77,10 +77,10 @@ class Watched:
 
     def _send(self, _, destination, outbox):
         if destination in self.failing:
-            return lambda: replace(outbox, error="it is down")
+            return process.in_a_thread(lambda: replace(outbox, error="it is down"))
         text, rest = first_piece(outbox.lines, LONGEST_TEXT)
         self.sent.setdefault(destination, []).append(text)
-        return lambda: Outbox(rest)
+        return process.in_a_thread(lambda: Outbox(rest))
 
     def _beat(self, _):
         self.beats += 1

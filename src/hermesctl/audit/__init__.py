@@ -8,6 +8,7 @@ from typing import NoReturn
 
 from hermesctl.audit import (
     access,
+    alerts,
     brain,
     config,
     declared,
@@ -16,12 +17,13 @@ from hermesctl.audit import (
     exposure,
     gateway,
     jobs,
+    metrics,
+    patches,
     prompt,
     release,
     routes,
     storage,
     undeclared,
-    watching,
     workload,
 )
 from hermesctl.audit.context import EVERY_PART, AuditContext
@@ -45,21 +47,21 @@ _ON_ANOTHER_CORE = (declared.drift,)
 _SLOW = (release.toolchain, deep.servers, deep.models)
 _SECONDS_FOR_A_CHECK = 60
 WHO_GETS_IN: tuple[Check, ...] = (access.gate, access.admins)
-WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.reach)
+WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.guests)
 # Those that wait for the rehearsal come last.
 CHECKS: tuple[Check, ...] = (
     *(config.syntax, config.shadowed, config.variables, config.servers),
     *(declared.damaged_records, declared.drift, declared.secrets, declared.release_files),
     *(gateway.units, gateway.homes, gateway.links, jobs.history, brain.brain, brain.staged_skills),
     *(storage.permissions, storage.secrets, storage.disk, storage.database, dependencies.folders, storage.backups),
-    *(workload.loaded, workload.limits, watching.metrics, workload.exposure),
+    *(workload.loaded, workload.limits, metrics.served, workload.exposure),
     *(dependencies.writable_paths, gateway.replaced_libraries, access.dashboard),
     *(*WHO_GETS_IN, access.declared_people, access.running_platforms, access.listening),
     *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
     *(prompt.prompt, prompt.turn, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
     *(dependencies.packages, dependencies.references, dependencies.terminal, dependencies.secrets_for_the_terminal),
     *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite),
-    *(watching.seams, watching.alerts),
+    *(patches.in_effect, alerts.sendable),
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
 WITH_SERVERS_AHEAD: tuple[Check, ...] = (deep.take_started_servers, *CHECKS, deep.servers)
@@ -75,25 +77,29 @@ def run(
     *,
     may_reuse: bool = True,
 ) -> list[Finding]:
-    """`parts` are those of the rehearsal that the checks need."""
+    """Run the checks, and return their findings, the failures first. `parts` are what they need of the rehearsal."""
     aside = [each for each in checks if each in _ON_ANOTHER_CORE and agent.is_hosted]
     found_aside = aside and process.in_a_fork(lambda: list(map(asdict, _ask(AuditContext(agent, posture, ()), aside))))
     context = AuditContext(agent, posture, parts, may_reuse=may_reuse)
     findings = _ask(context, [each for each in checks if each not in aside])
     context.keep_the_rehearsal()
     try:
-        findings = [*(Finding(**each) for each in (found_aside() if found_aside else ())), *findings]
+        findings = [*(Finding(**each) for each in (found_aside.result() if found_aside else ())), *findings]
     except Failure as failure:
         findings.append(finding("audit.incomplete", str(failure)))
     secrets = agent.secrets()
-    cleaned = (replace(each, message=redact.printable(redact.text(each.message, secrets))) for each in findings)
+
+    def clean(text: str) -> str:
+        return redact.printable(redact.text(text, secrets))
+
+    cleaned = (replace(each, message=clean(each.message), about=each.about and clean(each.about)) for each in findings)
     return sorted(dict.fromkeys(map(host_name.in_a_finding, cleaned)), key=lambda each: _ORDER.index(each.severity))
 
 
 def rehearse(agent: Agent) -> None:
-    """For an audit that is to come."""
+    """Rehearse now, so that an audit that is to come can reuse the result."""
     context = AuditContext(agent, None)
-    context.rehearsed("needs")
+    context.rehearsed("dependencies")
     context.keep_the_rehearsal()
 
 
@@ -106,9 +112,11 @@ def _ask(context: AuditContext, checks: Iterable[Check]) -> list[Finding]:
         except Failure as failure:
             if not set(str(failure).splitlines()) <= set(context.syntax_errors):
                 name = "audit.incompatible" if isinstance(failure, Incompatible) else "audit.incomplete"
-                findings.append(finding(name, str(failure)))
+                findings.append(finding(name, str(failure), about=check.__name__))
         except Exception as error:  # the agent's files can hold anything, and one odd value must not hide the rest
-            findings.append(finding("audit.incomplete", f"The check of {check.__name__} met {error!r}."))
+            findings.append(
+                finding("audit.incomplete", f"The check of {check.__name__} met {error!r}.", about=check.__name__)
+            )
     return findings
 
 

@@ -11,6 +11,7 @@ from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.contract.platforms import ADMIN_LISTS, API, ONLY_AS_DECLARED
 from hermesctl.services import dashboard as serving
 from hermesctl.services.gateway import ports, session_api
+from hermesctl.services.monitor import shared_checks
 
 
 def gate(context: AuditContext) -> Iterator[Finding]:
@@ -87,7 +88,7 @@ def admins(context: AuditContext) -> Iterator[Finding]:
 
 
 def running_platforms(context: AuditContext) -> Iterator[Finding]:
-    """The process keeps what it loaded at its start, whatever the files say by now."""
+    """Compare the running gateway with its files, as it keeps what it loaded at its start."""
     if not (process := context.gateway):
         return
     started = process.started
@@ -99,12 +100,12 @@ def running_platforms(context: AuditContext) -> Iterator[Finding]:
     for name in sorted(reported.keys() - context.rehearsed("gate")["platforms"].keys()):
         if _is_live(reported[name], started):
             yield finding("gateway.stale", f"The running gateway has started {name}, which its files do not turn on.")
-    if edited and not context.agent.is_hosted:  # ours has a stamp, which tells what it loaded
+    if edited and not context.agent.is_hosted:  # ours has a digest of what it loaded
         yield finding("gateway.stale", f"{some(edited)} changed after the gateway started.", warns=True)
 
 
 def _is_live(entry: Data, started: float) -> bool:
-    """Hermes leaves the entries of earlier runs in the file."""
+    """Return whether a platform runs in this gateway. Hermes leaves the entries of earlier runs in the file."""
     with suppress(KeyError, ValueError):
         if datetime.fromisoformat(entry["updated_at"]).timestamp() < started:
             return False
@@ -126,7 +127,8 @@ def listening(context: AuditContext) -> Iterator[Finding]:
         is_expected = each.is_ephemeral and (each.pid != process.pid or (each.address, each.port) == announced)
         if is_a_moved_api or not (each.port in allowed or is_expected):
             who = "The gateway" if each.pid == process.pid else f"{each.program}, the gateway's process {each.pid},"
-            yield finding("access.port", f"{who} listens on port {each.port} of {each.address}.")
+            about = f"{each.program} {each.address} {'any' if each.is_ephemeral else each.port}"
+            yield finding("access.port", f"{who} listens on port {each.port} of {each.address}.", about=about)
     if own := next((each for each in listeners if announced and each.port == announced[1]), None):
         yield _strangers_at_the_session_api(context, (own.address, own.port))
 
@@ -145,5 +147,5 @@ def dashboard(context: AuditContext) -> Iterator[Finding]:
         answer = serving.answer_to_a_stranger()
         if why := serving.why_not_as_declared(context.agent, answer):
             yield finding("dashboard.open", why)
-        elif answer.status != 401:
-            yield finding("dashboard.down", f"The dashboard does not answer ({answer}).")
+        else:
+            yield from shared_checks.dashboard_down(answer)

@@ -10,7 +10,7 @@ from typing import Any
 from dotenv.parser import parse_stream
 
 from hermesctl.audit.context import AuditContext
-from hermesctl.base import envfile, files, tree
+from hermesctl.base import envfile, files, references, tree
 from hermesctl.contract import lint
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.contract.platforms import PLATFORMS
@@ -33,7 +33,7 @@ def syntax(context: AuditContext) -> Iterator[Finding]:
 
 def as_read(context: AuditContext) -> Iterator[Finding]:
     names = [name for name, value in context.agent.variables().items() if value]
-    for each in lint.remarks(context.merged, names, context.vocabulary, for_guests=context.posture == "guests"):
+    for each in lint.remarks(context.merged, names, context.known_keys, for_guests=context.posture == "guests"):
         is_own = tree.get(context.config, each.key) is not tree.MISSING
         place = f"{context.config_files[not is_own]}: " if each.id == "config.type" else ""
         yield finding(each.id, f"{place}{each}", warns=not each.fails)
@@ -68,7 +68,7 @@ def variables(context: AuditContext) -> Iterator[Finding]:
     path = context.home / ".env"
     for line in parse_stream(io.StringIO(files.read_text(path))):
         written = line.original.string.strip().partition("=")[2]
-        unset = set(re.findall(r"\$\{(\w+)\}", written)) - context.variables.keys()
+        unset = set(references.variables(written)) - context.variables.keys()
         if line.error:
             yield finding("env.mangled", f"{path}:{line.original.line}: cannot be read.")
         elif unset or re.match(r"[^\s'\"]+\s+#\S|[^\s'\"]+?[A-Z]{3}_[A-Z_]*(KEY|TOKEN)=", written):

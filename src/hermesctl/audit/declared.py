@@ -17,7 +17,7 @@ from hermesctl.services.store import builds, own_packages
 
 
 def drift(context: AuditContext) -> Iterator[Finding]:
-    """The tasks on record, in check mode. The secrets in place stand for the declared ones."""
+    """Replay the tasks on record in check mode. The secrets in place stand for the declared ones."""
     if not context.agent.is_hosted:
         return
     keys, present = applied.on_record(), envfile.read(context.agent.managed_dir / ".env") | root_secrets.read()
@@ -37,8 +37,9 @@ def drift(context: AuditContext) -> Iterator[Finding]:
             who = f"Your task {task.key.replace(tasks.OWN, '', 1)}"
             fix = f"Run the task again. If you have deleted it or changed its id: rm {applied.file_of(task.key)}"
         for change in (change for change in run.changes if change.is_drift):
+            about = change.mends or f"{who} {change.what}"
             keys_that_differ = f" ({some(change.keys)})" if change.keys else ""
-            yield finding("drift", f"{who} would {change.what}{keys_that_differ}.", fix)
+            yield finding("drift", f"{who} would {change.what}{keys_that_differ}.", fix, about=about)
 
 
 def damaged_records(context: AuditContext) -> Iterator[Finding]:
@@ -52,8 +53,8 @@ def secrets(context: AuditContext) -> Iterator[Finding]:
 
 
 def release_files(context: AuditContext) -> Iterator[Finding]:
-    """Where the agent owns the release, the release's task asks git."""
-    place = layout.RELEASES / records.release()["id"] if context.agent.is_hosted else None
+    # Where the agent owns the release, `drift` asks git.
+    place = layout.RELEASES / records.installed_release().id if context.agent.is_hosted else None
     changed = builds.changed_files(place) if place and builds.is_intact(place) else []
     if place and (changed := [path for path in changed if path not in own_packages.hooks()]):  # `drift` covers those
         fix = f"To install it again: rm {builds.marker_of(place)}, then run hermes-host up"

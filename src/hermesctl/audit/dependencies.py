@@ -20,34 +20,34 @@ def packages(context: AuditContext) -> Iterator[Finding]:
     if installs_on_use and not started_with.get("HERMES_DISABLE_LAZY_INSTALLS"):
         return
     providers = [route["proper"] for route in context.rehearsed("routes")["routes"] if not route["is_own"]]
-    held = [name for name, value in context.variables.items() if value]
-    for key, feature in features.chosen(context.merged, providers, held):
-        if feature in context.vocabulary.lacks:
+    present = [name for name, value in context.variables.items() if value]
+    for key, feature in features.chosen(context.merged, providers, present):
+        if feature in context.known_keys.lacks:
             yield finding("feature.missing", f"{tree.dotted(key)} {features.cannot_work(feature)}")
 
 
 def references(context: AuditContext) -> Iterator[Finding]:
-    for key, name in context.rehearsed("needs")["unresolved"]:
+    for key, name in context.rehearsed("dependencies")["unresolved"]:
         yield finding("config.unresolved", f"{key} refers to ${{{name}}}, which is not set.")
-    for key, name in context.rehearsed("needs")["absent"]:
+    for key, name in context.rehearsed("dependencies")["absent"]:
         yield finding("config.unresolved", f"{key} names {name}, which Hermes does not find.", "Correct or remove it.")
 
 
 def terminal(context: AuditContext) -> Iterator[Finding]:
     has_one = any("terminal" in each["toolsets"] for each in context.rehearsed("tools")["platforms"].values())
-    if has_one and (reason := context.rehearsed("needs")["terminal"]):
-        yield finding("terminal.broken", f"The terminal runs no command. {reason}")
+    if has_one and (reason := context.rehearsed("dependencies")["terminal"]):
+        yield finding("terminal.broken", f"The terminal runs no command. {reason}", about="")
 
 
 def secrets_for_the_terminal(context: AuditContext) -> Iterator[Finding]:
-    held = [name for name in context.rehearsed("needs")["withheld"] if context.variables.get(name)]
+    present = [name for name in context.rehearsed("dependencies")["withheld"] if context.variables.get(name)]
     texts = {f"The cron job {job.get('name')}": str(job.get("prompt") or "") for job in context.jobs}
-    for job in context.jobs if held else ():
+    for job in context.jobs if present else ():
         if job.get("script") and (path := context.home / "scripts" / job["script"]).is_file():
             texts[f"The script of {job.get('name')}"] = files.read_any_text(path)
     texts |= {f"The skill {name}": text for name, text in (context.declared.skills if context.declared else {}).items()}
-    uses = {place: withheld.used_in(text, held) for place, text in texts.items()}
-    uses["terminal.env_passthrough"] = withheld.passed_through(context.merged, held)
+    uses = {place: withheld.used_in(text, present) for place, text in texts.items()}
+    uses["terminal.env_passthrough"] = withheld.passed_through(context.merged, present)
     for place, names in uses.items():
         if names:
             yield finding("secrets.withheld", f"{place} {withheld.in_vain(names)}")
@@ -68,7 +68,7 @@ def folders(context: AuditContext) -> Iterator[Finding]:
 
 
 def writable_paths(context: AuditContext) -> Iterator[Finding]:
-    """By a write, as the agent and through the mounts that the running gateway has."""
+    """Write to each declared folder, as the agent and through the mounts that the running gateway has."""
     declared = context.agent.declared.gateway()
     for path in declared.writable_paths if declared and context.gateway else ():
         assert context.gateway
@@ -84,4 +84,4 @@ def writable_paths(context: AuditContext) -> Iterator[Finding]:
                 with os.fdopen(descriptor, "wb") as stream:
                     stream.write(b"\n")
         except OSError as error:
-            yield finding("files.mount", f"The agent cannot write to {path}: {error.strerror}.")
+            yield finding("files.mount", f"The agent cannot write to {path}: {error.strerror}.", about=path)

@@ -23,12 +23,12 @@ def unseen_tools(context: AuditContext) -> Iterator[Finding]:
         yield finding("tools.unknown", f"The plugin {name} does not load in a rehearsal: {error}")
 
 
-def reach(context: AuditContext) -> Iterator[Finding]:
+def guests(context: AuditContext) -> Iterator[Finding]:
     if context.posture != "guests":
         return
     found, may_be_meant = context.rehearsed("tools")["reach"], not context.declared
     ways = [f"@file: in a message reads what is under {folder}" for folder in found["read"]]
-    ways += [f"MEDIA: in a reply attaches {some(found['attached'], 3)}"] * bool(found["attached"])
+    ways += [f"MEDIA: in a reply attaches {some(found['attached'], 3)}"] if found["attached"] else []
     if ways:
         yield finding("posture.files", f"{', and '.join(ways)}.", warns=may_be_meant)
     if found["browses_the_lab"]:

@@ -5,14 +5,14 @@ import pwd
 import re
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
-from hermesctl.base import tree
+from hermesctl.base import log
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.services.gateway import running, unit
+from hermesctl.services.monitor import shared_checks
 
 
 def processes(context: AuditContext) -> Iterator[Finding]:
@@ -21,21 +21,21 @@ def processes(context: AuditContext) -> Iterator[Finding]:
         state = agent.gateway_state()
     alive = [each for each in running.gateways() if agent.is_hosted or each.uid == agent.user.pw_uid]
     ours = [each for each in alive if each.home.resolve() == context.home.resolve()]
-    if len(alive if agent.is_hosted else ours) > 1:
-        yield finding("gateway.duplicate", f"Gateways run as the processes {some(each.pid for each in alive)}.")
+    yield from shared_checks.duplicate_gateways([each.pid for each in (alive if agent.is_hosted else ours)])
     if not ours:
         if alive:
             yield finding("gateway.elsewhere", f"The gateway's home is {alive[0].home}, and the CLI's {context.home}.")
-        elif state or agent.is_hosted:
-            yield finding("gateway.down", unit.why_down() if agent.is_hosted else "The gateway is not running.")
+        elif agent.is_hosted:
+            yield shared_checks.gateway_down()
+        elif state:
+            yield finding("gateway.down", "The gateway is not running.")
         else:
             yield finding("gateway.absent", f"No gateway has run in {context.home}.")
         return
-    reported = state.get("platforms", {}) if state.get("pid") in [each.pid for each in ours] else {}
+    reported = state if state.get("pid") in [each.pid for each in ours] else {}
     declared = agent.declared.gateway()
-    for name in declared.platforms if declared else reported:
-        if (seen := tree.get(reported, (name, "state"), "starting")) != "connected":
-            yield finding("gateway.disconnected", f"{name} is {seen}.")  # not its error, which can hold the token
+    for name in declared.platforms if declared else reported.get("platforms", {}):
+        yield from shared_checks.disconnected(reported, name)
     prefix = Path(context.rehearsed("release")["executable"]).parent.resolve()
     if ours[0].program.is_absolute() and ours[0].program.parent.resolve() != prefix:
         yield finding("gateway.elsewhere", f"The gateway runs {ours[0].program}, and the CLI is in {prefix}.")
@@ -81,7 +81,7 @@ def links(context: AuditContext) -> Iterator[Finding]:
 
 
 def replaced_libraries(context: AuditContext) -> Iterator[Finding]:
-    with suppress(OSError):  # it has just ended
+    with log.ignoring(OSError):  # it has just ended
         maps = Path(f"/proc/{context.gateway.pid}/maps").read_text(errors="replace") if context.gateway else ""
         if replaced := sorted(
             {Path(path).name for path in re.findall(r" (/usr/\S+) \(deleted\)$", maps, re.MULTILINE)}

@@ -30,19 +30,19 @@ def history(context: AuditContext) -> Iterator[Finding]:
             what = "delivery" if job.get("last_status") == "ok" else "run"
             yield finding("cron.failed", f"The last {what} of {_name(job)} failed.")
         if (due := job.get("next_run_at")) and time.time() - _seconds(due) > _OVERDUE_SECONDS and not catching_up:
-            yield finding("cron.overdue", f"{_name(job)} was due at {due}.")
+            yield finding("cron.overdue", f"{_name(job)} was due at {due}.", about=_name(job))
     clones = context.agent.declared.brain()
     for trouble in jobs.troubles(context.agent, PULL_JOB).values() if clones and clones.repos else ():
         yield finding("cron.failed", trouble["message"])
 
 
 def next_runs(context: AuditContext) -> Iterator[Finding]:
-    """A declared job that cannot run fails the audit. On our hosts, one that the agent made is a warning."""
+    """Report the jobs that cannot run. On our hosts, one that the agent made is only a warning."""
     for job, found in zip(context.jobs, context.rehearsed("jobs")["jobs"], strict=True):
         is_declared = context.is_declared_job(job)
         if found["blocked"]:
             message = f"Hermes refuses every run of {_name(job)}, for {found['blocked']}."
-            yield finding("cron.blocked", message, warns=context.agent.is_hosted and not is_declared)
+            yield finding("cron.blocked", message, about=_name(job), warns=context.agent.is_hosted and not is_declared)
         for hindrance in (*found["hindrances"], *_other_hindrances(context, job, found["next_run"])):
             yield finding("cron.unrunnable", hindrance, fails=is_declared)
 
@@ -64,7 +64,7 @@ def _name(job: Data) -> str:
 
 
 def _seconds(moment: str) -> float:
-    """One that cannot be read never comes, and so counts as long past."""
+    """Parse a time. One that cannot be read never comes, and so counts as long past."""
     try:
         return datetime.fromisoformat(moment).timestamp()
     except (ValueError, TypeError):

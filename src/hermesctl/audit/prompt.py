@@ -15,10 +15,10 @@ def prompt(context: AuditContext) -> Iterator[Finding]:
     for trouble in troubles:
         path, kind = Path(trouble["file"]), trouble["id"]
         if kind != "skill.frozen" or bundled.name_of(path) not in its_own:
-            yield finding(kind, f"{path} {trouble['what']}.", fails=path.is_relative_to(layout.SKILLS))
+            yield finding(kind, f"{path} {trouble['what']}.", about=str(path), fails=path.is_relative_to(layout.SKILLS))
 
 
 def turn(context: AuditContext) -> Iterator[Finding]:
     is_named = any(each["id"] == "prompt.broken" for each in context.rehearsed("prompt")["troubles"])
     if not (is_named or context.syntax_errors) and (problem := context.rehearsed("turn")["problem"]):
-        yield finding("prompt.broken", f"Hermes cannot set up a turn: {problem}.")
+        yield finding("prompt.broken", f"Hermes cannot set up a turn: {problem}.", about="")

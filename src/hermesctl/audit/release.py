@@ -12,11 +12,11 @@ _SQLITE_FIXES = {(3, 44): 6, (3, 50): 7}  # and all from 3.51.3
 
 def toolchain(context: AuditContext) -> Iterator[Finding]:
     agent = context.agent
-    if "installer" in records.release() if agent.is_hosted else (agent.home / "tools/facts.json").exists():
+    if records.installed_release().installer if agent.is_hosted else (agent.home / "tools/facts.json").exists():
         result = process.attempt([agent.launcher, "pm", "doctor"], env=agent.environment(), timeout=300)
         if result.returncode:
             failing = [line for line in result.stdout.splitlines() if line.lstrip().startswith("✗")]
-            yield finding("release.toolchain", "; ".join(failing) or process.last_lines(result.stderr, 1))
+            yield finding("release.toolchain", "; ".join(failing) or process.last_lines(result.stderr, 1), about="")
 
 
 def sqlite(context: AuditContext) -> Iterator[Finding]:

@@ -11,6 +11,7 @@ from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import database as databases
 from hermesctl.services.backup import state as backup
 from hermesctl.services.git.commit_filter import MAX_BYTES
+from hermesctl.services.monitor import shared_checks
 
 _CHECKED_WHOLE = 50_000_000  # of a larger database, only the schema is read
 # Large, and not Hermes' data. A sandbox's files belong to its own users.
@@ -48,8 +49,7 @@ def secrets(context: AuditContext) -> Iterator[Finding]:
 
 
 def disk(context: AuditContext) -> Iterator[Finding]:
-    if databases.is_the_disk_full(context.home):
-        yield finding("disk.space", f"The disk that holds {context.home} is nearly full.")
+    yield from shared_checks.full_disk(context.home)
     mounts = [line.split()[1:3] for line in Path("/proc/mounts").read_text(errors="replace").splitlines()]
     kind = max((len(at), kind) for at, kind in mounts if context.home.resolve().is_relative_to(at))[1]
     if kind.startswith(("nfs", "cifs", "smb", "9p", "fuse.sshfs", "ceph")):
@@ -68,7 +68,7 @@ def database(context: AuditContext) -> Iterator[Finding]:
         except sqlite3.Error as error:
             verdict = str(error)
         if verdict != "ok":
-            yield finding("database.corrupt", f"{path}: {verdict}")
+            yield finding("database.corrupt", f"{path}: {verdict}", about="")
 
 
 def backups(context: AuditContext) -> Iterator[Finding]:

@@ -69,7 +69,7 @@ def bind_to_content(context: AuditContext) -> None:
 
 
 def _found(context: AuditContext) -> dict[str, dict[str, str]]:
-    """By kind, each name with a digest of its content."""
+    """Return the name of all that is undeclared, by kind, each with a digest of its content."""
     agent, defaults = context.agent, context.rehearsed("release")["defaults"]
     declared = agent.declared.required(Config)
     settings = {
@@ -97,7 +97,7 @@ def _found(context: AuditContext) -> dict[str, dict[str, str]]:
 
 
 def _skills(context: AuditContext) -> files.Data:
-    """Those in the brain's remote are there for the owner to read."""
+    """Return the skills that are neither Hermes' own nor in the brain's remote, where the owner can read them."""
     brain, folder = context.agent.declared.brain(), context.home / "skills"
     pushed = []
     if brain and brain.path and Path(brain.path).is_dir():
@@ -122,7 +122,7 @@ def _drop_ins() -> files.Data:
 
 
 def _weakening(drop_in: Path) -> set[str]:
-    """Its directives that the unit does not have as they stand, unless they are known to be harmless."""
+    """Return the directives of a drop-in that the unit does not have, unless they are known to be harmless."""
     ours = files.read_any_text(layout.UNITS / layout.UNIT).splitlines()
     said = re.findall(r"^\s*(\w+)\s*=\s*(.*?)\s*$", files.read_any_text(drop_in), re.MULTILINE)
     return {name for name, value in said if f"{name}={value}" not in ours and not _HARMLESS.fullmatch(name)}

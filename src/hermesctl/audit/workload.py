@@ -1,22 +1,19 @@
 """What a workload declares about itself: its plugins, and its limits."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from fnmatch import fnmatchcase
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, process
-from hermesctl.base.errors import Failure
 from hermesctl.bridge.resident import LOADED
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.services.configuration import plugins
 
 
 def loaded(context: AuditContext) -> Iterator[Finding]:
-    """The gateway's own word, as "installed" and "enabled" are no proof."""
+    """Ask the gateway which plugins it has loaded, as "installed" and "enabled" are no proof."""
     if context.declared and LOADED.parent.exists() and (expected := plugins.expected(context.declared)):
-        with suppress(Failure):  # it reports a moment after it has connected
-            process.wait_for(LOADED.exists, 10, "the gateway's report")
+        process.poll(LOADED.exists, 10)  # it reports a moment after it has connected
         report = files.read_record(LOADED).get("plugins", {})
         for name, folder in expected.items():
             if name not in report:
@@ -40,8 +37,8 @@ def limits(context: AuditContext) -> Iterator[Finding]:
         return
     patterns, most = context.declared.limits.forbidden_secrets, context.declared.limits.soul_max_chars
     names = [name for name, value in context.agent.variables().items() if value]
-    held = [name for name in names for each in patterns if fnmatchcase(name.upper(), each.upper())]
-    if held:
-        yield finding("secrets.forbidden", f"This host holds {some(set(held))}.")
+    found = [name for name in names for each in patterns if fnmatchcase(name.upper(), each.upper())]
+    if found:
+        yield finding("secrets.forbidden", f"This host holds {some(set(found))}.")
     if most and (size := len(files.read_text(context.home / "SOUL.md"))) > most:
-        yield finding("soul.size", f"SOUL.md has {size} characters, and may have {most}.")
+        yield finding("soul.size", f"SOUL.md has {size} characters, and may have {most}.", about="")

@@ -1,9 +1,8 @@
-"""What the timer runs each minute: look, heal, tell, and then the heartbeat and the metrics."""
+"""What the timer runs each minute: check, heal, alert, and then the heartbeat and the metrics."""
 
 import os
-from contextlib import suppress
 
-from hermesctl.base import files
+from hermesctl.base import files, log
 from hermesctl.base.errors import Failure
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.hermes import agent, undo_log
@@ -13,11 +12,11 @@ from hermesctl.services.monitor.state import Problem
 
 
 def main(*, is_the_minutes: bool = True) -> None:
-    """Any other check may follow the minute's within a second, and so confirms nothing."""
+    """Run the monitor once. A run out of turn may follow the timer's within a second, and so confirms no problem."""
     os.umask(0o022)
     with files.locked(state.lock(), wait=120):
         was_changing, context = undo_log.is_changing(), MonitorContext(agent.hosted(), state.read())
-        by_check = checks.take(context)
+        by_check = checks.run(context)
         problems = [each for found in by_check.values() for each in found]
         if not (was_changing or undo_log.is_changing()):
             _act(context, by_check, is_the_minutes=is_the_minutes)
@@ -27,27 +26,27 @@ def main(*, is_the_minutes: bool = True) -> None:
             context.state.heartbeat_error = notifiers.heartbeat(context.hosted)
         state.keep(context.state)
         if context.declared.watch.metrics:
-            from hermesctl.services.monitor import metrics
+            from hermesctl.services.monitor import metrics  # slow to import, and off by default
 
-            with suppress(Failure):  # a full disk. The rules then find the metrics stale
+            with log.ignoring(Failure):  # a full disk. The rules then find the metrics stale
                 metrics.write(context, problems)
 
 
 def _act(context: MonitorContext, by_check: dict[str, list[Problem]], *, is_the_minutes: bool) -> None:
     known, problems = context.state, [each for found in by_check.values() for each in found]
-    healing.note(known, problems, context.now)
+    healing.expire_restarts(known, problems, context.now)
     own = {
         "healing": healing.given_up(known, problems, context.now),
-        "pairings": list(pairings.take_away(context.hosted)),
+        "pairings": list(pairings.revoke(context.hosted)),
     }
     by_check, problems = by_check | own, [*problems, *own["healing"], *own["pairings"]]
     confirmed = [each for each in problems if each.is_sure or (is_the_minutes and each.key in known.seen)]
     if is_the_minutes:
         known.seen = [each.key for each in problems]
     done, interrupted = healing.heal(context, confirmed)
-    lines = alerting.news(known, by_check, confirmed, context.now) | interrupted
+    lines = alerting.new_alerts(known, by_check, confirmed, context.now) | interrupted
     for line in filter(None, (*lines.values(), done)):
         print(line, flush=True)
-    alerting.post(known, context.declared.watch, lines)
-    state.keep(known)  # a sender may hang until systemd ends the check
+    alerting.enqueue(known, context.declared.watch, lines)
+    state.keep(known)  # a notifier may hang until systemd ends the check
     alerting.deliver(context, problems)

@@ -1,10 +1,8 @@
-"""`hermesctl status`: why the bot is silent, if it is. It looks as the minute's check does, and mends nothing."""
+"""`hermesctl status`: why the bot is silent, if it is. It runs the monitor's checks, and mends nothing."""
 
-from contextlib import suppress
-from dataclasses import asdict
 from datetime import datetime
 
-from hermesctl.base import redact
+from hermesctl.base import log, redact
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
@@ -22,16 +20,16 @@ _STATES = {"platform.token": "rejected", "platform.unreachable": "unreachable", 
 
 def read() -> Data:
     context = MonitorContext(agent.hosted(), state.read())
-    problems = [each for found in checks.take(context).values() for each in found]
+    problems = [each for found in checks.run(context).values() for each in found]
     problems += healing.given_up(context.state, problems, context.now)
     found = [each.finding for each in problems]
     # After a reboot there is no last check, and the gateway's start stands in for one.
     started = loaded_digest.written_at() if context.live.pid else 0
     if (at := context.state.checked_at or started) and context.now - at > _STALE_SECONDS:
-        message = f"The minute's check has not run for {(context.now - at) // 60} minutes."
+        message = f"The monitor has not run for {(context.now - at) // 60} minutes."
         found.append(finding("watch.stale", message, fails=bool(context.declared.watch.spend)))
     primary, fallback = "unknown", context.history.fallback
-    with suppress(Failure, OSError):  # a finding names the file
+    with log.ignoring(Failure, OSError):  # a finding names the file
         primary = chain.describe(context.routes[:1])
 
     def timed(when: int | None, **more: object) -> Data | None:
@@ -40,12 +38,12 @@ def read() -> Data:
 
     history, turn = context.history, context.history.last_turn
     backups = backup.State()
-    with suppress(Failure):  # a finding names the file
+    with log.ignoring(Failure):  # a finding names the file
         backups = backup.read() if backup.settings() else backups
     is_frozen = any(each.finding.id == "gateway.frozen" and each.restart_helps for each in problems)
     report = {
         "healthy": not any(each.severity == "fail" for each in found),
-        "version": records.release()["version"],
+        "version": records.installed_release().version,
         "gateway": "frozen" if is_frozen else context.unit["ActiveState"],
         "platforms": {name: _state(context, name, problems) for name in context.declared.platforms},
         "model": primary,
@@ -60,11 +58,11 @@ def read() -> Data:
         "last_sync": timed(brain.last_sync(context)),
         "last_backup": timed(backups.taken_at),
         "last_restored": timed(backups.checked_at),
-        "last_audit": timed(audits.read().get("audited_at")),
+        "last_audit": timed(audits.read().audited_at),
         "last_check": timed(context.state.checked_at),
         "spend": spend.as_json(),
         "findings": [
-            asdict(host_name.in_a_finding(each)) for each in sorted(found, key=lambda it: it.severity != "fail")
+            host_name.in_a_finding(each).as_json() for each in sorted(found, key=lambda it: it.severity != "fail")
         ],
     }
     return dict(redact.data(report, context.hosted.secrets()))

@@ -317,7 +317,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     ),
     "watch.blind": (
         "warn",
-        "The gateway does not note all of its turns and messages. The minute's check fails if it notes none.",
+        "The gateway does not note all of its turns and messages. The monitor fails if it notes none.",
         "Use a release of Hermes that hermes-host knows.",
     ),
     "spend.unenforced": (
@@ -342,9 +342,13 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Check the ARGS in /etc/default/prometheus-node-exporter.",
     ),
 }
-# Only the minute's check and `status` give these. They also give gateway.down, gateway.disconnected,
-# gateway.duplicate and disk.space.
-OF_THE_CHECK: dict[str, tuple[Severity, str, str]] = {
+# The monitor finds each case of these itself, and sooner. The audit's word would outlast the fault.
+ALSO_OF_THE_MONITOR = (
+    *("gateway.down", "gateway.disconnected", "dashboard.down", "disk.space", "record.damaged"),
+    *("backup.failed", "backup.late", "backup.unrestorable", "restore.unfinished"),
+)
+# Only the monitor and `status` give these.
+OF_THE_MONITOR: dict[str, tuple[Severity, str, str]] = {
     "gateway.frozen": ("fail", "The gateway runs, and does nothing.", f"It is restarted. For the cause: {_LOGS}"),
     "gateway.crashed": (
         "warn",
@@ -353,7 +357,7 @@ OF_THE_CHECK: dict[str, tuple[Severity, str, str]] = {
     ),
     "gateway.unhealed": (
         "fail",
-        "The check has given up restarting the gateway.",
+        "The monitor has given up restarting the gateway.",
         f"Find the cause with `{_LOGS}`, then run: hermes-host restart HOST",
     ),
     "platform.token": ("fail", "The platform rejects the bot token.", "Replace it, and run: hermes-host up"),
@@ -398,15 +402,16 @@ OF_THE_CHECK: dict[str, tuple[Severity, str, str]] = {
         "Raise lxc.disk, or run on the host: hermes sessions prune",
     ),
     "alert.undelivered": ("warn", "An alert has failed twice to reach a destination.", "Check its URL or channel."),
-    "alert.heartbeat": ("info", "The monitor does not take the heartbeat.", "Check its URL."),
-    "watch.incomplete": ("fail", "A part of the minute's check could not run.", "Mend the cause."),
+    "alert.heartbeat": ("info", "The uptime service does not take the heartbeat.", "Check its URL."),
+    "watch.incomplete": ("fail", "A part of the health check could not run.", "Mend the cause."),
     "watch.stale": (
         "warn",
-        "The minute's check has stopped. It fails under hermes_spend, as nothing is counted.",
+        "The monitor has stopped. It fails under hermes_spend, as nothing is counted.",
         "See: systemctl status hermes-watch.timer hermes-watch.service",
     ),
 }
-CATALOGUE = OF_THE_AUDIT | OF_THE_CHECK
+OF_THE_CHECK = OF_THE_MONITOR
+CATALOGUE = OF_THE_AUDIT | OF_THE_MONITOR
 
 
 @dataclass(frozen=True)
@@ -445,5 +450,6 @@ def finding(
 
 
 def some(names: Iterable[object], most: int = 8) -> str:
+    """List the first few names in order, and count the rest."""
     listed = sorted(map(str, names))
     return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if listed[most:] else "")

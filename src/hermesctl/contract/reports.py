@@ -7,25 +7,23 @@ from hermesctl.contract.billing import PERIODS, dollars
 from hermesctl.contract.findings import Finding
 
 NOT_COUNTED = "Not counted: probes, calls that fail, OpenCode, and paid tools such as search and speech."
+_USAGE_COLUMNS = ("DAY", "MODEL", "BILLING", "SOURCE", "CALLS", "TOKENS IN", "OUT", "COST")
 _BAR = 20
 
 
 def summary(status: Data) -> list[str]:
-    """The release, the gateway, the chat and the model."""
+    """Return the cells for the release, the gateway, the chat and the model."""
     chat = ", ".join(f"{name} {state}" for name, state in status["platforms"].items())
-    fallback = status.get("fallback")
+    fallback = status["fallback"]
     model = f"{fallback['model']} ({fallback['text']})" if fallback else status["model"]
     return [status["version"], status["gateway"], chat or "-", model]
 
 
 def findings(status: Data) -> list[str]:
-    return [str(Finding(**each)) for each in status.get("findings", ())]
+    return [str(Finding(**each)) for each in status["findings"]]
 
 
 def details(status: Data) -> list[str]:
-    if "last_in" not in status:
-        return ["This host has an earlier hermesctl, which knows no more.\nRun: hermes-host up"]
-
     def when(entry: Data | None, more: str = "") -> str:
         if not entry:
             return "none"
@@ -44,8 +42,8 @@ def details(status: Data) -> list[str]:
         ),
         "Last refused": when(status["last_refused"], ", the user {user} on {platform}"),
         "Last sync": when(status["last_sync"]),
-        "Last backup": when(status.get("last_backup")),
-        "Last restored": when(status.get("last_restored"), ", by a check or a restore"),
+        "Last backup": when(status["last_backup"]),
+        "Last restored": when(status["last_restored"], ", by a check or a restore"),
         "Last audit": when(status["last_audit"]),
         "Spent": _spent(status["spend"]),
     }
@@ -67,7 +65,7 @@ def usage(report: Data) -> str:
 
     def figures(row: Data) -> list[str]:
         cost = [dollars(row["usd"])] if row["usd"] is not None else []
-        cost += ["unknown"] * bool(row["unpriced_calls"] or not cost)
+        cost += ["unknown"] if row["unpriced_calls"] or not cost else []
         return [*(f"{row[name]:,}" for name in ("calls", "input_tokens", "output_tokens")), " + ".join(cost)]
 
     body = [
@@ -81,19 +79,10 @@ def usage(report: Data) -> str:
         ]
         for row, size in zip(rows, sizes, strict=True)
     ]
-    heading = [
-        "DAY",
-        "MODEL",
-        "BILLING",
-        "SOURCE",
-        "CALLS",
-        "TOKENS IN",
-        "OUT",
-        "COST",
-        "DOLLARS" if in_dollars else "TOKENS",
-    ]
+    heading = [*_USAGE_COLUMNS, "DOLLARS" if in_dollars else "TOKENS"]
     text = table.render(heading, [*body, ["Total", "", "", "", *figures(total), ""]])
-    return "\n".join([text, *[f"Spent: {_spent(report['spend'])}."] * bool(report["spend"]), NOT_COUNTED])
+    spent = f"Spent: {_spent(report['spend'])}.\n" if report["spend"] else ""
+    return f"{text}\n{spent}{NOT_COUNTED}"
 
 
 def _bar(size: float, sizes: list[float]) -> str:
@@ -101,7 +90,6 @@ def _bar(size: float, sizes: list[float]) -> str:
 
 
 def _spent(periods: Data) -> str:
-    """Only what has a known price."""
     parts = [
         f"{dollars(each['usd'])}{' of ' + dollars(each['cap']) if each['cap'] else ''} {PERIODS[name]}"
         for name, each in periods.items()

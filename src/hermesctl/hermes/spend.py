@@ -1,5 +1,6 @@
-"""The caps of hermes_spend, against what the minute's check has counted. The gateway reads this before each call."""
+"""The caps of hermes_spend, against what the monitor has counted. The gateway reads this before each call."""
 
+import logging
 import sqlite3
 import time
 from contextlib import closing, suppress
@@ -12,6 +13,14 @@ from hermesctl.base.errors import Failure
 from hermesctl.contract import billing, layout
 from hermesctl.contract.desired import Gateway
 from hermesctl.hermes import declared
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A period's entry in spend.json. A gateway that still runs earlier code would refuse a new field."""
+
+    usd: float
+    until: int
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class Period:
         return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(self.until))
 
 
-# In the place of a cap that cannot be read, or whose sums cannot. It holds as one that is reached.
+# In the place of a cap that cannot be read, or whose sums cannot. It counts as one that is reached.
 UNKNOWN = Period("unknown", usd=0, cap=0, until=0)
 WHY_UNKNOWN = "The host's record of its spend caps is damaged. Paid models answer again once the owner has mended it."
 
@@ -41,10 +50,9 @@ def caps() -> dict[str, float]:
 
 
 def periods() -> list[Period]:
-    """A period that has ended counts for nothing, whether or not a check has run since."""
-    limits, counted = caps(), files.read_record(file())
-    current = {name: each for name, each in counted.items() if each["until"] > time.time()}
-    return [Period(name, each["usd"], limits.get(name), each["until"]) for name, each in current.items()]
+    """Return the periods that have not ended, whether or not the monitor has run since."""
+    limits, sums = caps(), typed.load(dict[str, Sum], files.read_record(file()), str(file()))
+    return [Period(name, it.usd, limits.get(name), it.until) for name, it in sums.items() if it.until > time.time()]
 
 
 def as_json() -> files.Data:
@@ -52,12 +60,13 @@ def as_json() -> files.Data:
 
 
 def reached() -> Period | None:
-    """Give the cap that holds longest, if any is reached."""
+    """Return the cap that lasts longest, if any is reached."""
     try:
         if _are_the_caps_lost() or (caps() and _has_counted() and not files.read_record(file())):
             return UNKNOWN
         return max((each for each in periods() if each.is_capped), key=lambda each: each.until, default=None)
-    except (Failure, OSError, KeyError, TypeError, AttributeError):
+    except (Failure, OSError, TypeError, AttributeError) as error:
+        logging.getLogger(__name__).warning("The spend caps cannot be read: %s", error)
         return UNKNOWN
 
 
@@ -74,7 +83,7 @@ def ledger_file() -> Path:
 
 
 def is_the_ledger_damaged() -> bool:
-    """Say whether SQLite finds it corrupt, or it is empty or missing although it has been summed before."""
+    """Return whether SQLite finds it corrupt, or it is empty or missing although it has been summed before."""
     was_summed, path = files.has_record(file()), ledger_file()
     if not (path.exists() and path.stat().st_size):
         return was_summed
@@ -109,5 +118,5 @@ def _has_counted() -> bool:
 
 
 def _declared(name: str) -> Any:
-    """Not as a whole part: a gateway that has long been running must read the record of a later hermesctl."""
+    # Not loaded as a whole part: a gateway that has long been running must read the record of a later hermesctl.
     return files.read_record(declared.file_of(Gateway.part)).get("watch", {}).get(name)

@@ -4,12 +4,12 @@
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from hermesctl.base import files, typed
+from hermesctl.base import files, log, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 
@@ -59,7 +59,7 @@ class Conflict:
 
 @dataclass
 class History:
-    """It outlives a restart."""
+    """The notes that outlast a restart."""
 
     last_in: Message | None = None
     last_out: Message | None = None
@@ -73,7 +73,7 @@ class History:
 
 @dataclass
 class Live:
-    """It ends with the gateway."""
+    """The notes that end with the gateway."""
 
     pid: int = 0
     polled_at: int = 0  # when Telegram last answered a request for updates; 0 after a failure
@@ -86,14 +86,14 @@ R = TypeVar("R", History, Live)
 
 
 def read(kind: type[R], home: Path) -> R:
-    with suppress(Failure, OSError):
+    with log.ignoring(Failure, OSError):
         return typed.load(kind, files.read_record(_file(kind, home)), kind.__name__)
     return kind()
 
 
 @contextmanager
 def editing(kind: type[R], home: Path) -> Iterator[R]:
-    """Later releases run each job in a process of its own."""
+    """Edit a record under a lock, as later releases of Hermes run each job in a process of its own."""
     path = _file(kind, home)
     with files.locked(path.with_suffix(".lock"), wait=1):
         record = read(kind, home)

@@ -37,27 +37,27 @@ def _keep_the_urls(run: Run) -> None:
 
 
 def _prove(urls: dict[str, str], run: Run) -> None:
-    """A service that is down is no reason to take the whole change back."""
-    from hermesctl.services.monitor import notifiers
+    """Send a test message to each URL. A service that is down is no reason for a rollback."""
+    from hermesctl.services.monitor import notifiers  # slow to import, and not needed for a comparison
 
     test = Outbox([_TEST] if run.may_probe else [])
-    waits = {name: notifiers.through_apprise(agent.hosted(), url, test, is_new=True) for name, url in urls.items()}
-    for name, error in [(name, wait().error) for name, wait in waits.items()]:
-        if error == notifiers.NOT_APPRISES:
+    sending = {name: notifiers.through_apprise(agent.hosted(), url, test, is_new=True) for name, url in urls.items()}
+    for name, left in [(name, future.result()) for name, future in sending.items()]:
+        if left.has_bad_url:
             raise Failure(
-                f"{name}: {error}.\nCorrect it. For the forms that it knows, run on the host: apprise --details"
+                f"{name}: {left.error}.\nCorrect it. For the forms that it knows, run on the host: apprise --details"
             )
-        if error or not test.lines:
-            run.warn(f"{name} is not proved: {error or 'probes are turned off'}.")
+        if left.error or not test.lines:
+            run.warn(f"{name} is not proved: {left.error or 'probes are turned off'}.")
         else:
             run.note(f"Proved: {name} has taken a test message.")
 
 
 def _serve_the_metrics(run: Run) -> None:
-    from hermesctl.services.monitor import metrics
+    from hermesctl.services.monitor import metrics  # slow to import, and off by default
 
     if not layout.METRICS.exists() and run.change(f"write {layout.METRICS}"):
-        files.write(layout.METRICS, metrics.before_the_first_check(), 0o644)
+        files.write(layout.METRICS, metrics.initial(), 0o644)
     if not unit.is_on(layout.EXPORTER_UNIT) and run.change(f"turn on {layout.EXPORTER_UNIT}"):
         process.output(["systemctl", "enable", "--now", layout.EXPORTER_UNIT])
     if run.changes and not run.check:

@@ -1,1 +1,1 @@
-"""The minute's check: looking at the running agent, healing it, and telling its owner."""
+"""The monitor: a health check of the running agent each minute, which heals it and alerts its owner."""

@@ -1,4 +1,4 @@
-"""Telling each problem once, and once more when it has cleared. Each destination has an outbox of its own."""
+"""Alerting on each problem once, and once more when it has cleared. Each destination has an outbox of its own."""
 
 from collections.abc import Iterator
 
@@ -8,33 +8,37 @@ from hermesctl.hermes import host_name
 from hermesctl.services.monitor import connection, notifiers
 from hermesctl.services.monitor.context import MonitorContext, clock
 from hermesctl.services.monitor.outbox import Outbox
-from hermesctl.services.monitor.state import MonitorState, Problem, Told
+from hermesctl.services.monitor.state import MonitorState, Problem, SentAlert
 
 _HEADINGS = {"fail": "Failure", "warn": "Warning", "info": "Notice"}
 _LONGEST_MESSAGE = 600
 _QUICK_TRIES, _SLOW_SECONDS = 5, 600  # to write to a home channel, Hermes itself has to be started
-_TRIES_BEFORE_TELLING = 2
+_TRIES_BEFORE_ALERTING = 2
 
 
-def news(state: MonitorState, by_check: dict[str, list[Problem]], confirmed: list[Problem], now: int) -> dict[str, str]:
-    """By problem, the line to send."""
+def new_alerts(
+    state: MonitorState, by_check: dict[str, list[Problem]], confirmed: list[Problem], now: int
+) -> dict[str, str]:
+    """Return the line to send for each problem that has begun or cleared, and note it as sent."""
     lines, present = dict[str, str](), [each for problems in by_check.values() for each in problems]
     keys, groups = {each.key for each in present}, {each.group for each in present} - {""}
     blind = {each.instance for each in present if each.finding.id == "watch.incomplete"}
     blind |= {connection.platforms.__name__} if connection.GATEWAY in groups else set()
-    for look, problems in by_check.items():
+    for check, problems in by_check.items():
         for problem in (each for each in problems if each in confirmed and each.key not in state.told):
-            found, state.told[problem.key] = host_name.in_a_finding(problem.finding), Told(now, problem.group, look)
+            state.told[problem.key] = SentAlert(now, problem.group, check)
+            found = host_name.in_a_finding(problem.finding)
             heading, fix = f"{clock(now)} {_HEADINGS[found.severity]}", f"\n{found.fix}" if found.fix else ""
             lines[problem.key] = f"{heading}: {found.id}: {found.message[:_LONGEST_MESSAGE]}{fix}"
     for key, told in list(state.told.items()):
         if key not in keys and told.group not in groups and told.look not in blind:
             del state.told[key]
-            lines[key] = f"{clock(now)} {key} has cleared." + f" It began at {clock(told.since)}." * bool(told.since)
+            began = f" It began at {clock(told.since)}." if told.since else ""
+            lines[key] = f"{clock(now)} {key} has cleared.{began}"
     return lines
 
 
-def post(state: MonitorState, watch: Watch, lines: dict[str, str]) -> None:
+def enqueue(state: MonitorState, watch: Watch, lines: dict[str, str]) -> None:
     names = [*(name for name in watch.urls if name != HEARTBEAT), *watch.platforms]
     state.outboxes = {name: state.outboxes.get(name, Outbox()) for name in names}
     for name, outbox in state.outboxes.items():
@@ -43,8 +47,8 @@ def post(state: MonitorState, watch: Watch, lines: dict[str, str]) -> None:
 
 
 def deliver(context: MonitorContext, problems: list[Problem]) -> None:
-    """All destinations at once. A platform that is known to be out is not tried until it is back."""
-    out = {each.instance for each in problems if each.finding.id in ("platform.unreachable", "platform.token")}
+    """Send to all destinations at once. A platform that is known to be out is not tried until it is back."""
+    out = {each.instance for each in problems if each.finding.id in connection.OUTAGES}
 
     def is_due(name: str, outbox: Outbox) -> bool:
         is_resting = outbox.tries >= _QUICK_TRIES and 0 <= context.now - outbox.tried_at < _SLOW_SECONDS
@@ -52,9 +56,9 @@ def deliver(context: MonitorContext, problems: list[Problem]) -> None:
 
     due = {name: outbox for name, outbox in context.state.outboxes.items() if is_due(name, outbox)}
     while due:
-        waits = {name: notifiers.begin(context.hosted, name, outbox) for name, outbox in due.items()}
-        for name, wait in waits.items():
-            if (left := wait()).error:
+        sending = {name: notifiers.begin(context.hosted, name, outbox) for name, outbox in due.items()}
+        for name, future in sending.items():
+            if (left := future.result()).error:
                 left.tries, left.tried_at = due[name].tries + 1, context.now
             context.state.outboxes[name] = due[name] = left
         due = {name: outbox for name, outbox in due.items() if outbox.lines and not outbox.error}
@@ -63,7 +67,7 @@ def deliver(context: MonitorContext, problems: list[Problem]) -> None:
 def undelivered(context: MonitorContext) -> Iterator[Problem]:
     watch = context.declared.watch
     for name, outbox in context.state.outboxes.items():
-        if outbox.tries >= _TRIES_BEFORE_TELLING and name in (*watch.urls, *watch.platforms):
+        if outbox.tries >= _TRIES_BEFORE_ALERTING and name in (*watch.urls, *watch.platforms):
             yield _undelivered(name, outbox)
     if (error := context.state.heartbeat_error) and HEARTBEAT in watch.urls:
         yield Problem(finding("alert.heartbeat", f"{HEARTBEAT} cannot be fetched ({error})."), is_sure=False)

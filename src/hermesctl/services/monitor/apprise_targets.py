@@ -25,14 +25,14 @@ logging.getLogger("apprise").propagate = False  # its messages quote the URL
 
 
 def of(url: str) -> dict[str, Any]:
-    """Return a sender for each target, by a name that does not give the target away. Empty if one cannot be read."""
+    """Return a notifier for each target, by a name that does not give the target away. Empty if one cannot be read."""
     found = [each for part in parse_urls(url) for each in _split(part)]
     is_readable = all(each is not None for each in found)
     return {files.digest(each.url())[:12]: each for each in found} if is_readable else {}
 
 
 def leaves_a_part_out(url: str) -> bool:
-    """Apprise goes on without a target whose name it finds wrong, and says so only in its log."""
+    """Return whether Apprise drops a target whose name it finds wrong, which it says only in its log."""
     with apprise.LogCapture(level=logging.WARNING) as log:
         apprise.Apprise(url)
         return bool(re.search(r"(?i)\b(dropp|ignor)(ed|ing)\b", log.getvalue()))

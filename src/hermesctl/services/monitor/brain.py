@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hermesctl.contract.findings import finding
+from hermesctl.services.git import working_copy
 from hermesctl.services.monitor.context import MonitorContext, clock
 from hermesctl.services.monitor.state import Problem
 
@@ -11,9 +12,7 @@ _DAY = 86400
 
 
 def last_sync(context: MonitorContext) -> int | None:
-    """0 for a brain that has never been synced, and None without one."""
-    from hermesctl.services.git import working_copy
-
+    """Return the time of the last sync: 0 for a brain that has never been synced, and None without one."""
     if not ((brain := context.hosted.declared.brain()) and brain.path):
         return None
     with context.hosted.acting():
@@ -22,14 +21,12 @@ def last_sync(context: MonitorContext) -> int | None:
 
 
 def brain(context: MonitorContext) -> Iterator[Problem]:
-    """Asking git costs more than the rest of the check, so it waits until a sync has failed or is a day old."""
-    from hermesctl.services.git import working_copy
-
     if (at := last_sync(context)) is None:
         return
     with context.hosted.acting():
         path = working_copy.brain_of(context.hosted)
         is_old, has_failed = context.now - at > _DAY, bool(working_copy.last_outcome(path).get("trouble"))
+        # Asking git costs more than all other checks, so it waits until a sync has failed or is a day old.
         oldest = working_copy.oldest_unpushed(context.hosted, path) if is_old != has_failed else None
     if (is_old and has_failed) or (oldest is not None and context.now - oldest > _DAY):
         last = f"The last sync was at {clock(at)}." if at else "No sync has worked yet."

@@ -4,19 +4,20 @@ from collections.abc import Iterator
 
 from hermesctl.base import process, tree
 from hermesctl.contract import layout
-from hermesctl.contract.findings import finding, some
+from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import ONLY_AS_DECLARED
 from hermesctl.hermes import traffic
 from hermesctl.services import dashboard as serving
 from hermesctl.services.gateway import credentials, health, running, unit
-from hermesctl.services.gateway.launch import REFUSAL
+from hermesctl.services.monitor import shared_checks
 from hermesctl.services.monitor.context import MonitorContext, clock
+from hermesctl.services.monitor.shared_checks import RESTART
 from hermesctl.services.monitor.state import Problem
 
 GATEWAY = "gateway"  # the group of the problems that hide those of a platform
-_RESTART = "Find the cause with `hermes-host logs HOST`, then run: hermes-host restart HOST"
+OUTAGES = ("platform.unreachable", "platform.token")
 _ENDINGS = {"watchdog": "froze", "oom-kill": "ran out of memory"}
-_CRASH_SECONDS = 600  # for which a crash stays a problem, so that a row of them is told once
+_CRASH_SECONDS = 600  # for which a crash stays a problem, so that a series of them is one alert
 _CHECK_SECONDS = 60
 _POLL_SECONDS = 40  # a request for updates returns after 10 s, and one is noted each 10 s
 _COLLISION_SECONDS = 45  # after a restart, Telegram holds the old request open for less than this
@@ -25,44 +26,41 @@ _COLLISION_SECONDS = 45  # after a restart, Telegram holds the old request open 
 def gateway(context: MonitorContext) -> Iterator[Problem]:
     is_active = context.unit["ActiveState"] == "active"
     if context.unit["ActiveState"] in ("inactive", "failed"):
-        why = unit.why_down()
         # One that is inactive was stopped on purpose, and one that the launcher refuses would be refused again.
-        may_start = context.unit["ActiveState"] == "failed" and not why.startswith(REFUSAL)
+        may_start = context.unit["ActiveState"] == "failed" and not unit.refusal()
         is_reachable = not context.verdicts or any(
             each.state in ("ok", "unchecked") for each in context.verdicts.values()
         )
-        yield Problem(finding("gateway.down", why, _RESTART), group=GATEWAY, restart_helps=may_start and is_reachable)
+        yield Problem(shared_checks.gateway_down(), group=GATEWAY, restart_helps=may_start and is_reachable)
     elif not context.gateway_state:
         message = f"The gateway is {'up, and reports no state' if is_active else 'starting or stopping'}."
-        yield Problem(finding("gateway.down", message, _RESTART), group=GATEWAY, is_sure=False, restart_helps=is_active)
+        yield Problem(finding("gateway.down", message, RESTART), group=GATEWAY, is_sure=False, restart_helps=is_active)
     elif why_frozen := health.why_frozen(context.hosted, context.unit):
         yield Problem(finding("gateway.frozen", why_frozen), group=GATEWAY, restart_helps=True)
-    elif context.declared.watch.models and not _is_observed(context):  # an earlier hermes-host gave it no hook
+    elif not _is_observed(context):
         message = "The gateway runs without the hook hermes_host, so no turn is seen."
         yield Problem(finding("watch.blind", message, "Run: hermes-host up", fails=True), "hook")
     yield from _crashes(context)
-    main = int(context.unit["MainPID"])
-    if is_active and (others := [each.pid for each in running.gateways() if each.pid != main]):
-        found = finding("gateway.duplicate", f"A second gateway runs on this host, as the process {some(others)}.")
-        yield Problem(found, is_sure=False)
+    pids = {int(context.unit["MainPID"]), *(each.pid for each in running.gateways())} if is_active else set()
+    yield from (Problem(each, is_sure=False) for each in shared_checks.duplicate_gateways(pids))
 
 
 def _crashes(context: MonitorContext) -> Iterator[Problem]:
-    """systemd can have the gateway up again between two of our checks, also one that its watchdog has found frozen."""
-    known, invocation = context.state, context.unit["InvocationID"]
-    was_ours = known.restarts and known.restarts[-1] >= known.checked_at
-    if known.checked_at and known.invocation != invocation and not was_ours:
-        match = [f"UNIT={layout.UNIT}", "--output=cat", "--output-fields=UNIT_RESULT", f"--since=@{known.checked_at}"]
+    """Report a crash or a kill by the watchdog, after which systemd has started the gateway between two checks."""
+    state, invocation = context.state, context.unit["InvocationID"]
+    was_ours = state.restarts and state.restarts[-1] >= state.checked_at
+    if state.checked_at and state.invocation != invocation and not was_ours:
+        match = [f"UNIT={layout.UNIT}", "--output=cat", "--output-fields=UNIT_RESULT", f"--since=@{state.checked_at}"]
         if results := process.attempt(["journalctl", "--quiet", *match]).stdout.split():
-            known.crashed_at, known.crash = context.now, results[-1]
-    known.invocation = invocation
-    if context.gateway_state and 0 <= context.now - known.crashed_at < _CRASH_SECONDS:
-        how = _ENDINGS.get(known.crash, f"crashed ({known.crash})")
+            state.crashed_at, state.crash = context.now, results[-1]
+    state.invocation = invocation
+    if context.gateway_state and 0 <= context.now - state.crashed_at < _CRASH_SECONDS:
+        how = _ENDINGS.get(state.crash, f"crashed ({state.crash})")
         yield Problem(finding("gateway.crashed", f"The gateway {how}, and has been started again."))
 
 
 def replies(context: MonitorContext) -> Iterator[Problem]:
-    """One that failed in an outage has been told of as that."""
+    """Report a reply that could not be sent, unless an outage explains it."""
     if (unsent := context.history.unsent) and unsent.at > context.state.cut_off_at + _CHECK_SECONDS:
         message = f"The reply of {clock(unsent.at)} could not be sent on {unsent.platform[:40]}."
         yield Problem(finding("platform.unsent", message), is_sure=False)
@@ -72,32 +70,28 @@ def platforms(context: MonitorContext) -> Iterator[Problem]:
     for name, verdict in context.verdicts.items():
         if verdict.state == "unchecked":
             yield Problem(finding("platform.unchecked", f"The token for {name} is not tested: {verdict.detail}."), name)
-        if problem := _of_one(context, name):
+        if problem := _platform_problem(context, name):
             context.state.cut_off_at = context.now
             yield problem
     for name in sorted(
         {*tree.get(context.gateway_state, ("platforms",), {}), *context.declared.platforms} - context.verdicts.keys()
     ):
         # We cannot ask these, and so cannot tell whether a restart would help.
-        state, is_declared = context.platform(name), name in context.declared.platforms
-        is_down = state != "connected" if is_declared else state in ("retrying", "fatal")
-        if context.gateway_state and is_down and name not in ONLY_AS_DECLARED:
-            found = finding("gateway.disconnected", f"{name} is {state or 'not connected'}.", _RESTART)
-            yield Problem(found, name, name, is_sure=False)
+        is_wanted = name in context.declared.platforms or context.platform(name) in ("retrying", "fatal")
+        if context.gateway_state and is_wanted and name not in ONLY_AS_DECLARED:
+            for found in shared_checks.disconnected(context.gateway_state, name, RESTART):
+                yield Problem(found, name, name, is_sure=False)
 
 
 def dashboard(context: MonitorContext) -> Iterator[Problem]:
-    if (
-        context.declared.dashboard
-        and context.gateway_state
-        and not (answer := serving.answer_to_a_stranger(waits=False)).status
-    ):
-        yield Problem(finding("dashboard.down", f"The dashboard does not answer ({answer})."), is_sure=False)
+    if context.declared.dashboard and context.gateway_state:
+        found = shared_checks.dashboard_down(serving.answer_to_a_stranger(waits=False))
+        yield from (Problem(each, is_sure=False) for each in found)
 
 
-def _of_one(context: MonitorContext, name: str) -> Problem | None:
+def _platform_problem(context: MonitorContext, name: str) -> Problem | None:
     verdict, state, hears = context.verdicts[name], context.platform(name), _hears(context, name)
-    if verdict.state == "rejected" and not (hears and verdict.detail == "HTTP 404"):
+    if verdict.state == "rejected" and not (hears and verdict.status == 404):
         message = f"{name} rejects {credentials.what_it_is(verdict.variable)} ({verdict.detail})."
         fix = f"{credentials.advice(name, verdict.variable)}, and run: hermes-host up"
         return Problem(finding("platform.token", message, fix), name, name)
@@ -125,7 +119,7 @@ def _is_observed(context: MonitorContext) -> bool:
 
 
 def _hears(context: MonitorContext, name: str) -> bool | None:
-    """None where only the gateway's claim is to be had."""
+    """Return whether updates arrive from the platform, or None if there is only the gateway's claim."""
     if name != "telegram" or not _is_observed(context) or not health.polls_telegram(context.hosted):
         return None
     return context.now - context.live.polled_at < _POLL_SECONDS

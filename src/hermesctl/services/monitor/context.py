@@ -1,4 +1,4 @@
-"""What is read once for all the looks of one check."""
+"""What is read once for all checks of one run of the monitor."""
 
 import time
 from datetime import datetime
@@ -23,10 +23,8 @@ class MonitorContext:
         self.verdicts = ask_the_platforms(hosted)
         self.now, self.unit = int(time.time()), unit.status()
         with hosted.acting():
-            self.history, self.live = (
-                traffic.read(traffic.History, hosted.home),
-                traffic.read(traffic.Live, hosted.home),
-            )
+            self.history = traffic.read(traffic.History, hosted.home)
+            self.live = traffic.read(traffic.Live, hosted.home)
 
     @cached_property
     def gateway_state(self) -> Data:
@@ -42,12 +40,12 @@ class MonitorContext:
         return chain.of(self.config)
 
     def platform(self, name: str, key: str = "state") -> str:
-        """What the gateway claims."""
+        """Return what the gateway claims of a platform."""
         return str(tree.get(self.gateway_state, ("platforms", name, key), None) or "")
 
 
 def _declared(hosted: Agent, state: MonitorState) -> Gateway:
-    """If the record is lost with its copy, root's secrets and the last check still know where alerts go."""
+    """Return the gateway's record. If that is lost, root's secrets and the state still know where alerts go."""
     if (found := hosted.declared.gateway()) or not applied.has_a_gateway():
         return found or hosted.declared.required(Gateway)
     platforms, urls = [name for name in state.outboxes if name in PLATFORMS], root_secrets.of(root_secrets.ALERTS)
@@ -57,11 +55,11 @@ def _declared(hosted: Agent, state: MonitorState) -> Gateway:
 def ask_the_platforms(hosted: Agent) -> dict[str, credentials.Verdict]:
     way = network.current(hosted)
     names = [name for name in hosted.declared.platforms() if name in PLATFORMS and PLATFORMS[name].calls]
-    waits = {name: credentials.ask(name, way) for name in names}
-    return {name: wait() for name, wait in waits.items()}
+    verdicts = {name: credentials.ask(name, way) for name in names}
+    return {name: verdict.result() for name, verdict in verdicts.items()}
 
 
 def clock(at: float) -> str:
-    """With the date only if that is not today's."""
+    """Format a time, with the date only if that is not today's."""
     then = datetime.fromtimestamp(min(max(at, 0), 2**32))
     return then.strftime("%H:%M" if then.date() == datetime.now().date() else "%Y-%m-%d %H:%M")

@@ -3,6 +3,7 @@
 from hermesctl.base import redact
 from hermesctl.contract.findings import finding, some
 from hermesctl.services.gateway import health, unit
+from hermesctl.services.monitor.connection import OUTAGES
 from hermesctl.services.monitor.context import MonitorContext, clock
 from hermesctl.services.monitor.state import MonitorState, Problem
 
@@ -10,12 +11,11 @@ _WAITS = (0, 120, 300, 900, 3600)  # in seconds, before each restart of a row. T
 _ROW_SECONDS = 86400  # after which a restart no longer counts
 _WELL_SECONDS = 1800  # without a need for one, after which none does
 _LONGEST_NAMES = 400
-_OUTAGES = ("platform.unreachable", "platform.token")
 
 
-def note(state: MonitorState, problems: list[Problem], now: int) -> None:
-    """The end of an outage earns a restart at once, however many the outage has seen fail."""
-    out = {each.instance for each in problems if each.finding.id in _OUTAGES}
+def expire_restarts(state: MonitorState, problems: list[Problem], now: int) -> None:
+    """Forget the restarts that no longer count. The end of an outage earns one at once, however many have failed."""
+    out = {each.instance for each in problems if each.finding.id in OUTAGES}
     if set(state.outages) - out or now - state.needed_a_restart_at > _WELL_SECONDS:
         state.restarts = []
     state.outages = sorted(out)
@@ -42,7 +42,7 @@ def heal(context: MonitorContext, confirmed: list[Problem]) -> tuple[str, dict[s
     is_frozen, turns = any(each.finding.id == "gateway.frozen" for each in sick), health.running_turns(context.hosted)
     named = redact.text(some(turns), context.hosted.secrets())[:_LONGEST_NAMES]
     if turns and not is_frozen and now - due_since < health.TURN_SECONDS:
-        state.restart_due_since = due_since  # the next check looks again, so that this one can tell and end
+        state.restart_due_since = due_since  # the next run tries again, so that this one can alert and end
         return f"The restart for {sick[0].key} waits for {named}.", {}
     state.restarts.append(now)
     unit.restart(is_frozen=is_frozen, waits=False)

@@ -2,28 +2,27 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from datetime import datetime
 
-from hermesctl.base import files, redact, web
+from hermesctl.base import files, log, redact, web
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
-from hermesctl.contract.findings import Finding
 from hermesctl.hermes import spend
 from hermesctl.services.backup import state as backup
+from hermesctl.services.models import probe
 from hermesctl.services.monitor import audits, brain, connection
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 from hermesctl.services.usage import ledger
 
 MEANINGS = {
-    "check_timestamp_seconds": "When the minute's check last ran.",
+    "check_timestamp_seconds": "When the monitor last ran.",
     "audit_timestamp_seconds": "When the audit last ran.",
     "healthy": "1 unless a finding fails.",
     "gateway_up": "1 if the gateway runs and is not frozen.",
-    "gateway_restarts": "How often in a row the check has restarted the gateway.",
+    "gateway_restarts": "How often in a row the monitor has restarted the gateway.",
     "platform_up": "1 if the gateway hears the platform.",
-    "findings": "The findings of the check and of the last audit.",
+    "findings": "The findings of the monitor and of the last audit.",
     "fallback_active": "1 while a fallback answers in place of the primary.",
     "last_turn_answered": "0 if the last turn got no answer from any model.",
     "probe_ok": "1 if the last probe of the entry has passed.",
@@ -44,20 +43,20 @@ MEANINGS = {
 _Sample = tuple[str, Mapping[str, object], float]
 
 
-def before_the_first_check() -> str:
+def initial() -> str:
     return _text([("check_timestamp_seconds", {}, 0)])
 
 
 def write(context: MonitorContext, problems: list[Problem]) -> None:
     samples = list(_health(context, problems))
     for more in (_turns, _probes, _jobs, _backups, _usage):
-        with suppress(Failure, OSError, ValueError):  # a finding names the file
+        with log.ignoring(Failure, OSError, ValueError):  # a finding names the file
             samples += list(more(context))
     files.write(layout.METRICS, _text(samples, context.hosted.secrets()), 0o644)
 
 
 def why_unserved() -> str | None:
-    answer = web.begin("http://127.0.0.1:9100/metrics?collect[]=textfile")()
+    answer = web.ask("http://127.0.0.1:9100/metrics?collect[]=textfile")
     if answer.status != 200:
         return f"Nothing serves metrics on port 9100 ({answer})."
     return None if b"\nhermes_check_" in answer.body else f"node_exporter does not serve {layout.METRICS}."
@@ -65,13 +64,11 @@ def why_unserved() -> str | None:
 
 def _health(context: MonitorContext, problems: list[Problem]) -> Iterator[_Sample]:
     groups = {each.group for each in problems}
-    found: list[Finding] = [
-        *(each.finding for each in problems),
-        *(f for f in audits.findings() if f.severity == "warn"),
-    ]
+    last = audits.read()
+    found = [*(each.finding for each in problems), *(each for each in last.findings if each.severity == "warn")]
     yield "check_timestamp_seconds", {}, context.now
-    if audited_at := audits.read().get("audited_at"):
-        yield "audit_timestamp_seconds", {}, audited_at
+    if last.audited_at:
+        yield "audit_timestamp_seconds", {}, last.audited_at
     yield "healthy", {}, not any(each.severity == "fail" for each in found)
     yield "gateway_up", {}, connection.GATEWAY not in groups
     yield "gateway_restarts", {}, len(context.state.restarts)
@@ -88,8 +85,6 @@ def _turns(context: MonitorContext) -> Iterator[_Sample]:
 
 
 def _probes(context: MonitorContext) -> Iterator[_Sample]:
-    from hermesctl.services.models import probe
-
     for slot in probe.slots(context.config):
         with context.hosted.acting():
             last = probe.last(context.hosted, slot)
@@ -99,12 +94,12 @@ def _probes(context: MonitorContext) -> Iterator[_Sample]:
 
 
 def _jobs(context: MonitorContext) -> Iterator[_Sample]:
-    """A job that the agent has made goes by its id, as its name may be the first words of a chat."""
     if synced_at := brain.last_sync(context):
         yield "brain_sync_timestamp_seconds", {}, synced_at
     with context.hosted.acting():
         jobs, declared = context.hosted.cron_jobs(), context.hosted.declared.cron()
     for job in (job for job in jobs if job.get("last_run_at") and job.get("enabled", True)):
+        # A job that the agent has made goes by its id, as its name may be the first words of a chat.
         labels = {"name": job["name"] if declared and str(job.get("name")) in declared.jobs else job.get("id")}
         yield "job_last_run_ok", labels, job.get("last_status") == "ok" and not job.get("last_delivery_error")
         yield "job_last_run_timestamp_seconds", labels, datetime.fromisoformat(str(job["last_run_at"])).timestamp()
@@ -131,7 +126,7 @@ def _usage(context: MonitorContext) -> Iterator[_Sample]:
 
 
 def _text(samples: list[_Sample], secrets: Collection[str] = ()) -> str:
-    """A series that came twice would cost the whole file, so the last one counts."""
+    """Render the samples. Of a series that comes twice the last one counts, or the whole file would be refused."""
     series, lines = dict[str, dict[str, float]](), []
     for name, labels, value in samples:
         pairs = ",".join(f'{label}="{_escaped(redact.text(str(text), secrets))}"' for label, text in labels.items())

@@ -29,7 +29,7 @@ def answers(context: MonitorContext) -> Iterator[Problem]:
 
 
 def _forget_what_is_over(context: MonitorContext) -> None:
-    """For good, or it would come back with the earlier primary, or with the next cap."""
+    """Erase a fallback or a refusal that is over, or it would come back with the earlier primary or the next cap."""
     primary, is_capped = [route.model for route in context.routes[:1]], bool(spend.reached())
 
     def without(history: traffic.History) -> traffic.History:
@@ -44,7 +44,7 @@ def _forget_what_is_over(context: MonitorContext) -> None:
 
 
 def logins(context: MonitorContext) -> Iterator[Problem]:
-    """One that was never made is the audit's to report."""
+    """Report each login that has worked and no longer does. The audit reports one that was never made."""
     wanted = sorted({route.provider for route in context.routes if providers.needs_login(route.provider)})
     with context.hosted.acting():
         store = files.read_json(context.hosted.home / "auth.json")
@@ -58,7 +58,7 @@ def logins(context: MonitorContext) -> Iterator[Problem]:
 
 
 def _is_refused(credential: files.Data) -> bool:
-    """A used-up quota sets a credential aside too."""
+    """Return whether the provider refuses a credential, as opposed to its quota being used up."""
     status = credential.get("last_status")
     return status == "dead" or (status == "exhausted" and credential.get("last_error_code") == 401)
 
@@ -74,10 +74,13 @@ def spending(context: MonitorContext) -> Iterator[Problem]:
                 found = finding("spend.near", spent)
             yield Problem(found, period.name, f"spend {period.name}")
     if context.declared.watch.spend:
-        priced = [str(each) for each in context.declared.watch.models if each.price]
-        named = {"{model} on {provider}".format_map(each): each for each in ledger.unpriced_today(context.hosted)}
+        priced = {(each.provider, each.model) for each in context.declared.watch.models if each.price}
         # A price that has been declared since mends it, unless the provider sends no figures to apply it to.
-        if unpriced := [name for name, each in named.items() if name not in priced or not each["input_tokens"]]:
+        if unpriced := [
+            "{model} on {provider}".format_map(row)
+            for row in ledger.unpriced_today(context.hosted)
+            if (row["provider"], row["model"]) not in priced or not row["input_tokens"]
+        ]:
             yield Problem(finding("spend.unpriced", f"The cap does not count today's calls to {some(unpriced, 3)}."))
 
 

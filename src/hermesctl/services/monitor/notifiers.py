@@ -1,11 +1,12 @@
-"""The ways out: Apprise, the home channels and the heartbeat. What they say of a failure never holds the URL."""
+"""The notifiers: Apprise, the home channels and the heartbeat. What they say of a failure never holds the URL."""
 
 import base64
 import importlib
+import logging
 import os
 import re
 import socket
-from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import asdict, replace
 from urllib.parse import unquote, urlsplit
 
@@ -25,20 +26,21 @@ NOT_APPRISES = "Apprise does not accept the URL, or a part of it"
 _SECONDS = 40
 # Healthchecks says these with a status of 200, and so may Uptime Kuma.
 _NOT_TAKEN = re.compile(rb'\AOK \((not found|rate limited)\)|"ok": ?false')
-Wait = Callable[[], Outbox]  # gives what still waits, with an error if the destination has failed
 
 
-def begin(hosted: Agent, destination: str, outbox: Outbox) -> Wait:
+def begin(hosted: Agent, destination: str, outbox: Outbox) -> Future[Outbox]:
+    """Start sending. The result is what still waits, with an error if the destination has failed."""
     try:
         if destination in PLATFORMS:
             return to_the_home_channel(hosted, destination, outbox)
         return through_apprise(hosted, root_secrets.read().get(destination, ""), outbox)
-    except (Failure, OSError):
-        return lambda: replace(outbox, error="its sender cannot be started")
+    except (Failure, OSError) as error:
+        logging.getLogger(__name__).warning("The notifier for %s cannot be started: %s", destination, error)
+        return process.in_a_thread(lambda: replace(outbox, error="its notifier cannot be started"))
 
 
-def through_apprise(hosted: Agent, url: str, outbox: Outbox, *, is_new: bool = False) -> Wait:
-    """With an empty outbox, it only asks whether Apprise can read the URL. Of a new one, it must read every part."""
+def through_apprise(hosted: Agent, url: str, outbox: Outbox, *, is_new: bool = False) -> Future[Outbox]:
+    """Start sending to a URL. An empty outbox only tests that Apprise can read it, and of a new URL every part."""
     proxies = {name: value for name, value in hosted.managed_variables().items() if name.upper().endswith("_PROXY")}
 
     def send() -> Data:
@@ -47,18 +49,13 @@ def through_apprise(hosted: Agent, url: str, outbox: Outbox, *, is_new: bool = F
         from hermesctl.services.monitor import apprise_targets
 
         if not (targets := apprise_targets.of(url)) or (is_new and apprise_targets.leaves_a_part_out(url)):
-            return asdict(replace(outbox, error=NOT_APPRISES))
+            return asdict(replace(outbox, error=NOT_APPRISES, has_bad_url=is_new))
         return asdict(apprise_targets.deliver(targets, outbox, f"Hermes on {socket.gethostname()}", _SECONDS))
 
-    result = process.in_a_fork(send)
-
-    def wait() -> Outbox:
-        try:
-            return Outbox(**result())
-        except Failure:
-            return replace(outbox, error="Apprise does not run")
-
-    return wait
+    sent = process.in_a_fork(send)
+    return process.in_a_thread(
+        lambda: replace(outbox, error="Apprise does not run") if sent.exception() else Outbox(**sent.result())
+    )
 
 
 def home_channel(way: Network, platform: str) -> Data:
@@ -67,31 +64,29 @@ def home_channel(way: Network, platform: str) -> Data:
     return way.for_the_bridge(platform) | {"chat": chat}
 
 
-def to_the_home_channel(hosted: Agent, platform: str, outbox: Outbox) -> Wait:
-    """Send one message's worth of the outbox."""
+def to_the_home_channel(hosted: Agent, platform: str, outbox: Outbox) -> Future[Outbox]:
+    """Start sending one message's worth of the outbox."""
     text, rest = first_piece(outbox.lines, LONGEST_TEXT)
     request = home_channel(network.current(hosted), platform) | {"message": redact.for_chat(text)}
+    secrets = hosted.secrets()
     answer = bridge.begin(hosted, "send", request, timeout=_SECONDS)
 
-    def wait() -> Outbox:
-        try:
-            answer()
-        except Failure as failure:
-            return replace(outbox, error=redact.for_logs(str(failure), hosted.secrets())[:200].rstrip("."))
-        return Outbox(rest)
+    def what_is_left() -> Outbox:
+        error = answer.exception()
+        return replace(outbox, error=redact.for_logs(str(error), secrets)[:200].rstrip(".")) if error else Outbox(rest)
 
-    return wait
+    return process.in_a_thread(what_is_left)
 
 
 def heartbeat(hosted: Agent) -> str:
-    """Gives what went wrong, if anything."""
+    """Fetch the heartbeat's URL, and return what went wrong, if anything."""
     parts = urlsplit(root_secrets.read().get(HEARTBEAT, ""))
     login, _, place = parts.netloc.rpartition("@")
     basic = "Basic " + base64.b64encode(unquote(login).encode()).decode()
     authorization = login and (basic if ":" in login else f"Bearer {unquote(login)}")
     url, method = parts._replace(netloc=place).geturl(), "POST" if parts.path.endswith("/external") else "GET"  # Gatus
     proxy = web.proxy_for(url, hosted.managed_variables())
-    answer = web.begin(url, method=method, authorization=authorization, proxy=proxy)()
+    answer = web.ask(url, method=method, authorization=authorization, proxy=proxy)
     if refusal := _NOT_TAKEN.search(answer.body):
         return f"the monitor says: {refusal[0].decode()}"
     return "" if 200 <= answer.status < 300 else str(answer)

@@ -12,6 +12,7 @@ class Outbox:
     tries: int = 0  # that have failed in a row
     tried_at: int = 0
     error: str = ""
+    has_bad_url: bool = False  # a new one that Apprise cannot read
     # While a target of an Apprise URL fails, what each target still lacks. One that is not named here lacks `lines`.
     by_target: dict[str, list[str]] = field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""Taking away the pairings that have been written since the last check."""
+"""Revoking the pairings that have been written since the last check."""
 
 from collections.abc import Iterator
 
@@ -9,11 +9,11 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import pairing
 from hermesctl.services.monitor.state import Problem
 
-_TAKEN_AWAY = "To let them in, list them in hermes_chat. To see who has paired them, run: hermes-host logs HOST"
+_REVOKED = "To let them in, list them in hermes_chat. To see who has paired them, run: hermes-host logs HOST"
 
 
-def take_away(hosted: Agent) -> Iterator[Problem]:
-    """Give a problem for each store that let someone in. The agent can write these files, so they can hold anything."""
+def revoke(hosted: Agent) -> Iterator[Problem]:
+    """Yield a problem for each store that let someone in. The agent can write these files, so they can be anything."""
     try:
         variables = hosted.managed_variables()
         with hosted.acting():
@@ -24,9 +24,9 @@ def take_away(hosted: Agent) -> Iterator[Problem]:
         return
     for store in stores:
         try:
-            with hosted.acting():  # without the home's lock, which the agent could hold for ever
+            with hosted.acting():  # without the home's lock, which the agent could keep for ever
                 store.take_away()
-            outcome, fix = "The pairing has been taken away.", _TAKEN_AWAY
+            outcome, fix = "The pairing has been taken away.", _REVOKED
         except (Failure, OSError):
             outcome, fix = "The pairing could not be taken away.", _as_text(hosted, f"Delete {store.path}.")
         who = _as_text(hosted, f"{some(store.strangers, 30)} on {store.platform}")

@@ -1,10 +1,9 @@
-"""What one check passes on to the next."""
+"""A problem, and the state that one run of the monitor passes on to the next."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from hermesctl.base import files, typed
+from hermesctl.base import files, log, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding
@@ -26,17 +25,17 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Told:
+class SentAlert:
     since: int
     group: str = ""
-    look: str = ""  # that found it
+    look: str = ""  # the name of the check that found it. This is the key on disk
 
 
 @dataclass
 class MonitorState:
     checked_at: int = 0
     seen: list[str] = field(default_factory=list)  # the problems of the last check
-    told: dict[str, Told] = field(default_factory=dict)
+    told: dict[str, SentAlert] = field(default_factory=dict)
     outboxes: dict[str, Outbox] = field(default_factory=dict)
     heartbeat_error: str = ""
     restarts: list[int] = field(default_factory=list)
@@ -54,16 +53,16 @@ class MonitorState:
 def read() -> MonitorState:
     for path in _files():
         if record := files.read_record(path):
-            with suppress(typed.Mismatch):
+            with log.ignoring(typed.Mismatch):
                 return typed.load(MonitorState, record, str(path))
     return MonitorState()
 
 
 def keep(state: MonitorState) -> None:
-    """In RAM first, or a full disk would have each problem told every minute. The disk gets only what has changed."""
+    # In RAM first, or a full disk would repeat each alert every minute. The disk gets only what has changed.
     in_ram, on_disk = _files()
     files.write_record(in_ram, typed.dump(state))
-    with suppress(Failure):
+    with log.ignoring(Failure):
         files.write_record(on_disk, typed.dump(replace(state, checked_at=0, seen=[])))
 
 

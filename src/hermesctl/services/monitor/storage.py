@@ -1,13 +1,12 @@
 """The disk, the growth of the database, our own records and the backups."""
 
-import shutil
 from collections.abc import Iterator
 from datetime import date, timedelta
 
 from hermesctl.contract.findings import finding
 from hermesctl.hermes import damage
-from hermesctl.hermes import database as databases
 from hermesctl.services.backup import state as backup
+from hermesctl.services.monitor import shared_checks
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 
@@ -17,8 +16,8 @@ _DAYS_OF_NOTICE = 14
 
 def database(context: MonitorContext) -> Iterator[Problem]:
     with context.hosted.acting():
-        size = sum(path.stat().st_size for path in context.hosted.home.glob("state.db*") if path.is_file())
-        is_full, free = databases.is_the_disk_full(context.hosted.home), shutil.disk_usage(context.hosted.home).free
+        size, free, figures = shared_checks.sizes(context.hosted.home)
+        full = next(shared_checks.full_disk(context.hosted.home), None)
     today, sizes = date.today(), context.state.database_sizes
     oldest = (today - timedelta(days=_DAYS_OF_GROWTH)).isoformat()
     sizes = {day: each for day, each in sizes.items() if oldest <= day <= today.isoformat()}
@@ -26,13 +25,12 @@ def database(context: MonitorContext) -> Iterator[Problem]:
     # By each day's first size, so that the verdict does not come and go within a day.
     days = (today - date.fromisoformat(min(sizes))).days
     growth = (sizes[today.isoformat()] - sizes[min(sizes)]) / days if days >= 2 else 0
-    state = f"state.db has {size / 1e6:.0f} MB, and the disk {free / 1e6:.0f} MB free."
-    if is_full:
-        yield Problem(finding("disk.space", f"The disk is nearly full. {state}"), group="disk")
+    if full:
+        yield Problem(full, group="disk")
     elif size > free:
-        yield Problem(finding("database.growing", f"{state} An upgrade could not copy it."), group="disk")
+        yield Problem(finding("database.growing", f"{figures} An upgrade could not copy it."), group="disk")
     elif growth * _DAYS_OF_NOTICE > free:
-        message = f"{state} At {growth / 1e6:.0f} MB a day, the disk is full in {free / growth:.0f} days."
+        message = f"{figures} At {growth / 1e6:.0f} MB a day, the disk is full in {free / growth:.0f} days."
         yield Problem(finding("database.growing", message), group="disk")
 
 

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, nullcontext
 from datetime import date, datetime, timedelta
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import billing
@@ -18,7 +18,7 @@ from hermesctl.services.usage import totals
 
 _MOST_ROWS = 50_000
 _IDLE_SECONDS = 90 * 86400  # after which a session's last totals are forgotten
-_OVERLAP_SECONDS = 3600  # Hermes may write a total some time after it has stamped it
+_OVERLAP_SECONDS = 3600  # Hermes may write a total some time after the time that it gives it
 _FIGURES = ("calls", "input_tokens", "cached_tokens", "output_tokens", "usd")
 _SUMS = ", ".join(f"sum({name}) AS {name}" for name in _FIGURES[:-1])
 _COST = "sum(usd) FILTER (WHERE is_priced) AS usd, total(calls) FILTER (WHERE NOT is_priced) AS unpriced_calls"
@@ -36,7 +36,7 @@ _ADD = "ON CONFLICT DO UPDATE SET " + ", ".join(f"{name} = {name} + excluded.{na
 
 
 def sample(agent: Agent) -> None:
-    """On a host of ours only root may, and anyone else reads the last minute's figures."""
+    """Count what has been used since the last sample. On our hosts only root can; others get the last figures."""
     if agent.is_hosted and os.geteuid() != 0:
         return
     now = time.time()
@@ -49,7 +49,7 @@ def sample(agent: Agent) -> None:
         [last] = ledger.execute("SELECT last FROM samples").fetchone() or [None]
         with agent.acting():
             found = totals.changed_since(agent, 0 if last is None else min(last, now) - _OVERLAP_SECONDS)
-        is_news = [_take(ledger, each, entries, now, is_first=last is None) for each in found]
+        is_news = [_count(ledger, each, entries, now, is_first=last is None) for each in found]
         is_a_new_day = last is None or _day(last) != _day(now)
         if is_a_new_day:
             _prune(ledger, now)
@@ -58,11 +58,11 @@ def sample(agent: Agent) -> None:
         if agent.is_hosted:
             if last is None:
                 _carry_over(ledger, now)
-            files.write_record(spend.file(), _periods(ledger, now))
+            files.write_record(spend.file(), typed.dump(_periods(ledger, now)))
 
 
 def take_over(hosted: Agent, restored: Path) -> None:
-    """After the history has been replaced. Its totals are no new use, and what this ledger has counted stays."""
+    """Merge the ledger of a restored history into this one, so that its totals do not count as new use."""
     spend.set_a_damaged_ledger_aside()
     with _opened(hosted) as ledger:
         if restored.exists():
@@ -82,7 +82,7 @@ def by_day(agent: Agent, days: int) -> list[Data]:
 
 
 def in_all(agent: Agent) -> list[Data]:
-    """These only grow. All jobs count as one source."""
+    """Return the sums of all time, which only grow. All jobs count as one source."""
     return _summed(agent, "provider, model, source", "day >= ?", "", _KIND_OF_SOURCE)
 
 
@@ -106,7 +106,7 @@ def _summed(agent: Agent, keys: str, where: str, value: str, source: str = "sour
         ]
 
 
-def _take(
+def _count(
     ledger: sqlite3.Connection, total: totals.Total, entries: list[billing.Entry], now: float, *, is_first: bool
 ) -> bool:
     before = ledger.execute(f"SELECT {', '.join(_FIGURES)} FROM seen WHERE key = ?", [total.key]).fetchone()
@@ -127,7 +127,7 @@ def _take(
 
 
 def _cost(entry: billing.Entry, tokens: list[float], estimate: float, status: str | None) -> float | None:
-    """Hermes writes 0 where it has no price."""
+    """Return the dollars, or None if there is no price. Hermes writes 0 for that."""
     counts = dict(zip(_FIGURES[1:-1], map(int, tokens), strict=True))
     if not any(tokens):  # the provider has sent no figures
         return None
@@ -144,12 +144,12 @@ def _carry_over(ledger: sqlite3.Connection, now: float) -> None:
     """Add what a lost ledger had counted and Hermes' totals no longer show, so that the loss lifts no cap."""
     days = {"daily": _day(now), "monthly": date.fromtimestamp(now).replace(day=1).isoformat()}
     for period in spend.periods():  # the day comes first, as it is a part of the month
-        if (usd := round(period.usd - _periods(ledger, now)[period.name]["usd"], 8)) > 0:
+        if (usd := round(period.usd - _periods(ledger, now)[period.name].usd, 8)) > 0:
             row = [days[period.name], "unknown", "unknown", "unknown", "metered", True, 0, 0, 0, 0, usd]
             ledger.execute(f"INSERT INTO days VALUES ({', '.join('?' * 11)}) {_ADD}", row)
 
 
-def _periods(ledger: sqlite3.Connection, now: float) -> Data:
+def _periods(ledger: sqlite3.Connection, now: float) -> dict[str, spend.Sum]:
     today = date.fromtimestamp(now)
     month = today.replace(day=1)
     spans = {
@@ -158,16 +158,16 @@ def _periods(ledger: sqlite3.Connection, now: float) -> Data:
     }
     query = "SELECT total(usd) FROM days WHERE day >= ? AND day < ?"
     return {
-        name: {
-            "usd": round(ledger.execute(query, [start.isoformat(), end.isoformat()]).fetchone()[0], 8),
-            "until": int(datetime(end.year, end.month, end.day).timestamp()),
-        }
+        name: spend.Sum(
+            usd=round(ledger.execute(query, [start.isoformat(), end.isoformat()]).fetchone()[0], 8),
+            until=int(datetime(end.year, end.month, end.day).timestamp()),
+        )
         for name, (start, end) in spans.items()
     }
 
 
 def _prune(ledger: sqlite3.Connection, now: float) -> None:
-    """Old days are added to rows without a day, so that Prometheus' counters never fall."""
+    """Fold old days into rows without a day, so that Prometheus' counters never fall."""
     crowded = ledger.execute("SELECT day FROM days ORDER BY day DESC LIMIT 1 OFFSET ?", [_MOST_ROWS]).fetchone()
     this_month = date.fromtimestamp(now).replace(day=1).isoformat()
     oldest = max(_day(now - billing.KEPT_DAYS * 86400), min(crowded[0], this_month) if crowded else "")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from hermesctl.base import files
+from hermesctl.base import files, log
 from hermesctl.base.errors import Failure
 from hermesctl.contract import billing
 from hermesctl.hermes import database
@@ -41,7 +41,7 @@ class Total:
 
 
 def changed_since(agent: Agent, since: float) -> list[Total]:
-    """The caller has the agent's rights."""
+    """Return the totals that Hermes has written since then. Call this with the agent's rights."""
     path = agent.home / "state.db"
     try:
         if path.is_file():
@@ -53,14 +53,13 @@ def changed_since(agent: Agent, since: float) -> list[Total]:
 
 
 def _totals(agent: Agent, connection: sqlite3.Connection, since: float) -> Iterator[Total]:
-    try:
+    jobs = {}
+    with log.ignoring(DamagedJobs):
         jobs = {job.get("id"): job.get("name") for job in agent.cron_jobs()}
-    except DamagedJobs:
-        jobs = {}
 
     @cache
     def source_of(session: str) -> str:
-        """A delegate's calls count for whoever set its parent to work."""
+        """Return who set a session to work. A delegate's calls count for its parent's source."""
         source = "unknown"
         for _ in range(_MOST_ANCESTORS):
             if job := re.match(r"cron_(.+)_\d{8}_\d{6}", session):
