@@ -18,6 +18,7 @@ from hermesctl.base import tree
 from support import findings, tools
 
 HOME = "/home/hermes/.hermes"
+UNDO_LOG = "/var/lib/hermes-host/way-back.json"
 DISCORD_PORT = 18090
 DISCORD_OWNER, DISCORD_CHANNEL = "100000000000000001", "100000000000000003"
 _CALLBACKS = tools.ROOT / "tests/support/callbacks"
@@ -87,13 +88,13 @@ class Lab:
         return tools.attempt("hermes-host", command, "-i", self.write_inventory(), *words, **where)
 
     @contextmanager
-    def running(self, program, *words):
+    def running(self, program, *words, cwd=tools.ROOT, env=None):
         """Start a command on this inventory, and yield its process. Whatever is left of it is then killed."""
-        env = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
-        env |= {"PATH": f"{tools.BIN}:{env['PATH']}", "NO_COLOR": "1"}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
+        env = inherited | {"PATH": f"{tools.BIN}:{inherited['PATH']}", "NO_COLOR": "1"} | (env or {})
         command = [tools.BIN / program, *words, "-i", self.write_inventory()]
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        with subprocess.Popen(command, cwd=tools.ROOT, env=env, text=True, **pipes) as run:
+        with subprocess.Popen(command, cwd=cwd, env=env, text=True, **pipes) as run:
             try:
                 yield run
             finally:
@@ -149,6 +150,9 @@ class Lab:
 
     def sh(self, script):
         return self.container.run("sh", "-ec", script).strip()
+
+    def succeeds(self, script):
+        return self.container.attempt("sh", "-c", script).returncode == 0
 
     def as_agent(self, script):
         return self.container.run("runuser", "-u", "hermes", "--", "sh", "-ec", f"cd; {script}").strip()

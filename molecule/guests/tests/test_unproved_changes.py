@@ -1,32 +1,15 @@
-"""A change is proved, or it is taken back."""
+"""A change is proved, or it is rolled back."""
 
 import json
-import os
 import signal
-import subprocess
-from contextlib import contextmanager
 
 from support import tools
-from support.lab import HOME, eventually
+from support.lab import HOME, UNDO_LOG, eventually
 
 GUEST = 222
-JOURNAL = "/var/lib/hermes-host/way-back.json"
 FILES = f"""cat {HOME}/config.yaml /etc/hermes/config.yaml /etc/systemd/system/hermes-[ga]*.* 2>&- || true
 grep -v ALLOWED_USERS /etc/hermes/.env"""
 NO_SUCH_MODEL = {"status": 404, "body": {"error": {"message": "The model `shraed` does not exist."}}}
-
-
-@contextmanager
-def running(lab):
-    command = [tools.BIN / "ansible-playbook", "-i", lab.write_inventory(), "playbooks/site.yml"]
-    env = {name: value for name, value in os.environ.items() if not name.startswith("ANSIBLE_")}
-    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(command, cwd=tools.ROOT, env=env, text=True, **pipes) as run:
-        yield run
-
-
-def holds(lab, script):
-    return lab.container.attempt("sh", "-c", script).returncode == 0
 
 
 def test_a_mistyped_model_or_token_stops_the_run_before_any_change(lab):
@@ -70,7 +53,7 @@ def test_an_audit_that_fails_because_of_the_run_brings_everything_back_but_a_rem
     ):
         assert part in said, said[-1500:]
     assert (lab.sh(FILES), [each["id"] for each in lab.jobs().values()], lab.audit()) == (before, [job["id"]], [])
-    assert (str(GUEST) in lab.sh("grep TELEGRAM_ALLOWED /etc/hermes/.env"), holds(lab, f"ls {JOURNAL}")) == (
+    assert (str(GUEST) in lab.sh("grep TELEGRAM_ALLOWED /etc/hermes/.env"), lab.succeeds(f"ls {UNDO_LOG}")) == (
         False,
         False,
     )
@@ -103,8 +86,8 @@ def test_a_file_that_root_has_left_in_the_home_does_not_keep_the_gateway_down(la
 def test_a_second_run_waits_the_timer_is_silent_and_the_host_takes_a_killed_run_back(lab):
     before = lab.sh(FILES)
     lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
-    with running(lab) as first:
-        eventually(lambda: holds(lab, f"grep Oslo {HOME}/config.yaml"), pause=0.05)
+    with lab.running("ansible-playbook", "playbooks/site.yml") as first:
+        eventually(lambda: lab.succeeds(f"grep Oslo {HOME}/config.yaml"), pause=0.05)
         first.send_signal(signal.SIGSTOP)  # with the gateway down, and for longer than a silent run keeps its hold
         try:
             sent = lab.tell("", user=555)
@@ -119,15 +102,15 @@ def test_a_second_run_waits_the_timer_is_silent_and_the_host_takes_a_killed_run_
     lab.keep()
 
 
-def test_the_way_back_outlasts_a_power_cut(lab):
+def test_the_rollback_outlasts_a_power_cut(lab):
     before = lab.sh(FILES)
     lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
-    with running(lab) as run:
-        eventually(lambda: holds(lab, f"grep Oslo {HOME}/config.yaml"), pause=0.05)
+    with lab.running("ansible-playbook", "playbooks/site.yml") as run:
+        eventually(lambda: lab.succeeds(f"grep Oslo {HOME}/config.yaml"), pause=0.05)
         lab.container.stop(cleanly=False)
         run.communicate()
     lab.container.start()
-    eventually(lambda: not holds(lab, f"ls {JOURNAL}"))
+    eventually(lambda: not lab.succeeds(f"ls {UNDO_LOG}"))
     assert (run.returncode != 0, lab.sh(FILES)) == (True, before)
     assert "You said: after the cut" in lab.ask("after the cut")
     lab.keep()

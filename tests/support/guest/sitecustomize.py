@@ -72,8 +72,7 @@ def quick_guilds(module):
 
 def quick_ticks(module):
     """The scheduler looks for due jobs every 5 s, in place of every minute."""
-    start = module.InProcessCronScheduler.start
-    module.InProcessCronScheduler.start = lambda *given, **options: start(*given, **options | {"interval": 5})
+    module.InProcessCronScheduler.start.__kwdefaults__["interval"] = 5
 
 
 PATCHES = {"discord.http": rest, "discord.gateway": websocket, "aiohttp.client": without_a_gateway}
