@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 import pytest
 import yaml
 
-from hermes_host.compile import desired_state, endpoints, watching
+from hermes_host.compile import alerts, desired_state, endpoints
 from hermes_host.declaration.model import SETTINGS
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.problems import errors
@@ -102,7 +102,7 @@ def converge_the_secrets(machine, settings):
         tasks.Withdraw(env={}, managed={}, home={}, unnamed_secrets=state.unnamed_secrets),
         secrets=values(state.unnamed_secrets),
     )
-    root_secrets.keep(root_secrets.ALERTS, watching.urls(parse(settings)[0], secrets)[0])
+    root_secrets.keep(root_secrets.ALERTS, alerts.urls(parse(settings)[0], secrets)[0])
     root_secrets.keep(root_secrets.BACKUP, values(state.backup.secret_names if state.backup else ()))
     files.write(layout.MANAGED / ".env", envfile.render(values(state.config.secret_names)), 0o640)
 

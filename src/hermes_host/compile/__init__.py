@@ -1,7 +1,10 @@
 """From a declaration to the desired state. Pure: it sees no host, and only the names of secrets."""
 
+import re
+
 from hermes_host.compile import (
     access,
+    alerts,
     backup,
     brain,
     chat,
@@ -18,14 +21,15 @@ from hermes_host.compile import (
     release,
     sandbox,
     settings,
+    spend,
     swamp,
     toolchain,
     toolsets,
-    watching,
 )
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.problems import Problem
+from hermesctl.base import tree
 from hermesctl.contract import desired
 
 
@@ -43,13 +47,13 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     lists, chain = toolsets.add(draft, extensions), models.add(draft)
     presets = mcp.add(draft)
     tools = toolchain.add(draft, docker)
-    reach, clones = access.add(draft), brain.add(draft)
+    ssh, clones = access.add(draft), brain.add(draft)
     jobs, job_models = cron.add(draft, extensions)
     brain.add_skills(draft)  # after all that bring a skill
     guests.pin_skill_folders(draft)
     settings.add(draft)  # after the others, as it may not contradict them
-    named = watching.names_for_the_agent(draft)  # after all that need a secret
-    watch, only_roots = watching.add(draft, named)
+    named = _names_for_the_agent(draft)  # after all that need a secret
+    watch, only_roots = alerts.add(draft, named)
     backups = backup.add(draft, named)
     withheld = {*only_roots, *(backups.secret_names if backups else ()), *endpoints.withheld_secrets(draft, named)}
     renamed = endpoints.other_names(declaration)
@@ -70,7 +74,7 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
         home=draft.home,
         models=[route.as_entry() for route in chain],
         job_models=job_models,
-        unpriced=watching.unpriced(draft, watch, job_models),
+        unpriced=spend.unpriced(draft, watch, job_models),
         broken=models.broken(draft),
         skills=draft.skills,
         env=draft.env,
@@ -80,7 +84,7 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
         toolchain=tools,
         hermes=hermes,
         mcp=presets,
-        access=reach,
+        access=ssh,
         brain=clones,
         config=config,
         cron=jobs,
@@ -92,3 +96,10 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
         has_a_browser=toolchain.has_a_browser(draft, tools),
     )
     return state, draft.problems
+
+
+def _names_for_the_agent(draft: Draft) -> set[str]:
+    """Return each word that may be the name of a secret that the agent needs."""
+    others = draft.declaration.model_dump(exclude={"alerts", "backup", "secrets", "audit"}, exclude_defaults=True)
+    named = {word for _, text in tree.strings(others) for word in re.findall(r"\w+", text)}
+    return named | draft.needed_secrets | {name for each in lint.keys_for_side_routes(draft).values() for name in each}

@@ -7,14 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
 from hermes_host.declaration import pins
+from hermes_host.declaration.alerts import Alerts
 from hermes_host.declaration.backup import Backup
 from hermes_host.declaration.chat import Api, Chat, Dashboard
-from hermes_host.declaration.equipment import NpmPackage, PipPackage, TimeZone, WritablePath
 from hermes_host.declaration.extensions import Plugin, Swamp
 from hermes_host.declaration.limits import Audit, Egress
 from hermes_host.declaration.lxc import Lxc
+from hermes_host.declaration.spend import Price, Spend
+from hermes_host.declaration.time_zone import TimeZone
+from hermes_host.declaration.tools import Tools
 from hermes_host.declaration.types import (
-    ArchivePin,
     Branch,
     Commit,
     GitUrl,
@@ -22,7 +24,6 @@ from hermes_host.declaration.types import (
     Name,
     OneOrMore,
     OnOrOff,
-    Package,
     Section,
     Text,
     Url,
@@ -30,8 +31,8 @@ from hermes_host.declaration.types import (
     Word,
     setting,
 )
-from hermes_host.declaration.watching import Alerts, Price, Spend
 from hermes_host.declaration.work import Brain, CronJob, OpenCode, Repo, Skill, Ssh
+from hermes_host.declaration.writable_paths import WritablePath
 from hermesctl.contract.platforms import API, PLATFORMS
 
 PREFIX = "hermes_"
@@ -116,48 +117,6 @@ class McpServer(Section):
     """Seconds that one call may take."""
     connect_timeout: Annotated[int, Field(gt=0)] | None = setting(None, example=30)
     """Seconds that it may take to start."""
-
-
-def _true_is_the_built_in_pin(value: Any) -> Any:
-    return value if isinstance(value, bool) else ArchivePin.model_validate(value)
-
-
-Archive = Annotated[bool | ArchivePin, BeforeValidator(_true_is_the_built_in_pin)]
-
-
-class Tools(Section):
-    """The agent's toolchain. Turning a tool off uninstalls it. git and curl are always there."""
-
-    node: bool = True
-    """Node.js and npm."""
-    ripgrep: bool = True
-    """`rg`, which Hermes searches files with."""
-    ffmpeg: bool = True
-    """For converting audio and video. Voice messages also need [speech to text](equipment.md#voice-messages)."""
-    jq: bool = True
-    """`jq`."""
-    fd: bool = True
-    """`fd`."""
-    ansible: bool = True
-    """ansible-core."""
-    browser: bool = False
-    """Chromium and agent-browser, for Hermes' own browser toolset."""
-    tofu: Archive = True
-    """OpenTofu, from its vendor's archive."""
-    fj: Archive = True
-    """The Forgejo CLI, from its vendor's archive."""
-    tirith: Archive = True
-    """The command scanner of Hermes up to 0.21, from its vendor's archive. `false` turns scanning off."""
-    mirror: Url | None = setting(None, example="https://mirror.example/archives")
-    """Fetch vendors' archives from `MIRROR/FILE_NAME`. The checksums still apply."""
-    packages: list[Package] = setting([], example=["dnsutils"])
-    """Further Debian packages."""
-    pip: Annotated[list[PipPackage], OneOrMore] = setting([], example=["humanize==4.12.3"])
-    """[Python packages](equipment.md#python-and-npm-packages), as `NAME` or `NAME==VERSION`."""
-    npm: Annotated[list[NpmPackage], OneOrMore] = setting([], example=["prettier@3.6.2"])
-    """npm packages, as `NAME` or `NAME@VERSION`."""
-    security_updates: bool = False
-    """Install Debian's updates each day, with unattended-upgrades."""
 
 
 class Source(Section):

@@ -9,7 +9,7 @@ from typing import Any
 
 from hermes_host.inventory import host_keys
 from hermes_host.inventory.host import SSH_CONNECTIONS, Host
-from hermes_host.inventory.host_keys import Way
+from hermes_host.inventory.host_keys import SshTarget
 from hermes_host.inventory.variables import Unresolved
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
@@ -63,7 +63,7 @@ def identity(host: Host) -> tuple[Any, ...] | None:
     return None
 
 
-def way_to(host: Host, implied: Data) -> Way:
+def ssh_target(host: Host, implied: Data) -> SshTarget:
     """Ansible's ssh plugin is asked for its command line, so ansible.cfg and every variable count as in a playbook."""
     from ansible import constants
     from ansible.errors import AnsibleError
@@ -81,7 +81,10 @@ def way_to(host: Host, implied: Data) -> Way:
         program, *arguments = map(os.fsdecode, plugin._build_command(plugin.get_option("ssh_executable"), "ssh"))
     except (AnsibleError, ValueError) as error:
         raise BadInput(f"{host.name}: its settings for SSH cannot be used: {str(error).splitlines()[0]}") from None
-    return Way(program, arguments, str(plugin.get_option("host") or host.name), plugin.get_option("remote_user"))
+    return SshTarget(program, arguments, str(plugin.get_option("host") or host.name), plugin.get_option("remote_user"))
+
+
+way_to = ssh_target  # until its users have the new name
 
 
 def ssh_command(host: Host, leased: Leased, words: Sequence[str], options: Sequence[str] = ()) -> list[str]:
@@ -89,12 +92,12 @@ def ssh_command(host: Host, leased: Leased, words: Sequence[str], options: Seque
     if _variable(host, "connection") not in (*SSH_CONNECTIONS, PCT):
         raise Failure(f"{host.name}: ansible_connection is neither ssh nor {PCT}, so ssh cannot reach it.")
     implied = implied_now(host, leased)
-    way = way_to(host, implied)
+    target = ssh_target(host, implied)
     # A connection that Ansible keeps open is used. None is left open by us, as it would hold our pipes.
-    options, user = [*options, *host_keys.alias_option(host, way), "-oControlMaster=no"], way.user
-    if host_keys.settings(way.command(options)).get("stricthostkeychecking") == "false":
+    options, user = [*options, *host_keys.alias_option(host, target), "-oControlMaster=no"], target.user
+    if host_keys.settings(target.command(options)).get("stricthostkeychecking") == "false":
         options.insert(0, NEW_KEYS_ONLY)
-    command = way.command(options)
+    command = target.command(options)
 
     remote = ["/bin/sh", "-c", words[0]] if len(words) == 1 else list(words)
     if through_node(host):

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-from hermes_host.compile import desired_state, endpoints, watching
+from hermes_host.compile import alerts, desired_state, endpoints
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.model import PREFIX, SETTINGS, Declaration
 from hermes_host.declaration.problems import Code, Problem, closest, errors
@@ -102,7 +102,7 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
     others = {name: value for name, value in settings.items() if name != _SECRETS}
     host.problems += list(leaks.in_the_open(others, host.secrets, host.problems))
     if host.declaration is not None:
-        urls, problems = watching.urls(host.declaration, host.secrets)
+        urls, problems = alerts.urls(host.declaration, host.secrets)
         renamed = endpoints.other_names(host.declaration)
         host.secrets |= urls | {renamed[name]: host.secrets[name] for name in renamed.keys() & host.secrets.keys()}
         host.problems += [*problems, *endpoints.weak_secrets(host.declaration, host.secrets)]

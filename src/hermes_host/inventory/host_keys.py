@@ -11,7 +11,7 @@ from hermesctl.base import process
 
 
 @dataclass(frozen=True)
-class Way:
+class SshTarget:
     """How ssh reaches a machine."""
 
     program: str
@@ -30,16 +30,16 @@ def settings(command: Sequence[str]) -> dict[str, str]:
     return {name: value for name, _, value in (line.partition(" ") for line in lines)}
 
 
-def alias_option(host: Host, way: Way) -> list[str]:
+def alias_option(host: Host, target: SshTarget) -> list[str]:
     """A key that is known by the address alone goes on counting, until `refile` has moved it."""
-    if not (filed := _Filed.of(host, way)) or (filed.by_address() and not filed.by_guest()):
+    if not (filed := _Filed.of(host, target)) or (filed.by_address() and not filed.by_guest()):
         return []
     return [f"-oHostKeyAlias={filed.alias}"]
 
 
-def forget(host: Host, way: Way) -> list[str]:
+def forget(host: Host, target: SshTarget) -> list[str]:
     """For a guest that is about to be created. Gives the option that files its new key, whatever the address had."""
-    if not (filed := _Filed.of(host, way)):
+    if not (filed := _Filed.of(host, target)):
         return []
     for path in filed.files:
         if _found(filed.alias, [path]):
@@ -47,9 +47,9 @@ def forget(host: Host, way: Way) -> list[str]:
     return [f"-oHostKeyAlias={filed.alias}", "-oControlPath=none"]
 
 
-def refile(host: Host, way: Way) -> None:
+def refile(host: Host, target: SshTarget) -> None:
     """After a login that the key on file has vouched for."""
-    if (filed := _Filed.of(host, way)) and not filed.by_guest():
+    if (filed := _Filed.of(host, target)) and not filed.by_guest():
         keys = [line.split(maxsplit=1)[1] for line in filed.by_address() if not line.startswith("@")]
         if keys:
             with filed.files[0].open("a") as known_hosts:
@@ -76,10 +76,10 @@ class _Filed:
     files: list[Path]
 
     @classmethod
-    def of(cls, host: Host, way: Way) -> "_Filed | None":
+    def of(cls, host: Host, target: SshTarget) -> "_Filed | None":
         if not (host.lxc and host.is_by_ssh):
             return None
-        found = settings(way.command())
+        found = settings(target.command())
         if "hostkeyalias" in found or "userknownhostsfile" not in found:  # the user has a way of their own
             return None
         address = found["hostname"] if found["port"] == "22" else f"[{found['hostname']}]:{found['port']}"

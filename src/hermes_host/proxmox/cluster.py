@@ -1,4 +1,7 @@
-"""The cluster's API, with the credentials that OpenTofu's provider reads."""
+"""The cluster's API, with the credentials that OpenTofu's provider reads.
+
+Its libraries are slow to import, and a host without `lxc` needs none of them.
+"""
 
 import os
 import re
@@ -7,12 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
-from urllib.request import getproxies_environment
-
-import proxmoxer
-import requests
-import urllib3
-from proxmoxer.tools import Tasks
 
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.inventory.host import Host
@@ -52,6 +49,12 @@ def connect(hosts: list[Host]) -> "Cluster":
 
 
 def connect_with(ca: Path | None) -> "Cluster":
+    from urllib.request import getproxies_environment
+
+    import proxmoxer
+    import requests
+    import urllib3
+
     if not re.fullmatch(
         r"https://([\w.-]+|\[[\da-fA-F:]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}))?(/\S*)?", _setting("ENDPOINT")
     ):
@@ -90,6 +93,8 @@ class Cluster:
             return self._api(path).get(**parameters)
 
     def task(self, method: str, path: str, /, **parameters: Any) -> None:
+        from proxmoxer.tools import Tasks
+
         with _explained(path):
             ended = Tasks.blocking_status(self._api, getattr(self._api(path), method)(**parameters), timeout=600)
         if not ended or not ended["exitstatus"].startswith(("OK", "WARNINGS")):
@@ -119,6 +124,9 @@ class Cluster:
 
 @contextmanager
 def _explained(what: str) -> Iterator[None]:
+    import proxmoxer
+    import requests
+
     rejected = Failure(
         "Proxmox rejected the credentials.\nCheck PROXMOX_VE_API_TOKEN, and that the token has not expired."
     )

@@ -55,9 +55,12 @@ def of(changes: list[Data]) -> list[Data]:
     return entries
 
 
-def unborn(entries: list[Data]) -> set[str]:
-    """The hosts whose container is to be created."""
+def to_be_created(entries: list[Data]) -> set[str]:
+    """Return the hosts whose container is to be created."""
     return {each["host"] for each in entries if (each["action"], each["what"]) == ("create", _GUEST)}
+
+
+unborn = to_be_created  # until its users have the new name
 
 
 def rewired(entries: list[Data]) -> set[str]:

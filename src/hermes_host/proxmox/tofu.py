@@ -11,7 +11,6 @@ from importlib import import_module
 from pathlib import Path
 
 import click
-import requests
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
@@ -72,6 +71,8 @@ class Workspace:
         local = f'{_LOCAL}terraform {{\n  backend "local" {{ path = {state} }}\n}}\n'
         files.write(self.folder / "backend_override.tf", own or local)
         if self._ca_file:  # the provider has no setting for it, and its own download needs the public ones
+            import requests  # slow to import
+
             files.write(self.folder / "ca.pem", Path(requests.certs.where()).read_bytes() + self._ca_file.read_bytes())
         pinned, locked = (
             re.findall(r'\bversion += "([\d.]+)"', files.read_text(self.folder / name))

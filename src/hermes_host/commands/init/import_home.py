@@ -13,11 +13,11 @@ from hermes_host.compile import desired_state
 from hermes_host.compile.draft import Draft
 from hermes_host.compile.lint import keys_for_side_routes
 from hermes_host.declaration import pins
-from hermes_host.declaration.equipment import TimeZone
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Code, errors
+from hermes_host.declaration.time_zone import TimeZone
 from hermesctl.base import files, tree
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data

@@ -1,10 +1,10 @@
-"""Settings for alerts, metrics and cost."""
+"""Settings for prices and caps on spending."""
 
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from hermes_host.declaration.types import OneOrMore, Section, Url, matching, setting
+from hermes_host.declaration.types import Section, setting
 from hermesctl.contract.billing import PERIODS
 
 
@@ -16,9 +16,6 @@ def _a_number(value: Any) -> Any:
 
 _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_a_number)]
 _Cap = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_a_number)]
-_AppriseUrl = Annotated[
-    str, matching(r"(\w+://|\$\{\w+\})\S*", "must be an Apprise URL, such as ntfys://HOST/TOPIC, or ${NAME}.")
-]
 
 
 class Price(Section):
@@ -42,14 +39,3 @@ class Spend(Section):
 
     def caps(self) -> dict[str, float]:
         return {name: cap for name in PERIODS if (cap := getattr(self, f"{name}_usd"))}
-
-
-class Alerts(Section):
-    """[Ways to hear of trouble](alerts.md) that do not depend on the bot. Write a secret as `${NAME}`."""
-
-    heartbeat: Url | None = setting(None, example="${KUMA_PUSH_URL}")
-    """A push URL of your monitor. The host fetches it each minute, while all is well."""
-    notify: Annotated[list[_AppriseUrl], OneOrMore, Field(max_length=10)] = setting([], example=["${NTFY_URL}"])
-    """Up to ten Apprise URLs. Each problem is told there once, and once more when it clears."""
-    metrics: bool = False
-    """Serve the agent's metrics to Prometheus, with Debian's node_exporter on port 9100."""

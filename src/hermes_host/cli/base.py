@@ -1,0 +1,71 @@
+"""The group of commands, and the options that they share."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hermesctl.base import files
+from hermesctl.base.errors import Failure
+
+Sources = tuple[Path, ...]
+
+inventory_option = click.option(
+    "-i",
+    "--inventory",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    help="A file or a folder, as for Ansible. The default is inventory/hosts.yaml, or else the one in ansible.cfg.",
+)
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def _host_names(context: click.Context, _: click.Parameter, typed: str) -> list[str]:
+    from hermes_host.inventory import sources
+
+    try:
+        names = sources.read(context.params.get("inventory") or ())
+    except Failure:
+        return []
+    return [name for name in names if name.startswith(typed)]
+
+
+host_argument = click.argument("host", shell_complete=_host_names)
+hosts_argument = click.argument("patterns", metavar="[HOST]...", nargs=-1, shell_complete=_host_names)
+
+
+def report(**fields: object) -> str:
+    """Return what a command prints with --json."""
+    return json.dumps({"schema": files.SCHEMA, **fields})
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except Failure as failure:
+            click.echo(failure, err=True)
+            sys.exit(failure.exit_code)
+        except OSError as error:
+            sys.exit(f"{error.filename or 'Error'}: {error.strerror}")
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="hermes-host")
+def main() -> None:
+    """Run a Hermes agent from one reviewed YAML file.
+
+    HOST is a name in the inventory. Where several are allowed, Ansible's patterns work too, and none means all.
+
+    \b
+    Examples:
+      sudo hermes-host try          see it work, in a throw-away container
+      hermes-host init lab          start an inventory of your own
+      hermes-host validate          check it
+      hermes-host diff              see what would change
+      hermes-host up                create the containers, and converge them
+      hermes-host status hermes     see why the bot is silent
+    """

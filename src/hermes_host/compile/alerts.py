@@ -1,0 +1,64 @@
+"""The monitor: where it sends alerts, and the secrets that it needs for that."""
+
+import re
+from collections.abc import Mapping
+
+from hermes_host.compile import spend
+from hermes_host.compile.chat import home_channel
+from hermes_host.compile.draft import Draft
+from hermes_host.declaration.model import Declaration
+from hermes_host.declaration.problems import Code, Key, Problem
+from hermesctl.contract.desired import HEARTBEAT, NOTIFY, REFERENCE, Watch
+
+
+def add(draft: Draft, named: set[str]) -> tuple[Watch, set[str]]:
+    """Return what the monitor needs, and the secrets that only the alerts use, which the agent does not get."""
+    declaration = draft.declaration
+    watch = Watch(
+        daily_probe=declaration.audit.daily_probe,
+        platforms=[name for name, each in declaration.chat.platforms().items() if home_channel(name, each)],
+        urls=list(_written(declaration)),
+        metrics=declaration.alerts.metrics,
+        spend=declaration.spend.caps(),
+        models=spend.entries(draft),
+    )
+    return watch, _only_roots(draft, named)
+
+
+def urls(declaration: Declaration, secrets: Mapping[str, str]) -> tuple[dict[str, str], list[Problem]]:
+    """By key, the URLs whose secrets are at hand. Whoever has one can use it, so each is a secret as a whole."""
+    values, found, problems = {**declaration.env, **secrets}, dict[str, str](), []
+    for name, (key, text) in _written(declaration).items():
+        if set(REFERENCE.findall(text)) <= values.keys():
+            url = REFERENCE.sub(lambda reference: values[reference[1]], text)
+            if name == HEARTBEAT and not re.fullmatch(r"https?://[^\s/]+[!-~]*", url):
+                problems.append(Problem(key, "must give one URL that starts with http:// or https://. Correct it."))
+            elif name != HEARTBEAT and not re.fullmatch(r"\w+://\S+", url):
+                problems.append(Problem(key, "must give one Apprise URL, such as ntfys://HOST/TOPIC. Correct it."))
+            elif name != HEARTBEAT and url in (value for other, value in found.items() if other != HEARTBEAT):
+                problems.append(Problem(key, "repeats another URL, which would get each alert twice. Remove it."))
+            found[name] = url
+    return found, problems
+
+
+def _written(declaration: Declaration) -> dict[str, tuple[Key, str]]:
+    alerts = declaration.alerts
+    found: dict[str, tuple[Key, str]] = {
+        f"{NOTIFY}[{index}]": (("hermes_alerts", "notify", index), url) for index, url in enumerate(alerts.notify)
+    }
+    return found | ({HEARTBEAT: (("hermes_alerts", "heartbeat"), alerts.heartbeat)} if alerts.heartbeat else {})
+
+
+def _only_roots(draft: Draft, named: set[str]) -> set[str]:
+    declaration, found = draft.declaration, set()
+    for key, text in _written(declaration).values():
+        for name in REFERENCE.findall(text):
+            if name not in {*declaration.secrets, *declaration.env}:
+                draft.refuse(
+                    key, f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets.", Code.MISSING_SECRET
+                )
+            elif name in declaration.env or name in named:
+                draft.warn(key, f"uses {name}, which the agent has too. Give the alerts a secret of their own.")
+            else:
+                found.add(name)
+    return found
