@@ -28,7 +28,8 @@ def _build(folder):
         # Go checks each module against its checksum database.
         tools.run(go, "mod", "init", "tests", cwd=scratch, env=env)
         tools.run(go, "get", f"{MODULE}@v{PIN}", cwd=scratch, env=env)
-        tools.run(go, "build", f"-ldflags=-s -w -X main.version={PIN}", "-o", program, MODULE, cwd=scratch, env=env)
+        flags = ("-gcflags=all=-l -dwarf=false", f"-ldflags=-s -w -X main.version={PIN}")  # the first is for speed
+        tools.run(go, "build", *flags, "-o", program, MODULE, cwd=scratch, env=env)
     mirror = f'filesystem_mirror {{ path = "{folder}/mirror" }}'
     files.write(folder / "tofurc", f"provider_installation {{\n  {mirror}\n}}\n", 0o644)
 
