@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,6 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from hermesctl import audit
+from hermesctl.audit import declared
 from hermesctl.base import files, web, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
@@ -18,11 +21,12 @@ from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import database, host_name, migrations, root_secrets
 from hermesctl.hermes.traffic import Conflict, Fallback, Message, Turn
+from hermesctl.services import dashboard
 from hermesctl.services.gateway import credentials, start_inhibit
 from hermesctl.services.models import probe
 from hermesctl.services.monitor import audits, connection, context, notifiers, shared_checks
 from hermesctl.services.monitor.context import clock
-from support import declare, tools
+from support import declare, running, tools
 from support.watched import NOTIFY, watched
 
 PRIMARY = declare.OPENROUTER["model"]
@@ -242,6 +246,49 @@ def test_an_audit_is_not_told_of_what_the_check_sees_nor_with_the_name_of_a_job(
     assert (told.count("Failure:"), "cron.overdue" in told, "secret" in told) == (1, True, False)
 
 
+@pytest.mark.parametrize(
+    ("plant", "name"),
+    [
+        (lambda host: host.unit.update(ActiveState="inactive"), "gateway.down"),
+        (lambda host: host.claim("retrying"), "gateway.disconnected"),
+    ],
+)
+def test_a_fault_that_the_audit_finds_as_drift_too_is_one_alert_and_clears_without_an_audit(host, plant, name):
+    host.machine.apply(running.GATEWAY)
+
+    plant(host)
+    found = [each for each in audit.run(host.machine.agent, checks=[declared.drift], parts=()) if each.about == name]
+    assert ["start the gateway" in each.message for each in found] == [True]
+    audits.keep(found)
+    assert re.findall(r"Failure: ([\w.]+)", host.minutes(2)) == [name]
+    host.claim("connected")
+    assert ("has cleared" in host.minutes(), host.status()["ids"]) == (True, [])
+
+
+@pytest.mark.parametrize("status", [0, 500])
+def test_a_dashboard_that_gives_an_error_is_down_for_the_monitor_too(monkeypatch, status):
+    monkeypatch.setattr(dashboard, "answer_to_a_stranger", lambda **_: web.Answer(status))
+    seen = SimpleNamespace(declared=SimpleNamespace(dashboard=True), gateway_state={"pid": 7})
+    assert [each.finding.id for each in connection.dashboard(seen)] == ["dashboard.down"]
+
+
+def test_a_fault_keeps_its_identity_while_its_figures_change():
+    def identity(*pids):
+        return next(shared_checks.duplicate_gateways(pids)).identity
+
+    assert identity(7, 8) == identity(9, 10, 11)
+    assert finding("drift", "It would write a.").identity != finding("drift", "It would write b.").identity
+    assert list(finding("drift", "It differs.", about="a").as_json()) == ["id", "severity", "message", "fix"]
+
+
+def test_a_record_of_the_audit_that_has_lost_its_shape_fails_until_the_next_audit(host):
+    host.minutes()
+    files.write_record(layout.STATE / "watch.json", {"findings": [{"id": "drift"}]})
+    assert (host.status()["ids"], audits.is_a_probe_due()) == (["watch.incomplete"], True)
+    audits.keep([])
+    assert host.status()["ids"] == []
+
+
 def test_what_the_first_release_has_told_is_not_told_again_and_clears(host):
     files.write_record(layout.STATE / "watch.json", {"told": {"drift": "drift: It differs."}, "probe": {}}, 0o600)
     migrations.run(Run())
@@ -411,7 +458,7 @@ def test_a_monitor_that_refuses_the_heartbeat_with_a_status_of_200(machine, monk
 
 @pytest.mark.parametrize(("state", "told"), [("connected", []), ("", ["email is not connected."])])
 def test_a_declared_platform_that_we_cannot_ask_is_taken_at_hermes_word(state, told):
-    declared = SimpleNamespace(platforms=["email"])
+    gateway = SimpleNamespace(platforms=["email"])
     claims = {"pid": 7, "platforms": {"email": {"state": state}}}
-    seen = SimpleNamespace(verdicts={}, gateway_state=claims, declared=declared)
+    seen = SimpleNamespace(verdicts={}, gateway_state=claims, declared=gateway)
     assert [problem.finding.message for problem in connection.platforms(seen)] == told

@@ -10,7 +10,6 @@ from hermesctl.contract import chain
 from hermesctl.contract.desired import PULL_JOB
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.hermes.agent import DamagedJobs
-from hermesctl.services.gateway import running
 from hermesctl.services.git import jobs
 from hermesctl.services.models import pinned_models
 
@@ -24,7 +23,7 @@ def history(context: AuditContext) -> Iterator[Finding]:
     except DamagedJobs as damage:
         message, _, command = str(damage).partition("\n")
         yield finding("cron.damaged", message, f"Run: {command}")
-    catching_up = any(time.time() - each.started < 300 for each in running.gateways() if each.home == context.home)
+    catching_up = context.gateway and time.time() - context.gateway.started < 300
     for job in context.jobs:
         if job.get("last_status") not in (None, "ok") or job.get("last_delivery_error"):
             what = "delivery" if job.get("last_status") == "ok" else "run"

@@ -5,16 +5,17 @@ from fnmatch import fnmatchcase
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, process
-from hermesctl.bridge.resident import LOADED
 from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.hermes import traffic
 from hermesctl.services.configuration import plugins
 
 
 def loaded(context: AuditContext) -> Iterator[Finding]:
     """Ask the gateway which plugins it has loaded, as "installed" and "enabled" are no proof."""
-    if context.declared and LOADED.parent.exists() and (expected := plugins.expected(context.declared)):
-        process.poll(LOADED.exists, 10)  # it reports a moment after it has connected
-        report = files.read_record(LOADED).get("plugins", {})
+    path = traffic.plugins_file()
+    if context.declared and path.parent.exists() and (expected := plugins.expected(context.declared)):
+        process.poll(path.exists, 10)  # it reports a moment after it has connected
+        report = files.read_record(path).get("plugins", {})
         for name, folder in expected.items():
             if name not in report:
                 yield finding("plugin.not-loaded", f"The gateway has not loaded {name}.")
