@@ -87,13 +87,13 @@ def test_each_message_is_answered_once_across_starts_stops_outages_and_conflicts
 @pytest.mark.slow
 @on_one_release
 def test_a_message_waits_while_a_converge_has_shut_everyone_out(bot):
-    (lease := layout.RUN / layout.LEASE.name).touch()
+    (holder := layout.RUN / layout.LOCK_HOLDER.name).touch()
     bot.start(CONFIG, f"TELEGRAM_ALLOWED_USERS={PLATFORMS['telegram'].nobody}")
     eventually(lambda: bot.agent.gateway_state()["gateway_state"] == "running")
     bot.telegram.say("in between", OWNER)
     time.sleep(3)
     assert bot.telegram.pending() == 1
-    lease.unlink()  # the run has ended, and has let nobody in
+    holder.unlink()  # the run has ended, and has let nobody in
     eventually(lambda: not bot.telegram.pending())
     assert answered(bot) == []
 

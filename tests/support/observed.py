@@ -14,9 +14,10 @@ from support.home import URL
 from support.lab import eventually
 
 _QUICK_TICKS = """
+from cron.scheduler_provider import InProcessCronScheduler
 from hermesctl.bridge.resident import patches
 quickly = lambda start, *given, **options: start(*given, **options | {"interval": 1})
-patches.wrap({"cron.scheduler_provider:InProcessCronScheduler.start": quickly})
+patches.around(InProcessCronScheduler, "start", quickly)
 """
 
 

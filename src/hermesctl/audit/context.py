@@ -1,13 +1,14 @@
 """The agent under audit, and what is read once for all checks."""
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
 
-from hermesctl.base import envfile, files, tree, yamlfile
-from hermesctl.base.errors import BadInput, Failure
+from hermesctl.base import envfile, files, log, tree, yamlfile
+from hermesctl.base.errors import BadInput, Failure, Incompatible
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
 from hermesctl.contract import access_variables, postures
 from hermesctl.contract.lint import unread
 from hermesctl.contract.lint.known_keys import Vocabulary
@@ -17,55 +18,60 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import network, running
 from hermesctl.services.monitor import notifiers
 from hermesctl.services.rehearsal import Rehearsal
+from hermesctl.services.releases import compatibility
 
-EVERY_PART = (
-    "gate",
-    "declared",
-    "tools",
-    "release",
-    "prompt",
-    "jobs",
-    "routes",
-    "dependencies",
-    "patches",
-    "alerts",
-    "turn",
-)
+EVERY_PART = None  # until its users say None
 _ROUTE = ("provider", "model", "base_url")  # the fields of a job that has a model of its own
 
 
 class AuditContext:
     def __init__(
-        self, agent: Agent, posture: str | None, parts: Collection[str] = EVERY_PART, *, may_reuse: bool = True
+        self,
+        agent: Agent,
+        posture: str | None,
+        parts: Collection[str] | None = None,
+        *,
+        may_reuse: bool = True,
+        starting_servers: Future[Data] | None = None,
+        settled: Collection[str] = (),
     ) -> None:
+        """Start these parts of the rehearsal, or all. `settled` has the resources that a converge has just checked."""
+        self.starting_servers, self.settled = starting_servers, settled
         self.agent, self.home = agent, agent.home
         self.declared = agent.declared.config()
         self.posture = posture or (self.declared.posture if self.declared else None)
         self.config_files = (agent.config_file, agent.managed_dir / "config.yaml")
         self.syntax_errors: list[str] = []
         self.jobs: list[Data] = []  # those that are to run
-        self.starting_servers: Callable[[], Data] | None = None
         self._rehearsal: Rehearsal | Failure = Failure("No part of the rehearsal was asked for.")
         # Looked up here, as only the caller's rights show another user's process.
         self.gateway = next((each for each in running.gateways() if each.home.resolve() == self.home.resolve()), None)
         try:
             with agent.acting():
                 self.config, self.managed = (self._parsed(path) for path in self.config_files)
-                with suppress(Failure, OSError):  # the check of the store says so
+                with log.ignoring(Failure, OSError):  # the check of the store says so
                     self.jobs = list(filter(_is_to_run, agent.cron_jobs()))
-                request = {name: each for name, each in self._request().items() if name in parts}
-                if "alerts" in parts:
-                    request["alerts"] = {"channels": self._home_channels()}
+                _ = self.own_variables  # a file that cannot be read would keep Hermes waiting
+                request = self._request(parts)
             if request:  # Hermes works while the other checks run
                 self._rehearsal = Rehearsal(agent, request, may_reuse=may_reuse)
         except (Failure, OSError) as failure:
             self._rehearsal = Failure(str(failure))
 
     def rehearsed(self, part: str) -> Data:
-        """The answer of a module in `bridge.rehearsal`."""
+        """Return the answer of a module in `bridge.rehearsal`."""
         if isinstance(self._rehearsal, Failure):
             raise self._rehearsal
-        return self._rehearsal.part(part.replace("needs", "dependencies"))
+        try:
+            return self._rehearsal.part(part)
+        except api.Missing as missing:  # which the audit only warns of
+            if part == "declared" or part in self.essential_parts:
+                raise Incompatible(str(missing)) from None
+            raise
+
+    @cached_property
+    def essential_parts(self) -> set[str]:
+        return compatibility.essential_parts(self.agent.declared, self.posture)
 
     def keep_the_rehearsal(self) -> None:
         if isinstance(self._rehearsal, Rehearsal):
@@ -74,8 +80,6 @@ class AuditContext:
     @cached_property
     def known_keys(self) -> Vocabulary:
         return Vocabulary(**self.rehearsed("release")["known_keys"])
-
-    vocabulary = property(lambda self: self.known_keys)  # until its users have the new name
 
     @cached_property
     def merged(self) -> Data:
@@ -91,7 +95,7 @@ class AuditContext:
 
     @cached_property
     def people(self) -> dict[str, list[str]]:
-        """By platform of hermes_chat, its owners and guests."""
+        """Return, by platform of hermes_chat, its owners and guests."""
         env = self.declared.env if self.declared else {}
         rows = governed_by(self.agent.declared.policy())
         return {row.name: access_variables.ids(env[row.allowed_users]) for row in rows if row.allowed_users in env}
@@ -107,23 +111,33 @@ class AuditContext:
         listed = self.section("mcp_servers").items()
         return {name: entry for name, entry in listed if isinstance(entry, dict) and entry.get("enabled", True)}
 
-    def _request(self) -> Data:
+    def _request(self, parts: Collection[str] | None) -> Data:
+        """Return the request of each of these parts, in the order in which they have to run."""
         people = {"people": sorted({user for users in self.people.values() for user in users})}
         for_guests = postures.GUEST_TOOLSETS if self.posture == "guests" else None
-        return {
-            "gate": people,
-            "declared": people | self._what_is_declared(),
-            "tools": {"allowed": self.declared.toolsets if self.declared else {}, "for_guests": for_guests},
-            "release": {
-                "keys": [list(map(str, key)) for key, _ in tree.leaves(self.merged) if key[:2] not in unread.OURS]
-            },
-            "prompt": {},
-            "turn": {},
-            "jobs": {"jobs": self.jobs},
-            "routes": {"jobs": [_route_of(job) for job in self.jobs if any(map(job.get, _ROUTE))]},
-            "dependencies": {},
-            "patches": {},
+        keys = [list(map(str, key)) for key, _ in tree.leaves(self.merged) if key[:2] not in unread.OURS]
+        requests: dict[str, Callable[[], Data]] = {
+            "gate": lambda: people,  # it starts Hermes as a gateway does, which sets the others' variables
+            "tools": lambda: {"allowed": self.declared.toolsets if self.declared else {}, "for_guests": for_guests},
+            "release": lambda: {"keys": keys},
+            "prompt": dict,
+            "jobs": lambda: {"jobs": self.jobs},
+            "routes": lambda: {"jobs": [_route_of(job) for job in self.jobs if any(map(job.get, _ROUTE))]},
+            "dependencies": dict,
+            "patches": lambda: {"parts": self._patched_parts()},
+            "alerts": lambda: {"channels": self._home_channels()},
+            # These two leave Hermes in a state that the others could not work in.
+            "turn": dict,
+            "declared": lambda: people | self._what_is_declared(),
         }
+        return {name: make() for name, make in requests.items() if parts is None or name in parts}
+
+    def _patched_parts(self) -> list[str]:
+        """Return the parts of `api.TABLE` that run inside this gateway."""
+        if not (gateway := self.agent.declared.gateway()):
+            return []
+        for_guests = ["chat_files"] if self.posture == "guests" else []
+        return ["one_home", "declared_models", "spend", "job_caps", "traffic", *for_guests, *gateway.platforms]
 
     def _home_channels(self) -> list[Data]:
         if not (self.declared and (gateway := self.agent.declared.gateway()) and gateway.watch.platforms):
@@ -132,8 +146,8 @@ class AuditContext:
         return [notifiers.home_channel(way, name) for name in gateway.watch.platforms]
 
     def _what_is_declared(self) -> Data:
-        """With what the owner has approved."""
-        own = self.own_variables  # a file that cannot be read would keep Hermes waiting
+        """Return the declared config, with the settings and variables that the owner has approved."""
+        own = self.own_variables
         if not self.declared:
             return {}
         approved, config = approvals.read(), self.declared.home
@@ -156,5 +170,5 @@ def _is_to_run(job: Data) -> bool:
 
 
 def _route_of(job: Data) -> Data:
-    """Without the rest, whose changes would have the routes rehearsed again for nothing."""
+    """Return a job's route without the rest, whose changes would have the routes rehearsed again for nothing."""
     return {key: job[key] for key in ("name", "no_agent", "key_env", *_ROUTE) if key in job}

@@ -3,20 +3,20 @@
 from collections.abc import Iterator
 
 from hermesctl.audit.context import AuditContext
-from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.bridge import api
+from hermesctl.contract.findings import Finding, finding
 from hermesctl.hermes import traffic
 
 
 def in_effect(context: AuditContext) -> Iterator[Finding]:
-    if not (declared := context.agent.declared.gateway()) or not declared.watch.models:
-        return  # an earlier hermes-host has set this gateway up
-    found = context.rehearsed("patches")
-    if declared.watch.spend and not found["holds_the_cap"]:
-        yield finding("spend.unenforced", f"This release of Hermes lacks {some(found['missing'])}.")
-    elif unguarded := found["unguarded"]["models"] + found["unguarded"]["files"] * (context.posture == "guests"):
-        yield finding("guard.unenforced", f"This release of Hermes lacks {some(unguarded)}.")
-    elif found["missing"]:
-        yield finding("watch.blind", f"This release of Hermes lacks {some(found['missing'])}.")
+    if not context.agent.declared.gateway():
+        return
+    for part, names in context.rehearsed("patches")["missing"].items():
+        name = "spend.unenforced" if part == "spend" else "guard.unenforced"
+        if part in context.essential_parts:
+            yield finding(name, api.in_words(part, names))
+        elif part not in ("spend", "job_caps"):  # no such cap is declared
+            yield finding("watch.blind", api.in_words(part, names))
     state, pid = context.agent.gateway_state(), context.gateway and context.gateway.pid
     is_up = pid and (state.get("pid"), state.get("gateway_state")) == (pid, "running")
     if is_up and traffic.read(traffic.Live, context.home).pid != pid:

@@ -11,7 +11,15 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 
-def leave_alone(instead_of_refresh: Callable[[], NoReturn]) -> None:
+class RefreshDue(BaseException):
+    """Not an Exception, which Hermes would catch."""
+
+
+def _give_up() -> NoReturn:
+    raise RefreshDue
+
+
+def leave_alone(instead_of_refresh: Callable[[], NoReturn] = _give_up) -> None:
     """Guard the exits and not Hermes' functions, which differ by provider and by release."""
     replace, client = os.replace, import_module("httpx").Client
     send = client.send

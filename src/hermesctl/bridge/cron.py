@@ -3,12 +3,10 @@
 import time
 from contextlib import suppress
 from datetime import datetime
-from importlib import import_module
 from typing import NoReturn
 
 from hermesctl.base.files import Data
-from hermesctl.bridge import credentials
-from hermesctl.bridge.serve import internal
+from hermesctl.bridge import api, credentials
 
 
 def answer(request: Data) -> Data:
@@ -17,10 +15,10 @@ def answer(request: Data) -> Data:
 
     credentials.leave_alone(refuse)
     # With a snapshot of the model, Hermes would skip the job after the next switch.
-    import_module("cron.jobs")._compute_provider_model_snapshots = lambda *_, **__: (None, None)  # type: ignore[attr-defined]
-    with internal("_jobs_lock", "cron.jobs")():
+    api.replace(_compute_provider_model_snapshots=lambda *_, **__: (None, None))
+    with api._jobs_lock():
         if removed := request.get("put_back"):
-            internal("save_jobs", "cron.jobs")([*internal("load_jobs", "cron.jobs")(), *removed])
+            api.save_jobs([*api.load_jobs(), *removed])
         if new_names := request.get("rename"):
             _rename(new_names)
         for name, wanted in request["jobs"].items():
@@ -35,27 +33,27 @@ def answer(request: Data) -> Data:
 
 def _rename(by_id: dict[str, str]) -> None:
     """Change the names and nothing else. Hermes' `update_job` may also move the next run."""
-    jobs = internal("load_jobs", "cron.jobs")()
+    jobs = api.load_jobs()
     for job in reversed(jobs):  # of two copies with one id, the first is the declared job
         if name := by_id.pop(str(job.get("id")), None):
             job["name"] = name
-    internal("save_jobs", "cron.jobs")(jobs)
+    api.save_jobs(jobs)
 
 
 def _reschedule() -> None:
-    """Each next run is stored as a moment, which Hermes has worked out in the earlier time zone."""
-    jobs = internal("load_jobs", "cron.jobs")()
+    """Work out each next run anew. It is stored as a moment, which Hermes found in the earlier time zone."""
+    jobs = api.load_jobs()
     for job in jobs:
         schedule = job.get("schedule")
         if isinstance(schedule, dict) and schedule.get("kind") == "cron" and job.get("next_run_at"):
             with suppress(ValueError, KeyError):  # it cannot run at all, and the audit says so
-                job["next_run_at"] = internal("compute_next_run", "cron.jobs")(schedule)
-    internal("save_jobs", "cron.jobs")(jobs)
+                job["next_run_at"] = api.compute_next_run(schedule)
+    api.save_jobs(jobs)
 
 
 def _skip_overdue() -> Data:
-    """Hermes would run each of them at its first tick."""
-    jobs, now = internal("load_jobs", "cron.jobs")(), time.time()
+    """Move overdue jobs to their next run, or pause them. Hermes would run each at its first tick."""
+    jobs, now = api.load_jobs(), time.time()
     names: Data = {"skipped": [], "paused": []}
     for job in jobs:
         job |= {claim: None for claim in ("run_claim", "fire_claim") if claim in job}  # of a process that is gone
@@ -64,11 +62,11 @@ def _skip_overdue() -> Data:
             continue
         if schedule.get("kind") in ("cron", "interval"):
             with suppress(ValueError, KeyError):  # it cannot run at all, and the audit says so
-                job["next_run_at"] = internal("compute_next_run", "cron.jobs")(schedule)
+                job["next_run_at"] = api.compute_next_run(schedule)
         else:
             job |= {"enabled": False, "state": "paused", "paused_reason": "Its time had passed when it was restored."}
         names["skipped" if job.get("enabled", True) else "paused"].append(job.get("name") or job.get("id"))
-    internal("save_jobs", "cron.jobs")(jobs)
+    api.save_jobs(jobs)
     return names
 
 
@@ -79,21 +77,21 @@ def _seconds(moment: object) -> float:
 
 
 def _reconcile(name: str, wanted: Data | None) -> None:
-    found = [job for job in internal("list_jobs", "cron.jobs")(include_disabled=True) if job.get("name") == name]
+    found = [job for job in api.list_jobs(include_disabled=True) if job.get("name") == name]
     if wanted is None:
         for job in found[:1]:
-            internal("remove_job", "cron.jobs")(job["id"])
+            api.remove_job(job["id"])
         return
-    fields, schedule = wanted["fields"], internal("parse_schedule", "cron.jobs")(wanted["schedule"])
+    fields, schedule = wanted["fields"], api.parse_schedule(wanted["schedule"])
     if not found:
         at_creation = {key: fields[key] for key in ("prompt", "script", "no_agent", "deliver")}
-        found = [internal("create_job", "cron.jobs")(name=name, schedule=wanted["schedule"], **at_creation)]
+        found = [api.create_job(name=name, schedule=wanted["schedule"], **at_creation)]
     job = found[0]
     changes = fields | {"skill": None, "repeat": (job.get("repeat") or {}) | {"times": None}}
     if job["schedule"] != schedule:  # setting it also moves the next run
         changes["schedule"] = schedule
-    internal("update_job", "cron.jobs")(job["id"], changes)
+    api.update_job(job["id"], changes)
     if wanted["paused"]:
-        internal("pause_job", "cron.jobs")(job["id"])
+        api.pause_job(job["id"])
     elif job.get("state") == "paused" or not job.get("enabled", True):
-        internal("resume_job", "cron.jobs")(job["id"])
+        api.resume_job(job["id"])

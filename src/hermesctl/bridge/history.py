@@ -5,16 +5,16 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import internal
+from hermesctl.bridge import api
 
 
 def answer(request: Data) -> Data:
     path = Path(request["database"])
     with closing(sqlite3.connect(path)) as plain, suppress(sqlite3.OperationalError):  # an empty one has no version
         [version] = plain.execute("SELECT max(version) FROM schema_version").fetchone()
-        if (version or 0) > internal("SCHEMA_VERSION", "hermes_state", "hermes_state_common"):
+        if (version or 0) > api.SCHEMA_VERSION:
             return {"is_newer": True}
-    with closing(internal("SessionDB", "hermes_state")(db_path=path)) as history:
+    with closing(api.SessionDB(db_path=path)) as history:
         for session in history.list_sessions_rich(limit=3):
             history.get_messages_as_conversation(session["id"])
         return {"messages": history.message_count()}

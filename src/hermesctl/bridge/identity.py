@@ -7,8 +7,7 @@ import asyncio
 from importlib import import_module
 
 from hermesctl.base.files import Data
-from hermesctl.bridge import network
-from hermesctl.bridge.serve import internal
+from hermesctl.bridge import api, network
 
 _SECONDS = 30
 _REJECTIONS = ("InvalidToken", "LoginFailure")
@@ -31,7 +30,7 @@ async def _telegram(request: Data, proxy: str | None) -> str:
 
 
 async def _discord(request: Data, proxy: str | None) -> str:
-    options = internal("proxy_kwargs_for_bot", "gateway.platforms.base")(proxy)
+    options = api.proxy_kwargs_for_bot(proxy)
     client = import_module("discord.http").HTTPClient(asyncio.get_running_loop(), **options)
     return str((await client.static_login(request["token"].strip()))["username"])
 

@@ -4,11 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 from importlib.util import find_spec
-from pathlib import Path
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import if_present, internal
+from hermesctl.bridge import api
 from hermesctl.contract import features
 
 _PACKAGES = ("agent", "cron", "gateway", "hermes_cli", "plugins", "providers", "tools", "pm", "tui_gateway")
@@ -20,19 +19,19 @@ _NEARBY = 1500  # characters: about a function
 
 
 def answer(request: Data) -> Data:
-    """With `keys`, the slow searches are made only where one of those needs them."""
-    defaults, sources = internal("DEFAULT_CONFIG", "hermes_cli.config"), _sources()
+    """Return the names. With `keys`, the slow searches are made only where one of those needs them."""
+    defaults, sources = api.DEFAULT_CONFIG, _sources()
     types = {tree.dotted(key): type(value).__name__ for key, value in _nodes(defaults)}
     quoted = {word for found in set().union(*map(_QUOTED.findall, sources)) for word in found.split(".")}
     variables = sorted(word for word in quoted if word.isupper() and "_" in word)
     settings = {name.rpartition(".")[2] for name in types}
     sections = [name for name in defaults if isinstance(defaults[name], dict)]
-    platforms = {each.value for each in internal("Platform", "gateway.config")} - {"local"}
-    platforms |= {path.parent.name for path in _root().glob("plugins/platforms/*/plugin.yaml")}
-    toolsets = {*internal("TOOLSETS", "toolsets"), *internal("_get_plugin_toolset_keys", "hermes_cli.tools_config")()}
+    platforms = {each.value for each in api.Platform} - {"local"}
+    platforms |= {path.parent.name for path in api.root().glob("plugins/platforms/*/plugin.yaml")}
+    toolsets = {*api.TOOLSETS, *api._get_plugin_toolset_keys()}
     top = {
-        *internal("_known_top_level_keys", "hermes_cli.config")(),
-        *internal("_KNOWN_ROOT_KEYS", "hermes_cli.config"),
+        *api._known_top_level_keys(),
+        *api._KNOWN_ROOT_KEYS,
     }
     top |= platforms
     if "keys" in request:
@@ -51,26 +50,22 @@ def answer(request: Data) -> Data:
         "withheld": withheld(dict.fromkeys(variables, "x") | {"HERMES_HOME": os.environ["HERMES_HOME"]}),
         "platforms": sorted(platforms),
         "toolsets": sorted(toolsets),
-        "tools": sorted({tool for each in internal("TOOLSETS", "toolsets").values() for tool in each["tools"]}),
+        "tools": sorted({tool for each in api.TOOLSETS.values() for tool in each["tools"]}),
         "lacks": [name for name, feature in features.FEATURES.items() if _lacks(feature)],
-        "reads_lists_in_text": bool(if_present("parse_platform_toolsets_value", "hermes_cli.toolset_validation")),
-        "filters_take_patterns": bool(if_present("matches_name_filter", "tools.mcp_tool_schema")),
+        "reads_lists_in_text": bool(api.parse_platform_toolsets_value),
+        "filters_take_patterns": bool(api.matches_name_filter),
     }
 
 
 def withheld(variables: dict[str, str]) -> list[str]:
-    """Those that Hermes takes out of the environment of its terminal and of cron scripts."""
-    passed = internal("_sanitize_subprocess_env", "tools.environments.local")(variables)
+    """Return the variables that Hermes takes out of the environment of its terminal and of cron scripts."""
+    passed = api._sanitize_subprocess_env(variables)
     return sorted(name for name in variables if name not in passed)
 
 
-def _root() -> Path:
-    return Path(internal("__file__", "hermes_cli")).parents[1]
-
-
 def _sources() -> list[str]:
-    paths = [path for name in _PACKAGES for path in (_root() / name).rglob("*.py")]
-    paths += [path for pattern in _MODULES for path in _root().glob(pattern)]
+    paths = [path for name in _PACKAGES for path in (api.root() / name).rglob("*.py")]
+    paths += [path for pattern in _MODULES for path in api.root().glob(pattern)]
     return [path.read_bytes().decode("latin-1").replace("'", '"') for path in paths]
 
 
@@ -92,6 +87,6 @@ def _words_near(section: str, sources: list[str]) -> Iterator[str]:
 def _lacks(feature: features.Feature) -> bool:
     if feature.module:
         return find_spec(feature.module) is None
-    if table := if_present("LAZY_DEPS", "tools.lazy_deps"):
-        return feature.lazy_name in table and not internal("is_available", "tools.lazy_deps")(feature.lazy_name)
-    return feature.extra in internal("ANCHORS", "pm.extras") and not internal("available", "pm.extras")(feature.extra)
+    if table := api.LAZY_DEPS:
+        return feature.lazy_name in table and not api.is_available(feature.lazy_name)
+    return feature.extra in (api.ANCHORS or ()) and not api.available(feature.extra)

@@ -1,20 +1,18 @@
 """The tools that each MCP server lists, started as the gateway does. `hermes mcp test` exits 0 for a broken one."""
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import internal
-
-MODULES = [f"tools.mcp_tool{part}" for part in ("", "_discovery", "_lifecycle", "_schema", "_config")]
+from hermesctl.bridge import api
 
 
 def answer(request: Data) -> Data:
-    internal("discover_mcp_tools", *MODULES)()
-    found = {server["name"]: server for server in internal("get_mcp_status", *MODULES)()}
-    registry, schema = internal("registry", "tools.registry"), internal("_convert_mcp_schema", *MODULES)
-    for key, server in dict(internal("_servers", *MODULES)).items():
+    api.discover_mcp_tools()
+    found = {server["name"]: server for server in api.get_mcp_status()}
+    registry, schema = api.registry, api._convert_mcp_schema
+    for key, server in dict(api._servers).items():
         name = key if isinstance(key, str) else server.name
         kept = [tool.name for tool in server._tools if registry.get_toolset_for_tool(schema(name, tool)["name"])]
         found[name] = found.get(name, {}) | {"offered": [tool.name for tool in server._tools], "kept": kept}
-    internal("shutdown_mcp_servers", *MODULES)()
+    api.shutdown_mcp_servers()
     return {
         "servers": {name: found.get(name, {"error": "Hermes did not load its entry"}) for name in request["servers"]}
     }

@@ -3,7 +3,8 @@
 import os
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import if_present, trust_the_hosts_cas
+from hermesctl.bridge import api
+from hermesctl.bridge.serve import trust_the_hosts_cas
 
 
 def adopt(request: Data) -> None:
@@ -14,5 +15,5 @@ def adopt(request: Data) -> None:
     if proxy := str(request["proxy"]):
         os.environ.update(dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY", f"{request['platform'].upper()}_PROXY"), proxy))
     trust_the_hosts_cas()
-    if install_truststore := if_present("install_truststore", "agent.ssl_verify"):  # as the gateway does from 0.22
+    if install_truststore := api.install_truststore:  # as the gateway does from 0.22
         install_truststore()

@@ -4,7 +4,7 @@ import os
 from string import Template
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import internal
+from hermesctl.bridge import api
 from hermesctl.contract import billing, providers
 
 
@@ -23,10 +23,9 @@ def look_up(provider: str, model: str, address: str, key: str | None) -> billing
     """Return the price by which Hermes would count a call. A built-in provider's address and key may be left out."""
     if provider in providers.BUILT_IN:
         key = key or next(filter(None, map(os.environ.get, providers.BUILT_IN[provider].keys)), None)
-        if not address and (known := internal("PROVIDER_REGISTRY", "hermes_cli.auth").get(provider)):
+        if not address and (known := api.PROVIDER_REGISTRY.get(provider)):
             address = os.environ.get(known.base_url_env_var or "") or known.inference_base_url
-    get_pricing_entry = internal("get_pricing_entry", "agent.usage_pricing")
-    if not (found := get_pricing_entry(model, provider=provider, base_url=address or None, api_key=key)):
+    if not (found := api.get_pricing_entry(model, provider=provider, base_url=address or None, api_key=key)):
         return None
     fresh, output, cached = (getattr(found, f"{kind}_cost_per_million") for kind in ("input", "output", "cache_read"))
     if fresh is None or output is None or min(fresh, output) < 0:  # OpenRouter's routers cost -1

@@ -4,12 +4,12 @@ import os
 from pathlib import Path
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import internal
+from hermesctl.bridge import api
 
 
 def answer(request: Data) -> Data:
-    internal("sync_skills", "tools.skills_sync")(quiet=True)
+    api.sync_skills(quiet=True)
     path = Path(os.environ["HERMES_HOME"], "SOUL.md")
     soul = path.read_text(errors="replace") if path.is_file() else ""
-    is_default = soul.strip() == internal("DEFAULT_SOUL_MD", "hermes_cli.default_soul").strip()
-    return {"has_default_soul": is_default or internal("is_legacy_template_soul", "hermes_cli.default_soul")(soul)}
+    is_default = soul.strip() == api.DEFAULT_SOUL_MD.strip()
+    return {"has_default_soul": is_default or api.is_legacy_template_soul(soul)}

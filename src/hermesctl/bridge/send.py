@@ -8,8 +8,7 @@ import os
 from importlib import import_module
 
 from hermesctl.base.files import Data
-from hermesctl.bridge import network
-from hermesctl.bridge.serve import if_present, internal
+from hermesctl.bridge import api, network
 from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
 
 
@@ -20,16 +19,17 @@ def answer(request: Data) -> Data:
         start = bot.__init__
         bot.__init__ = lambda *given, **options: start(*given, **options | {"base_url": request["base_url"]})
     # In a target, Hermes takes the ids of some platforms for names.
-    os.environ[PLATFORMS[request["platform"]].home_channel] = request["chat"]
-    _offer_the_home_channel(request["chat"])
-    target = request["platform"] + f":{request['chat']}" * (request["platform"] in ONLY_AS_DECLARED)
+    platform, chat = request["platform"], request["chat"]
+    os.environ[PLATFORMS[platform].home_channel] = chat
+    _offer_the_home_channel(chat)
+    target = f"{platform}:{chat}" if platform in ONLY_AS_DECLARED else platform
     order = {"action": "send", "target": target, "message": request["message"]}
-    outcome = json.loads(internal("send_message_tool", "gateway.outbound.send", "tools.send_message_tool")(order))
-    return {} if outcome.get("success") else {"failure": f"{request['platform']}: {outcome.get('error', 'not sent')}"}
+    outcome = json.loads(api.send_message_tool(order))
+    return {} if outcome.get("success") else {"failure": f"{platform}: {outcome.get('error', 'not sent')}"}
 
 
 def _offer_the_home_channel(chat: str) -> None:
-    """For the platforms of some plugins, only the scheduler reads the variable."""
-    config, channel = (if_present(name, "gateway.config") for name in ("GatewayConfig", "HomeChannel"))
+    """Make the chat the home channel. For the platforms of some plugins, only the scheduler reads the variable."""
+    config, channel = api.GatewayConfig, api.HomeChannel
     if channel and (own := getattr(config, "get_home_channel", None)):
         config.get_home_channel = lambda self, platform: own(self, platform) or channel(platform, chat, "Home")

@@ -8,37 +8,16 @@ import ssl
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
 
 _ANSWERS: list[int] = []
 
 
-class MissingCall(Exception):
-    pass
-
-
-def internal(name: str, *modules: str) -> Any:
-    """One of Hermes' internals, from the first module that has it. They move between releases."""
-    for module in modules:
-        try:
-            return getattr(import_module(module), name)
-        except (ImportError, AttributeError):
-            continue
-    raise MissingCall(f"This Hermes release has no {modules[0]}.{name}, so hermes-host cannot check it.")
-
-
-def if_present(name: str, *modules: str) -> Any:
-    """One that only some releases have, or None."""
-    try:
-        return internal(name, *modules)
-    except MissingCall:
-        return None
-
-
 def is_answering() -> bool:
-    """Whether this process is one of ours."""
+    """Return whether this process is one of ours."""
     return bool(_ANSWERS)
 
 
@@ -57,11 +36,12 @@ def finish(reply: Data) -> NoReturn:
 
 
 def failure_of(error: BaseException) -> Data:
-    is_ours = isinstance(error, MissingCall)
+    if isinstance(missing := api.as_missing(error), api.Missing):
+        return {"failure": str(missing), "is_incompatible": True, "is_missing": True}
     return {
-        "failure": str(error) if is_ours else f"Hermes failed with {type(error).__name__}: {describe(error)}",
-        # A method that was renamed, or that takes other arguments, shows as one of the last three.
-        "is_incompatible": isinstance(error, MissingCall | ImportError | AttributeError | TypeError),
+        "failure": f"Hermes failed with {type(error).__name__}: {describe(error)}",
+        # A method that was renamed, or that takes other arguments, shows as one of these.
+        "is_incompatible": isinstance(error, ImportError | AttributeError | TypeError),
     }
 
 
@@ -83,7 +63,7 @@ def main(name: str) -> NoReturn:
     try:
         module = import_module(f"hermesctl.bridge.{name}")
         getattr(module, "before_hermes", lambda _: None)(request)
-        internal("load_hermes_dotenv", "hermes_cli.env_loader")()  # before Hermes' other imports
+        api.load_hermes_dotenv()  # before Hermes' other imports
         trust_the_hosts_cas()
         reply = module.answer(request)
     except Exception as error:

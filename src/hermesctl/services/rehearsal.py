@@ -5,13 +5,15 @@ import os
 import stat
 import time
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hermesctl import bridge
-from hermesctl.base import files, process
+from hermesctl.base import files, log, process, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
@@ -23,82 +25,92 @@ _MOST_SECONDS = 3600  # for what no file shows, such as a program that the termi
 _NOT_TAKEN = ("NOTIFY_SOCKET", "WATCHDOG_", "INVOCATION_ID", "JOURNAL_STREAM", "PYTHON", "LD_", "HERMES_HOME")
 
 
+@dataclass(frozen=True)
+class _Kept:
+    """The record of a result. The long fields are left untyped, as checking them would slow each audit."""
+
+    at: int
+    key: str  # a digest of the request, but for its jobs
+    jobs: str
+    parts: Any
+    inputs: Any
+    fingerprints: Any
+
+
 class Rehearsal:
-    """It starts at once. `request` has one entry for each part of `bridge.rehearsal` that is to run."""
+    """A rehearsal, which starts at once. `request` has one entry for each part of `bridge.rehearsal` that is to run."""
 
     def __init__(self, agent: Agent, request: Data, *, may_reuse: bool = False) -> None:
-        self._agent, self._started = agent, time.time_ns()
-        self._answer: Data | Failure | None = None
+        self._agent, self._started, self._jobs = agent, time.time_ns(), files.digest(request.get("jobs"))
         self._key: str | None = None  # of a result that is worth keeping
         if unit.can_lend_its_environment(agent):
-            self._begin_as_the_unit(request, files.read_record(_file()) if may_reuse else {})
+            self._answer = self._begin_as_the_unit(request, _kept() if may_reuse else None)
         else:
-            self._wait = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))
+            self._answer = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))
 
-    def _begin_as_the_unit(self, request: Data, kept: Data) -> None:
-        """Only as much as the kept result lacks."""
+    def _begin_as_the_unit(self, request: Data, kept: _Kept | None) -> Future[Data]:
+        """Start only as much as the kept result lacks."""
         agent, prefix = self._agent, unit.same_environment()
         but_for_jobs = request | {"jobs": "jobs" in request}
         key = files.digest(
             [but_for_jobs, prefix, agent.python(""), _fingerprint(layout.LIBRARY / "archive", is_listed=False)]
         )
-        self._jobs = files.digest(request.get("jobs"))
 
-        def begin(*parts: str) -> Callable[[], Data]:
+        def begin(*parts: str) -> Future[Data]:
             return bridge.begin(agent, "rehearsal", {name: request[name] for name in parts}, prefix=prefix)
 
-        is_recent = kept.get("key") == key and 0 <= self._started - kept["at"] < _MOST_SECONDS * 10**9
-        if not (is_recent and _fingerprints(agent, kept["inputs"]) == kept["fingerprints"]):
-            self._wait, self._key = begin(*request), key if "dependencies" in request else None
-        elif kept["jobs"] == self._jobs:
-            self._answer = kept
-        else:
-            # In a fork, as it may have to start Hermes a second time, when the audit has only the agent's rights.
-            self._wait, self._key = process.in_a_fork(partial(_with_new_jobs, kept, begin, list(request))), key
+        is_recent = kept and kept.key == key and 0 <= self._started - kept.at < _MOST_SECONDS * 10**9
+        if not (kept and is_recent and _fingerprints(agent, kept.inputs) == kept.fingerprints):
+            self._key = key if "dependencies" in request else None
+            return begin(*request)
+        if kept.jobs == self._jobs:
+            return process.in_a_thread(lambda: {"parts": kept.parts})
+        self._key = key
+        # In a fork, as it may have to start Hermes a second time, when the audit has only the agent's rights.
+        return process.in_a_fork(partial(_with_new_jobs, kept, begin, list(request)))
 
     def part(self, name: str) -> Data:
-        try:
-            self._answer = self._answer or self._wait()
-        except Failure as failure:
-            self._answer = failure
-        if isinstance(self._answer, Failure):
-            raise self._answer
-        return dict(bridge.checked(self._answer["parts"][name]))
+        return dict(bridge.checked(self._answer.result()["parts"][name]))
 
     def keep(self) -> None:
-        """As root, in a place where only root can write."""
-        if not (self._key and isinstance(answer := self._answer, dict)):
+        """Store a result that is worth it, in a place where only root can write."""
+        if not (self._key and self._answer.done()) or self._answer.exception():
             return
-        parts = answer["parts"]
+        answer = self._answer.result()
+        parts, inputs = answer["parts"], answer.get("inputs", {})
         if any("failure" in each for each in parts.values()) or parts["dependencies"]["terminal"]:
             return
         if parts["dependencies"]["backend"] != "local":  # no file says whether Docker is up
             return
-        fingerprints = _fingerprints(self._agent, answer["inputs"])
+        fingerprints = _fingerprints(self._agent, inputs)
         # A file that changed meanwhile may have been read before the change. File times lag the clock by a tick.
         if not any(each and each[0] > self._started - 20_000_000 for each in fingerprints):
-            record = {"at": self._started} | answer | {"key": self._key, "jobs": self._jobs}
-            record["fingerprints"] = fingerprints
-            with suppress(Failure):  # on a full disk the audit goes on
-                files.write(_file(), json.dumps(record), 0o600)
+            kept = _Kept(answer.get("at", self._started), self._key, self._jobs, parts, inputs, fingerprints)
+            with log.ignoring(Failure):  # on a full disk the audit goes on
+                files.write(_file(), json.dumps(vars(kept)), 0o600)
 
 
-def _with_new_jobs(kept: Data, begin: Callable[..., Callable[[], Data]], every_part: list[str]) -> Data:
-    """The earlier result, of the same age, with the jobs as they are now. Each edit and each run changes them.
+def _kept() -> _Kept | None:
+    with suppress(typed.Mismatch):  # there is none yet
+        return typed.load(_Kept, files.read_record(_file()), "rehearsal")
+    return None
+
+
+def _with_new_jobs(kept: _Kept, begin: Callable[..., Future[Data]], every_part: list[str]) -> Data:
+    """Return the earlier result, of the same age, with the jobs as they are now. Each edit and each run changes them.
 
     Only a clean result is taken, as a job may need what another part loads, such as a plugin's toolset.
     """
-    new = begin("gate", "jobs")()
+    new = begin("gate", "jobs").result()
     jobs = new["parts"]["jobs"]
     if "failure" in jobs or any(each["blocked"] or each["hindrances"] for each in jobs["jobs"]):
-        return begin(*every_part)()
-    listed = {name for each in (kept, new) for name, is_listed in each["inputs"].items() if is_listed}
-    inputs = {name: name in listed for name in kept["inputs"] | new["inputs"]}
-    return {"at": kept["at"], "parts": kept["parts"] | {"jobs": jobs}, "inputs": inputs}
+        return begin(*every_part).result()
+    inputs = kept.inputs | {name: listed or kept.inputs.get(name, False) for name, listed in new["inputs"].items()}
+    return {"at": kept.at, "parts": kept.parts | {"jobs": jobs}, "inputs": inputs}
 
 
 def _of_the_gateway(agent: Agent) -> dict[str, str]:
-    """A unit or a shell may have given it variables that stand in no file. The launcher is about to become it."""
+    """Return the gateway's variables, of which some may stand in no file. The launcher is about to become it."""
     found = [each.variables for each in running.gateways() if each.home.resolve() == agent.home.resolve()]
     is_launcher = agent.is_hosted and os.environ.get("RUNTIME_DIRECTORY") == str(layout.GATEWAY_RUNTIME)
     variables = found[0] if found else dict(os.environ) if is_launcher else {}
@@ -111,7 +123,7 @@ def _fingerprints(agent: Agent, inputs: dict[str, bool]) -> list[list[Any] | Non
 
 
 def _fingerprint(path: Path | str, *, is_listed: bool) -> list[Any] | None:
-    """The first number is the time of the last change that matters."""
+    """Return what shows a change of a file. The first number is the time of the last change that matters."""
     try:
         found = os.stat(path)  # noqa: PTH116 - there are thousands
         identity = [found.st_ino, found.st_mode, found.st_uid, found.st_gid]

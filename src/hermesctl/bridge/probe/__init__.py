@@ -12,13 +12,14 @@ import time
 from typing import NoReturn
 
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
 from hermesctl.bridge.probe import agents, overlay
 from hermesctl.bridge.probe.turn import PATIENCE, Turn
-from hermesctl.bridge.serve import MissingCall, describe
+from hermesctl.bridge.serve import describe
 
 
 def before_hermes(request: Data) -> None:
-    """`files` has, by path, the text that Hermes is to find there."""
+    """Show Hermes, at each path of `files`, the text that the request has for it."""
     overlay.set_up()
     for path, text in {**request["files"], request["config_file"]: request["slots"][0]["config"]}.items():
         overlay.show(path, text.encode())
@@ -46,11 +47,11 @@ def _start(request: Data, slot: Data) -> tuple[int, int]:
     try:
         overlay.show(request["config_file"], slot["config"].encode())
         turn.run(agents.for_slot(slot, turn.wait_for_a_refresh, is_full=request["is_full"]))
-    except MissingCall as missing:
-        turn.end(missing=str(missing))
     except agents.NoCredential as error:
         turn.end(unresolved=describe(error))
     except BaseException as error:
+        if isinstance(missing := api.as_missing(error), api.Missing):
+            turn.end(missing=str(missing))
         turn.end(refused=describe(error))
 
 
@@ -61,5 +62,5 @@ def _collect(pid: int, pipe: int, deadline: float) -> Data:
             outcome = json.loads(stream.read() or '{"error": "Hermes crashed"}')
     os.kill(pid, signal.SIGKILL)
     if "missing" in outcome:
-        raise MissingCall(outcome["missing"])
+        raise api.Missing(outcome["missing"])
     return outcome

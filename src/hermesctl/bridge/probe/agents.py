@@ -4,21 +4,15 @@ import os
 import ssl
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, NoReturn
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.bridge import credentials
-from hermesctl.bridge.mcp import MODULES as MCP
-from hermesctl.bridge.serve import MissingCall, describe, internal
+from hermesctl.bridge import api, credentials
+from hermesctl.bridge.serve import describe
 
-_NEEDED_BY_EVERY_CALL = (
-    *(f"agent.{name}" for name in ("agent_init", "conversation_loop", "turn_finalizer", "chat_completion_helpers")),
-    *(f"agent.{name}" for name in ("agent_runtime_helpers", "anthropic_adapter", "models_dev", "transports")),
-    *("hermes_cli.runtime_provider", "hermes_cli.models", "httpcore", "openai.resources.chat", "unittest.mock"),
-)
 _NEVER_CALLED = {"provider": "custom", "model": "none", "api_key": "none", "base_url": "http://primary.invalid/v1"}
 _LARGE_WINDOW = 256_000
 _BARE_AGENT = {"enabled_toolsets": [], "skip_context_files": True, "skip_memory": True}
@@ -46,34 +40,32 @@ class NoCredential(Exception):
 
 @contextmanager
 def prepared(*, is_full: bool) -> Iterator[None]:
-    """What all slots share."""
+    """Set up what all slots share."""
     credentials.leave_alone(_instead_of_a_refresh)
     ssl.create_default_context = cache(ssl.create_default_context)  # type: ignore[assignment]
-    _skip("agent.prompt_builder", "_probe_remote_backend", None)  # it would start a sandbox
+    api.replace(_probe_remote_backend=_returning(None))  # it would start a sandbox
     if not is_full:  # slow, and with no bearing on a call's address, key or format
-        _skip("tools.registry", "discover_builtin_tools", [])
-        _skip("tools.env_probe", "get_environment_probe_line", "")
-        _skip("agent.ssl_guard", "verify_ca_bundle_with_fallback", None)
-    _look_up_no_window_for_the_stand_in()
+        api.replace(discover_builtin_tools=_returning([]), get_environment_probe_line=_returning(""))
+        api.replace(verify_ca_bundle_with_fallback=_returning(None))
+    api.replace(get_model_context_length=partial(_window_of, api.get_model_context_length))
     if not is_full:  # last, as importing it loads the modules above
-        _skip("model_tools", "_resolve_active_context_length", _LARGE_WINDOW)
-    internal("AIAgent", "run_agent")
-    for module in _NEEDED_BY_EVERY_CALL:
+        api.replace(_resolve_active_context_length=_returning(_LARGE_WINDOW))
+    for module in (api.AIAgent.__module__, *api.MODULES_OF_A_CALL):
         with suppress(ImportError):
             import_module(module)
     import_module("httpx").Client().close()
     if is_full:
         # A server's login may be due too, and its refresh does not pass our guard.
-        servers = {name: each for name, each in internal("_load_mcp_config", *MCP)().items() if not each.get("auth")}
-        internal("register_mcp_servers", *MCP)(servers)
-        internal("get_environment_probe_line", "tools.env_probe")()
-        chosen = _as_in_the_gateway("")  # each tool looks itself over once, and not once for each slot
-        internal("get_tool_definitions", "model_tools")(chosen["enabled_toolsets"], chosen["disabled_toolsets"], True)
+        servers = {name: each for name, each in api._load_mcp_config().items() if not each.get("auth")}
+        api.register_mcp_servers(servers)
+        api.get_environment_probe_line()
+        chosen = _as_in_the_gateway("")  # each tool checks itself once, and not once for each slot
+        api.get_tool_definitions(chosen["enabled_toolsets"], chosen["disabled_toolsets"], True)
     try:
         yield
     finally:
         if is_full:
-            internal("shutdown_mcp_servers", *MCP)()
+            api.shutdown_mcp_servers()
 
 
 def for_slot(slot: Data, instead_of_its_refresh: Callable[[], NoReturn], *, is_full: bool) -> Any:
@@ -82,34 +74,31 @@ def for_slot(slot: Data, instead_of_its_refresh: Callable[[], NoReturn], *, is_f
         raise NoCredential(f"{variable} is not set")
     options = _as_in_the_gateway(entry["model"]) if is_full else _BARE_AGENT
     options |= {"quiet_mode": True, "max_iterations": 10}
-    make = internal("AIAgent", "run_agent")
     if slot["is_primary"]:
         with _resolving(instead_of_its_refresh):
             route = _route_of_the_primary(entry, is_full=is_full)
-        agent = make(model=entry["model"], **route, **options)
+        agent = api.AIAgent(model=entry["model"], **route, **options)
     else:  # through Hermes' own failover, which picks the wire format by other rules than for a primary
-        agent = make(**_NEVER_CALLED, fallback_model=[entry], **options)
-        if not hasattr(agent, "_try_activate_fallback"):
-            raise MissingCall("This Hermes release has no AIAgent._try_activate_fallback, so no fallback is probed.")
+        agent = api.AIAgent(**_NEVER_CALLED, fallback_model=[entry], **options)
         _fail_over(agent, instead_of_its_refresh)
-        agent._restore_primary_runtime = lambda: False  # as it otherwise does at each turn
+        agent._restore_primary_runtime = _returning(False)  # as it otherwise does at each turn
     # Both would pass the turn on to a store of their own.
     agent._memory_manager = None
-    internal("get_plugin_manager", "hermes_cli.plugins")()._hooks.clear()
-    agent._cleanup_task_resources = lambda *_, **__: None  # no tool has run
+    api.get_plugin_manager()._hooks.clear()
+    agent._cleanup_task_resources = _returning(None)  # no tool has run
     if not is_full:
-        agent._build_system_prompt = lambda *_, **__: "This is a connection test."
+        agent._build_system_prompt = _returning("This is a connection test.")
         agent.tools, agent.valid_tool_names = [{"type": "function", "function": _TOOL}], {_TOOL["name"]}
     return agent
 
 
 def _fail_over(agent: Any, instead_of_its_refresh: Callable[[], NoReturn]) -> None:
-    """Only Hermes' log says why it passes over a fallback."""
+    """Move the agent to its fallback. Only Hermes' log says why it passes over one."""
     logged: list[str] = []
-    logger = import_module("agent.chat_completion_helpers").logger
+    logger, activate = api.logger, agent._try_activate_fallback
     logger.warning = logger.error = lambda text, *values, **_: logged.append(text % values if values else text)
     with _resolving(instead_of_its_refresh):
-        if agent._try_activate_fallback():
+        if activate():
             return
     if about_the_window := [line for line in logged if "context window" in line]:
         raise ValueError(about_the_window[-1])
@@ -117,7 +106,7 @@ def _fail_over(agent: Any, instead_of_its_refresh: Callable[[], NoReturn]) -> No
 
 
 def _instead_of_a_refresh() -> NoReturn:
-    """Hermes also looks at the logins of other entries, which must not decide about this one."""
+    # Hermes also looks at the logins of other entries, which must not decide about this one.
     for own in _instead_of_own_refresh:
         own()
     raise ConnectionError("a login's refresh is left to the gateway")
@@ -128,7 +117,7 @@ def _resolving(instead_of_a_refresh: Callable[[], NoReturn]) -> Iterator[None]:
     _instead_of_own_refresh.append(instead_of_a_refresh)
     try:
         yield
-    except MissingCall:
+    except api.Missing:
         raise
     except Exception as error:
         raise NoCredential(describe(error)) from None
@@ -138,31 +127,30 @@ def _resolving(instead_of_a_refresh: Callable[[], NoReturn]) -> Iterator[None]:
 
 def _route_of_the_primary(entry: Data, *, is_full: bool) -> Data:
     requested = None if entry["provider"] == "auto" else entry["provider"]
-    resolve = internal("resolve_runtime_provider", "hermes_cli.runtime_provider")
-    runtime = resolve(requested=requested, target_model=entry["model"])  # the gateway would hide a failure
+    # The gateway would hide a failure.
+    runtime = api.resolve_runtime_provider(requested=requested, target_model=entry["model"])
     if not runtime.get("api_key"):
         raise LookupError("Hermes finds no key for it")
     if not is_full:
         return {name: runtime.get(name) for name in ("api_key", "base_url", "provider", "api_mode", "command", "args")}
-    resolved = internal("_resolve_runtime_agent_kwargs", "gateway.run")()
-    route = _gateway()._resolve_turn_agent_config("", entry["model"], resolved)
+    route = _gateway()._resolve_turn_agent_config("", entry["model"], api._resolve_runtime_agent_kwargs())
     return {**route["runtime"], "request_overrides": route["request_overrides"]}
 
 
 @cache
 def _gateway() -> Any:
-    """Without its constructor, which would open the stores."""
-    runner = object.__new__(internal("GatewayRunner", "gateway.run"))
+    """Return a gateway that was made without its constructor, which would open the stores."""
+    runner = object.__new__(api.GatewayRunner)
     runner._service_tier = runner._load_service_tier()
     return runner
 
 
 def _as_in_the_gateway(model: str) -> Data:
-    """With the tools of all the platforms that are on."""
-    runner, config = _gateway(), internal("_load_gateway_config", "gateway.run")()
-    platforms = internal("load_gateway_config", "gateway.config")().platforms
+    """Return the options of an agent of the gateway, with the tools of all the platforms that are on."""
+    runner, config = _gateway(), api._load_gateway_config()
+    platforms = api.load_gateway_config().platforms
     on = [platform.value for platform, settings in platforms.items() if settings.enabled] or ["cli"]
-    toolsets_of, routing = internal("_get_platform_tools", "hermes_cli.tools_config"), runner._load_provider_routing()
+    toolsets_of, routing = api._get_platform_tools, runner._load_provider_routing()
     return {
         "platform": on[0],
         "enabled_toolsets": sorted({toolset for name in on for toolset in toolsets_of(config, name)}),
@@ -175,15 +163,9 @@ def _as_in_the_gateway(model: str) -> Data:
     }
 
 
-def _skip(module: str, name: str, result: object) -> None:
-    with suppress(ImportError):
-        setattr(import_module(module), name, lambda *_, **__: result)
+def _returning(result: object) -> Callable[..., object]:
+    return lambda *_, **__: result
 
 
-def _look_up_no_window_for_the_stand_in() -> None:
-    look_up = internal("get_model_context_length", "agent.model_metadata")
-
-    def for_a_real_model(model: str, *more: Any, **options: Any) -> Any:
-        return _LARGE_WINDOW if model == _NEVER_CALLED["model"] else look_up(model, *more, **options)
-
-    import_module("agent.model_metadata").get_model_context_length = for_a_real_model  # type: ignore[attr-defined]
+def _window_of(look_up: Callable[..., Any], model: str, *more: Any, **options: Any) -> Any:
+    return _LARGE_WINDOW if model == _NEVER_CALLED["model"] else look_up(model, *more, **options)

@@ -16,7 +16,7 @@ _shown: dict[str, str] = {}  # by path, the file in memory that stands for it
 
 
 def show(path: str, content: bytes) -> None:
-    descriptor = os.memfd_create("view")
+    descriptor = os.memfd_create("overlay")
     os.write(descriptor, content)
     _shown[_name(path)] = _shown[os.path.realpath(path)] = f"/proc/self/fd/{descriptor}"
 
@@ -24,12 +24,12 @@ def show(path: str, content: bytes) -> None:
 def set_up() -> None:
     open_file, connect = io.open, sqlite3.connect
 
-    def open_through_the_view(*given: Any, **options: Any) -> Any:
+    def open_through_the_overlay(*given: Any, **options: Any) -> Any:
         options["opener"] = options.get("opener") or _open
         return open_file(*given, **options)
 
     for module, name, replacement in (
-        *((module, "open", open_through_the_view) for module in (builtins, io)),
+        *((module, "open", open_through_the_overlay) for module in (builtins, io)),
         (os, "open", _open),
         (os, "stat", _stat),
         *((os, name, _replace) for name in ("replace", "rename")),

@@ -8,7 +8,8 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import describe, internal
+from hermesctl.bridge import api
+from hermesctl.bridge.serve import describe
 
 PATIENCE = 5  # a model that keeps reasoning gets this many times the timeout
 
@@ -37,7 +38,8 @@ class Turn:
         self._agent = agent
         self._watch_the_calls()
         agent._execute_tool_calls = self._instead_of_tools
-        agent._invoke_api_request_error_hook = self._note_a_failure
+        plugin = api.PluginContext(api.PluginManifest(name="hermes_host_probe"), api.get_plugin_manager())
+        plugin.register_hook("api_request_error", self._note_a_failure)
         agent.stream_delta_callback, agent.reasoning_callback = self._hear_text, self._hear_a_word
         result = agent.run_conversation(_PROMPT)
         text, ending = str(result.get("final_response") or ""), result.get("turn_exit_reason", _ANSWERED[0])
@@ -52,7 +54,7 @@ class Turn:
         self._ending.acquire()  # the first thread to get here has the last word
         reply = self._reply | {"body": self._body.decode(errors="replace")} if self._reply else {}
         window = getattr(getattr(self._agent, "context_compressor", None), "context_length", None)
-        is_small = window and window < internal("MINIMUM_CONTEXT_LENGTH", "agent.model_metadata")
+        is_small = window and window < api.MINIMUM_CONTEXT_LENGTH
         facts = {
             "seconds": time.monotonic() - self._started,
             "tokens": getattr(self._agent, "session_total_tokens", 0) or None,
@@ -79,7 +81,7 @@ class Turn:
             self.end(answered=True)
 
     def _instead_of_tools(self, message: Any, messages: list[Data], *_: Any, **__: Any) -> None:
-        """Some providers take a tool, and then refuse the message with its result."""
+        """Answer in the place of each tool. Some providers take a tool, and then refuse its result."""
         if self._has_called_a_tool or not self._is_full:
             self.end(answered=True)
         self._has_called_a_tool = True
@@ -88,8 +90,8 @@ class Turn:
             for call in message.tool_calls
         ]
 
-    def _note_a_failure(self, *, error_message: str, status_code: Any = None, reason: str = "", **_: Any) -> None:
-        self._failure = {"error": self._failure.get("error") or error_message, "reason": reason}
+    def _note_a_failure(self, *, error: Data, status_code: Any = None, reason: str = "", **_: Any) -> None:
+        self._failure = {"error": self._failure.get("error") or error["message"], "reason": reason}
         # After a 400 Hermes may mend its request. Any other retry begins with a wait.
         if not self._is_full and status_code != 400:
             self.end()
@@ -119,7 +121,7 @@ class Turn:
         client.send = send_and_keep
 
     def _keep(self, response: Any) -> None:
-        """Its end, where a stream has its error, and without reading ahead of Hermes."""
+        """Keep the end of a reply, where a stream has its error, without reading ahead of Hermes."""
         self._reply = {"status": response.status_code, "retry_after": response.headers.get("retry-after")}
         if response.is_stream_consumed:
             self._body = response.content[-_KEPT_BYTES:]

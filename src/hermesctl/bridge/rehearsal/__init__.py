@@ -1,6 +1,7 @@
 """The rehearsal: run the code that Hermes will run, with no paid call and no side effect, and say what came of it.
 
-Each part is a module with `answer(request)`. The parts only report; `hermesctl.audit` judges.
+Each part is a module with `answer(request)`. They run in the request's order, and only report.
+`hermesctl.audit` judges.
 """
 
 import os
@@ -15,36 +16,21 @@ from hermesctl.base.files import Data
 from hermesctl.bridge import serve
 from hermesctl.bridge.rehearsal import sandbox
 
-# In this order, as the gate starts Hermes as a gateway does, which sets the variables that the others go by.
-# The last two leave Hermes in a state that the others could not work in.
-PARTS = (
-    "gate",
-    "tools",
-    "release",
-    "prompt",
-    "jobs",
-    "routes",
-    "dependencies",
-    "patches",
-    "alerts",
-    "turn",
-    "declared",
-)
 SECONDS_FOR_A_PART = 25
 
 _answers: Data = {}
 _watchdogs: list[threading.Timer] = []
 
 
-def before_hermes(_: Data) -> None:
+def before_hermes(request: Data) -> None:
     sandbox.set_up()
-    _watch("its variables")
+    _start_the_watchdog("its variables", request)
 
 
 def answer(request: Data) -> Data:
     sandbox.go_offline()  # only now, as the variables may come from a secret manager
-    for part in (name for name in PARTS if name in request):
-        _watch(f"the part `{part}`")
+    for part in request:
+        _start_the_watchdog(f"the part `{part}`", request)
         _answers[part] = _attempt(import_module(f"{__name__}.{part}").answer, request[part])
     _watchdogs.pop().cancel()
     return {"parts": _answers, "inputs": sandbox.tear_down()}
@@ -57,7 +43,7 @@ def _attempt(part: Callable[[Data], Data], request: Data) -> Data:
         return serve.failure_of(error)
 
 
-def _watch(what: str) -> None:
+def _start_the_watchdog(what: str, request: Data) -> None:
     def give_up() -> None:
         frames = traceback.extract_stack(sys._current_frames()[threading.main_thread().ident or 0])
         library = sysconfig.get_path("stdlib") + os.sep
@@ -65,7 +51,7 @@ def _watch(what: str) -> None:
         where = f"{own[-1].filename}, line {own[-1].lineno}"
         sandbox.tear_down()
         hung = f"Hermes hung for {SECONDS_FOR_A_PART} s in the rehearsal of {what}, at {where}."
-        serve.finish({"parts": {name: {"failure": hung} for name in PARTS} | _answers})
+        serve.finish({"parts": {name: {"failure": hung} for name in request} | _answers})
 
     if _watchdogs:
         _watchdogs.pop().cancel()

@@ -5,7 +5,7 @@ import threading
 from unittest import mock
 
 from hermesctl.base.files import Data
-from hermesctl.bridge import send, serve
+from hermesctl.bridge import api, send, serve
 from hermesctl.bridge.rehearsal import sandbox
 
 
@@ -20,6 +20,8 @@ def _obstacle(channel: Data, background: set[threading.Thread]) -> str:
     with mock.patch.dict(os.environ), sandbox.without_programs():
         try:
             outcome = send.answer(channel | {"message": "A rehearsal."})
+        except api.Missing:
+            raise
         except Exception as error:
             outcome = serve.failure_of(error)
     has_called_out = bool(set(sandbox.callers[earlier:]) - background)

@@ -4,8 +4,8 @@ import json
 import os
 
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
 from hermesctl.bridge.rehearsal import gate, sandbox
-from hermesctl.bridge.serve import internal
 
 
 def answer(request: Data) -> Data:
@@ -18,5 +18,5 @@ def answer(request: Data) -> Data:
         os.environ.update(sandbox.first_environment | approved | {"HERMES_HOME": str(home)})
         # As the gateway does with the plain values at the top of its config.
         os.environ.update({key: str(value) for key, value in request["config"].items() if key.isupper()})
-        internal("load_hermes_dotenv", "hermes_cli.env_loader")(hermes_home=home)
+        api.load_hermes_dotenv(hermes_home=home)
     return {"platforms": gate.platforms(request["people"], None)}

@@ -2,31 +2,28 @@
 
 import json
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from hermesctl.base import tree
+from hermesctl.base import references, tree
 from hermesctl.base.files import Data
-from hermesctl.bridge import known_keys
+from hermesctl.bridge import api, known_keys
 from hermesctl.bridge.rehearsal import sandbox
-from hermesctl.bridge.serve import internal
 
 _SHELL_TEXT = ("quick_commands", "hooks", "command_allowlist")  # there, ${NAME} may be the shell's own
 _READ_BY_BASH = ("/bin/bash", "/etc/profile", "~/.bash_profile", "~/.bash_login", "~/.profile", "~/.bashrc")
 
 
 def answer(request: Data) -> Data:
-    config = internal("load_config", "hermes_cli.config")()
-    servers = internal("_load_mcp_config", "tools.mcp_tool", "tools.mcp_tool_config")()
-    servers = {name: entry for name, entry in servers.items() if entry.get("enabled", True)}
+    config = api.load_config()
+    servers = {name: entry for name, entry in api._load_mcp_config().items() if entry.get("enabled", True)}
     backend = os.environ.get("TERMINAL_ENV") or "local"
     return {
         "unresolved": [
             [tree.dotted(key), name]
             for key, text in tree.strings(config | {"mcp_servers": servers})
-            for name in re.findall(r"\$\{(?:env:)?([A-Z_][A-Z0-9_]*)\}", text)
-            if key[0] not in _SHELL_TEXT and name not in os.environ
+            for name in references.variables(text)
+            if key[0] not in _SHELL_TEXT and name.isupper() and name not in os.environ
         ],
         "absent": list(_absent(config)),
         "withheld": known_keys.withheld(dict(os.environ)),
@@ -36,18 +33,18 @@ def answer(request: Data) -> Data:
 
 
 def _absent(config: Data) -> Iterator[tuple[str, str]]:
-    """What a setting names, and Hermes passes over in silence as it is not there."""
+    """Yield what a setting names, and Hermes passes over in silence as it is not there."""
 
     def listed(*key: str) -> list[str]:
         value = tree.get(config, key, None) or []
         return list(map(str, value if isinstance(value, list) else [value]))
 
-    internal("discover_plugins", "hermes_cli.plugins")()
-    plugins = internal("get_plugin_manager", "hermes_cli.plugins")()._plugins
+    api.discover_plugins()
+    plugins = api.get_plugin_manager()._plugins
     known = {*plugins, *(each.manifest.name for each in plugins.values())}
     yield from (("plugins.enabled", name) for name in listed("plugins", "enabled") if name not in known)
     for name in listed("memory", "provider"):
-        if name not in ("builtin", "default", "none") and not internal("find_provider_dir", "plugins.memory")(name):
+        if name not in ("builtin", "default", "none") and not api.find_provider_dir(name):
             yield "memory.provider", name
     for name in listed("skills", "external_dirs"):
         if not (os.environ["HERMES_HOME"] / Path(name).expanduser()).is_dir():
@@ -60,11 +57,11 @@ def _has_a_terminal(config: Data) -> bool:
 
 def _why_no_terminal(backend: str) -> str | None:
     if backend != "local":  # a command would start a container, or log in somewhere
-        check = internal("check_terminal_requirements", "tools.terminal_tool", "tools.terminal_tool_backends")
-        return None if check() else f"Hermes finds that its backend, {backend}, is not ready"
+        is_ready = api.check_terminal_requirements()
+        return None if is_ready else f"Hermes finds that its backend, {backend}, is not ready"
     for name in _READ_BY_BASH:
         sandbox.depends_on(Path(name).expanduser())
-    result = json.loads(internal("terminal_tool", "tools.terminal_tool")("echo $((6 * 7))", timeout=10, force=True))
+    result = json.loads(api.terminal_tool("echo $((6 * 7))", timeout=10, force=True))
     if result.get("exit_code") == 0 and "42" in result["output"].split():
         return None
     return f"`echo` ends with status {result.get('exit_code')}: {(result.get('error') or result['output'])[-200:]}"

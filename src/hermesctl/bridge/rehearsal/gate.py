@@ -10,7 +10,7 @@ from typing import Any
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import if_present, internal
+from hermesctl.bridge import api
 from hermesctl.contract import access_variables
 
 _STRANGER, _GROUP = "900000000000000009", "-900000000000000008"
@@ -28,18 +28,17 @@ def answer(request: Data) -> Data:
 
 def _other_profiles() -> list[str]:
     """Return the profiles that the gateway would serve too. From 0.21.5 it does so whatever its setting says."""
-    is_unasked = if_present("resolve_multiplex_mode", "hermes_cli.gateway_multiplex_mode")
-    if not (is_unasked or internal("load_gateway_config", "gateway.config")().multiplex_profiles):
+    if not (api.resolve_multiplex_mode or api.load_gateway_config().multiplex_profiles):
         return []
     home = Path(os.environ["HERMES_HOME"]).resolve()
-    served = internal("profiles_to_serve", "hermes_cli.profiles")(multiplex=True)
+    served = api.profiles_to_serve(multiplex=True)
     return [name for name, folder in served if folder.parent.resolve() == (home / "profiles").resolve()]
 
 
 def platforms(people: list[str], home: Path | None) -> Data:
-    """Without a home, nobody is paired."""
-    runner = object.__new__(internal("GatewayRunner", "gateway.run"))  # its __init__ opens every store
-    runner.config, runner.adapters = internal("load_gateway_config", "gateway.config")(), {}
+    """Return who gets in on each platform that is on. Without a home, nobody is paired."""
+    runner = object.__new__(api.GatewayRunner)  # its __init__ opens every store
+    runner.config, runner.adapters = api.load_gateway_config(), {}
     on = {platform: settings for platform, settings in runner.config.platforms.items() if settings.enabled}
     runner.adapters = {platform: made for platform in on if (made := runner._create_adapter(platform, on[platform]))}
     for adapter in runner.adapters.values():  # an adapter finds the gate through its handler
@@ -57,7 +56,7 @@ def platforms(people: list[str], home: Path | None) -> Data:
 
     at_the_start = ask()
     if home:  # each turn loads the variables again, over those that the config has set
-        internal("_reload_runtime_env_preserving_config_authority", "gateway.run")()
+        api._reload_runtime_env_preserving_config_authority()
     later = ask()
     return {
         platform.value: {
@@ -72,14 +71,14 @@ def platforms(people: list[str], home: Path | None) -> Data:
 
 
 def _store(folder: Path) -> Any:
-    """One for each folder. Hermes would merge them, which is a write."""
-    store = object.__new__(internal("PairingStore", "gateway.pairing"))
+    """Return the pairings of one folder. Hermes would merge the folders, which is a write."""
+    store = object.__new__(api.PairingStore)
     store._dir, store._lock, store._profile, store._approved_cache = folder, threading.RLock(), None, {}
     return store
 
 
 def _ids_named(settings: Any) -> Iterator[str]:
-    """Whoever some list names, wherever it stands. The gate knows which lists count."""
+    """Yield whoever some list names, wherever it stands. The gate knows which lists count."""
     lists = [value for name, value in os.environ.items() if "ALLOW" in name]
     lists += [f"{path[-1]} {value}" for path, value in tree.leaves(settings.extra or {}) if "allow" in str(path)]
     lists += [str(group) for group in (settings.extra or {}).get("groups") or ()]
@@ -88,21 +87,20 @@ def _ids_named(settings: Any) -> Iterator[str]:
 
 def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
     def gets_in(user: str, chat: str | None = None, **marks: bool) -> bool:
-        source = internal("SessionSource", "gateway.session")(
+        source = api.SessionSource(
             platform=platform, user_id=user, chat_id=chat or user, chat_type="group" if chat else "dm", **marks
         )
         return bool(runner._is_user_authorized(source))
 
     adapter = runner.adapters.get(platform)
+    nobody: Data = {"users": [], "chats": [], "heard": []}
     if platform.value in access_variables.BY_KEY:
         getattr(adapter, "_reload_dynamic_routes", lambda: None)()  # the webhooks that the agent has subscribed to
-        texts = [
-            text
-            for _, text in tree.strings([runner.config.platforms[platform].extra, getattr(adapter, "_routes", None)])
-        ]
-        return {"strangers": ["everyone"] * (access_variables.NO_KEY in texts), "users": [], "chats": [], "heard": []}
+        settings = [runner.config.platforms[platform].extra, getattr(adapter, "_routes", None)]
+        texts = [text for _, text in tree.strings(settings)]
+        return {"strangers": ["everyone"] if access_variables.NO_KEY in texts else [], **nobody}
     if gets_in(_STRANGER) or gets_in(_STRANGER, _GROUP):
-        return {"strangers": ["everyone"], "users": [], "chats": [], "heard": []}
+        return {"strangers": ["everyone"], **nobody}
     # Only a connected adapter can look up a role. It then tells the gate so.
     has_roles = bool(os.environ.get(f"{platform.value}_ALLOWED_ROLES".upper(), "").strip())
     kinds = {
@@ -118,7 +116,7 @@ def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
 
 
 def _passes_intake(adapter: Any, user: str) -> bool:
-    """Telegram's adapter has a gate of its own before the gateway's, which can only keep people out."""
+    """Return whether the user passes the gate that Telegram's adapter has before the gateway's."""
     if not hasattr(adapter, "_is_user_authorized_from_message"):
         return True
     sender = SimpleNamespace(from_user=SimpleNamespace(id=user), chat=SimpleNamespace(id=user, type="private"))
@@ -137,9 +135,8 @@ def _ports(name: str, adapter: Any) -> list[int]:
 
 
 def _admins(settings: Any) -> Data:
-    """Its admins, and the commands that others have, in direct chats and in groups."""
-    policy = internal("policy_from_extra", "gateway.slash_access")
-    policies = {scope: policy(settings.extra or {}, scope) for scope in ("dm", "group")}
+    """Return a platform's admins, and the commands that others have, in direct chats and in groups."""
+    policies = {scope: api.policy_from_extra(settings.extra or {}, scope) for scope in ("dm", "group")}
     return {
         scope: {"admins": sorted(each.admin_user_ids), "commands": sorted(each.user_allowed_commands)}
         for scope, each in policies.items()

@@ -2,22 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
 from hermesctl.bridge.rehearsal import prompt
-from hermesctl.bridge.serve import MissingCall, describe, if_present, internal
-
-_SCHEDULER = ("cron.scheduler", "cron.scheduler_prompt", "cron.scheduler_delivery", "cron.scheduler_preflight")
+from hermesctl.bridge.serve import describe
 
 
 def answer(request: Data) -> Data:
     if not request["jobs"]:
         return {"jobs": []}
-    internal("run_inline_shell", "agent.skill_preprocessing")
-    import_module("agent.skill_preprocessing").run_inline_shell = lambda *_, **__: ""  # type: ignore[attr-defined]
-    gateway = internal("load_gateway_config", "gateway.config")()
+    api.replace(run_inline_shell=lambda *_, **__: "")
+    gateway = api.load_gateway_config()
     on = {platform.value for platform, settings in gateway.platforms.items() if settings.enabled}
     return {"jobs": [_attempt(job, on) for job in request["jobs"]]}
 
@@ -31,7 +28,7 @@ def _attempt(job: Data, platforms: set[str]) -> Data:
 
 def _rehearse(job: Data, platforms: set[str]) -> Data:
     try:
-        next_run = internal("compute_next_run", "cron.jobs")(job.get("schedule"))
+        next_run = api.compute_next_run(job.get("schedule"))
     except (ValueError, TypeError, AttributeError):
         next_run = None
     hindrances = list(_delivery(job, platforms))
@@ -40,14 +37,13 @@ def _rehearse(job: Data, platforms: set[str]) -> Data:
     blocked = None
     if not job.get("no_agent"):
         hindrances += [f"runs without its skill {name}: {why}" for name in _skills(job) if (why := _unloaded(name))]
-        is_a_toolset = internal("validate_toolset", "toolsets")
-        servers = internal("load_config", "hermes_cli.config")().get("mcp_servers") or ()
+        servers = api.load_config().get("mcp_servers") or ()
         for name in job.get("enabled_toolsets") or ():
-            if not (is_a_toolset(name) or name.removeprefix("mcp-") in (*servers, "no_mcp")):
+            if not (api.validate_toolset(name) or name.removeprefix("mcp-") in (*servers, "no_mcp")):
                 hindrances.append(f"runs without {name}, which is no toolset")
         blocked = _why_blocked(job)
         # From 0.21.5 the scheduler has a check of its own before each run.
-        preflight = if_present("_preflight_check_skills", "cron.scheduler_preflight")
+        preflight = api._preflight_check_skills
         hindrances += [f"is held back: {reason.partition('. ')[0]}"] if preflight and (reason := preflight(job)) else []
     title = job.get("name") or job.get("id")
     sentences = [*_script(job, title), *(f"{title} {each}." for each in hindrances)]
@@ -55,7 +51,7 @@ def _rehearse(job: Data, platforms: set[str]) -> Data:
 
 
 def _script(job: Data, title: object) -> Iterator[str]:
-    """The one step that is not run, as a script can do anything."""
+    """Yield what keeps a job's script from running. It is not run, as a script can do anything."""
     scripts = Path(os.environ["HERMES_HOME"], "scripts").resolve()
     if job.get("script"):
         path = (scripts / Path(job["script"]).expanduser()).resolve()
@@ -66,15 +62,15 @@ def _script(job: Data, title: object) -> Iterator[str]:
 
 
 def _delivery(job: Data, platforms: set[str]) -> Iterator[str]:
-    resolve = internal("_resolve_delivery_targets", *_SCHEDULER)
+    resolve = api._resolve_delivery_targets
     targets, written = resolve(job), job.get("deliver") or "local"
     for place in written if isinstance(written, list) else written.split(","):
         if not resolve(job | {"deliver": place}) and not (targets and place.strip() == "local"):
             yield f"delivers to `{place.strip()}`, which reaches nobody"
-    is_platform = internal("_is_known_delivery_platform", *_SCHEDULER)
     for name in sorted({each["platform"].lower() for each in targets} - platforms):
         if not name.startswith("bot-chat"):
-            yield f"delivers to {name}, which is {'not turned on' if is_platform(name) else 'no platform'}"
+            what = "not turned on" if api._is_known_delivery_platform(name) else "no platform"
+            yield f"delivers to {name}, which is {what}"
 
 
 def _skills(job: Data) -> list[str]:
@@ -83,9 +79,9 @@ def _skills(job: Data) -> list[str]:
 
 
 def _unloaded(name: str) -> str | None:
-    if internal("resolve_bundle_command_key", "agent.skill_bundles")(name.lstrip("/")):
+    if api.resolve_bundle_command_key(name.lstrip("/")):
         return None
-    return prompt.why_not_loaded(internal("normalize_skill_lookup_name", "agent.skill_utils")(name))
+    return prompt.why_not_loaded(api.normalize_skill_lookup_name(name))
 
 
 def _why_blocked(job: Data) -> str | None:
@@ -97,8 +93,8 @@ def _why_blocked(job: Data) -> str | None:
 
 def _why_unbuilt(job: Data) -> str | None:
     try:
-        internal("_build_job_prompt", *_SCHEDULER)(job, prerun_script=(True, "its output"))
-    except MissingCall:
+        api._build_job_prompt(job, prerun_script=(True, "its output"))
+    except api.Missing:
         raise
     except Exception as error:
         return describe(error).partition(". ")[0].removeprefix("Blocked: ").removesuffix(".")

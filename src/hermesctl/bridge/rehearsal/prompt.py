@@ -4,14 +4,14 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
 from hermesctl.bridge.rehearsal import routes
-from hermesctl.bridge.serve import describe, internal
+from hermesctl.bridge.serve import describe
 
 Trouble = tuple[str, Path, str]  # the id of a finding, the file, and words that follow the file's name
 
@@ -19,14 +19,14 @@ _LEAST_LIMIT = 20_000  # below it, the limit on a file does not depend on the mo
 
 
 def answer(request: Data) -> Data:
-    home, config = Path(os.environ["HERMES_HOME"]), internal("load_config", "hermes_cli.config")()
+    home, config = Path(os.environ["HERMES_HOME"]), api.load_config()
     troubles = [*_context_files(home, config), *_memories(config), *_skills(home)]
     return {"troubles": [{"id": kind, "file": str(path), "what": what} for kind, path, what in troubles]}
 
 
 def patterns_in(text: str, scope: str) -> str:
-    """Those that Hermes' scanner finds, each with the first line that has it alone."""
-    scan = internal("scan_for_threats", "tools.threat_patterns")
+    """Return the patterns that Hermes' scanner finds, each with the first line that has it alone."""
+    scan = api.scan_for_threats
     lines = [(number, scan(line, scope=scope)) for number, line in enumerate(text.splitlines(), 1)]
     return ", ".join(
         name + next((f" in line {number}" for number, found in lines if name in found), "")
@@ -35,9 +35,8 @@ def patterns_in(text: str, scope: str) -> str:
 
 
 def _context_files(home: Path, config: Data) -> list[Trouble]:
-    """Hermes' loaders run as they are. We watch what goes into their scanner and their shears, and what comes out."""
-    builder: Any = import_module("agent.prompt_builder")
-    scan, cut = (internal(name, "agent.prompt_builder") for name in ("_scan_context_content", "_truncate_content"))
+    """Run Hermes' loaders, and return what their scanner leaves out and what they truncate."""
+    scan, cut = api._scan_context_content, api._truncate_content
     soul, folder, found = home / "SOUL.md", Path(os.environ.get("TERMINAL_CWD") or Path.home()), list[Trouble]()
 
     def watched_scan(content: str, name: str, **options: Any) -> Any:
@@ -51,33 +50,33 @@ def _context_files(home: Path, config: Data) -> list[Trouble]:
         if len(content) > _LEAST_LIMIT:
             options["context_length"] = _window(config)
         if (result := cut(content, name, *more, **options)) != content:
-            limit = builder._get_context_file_max_chars(options.get("context_length"))
+            limit = api._get_context_file_max_chars(options.get("context_length"))
             what = f"loses its middle: it has {len(content)} characters, and context_file_max_chars is {limit}"
             found.append(("prompt.lost", soul if name == soul.name else folder / name, what))
         return result
 
-    builder._scan_context_content, builder._truncate_content = watched_scan, watched_cut
-    if builder.load_soul_md() is None and soul.exists():
+    api.replace(_scan_context_content=watched_scan, _truncate_content=watched_cut)
+    if api.load_soul_md() is None and soul.exists():
         try:
             soul.read_text(encoding="utf-8")
         except (OSError, ValueError, RuntimeError) as error:
             found.append(("soul.blocked", soul, f"is left out, as it cannot be read ({describe(error)})"))
-    builder.build_context_files_prompt(cwd=str(folder), skip_soul=True)
+    api.build_context_files_prompt(cwd=str(folder), skip_soul=True)
     return found
 
 
 def _window(config: Data) -> int:
-    """As far as Hermes knows it without asking the provider."""
+    """Return the primary's context window, as far as Hermes knows it without asking the provider."""
     model = routes.primary(config)
-    look_up = internal("get_model_context_length", "agent.model_metadata")
+    look_up = api.get_model_context_length
     where = {key: model.get(key) or "" for key in ("base_url", "provider")}
     return int(look_up(model["model"] or "", config_context_length=model.get("context_length"), **where))
 
 
 def _memories(config: Data) -> Iterator[Trouble]:
-    store = internal("MemoryStore", "tools.memory_tool")
+    path_for = api.MemoryStore._path_for
     switches = {"memory": "memory_enabled", "user": "user_profile_enabled"}
-    paths = {name: store._path_for(name) for name, key in switches.items() if tree.get(config, ("memory", key), True)}
+    paths = {name: path_for(name) for name, key in switches.items() if tree.get(config, ("memory", key), True)}
     texts = {}
     for name, path in paths.items():
         try:
@@ -85,7 +84,7 @@ def _memories(config: Data) -> Iterator[Trouble]:
         except (OSError, ValueError, RuntimeError) as error:
             yield "prompt.lost", path, f"cannot be read ({describe(error)})"
             return
-    loaded = internal("load_on_disk_store", "tools.memory_tool")()
+    loaded = api.load_on_disk_store()
     for name, path in paths.items():
         told = loaded.format_for_system_prompt(name) or ""
         if lost := [entry for entry in loaded._entries_for(name) if entry not in told]:
@@ -94,27 +93,21 @@ def _memories(config: Data) -> Iterator[Trouble]:
         # Later releases are handed the text.
         given = (name, texts[name])[: loaded._detect_external_drift.__code__.co_argcount - 1]
         if (size := loaded._char_count(name)) > (limit := loaded._char_limit(name)):
-            yield (
-                "memory.stuck",
-                path,
-                f"takes no new entry: it has {size} characters, and {name}_char_limit is {limit}",
-            )
+            what = f"takes no new entry: it has {size} characters, and {name}_char_limit is {limit}"
+            yield "memory.stuck", path, what
         elif loaded._detect_external_drift(*given):
             yield "memory.stuck", path, "can no longer be edited: its entries are not parted by a line with § alone"
 
 
 def _skills(home: Path) -> Iterator[Trouble]:
-    """Loading one skill reads all the others, so Hermes is asked only where there is room for doubt."""
-    folders = [folder for folder in internal("get_all_skills_dirs", "agent.skill_utils")() if folder.is_dir()]
-    listed = internal("iter_skill_index_files", "agent.skill_utils")
-    parse, disabled = internal("_parse_skill_file", "agent.prompt_builder"), _disabled()
+    """Yield the troubles of skills. Loading one reads all the others, so Hermes loads only those in doubt."""
+    folders = [folder for folder in api.get_all_skills_dirs() if folder.is_dir()]
+    listed, parse, disabled = api.iter_skill_index_files, api._parse_skill_file, set(api.get_disabled_skill_names())
     parsed = {path: parse(path) for folder in folders for path in listed(folder, "SKILL.md")}
     names = {path: str(heading.get("name") or path.parent.name) for path, (_, heading, _) in parsed.items()}
     claims = Counter(name for path in names for name in {names[path], path.parent.name})
     claims.update(path.stem for folder in folders for path in folder.rglob("*.md"))
-    shows = internal("_skill_should_show", "agent.prompt_builder")
-    conditions = internal("extract_skill_conditions", "agent.skill_utils")
-    too_long = internal("MAX_SKILL_CONTENT_CHARS", "tools.skill_manager_tool")
+    shows, conditions, too_long = api._skill_should_show, api.extract_skill_conditions, api.MAX_SKILL_CONTENT_CHARS
     for path, (is_for_this_host, heading, description) in parsed.items():
         name = names[path]
         if not is_for_this_host or {name, path.parent.name} & disabled:
@@ -136,10 +129,6 @@ def _skills(home: Path) -> Iterator[Trouble]:
             yield "skill.frozen", path, "can no longer be edited: its folder is read-only"
 
 
-def _disabled() -> set[str]:
-    return set(internal("get_disabled_skill_names", "agent.skill_utils")())
-
-
 def why_not_loaded(name: str) -> str | None:
-    loaded = json.loads(internal("skill_view", "tools.skills_tool")(name, preprocess=False))
+    loaded = json.loads(api.skill_view(name, preprocess=False))
     return None if loaded.get("success") else str(loaded.get("error")).partition(". ")[0].removesuffix(".")

@@ -2,23 +2,21 @@
 
 import sqlite3
 import sys
-from pathlib import Path
 
 from hermesctl.base.files import Data
-from hermesctl.bridge import known_keys, models
-from hermesctl.bridge.serve import internal
+from hermesctl.bridge import api, known_keys, models
 
 
 def answer(request: Data) -> Data:
-    config = internal("load_config", "hermes_cli.config")()
+    config = api.load_config()
     return {
-        "never_asks": bool(internal("is_approval_bypass_active", "tools.approval")()),
+        "never_asks": bool(api.is_approval_bypass_active()),
         "config": config,
-        "defaults": internal("DEFAULT_CONFIG", "hermes_cli.config"),
+        "defaults": api.DEFAULT_CONFIG,
         "known_keys": known_keys.answer(request),
         "cron": models.cron_rules(config),
-        "has_timezone": bool(config.get("timezone") and internal("get_timezone", "hermes_time")()),
-        "code": str(Path(internal("__file__", "hermes_cli")).parent),
+        "has_timezone": bool(config.get("timezone") and api.get_timezone()),
+        "code": str(api.root() / "hermes_cli"),
         "executable": sys.executable,
         "sqlite": sqlite3.sqlite_version_info,
     }

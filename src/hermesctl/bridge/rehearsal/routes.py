@@ -4,30 +4,21 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.bridge import credentials, models
+from hermesctl.bridge import api, credentials, models
 from hermesctl.bridge.rehearsal import sandbox
-from hermesctl.bridge.serve import MissingCall, describe, internal
+from hermesctl.bridge.serve import describe
 from hermesctl.contract import chain
 
 Route = tuple[str, Data, Callable[[], object]]  # its use, its entry, and what is true if it resolves
 
-_SIDE = "agent.auxiliary_client"
-
-
-class RefreshDue(BaseException):
-    """Not an Exception, which Hermes would catch."""
-
 
 def answer(request: Data) -> Data:
-    def give_up() -> NoReturn:
-        raise RefreshDue
-
-    credentials.leave_alone(give_up)
-    config = internal("load_config", "hermes_cli.config")()
+    credentials.leave_alone()
+    config = api.load_config()
     routes = [*_chain(config), *_side_tasks(config), *_jobs(config, request["jobs"])]
     return {"routes": [_resolved(config, *route) for route in routes], "last_resort": _last_resort(config)}
 
@@ -38,9 +29,9 @@ def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]
     variable, calls_before = entry.get("key_env") or (own or {}).get("key_env"), len(sandbox.callers)
     try:
         problem = None if resolve() else "Hermes finds no key or login for it"
-    except RefreshDue:
+    except credentials.RefreshDue:
         problem = None
-    except MissingCall:
+    except api.Missing:
         raise
     except Exception as error:
         # A credential that has to be exchanged first is there, and only a probe can say more.
@@ -59,13 +50,13 @@ def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]
 
 
 def _runtime(**wanted: Any) -> bool:
-    runtime = internal("resolve_runtime_provider", "hermes_cli.runtime_provider")(**wanted)
+    runtime = api.resolve_runtime_provider(**wanted)
     return bool(runtime.get("api_key") or runtime.get("command"))
 
 
 def _as_fallback(entry: Data) -> object:
-    key = internal("resolve_entry_api_key", "hermes_cli.fallback_config")(entry)
-    return internal("resolve_provider_client", _SIDE)(
+    key = api.resolve_entry_api_key(entry)
+    return api.resolve_provider_client(
         entry["provider"].lower(),
         model=entry["model"],
         raw_codex=True,
@@ -81,20 +72,19 @@ def primary(config: Data) -> Data:
 
 def _chain(config: Data) -> Iterator[Route]:
     yield "primary", primary(config), _runtime
-    for entry in internal("get_fallback_chain", "hermes_cli.fallback_config")(config):
+    for entry in api.get_fallback_chain(config):
         yield "fallback", entry, partial(_as_fallback, entry)
 
 
 def _side_tasks(config: Data) -> Iterator[Route]:
-    """Those that do not simply follow the chain."""
+    """Yield the routes of the side tasks that do not simply follow the chain."""
 
     def client(task: str) -> object:
-        return internal("get_text_auxiliary_client", _SIDE)(task)[0]
+        return api.get_text_auxiliary_client(task)[0]
 
     for key, entry in chain.side_routes(config).items():
         if key == ("delegation",):
-            resolve = internal("_resolve_delegation_credentials", "tools.delegate_tool", "tools.delegate_tool_config")
-            yield "delegation", entry, partial(resolve, entry, None)
+            yield "delegation", entry, partial(api._resolve_delegation_credentials, entry, None)
         elif key[0] == "auxiliary":
             yield tree.dotted(key), entry, partial(client, key[1])
 
@@ -109,10 +99,10 @@ def _jobs(config: Data, jobs: list[Data]) -> Iterator[Route]:
 
 
 def _last_resort(config: Data) -> Data | None:
-    """What Hermes picks by itself for a side task when the primary fails. It builds a client, and calls nothing."""
+    """Return what Hermes picks for a side task when the primary fails. It builds a client, and calls nothing."""
     try:
         primary = str(tree.get(config, ("model", "provider"), None) or "auto")
-        client, model, provider = internal("_try_payment_fallback", _SIDE)(primary, "title_generation")
-    except RefreshDue:
+        client, model, provider = api._try_payment_fallback(primary, "title_generation")
+    except credentials.RefreshDue:
         return None
     return {"provider": provider, "model": model} if client and provider != "local/custom" else None

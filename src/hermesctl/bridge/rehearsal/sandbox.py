@@ -12,11 +12,13 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
+from hermesctl.bridge import api
+
+REFUSAL = "a rehearsal"  # begins each of our errors, of which Hermes passes on only the text
 _CHANGES = {"os.chown", "os.link", "os.remove", "os.rename", "os.rmdir", "os.symlink", "os.truncate", "os.utime"}
 _CALLS_OUT = {"socket.bind", "socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"}
 _NO_INPUTS = ("/dev/", "/proc/", "/sys/")
@@ -35,7 +37,7 @@ def set_up() -> None:
         setattr(os, name, _only_in_scratch(getattr(os, name)))
     for name in ("stat", "lstat", "access"):
         setattr(os, name, _noting(getattr(os, name)))
-    import_module("hermes_cli.config").ensure_hermes_home = lambda *_, **__: None  # type: ignore[attr-defined]
+    api.replace(ensure_hermes_home=lambda *_, **__: None)
 
 
 def go_offline() -> None:
@@ -43,21 +45,21 @@ def go_offline() -> None:
         if event in _CALLS_OUT and not (event == "socket.getaddrinfo" and _is_an_address(arguments[0])):
             if event != "socket.bind":
                 callers.append(threading.current_thread())
-            raise PermissionError(errno.EPERM, "a rehearsal calls nobody")
+            raise PermissionError(errno.EPERM, f"{REFUSAL} calls nobody")
 
     sys.addaudithook(refuse)
 
 
 @contextmanager
 def without_programs() -> Iterator[None]:
-    """A program is beyond the reach of the other guards."""
+    """Refuse to start programs, which are beyond the reach of the other guards."""
     is_refused = True
 
     def refuse(event: str, _: tuple[Any, ...]) -> None:
         if is_refused and event in ("subprocess.Popen", "os.system", "os.posix_spawn"):
-            raise PermissionError(errno.EPERM, "a rehearsal starts no program here")
+            raise PermissionError(errno.EPERM, f"{REFUSAL} starts no program here")
 
-    sys.addaudithook(refuse)  # a hook cannot be taken back
+    sys.addaudithook(refuse)  # a hook cannot be removed
     try:
         yield
     finally:
@@ -70,7 +72,7 @@ def depends_on(path: object, *, is_listed: bool = False) -> None:
 
 
 def tear_down() -> dict[str, bool]:
-    """Gives the inputs."""
+    """Remove the scratch folder, and return the inputs."""
     inputs = dict(_inputs)
     for name in [name for name in inputs if name.endswith(".pyc")]:  # Python looks at the source unseen
         with suppress(ValueError):
@@ -95,7 +97,7 @@ def _watch_files(event: str, arguments: tuple[Any, ...]) -> None:
     elif event in _CHANGES or event in ("open", "sqlite3.connect"):
         target = arguments[1] if event in ("os.link", "os.rename", "os.symlink") else arguments[0]
         if not (isinstance(target, int) or _is_scratch(os.fsdecode(target)) or target == ":memory:"):
-            raise PermissionError(errno.EPERM, "a rehearsal changes nothing")
+            raise PermissionError(errno.EPERM, f"{REFUSAL} changes nothing")
 
 
 def _is_scratch(name: str) -> bool:

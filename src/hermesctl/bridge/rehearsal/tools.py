@@ -7,32 +7,33 @@ from unittest.mock import patch
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
+from hermesctl.bridge.rehearsal import sandbox
 from hermesctl.bridge.resident import loaded_plugins
-from hermesctl.bridge.serve import internal
 
 _LOCAL = ("cli", "cron")
 _PRIVATE_PAGES = ("http://192.168.0.1/", "http://127.0.0.1:40000/")  # in the lab, and at the gateway's own listener
 
 
 def answer(request: Data) -> Data:
-    """`allowed` has the toolsets by platform, and `for_guests` those of every chat if the bot is shared."""
-    config = internal("_load_gateway_config", "gateway.run")()
+    # `allowed` has the toolsets by platform, and `for_guests` those of every chat if the bot is shared.
+    config = api._load_gateway_config()
     lists = config["platform_toolsets"] if isinstance(config.get("platform_toolsets"), dict) else {}
     config = config | {"platform_toolsets": lists}
-    gateway = internal("load_gateway_config", "gateway.config")()
+    gateway = api.load_gateway_config()
     on = [platform.value for platform, settings in gateway.platforms.items() if settings.enabled]
     found = {}
     for name in dict.fromkeys([*_LOCAL, *on, *request["allowed"], *lists]):
         allowed, is_shared = request["allowed"].get(name), request["for_guests"] is not None and name not in _LOCAL
         if is_shared:
             allowed = [each for each in request["for_guests"] if allowed is None or each in allowed]
-        resolved = sorted(internal("_get_platform_tools", "hermes_cli.tools_config")(config, name))
+        resolved = sorted(api._get_platform_tools(config, name))
         toolsets = [each for each in resolved if each != "kanban" or _has_kanban(config, name)]
         excess = [each for each in toolsets if allowed is not None and each not in allowed]
         if allowed is not None and not excess and name in (*on, *_LOCAL):
             excess = _tools_beyond(config, resolved, allowed, is_shared=is_shared)
         found[name] = {"toolsets": toolsets, "excess": excess}
-    manager = internal("get_plugin_manager", "hermes_cli.plugins")()
+    manager = api.get_plugin_manager()
     return {
         "platforms": found,
         "plugins": loaded_plugins(),
@@ -42,49 +43,47 @@ def answer(request: Data) -> Data:
 
 
 def _has_failed(plugin: Any) -> bool:
-    """One that is not enabled has an error too."""
-    return bool(plugin.error and "rehearsal" in plugin.error)
+    """Return whether our sandbox kept a plugin from loading. One that is not enabled has an error too."""
+    return bool(plugin.error and sandbox.REFUSAL in plugin.error)
 
 
 def _has_kanban(config: Data, platform: str) -> bool:
-    """0.19.0 adds it to every list. There it has tools only if the top-level `toolsets` names it."""
-    resolve = internal("_get_platform_tools", "hermes_cli.tools_config")
-    is_added_to_all = "kanban" in resolve({"platform_toolsets": {platform: ["web"]}}, platform)
+    """Return whether kanban has tools. 0.19.0 adds it to every list, with tools only if `toolsets` names it."""
+    is_added_to_all = "kanban" in api._get_platform_tools({"platform_toolsets": {platform: ["web"]}}, platform)
     return not is_added_to_all or "kanban" in (config.get("toolsets") or ())
 
 
 def _tools_beyond(config: Data, toolsets: list[str], allowed: list[str], *, is_shared: bool) -> list[str]:
-    """A variable can add tools to those of the list, and a plugin can add its own to any toolset."""
+    """Return the tools beyond those of the allowed toolsets. A variable or a plugin can add some."""
     disabled = tree.get(config, ("agent", "disabled_toolsets"), None)
-    offered = internal("get_tool_definitions", "model_tools")(
+    offered = api.get_tool_definitions(
         toolsets, disabled if isinstance(disabled, list) else None, quiet_mode=True, skip_tool_search_assembly=True
     )
-    resolve = internal("resolve_toolset", "toolsets")
-    expected = {tool for name in allowed for tool in resolve(name, include_registry=not is_shared)}
+    expected = {tool for name in allowed for tool in api.resolve_toolset(name, include_registry=not is_shared)}
     return sorted({each["function"]["name"] for each in offered} - expected)
 
 
 def _reach(config: Data) -> Data:
-    """Asked of files that every host has, and of each folder that was opened for attachments."""
+    """Return what a guest reaches, judged by files that every host has and by the folders open to attachments."""
     home, folder = Path(os.environ["HERMES_HOME"]), Path(os.environ.get("TERMINAL_CWD") or Path.home()).expanduser()
-    roots = internal("_media_delivery_allowed_roots", "gateway.platforms.base")
+    roots = api._media_delivery_allowed_roots
     with patch.dict(os.environ, {"HERMES_HOME": str(home), "HOME": str(Path.home())}, clear=True):
         caches = roots()
-    is_attached = internal("validate_media_delivery_path", "gateway.platforms.base")
+    is_attached = api.validate_media_delivery_path
     return {
-        "read": [str(folder)] * any(folder.glob("*")),
+        "read": [str(folder)] if any(folder.glob("*")) else [],
         "attached": [
             *(str(each) for each in (Path(os.__file__), home / "SOUL.md") if is_attached(str(each))),
             *(str(root) for root in roots() if root not in caches),
-            *["any recent file"] * bool(internal("_media_delivery_recency_seconds", "gateway.platforms.base")()),
+            *(["any recent file"] if api._media_delivery_recency_seconds() else []),
         ],
         "goes_on_to": _other_agent(config),
-        "browses_the_lab": any(map(internal("is_safe_url", "tools.url_safety"), _PRIVATE_PAGES)),
+        "browses_the_lab": any(map(api.is_safe_url, _PRIVATE_PAGES)),
     }
 
 
 def _other_agent(config: Data) -> str | None:
-    if object.__new__(internal("GatewayRunner", "gateway.run"))._get_proxy_url():
+    if object.__new__(api.GatewayRunner)._get_proxy_url():
         return "the agent at gateway.proxy_url"
     runtimes = [tree.get(config, ("model", key), None) for key in ("openai_runtime", "api_mode")]
     return "Codex" if "codex_app_server" in runtimes else None

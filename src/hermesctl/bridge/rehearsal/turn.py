@@ -1,31 +1,30 @@
 """A turn up to its first call: Hermes sets up an agent on the primary model, and builds the whole system prompt."""
 
-from importlib import import_module
-
 from hermesctl.base.files import Data
+from hermesctl.bridge import api, credentials
 from hermesctl.bridge.rehearsal import routes, sandbox
-from hermesctl.bridge.serve import describe, internal
+from hermesctl.bridge.serve import describe
 
-# These bring files into the prompt. The other toolsets take long to look themselves over.
+# These bring files into the prompt. The other toolsets take long to check themselves.
 _OPTIONS = {"enabled_toolsets": ["skills", "memory"], "quiet_mode": True, "platform": "cli"}
 
 
 def answer(request: Data) -> Data:
-    config, make = internal("load_config", "hermes_cli.config")(), internal("AIAgent", "run_agent")
-    resolve = internal("resolve_runtime_provider", "hermes_cli.runtime_provider")
+    config, resolve = api.load_config(), api.resolve_runtime_provider
+    build_the_prompt = api.AIAgent._build_system_prompt
     try:
         runtime = resolve()
-    except (Exception, routes.RefreshDue):
+    except (Exception, credentials.RefreshDue):
         return {"problem": None}  # the part `routes` says why
-    import_module("hermes_logging").setup_logging = lambda *_, **__: None  # type: ignore[attr-defined]
+    api.replace(setup_logging=lambda *_, **__: None)
     route = {name: runtime.get(name) for name in ("api_key", "base_url", "provider", "api_mode", "command", "args")}
     try:
         with sandbox.without_programs():  # to describe a sandbox in the prompt, Hermes would start one
             if runtime.get("api_key"):
-                make(model=routes.primary(config)["model"] or "", **route, **_OPTIONS)._build_system_prompt()
-    except routes.RefreshDue:
+                build_the_prompt(api.AIAgent(model=routes.primary(config)["model"] or "", **route, **_OPTIONS))
+    except credentials.RefreshDue:
         pass
     except Exception as error:
-        if "rehearsal" not in (reason := describe(error)):  # or it was our own refusal
+        if sandbox.REFUSAL not in (reason := describe(error)):  # or it was our own refusal
             return {"problem": reason.partition(". ")[0].removesuffix(".")}
     return {"problem": None}

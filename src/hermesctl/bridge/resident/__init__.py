@@ -8,57 +8,55 @@ import runpy
 import sys
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from hermesctl.base import files
+from hermesctl.base import files, log
 from hermesctl.base.files import Data
-from hermesctl.bridge import serve
+from hermesctl.bridge import api, serve
 from hermesctl.bridge.resident import backlog, chat, chat_files, declared_models, output, patches, process, turns
 from hermesctl.bridge.resident.caps import Caps
-from hermesctl.bridge.serve import internal
 from hermesctl.contract import layout
 from hermesctl.hermes import traffic
 
 LOADED = layout.GATEWAY_RUNTIME / "plugins.json"
-GATEWAY_PATCHES = turns.PATCHES | chat.PATCHES | backlog.PATCHES | process.PATCHES
+_IN_EVERY_GATEWAY = turns.PATCHES | chat.PATCHES | backlog.PATCHES | process.PATCHES
+PATCHES = _IN_EVERY_GATEWAY | chat_files.PATCHES
 
 _WORKER = ["-m", "cron.scheduler"]
 _OUR_WORKER = "import sys; sys.path.append({!r}); from hermesctl.bridge.resident import run_a_job; run_a_job()"
 
 
 def loaded_plugins() -> Data:
-    """By manifest name, those that are not Hermes' own and whose code ran in this process."""
-    toolset_of = internal("registry", "tools.registry").get_toolset_for_tool
+    """Return, by manifest name, the plugins that are not Hermes' own and whose code ran in this process."""
+    toolset_of = api.registry.get_toolset_for_tool
     return {
         each.manifest.name: {
             "folder": str(Path(each.module.__file__).resolve().parent),
             "toolsets": sorted({toolset_of(tool) for tool in each.tools_registered}),
         }
-        for each in internal("get_plugin_manager", "hermes_cli.plugins")()._plugins.values()
+        for each in api.get_plugin_manager()._plugins.values()
         if each.manifest.source != "bundled" and each.enabled and each.module and not each.error
     }
 
 
 def observe() -> None:
-    """Called as the gateway loads its hooks, which is before it connects."""
+    """Patch the gateway. It calls this as it loads its hooks, which is before it connects."""
     output.hide_secrets()
     turns.are_noted = True
     chat_files.confine()
-    patches.wrap(GATEWAY_PATCHES | chat.OF_TELEGRAM | backlog.OF_TELEGRAM)
-    patches.wrap({"tools.process_registry:restart_safe_gateway_child_argv": _start_a_job})
+    patches.wrap(_IN_EVERY_GATEWAY | {"restart_safe_gateway_child_argv": _start_a_job})
     with patches.noting(traffic.Live) as live:
         live.pid, live.polled_at = os.getpid(), int(time.time())
 
 
 def handle(event: str, context: Data) -> None:
-    """The gateway's hook for its start."""
+    """Record which plugins the gateway has loaded. This is the hook for its start."""
     files.write_record(LOADED, {"pid": os.getpid(), "plugins": loaded_plugins()}, 0o600)
 
 
 def register(context: Any) -> None:
-    """The plugin's entry point."""
+    """Enforce the caps. This is the plugin's entry point."""
     caps = Caps()
     context.register_hook("pre_tool_call", caps.before_call)
     context.register_hook("subagent_start", caps.before_delegate)
@@ -68,19 +66,19 @@ def register(context: Any) -> None:
 
 
 def guard() -> None:
-    """Called as any process of Hermes lists the model providers: also `hermes` on the host, and the dashboard."""
+    """Patch any process of Hermes as it lists the model providers: also `hermes` on the host, and the dashboard."""
     patches.wrap(declared_models.PATCHES if serve.is_answering() else turns.PATCHES)
 
 
 def _start_a_job(original: Callable[..., Any], command: list[str], *arguments: Any, **options: Any) -> Any:
-    """Under systemd, later releases run each job in a new process, which loads no hook."""
+    """Have a job's process patched. Under systemd, later releases start one for each job, and it loads no hook."""
     if command[1:3] == _WORKER:
         command = [command[0], "-c", _OUR_WORKER.format(str(Path(__file__).parents[3])), *command[3:]]
     return original(command, *arguments, **options)
 
 
 def run_a_job() -> None:
-    with suppress(Exception):
+    with log.ignoring(Exception):
         turns.are_noted = True
         patches.wrap(turns.PATCHES)
     sys.path[0] = sys.path[0] or str(Path.cwd())  # as with -m

@@ -7,17 +7,15 @@ cannot answer now is simply not handed to it, and stays at Telegram for the next
 import asyncio
 import itertools
 import os
-import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hermesctl.base import tree
+from hermesctl.base import log, tree
+from hermesctl.bridge import api
 from hermesctl.bridge.resident import patches
-from hermesctl.bridge.serve import internal
 from hermesctl.contract import layout
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import traffic
@@ -35,10 +33,10 @@ _dispatched_at = float("-inf")
 
 
 async def _keep_pending(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
-    """Hermes has Telegram drop its updates at each start, and from 0.21.5 after each conflict too."""
+    """Keep the updates that Hermes would have Telegram drop: at each start, and from 0.21.5 after a conflict."""
     is_asked_for = False
-    with suppress(Exception):
-        config = internal("load_config", "hermes_cli.config")()
+    with log.ignoring(Exception):
+        config = api.load_config()
         is_asked_for = tree.get(config, ("platforms", "telegram", "extra", "drop_pending_on_cold_boot")) is True
     return await original(*arguments, **options | ({} if is_asked_for else {"drop_pending_updates": False}))
 
@@ -49,8 +47,8 @@ async def to_hand_over(updates: Sequence[Any]) -> Sequence[Any]:
     if not updates:
         return updates
     taken = updates
-    with suppress(Exception):  # a release that differs still gets its messages
-        taken = _answerable(sys.modules["gateway.run"]._gateway_runner_ref(), updates)
+    with log.ignoring(Exception):  # a release that differs still gets its messages
+        taken = _answerable(api._gateway_runner_ref(), updates)
     if taken:
         _has_split_a_batch, _dispatched_at = len(taken) < len(updates), time.monotonic()
     else:
@@ -67,7 +65,7 @@ def _answerable(runner: Any, updates: Sequence[Any]) -> Sequence[Any]:
     # A turn that Hermes resumes at its start may have to ask for an approval.
     is_starting = runner._startup_restore_in_progress and not runner._startup_restore_tasks
     telegram = PLATFORMS["telegram"]
-    if is_starting or (os.environ.get(telegram.allowed_users) == telegram.nobody and layout.LEASE.exists()):
+    if is_starting or (os.environ.get(telegram.allowed_users) == telegram.nobody and layout.LOCK_HOLDER.exists()):
         return ()
     # An /approve that waited for its turn would grant whatever is asked by then, which its sender has not seen.
     _let_overtake(runner, list(filter(_is_a_decision, updates)))
@@ -88,7 +86,7 @@ def _has_to_wait(runner: Any, update: Any) -> bool:
 
 def _let_overtake(runner: Any, updates: Sequence[Any]) -> None:
     """Dispatch these now, and leave them unconfirmed. When they come again, they are known."""
-    with suppress(Exception):
+    with log.ignoring(Exception):
         [adapter] = [each for platform, each in runner.adapters.items() if platform.value == "telegram"]
         for update in updates:
             adapter._app.update_queue.put_nowait(update)
@@ -104,9 +102,9 @@ def _is_a_decision(update: Any) -> bool:
 
 
 async def _dispatch(original: Callable[..., Any], application: Any, update: Any) -> None:
-    """Telegram sends an update again if its confirmation was lost."""
+    """Dispatch an update only once. Telegram sends it again if its confirmation was lost."""
     global _dispatched_at
-    with suppress(Exception):
+    with log.ignoring(Exception):
         # The date tells an update from that of another bot, or from one after Telegram has begun its ids anew.
         if not is_new("telegram", f"{update.update_id} {getattr(update.effective_message, 'date', '')}"):
             return
@@ -134,7 +132,7 @@ def _dispatched() -> dict[str, list[str]]:
 
 
 async def _stop(original: Callable[..., Any], runner: Any, /, *arguments: Any, **options: Any) -> Any:
-    """Hermes would turn away a message that it has fetched, but whose turn has not begun."""
+    """Wait before a stop. Hermes would turn away a message that it has fetched, but whose turn has not begun."""
     global _is_stopping
     _is_stopping = True
     await _wait_until_idle(runner, _TURN_SECONDS)
@@ -142,7 +140,7 @@ async def _stop(original: Callable[..., Any], runner: Any, /, *arguments: Any, *
 
 
 async def _drain(original: Callable[..., Any], runner: Any, /, *arguments: Any, **options: Any) -> Any:
-    """Hermes waits for the turns, and would then disconnect before their replies are sent."""
+    """Wait for the replies too. Hermes waits for the turns, and would then disconnect."""
     result = await original(runner, *arguments, **options)
     if not getattr(runner, "_running_agents", None):
         await _wait_until_idle(runner, _REPLY_SECONDS)
@@ -151,7 +149,7 @@ async def _drain(original: Callable[..., Any], runner: Any, /, *arguments: Any, 
 
 async def _wait_until_idle(runner: Any, seconds: float) -> None:
     deadline = time.monotonic() + seconds
-    with suppress(Exception):
+    with log.ignoring(Exception):
         while not _is_idle(runner) and time.monotonic() < deadline:
             await asyncio.sleep(0.1)
 
@@ -166,11 +164,9 @@ def _busy_sessions(runner: Any) -> set[str]:
 
 
 PATCHES: dict[str, patches.Wrapper] = {
-    "gateway.run:GatewayRunner.stop": _stop,
-    "gateway.run:GatewayRunner._drain_active_agents": _drain,
-}
-OF_TELEGRAM: dict[str, patches.Wrapper] = {
-    "telegram:Bot.delete_webhook": _keep_pending,
-    "telegram:Bot.set_webhook": _keep_pending,
-    "telegram.ext:Application.process_update": _dispatch,
+    "GatewayRunner.stop": _stop,
+    "GatewayRunner._drain_active_agents": _drain,
+    "Bot.delete_webhook": _keep_pending,
+    "Bot.set_webhook": _keep_pending,
+    "Application.process_update": _dispatch,
 }

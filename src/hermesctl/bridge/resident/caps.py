@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from hermesctl.base.files import Data
-from hermesctl.bridge.serve import internal
+from hermesctl.bridge import api
 from hermesctl.contract.desired import Cron
 from hermesctl.hermes.declared import Declared
 
@@ -39,7 +39,7 @@ class Caps:
             job = re.match(r"cron_([^_]+)_", ids[0] or "")
             if not job:
                 return {}, Counter()
-            name = (internal("get_job", "cron.jobs")(job[1]) or {}).get("name")
+            name = (api.get_job(job[1]) or {}).get("name")
             declared = Declared().required(Cron).jobs.get(str(name))
             run = declared.caps if declared else {}, Counter()
         self._runs |= dict.fromkeys(filter(None, ids), run)

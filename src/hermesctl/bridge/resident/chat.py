@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from typing import Any
 
+from hermesctl.base import log
 from hermesctl.bridge.resident import backlog, chat_files, matrix, patches
 from hermesctl.hermes import traffic
 from hermesctl.hermes.traffic import History, Live, Message
@@ -21,7 +21,7 @@ def _note(what: str, where: Any, user: object = "") -> None:
 
 
 def _new_adapter(original: Callable[..., Any], adapter: Any, *arguments: Any, **options: Any) -> None:
-    with suppress(Exception):
+    with log.ignoring(Exception):
         patches.around(type(adapter), "send", _send)
         patches.around(type(adapter), "_is_allowed_user", _discords_own_gate)
         patches.around(type(adapter), "_dispatch_sync", matrix.dispatch_sync)
@@ -90,8 +90,8 @@ def _note_a_conflict() -> None:
 
 
 PATCHES: dict[str, patches.Wrapper] = {
-    "gateway.platforms.base:BasePlatformAdapter.__init__": _new_adapter,
-    "gateway.platforms.base:BasePlatformAdapter.handle_message": _receive,
-    "gateway.run:GatewayRunner._is_user_authorized": _gate,
+    "BasePlatformAdapter.__init__": _new_adapter,
+    "BasePlatformAdapter.handle_message": _receive,
+    "GatewayRunner._is_user_authorized": _gate,
+    "Bot.get_updates": _poll,
 }
-OF_TELEGRAM: dict[str, patches.Wrapper] = {"telegram:Bot.get_updates": _poll}

@@ -7,14 +7,14 @@ import json
 import os
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from hermesctl.base import tree
+from hermesctl.base import log, tree
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
 from hermesctl.bridge.resident import patches
-from hermesctl.bridge.serve import internal
 from hermesctl.contract import layout
 
 Chat = tuple[str, str, str]  # the platform, the chat and the thread
@@ -30,7 +30,7 @@ _sent = OrderedDict[tuple[Chat, str], None]()
 
 def confine() -> None:
     """Wrap Hermes' functions if the policy is that of the guests posture. A change of the policy restarts Hermes."""
-    if tree.get(internal("load_config", "hermes_cli.config")(), ("terminal", "cwd"), None) == str(layout.EMPTY):
+    if tree.get(api.load_config(), ("terminal", "cwd"), None) == str(layout.EMPTY):
         patches.wrap(PATCHES)
 
 
@@ -38,7 +38,7 @@ def confine() -> None:
 def receiving(event: Any) -> Iterator[None]:
     """Note a message's files. The task that answers it, and the threads of its tools, inherit the context."""
     chat = ("", "", "")
-    with suppress(Exception):
+    with log.ignoring(Exception):
         source = event.source
         chat = (str(source.platform), str(source.chat_id), str(source.thread_id or ""))
         for path in event.media_urls:
@@ -56,7 +56,7 @@ def _is_allowed(path: str) -> bool:
     if chat := _chat.get():
         return (chat, os.path.realpath(path)) in _sent
     # The owner's jobs run outside any chat. A chat's turn that began some other way has sent nothing.
-    return not internal("get_session_env", "gateway.session_context")("HERMES_SESSION_CHAT_ID")
+    return not api.get_session_env("HERMES_SESSION_CHAT_ID")
 
 
 def _run_a_tool(original: Callable[..., Any], registry: Any, name: str, args: Data, *more: Any, **options: Any) -> Any:
@@ -76,6 +76,6 @@ def _attach(original: Callable[..., str | None], /, *arguments: Any, **options: 
 
 
 PATCHES: dict[str, patches.Wrapper] = {
-    "gateway.platforms.base:validate_media_delivery_path": _attach,
-    "tools.registry:ToolRegistry.dispatch": _run_a_tool,
+    "validate_media_delivery_path": _attach,
+    "ToolRegistry.dispatch": _run_a_tool,
 }

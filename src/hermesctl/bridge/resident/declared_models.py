@@ -3,13 +3,11 @@
 When those fail or cannot see, Hermes would send the chat to any provider for which it finds a key or a login.
 """
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
+from hermesctl.bridge import api
 from hermesctl.bridge.resident import patches
-
-_SIDE = "agent.auxiliary_client"
 
 
 def _no_providers(_original: Callable[..., Any], /, *_arguments: Any, **_options: Any) -> list[Any]:
@@ -21,16 +19,15 @@ def _no_client(_original: Callable[..., Any], /, *_arguments: Any, **_options: A
 
 
 def _vision_client(original: Callable[..., Any], provider: str, *arguments: Any, **options: Any) -> Any:
-    """Hermes comes here for the provider that it was told to use, and also for each one that it guesses at."""
-    side = sys.modules[_SIDE]
-    named = (side._resolve_task_provider_model("vision")[0], side._read_main_provider())
-    if side._normalize_vision_provider(provider) not in map(side._normalize_vision_provider, named):
+    """Return a client only for a provider that Hermes was told to use, and none for one that it guesses at."""
+    named = (api._resolve_task_provider_model("vision")[0], api._read_main_provider())
+    if api._normalize_vision_provider(provider) not in map(api._normalize_vision_provider, named):
         return None, None
     return original(provider, *arguments, **options)
 
 
 PATCHES: dict[str, patches.Wrapper] = {
-    f"{_SIDE}:_get_provider_chain": _no_providers,
-    f"{_SIDE}:_resolve_api_key_provider": _no_client,
-    f"{_SIDE}:_resolve_strict_vision_backend": _vision_client,
+    "_get_provider_chain": _no_providers,
+    "_resolve_api_key_provider": _no_client,
+    "_resolve_strict_vision_backend": _vision_client,
 }

@@ -6,10 +6,9 @@ takes, and the homeserver keeps that marker. So a restore of the agent's home ha
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-from hermesctl.base import tree
+from hermesctl.base import log, tree
 from hermesctl.base.files import Data
 from hermesctl.bridge.resident import backlog
 
@@ -19,7 +18,7 @@ _markers: dict[str, str] = {}  # by room. A sync has only those that have moved
 
 async def dispatch_sync(original: Callable[..., Any], adapter: Any, sync: Data, /, *rest: Any, **options: Any) -> Any:
     """Look at every sync. After a quick restart, Synapse repeats the earlier ones from a cache."""
-    with suppress(Exception):
+    with log.ignoring(Exception):
         for name, room in tree.get(sync, ("rooms", "join"), {}).items():
             for note in tree.get(room, ("account_data", "events"), ()):
                 if note["type"] == "m.fully_read":

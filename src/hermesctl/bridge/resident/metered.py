@@ -1,22 +1,21 @@
 """Whether a spend cap lets a call go to a model, and counting the calls that Hermes leaves out of its own totals."""
 
+import logging
 import os
-import sys
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
+from hermesctl.base import log
 from hermesctl.base.files import Data
-from hermesctl.bridge import prices
+from hermesctl.bridge import api, prices
 from hermesctl.bridge.resident import patches
-from hermesctl.bridge.serve import internal
 from hermesctl.contract import billing
 from hermesctl.hermes import spend
 
-_PRICING = "agent.usage_pricing"
 _KINDS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 _CHARACTERS_PER_TOKEN = 4
 _provider_at: dict[str, str] = {}  # by address, as turns have shown it. A side task names only the address
@@ -24,7 +23,7 @@ _price_of: dict[str, billing.Price] = {}  # by entry, the price for which a cap 
 
 
 @dataclass(frozen=True)
-class Hold:
+class Refusal:
     """Why a call must not be made."""
 
     reason: str  # a key of traffic.REASONS
@@ -51,7 +50,7 @@ def entry_of(provider: object, model: object, address: object) -> billing.Entry:
     return billing.identify(billing.resolved(spend.entries(), os.environ), name, str(model or ""), place)
 
 
-def hold(provider: object, model: object, address: object, key: object = None) -> Hold | None:
+def refusal(provider: object, model: object, address: object, key: object = None) -> Refusal | None:
     """Return why a cap forbids this call: the cap is reached, or the call has no price. In doubt it is forbidden."""
     period = None
     try:
@@ -67,10 +66,11 @@ def hold(provider: object, model: object, address: object, key: object = None) -
         if is_free or (price and not period):
             return None
         message = f"No price is known for {entry}, so the spend cap could not count it, and it was not called."
-        unpriced = Hold("unpriced", f"{message} The owner can give it a price in hermes_models.")
-    except Exception:
-        unpriced = Hold("unpriced", "The spend cap cannot be checked. The owner can mend that with hermes-host up.")
-    return Hold("capped", _why_capped(period)) if period else unpriced
+        unpriced = Refusal("unpriced", f"{message} The owner can give it a price in hermes_models.")
+    except Exception as error:
+        logging.getLogger(__name__).warning("The spend cap cannot be checked: %r", error)
+        unpriced = Refusal("unpriced", "The spend cap cannot be checked. The owner can mend that with hermes-host up.")
+    return Refusal("capped", _why_capped(period)) if period else unpriced
 
 
 def _price(entry: billing.Entry, address: str, key: str | None) -> billing.Price | None:
@@ -78,7 +78,7 @@ def _price(entry: billing.Entry, address: str, key: str | None) -> billing.Price
         return known
     if entry.billing == "self-hosted" and not spend.reached():
         return None  # it may be called either way, so no call waits for the answer
-    with suppress(Exception):
+    with log.ignoring(Exception):
         return prices.look_up(entry.provider, entry.model, address, key)
     return None
 
@@ -93,12 +93,12 @@ def _why_capped(period: spend.Period) -> str:
 
 
 def _complete_the_price(original: Callable[..., Any], model_name: str, *arguments: Any, **options: Any) -> Any:
-    """Hermes counts a call as $0 if it lacks a rate for cached tokens, or cannot fetch the provider's list just now."""
+    """Fill in missing rates. Hermes counts $0 without one for cached tokens, or if it cannot fetch the list."""
     found = original(model_name, *arguments, **options)
-    with suppress(Exception):
-        if _price_of:
-            price = _price_of[str(entry_of(options.get("provider"), model_name, options.get("base_url")))]
-            found = found or internal("PricingEntry", _PRICING)(source="provider_models_api")
+    with log.ignoring(Exception):
+        entry = _price_of and entry_of(options.get("provider"), model_name, options.get("base_url"))
+        if price := _price_of.get(str(entry)):
+            found = found or api.PricingEntry(source="provider_models_api")
             rates = {"input": price.input, "output": price.output}
             rates |= {"cache_read": price.cached_input, "cache_write": price.input}
             named = {f"{kind}_cost_per_million": Decimal(str(rate)) for kind, rate in rates.items()}
@@ -119,8 +119,7 @@ class Answer:
         agent = self._agent
         # An agent without a database records nothing. Later releases make up for that after a background review.
         is_a_review = getattr(agent, "_persist_disabled", False)
-        is_made_up = hasattr(sys.modules.get("agent.background_review"), "_record_review_usage_to_parent")
-        if is_a_review and is_made_up and agent.session_api_calls != self._calls_before:
+        if is_a_review and api._record_review_usage_to_parent and agent.session_api_calls != self._calls_before:
             return
         if agent._session_db is None or agent.session_total_tokens == self._tokens_before:
             _count(agent.session_id, "left_out", self._call, self.response, self._api_mode)
@@ -129,32 +128,30 @@ class Answer:
 def note_a_side_call(provider: object, model: object, address: object, request: Data) -> None:
     """Remember where a side task's request goes, if a cap has to count it."""
     _side_call.set(None)
-    with suppress(Exception):
+    with log.ignoring(Exception):
         if spend.caps() and str(entry := entry_of(provider, model, address)) in _price_of:
             _side_call.set(_Call(entry.provider, model, address, request))
 
 
 def _count_a_side_call(original: Callable[..., Any], response: Any, task: Any, *more: Any, **options: Any) -> None:
-    """Hermes drops one that has no figures or no session, and files the others under the name that the reply gives."""
-    with suppress(Exception):
-        accounting = sys.modules["agent.aux_accounting"]
-        if (call := _side_call.get()) and task not in accounting._EXCLUDED_TASKS:  # those count with their turn
-            *_, session = accounting._accounting.get() or ["side-tasks"]  # what comes before it differs by release
+    """Count a side call under its entry. Hermes drops one without figures or a session, and goes by the reply."""
+    with log.ignoring(Exception):
+        if (call := _side_call.get()) and task not in api._EXCLUDED_TASKS:  # those count with their turn
+            *_, session = api._accounting.get() or ["side-tasks"]  # what comes before it differs by release
             return _count(session, task or "side_task", call, response)
     original(response, task, *more, **options)
     return None
 
 
 def _count(session: str, task: str, call: _Call, response: Any, api_mode: str | None = None) -> None:
-    normalised = internal("normalize_usage", _PRICING)
-    usage = normalised(getattr(response, "usage", None), provider=call.provider, api_mode=api_mode)
+    usage = api.normalize_usage(getattr(response, "usage", None), provider=call.provider, api_mode=api_mode)
     if not usage.total_tokens:
         if spend.caps() and str(entry_of(call.provider, call.model, call.address)) in _price_of:
             usage = _estimated_usage(call.request, response)
         else:
             task += "_without_figures"
-    cost = internal("estimate_usage_cost", _PRICING)(call.model, usage, provider=call.provider, base_url=call.address)
-    with closing(internal("SessionDB", "hermes_state")()) as database:
+    cost = api.estimate_usage_cost(call.model, usage, provider=call.provider, base_url=call.address)
+    with closing(api.SessionDB()) as database:
         database.record_auxiliary_usage(
             session,
             task,
@@ -168,16 +165,16 @@ def _count(session: str, task: str, call: _Call, response: Any, api_mode: str | 
 
 def _estimated_usage(request: Data, response: Any) -> Any:
     """Estimate the tokens from the length of the texts, for a provider that reports none."""
-    sent = internal("estimate_request_tokens_rough", "agent.model_metadata")(
+    sent = api.estimate_request_tokens_rough(
         request.get("messages") or request.get("input") or [],
         system_prompt=str(request.get("system") or request.get("instructions") or ""),
         tools=request.get("tools"),
     )
     received = len(str(response)) // _CHARACTERS_PER_TOKEN
-    return internal("CanonicalUsage", _PRICING)(input_tokens=sent, output_tokens=received)
+    return api.CanonicalUsage(input_tokens=sent, output_tokens=received)
 
 
 PATCHES: dict[str, patches.Wrapper] = {
-    f"{_PRICING}:get_pricing_entry": _complete_the_price,
-    "agent.aux_accounting:record_aux_usage": _count_a_side_call,
+    "get_pricing_entry": _complete_the_price,
+    "record_aux_usage": _count_a_side_call,
 }

@@ -5,12 +5,13 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from hermesctl.base import redact
+from hermesctl.base import log, redact
 
 
 def hide_secrets() -> None:
     """Change the streams themselves, as Hermes' log handlers already hold them."""
     secrets = {value for name, value in os.environ.items() if redact.is_secret_name(name) and value[:1] != "/"}
+    log.to_journal(lambda: secrets)
     for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
         stream.write = partial(_write, stream.write, secrets)  # type: ignore[method-assign]
 

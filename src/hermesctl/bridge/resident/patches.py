@@ -1,6 +1,6 @@
-"""Wrapping functions of Hermes. Its hooks cannot refuse a call, and do not fire for a turn that ends in an error.
+"""Monkey patches of Hermes' functions. `api.TABLE` has each one's module, and says why no hook does its job.
 
-A seam is named "module:function" or "module:Class.method". Its wrapper gets the original, and then the arguments.
+A patch has the name of a function or of a `Class.method`. Its wrapper gets the original, and then the arguments.
 """
 
 import functools
@@ -8,12 +8,14 @@ import inspect
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from hermesctl.base import log
+from hermesctl.bridge import api
 from hermesctl.hermes import traffic
 
 Wrapper = Callable[..., Any]
@@ -21,22 +23,22 @@ Wrapper = Callable[..., Any]
 _waiting: dict[str, Wrapper] = {}
 
 
-def wrap(seams: dict[str, Wrapper]) -> None:
-    """Each one when Hermes imports its module, as an import of ours would slow the start and change their order."""
-    _waiting.update(seams)
+def wrap(patches: dict[str, Wrapper]) -> None:
+    """Apply each patch when Hermes imports its module. An import of ours would slow the start and change its order."""
+    _waiting.update(patches)
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
     catch_up()
 
 
 def catch_up(**_: Any) -> None:
-    for seam, wrapper in list(_waiting.items()):
-        module, _colon, path = seam.partition(":")
+    for path, wrapper in list(_waiting.items()):
+        module = sys.modules.get(api.BY_NAME[path].modules[0])
         owner, _dot, name = path.rpartition(".")
-        found = getattr(sys.modules.get(module), owner, None) if owner else sys.modules.get(module)
+        found = getattr(module, owner, None) if owner else module
         if found is not None and hasattr(found, name):
             around(found, name, wrapper)
-            _waiting.pop(seam, None)
+            _waiting.pop(path, None)
 
 
 def around(owner: Any, name: str, wrapper: Wrapper) -> None:
@@ -58,10 +60,10 @@ def around(owner: Any, name: str, wrapper: Wrapper) -> None:
 
 @contextmanager
 def noting(kind: type[traffic.R]) -> Iterator[traffic.R]:
-    """Whatever goes wrong with a note, a full disk included, the agent goes on."""
-    with suppress(Exception), ExitStack() as stack:
+    """Edit a record of the traffic. Whatever goes wrong with it, a full disk included, the agent goes on."""
+    with log.ignoring(Exception), ExitStack() as stack:
         record = kind()
-        with suppress(Exception):
+        with log.ignoring(Exception):
             record = stack.enter_context(traffic.editing(kind, Path(os.environ["HERMES_HOME"])))
         yield record
 
@@ -69,7 +71,7 @@ def noting(kind: type[traffic.R]) -> Iterator[traffic.R]:
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Any, target: ModuleType | None = None) -> ModuleSpec | None:
-        if not any(seam.startswith(f"{name}:") for seam in list(_waiting)):
+        if not any(api.BY_NAME[each].modules[0] == name for each in list(_waiting)):
             return None
         others = (each.find_spec(name, path, target) for each in sys.meta_path if each is not _Finder)
         spec = next(filter(None, others), None)

@@ -4,14 +4,14 @@ import itertools
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from hermesctl.base import log
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
 from hermesctl.bridge.resident import declared_models, metered, patches
-from hermesctl.bridge.serve import internal
 from hermesctl.contract import billing, chain
 from hermesctl.hermes.traffic import Fallback, History, Live, Turn
 
@@ -23,7 +23,7 @@ _REASONS = {
     **dict.fromkeys(("model_not_found", "model_entitlement", "provider_policy_blocked"), "entitlement"),
 }
 _NOBODYS = ("subagent", "curator", "cli")  # nobody in chat waits for these
-_HELD = "held by hermes_spend"  # without a word that Hermes' classifier would take for a provider's
+_REFUSED = "held by hermes_spend"  # without a word that Hermes' classifier would take for a provider's
 
 are_noted = False  # only in the gateway and in its jobs
 _numbers = itertools.count()
@@ -36,18 +36,18 @@ class _Progress:
     began: int = field(default_factory=lambda: int(time.time()))
     is_noted: bool = False
     reasons: dict[str, str] = field(default_factory=dict)  # by model, in the order of their failures
-    held_by: metered.Hold | None = None
+    refusal: metered.Refusal | None = None
     was_stopped: bool = False  # by us
     answer: metered.Answer | None = None  # the last one
 
     def settle(self) -> None:
         answer, self.answer = self.answer, None
-        with suppress(Exception):
+        with log.ignoring(Exception):
             if answer:
                 answer.count_if_left_out()
 
 
-class _Held(ValueError):
+class _Refused(ValueError):
     pass
 
 
@@ -59,8 +59,8 @@ def _turn(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
     result: Data = {"failed": True}
     try:
         result = original(agent, *arguments, **options)
-        if progress.held_by and (progress.was_stopped or result.get("failed")):
-            why = progress.held_by.message
+        if progress.refusal and (progress.was_stopped or result.get("failed")):
+            why = progress.refusal.message
             result |= {"final_response": why, "error": why, "failed": True, "interrupted": False, "completed": False}
         return result
     finally:
@@ -68,7 +68,7 @@ def _turn(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
         if progress.is_noted:
             with patches.noting(Live) as live:
                 live.turns.pop(progress.key, None)
-            with suppress(Exception):
+            with log.ignoring(Exception):
                 _note_the_outcome(agent, progress, result)
 
 
@@ -79,64 +79,63 @@ def _call(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
     if progress.is_noted:
         with patches.noting(Live) as live:
             live.turns[progress.key] = Turn(progress.began, name, str(agent.platform))
-    if hold := metered.hold(agent.provider, agent.model, agent.base_url, agent.api_key):
-        progress.held_by, progress.reasons[name] = hold, hold.reason
+    if refusal := metered.refusal(agent.provider, agent.model, agent.base_url, agent.api_key):
+        progress.refusal, progress.reasons[name] = refusal, refusal.reason
         remaining = getattr(agent, "_fallback_chain", [])[getattr(agent, "_fallback_index", 0) :]
-        if not all(metered.hold(each.get("provider"), each.get("model"), each.get("base_url")) for each in remaining):
-            raise ValueError(_HELD)  # Hermes goes on to its next fallback, and tries nothing again
+        if not all(metered.refusal(*map(each.get, ("provider", "model", "base_url"))) for each in remaining):
+            raise ValueError(_REFUSED)  # Hermes goes on to its next fallback, and tries nothing again
         progress.was_stopped = True
-        raise InterruptedError(_HELD)  # Hermes ends the turn in order, and blames no provider
+        raise InterruptedError(_REFUSED)  # Hermes ends the turn in order, and blames no provider
     request = arguments[0] if arguments else options.get("api_kwargs", {})
     try:
         response = original(agent, *arguments, **options)
     except Exception as error:
-        with suppress(Exception):
+        with log.ignoring(Exception):
             if isinstance(error, InterruptedError):  # the provider bills what it has read
                 progress.answer = metered.Answer(agent, request, None)
-            classify = internal("classify_api_error", "agent.error_classifier")
-            reason = classify(error, provider=agent.provider, model=agent.model).reason.value
+            reason = api.classify_api_error(error, provider=agent.provider, model=agent.model).reason.value
             progress.reasons[name] = _REASONS.get(reason, "other")
         raise
-    with suppress(Exception):  # a response can pass both seams, and the outer one replaces the inner one's
+    with log.ignoring(Exception):  # a response can pass both patches, and the outer one replaces the inner one's
         progress.answer = metered.Answer(agent, request, response) if response is not None else None
     return response
 
 
 def _closing_call(original: Callable[..., Any], agent: Any, messages: list[Data], *rest: Any, **options: Any) -> Any:
-    """When a turn has used up its steps, Hermes asks for a summary by a way of its own, and drops the figures."""
+    """Cap and count the summary of a turn that has used up its steps. Hermes would drop its figures."""
     progress = getattr(agent, "hermes_host_turn", None) or _Progress()
     progress.settle()
-    if hold := metered.hold(agent.provider, agent.model, agent.base_url, agent.api_key):
-        return hold.message
+    if refusal := metered.refusal(agent.provider, agent.model, agent.base_url, agent.api_key):
+        return refusal.message
     summary = original(agent, messages, *rest, **options)
-    with suppress(Exception):
+    with log.ignoring(Exception):
         request = {"messages": messages, "system": agent._cached_system_prompt}
         progress.answer = progress.answer or metered.Answer(agent, request, summary)
     return summary
 
 
 def _side_call(original: Callable[..., Any], provider: Any, model: Any, *arguments: Any, **options: Any) -> Any:
-    if hold := metered.hold(provider, model, options.get("base_url")):
-        raise _Held(hold.message)
+    if refusal := metered.refusal(provider, model, options.get("base_url")):
+        raise _Refused(refusal.message)
     request = original(provider, model, *arguments, **options)
     metered.note_a_side_call(provider, model, options.get("base_url"), request)
     return request
 
 
 def _keep_warm(original: Callable[..., Any], warmer: Any, /, *arguments: Any, **options: Any) -> Any:
-    """Hermes repeats a chat's last request from a timer, to keep the prompt cache warm. An error ends that."""
-    if hold := metered.hold(warmer.agent.provider, warmer.agent.model, warmer.agent.base_url):
-        raise _Held(hold.message)
+    """Stop, at the cap, the timer that repeats a chat's last request to keep the prompt cache warm."""
+    if refusal := metered.refusal(warmer.agent.provider, warmer.agent.model, warmer.agent.base_url):
+        raise _Refused(refusal.message)
     return original(warmer, *arguments, **options)
 
 
 def _summary(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
-    """A chat that a free model carries on still has to be compressed, and Hermes would ask the primary."""
+    """Have a free model compress a chat at the cap, where Hermes would ask the primary."""
     try:
         return original(*arguments, **options)
-    except _Held:
+    except _Refused:
         for route in _routes():
-            if not metered.hold(route.provider, route.model, address := route.endpoint.get("base_url")):
+            if not metered.refusal(route.provider, route.model, address := route.endpoint.get("base_url")):
                 entry = chain.as_fallback(route)
                 key = entry.get("api_key") or os.environ.get(entry.get("key_env", ""))
                 free = {"provider": route.provider, "model": route.model, "base_url": address, "api_key": key}
@@ -145,7 +144,7 @@ def _summary(original: Callable[..., Any], /, *arguments: Any, **options: Any) -
 
 
 async def _message(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
-    """Without a key, or with too small a window, Hermes fails before a turn begins."""
+    """Note a message that fails before its turn begins, as without a key or with too small a window."""
     begun: list[bool] = []
     token, result = _begun.set(begun), None
     try:
@@ -188,18 +187,18 @@ def _note_the_outcome(agent: Any, progress: _Progress, result: Data) -> None:
 
 
 def _name(agent: Any) -> str:
-    with suppress(Exception):
+    with log.ignoring(Exception):
         return str(metered.entry_of(agent.provider, agent.model, agent.base_url))
     return str(agent.model)
 
 
 def _routes() -> list[chain.Route]:
-    return chain.of(internal("load_config", "hermes_cli.config")())
+    return chain.of(api.load_config())
 
 
 def _answering(routes: list[chain.Route], agent: Any) -> chain.Route | None:
-    """The entry of the chain that the agent is on. Two of them may have one model, at two providers or addresses."""
-    config = internal("load_config", "hermes_cli.config")()
+    """Return the entry of the chain that the agent is on. Two may have one model, at two providers or addresses."""
+    config = api.load_config()
 
     def is_there(route: chain.Route) -> bool:
         address = (route.endpoint | (chain.named_endpoint(config, route.provider) or {})).get("base_url")
@@ -210,24 +209,20 @@ def _answering(routes: list[chain.Route], agent: Any) -> chain.Route | None:
 
 
 def _resolves(route: chain.Route) -> bool:
-    with suppress(Exception):
-        return bool(internal("resolve_runtime_provider", "hermes_cli.runtime_provider")(requested=route.provider))
+    with log.ignoring(Exception):
+        return bool(api.resolve_runtime_provider(requested=route.provider))
     return False
 
 
-CACHE_WARMER = "agent.prompt_cache_lifecycle.warmer:PromptCacheWarmer._send"  # only in Hermes 0.23
-OF_THE_CAP: dict[str, patches.Wrapper] = {
-    CACHE_WARMER: _keep_warm,
-    "agent.conversation_loop:run_conversation": _turn,
-    "agent.chat_completion_helpers:interruptible_api_call": _call,
-    "agent.chat_completion_helpers:interruptible_streaming_api_call": _call,
-    "agent.auxiliary_client:_build_call_kwargs": _side_call,
-    **metered.PATCHES,
-}
 PATCHES: dict[str, patches.Wrapper] = {
-    **OF_THE_CAP,
+    "run_conversation": _turn,
+    "interruptible_api_call": _call,
+    "interruptible_streaming_api_call": _call,
+    "handle_max_iterations": _closing_call,
+    "_build_call_kwargs": _side_call,
+    "PromptCacheWarmer._send": _keep_warm,
+    "call_llm": _summary,
+    "GatewayRunner._run_agent": _message,
+    **metered.PATCHES,
     **declared_models.PATCHES,
-    "gateway.run:GatewayRunner._run_agent": _message,
-    "agent.chat_completion_helpers:handle_max_iterations": _closing_call,
-    "agent.context_compressor:call_llm": _summary,
 }

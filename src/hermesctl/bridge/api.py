@@ -1,0 +1,305 @@
+"""All that we use of Hermes' internals, in one table. Code in Hermes' interpreter reaches a name as `api.NAME`.
+
+A row has the modules that may hold its names, as they move between releases, and then the names:
+    name            a function, class or value, or `Class.member`
+    .name           an attribute of instances, which only the source shows. A module stands for all that begin like it
+    name?           one that only some releases have. It is None on the others
+A row of monkey patches also says why no public hook of Hermes does the job. Beyond that, hooks are only for plugins
+that the config enables, and Hermes skips a hook or a middleware that raises.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, reduce
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from hermesctl.base.errors import Incompatible
+
+_AGENT = "run_agent agent.agent_init"
+_CALLS = "agent.chat_completion_helpers"
+_SIDE = "agent.auxiliary_client"
+_ADAPTERS = "gateway.platforms.base"
+_MCP = " ".join(f"tools.mcp_tool{part}" for part in ("", "_discovery", "_lifecycle", "_schema", "_config"))
+_SCHEDULER = "cron.scheduler cron.scheduler_prompt cron.scheduler_delivery cron.scheduler_preflight"
+_NO_HOOK = "No hook fires there."
+_SPARES_WORK = "No hook or setting spares this work."
+
+# By part: what is lost without it, and its rows. A name that several parts use stands under those that can stop a run.
+# fmt: off
+TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
+    "gate": ("who gets in is not checked", [
+        ("hermes_cli.env_loader", "load_hermes_dotenv"),
+        ("hermes_cli.config", "ensure_hermes_home?", "No hook keeps the reading of a config from making folders."),
+        ("hermes_cli.gateway_multiplex_mode", "resolve_multiplex_mode?"),
+        ("hermes_cli.profiles", "profiles_to_serve"),
+        ("gateway.config", "load_gateway_config"),
+        ("gateway.run", "GatewayRunner._create_adapter GatewayRunner._handle_message"),
+        ("gateway.run", "GatewayRunner._is_user_authorized _reload_runtime_env_preserving_config_authority"),
+        ("gateway.pairing", "PairingStore._load_json PairingStore._approved_path ._dir ._lock"),
+        ("gateway.pairing", "._profile? ._approved_cache?"),
+        ("gateway.session", "SessionSource"),
+        ("gateway.slash_access", "policy_from_extra"),
+        ("gateway.platforms.webhook", "._routes ._reload_dynamic_routes"),
+        ("plugins.platforms.telegram.adapter", "._is_user_authorized_from_message?"),
+    ]),
+    "one_home": ("the bots of other profiles would start", [
+        ("hermes_cli.profiles", "profiles_to_serve", _NO_HOOK),
+    ]),
+    "declared_models": ("a chat could go to a provider that is not declared", [
+        (_SIDE, "_resolve_task_provider_model _read_main_provider _normalize_vision_provider"),
+        (_SIDE, "_get_provider_chain _resolve_api_key_provider _resolve_strict_vision_backend", _NO_HOOK),
+    ]),
+    "tools": ("the tools of each platform are not checked", [
+        ("gateway.config", "load_gateway_config"),
+        ("gateway.run", "_load_gateway_config GatewayRunner._get_proxy_url"),
+        (_ADAPTERS, "_media_delivery_allowed_roots _media_delivery_recency_seconds validate_media_delivery_path"),
+        ("hermes_cli.plugins", "get_plugin_manager ._plugins"),
+        ("hermes_cli.tools_config", "_get_platform_tools"),
+        ("model_tools", "get_tool_definitions"),
+        ("tools.registry", "registry"),
+        ("tools.url_safety", "is_safe_url"),
+        ("toolsets", "resolve_toolset"),
+    ]),
+    "release": ("the config, as Hermes reads it, is not checked", [
+        ("hermes_cli.config", "load_config DEFAULT_CONFIG _known_top_level_keys _KNOWN_ROOT_KEYS"),
+        ("hermes_cli.tools_config", "_get_plugin_toolset_keys"),
+        ("hermes_cli.toolset_validation", "parse_platform_toolsets_value?"),
+        ("hermes_time", "get_timezone"),
+        ("gateway.config", "Platform"),
+        ("pm.extras", "ANCHORS? available?"),
+        ("tools.approval", "is_approval_bypass_active"),
+        ("tools.environments.local", "_sanitize_subprocess_env"),
+        ("tools.lazy_deps", "LAZY_DEPS? is_available?"),
+        ("tools.mcp_tool_schema", "matches_name_filter?"),
+        ("toolsets", "TOOLSETS"),
+    ]),
+    "chat_files": ("guests would not be kept to the files of their own chat", [
+        ("hermes_cli.config", "load_config"),
+        ("gateway.session_context", "get_session_env"),
+        (_ADAPTERS, "validate_media_delivery_path", _NO_HOOK),
+        (_ADAPTERS, "BasePlatformAdapter.handle_message", "`pre_gateway_dispatch` does not enclose the turn."),
+        ("tools.registry", "ToolRegistry.dispatch", "A plugin's `dispatch_tool` passes the tools' hooks by."),
+    ]),
+    "spend": ("a spend cap would not hold", [
+        (_AGENT, "._session_db ._persist_disabled ._fallback_chain ._fallback_index ._cached_system_prompt"),
+        ("hermes_cli.auth", "PROVIDER_REGISTRY"),
+        ("hermes_state", "SessionDB.record_auxiliary_usage"),
+        ("agent.aux_accounting", "_EXCLUDED_TASKS _accounting"),
+        ("agent.background_review", "_record_review_usage_to_parent?"),
+        ("agent.model_metadata", "estimate_request_tokens_rough"),
+        ("agent.usage_pricing", "PricingEntry CanonicalUsage normalize_usage estimate_usage_cost"),
+        ("agent.usage_pricing", "get_pricing_entry", _NO_HOOK),
+        ("agent.aux_accounting", "record_aux_usage", "`post_auxiliary_call` is not in 0.19.0."),
+        ("agent.conversation_loop", "run_conversation", "No hook can word the answer of a turn that has failed."),
+        (_CALLS, "interruptible_api_call interruptible_streaming_api_call",
+            "The middleware `llm_execution` cannot send a turn on to a fallback, and 0.22 has calls that pass it by."),
+        (_CALLS, "handle_max_iterations", "Its call passes `llm_execution` by."),
+        (_SIDE, "_build_call_kwargs", "`pre_auxiliary_call` is not in 0.19.0."),
+        ("agent.prompt_cache_lifecycle.warmer", "PromptCacheWarmer._send", "No hook for it is known."),
+    ]),
+    "job_caps": ("the caps of cron jobs would not hold", [
+        ("cron.jobs", "get_job"),
+    ]),
+    "traffic": ("the health check would miss turns and messages", [
+        (_AGENT, "._fallback_activated"),
+        ("agent.error_classifier", "classify_api_error"),
+        ("agent.context_compressor", "call_llm", "No hook can move a summary to a free model."),
+        ("agent.conversation_loop", "run_conversation", "`post_llm_call` does not fire for a turn that has failed."),
+        (_CALLS, "interruptible_api_call interruptible_streaming_api_call", "As for the spend cap."),
+        (_ADAPTERS, "BasePlatformAdapter.__init__ BasePlatformAdapter.send", "No hook says whether a reply was sent."),
+        (_ADAPTERS, "BasePlatformAdapter.handle_message", "`pre_gateway_dispatch` does not enclose the reply."),
+        ("gateway.run", "GatewayRunner._is_user_authorized", "No hook says who was refused."),
+        ("plugins.platforms.discord.adapter", "._is_allowed_user", "It refuses before any hook."),
+        ("gateway.run", "GatewayRunner._run_agent", "`agent:end` does not say that no turn began."),
+        ("gateway.shutdown_watchdog", "write_loop_heartbeat", _NO_HOOK),
+        ("tools.process_registry", "restart_safe_gateway_child_argv?", "A job's own process loads no gateway hook."),
+    ]),
+    "telegram": ("Telegram's messages could be lost in a restart", [
+        ("gateway.run", "_gateway_runner_ref ._draining ._running_agents"),
+        ("gateway.run", "._startup_restore_in_progress ._startup_restore_tasks"),
+        (_ADAPTERS, "._active_sessions"),
+        ("plugins.platforms.telegram.adapter", "._app"),
+        ("gateway.run", "GatewayRunner.stop GatewayRunner._drain_active_agents", "No hook can delay a stop."),
+        ("telegram", "Bot.get_updates Bot.delete_webhook Bot.set_webhook", "The library polls, and has no hooks."),
+        ("telegram.ext", "Application.process_update", "A hook comes after Hermes has joined updates into a message."),
+    ]),
+    "matrix": ("Matrix's messages could be lost in a restart", [
+        ("plugins.platforms.matrix.adapter", "._startup_ts ._is_self_sender"),
+        ("plugins.platforms.matrix.adapter", "._dispatch_sync", "Hermes drops old messages before any hook."),
+    ]),
+    "prompt": ("the prompt, memory and skills are not checked", [
+        ("agent.prompt_builder", "load_soul_md build_context_files_prompt _get_context_file_max_chars"),
+        ("agent.prompt_builder", "_parse_skill_file _skill_should_show"),
+        ("agent.prompt_builder", "_scan_context_content _truncate_content", _NO_HOOK),
+        ("agent.skill_utils", "get_all_skills_dirs iter_skill_index_files extract_skill_conditions"),
+        ("agent.skill_utils", "get_disabled_skill_names"),
+        ("tools.memory_tool", "load_on_disk_store MemoryStore._path_for MemoryStore._entries_for"),
+        ("tools.memory_tool", "MemoryStore._char_count MemoryStore._char_limit MemoryStore._detect_external_drift"),
+        ("tools.skill_manager_tool", "MAX_SKILL_CONTENT_CHARS"),
+        ("tools.skills_tool", "skill_view"),
+        ("tools.threat_patterns", "scan_for_threats"),
+        ("run_agent", "AIAgent._build_system_prompt"),
+        ("hermes_logging", "setup_logging?", "No hook keeps an agent from opening its logs."),
+    ]),
+    "jobs": ("cron jobs are not checked", [
+        (_SCHEDULER, "_resolve_delivery_targets _is_known_delivery_platform _build_job_prompt"),
+        ("cron.scheduler_preflight", "_preflight_check_skills?"),
+        ("agent.skill_bundles", "resolve_bundle_command_key"),
+        ("agent.skill_preprocessing", "run_inline_shell", "No hook keeps a skill's shell lines from running."),
+        ("agent.skill_utils", "normalize_skill_lookup_name"),
+        ("toolsets", "validate_toolset"),
+    ]),
+    "routes": ("the routes to models are not checked", [
+        (_SIDE, "resolve_provider_client get_text_auxiliary_client _try_payment_fallback"),
+        ("hermes_cli.auth", "resolve_provider"),
+        ("hermes_cli.fallback_config", "get_fallback_chain resolve_entry_api_key"),
+        ("hermes_cli.models", "provider_model_ids fetch_api_models"),
+        ("hermes_cli.runtime_provider", "resolve_runtime_provider"),
+        ("tools.delegate_tool tools.delegate_tool_config", "_resolve_delegation_credentials"),
+    ]),
+    "dependencies": ("the terminal, plugins and variables are not checked", [
+        ("hermes_cli.plugins", "discover_plugins"),
+        ("plugins.memory", "find_provider_dir"),
+        ("tools.terminal_tool tools.terminal_tool_backends", "terminal_tool check_terminal_requirements"),
+    ]),
+    "mcp": ("MCP servers are not checked", [
+        (_MCP, "discover_mcp_tools register_mcp_servers shutdown_mcp_servers get_mcp_status"),
+        (_MCP, "_load_mcp_config _convert_mcp_schema _servers ._tools"),
+    ]),
+    "probe": ("models are not probed", [
+        ("run_agent", "AIAgent._try_activate_fallback"),
+        (_AGENT, "._memory_manager"),
+        ("hermes_cli.plugins", "PluginContext.register_hook PluginManifest ._hooks"),
+        ("agent.model_metadata", "MINIMUM_CONTEXT_LENGTH"),
+        (_CALLS, "logger", "Only the log says why a fallback is passed over."),
+        ("gateway.run", "_resolve_runtime_agent_kwargs GatewayRunner._resolve_turn_agent_config ._service_tier"),
+        ("gateway.run", "GatewayRunner._load_service_tier GatewayRunner._load_provider_routing"),
+        ("gateway.run", "GatewayRunner._load_ephemeral_system_prompt GatewayRunner._load_prefill_messages"),
+        ("gateway.run", "GatewayRunner._load_reasoning_config"),
+        ("run_agent", "AIAgent._execute_tool_calls", "If a hook failed, the tool would run."),
+        ("run_agent", "AIAgent._restore_primary_runtime", "No hook keeps a turn on a fallback."),
+        ("run_agent", "AIAgent._cleanup_task_resources AIAgent._build_system_prompt", _SPARES_WORK),
+        ("agent.model_metadata", "get_model_context_length", _SPARES_WORK),
+        ("agent.prompt_builder", "_probe_remote_backend?", "No hook keeps the prompt from starting a sandbox."),
+        ("agent.ssl_guard", "verify_ca_bundle_with_fallback?", _SPARES_WORK),
+        ("model_tools", "_resolve_active_context_length?", _SPARES_WORK),
+        ("tools.env_probe", "get_environment_probe_line", _SPARES_WORK),
+        ("tools.registry", "discover_builtin_tools?", _SPARES_WORK),
+    ]),
+    "alerts": ("no alert reaches a home channel, and bots' tokens are not checked", [
+        ("gateway.outbound.send tools.send_message_tool", "send_message_tool"),
+        ("gateway.config", "HomeChannel?"),
+        ("gateway.config", "GatewayConfig.get_home_channel?", _NO_HOOK),
+        (_ADAPTERS, "proxy_kwargs_for_bot"),
+        ("agent.ssl_verify", "install_truststore?"),
+    ]),
+    "cron": ("cron jobs cannot be changed", [
+        ("cron.jobs", "_jobs_lock load_jobs save_jobs list_jobs parse_schedule compute_next_run"),
+        ("cron.jobs", "create_job update_job remove_job pause_job resume_job"),
+        ("cron.jobs", "_compute_provider_model_snapshots?", _NO_HOOK),
+    ]),
+    "home": ("the config cannot be migrated, a brain linked or a history restored", [
+        ("hermes_cli.config", "migrate_config"),
+        ("hermes_cli.default_soul", "DEFAULT_SOUL_MD is_legacy_template_soul"),
+        ("hermes_state hermes_state_common", "SCHEMA_VERSION"),
+        ("tools.skills_sync", "sync_skills _get_bundled_dir"),
+    ]),
+}
+# fmt: on
+
+# Where one of these packages is not installed, nothing is lost with its names. Hermes 0.23 has the first.
+_OPTIONAL_PACKAGES = ("agent.prompt_cache_lifecycle", "telegram")
+# Those that every call to a model imports. A release may lack any.
+MODULES_OF_A_CALL = (
+    *(f"agent.{name}" for name in ("agent_init", "conversation_loop", "turn_finalizer", "chat_completion_helpers")),
+    *(f"agent.{name}" for name in ("agent_runtime_helpers", "anthropic_adapter", "models_dev", "transports")),
+    *("hermes_cli.runtime_provider", "hermes_cli.models", "httpcore", "openai.resources.chat", "unittest.mock"),
+)
+
+
+class Missing(Incompatible):
+    """This release of Hermes lacks a name of the table."""
+
+
+class Use(NamedTuple):
+    part: str
+    modules: list[str]
+    name: str
+    is_optional: bool
+    why_patched: str
+
+    def __str__(self) -> str:
+        return f"{self.modules[0]}.{self.name.removeprefix('.')}"
+
+    def error(self) -> Missing:
+        return Missing(in_words(self.part, [str(self)]))
+
+    def find(self) -> Any:
+        """Return the function, class or value, or None. An attribute of instances is true if the source has it."""
+        if self.name.startswith("."):
+            paths = (path for module in self.modules for path in root().glob(f"{module.replace('.', '/')}*.py"))
+            return any(re.search(rf"{self.name[1:]}\b", path.read_text(errors="replace")) for path in paths) or None
+        with suppress(AttributeError):
+            return reduce(getattr, self.name.split("."), self.module())
+        return None
+
+    def module(self) -> ModuleType | None:
+        """Return the first of the modules that has the name."""
+        for name in self.modules:
+            with suppress(ImportError):
+                if hasattr(module := import_module(name), self.name.partition(".")[0]):
+                    return module
+        return None
+
+    def is_needed(self) -> bool:
+        packages = (name for name in _OPTIONAL_PACKAGES if self.modules[0].startswith(name))
+        return not self.is_optional and all(map(find_spec, packages))
+
+
+USES = [
+    Use(part, modules.split(), name.removesuffix("?"), name.endswith("?"), "".join(why))
+    for part, (_, rows) in TABLE.items()
+    for modules, names, *why in rows
+    for name in names.split()
+]
+# A member also makes its class known. The first row of a name counts.
+BY_NAME = {
+    name: use._replace(name=name) for use in reversed(USES) for name in (use.name, use.name.partition(".")[0]) if name
+}
+
+
+def __getattr__(name: str) -> Any:
+    if not (use := BY_NAME.get(name)):
+        raise AttributeError(f"The table has no {name}.")
+    if (module := use.module()) is None and not use.is_optional:
+        raise use.error()
+    return getattr(module, name, None)
+
+
+def replace(**functions: Callable[..., Any]) -> None:
+    """Put these functions in the place of Hermes' own, for the rest of a process of ours."""
+    for name, function in functions.items():
+        if __getattr__(name):
+            setattr(BY_NAME[name].module(), name, function)
+
+
+def in_words(part: str, names: list[str]) -> str:
+    return f"This Hermes release has no {' and no '.join(names)}, so {TABLE[part][0]}."
+
+
+def as_missing(error: BaseException) -> BaseException:
+    """Return a Missing for an AttributeError that is about a private member in the table, or else the same error."""
+    if isinstance(error, AttributeError) and error.obj is not None and str(error.name).startswith("_"):
+        return next((use.error() for use in USES if use.name.endswith(f".{error.name}")), error)
+    return error
+
+
+@cache
+def root() -> Path:
+    """Return the folder that has Hermes' packages."""
+    return Path(str(import_module("hermes_cli").__file__)).parents[1]
