@@ -68,6 +68,7 @@ def test_a_new_key_never_goes_to_the_old_endpoint(home, scripted):
     ]
 
 
+@on_one_release
 def test_fallbacks_are_added_moved_and_removed(home):
     for line in (f"add new --provider custom --base-url {URL} --position 1", "move kimi-k3 5", "remove glm-5.3"):
         assert home.switch(f"chain {line} --no-probe").returncode == 0
@@ -153,6 +154,7 @@ def test_an_incomplete_fallback_is_named_and_kept_and_an_unset_key_is_refused(ho
     assert "NOPE is not set" in home.switch(f"set m --provider custom --base-url {URL} --key-env NOPE").stderr
 
 
+@on_one_release
 def test_switches_at_once_all_count(home):
     with ThreadPoolExecutor() as pool:
         list(pool.map(home.switch, [f"chain add m{number} --provider openrouter --no-probe" for number in range(4)]))
@@ -160,6 +162,7 @@ def test_switches_at_once_all_count(home):
 
 
 @pytest.mark.parametrize("survived", range(4))
+@on_one_release
 def test_a_kill_at_any_write_leaves_a_whole_file(home, survived):
     code = f"""
 import os, sys
