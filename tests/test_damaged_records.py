@@ -55,7 +55,7 @@ def host(machine, unit, monkeypatch):
         start_inhibit.place("units")
         start_inhibit.lift("units")
         with backup.editing() as known:
-            known.life = "first"
+            known.lineage = "first"
         in_the_history(TOTALS.format(host.now - 40 * 86400))
         host.minutes()
         in_the_history(f"{CALL}, last_seen = {host.now}")
@@ -80,7 +80,7 @@ def mended(*, check=False):
 def in_effect(machine):
     parts = machine.agent.declared
     tasks_on_record = [applied.read(key) for key in applied.on_record()]
-    of_root = records.release(), root_secrets.read(), backup.read(), start_inhibit.reasons()
+    of_root = records.installed_release(), root_secrets.read(), backup.read(), start_inhibit.reasons()
     return spend.reached(), parts.config(), parts.gateway(), parts.cron(), tasks_on_record, *of_root
 
 

@@ -1,13 +1,14 @@
 """A host that a released hermes-host set up, and that has been used, takes today's code. Add each release here."""
 
 import json
+import re
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from support import damage, declare, forge, scenario, tools
-from support.lab import HOME, Lab
+from support.lab import HOME, UNDO_LOG, Lab, eventually
 
 PRECIOUS = f"""cd {HOME}; cat memories/MEMORY.md hermes-host/undo.json hermes-host/broken.json ~/.ssh/id_ed25519.pub
 cat hermes-host/cron.json /var/lib/hermes-host/release.json; ls /opt/hermes/releases"""
@@ -151,7 +152,24 @@ def test_it_keeps_its_backups_usage_and_cap_also_when_its_records_are_then_damag
     lab.sh("hermesctl approve; hermesctl backup; systemctl start hermes-watch.service")
     before = kept()
 
+    # Its next converge is cut short, and leaves its undo log to today's code.
+    lab.settings["hermes_config"]["display"] = {"compact": True}
+    with without_later_settings(lab), lab.running("ansible-playbook", "playbooks/site.yml", **released):
+        eventually(lambda: lab.succeeds(f"grep compact {HOME}/config.yaml"), pause=0.05)
+        lab.sh("systemctl stop hermes-way-back")  # or the earlier release would roll back by itself
+    del lab.settings["hermes_config"]["display"]
+    assert lab.succeeds(f"ls {UNDO_LOG}")
+
+    # One role at first. The timers' units are not its own, and must work with today's hermesctl all the same.
+    assert "was cut short" in lab.converge(tags="cron").text
+    assert (lab.succeeds(f"ls {UNDO_LOG}"), "compact" in str(lab.config())) == (False, False)
+    units = lab.sh("systemctl start hermes-watch hermes-audit && systemctl show -p ExecStart hermes-watch hermes-audit")
+    assert re.findall(r"run-[a-z-]+", units) == ["run-monitor", "run-scheduled-audit"]
+    assert not lab.succeeds("ls /var/lib/hermes-host/applied/withdraw.json")
+    assert [each for each in lab.audit() if ".service" in each] == []
+
     lab.converge()
+    assert lab.converge().changed == 0
     assert (kept(), lab.audit()) == (before, [])
     assert "remember the first day" in json.dumps(lab.rows("SELECT content FROM messages"))
 

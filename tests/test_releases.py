@@ -91,11 +91,11 @@ def test_an_alert_goes_whole_to_the_declared_chat_at_the_declared_address(on, re
     monkeypatch.setattr(Agent, "declared", declared.Declared())
     files.write(hermes.home / ".env", "TELEGRAM_HOME_CHANNEL=666\n")
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:rejected\n")
-    assert notifiers.begin(hermes, "telegram", Outbox(["lost"]))().error
+    assert notifiers.begin(hermes, "telegram", Outbox(["lost"])).result().error
     files.write(hermes.managed_dir / ".env", "TELEGRAM_BOT_TOKEN=1:token\n")
     rest = Outbox(["word " * 1000])
     for _ in range(3):
-        rest = notifiers.begin(hermes, "telegram", rest)()
+        rest = notifiers.begin(hermes, "telegram", rest).result()
     assert rest == Outbox()
     sent = scripted.telegram.sent()
     assert ([each["chat"] for each in sent], str(sent).count("word")) == ([111, 111, 111], 1000)

@@ -204,7 +204,7 @@ def test_the_first_release_is_used_and_a_later_one_left_to_the_gateways_task(mac
     assert machine.converge(task).said == ["install Hermes 0.19.0", "use Hermes 0.19.0"]
     assert machine.is_settled(task)
     run = machine.converge(replace(task, version="0.19.1"))
-    assert (run.reloads, records.release()["version"]) == ([Loaded.RELEASE], "0.19.0")
+    assert (run.reloads, records.installed_release().version) == ([Loaded.RELEASE], "0.19.0")
     assert machine.agent.declared.release().version == "0.19.1"
 
 

@@ -119,12 +119,12 @@ def test_if_the_safety_backup_fails_the_agent_runs_on_and_the_owner_decides(host
 
 def test_the_safety_backup_comes_before_the_stop_even_of_a_damaged_history(host, exchanges):
     host.chat(20)
-    good, life = host.take(), state.read().life
+    good, lineage = host.take(), state.read().lineage
     host.history.write_bytes(b"\0" * 4096)
     with pytest.raises(Failure, match="as far as the stop"):
         restore_it(host, backs_up=True)
     assert exchanges == [["regular", "before-restore"]]
-    assert (host.ids(), state.read().life) == ([good], life)  # a restore that is refused leaves no snapshot
+    assert (host.ids(), state.read().lineage) == ([good], lineage)  # a restore that is refused leaves no snapshot
 
 
 @pytest.mark.parametrize("now", [None, "new.example"])

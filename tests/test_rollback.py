@@ -38,14 +38,10 @@ def history(schema, home=None):
         )
 
 
-def in_use(version):
-    use_release(version)
-
-
 @pytest.mark.parametrize("check", [True, False])
 @pytest.mark.parametrize("older", ["0.19.0", "0.21.5", "0.22.0"])
 def test_an_older_release_is_refused_before_any_change(machine, older, check):
-    in_use("0.22.5")
+    use_release("0.22.5")
     before, desired = machine.snapshot(), declare.desired(version=older)
     proof = tasks.Prove(config=desired.config, release=desired.hermes, packages=desired.toolchain.own)
     for task in (proof, as_task(desired.hermes)):
@@ -55,10 +51,12 @@ def test_an_older_release_is_refused_before_any_change(machine, older, check):
 
 
 def test_the_same_or_a_newer_release_passes_and_so_does_the_one_that_an_unfinished_upgrade_left(machine):
-    in_use("0.21.5")
+    use_release("0.21.5")
     assert [downgrade.check(machine.agent, release(each)) for each in ("0.21.5", "0.22.5")] == [None, None]
     old = release("0.19.0")
-    files.write_record(layout.STATE / "upgrade.json", {"to": "any", "from": {"id": build.place_of(old).name}})
+    earlier = typed.dump(build.record_of(machine.agent, old))
+    # It has only the keys that a9acddc wrote.
+    files.write_record(records.upgrade_file(), {"from": earlier, "to": "any", "snapshot": "1", "going_back": False})
     assert downgrade.check(machine.agent, old) is None
 
 
@@ -66,7 +64,7 @@ def test_the_same_or_a_newer_release_passes_and_so_does_the_one_that_an_unfinish
     ("number", "schema", "is_older"), [("0.21.0", 30, True), ("0.0.0", 29, True), ("0.0.0", 30, False)]
 )
 def test_a_commit_is_judged_by_its_source(machine, tmp_path, number, schema, is_older):
-    in_use("0.21.5")
+    use_release("0.21.5")
     history(30)
     files.write((repo := tmp_path / "repo") / "pyproject.toml", f'[project]\nversion = "{number}"\n')
     files.write(repo / "hermes_state.py", f"SCHEMA_VERSION = {schema}\n")
@@ -86,7 +84,7 @@ def test_a_home_that_a_later_hermes_has_used_is_refused_on_a_fresh_host(machine,
 
 
 def test_the_copy_of_the_earlier_release_outlasts_reinstalls_and_a_wrong_clock(machine, monkeypatch):
-    in_use("0.21.5")
+    use_release("0.21.5")
     taken = []
     for version, now in (("0.19.0", "20990101-000000"), *[("0.21.5", "20200101-000000")] * 3):
         monkeypatch.setattr(time, "strftime", lambda *_, now=now: now)
@@ -103,7 +101,6 @@ def upgraded(host, hermes_venv, monkeypatch):
         monkeypatch.setattr(module, name, lambda *_: None)
     monkeypatch.setattr(health, "wait_for_turns", lambda _: [])
     monkeypatch.setattr(defaults, "carry_over", lambda *_: [])
-    monkeypatch.setattr(upgrade, "_JOURNAL", layout.STATE / "upgrade.json")
     monkeypatch.setattr(upgrade, "_prove", lambda *_: None)
     host.old = release("0.19.0")
     files.link(build.place_of(host.old), hermes_venv)
@@ -126,7 +123,7 @@ def switch(host):
 
 
 def now(host):
-    return records.release()["version"], take.messages_in(host.history)
+    return records.installed_release().version, take.messages_in(host.history)
 
 
 @releases.on_one_release
@@ -182,7 +179,7 @@ def test_a_rollback_that_fails_leaves_the_newer_release_with_its_data(upgraded, 
 
 
 def test_without_data_that_fits_there_is_no_rollback(machine):
-    in_use("0.22.5")
+    use_release("0.22.5")
     snapshot.take(machine.agent, "20200101-000000", "0.21.5")
     with pytest.raises(Failure, match="Neither this host nor its backups"):
         rollback.plan(machine.agent, release("0.19.0"))

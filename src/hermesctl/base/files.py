@@ -3,19 +3,21 @@
 import fcntl
 import hashlib
 import json
+import logging
 import os
 import stat
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from hermesctl.base import typed
+from hermesctl.base import process, typed
 from hermesctl.base.errors import BadInput, Failure
 
 Data = dict[str, Any]
+
+_log = logging.getLogger(__name__)  # `base.log` imports this module
 
 SCHEMA = 1
 
@@ -31,7 +33,7 @@ def digest(data: object) -> str:
 
 
 def read_bytes(path: Path) -> bytes:
-    """Only of a plain file: a pipe or a device in its place would keep us waiting for ever."""
+    """Return the content of a plain file. A pipe or a device is refused, as it would keep us waiting for ever."""
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as stream:
         if not stat.S_ISREG(os.fstat(stream.fileno()).st_mode) and not path.samefile(os.devnull):
             raise BadInput(f"{path}: is not a plain file. Remove it.")
@@ -39,7 +41,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    """The file's text with its line ends as they are; empty if there is no such file."""
+    """Return the file's text with its line ends as they are. It is empty if there is no such file."""
     try:
         return read_bytes(path).decode("utf-8-sig")
     except FileNotFoundError:
@@ -51,7 +53,7 @@ def read_text(path: Path) -> str:
 
 
 def read_any_text(path: Path) -> str:
-    """For a file that is wholly ours: one that is no longer text is to be replaced, not refused."""
+    """Return the text of a file that is wholly ours, and so is replaced and not refused if it is no longer text."""
     return read_bytes(path).decode(errors="replace") if path.exists() else ""
 
 
@@ -91,7 +93,7 @@ def links_to(path: Path, target: Path) -> bool:
 
 
 def read_json(path: Path) -> Data:
-    """A JSON object, or an empty one if the file is missing or damaged."""
+    """Return the file's JSON object, or an empty one if the file is missing or damaged."""
     try:
         data = json.loads(read_bytes(path))
     except (FileNotFoundError, ValueError):
@@ -114,7 +116,7 @@ def read_record(path: Path) -> Data:
 
 
 def read_ledger(path: Path, **shapes: Any) -> Data:
-    """A record that the agent can write. An entry that has lost its shape counts as lost, and is written anew."""
+    """Read a record that the agent can write. An entry that has lost its shape counts as lost."""
 
     def fits(name: str, value: Any) -> bool:
         try:
@@ -137,7 +139,8 @@ def write_record(path: Path, record: Data, mode: int = 0o644, group: int = -1) -
     if copy and digest(read_json(copy)) != digest(whole):
         try:
             write_json(copy, whole, mode, group)
-        except Failure:  # on a full disk, no copy is better than one that is out of date
+        except Failure as failure:  # on a full disk, no copy is better than one that is out of date
+            _log.info("%s", failure)
             with suppress(OSError):
                 copy.unlink()
 
@@ -153,17 +156,18 @@ def has_record(path: Path) -> bool:
 
 
 def is_sound(path: Path) -> bool:
-    """Say whether this very file holds a record, of any schema."""
+    """Return whether this very file holds a record, of any schema."""
     return "schema" in read_json(path)
 
 
 def is_damaged(path: Path) -> bool:
-    """Say whether a record has been written, and is no longer there in one piece."""
+    """Return whether a record has been written, and is no longer there in one piece."""
     return not is_sound(path) and has_record(path) and not is_sound(path)  # it may have been written meanwhile
 
 
 def mark_as_damaged(path: Path) -> None:
     """Leave a trace of the damage for the audit, before the record is written anew."""
+    _log.info("%s is damaged.", path)
     with suppress(OSError):
         Path(f"{path}{DAMAGED}").touch()
 
@@ -189,15 +193,16 @@ def sync_file_system(path: Path) -> None:
 @contextmanager
 def locked(path: Path, wait: float = 120) -> Iterator[None]:
     """Hold a lock that the kernel frees when its holder dies, so it cannot go stale."""
+
+    def take() -> bool:
+        try:
+            fcntl.flock(holder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
     path.parent.mkdir(parents=True, exist_ok=True)
-    deadline = time.monotonic() + wait
     with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600)) as holder:
-        while True:
-            try:
-                fcntl.flock(holder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if time.monotonic() >= deadline:
-                    raise Failure(f"Another run holds {path}.\nTry again when it has ended.") from None
-                time.sleep(0.05)
+        if not process.poll(take, wait, 0.05):
+            raise Failure(f"Another run holds {path}.\nTry again when it has ended.")
         yield

@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from datetime import datetime
 from typing import NoReturn
 
-from hermesctl.base import files, table
+from hermesctl.base import files, process, table
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.hermes import agent, host_name, version
+from hermesctl.hermes import agent, host_name, undo_log, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import snapshots, state, take
 
@@ -27,7 +27,7 @@ def main(*, only_lists: bool, only_checks: bool, as_json: bool) -> None:
         report, lines = _listing()
     else:
         report, lines = {}, []
-        with alone():
+        with locked():
             if not only_checks:
                 report["snapshot"] = take.backup(hosted)
                 if not as_json:  # at once, as the check may take long, or fail
@@ -38,19 +38,15 @@ def main(*, only_lists: bool, only_checks: bool, as_json: bool) -> None:
 
 
 def on_schedule() -> None:
-    from hermesctl.hermes import undo_log
-
-    deadline = time.monotonic() + 3600
-    while undo_log.is_changing() and time.monotonic() < deadline:  # half of a change is no state to return to
-        time.sleep(5)
+    process.poll(lambda: not undo_log.is_changing(), 3600, 5)  # half of a change is no state to return to
     main(only_lists=False, only_checks=False, as_json=False)
 
 
 def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False, taken: str | None = None) -> Data:
-    """The check and the forgetting, where they are due. Nothing is forgotten while the last check has failed."""
+    """Check and forget snapshots, where that is due. Nothing is forgotten while the last check has failed."""
     known, report = state.read(), Data()
     if must_check or known.check_failure or known.damaged or abs(time.time() - known.checked_at) > _WEEK:
-        from hermesctl.services.backup import fetch
+        from hermesctl.services.backup import fetch  # slow to import, and needed once a week
 
         checked = fetch.check(hosted, taken)
         report["checked"] = checked.id
@@ -62,12 +58,12 @@ def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False, take
             except Failure as failure:  # the backup itself is there
                 known.unpruned = f"Old snapshots could not be removed. {failure}"
     remarks = [host_name.in_a_finding(each) for each in state.remarks() if each.id != "backup.unproved"]
-    lines += [f"{'Warning: ' * (each.severity == 'warn')}{each.message}" for each in remarks]
-    return report | {"findings": [vars(each) for each in remarks]}
+    lines += [f"{'Warning: ' if each.severity == 'warn' else ''}{each.message}" for each in remarks]
+    return report | {"findings": [each.as_json() for each in remarks]}
 
 
 @contextmanager
-def alone() -> Iterator[None]:
+def locked() -> Iterator[None]:
     def stop(*_: object) -> NoReturn:
         raise Failure("It was stopped before it had ended.")
 
@@ -86,7 +82,8 @@ def _listing() -> tuple[Data, list[str]]:
         {
             "id": each.id,
             "time": datetime.fromtimestamp(int(each.at)).astimezone().isoformat(),
-            **{name: getattr(each, name) for name in ("kind", "hermes", "messages", "format", "life")},
+            **{name: getattr(each, name) for name in ("kind", "hermes", "messages", "format")},
+            "life": each.lineage,
             "bytes": each.size,
             "default": each == default,
             "checked": each.id == known.checked,

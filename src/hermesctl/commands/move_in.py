@@ -17,13 +17,13 @@ _INCOMING = ".moving-in"
 
 
 def main(size: int, *, backs_up: bool = True) -> None:
-    """The old home arrives as a tar archive of that size."""
-    with replace_home.alone() as hosted:
-        if journal := replace_home.half_done(hosted):
+    """Move in the old home, which arrives on stdin as a tar archive of that size."""
+    with replace_home.locked() as hosted:
+        if journal := replace_home.unfinished(hosted):
             print(replace_home.FINISHES)
         else:
             journal = replace_home.Journal(done="Moved in.")
-            with replace_home.beside_the_home(hosted, journal, backs_up=backs_up) as folder:
+            with replace_home.staging(hosted, journal, backs_up=backs_up) as folder:
                 work.require_room(size, "the old home")
                 _receive(hosted, work.for_the_agent(hosted, folder / layout.HOME.name) / _INCOMING)
                 replace_home.exchange(

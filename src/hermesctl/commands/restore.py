@@ -4,10 +4,9 @@ import json
 import sqlite3
 import sys
 from collections.abc import Iterator
-from contextlib import suppress
 
 from hermesctl import bridge
-from hermesctl.base import files
+from hermesctl.base import files, log
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.engine import replace_home
@@ -20,14 +19,10 @@ from hermesctl.services.backup.snapshots import Snapshot
 def for_the_workstation(step: str, wanted: str | None, *, backs_up: bool) -> None:
     """Print the plan or carry it out. The workstation asks the question in between."""
     if step == "show":
-        show(wanted)
+        snapshot, lines = _plan(agent.require_root(), wanted)
+        print(json.dumps({"schema": files.SCHEMA, "snapshot": snapshot and snapshot.id, "lines": lines}))
     else:
         main(wanted, is_confirmed=True, is_shown=True, backs_up=backs_up)
-
-
-def show(wanted: str | None) -> None:
-    snapshot, lines = _plan(agent.require_root(), wanted)
-    print(json.dumps({"schema": files.SCHEMA, "snapshot": snapshot and snapshot.id, "lines": lines}))
 
 
 def main(wanted: str | None, *, is_confirmed: bool, is_shown: bool = False, backs_up: bool = True) -> None:
@@ -38,8 +33,8 @@ def main(wanted: str | None, *, is_confirmed: bool, is_shown: bool = False, back
         raise Failure("Nothing was changed. Without a terminal, confirm with --yes.")
     if not is_confirmed and input("Restore? [y/N]: ").strip().lower() not in ("y", "yes"):
         raise Failure("Nothing was changed.")
-    with replace_home.alone() as hosted:
-        if not (journal := replace_home.half_done(hosted)):
+    with replace_home.locked() as hosted:
+        if not (journal := replace_home.unfinished(hosted)):
             if snapshot is None:
                 raise Failure("Another run has finished it meanwhile.")
             journal = _restore(hosted, snapshot, backs_up=backs_up)
@@ -47,7 +42,7 @@ def main(wanted: str | None, *, is_confirmed: bool, is_shown: bool = False, back
 
 
 def _plan(hosted: Agent, wanted: str | None) -> tuple[Snapshot | None, list[str]]:
-    if journal := replace_home.half_done(hosted):
+    if journal := replace_home.unfinished(hosted):
         if wanted and wanted != "latest" and not journal.snapshot.startswith(wanted):
             raise Failure("Refused: another restore was cut short. Finish it first, by a restore without a snapshot.")
         return None, [replace_home.FINISHES]
@@ -56,11 +51,11 @@ def _plan(hosted: Agent, wanted: str | None) -> tuple[Snapshot | None, list[str]
         fetch.require_a_fit_release(snapshot)
     except Failure:
         if layout.RESTORE_JOURNAL.exists():  # a killed run has left the old agent stopped, and this one cannot go on
-            with replace_home.alone():
-                replace_home.give_up(hosted)
+            with replace_home.locked():
+                replace_home.abort(hosted)
         raise
     now = "a chat history that cannot be read"
-    with hosted.acting(), suppress(sqlite3.Error, OSError):
+    with hosted.acting(), log.ignoring(sqlite3.Error, OSError):
         now = f"{take.messages_in(hosted.home / 'state.db')} messages"
     lines = [
         f"The snapshot {snapshot}, from Hermes {snapshot.hermes} on {snapshot.name}, has {snapshot.megabytes} MB.",
@@ -81,9 +76,9 @@ def _restore(hosted: Agent, snapshot: Snapshot, *, backs_up: bool) -> replace_ho
             yield f"Hermes {here[0]} has migrated the history and settings of {snapshot.hermes}. Its defaults apply."
 
     restic = take.repository()
-    life = snapshot.life * (snapshot.name == restic.settings.name)
-    journal = replace_home.Journal(done=f"Restored the snapshot {snapshot}.", snapshot=snapshot.id, life=life)
-    with replace_home.beside_the_home(hosted, journal, backs_up=backs_up) as folder:
+    lineage = snapshot.lineage if snapshot.name == restic.settings.name else ""
+    journal = replace_home.Journal(done=f"Restored the snapshot {snapshot}.", snapshot=snapshot.id, lineage=lineage)
+    with replace_home.staging(hosted, journal, backs_up=backs_up) as folder:
         print("Fetching the snapshot.", flush=True)
         try:
             damaged = fetch.unpack(hosted, restic, snapshot, folder)

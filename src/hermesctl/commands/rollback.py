@@ -3,10 +3,9 @@
 import json
 import sqlite3
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-from hermesctl.base import typed
+from hermesctl.base import log, typed
 from hermesctl.base.errors import Failure
 from hermesctl.commands import backup
 from hermesctl.contract import layout
@@ -21,7 +20,7 @@ _WHAT_ELSE = "Declare the present release again, or one that this agent has run.
 
 
 def main(step: str) -> None:
-    """The declared release arrives as JSON."""
+    """Carry out one step. The declared release arrives on stdin, as JSON."""
     hosted, desired = agent.require_root(), typed.load(Release, json.load(sys.stdin), "release")
     if step == "end":
         end(hosted, desired)
@@ -53,7 +52,7 @@ def plan(hosted: Agent, desired: Release) -> list[str]:
 def prepare(hosted: Agent, desired: Release) -> None:
     if not isinstance(source := _source(hosted, desired), str):
         print("Fetching the snapshot. The agent keeps running.", flush=True)
-        with backup.alone(), work.temporary("rollback") as folder:
+        with backup.locked(), work.temporary("rollback") as folder:
             fetch.download(hosted, take.repository(), source, folder)
             with hosted.editing():
                 snapshot.take(hosted, _FETCHED, source.hermes, folder / layout.HOME.name / hosted.home.name)
@@ -67,7 +66,7 @@ def prepare(hosted: Agent, desired: Release) -> None:
 
 
 def end(hosted: Agent, desired: Release) -> None:
-    """Runs whatever came of the converge."""
+    """Clean up, whatever came of the converge."""
     downgrade.disallow()
     with hosted.editing():
         snapshot.remove(hosted, _FETCHED)
@@ -87,10 +86,10 @@ def _source(hosted: Agent, desired: Release) -> str | snapshots.Snapshot:
         for name in reversed(snapshot.names(hosted)):
             if name != _FETCHED and downgrade.fits(hosted, name, level):
                 return name
-    here, life = version.in_use()[0], state.read().life
+    here, lineage = version.in_use()[0], state.read().lineage
     for each in reversed(snapshots.listed(take.repository()) if state.settings() else []):
         is_fit = version.is_later(here, each.hermes) and not version.is_later(each.hermes, level.number)
-        if is_fit and each.life == life and each.kind != snapshots.BEFORE_RESTORE:
+        if is_fit and each.lineage == lineage and each.kind != snapshots.BEFORE_RESTORE:
             return each
     raise Failure(
         f"Neither this host nor its backups have databases that Hermes {desired.version} can use.\n{_WHAT_ELSE}"
@@ -98,6 +97,6 @@ def _source(hosted: Agent, desired: Release) -> str | snapshots.Snapshot:
 
 
 def _messages_in(home: Path) -> int:
-    with suppress(sqlite3.Error), database.reading(home / "state.db") as history:
+    with log.ignoring(sqlite3.Error), database.reading(home / "state.db") as history:
         return int(history.execute("SELECT count(*) FROM messages").fetchone()[0])
     return 0

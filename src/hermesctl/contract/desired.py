@@ -22,12 +22,12 @@ FILE_VARIABLES = ("RESTIC_SSH_KEY", "RESTIC_CACERT", "RESTIC_TLS_CLIENT_CERT", "
 
 
 class Part:
-    """One that the host keeps as desired/NAME.json, for the commands that run there without Ansible."""
+    """A part of the desired state that the host keeps as desired/NAME.json, for its own commands."""
 
     part: ClassVar[str]
 
     def read_from_the_record(self) -> Data:
-        """By title, the settings that take effect by being on record. A change of one is a change of the host."""
+        """Return, by title, the settings that take effect by being on record. To change one changes the host."""
         return {}
 
 

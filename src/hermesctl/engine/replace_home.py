@@ -10,20 +10,19 @@ import shutil
 import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermesctl import bridge, resources
-from hermesctl.base import files, mounts, process, redact, tree, typed
+from hermesctl.base import files, log, mounts, process, redact, tree, typed
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Config, Cron
 from hermesctl.contract.findings import some
 from hermesctl.engine import verify
-from hermesctl.hermes import agent, applied, approvals, host_name
-from hermesctl.hermes import undo_log as converge
+from hermesctl.hermes import agent, applied, approvals, host_name, undo_log
 from hermesctl.hermes.agent import Agent, DamagedJobs
 from hermesctl.resources import cron_jobs, docker, forgejo_login
 from hermesctl.services.backup import contents, fetch, snapshots, state, take, work
@@ -44,27 +43,31 @@ _AFTER_THE_EXCHANGE = (tasks.SshKey, tasks.GitIdentity, tasks.Brain, tasks.Clone
 class Journal:
     done: str  # what to say at the end
     snapshot: str = ""
-    life: str = ""  # that the backups are to continue
+    lineage: str = field(default="", metadata={"key": "life"})  # that the backups are to continue
     messages: int = 0
-    mark: str = field(default_factory=lambda: secrets.token_hex(16))  # it is in the new home, and in no other
-    kept: str = field(default_factory=lambda: time.strftime("replaced-%Y%m%d-%H%M%S-") + secrets.token_hex(2))
+    mark: str = ""  # it is in the new home, and in no other
+    kept: str = ""  # the folder for the old home
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.mark = self.mark or secrets.token_hex(16)
+        self.kept = self.kept or time.strftime("replaced-%Y%m%d-%H%M%S-") + secrets.token_hex(2)
 
 
 @contextmanager
-def alone() -> Iterator[Agent]:
+def locked() -> Iterator[Agent]:
     hosted = agent.require_root()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     if not applied.read(tasks.Gateway.module) or set(start_inhibit.reasons()) - {"restore"}:
         raise Failure("Refused: the last converge of this host has not ended.\nRun: hermes-host up")
-    if converge.is_changing():
+    if undo_log.is_changing():
         raise Failure("Refused: a converge or another restore is at work on this host.\nTry again when it has ended.")
     with files.locked(layout.CONVERGE_LOCK), files.locked(state.lock(), wait=1800):
         yield hosted
 
 
-def half_done(hosted: Agent) -> Journal | None:
-    """The journal of a run that was cut short after the exchange."""
+def unfinished(hosted: Agent) -> Journal | None:
+    """Return the journal of a run that was cut short after the exchange."""
     if record := files.read_record(layout.RESTORE_JOURNAL):
         journal = typed.load(Journal, record, str(layout.RESTORE_JOURNAL))
         with hosted.acting():
@@ -75,8 +78,8 @@ def half_done(hosted: Agent) -> Journal | None:
 
 
 @contextmanager
-def beside_the_home(hosted: Agent, journal: Journal, *, backs_up: bool) -> Iterator[Path]:
-    """A folder for the new home. Unless that takes the old one's place, the old agent goes on as it was."""
+def staging(hosted: Agent, journal: Journal, *, backs_up: bool) -> Iterator[Path]:
+    """Yield a folder for the new home. Unless that takes the old one's place, the old agent goes on as it was."""
     safety = ""
     try:
         work.require_a_replaceable_home()
@@ -91,19 +94,19 @@ def beside_the_home(hosted: Agent, journal: Journal, *, backs_up: bool) -> Itera
             journal.notes.append(f"The state before it is also in the snapshot {safety[:8]}.")
         yield new
     except BaseException as error:
-        if half_done(hosted):
+        if unfinished(hosted):
             raise
-        give_up(hosted)
+        abort(hosted)
         if safety:  # only a few of its kind are kept, and a restore that was refused must push out none
-            with suppress(Failure):
+            with log.ignoring(Failure):
                 take.repository(is_urgent=True)("forget", safety)
         if isinstance(error, Failure | OSError):
             raise Failure(f"{redact.text(in_words(error), hosted.secrets())}\nNothing was changed.") from None
         raise
 
 
-def give_up(hosted: Agent) -> None:
-    if not half_done(hosted):
+def abort(hosted: Agent) -> None:
+    if not unfinished(hosted):
         work.remove(layout.BACKUP_WORK / _NEW)
         if layout.RESTORE_JOURNAL.exists():
             _start_the_agent(hosted)
@@ -112,7 +115,7 @@ def give_up(hosted: Agent) -> None:
 def exchange(
     hosted: Agent, folder: Path, journal: Journal, shared: Iterable[str], fill: Callable[[], Iterable[str]]
 ) -> None:
-    """`shared` is what the new home gets from the old. `fill` runs as the agent, and finds the new home in place."""
+    """Finish the new home and swap it in. It gets `shared` from the old. `fill` sees it in place, as the agent."""
     new = folder / layout.HOME.name
     if journal.snapshot:  # the forge may be slow to answer
         journal.notes += _with_the_brain(hosted, brain.set_aside)
@@ -122,7 +125,7 @@ def exchange(
     _keep(journal)
     start_inhibit.place("restore")
     _stop_the_agent(hosted)
-    with suppress(Failure, OSError):  # the last calls before the stop
+    with log.ignoring(Failure, OSError):  # the last calls before the stop
         ledger.sample(hosted)
     with hosted.acting():
         live = allowed.present(hosted)
@@ -162,10 +165,11 @@ def finish(hosted: Agent, journal: Journal) -> None:
         notes.append(f"Warning: {failure}")
     if state.settings():
         with state.editing() as known:
-            known.life, known.predecessor, known.messages = journal.life or known.life, "", journal.messages
+            known.lineage = journal.lineage or known.lineage
+            known.predecessor, known.messages = "", journal.messages
             known.damaged, known.left_out = [], []  # they were about the old home
-            known.serial = 0  # another host may have added to the life that this one continues
-            if journal.life:  # it has just been proved, so it is not forgotten before a later one is
+            known.serial = 0  # another host may have added to the lineage that this one continues
+            if journal.lineage:  # it has just been proved, so it is not forgotten before a later one is
                 known.checked, known.checked_at = journal.snapshot, int(time.time())
     _keep(journal)
     _start_the_agent(hosted)
@@ -175,11 +179,11 @@ def finish(hosted: Agent, journal: Journal) -> None:
     try:
         health.require_connected(hosted, hosted.declared.platforms(), _CONNECT_SECONDS)
         if any(state.failures()):  # they were about the old home
-            with suppress(Failure):
+            with log.ignoring(Failure):
                 taken = take.backup(hosted, restic=take.repository(is_urgent=True))
                 run.note(f"Backed up anew, as the snapshot {taken[:8]}.")
                 fetch.check(hosted, taken)
-        verify.conclude(run, has_servers_ahead=False)
+        verify.conclude(run)
     finally:
         print(redact.text(host_name.filled_in("\n".join(map(str, run.notes))), hosted.secrets()), flush=True)
 
@@ -201,7 +205,7 @@ def _beside_the_gateway(hosted: Agent) -> list[str]:
 
 
 def _stop_the_agent(hosted: Agent) -> None:
-    """What went on running would write to the old home."""
+    """Stop all that would go on writing to the old home."""
     unit.stop()
     for name in _beside_the_gateway(hosted):
         process.output(["systemctl", "stop", name])
@@ -219,7 +223,7 @@ def _start_the_agent(hosted: Agent) -> None:
 
 @contextmanager
 def _with_the_approvals_in(hosted: Agent, records: Path) -> Iterator[None]:
-    """The owner gave them, and the agent cannot have changed root's part of a snapshot."""
+    """Add the snapshot's approvals. The owner gave them, and the agent cannot change root's part of a snapshot."""
     before = approvals.read()
     if restored := files.read_record(records / "approved.json"):
         approvals.write(hosted, tree.merged(before, restored))
@@ -251,7 +255,7 @@ def _as_declared(hosted: Agent, records: Path) -> list[str]:
 
 
 def reconcile_the_forges_login(hosted: Agent, records: Path, run: Run) -> None:
-    """The login that was declared when the snapshot was taken gives way to the one that is declared now."""
+    """Replace the login that was declared when the snapshot was taken by the one that is declared now."""
     if isinstance(login := applied.read(tasks.ForgejoLogin.module), tasks.ForgejoLogin):
         then = files.read_json(records / "applied" / f"{login.key}.json")
         forgejo_login.reconcile(hosted, login, tree.get(then, ("arguments", "login", "host"), None), run)
@@ -273,7 +277,7 @@ def _with_the_brain(hosted: Agent, step: Callable[[Agent, Path], list[str]]) -> 
 
 
 def _keep(journal: Journal) -> None:
-    files.write_record(layout.RESTORE_JOURNAL, vars(journal), 0o600)
+    files.write_record(layout.RESTORE_JOURNAL, typed.dump(journal), 0o600)
 
 
 def _mark(hosted: Agent) -> Path:

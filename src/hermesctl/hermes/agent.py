@@ -37,11 +37,11 @@ class Agent:
 
     @property
     def launcher(self) -> Path:
-        return self.foreign_launcher or Path(records.release()["launcher"])
+        return self.foreign_launcher or Path(records.installed_release().launcher)
 
     def python(self, code: str) -> list[str]:
-        """A command that runs `code` in Hermes' interpreter."""
-        if self.is_hosted and (fixed := records.release()["interpreter"]):
+        """Return a command that runs `code` in Hermes' interpreter."""
+        if self.is_hosted and (fixed := records.installed_release().interpreter):
             return [fixed, "-I", "-c", code]
         if not self.launcher.is_file():
             raise Failure("There is no `hermes` on PATH.")
@@ -58,7 +58,7 @@ class Agent:
 
     @property
     def state_dir(self) -> Path:
-        """Our own records about this home."""
+        """Return the folder of our own records about this home."""
         return self.home / "hermes-host"
 
     @property
@@ -72,7 +72,7 @@ class Agent:
         return process.acting_as(self.user)
 
     def become(self) -> dict[str, str]:
-        """Turn into the agent for good. Gives the environment for the program that is to follow."""
+        """Turn into the agent for good, and return the environment for the program that is to follow."""
         # The agent's own calls keep theirs: its terminal and cron jobs pass context through it.
         inherited = dict(os.environ) if os.geteuid() == self.user.pw_uid else {}
         process.become(self.user)
@@ -82,7 +82,7 @@ class Agent:
 
     @contextmanager
     def editing(self) -> Iterator[None]:
-        """The one lock for every write to the home."""
+        """Act as the agent, under the one lock for every write to its home."""
         with self.acting():
             self.home.mkdir(mode=0o700, exist_ok=True)
             with files.locked(self.state_dir / "lock"):
@@ -118,7 +118,7 @@ class Agent:
         return files.read_json(self.home / "gateway_state.json")
 
     def cron_jobs(self) -> list[Data]:
-        """As leniently as Hermes, which runs no job at all from a store that it cannot read."""
+        """Read the jobs as leniently as Hermes, which runs no job at all from a store that it cannot read."""
         path = self.home / "cron/jobs.json"
         try:
             stored = json.loads(files.read_text(path) if path.exists() else "[]", strict=False)
@@ -133,12 +133,12 @@ class Agent:
             ) from None
 
     def secrets(self) -> set[str]:
-        """Every credential that this agent holds, as far as its files can be read."""
+        """Return every credential that this agent has, as far as its files can be read."""
         found = {value for name, value in self.environment().items() if redact.is_secret_name(name)}
         found |= set(root_secrets.read().values()) if self.is_hosted else set()
         config = self.declared.config()
         declared, plain = (config.secret_names, set(config.env.items())) if config else ([], set())
-        with self.acting():
+        with self.acting():  # no error is logged here, as the log calls this to mask its lines
             for folder in (self.home, self.managed_dir):
                 with suppress(Failure, OSError):
                     variables = envfile.read(folder / ".env").items() - plain
@@ -153,7 +153,7 @@ class Agent:
 
 
 def find() -> Agent:
-    """The hosted agent, unless both the home and the `hermes` on PATH are someone else's."""
+    """Return the hosted agent, unless both the home and the `hermes` on PATH are someone else's."""
     on_path, named = shutil.which("hermes"), os.environ.get("HERMES_HOME")
     home = Path(named or "~/.hermes").expanduser().absolute()
     # From 0.21.6 Hermes puts a launcher of its own first on its terminal's PATH, so that alone says nothing.
@@ -171,7 +171,7 @@ def find() -> Agent:
 
 
 def hosted() -> Agent:
-    """The agent that hermes-host set up on this machine."""
+    """Return the agent that hermes-host set up on this machine."""
     try:
         return Agent(pwd.getpwnam(layout.USER), layout.HERMES_HOME, layout.MANAGED)
     except KeyError:

@@ -1,9 +1,8 @@
-"""Finding the records that are damaged or missing, and mending them. It imports only the standard library."""
+"""Finding the records that are damaged or missing, and mending them."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hermesctl.base import files, tree
 from hermesctl.base.files import Data
@@ -12,12 +11,10 @@ from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Config, Gateway
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import applied, declared, records, spend
-
-if TYPE_CHECKING:
-    from hermesctl.hermes.agent import Agent
+from hermesctl.hermes.agent import Agent
 
 
-def findings(hosted: "Agent") -> Iterator[Finding]:
+def findings(hosted: Agent) -> Iterator[Finding]:
     with hosted.acting():
         in_the_home = _damaged_ledgers(hosted)
     if damaged := sorted({*_damaged_records(), *_marked(), *_lost(), *in_the_home}):
@@ -38,7 +35,7 @@ def clear_the_marks(run: Run) -> None:
             Path(f"{path}{files.DAMAGED}").unlink()
 
 
-def mend_the_ledgers(hosted: "Agent", run: Run) -> None:
+def mend_the_ledgers(hosted: Agent, run: Run) -> None:
     """Rebuild the ledgers in the agent's home from root's records, or what is no longer declared would stay."""
     with hosted.acting():
         for path in _damaged_ledgers(hosted):
@@ -55,7 +52,7 @@ def _mend(path: Path, run: Run) -> None:
     if files.is_sound(path):
         if _damaged_copy(path):
             run.change(f"write the damaged {copy} anew")
-        if copy and not run.check:  # an earlier release made none
+        if copy and not run.check:  # it may be missing
             _copy(path, copy)
     elif copy and files.is_sound(copy):
         if run.change(f"restore {path} from its backup copy"):
@@ -100,17 +97,17 @@ def _lost() -> list[Path]:
     return [path for path in needed if not files.read_record(path)] if applied.has_a_gateway() else []
 
 
-def _damaged_ledgers(hosted: "Agent") -> list[Path]:
+def _damaged_ledgers(hosted: Agent) -> list[Path]:
     present = [path for path in hosted.state_dir.glob("*.json") if path.is_file()]
     return sorted(path for path in {*present, *_required_ledgers(hosted)} if not files.read_json(path))
 
 
-def _required_ledgers(hosted: "Agent") -> list[Path]:
+def _required_ledgers(hosted: Agent) -> list[Path]:
     owners = {"config.json": tasks.Configuration.module, "cron.json": tasks.CronJobs.module}
     return [hosted.state_dir / name for name, key in owners.items() if files.has_record(applied.file_of(key))]
 
 
-def _rebuilt(hosted: "Agent", path: Path) -> Data:
+def _rebuilt(hosted: Agent, path: Path) -> Data:
     if path.name == "config.json" and (config := hosted.declared.config()):
         return {"keys": [list(key) for key, _ in tree.leaves(config.home)]}
     if path.name == "cron.json" and (cron := hosted.declared.cron()):

@@ -15,7 +15,7 @@ _NOT_CODE = (".pyc", ".log", ".jsonl", ".db", ".db-wal", ".db-shm", ".lock", ".t
 
 
 def undeclared(agent: Agent) -> dict[str, dict[str, str]]:
-    """By name, a digest of each file."""
+    """Return, by the name of each plugin or hook, a digest of each of its files."""
     found = dict[str, dict[str, str]]()
     for path in sorted(path for folder in ("plugins", "hooks") for path in (agent.home / folder).glob("[!.]*")):
         places = path.glob("*") if path == (agent.home / OWN_PROVIDER).parent else [path]

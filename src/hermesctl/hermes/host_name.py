@@ -2,11 +2,10 @@
 
 import re
 import shlex
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import files, log
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding
@@ -14,12 +13,12 @@ from hermesctl.contract.findings import Finding
 
 def keep(name: str) -> None:
     if name and name != _name():
-        with suppress(Failure, OSError):  # on a full disk the converge has more to say than this
+        with log.ignoring(Failure, OSError):  # on a full disk the converge has more to say than this
             files.write_record(_file(), {"name": name})
 
 
 def filled_in(text: str) -> str:
-    """Our messages say `hermes-host logs HOST`. That stays where no converge has given a name."""
+    """Put the host's name into advice such as `hermes-host logs HOST`, if a converge has given one."""
     return re.sub(r"(hermes-host [a-z-]+ )HOST\b", lambda found: found[1] + shlex.quote(_name() or "HOST"), text)
 
 
@@ -28,7 +27,7 @@ def in_a_finding(found: Finding) -> Finding:
 
 
 def _name() -> str:
-    with suppress(Failure, OSError):
+    with log.ignoring(Failure, OSError):
         return str(files.read_record(_file()).get("name", ""))
     return ""
 

@@ -16,7 +16,7 @@ _PROGRAM = re.compile(
 
 
 def python_command(launcher: Path, code: str, environment: Mapping[str, str]) -> list[str]:
-    """A command that runs `code` where Hermes' modules can be imported."""
+    """Return a command that runs `code` where Hermes' modules can be imported."""
     if interpreter := _behind(launcher):
         return [str(interpreter), "-P", "-c", code]
     # A self-managed install has no fixed interpreter, but says how it starts itself.
@@ -31,7 +31,7 @@ def python_command(launcher: Path, code: str, environment: Mapping[str, str]) ->
 
 
 def _behind(launcher: Path, wrappers: int = 3) -> Path | None:
-    """The Python that pip's entry point names, behind any shell wrappers."""
+    """Return the Python that pip's entry point names, behind any shell wrappers."""
     with launcher.open("rb") as stream:
         text = stream.read(8192).decode(errors="replace")
     for found in _PROGRAM.findall(text):

@@ -10,22 +10,22 @@ ALERTS, BACKUP = "root-secrets.json", "backup-secrets.json"
 
 
 def read() -> dict[str, str]:
-    """Empty for anyone but root."""
+    """Return all of these secrets, or none to anyone but root."""
     return of(ALERTS) | of(BACKUP)
 
 
-def of(user: str) -> dict[str, str]:
+def of(name: str) -> dict[str, str]:
     with suppress(PermissionError):
-        return dict(files.read_record(file(user)).get("values", {}))
+        return dict(files.read_record(file(name)).get("values", {}))
     return {}
 
 
-def keep(user: str, values: dict[str, str]) -> None:
+def keep(name: str, values: dict[str, str]) -> None:
     if values:
-        files.write_record(file(user), {"values": values}, 0o600)
+        files.write_record(file(name), {"values": values}, 0o600)
     else:
-        files.remove_record(file(user))
+        files.remove_record(file(name))
 
 
-def file(user: str) -> Path:
-    return layout.STATE / user
+def file(name: str) -> Path:
+    return layout.STATE / name

@@ -2,9 +2,8 @@
 
 import os
 import time
-from contextlib import suppress
 
-from hermesctl.base import files, process
+from hermesctl.base import files, log, process
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
@@ -28,7 +27,7 @@ def apply(task: tasks.Backup, run: Run) -> None:
     settings, known = task.backup, state.read()
     is_other = has_other_secrets or not earlier or earlier.backup != settings
     renewed = ", ".join(name for name in run.secrets if kept.get(name, run.secrets[name]) != run.secrets[name])
-    what = f"back up to {settings.repository}" + f", with the new {renewed}" * bool(renewed)
+    what = f"back up to {settings.repository}" + (f", with the new {renewed}" if renewed else "")
     # A repository that has gone is the backup's own finding.
     if (is_other or not known.opened) and run.change(what, is_drift=is_other):
         work.require_a_replaceable_home()
@@ -38,7 +37,7 @@ def apply(task: tasks.Backup, run: Run) -> None:
             raise Failure(f"hermes_backup: {failure}") from None
         root_secrets.keep(root_secrets.BACKUP, run.secrets)
         if state.read().failure:  # the new settings may be its cure, and the audit is about to ask
-            with suppress(Failure), files.locked(state.lock()):
+            with log.ignoring(Failure), files.locked(state.lock()):
                 take.backup(agent.hosted(), restic=restic)
     elif known.taken_at and not (layout.HOME / ".ssh").exists() and run.change("look for the SSH key in the backups"):
         restic = Restic(settings, run.secrets)
@@ -66,14 +65,14 @@ def _open(restic: Restic, run: Run) -> None:
         else:  # another host of this run may have been quicker
             _require_a_repository(restic)
     with state.editing() as known:
-        if not known.life:
+        if not known.lineage:
             has_lost_its_record = applied.has_a_gateway() and state.settings() == settings  # so it is no new host
-            lives = [each.life for each in found if each.life and has_lost_its_record]
-            known.life, known.born_at = lives[-1] if lives else take.new_life(), int(time.time())
+            lineages = [each.lineage for each in found if each.lineage and has_lost_its_record]
+            known.begin_lineage(lineages[-1] if lineages else "")
         newest, digest = snapshots.default(found, known), files.digest([settings.repository, settings.name])
-        if known.opened != digest and not any(each.life == known.life for each in found):
-            vars(known).update(vars(state.State(life=known.life, born_at=known.born_at, opened_at=int(time.time()))))
-            known.predecessor = str(newest or "")
+        if known.opened != digest and not any(each.lineage == known.lineage for each in found):
+            blank = state.State(lineage=known.lineage, lineage_since=known.lineage_since, predecessor=str(newest or ""))
+            vars(known).update(vars(blank), opened_at=int(time.time()))
         known.opened, known.serial = digest, max((each.serial for each in found), default=0)
     if newest and known.predecessor and not applied.read(tasks.Gateway.module):
         _take_over_the_key(restic, newest, run)
@@ -89,7 +88,7 @@ def _require_a_repository(restic: Restic) -> None:
 
 
 def _take_over_the_key(restic: Restic, snapshot: snapshots.Snapshot, run: Run) -> None:
-    """The forge may know no other, and without the brain this converge would not get as far as a restore needs."""
+    """Give the agent the snapshot's SSH key. The forge may know no other, and a restore needs a whole converge."""
     hosted = agent.hosted()
     key = hosted.ssh_key
     dumped = restic("dump", "--no-lock", snapshot.id, f"/{key.relative_to(layout.HOME.parent)}", accept=(0, 1))

@@ -13,7 +13,7 @@ def apply(task: tasks.Release, run: Run) -> None:
     build.ensure(task, run)
     downgrade.check(hosted, task)  # now that a commit's source is here
     own_packages.show_to_each_python(run)
-    if "installer" in build.record_of(hosted, task):
+    if build.record_of(hosted, task).installer:
         apt.ensure(task.packages_id, task.installer_packages, run)
     if not records.is_installed():
         if run.change(f"use Hermes {task.version}"):

@@ -3,11 +3,10 @@
 import os
 import re
 import stat
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermesctl.base import files, mounts
+from hermesctl.base import files, log, mounts
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 
@@ -79,21 +78,21 @@ def of(home: Path) -> Contents:
             elif entry.is_symlink():
                 if folder == layout.HERMES_HOME and _leads_out(Path(entry.path), home):
                     found.links_to_elsewhere.append(Path(entry.path))
-            elif not os.access(entry, os.R_OK | os.X_OK * entry.is_dir(), effective_ids=True):
+            elif not os.access(entry, os.R_OK | os.X_OK if entry.is_dir() else os.R_OK, effective_ids=True):
                 if os.path.lexists(entry):
                     found.out_of_reach[Path(entry.path)] = "the agent cannot read it"
             elif entry.is_dir():
                 folders.append(entry.path)
             else:
                 found.size += _size_on_disk(entry, linked)
-                found.databases += [Path(entry.path)] * is_database(entry.path)
+                found.databases += [Path(entry.path)] if is_database(entry.path) else []
     return found
 
 
 def kept_by_a_restore(live: Path, restored: Path) -> list[str]:
     """Return the paths that a restored home takes over from the live one."""
     lacking = [name for name in _PROGRAMS if not os.path.lexists(restored / name)]
-    return list(dict.fromkeys([*INSTALLED, *lacking, *[_TOOLS] * bool(_managed_tools(live))]))
+    return list(dict.fromkeys([*INSTALLED, *lacking, *([_TOOLS] if _managed_tools(live) else [])]))
 
 
 def _managed_tools(home: Path) -> Path | None:
@@ -105,7 +104,7 @@ def _is_a_cache(folder: Path, names: set[str]) -> bool:
         return True
     # uv and virtualenv tag a virtual environment too, though nothing makes one again, and it may be a project's folder.
     if "CACHEDIR.TAG" in names and "pyvenv.cfg" not in names:
-        with suppress(Failure, OSError):
+        with log.ignoring(Failure, OSError):
             return files.read_bytes(folder / "CACHEDIR.TAG").startswith(_CACHE_SIGNATURE)
     return False
 
@@ -124,7 +123,7 @@ def _size_on_disk(entry: os.DirEntry[str], linked: set[int]) -> int:
 
 
 def is_database(path: str | Path) -> bool:
-    """By its header: a name says nothing."""
+    """Return whether the file has SQLite's header. Its name says nothing."""
     try:
         facts = os.lstat(path)
         if not stat.S_ISREG(facts.st_mode) or not facts.st_size or facts.st_size % _SMALLEST_PAGE:

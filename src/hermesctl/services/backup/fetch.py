@@ -5,11 +5,11 @@ import re
 import shutil
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 from hermesctl import bridge
-from hermesctl.base import files, process, redact
+from hermesctl.base import files, log, process, redact, typed
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
 from hermesctl.hermes import database, version
@@ -30,13 +30,13 @@ class Damaged(Failure):
 
 
 def check(hosted: Agent, wanted: str | None = None) -> Snapshot:
-    """Restore that snapshot, or else this life's newest or, without one, the one that a restore would take."""
+    """Restore that snapshot, or else this lineage's newest or, without one, the one that a restore would take."""
     restic = take.repository()
     try:
         chosen, found = snapshots.choose(restic, known := state.read(), wanted)
-        own = [each for each in found if each.life == known.life and each.kind != snapshots.BEFORE_RESTORE]
+        own = [each for each in found if each.lineage == known.lineage and each.kind != snapshots.BEFORE_RESTORE]
         here = version.in_use()[0]
-        fit = [each for each in own if not version.is_later(each.hermes, here)]  # after going back
+        fit = [each for each in own if not version.is_later(each.hermes, here)]  # after a rollback
         chosen = chosen if wanted else (fit or own or [chosen])[-1]
         work.require_a_replaceable_home()
         with work.temporary("check") as folder:
@@ -46,12 +46,12 @@ def check(hosted: Agent, wanted: str | None = None) -> Snapshot:
     except (Failure, OSError) as error:
         why = redact.printable(in_words(error))
         if state.read().taken_at:  # or there is nothing yet that it could have restored
-            with suppress(Failure), state.editing() as known:
+            with log.ignoring(Failure), state.editing() as known:
                 known.check_failure = why
         raise Failure(f"The backup did not restore. {why}") from None
     with state.editing() as known:
         known.check_failure, known.damaged = "", damaged
-        if chosen.life == known.life:
+        if chosen.lineage == known.lineage:
             known.checked, known.checked_at = chosen.id, int(time.time())
     return chosen
 
@@ -67,7 +67,7 @@ def require_a_fit_release(snapshot: Snapshot) -> None:
 
 
 def download(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> list[Path]:
-    """Make `folder`/hermes the snapshot's home, beside `folder`/records. Gives its databases."""
+    """Make `folder`/hermes the snapshot's home, beside `folder`/records. Return its databases."""
     work.require_room(_size_on_disk(restic, snapshot) + snapshot.files * _BLOCK, "a restore")
     # A cache would stand in for what the repository has lost.
     options = ("--sparse", "--verify", "--no-lock", "--no-cache", f"--target={folder}")
@@ -77,25 +77,25 @@ def download(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) ->
     if outcome.status or not (manifest and home.is_dir()):
         why = restic.reason(outcome) if outcome.status else "It lacks the home or the manifest."
         raise Damaged(f"The snapshot {snapshot.id[:8]} is damaged or cannot be read: {why}")
-    databases = [home / name for name in manifest["databases"]]
-    for path, name in zip(databases, manifest["databases"], strict=True):
-        _put_in_place(taken / "databases" / name, path)
+    names = typed.load(work.Manifest, manifest, "manifest").databases
+    for name in names:
+        _put_in_place(taken / "databases" / name, home / name)
     (taken / "records").rename(folder / "records")
     work.remove(taken.parent)
     # The user may have another number here. Until now nobody but root could enter.
     process.output(["chown", "-hR", f"{hosted.user.pw_uid}:{hosted.user.pw_gid}", home])
     folder.chmod(0o711)
-    return databases
+    return [home / name for name in names]
 
 
 def unpack(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> list[str]:
-    """Download the snapshot and prove it. Gives the damaged databases, but for the history."""
+    """Download the snapshot and prove it. Return the damaged databases, but for the history."""
     require_a_fit_release(snapshot)
     databases, home = download(hosted, restic, snapshot, folder), folder / layout.HOME.name
     try:
         return prove(hosted, home / hosted.home.name, databases, snapshot.messages)
     except TooNew:
-        if snapshot.hermes == version.in_use()[0]:  # it was taken after going back, and before the restore
+        if snapshot.hermes == version.in_use()[0]:  # it was taken after a rollback, and before the restore
             raise Failure(
                 f"The snapshot {snapshot.id[:8]} has databases that a later Hermes than {snapshot.hermes} "
                 "has migrated, and they do not go back.\n"
@@ -107,7 +107,7 @@ def unpack(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> l
 
 
 def prove(hosted: Agent, hermes_home: Path, databases: list[Path], messages: int | None = None) -> list[str]:
-    """Hermes migrates an older history as it opens it."""
+    """Have Hermes open the history, which migrates an older one, and return the other damaged databases."""
     with hosted.acting():
         faults = {path: why for path in databases if (why := _why_damaged(path))}
         history = (hermes_home / "state.db").resolve()
@@ -127,12 +127,12 @@ def prove(hosted: Agent, hermes_home: Path, databases: list[Path], messages: int
 def _size_on_disk(restic: Restic, snapshot: Snapshot) -> int:
     if snapshot.on_disk or snapshot.size < shutil.disk_usage(layout.HOME.parent).free:
         return snapshot.on_disk or snapshot.size
-    # An early snapshot knows only the length of its files. This counts all the holes of a file as one.
+    # Without that tag, a snapshot knows only the length of its files. This counts all the holes of a file as one.
     return int(restic("stats", "--no-lock", "--mode=blobs-per-file", snapshot.id).json()["total_size"])
 
 
 def _put_in_place(copy: Path, path: Path) -> None:
-    """As root, so no link may be on either way."""
+    """Move a database's copy into the home. Root does this, so no link may be on either path."""
     if copy.resolve() != copy or path.parent.resolve() != path.parent or not copy.is_file():
         raise Failure(f"The snapshot lacks the copy of {path.name}.")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from hermesctl.base import files, redact
+from hermesctl.base import files, redact, references
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import desired, layout
@@ -42,7 +42,7 @@ class Outcome:
 
 class Restic:
     def __init__(self, settings: desired.Backup, secrets: dict[str, str], patience: int = 900) -> None:
-        """`patience` is how many seconds a lock, or a request that keeps failing, is waited for."""
+        # `patience` is how many seconds a lock, or a request that keeps failing, is waited for.
         self.settings, self._secrets, self._patience = settings, secrets, patience
 
     @property
@@ -95,11 +95,11 @@ class Restic:
             complaint: Data = {"message": line}
             if retry := _RETRY.match(line):
                 complaint, now = {"message": line[retry.end() :]}, time.monotonic()
-                is_at_the_door = retry[1] == "Stat(<config/>)"
-                if is_at_the_door and _NO_BUCKET.search(line):
+                is_the_first_request = retry[1] == "Stat(<config/>)"
+                if is_the_first_request and _NO_BUCKET.search(line):
                     raise NoRepository(self.settings.repository)
                 why = self.reason(Outcome(1, b"", [complaint]))
-                if is_at_the_door and now - started > _SECONDS_TO_ANSWER:
+                if is_the_first_request and now - started > _SECONDS_TO_ANSWER:
                     raise Failure(f"The repository {self.settings.repository} cannot be reached: {why}")
                 if now - failing_since.setdefault(retry[1], now) > self._patience:
                     raise Failure(f"The repository {self.settings.repository} keeps failing: {why}")
@@ -114,7 +114,7 @@ class Restic:
             return quote(self._secrets[found[1]], safe="") if is_login else self._secrets[found[1]]
 
         try:
-            return desired.REFERENCE.sub(value, text)
+            return references.PATTERN.sub(value, text)
         except KeyError as missing:
             raise Failure(f"The secret {missing.args[0]} is not on this host.\nRun: hermes-host up") from None
 

@@ -21,18 +21,20 @@ _KEPT_OF_EACH_OTHER_KIND = 3
 @dataclass(frozen=True, kw_only=True)
 class Tags:
     format: int = FORMAT
-    life: str
+    lineage: str  # its tag is `life`
     kind: str
     hermes: str  # its version number, as far as that is known
     commit: str = ""
     messages: int
     newcomer: bool = False
     serial: int = 0  # one more than that of any earlier snapshot of the host, as a clock can be wrong
-    on_disk: int = 0  # the bytes that its files took. Early snapshots have neither tag
+    on_disk: int = 0  # the bytes that its files took. A snapshot may lack this tag and the last
 
     def as_arguments(self) -> list[str]:
-        values = vars(self) | {"newcomer": "yes" * self.newcomer}
-        return [f"--tag={name}={value}" for name, value in values.items() if value != ""]
+        values = vars(self) | {"newcomer": "yes" if self.newcomer else ""}
+        return [
+            f"--tag={'life' if name == 'lineage' else name}={value}" for name, value in values.items() if value != ""
+        ]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,15 +51,15 @@ class Snapshot(Tags):
 
     @property
     def megabytes(self) -> int:
-        """Rounded up, as 0 MB would look empty."""
+        """Return the size rounded up, as 0 MB would look empty."""
         return math.ceil(self.size / 1e6)
 
     def __str__(self) -> str:
-        return f"{self.id[:8]} of {when(self.at)}, with {self.messages} message{'s' * (self.messages != 1)}"
+        return f"{self.id[:8]} of {when(self.at)}, with {self.messages} message{'' if self.messages == 1 else 's'}"
 
 
 def listed(restic: Restic, *selection: str) -> list[Snapshot]:
-    """The oldest first. Those that others have made with restic are not ours to restore."""
+    """Return the snapshots, the oldest first. Those that others have made with restic are left out."""
     found = restic("snapshots", "--no-lock", *(selection or [f"--host={restic.settings.name}"])).json() or ()
     return sorted(filter(None, map(_read, found)), key=lambda each: each.order)
 
@@ -67,7 +69,8 @@ def _read(entry: Data) -> Snapshot | None:
     if not (tags.get("format", "").isdecimal() and "kind" in tags):
         return None
     return Snapshot(
-        **{name: tags.get(name, "") for name in ("life", "kind", "hermes", "commit")},
+        **{name: tags.get(name, "") for name in ("kind", "hermes", "commit")},
+        lineage=tags.get("life", ""),
         format=int(tags["format"]),
         messages=int(tags.get("messages", 0)),
         serial=int(tags.get("serial", 0)),
@@ -82,17 +85,17 @@ def _read(entry: Data) -> Snapshot | None:
 
 
 def default(found: list[Snapshot], state: State) -> Snapshot | None:
-    """The newest, but not that of an empty successor, and not the state from which the owner has just turned away."""
+    """Return the newest, but not an empty successor's, and not the state that the owner has just replaced."""
 
     def rank(each: Snapshot) -> tuple[bool, bool, bool, tuple[int, float]]:
         is_established = not each.newcomer
-        return each.kind != BEFORE_RESTORE, is_established, is_established and each.life == state.life, each.order
+        return each.kind != BEFORE_RESTORE, is_established, is_established and each.lineage == state.lineage, each.order
 
     return max(found, key=rank, default=None)
 
 
 def choose(restic: Restic, state: State, wanted: str | None) -> tuple[Snapshot, list[Snapshot]]:
-    """Also gives all of this host's. One that is named may be another host's."""
+    """Return the snapshot to restore, and all of this host's. One that is named may be another host's."""
     if wanted and not re.fullmatch(r"latest|[0-9a-f]{4,64}", wanted):
         raise BadInput("SNAPSHOT: must be an id from `backup --list`, such as 3f9a01c2.")
     found, settings = listed(restic), restic.settings
@@ -112,21 +115,23 @@ def choose(restic: Restic, state: State, wanted: str | None) -> tuple[Snapshot, 
 
 
 def forget(restic: Restic, state: State) -> str:
-    """Apply hermes_backup.keep to this life's snapshots. Gives what the owner has to know if they stay."""
+    """Apply hermes_backup.keep to this lineage's snapshots. If they stay, return what the owner has to know."""
 
     def policy(more: int = 0) -> Iterable[str]:
         return (f"--keep-{period}={count + more}" for period, count in restic.settings.keep.items() if count)
 
-    own = [f"--host={restic.settings.name}", f"--tag=life={state.life},kind={REGULAR}", "--group-by=host"]
+    own = [f"--host={restic.settings.name}", f"--tag=life={state.lineage},kind={REGULAR}", "--group-by=host"]
     found = listed(restic)
-    regular = [each for each in found if (each.life, each.kind) == (state.life, REGULAR)]
+    regular = [each for each in found if (each.lineage, each.kind) == (state.lineage, REGULAR)]
     # restic goes by dates, so each snapshot of the future would take the place of a real one.
     misdated = sum(each.at > time.time() for each in regular)
     groups = restic("forget", "--dry-run", "--no-lock", *own, *policy(misdated)).json() or ()
     doomed = {each["id"] for group in groups for each in group["remove"] or ()} - {each.id for each in regular[-1:]}
     for kind in (BEFORE_UPGRADE, BEFORE_RESTORE):
         doomed |= {
-            *[each.id for each in found if (each.life, each.kind) == (state.life, kind)][:-_KEPT_OF_EACH_OTHER_KIND]
+            *[each.id for each in found if (each.lineage, each.kind) == (state.lineage, kind)][
+                :-_KEPT_OF_EACH_OTHER_KIND
+            ]
         }
     doomed -= {state.checked}  # the later ones may all be unsound
     if not doomed:

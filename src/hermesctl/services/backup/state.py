@@ -1,5 +1,6 @@
 """What the host remembers of its backups, and what is wrong with them. Reading it costs no call to the repository."""
 
+import secrets
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,10 +20,10 @@ _HOURS_OF_GRACE = 3
 class State:
     opened: str = ""  # a digest of the repository and the name, once both have been proved
     opened_at: int = 0
-    # The snapshots of one home. A host forgets only those of its own life, and a restore continues the snapshot's.
-    life: str = ""
-    born_at: int = 0
-    predecessor: str = ""  # the snapshot of another life that was there before this one, and has not been restored
+    # The snapshots of one home. A host forgets only those of its own lineage. A restore continues the snapshot's.
+    lineage: str = field(default="", metadata={"key": "life"})
+    lineage_since: int = field(default=0, metadata={"key": "born_at"})
+    predecessor: str = ""  # the snapshot of another lineage that was there before this one, and has not been restored
     messages: int = 0  # in the last snapshot
     serial: int = 0  # of the last snapshot, or 0 if the repository has to be asked. Asking costs half a second
     taken_at: int = 0
@@ -35,9 +36,12 @@ class State:
     forgot_at: int = 0
     unpruned: str = ""
 
+    def begin_lineage(self, lineage: str = "") -> None:
+        self.lineage, self.lineage_since = lineage or secrets.token_hex(6), int(time.time())
+
     def is_newcomer(self, messages: int) -> bool:
-        """It may only be the empty host that stands in after a loss. With a week of use it is an agent of its own."""
-        return bool(self.predecessor) and (not messages or abs(time.time() - self.born_at) < 7 * 86400)
+        """Return whether this may be only the empty stand-in for a lost host. After a week of use it is not."""
+        return bool(self.predecessor) and (not messages or abs(time.time() - self.lineage_since) < 7 * 86400)
 
 
 def settings() -> desired.Backup | None:
@@ -81,12 +85,12 @@ def failures() -> Iterator[Finding]:
     if state.failure:
         cause, _, advice = state.failure.partition("\n")
         fix = f"{advice} Then run: hermes-host backup HOST" if advice else None
-        yield finding("backup.failed", f"The last backup failed ({cause})", fix)
+        yield finding("backup.failed", f"The last backup failed ({cause})", fix, about="")
     elif age > (declared.hours + _HOURS_OF_GRACE) * 3600:
         last = f"the last was at {when(state.taken_at)}" if state.taken_at else "there is none yet"
-        yield finding("backup.late", f"A backup is overdue ({last}).")
+        yield finding("backup.late", f"A backup is overdue ({last}).", about="")
     if state.check_failure:
-        yield finding("backup.unrestorable", f"The last check could not restore it ({state.check_failure})")
+        yield finding("backup.unrestorable", f"The last check could not restore it ({state.check_failure})", about="")
 
 
 def remarks() -> Iterator[Finding]:

@@ -5,15 +5,14 @@ restic runs as root, as the agent must not get at its secrets. The agent's right
 
 import os
 import re
-import secrets
 import shutil
 import sqlite3
 import time
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from hermesctl.base import files, mounts, redact
+from hermesctl.base import files, log, mounts, redact, typed
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
 from hermesctl.hermes import database, root_secrets, version
@@ -27,25 +26,25 @@ _RECORDS = ("applied", "desired", "approved.json", "release.json", "packages.jso
 
 
 def repository(*, is_urgent: bool = False) -> Restic:
-    """With `is_urgent`, a repository that is locked or keeps failing is given up within seconds."""
-    settings, held = state.required_settings(), root_secrets.of(root_secrets.BACKUP)
-    return Restic(settings, held, SECONDS_WHILE_SOMEONE_WAITS) if is_urgent else Restic(settings, held)
+    """Return the repository. With `is_urgent`, one that is locked or keeps failing is given up within seconds."""
+    settings, secrets = state.required_settings(), root_secrets.of(root_secrets.BACKUP)
+    return Restic(settings, secrets, SECONDS_WHILE_SOMEONE_WAITS) if is_urgent else Restic(settings, secrets)
 
 
 def backup(hosted: Agent, kind: str = snapshots.REGULAR, restic: Restic | None = None) -> str:
-    """Gives the snapshot's id, and keeps the outcome for the audit."""
+    """Take a snapshot and return its id. The outcome is kept for the audit."""
     try:
         return _backup(hosted, kind, restic or repository())
     except (Failure, OSError) as error:
         why = "\n".join(map(redact.printable, in_words(error).split("\n", 1)))  # the cause, and any advice
-        with suppress(Failure), state.editing() as known:  # on a full disk it will at least be late
+        with log.ignoring(Failure), state.editing() as known:  # on a full disk it will at least be late
             known.failure = why
             known.opened = "" if isinstance(error, NoRepository) else known.opened
         raise Failure(f"The backup failed. {why}") from None
 
 
 def before_an_upgrade(hosted: Agent) -> list[str]:
-    """Gives a note."""
+    """Take a snapshot if backups are declared, and return a note about it."""
     if not state.settings():
         return []
     try:
@@ -71,7 +70,7 @@ def _backup(hosted: Agent, kind: str, restic: Restic) -> str:
         copies = work.for_the_agent(hosted, taken / "databases")
         with hosted.acting():
             found = contents.of(layout.HOME)
-            work.require_room(sum(map(_size, found.databases)), "a copy of the databases")
+            work.require_room(sum(map(database.size, found.databases)), "a copy of the databases")
             failed = {path: why for path in found.databases if (why := _copy(path, copies / _inside(path)))}
             try:
                 messages = _require_the_history(hosted, found, failed, copies)
@@ -81,8 +80,8 @@ def _backup(hosted: Agent, kind: str, restic: Restic) -> str:
                 messages = 0
         copied = [path for path in found.databases if path not in failed]
         _copy_the_records(taken / "records")
-        manifest = {"format": snapshots.FORMAT, "databases": [str(_inside(path)) for path in copied]}
-        files.write_json(taken / "manifest.json", manifest)
+        manifest = work.Manifest(snapshots.FORMAT, [str(_inside(path)) for path in copied])
+        files.write_json(taken / "manifest.json", typed.dump(manifest))
 
         sides = (Path(f"{path}{side}") for path in copied for side in ("", *contents.SIDE_FILES))
         exclusions = _excluding([*found.unwanted, *found.out_of_reach, *sides], taken / "excluded")
@@ -111,25 +110,19 @@ def _backup(hosted: Agent, kind: str, restic: Restic) -> str:
 def _tags(kind: str, messages: int, serial: int) -> snapshots.Tags:
     with state.editing() as known:
         known.serial = serial  # before the snapshot, so that a kill lets no two have one number
-        if not known.life:  # its record was lost
-            known.life, known.born_at = new_life(), int(time.time())
+        if not known.lineage:  # its record was lost
+            known.begin_lineage()
         # The history was wiped, and what follows must not push it out.
         if kind != snapshots.BEFORE_RESTORE and messages * 10 < known.messages:
             known.predecessor, known.messages = f"of {state.when(known.taken_at)}", 0
-            known.life, known.born_at = new_life(), int(time.time())
+            known.begin_lineage()
     hermes, commit = version.in_use()
-    newcomer = known.is_newcomer(messages)
-    return snapshots.Tags(
-        life=known.life, kind=kind, hermes=hermes, commit=commit, messages=messages, newcomer=newcomer, serial=serial
-    )
-
-
-def new_life() -> str:
-    return secrets.token_hex(6)
+    tags = snapshots.Tags(lineage=known.lineage, kind=kind, hermes=hermes, commit=commit, messages=messages)
+    return replace(tags, newcomer=known.is_newcomer(messages), serial=serial)
 
 
 def _require_the_history(hosted: Agent, found: contents.Contents, failed: dict[Path, str], copies: Path) -> int:
-    """Without it the backup would be one in name only. Gives the number of its messages."""
+    """Refuse a backup that lacks the chat history, and return the number of its messages."""
     history = Path(os.path.realpath(hosted.home / "state.db"))
     for path, why in found.out_of_reach.items():
         if history.is_relative_to(path):
@@ -149,38 +142,13 @@ def _require_the_history(hosted: Agent, found: contents.Contents, failed: dict[P
 
 
 def _copy(path: Path, copy: Path) -> str | None:
-    """Copy under SQLite's read lock, as a copy of a database that is being written is corrupt. Gives why it failed."""
-    copy.parent.mkdir(parents=True, exist_ok=True)
+    """Copy a database, and return why that has failed, if it has."""
     try:
-        if _copy_if_read_only(path, copy):
-            return None
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=10, isolation_level=None)) as live:
-            live.execute("BEGIN")
-            live.execute("SELECT 1 FROM sqlite_master")  # takes the lock: `backup` would wait for it for ever
-            if _size(Path(f"{path}-wal")):
-                with closing(sqlite3.connect(copy)) as target:
-                    target.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")
-                    live.backup(target)
-            else:  # the file is the whole database, and the lock keeps writers and checkpoints out of it
-                shutil.copyfile(path, copy)
-        shutil.copystat(path, copy)
+        database.copy(path, copy)
     except (sqlite3.Error, FileNotFoundError) as error:
         copy.unlink(missing_ok=True)
         return str(error)
     return None
-
-
-def _copy_if_read_only(path: Path, copy: Path) -> bool:
-    """Copy a read-only database in WAL mode that nobody has open. SQLite would fail on it, or leave files beside it."""
-    is_writable = all(os.access(each, os.W_OK, effective_ids=True) for each in (path, path.parent))
-    before = path.stat().st_mtime_ns
-    if is_writable or not database.is_in_wal_mode(path) or Path(f"{path}-wal").exists():
-        return False
-    shutil.copyfile(path, copy)
-    if path.stat().st_mtime_ns != before:  # another user has written to it
-        return False
-    shutil.copystat(path, copy)
-    return True
 
 
 def _copy_the_records(records: Path) -> None:
@@ -190,12 +158,6 @@ def _copy_the_records(records: Path) -> None:
             shutil.copytree(path, records / path.name) if path.is_dir() else shutil.copy(path, records)
     if (ledger := layout.STATE / "usage.db").exists():
         _copy(ledger, records / ledger.name)
-
-
-def _size(path: Path) -> int:
-    with suppress(FileNotFoundError):
-        return path.stat().st_size
-    return 0
 
 
 def _inside(path: Path) -> Path:

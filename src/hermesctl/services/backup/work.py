@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from hermesctl.base import mounts
@@ -15,8 +16,14 @@ TAKEN = "taken"  # in each snapshot: the manifest, the copies of the databases a
 _SPARE_BYTES = 200_000_000  # for the agent, which goes on writing
 
 
+@dataclass(frozen=True)
+class Manifest:
+    format: int
+    databases: list[str]  # from the top of the home
+
+
 def fresh(name: str) -> Path:
-    """Nobody but root can enter it."""
+    """Make an empty folder that nobody but root can enter."""
     layout.BACKUP_WORK.mkdir(exist_ok=True)
     layout.BACKUP_WORK.chmod(0o711)
     remove(folder := layout.BACKUP_WORK / name)
@@ -53,7 +60,7 @@ def require_room(size: int, what: str) -> None:
 
 
 def require_a_replaceable_home() -> None:
-    """So that the worst day is not the first to show that it is not."""
+    """Refuse a host on which a restore could not exchange the home, long before one is needed."""
     if layout.HOME.resolve() != layout.HOME or layout.HOME in mounts.points_in(layout.HOME):
         raise Failure(
             f"{layout.HOME} is a mount or a link, so a restore could not replace it in one step. "

@@ -3,21 +3,21 @@
 from functools import partial
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
-from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
 from hermesctl.hermes import records, version
 from hermesctl.hermes.agent import Agent
+from hermesctl.hermes.records import InstalledRelease
 from hermesctl.services.releases import installer, venv
 from hermesctl.services.store import builds, checkout
 
 
 def place_of(desired: Release) -> Path:
     if desired.commit:
-        with_extras = f"-{files.digest(desired.extras)[:8]}" * bool(desired.extras)
+        with_extras = f"-{files.digest(desired.extras)[:8]}" if desired.extras else ""
         return layout.RELEASES / f"commit-{desired.commit[:12]}{with_extras}"
     return builds.folder(layout.RELEASES, desired.version, desired.requirements)
 
@@ -32,31 +32,26 @@ def ensure(desired: Release, run: Run) -> None:
         builds.build(place_of(desired), partial(_fill, desired))
 
 
-def record_of(hosted: Agent, desired: Release) -> Data:
-    """What `records.release()` holds while it is in use."""
+def record_of(hosted: Agent, desired: Release) -> InstalledRelease:
+    """Return what release.json says while this release is in use."""
     place = place_of(desired)
-    record: Data = {"id": place.name, "version": desired.version}
     if not installer.is_used_by(place / "src"):
-        return record | {
-            "launcher": str(place / "bin/hermes"),
-            "interpreter": str(place / "bin/python"),
-            "owner": "root",
-        }
+        return InstalledRelease(place.name, desired.version, f"{place}/bin/hermes", f"{place}/bin/python", "root")
     launcher, script = installer.folder(hosted, place.name) / ".hermes/bin/hermes", place / "src/scripts/install.sh"
-    return record | {"launcher": str(launcher), "interpreter": None, "owner": layout.USER, "installer": str(script)}
+    return InstalledRelease(place.name, desired.version, str(launcher), None, layout.USER, str(script))
 
 
 def is_in_use(hosted: Agent, desired: Release) -> bool:
     record = record_of(hosted, desired)
-    is_whole = "installer" not in record or installer.is_in_place(hosted, record["id"], desired)
-    return is_whole and files.read_record(records.release_file()).get("id") == record["id"]
+    is_whole = not record.installer or installer.is_in_place(hosted, record.id, desired)
+    return is_whole and records.is_installed() and records.installed_release().id == record.id
 
 
 def use(hosted: Agent, desired: Release) -> None:
     record = record_of(hosted, desired)
-    if "installer" in record and not installer.is_in_place(hosted, record["id"], desired):
+    if record.installer and not installer.is_in_place(hosted, record.id, desired):
         installer.install(hosted, record, desired)
-    files.write_record(records.release_file(), record)
+    files.write_record(records.release_file(), typed.dump(record))
 
 
 def _fill(desired: Release, place: Path) -> list[str]:

@@ -29,7 +29,7 @@ def in_effect(hosted: Agent) -> list[Data]:
 
 
 def carry_over(hosted: Agent, before: list[Data], config: Config | None) -> list[str]:
-    """Have the new release migrate the home, and put back what is declared and what is kept. Gives the notes."""
+    """Have the new release migrate the home, put back what is declared or kept, and return the notes."""
     with hosted.editing():
         after = bridge.call(hosted, "settings", {"migrate": True})["settings"]
         found = [each for each in differences(before, after) if not _is_declared(each.key, config)]

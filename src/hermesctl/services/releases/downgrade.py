@@ -4,15 +4,13 @@ import re
 import sqlite3
 import tempfile
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermesctl.base import files
-from hermesctl.base.errors import Failure
+from hermesctl.base import files, log, typed
+from hermesctl.base.errors import Failure, Refusal
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
-from hermesctl.contract.exchange import REFUSED
 from hermesctl.hermes import database, records, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.releases import build, snapshot
@@ -32,20 +30,27 @@ class Level:
         return version.is_later(self.number, other.number) or self.schema > other.schema > 0
 
 
+@dataclass(frozen=True)
+class _Consent:
+    to: str  # the id of the older release
+    copy: str
+    at: float  # by the monotonic clock
+
+
 def check(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> str | None:
-    """Refuse a release that is older than the data, unless a rollback is under way. Gives that rollback's copy."""
+    """Refuse a release that is older than the data, unless a rollback is under way. Return that rollback's copy."""
     if not is_older(hosted, desired, may_fetch=may_fetch):
         return None
-    consent = files.read_json(_consent_file())
-    if consent.get("to") == build.place_of(desired).name and 0 <= time.monotonic() - consent["at"] < _CONSENT_SECONDS:
+    consent = records.load(_Consent, _consent_file())
+    if consent and consent.to == build.place_of(desired).name and 0 <= time.monotonic() - consent.at < _CONSENT_SECONDS:
         with hosted.acting():
-            if fits(hosted, consent["copy"], level_of(desired)):
-                return str(consent["copy"])
-    refusal = f"{REFUSED}Hermes {desired.version} is older than this host's data, and databases do not go back.\n"
+            if fits(hosted, consent.copy, level_of(desired)):
+                return consent.copy
+    refusal = f"Refused: Hermes {desired.version} is older than this host's data, and databases do not go back.\n"
     if not records.is_installed():
-        raise Failure(f"{refusal}Set hermes_version to the release that last used {hosted.home}.")
+        raise Refusal(f"{refusal}Set hermes_version to the release that last used {hosted.home}.")
     number, commit = version.in_use()
-    raise Failure(
+    raise Refusal(
         f"{refusal}To stay, set `{f'hermes_commit: {commit}' if commit else f'hermes_version: {number}'}`. "
         "To go back, with the databases from before the upgrade, run: hermes-host rollback HOST"
     )
@@ -53,10 +58,10 @@ def check(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> str | 
 
 def is_older(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> bool:
     """Return whether the release is older than the data. A commit is known once it is built, or with `may_fetch`."""
-    here = files.read_record(records.release_file())
-    # An upgrade that was cut short is finished or taken back first, each with its own data.
-    unfinished = files.read_record(layout.STATE / "upgrade.json")
-    if build.place_of(desired).name in (here.get("id"), unfinished.get("to"), unfinished.get("from", {}).get("id")):
+    here = records.load(records.InstalledRelease, records.release_file())
+    # An upgrade that was cut short is finished or rolled back first, each with its own data.
+    journal = records.load(records.Upgrade, records.upgrade_file())
+    if build.place_of(desired).name in (here and here.id, journal and journal.to, journal and journal.earlier.id):
         return False
     with hosted.acting():
         schema = _schema_of_the_history(hosted.home)
@@ -64,13 +69,13 @@ def is_older(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> boo
 
 
 def level_of(desired: Release, *, may_fetch: bool = False) -> Level:
-    number, place = desired.version * version.is_a_number(desired.version), build.place_of(desired)
+    number, place = desired.version if version.is_a_number(desired.version) else "", build.place_of(desired)
     for code in (place / "src", *place.glob("lib/*/site-packages")):
         if (level := _level_of_the_code(code, number)).schema:
             return level
     if may_fetch and not number:
         # If the commit cannot be had, the task that builds it says why.
-        with suppress(Failure), tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        with log.ignoring(Failure), tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
             checkout.fetch("Hermes", desired.repo, desired.commit, Path(scratch))
             return _level_of_the_code(Path(scratch), number)
     return Level(number)
@@ -86,7 +91,7 @@ def fits(hosted: Agent, copy: str, release: Level) -> bool:
 
 def allow(desired: Release, copy: str) -> None:
     """Let the next converge to this release put that copy of the databases in place."""
-    files.write_json(_consent_file(), {"to": build.place_of(desired).name, "copy": copy, "at": time.monotonic()})
+    files.write_record(_consent_file(), typed.dump(_Consent(build.place_of(desired).name, copy, time.monotonic())))
 
 
 def disallow() -> None:
@@ -98,13 +103,13 @@ def _consent_file() -> Path:
 
 
 def _level_of_the_code(code: Path, number: str) -> Level:
-    """The release may not be installed, so its source is read."""
+    """Read the level from the source, as the release may not be installed."""
     texts = "\n".join(map(files.read_any_text, code.glob("hermes_state*.py")))
     schema = re.search(r"^SCHEMA_VERSION\b[^=\n]*= *(\d+)", texts, re.MULTILINE)
     return Level(number or version.of_the_source(code), int(schema[1]) if schema else 0)
 
 
 def _schema_of_the_history(home: Path) -> int:
-    with suppress(sqlite3.Error, ValueError), database.reading(home / "state.db") as history:
+    with log.ignoring(sqlite3.Error, ValueError), database.reading(home / "state.db") as history:
         return int(history.execute("SELECT max(version) FROM schema_version").fetchone()[0] or 0)
     return 0

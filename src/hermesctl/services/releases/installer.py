@@ -1,14 +1,13 @@
 """Releases from 0.21.6, which install themselves as the agent's user and manage their own toolchain."""
 
 import os
-from contextlib import suppress
 from pathlib import Path
 
-from hermesctl.base import files, process, tree, yamledit, yamlfile
+from hermesctl.base import files, log, process, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
-from hermesctl.base.files import Data
 from hermesctl.contract.desired import INSTALLER_SETTINGS, Release
 from hermesctl.hermes.agent import Agent
+from hermesctl.hermes.records import InstalledRelease
 from hermesctl.services.releases.venv import extras_of
 from hermesctl.services.store import builds, checkout
 
@@ -22,7 +21,7 @@ def folder(hosted: Agent, release: str) -> Path:
 
 
 def is_in_place(hosted: Agent, release: str, desired: Release) -> bool:
-    """The agent owns the checkout, and `hermes update` moves it."""
+    """Return whether the checkout is as installed. The agent owns it, and `hermes update` moves it."""
     place = folder(hosted, release)
     with hosted.acting():
         finished = files.read_record(place.with_name(f"{release}.json"))
@@ -30,21 +29,21 @@ def is_in_place(hosted: Agent, release: str, desired: Release) -> bool:
         return finished == {"tools": desired.tools} and pinned == desired.commit and checkout.is_at(place, pinned)
 
 
-def install(hosted: Agent, record: Data, desired: Release) -> None:
-    """The gateway must be stopped: any other Hermes command can take the installer's lock."""
-    place = folder(hosted, record["id"])
+def install(hosted: Agent, record: InstalledRelease, desired: Release) -> None:
+    """Run Hermes' installer. The gateway must be stopped, as any other Hermes command can take its lock."""
+    place = folder(hosted, record.id)
     environment = hosted.environment() | builds.SYSTEM_CERTIFICATES | {"HERMES_REPO_URL": desired.repo}
     pin = ["--branch", desired.branch, "--commit", desired.commit, "--dir", str(place)]
-    extras = extras_of(Path(record["installer"]).parents[1], desired.extras)
+    extras = extras_of(Path(record.installer).parents[1], desired.extras)
     commands = [
-        ["bash", record["installer"], "--non-interactive", *pin, "--skip-browser", "--skip-computer-use"],
-        [record["launcher"], "pm", "install", *(word for name in extras for word in ("--extra", name))],
-        *([[record["launcher"], "pm", "install", *desired.tools]] if desired.tools else []),
+        ["bash", record.installer, "--non-interactive", *pin, "--skip-browser", "--skip-computer-use"],
+        [record.launcher, "pm", "install", *(word for name in extras for word in ("--extra", name))],
+        *([[record.launcher, "pm", "install", *desired.tools]] if desired.tools else []),
     ]
     with hosted.editing():
         _prepare_home(hosted)
         place.parent.mkdir(exist_ok=True)
-        place.with_name(f"{record['id']}.json").unlink(missing_ok=True)
+        place.with_name(f"{record.id}.json").unlink(missing_ok=True)
         for command in commands:
             result = process.attempt(command, env=environment, cwd=hosted.user.pw_dir)
             if result.returncode:
@@ -55,27 +54,27 @@ def install(hosted: Agent, record: Data, desired: Release) -> None:
                     f"{desired.branch}, set hermes_source.branch.\n{reason}"
                 )
         files.sync_file_system(place)
-        files.write_record(place.with_name(f"{record['id']}.json"), {"tools": desired.tools})
-    if not is_in_place(hosted, record["id"], desired):
+        files.write_record(place.with_name(f"{record.id}.json"), {"tools": desired.tools})
+    if not is_in_place(hosted, record.id, desired):
         raise Failure(f"Hermes' installer reported success, but {place} is not at {desired.commit}.")
 
 
-def restore_tools(hosted: Agent, record: Data) -> None:
-    """After a rollback. Releases share one store of tools, and the audit says so if this fails."""
-    with hosted.editing(), suppress(Failure):
+def restore_tools(hosted: Agent, record: InstalledRelease) -> None:
+    """Install this release's tools again, as releases share one store of them. The audit reports a failure."""
+    with hosted.editing(), log.ignoring(Failure):
         environment = hosted.environment() | builds.SYSTEM_CERTIFICATES
-        process.attempt([record["launcher"], "pm", "install"], env=environment, cwd=hosted.user.pw_dir)
+        process.attempt([record.launcher, "pm", "install"], env=environment, cwd=hosted.user.pw_dir)
 
 
 def published_commands(hosted: Agent) -> list[Path]:
-    """What an installer put first on the agent's PATH when it ran without INSTALLER_SETTINGS."""
+    """Return the commands that an installer put first on the agent's PATH, if it ran without INSTALLER_SETTINGS."""
     releases = os.fsencode(folder(hosted, ""))
     found = sorted(Path(hosted.user.pw_dir, ".local/bin").glob("hermes*"))
     return [path for path in found if path.is_file() and releases in path.read_bytes()]
 
 
 def _prepare_home(hosted: Agent) -> None:
-    """In place of a missing file the installer would copy its example, whose values then take effect."""
+    # In place of a missing file the installer would copy its example, whose values then take effect.
     (hosted.home / ".env").touch(0o600)
     text = yamlfile.read_text(hosted.config_file)
     config = tree.merged(yamlfile.parse(text, hosted.config_file), INSTALLER_SETTINGS)

@@ -6,7 +6,6 @@ auth.json is left out: an older copy would hold a spent refresh token. Skills an
 import shutil
 import sqlite3
 import time
-from contextlib import closing
 from pathlib import Path
 
 from hermesctl.base import files
@@ -30,7 +29,7 @@ def new_name(agent: Agent) -> str:
 
 
 def names(agent: Agent) -> list[str]:
-    """The oldest comes first."""
+    """Return the names of the copies, the oldest first."""
     return sorted(path.name for path in _folder(agent).glob("*"))
 
 
@@ -62,19 +61,17 @@ def remove(agent: Agent, name: str) -> None:
 def _copy(home: Path, folder: Path) -> None:
     for path in _data_in(home):
         copy = folder / "before" / path
-        copy.parent.mkdir(parents=True, exist_ok=True)
         if path.suffix != ".db":
             files.write(copy, (home / path).read_bytes())
             continue
         try:
-            with database.reading(home / path) as source, closing(sqlite3.connect(copy)) as target:
-                source.backup(target)
+            database.copy(home / path, copy)
         except sqlite3.Error as error:
             raise Failure(f"{home / path} cannot be copied ({error}).") from None
 
 
 def restore(agent: Agent, name: str, patterns: tuple[str, ...] = _PATTERNS) -> Path:
-    """Gives the folder that holds what was replaced. After a kill it can be run again."""
+    """Put a copy back, and return the folder with what it has replaced. After a kill it can be run again."""
     before, replaced = _folder(agent) / name / "before", _folder(agent) / name / "replaced"
     for path in _data_in(agent.home, patterns):
         for part in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):

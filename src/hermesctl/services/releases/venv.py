@@ -16,7 +16,7 @@ _OPTIONS = ("--no-cache", "--compile-bytecode")
 
 
 def extras_of(source: Path, chosen: list[str]) -> list[str]:
-    """A commit may lack one. The audit then names the feature."""
+    """Return the extras to install. If a commit lacks a chosen one, the audit names the feature."""
     project = tomllib.loads(files.read_text(source / "pyproject.toml"))
     return [*EXTRAS, *(name for name in chosen if name in tree.get(project, ("project", "optional-dependencies"), ()))]
 
@@ -28,7 +28,7 @@ def from_lock(place: Path, requirements: str, uv_lock: str) -> list[str]:
 
 
 def from_source(place: Path, source: Path, uv_lock: str, chosen: list[str]) -> list[str]:
-    """In place, as upstream does: a wheel would lack the bundled skills."""
+    """Install a checkout in place, as upstream does: a wheel would lack the bundled skills."""
     names = extras_of(source, chosen)
     if (source / "uv.lock").exists():
         # It is for Matrix's encrypted rooms, and has no wheel for Debian's Python.
@@ -46,7 +46,7 @@ def _key_files(place: Path) -> list[str]:
 
 
 def _uv(venv: Path, requirements: str, *arguments: str) -> None:
-    """Debian 13 has no uv, which installs Hermes many times faster than pip."""
+    """Make the environment and run uv on it. uv is installed first, as Debian 13 has none."""
 
     def install(place: Path) -> list[str]:
         (place / "requirements.txt").write_text(requirements)

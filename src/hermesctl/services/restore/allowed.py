@@ -3,13 +3,13 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import count
 from pathlib import Path
 
-from hermesctl.base import envfile, files, redact, tree, yamledit, yamlfile
+from hermesctl.base import envfile, files, log, redact, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import guest_exposure, layout
@@ -51,11 +51,11 @@ class Present:
 
 
 def present(hosted: Agent) -> Present:
-    """A broken file may be the very reason for the restore."""
+    """Read the present home, without its broken files, which may be the very reason for the restore."""
     config, variables = Data(), dict[str, str]()
-    with suppress(Failure, OSError):
+    with log.ignoring(Failure, OSError):
         config = yamlfile.read(hosted.config_file)
-    with suppress(Failure, OSError):
+    with log.ignoring(Failure, OSError):
         variables = envfile.read(hosted.home / ".env")
     paths = [
         path
@@ -77,7 +77,7 @@ def require_a_config(hosted: Agent, live: Present) -> Iterator[str]:
 
 
 def narrow(hosted: Agent, live: Present, declared: Config) -> Iterator[str]:
-    """Gives notes. Pairings and the declared settings are the business of the converge's own code, which follows."""
+    """Take out what is not allowed, and yield notes. The converge's own code then sees to pairings and settings."""
     approved = approvals.read()
     dropped = {
         "the settings": _settings(hosted, live, declared, approved),
@@ -92,14 +92,14 @@ def narrow(hosted: Agent, live: Present, declared: Config) -> Iterator[str]:
         files.write_json(path, store)
         yield from map(redact.printable, notes)
     yield from _set_profiles_aside(hosted)
-    let_the_past_rest(hosted)
+    drop_pending_work(hosted)
 
 
 def _set_profiles_aside(hosted: Agent) -> Iterator[str]:
-    """From 0.21 the gateway would serve the bot of each profile, with none of the declared limits."""
+    # From 0.21 the gateway would serve the bot of each profile, with none of the declared limits.
     profiles = hosted.home / "profiles"
     if any(path.is_dir() for path in profiles.glob("*")) and version.in_use()[0] != "0.19.0":
-        names = (hosted.home / f"profiles.restored{f'-{number}' * (number > 1)}" for number in count(1))
+        names = (hosted.home / f"profiles.restored{f'-{number}' if number > 1 else ''}" for number in count(1))
         profiles.rename(aside := next(path for path in names if not os.path.lexists(path)))
         yield f"Hermes would serve the profiles in {profiles} unasked, so they are now in {aside}."
 
@@ -140,7 +140,7 @@ def _files(live: Present) -> list[str]:
     dropped = []
     for name in _NEVER_BACK:
         if (path := layout.HOME / name).is_file():
-            dropped += [f"~/{name}"] * (files.read_bytes(path) != live.files.get(path, [None])[0])
+            dropped += [f"~/{name}"] if files.read_bytes(path) != live.files.get(path, [None])[0] else []
             path.unlink()
     for path, (content, changed_at) in live.files.items():
         if path == layout.HOME / _KNOWN_HOSTS and path.is_file():
@@ -151,8 +151,8 @@ def _files(live: Present) -> list[str]:
     return dropped
 
 
-def let_the_past_rest(hosted: Agent) -> None:
-    """Or Hermes would send again the replies that were on their way, and take up the turns that were running."""
+def drop_pending_work(hosted: Agent) -> None:
+    """Keep Hermes from sending again the replies that were on their way, and from resuming the running turns."""
     (hosted.home / ".clean_shutdown").touch(0o600)
-    with closing(sqlite3.connect(hosted.home / "state.db")) as database, database, suppress(sqlite3.OperationalError):
-        database.execute("DELETE FROM delivery_obligations")
+    with closing(sqlite3.connect(hosted.home / "state.db")) as history, history, log.ignoring(sqlite3.OperationalError):
+        history.execute("DELETE FROM delivery_obligations")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from hermesctl.base import log
 from hermesctl.base.errors import Failure
 from hermesctl.base.redact import printable
 from hermesctl.contract.findings import some
@@ -11,16 +12,15 @@ from hermesctl.services.git.repo import Repo, Trouble
 
 
 def set_aside(hosted: Agent, path: Path) -> list[str]:
-    """The unsynced edits of a home that is about to be replaced. They may be the very damage that is to be undone."""
-    try:
+    """Push the replaced home's unsynced edits to a side branch, as they may be the very damage to be undone."""
+    with log.ignoring(Failure, OSError):
         side = sync.set_aside(hosted, path) if (path / ".git").is_dir() else None
-    except (Failure, OSError):
-        return ["The brain's remote did not take the unsynced edits of the replaced home. They are in the kept home."]
-    return [f"The unsynced edits of the replaced home are on the brain's branch {side}."] if side else []
+        return [f"The unsynced edits of the replaced home are on the brain's branch {side}."] if side else []
+    return ["The brain's remote did not take the unsynced edits of the replaced home. They are in the kept home."]
 
 
 def catch_up(hosted: Agent, path: Path) -> list[str]:
-    """Gives notes. One names what is no longer as in the snapshot, as a synced loss outlasts a restore."""
+    """Merge the remote, and return notes. One names what has changed since, as a synced loss outlasts a restore."""
     git = Repo(path, hosted.environment())
     if not git.git_dir.is_dir():
         return []
@@ -34,7 +34,7 @@ def catch_up(hosted: Agent, path: Path) -> list[str]:
 
 
 def _take_in_the_remote(hosted: Agent, git: Repo) -> list[str]:
-    """Unlike in a sync, the remote wins a conflict, as this side is the older one."""
+    """Sync, but let the remote win a conflict, as this side is the older one."""
     path = git.path
     try:
         with git.locked():
@@ -66,7 +66,7 @@ def _take_in_the_remote(hosted: Agent, git: Repo) -> list[str]:
 
 
 def _drop_what_was_synced_since(hosted: Agent, git: Repo, remote: str) -> None:
-    """An edit that the old host has pushed after the backup is no news, and may since have been taken back."""
+    """Drop the edits that the old host has pushed after the backup, as they may since have been reverted."""
     git("reset", "--quiet")
     for name in working_copy.dirty(git, working_copy.skills_of(hosted)):
         if (path := git.path / name).is_file():

@@ -14,7 +14,7 @@ _SINGLE, _POOL = "providers", "credential_pool"
 
 
 def merged(restored: Data, live: Data) -> tuple[Data, list[str]]:
-    """Of auth.json, with notes. A plain API key is a secret that nobody declared, so it does not come back."""
+    """Return the merged auth.json, and notes. A plain API key does not come back, as nobody declared it."""
     result: Data = restored | live | {_SINGLE: {}, _POOL: {}}
     notes = []
     sections = (store.get(name) for store in (restored, live) for name in (_SINGLE, _POOL))
@@ -61,7 +61,7 @@ def _has_a_token(login: tuple[Any, list[Data]]) -> bool:
 
 
 def _is_newer(one: object, other: object) -> bool:
-    """False if it cannot be told."""
+    """Return whether the first login is known to be the newer one."""
     for names in (("last_refresh", "obtained_at", "iat"), ("expires_at", "expires_at_ms", "exp")):
         first, second = (_latest(each, names.__contains__) for each in (one, other))
         if first and second and first != second:
@@ -79,7 +79,7 @@ def _latest(login: object, is_wanted: Callable[[str], bool]) -> float:
 
 
 def _fields(data: Any) -> Iterator[tuple[str, Any]]:
-    """At any depth, with the claims of an access token that is a JWT."""
+    """Yield the fields at any depth, with the claims of an access token that is a JWT."""
     if isinstance(data, list | tuple):
         for item in data:
             yield from _fields(item)

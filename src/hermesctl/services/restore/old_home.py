@@ -18,7 +18,7 @@ from hermesctl.services.git import bundled, linking
 
 
 def lay_over(hosted: Agent, old: Path) -> Iterator[str]:
-    """Gives notes. The copy shares its files with the live home, so each is replaced and none is written to."""
+    """Move the old files in, and yield notes. None is written in place, as the copy shares the live home's."""
     yield from _merge_the_jobs(hosted, old)
     _drop_hermes_own_skills(hosted, old / "skills")
     soul = (hosted.home / "SOUL.md").resolve()
@@ -65,7 +65,7 @@ def _merge_the_jobs(hosted: Agent, old: Path) -> Iterator[str]:
 
 
 def _keep_from_other_servers(hosted: Agent, jobs: list[Data]) -> Iterator[str]:
-    """Hermes gives a job every MCP server once none of those that it names exists."""
+    # Hermes gives a job every MCP server once none of those that it names exists.
     limited = [job for job in jobs if job.get("enabled_toolsets") and isinstance(job["enabled_toolsets"], list)]
     if not limited:
         return
@@ -81,7 +81,7 @@ def _keep_from_other_servers(hosted: Agent, jobs: list[Data]) -> Iterator[str]:
 
 
 def _drop_hermes_own_skills(hosted: Agent, skills: Path) -> None:
-    """This release has brought its own. One that was edited is the owner's, and takes the place of its namesake."""
+    """Drop the old home's bundled skills. One that was edited is the owner's, and replaces its namesake."""
     for path in bundled.untouched(skills, bundled.digests(skills)):
         shutil.rmtree(path, ignore_errors=True)
     (skills / ".bundled_manifest").unlink(missing_ok=True)
