@@ -69,7 +69,7 @@ def _keep_from_other_servers(hosted: Agent, jobs: list[Data]) -> Iterator[str]:
     limited = [job for job in jobs if job.get("enabled_toolsets") and isinstance(job["enabled_toolsets"], list)]
     if not limited:
         return
-    toolsets = set(bridge.call(hosted, "vocabulary", {})["toolsets"])
+    toolsets = set(bridge.call(hosted, "known_keys", {})["toolsets"])
     servers = hosted.declared.required(Config).home.get("mcp_servers") or {}
     here = {"no_mcp", *(name for name, server in servers.items() if server.get("enabled", True))}
     for job in limited:
