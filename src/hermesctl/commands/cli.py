@@ -9,6 +9,7 @@ from typing import Any
 
 from hermesctl.base import files, redact, table
 from hermesctl.base.errors import Failure
+from hermesctl.base.versions import __version__
 from hermesctl.contract import billing, postures
 from hermesctl.contract.desired import Gateway
 from hermesctl.hermes import agent, migrations
@@ -60,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
+    parser.add_argument("--version", action="version", version=f"hermesctl {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(name: str, function: str, **more: Any) -> argparse.ArgumentParser:

@@ -5,6 +5,7 @@ import tomllib
 from pathlib import Path
 
 from hermesctl.base import files, tree
+from hermesctl.base.versions import numbers
 from hermesctl.contract import layout
 from hermesctl.hermes import records
 
@@ -26,7 +27,7 @@ def is_a_number(version: str) -> bool:
 def of_the_source(source: Path) -> str:
     """Return the number that the source names, which is empty if it names none."""
     written = tree.get(tomllib.loads(files.read_text(source / "pyproject.toml")), ("project", "version"), "")
-    return ".".join(map(str, parts(written)[:3]))
+    return ".".join(map(str, numbers(written)[:3]))
 
 
 def parts(number: str) -> list[int]:
@@ -35,4 +36,4 @@ def parts(number: str) -> list[int]:
 
 def is_later(number: str, than: str) -> bool:
     """Return whether the first release is later. None is later than one whose number is unknown."""
-    return parts(number) > parts(than) > [0, 0, 0]
+    return numbers(number) > numbers(than) > (0, 0, 0)
