@@ -17,7 +17,7 @@ from hermesctl.contract import layout, tasks
 from hermesctl.hermes import declared, records
 from hermesctl.services.backup import snapshots, take
 from hermesctl.services.gateway import health, launch, unit
-from hermesctl.services.releases import build, defaults, downgrade, snapshot, upgrade
+from hermesctl.services.releases import build, compatibility, defaults, downgrade, snapshot, upgrade
 from support import declare, releases, tools
 from support.backed_up import backed_up_host, database, installed_restic  # noqa: F401
 from support.running import use_release
@@ -183,3 +183,16 @@ def test_without_data_that_fits_there_is_no_rollback(machine):
     snapshot.take(machine.agent, "20200101-000000", "0.21.5")
     with pytest.raises(Failure, match="Neither this host nor its backups"):
         rollback.plan(machine.agent, release("0.19.0"))
+
+
+@pytest.mark.parametrize("is_the_first", [True, False])
+def test_a_release_that_lacks_an_essential_name_is_never_put_to_use(machine, monkeypatch, is_the_first):
+    desired = replace(release("0.21.5"), commit="a" * 40)
+    earlier = {} if is_the_first else use_release()
+    files.write_record(declared.file_of("hermes"), typed.dump(desired))
+    monkeypatch.setattr(build, "ensure", lambda *_: None)
+    monkeypatch.setattr(compatibility.bridge, "call", lambda *_: {"missing": {"gate": ["a_name"]}})
+    with pytest.raises(Failure, match="lacks names that hermes-host uses"):
+        machine.apply(as_task(desired)) if is_the_first else switch(machine)
+    assert files.read_record(records.release_file()) == earlier
+    assert not [each for each in machine.commands if "stop" in each]

@@ -17,7 +17,7 @@ def apply(task: tasks.Release, run: Run) -> None:
         apt.ensure(task.packages_id, task.installer_packages, run)
     if not records.is_installed():
         if run.change(f"use Hermes {task.version}"):
-            build.use(hosted, task)
+            build.use(hosted, task, run)
     elif not build.is_in_use(hosted, task):
         run.change(f"prepare the switch to Hermes {task.version}")
         run.reloads.append(Loaded.RELEASE)

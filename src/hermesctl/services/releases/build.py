@@ -6,12 +6,13 @@ from pathlib import Path
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
+from hermesctl.base.versions import numbers
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
 from hermesctl.hermes import records, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.records import InstalledRelease
-from hermesctl.services.releases import installer, venv
+from hermesctl.services.releases import compatibility, installer, venv
 from hermesctl.services.store import builds, checkout
 
 
@@ -47,10 +48,12 @@ def is_in_use(hosted: Agent, desired: Release) -> bool:
     return is_whole and records.is_installed() and records.installed_release().id == record.id
 
 
-def use(hosted: Agent, desired: Release) -> None:
+def use(hosted: Agent, desired: Release, run: Run) -> None:
     record = record_of(hosted, desired)
     if record.installer and not installer.is_in_place(hosted, record.id, desired):
         installer.install(hosted, record, desired)
+    if record.installer or not records.is_installed():  # an upgrade to any other has checked it before the stop
+        compatibility.check(hosted, desired, record.launcher, run)
     files.write_record(records.release_file(), typed.dump(record))
 
 
@@ -61,6 +64,6 @@ def _fill(desired: Release, place: Path) -> list[str]:
     checkout.fetch("Hermes", desired.repo, desired.commit, source)
     if installer.is_used_by(source):
         return ["src/scripts/install.sh"]
-    if version.parts(found := version.of_the_source(source) or "unknown") < [0, 19]:
+    if numbers(found := version.of_the_source(source) or "unknown") < (0, 19):
         raise Failure(f"hermes_commit: its version is {found}, and the oldest Hermes that works is 0.19.0.")
     return venv.from_source(place, source, desired.uv, desired.extras)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from hermesctl.base import files, log, typed
 from hermesctl.base.errors import Failure, Refusal
+from hermesctl.base.versions import numbers
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
 from hermesctl.hermes import database, records, version
@@ -85,7 +86,7 @@ def fits(hosted: Agent, copy: str, release: Level) -> bool:
     """Return whether the release is known to be no older than this copy of the data. The caller acts as the agent."""
     data = snapshot.data_of(hosted, copy)
     level = Level(snapshot.release_of(hosted, copy), _schema_of_the_history(data))
-    is_known = (level.schema and release.schema) or all(any(version.parts(each.number)) for each in (level, release))
+    is_known = (level.schema and release.schema) or all(any(numbers(each.number)) for each in (level, release))
     return bool(is_known) and data.is_dir() and not level.is_later_than(release)
 
 

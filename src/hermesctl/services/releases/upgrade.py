@@ -14,7 +14,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.records import Upgrade
 from hermesctl.services.backup import state, take
 from hermesctl.services.gateway import health, launch, start_inhibit, unit
-from hermesctl.services.releases import build, defaults, downgrade, installer, snapshot
+from hermesctl.services.releases import build, compatibility, defaults, downgrade, installer, snapshot
 from hermesctl.services.restore import allowed
 from hermesctl.services.store import builds
 from hermesctl.services.usage import ledger
@@ -50,7 +50,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
         unit.stop()
         if journal.rollback:
             _restore_databases(hosted, journal.rollback)
-        build.use(hosted, desired)
+        build.use(hosted, desired, run)
         changed = []
         if journal.earlier.version != desired.version:
             changed = defaults.carry_over(hosted, journal.settings or _ASSUMED, hosted.declared.config())
@@ -96,7 +96,9 @@ take_back = roll_back
 
 
 def _begin(hosted: Agent, desired: Release, run: Run) -> Upgrade:
-    rollback = downgrade.check(hosted, desired)
+    rollback, new = downgrade.check(hosted, desired), build.record_of(hosted, desired)
+    if not new.installer:  # one that installs itself has no interpreter until the gateway has stopped
+        compatibility.check(hosted, desired, new.launcher, run)
     with hosted.acting():
         launch.check_config(hosted)
         name = snapshot.new_name(hosted)
@@ -110,7 +112,7 @@ def _begin(hosted: Agent, desired: Release, run: Run) -> Upgrade:
     journal = Upgrade(
         earlier=records.installed_release(),
         number=version.in_use()[0],
-        to=build.place_of(desired).name,
+        to=new.id,
         rollback=rollback,
         snapshot=name,
         going_back=False,
