@@ -1,7 +1,5 @@
 """Side tasks go to no provider merely because its key is there, in the real Hermes of each release."""
 
-import json
-
 import pytest
 
 from hermesctl.base import files
@@ -72,13 +70,6 @@ def test_our_provider_plugin_is_no_undeclared_extension_and_another_is(machine):
     assert extensions.undeclared(machine.agent) == {}
     files.write(link.with_name("other") / "__init__.py", "")
     assert list(extensions.undeclared(machine.agent)) == ["model-providers"]
-
-
-@pytest.mark.slow
-def test_each_release_has_the_functions_that_we_wrap(home):
-    code = "import json; from hermesctl.bridge.rehearsal import patches; print(json.dumps(patches.answer({})))"
-    found = json.loads(tools.run("python", "-c", code, env=home.env | {"PYTHONPATH": tools.ROOT / "src"}))
-    assert (found["holds_the_cap"], found["unguarded"]) == (True, {"models": [], "files": []})
 
 
 @on_one_release

@@ -6,7 +6,6 @@ import pytest
 
 from hermes_host.commands.try_.fake_services import OWNER, wire
 from hermesctl.base import files
-from hermesctl.bridge.resident import turns
 from hermesctl.hermes import spend
 from support import tools
 from support.home import URL
@@ -114,9 +113,8 @@ class PromptCacheWarmer:
 KEEPING_WARM = """
 import agent, json, sys, types
 agent.__path__.append(sys.argv[1])
-from hermesctl.bridge.rehearsal import patches as rehearsal
-from hermesctl.bridge.resident import turns
-from hermesctl.bridge.resident import patches
+from hermesctl.bridge import missing
+from hermesctl.bridge.resident import patches, turns
 patches.wrap(turns.PATCHES)
 from agent.prompt_cache_lifecycle.warmer import PromptCacheWarmer
 
@@ -130,7 +128,7 @@ def send(**route):
 
 said = [send(**route) for route in json.loads(sys.argv[2])]
 del PromptCacheWarmer._send
-print(json.dumps([*said, rehearsal.answer({})]))
+print(json.dumps([*said, missing.answer({"parts": ["spend"]})]))
 """
 
 
@@ -145,7 +143,7 @@ def test_at_the_cap_no_metered_cache_is_kept_warm_and_a_warmer_that_we_cannot_st
     said = tools.run(*bot.home.inside, *command, env=bot.home.env | {"PYTHONPATH": tools.ROOT / "src"})
     paid, local, without_its_method = json.loads(said.splitlines()[-1])
     assert ("spend cap of $0.10 is reached" in paid, local) == (True, "sent")
-    assert (without_its_method["missing"], without_its_method["holds_the_cap"]) == ([turns.CACHE_WARMER], False)
+    assert without_its_method["missing"] == {"spend": ["agent.prompt_cache_lifecycle.warmer.PromptCacheWarmer._send"]}
 
 
 def test_a_primary_without_a_login_is_a_fallback_and_no_model_at_all_is_no_answer(bot):

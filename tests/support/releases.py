@@ -14,12 +14,8 @@ from hermes_host.declaration import pins
 from hermesctl.base import files
 from support import tools
 
-LOCKS = {
-    pins.PYPI_RELEASE: pins.HERE / pins.PYPI_LOCK,
-    "0.21.5": tools.ROOT / "tests/releases/hermes-0.21.5.txt",
-    "0.22.2": tools.ROOT / "tests/releases/hermes-0.22.2.txt",
-}
-
+LOCKS = {version: tools.ROOT / f"tests/releases/hermes-{version}.txt" for version in pins.TESTED}
+LOCKS[pins.PYPI_RELEASE] = pins.HERE / pins.PYPI_LOCK
 
 _FORK_SERVER = Path(__file__).with_name("fork_server.py")
 

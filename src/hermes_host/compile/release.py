@@ -18,6 +18,10 @@ def add(draft: Draft) -> Release:
     draft.set(_KEEP_CHATS)
     if commit:
         draft.set(INSTALLER_SETTINGS)
+        if declaration.release not in pins.TESTED:
+            tested = " and ".join(name for name in pins.TESTED if name in (pins.PYPI_RELEASE, *pins.COMMITS))
+            key = "hermes_version" if declaration.release else "hermes_commit"
+            draft.warn((key,), f"the tests of hermes-host have not run this release. Tested releases are {tested}.")
         browser = ["chromium"] if declaration.tools.browser or declaration.swamp else []
         source = declaration.source
         tools = [*source.tools, *browser]
@@ -32,7 +36,7 @@ def add(draft: Draft) -> Release:
 
 
 def _add_session_header(draft: Draft) -> None:
-    """OpenCode Go requires it, and 0.19.0 sends none. Other providers see it too, so it is no secret."""
+    """Add the header that OpenCode Go requires and 0.19.0 lacks. Other providers see it too, so it is no secret."""
     for index, entry in enumerate(models.entries(draft)):
         if entry.provider == "opencode-go":
             session = f"hermes-host-{files.digest(draft.declaration.chat.model_dump(include=set(draft.chats)))[:8]}"

@@ -9,20 +9,31 @@ from typing import NamedTuple
 HERE = Path(__file__).parent
 
 PYPI_RELEASE = "0.19.0"  # the last one there, and the oldest that works
-PYPI_LOCK = "hermes-0.19.0.txt"
-FEATURE_LOCK = "hermes-0.19.0-features.txt"  # beside it, a .json lists the packages of each extra
+PYPI_LOCK = f"hermes-{PYPI_RELEASE}.txt"
+FEATURE_LOCK = f"hermes-{PYPI_RELEASE}-features.txt"  # beside it, a .json lists the packages of each extra
 FIRST_WITH_AN_INSTALLER = "0.21.6"
 HERMES_REPO = "https://github.com/NousResearch/hermes-agent"
-COMMITS = {
-    "0.21.5": "f97608f178d1ffeca59860195ab7da295f7c8e5f",
-    "0.21.6": "818c13be1dc4fd28987e1e881a9408224afd4535",
-    "0.22.0": "e06df9c2eae6901f4c88f464e0ae6e753c0428b8",
-    "0.22.5": "bf0203a794a07aac3ff764972ab9087baa4e4f4e",
-    "0.23.1": "3b421578588243f920886e6fe79a6faa87ea026e",
-    "0.23.3": "caafe5389ae585ef77387a962aee05b1bcf17029",
-    "0.23.4": "8fc0374447313e276f6b9a2764bfc750190c966a",
-    "0.23.5": "a428f5344f777ccafe389c79d5b09384abef1437",
+
+
+class Release(NamedTuple):
+    commit: str | None = None  # upstream's
+    tested_build: str | None = None  # the version of the package that the tests run. After 0.19.0, a third party's
+
+
+RELEASES = {
+    "0.19.0": Release(tested_build="0.19.0"),
+    "0.21.5": Release("f97608f178d1ffeca59860195ab7da295f7c8e5f", tested_build="0.21.5.post2"),
+    "0.21.6": Release("818c13be1dc4fd28987e1e881a9408224afd4535"),
+    "0.22.0": Release("e06df9c2eae6901f4c88f464e0ae6e753c0428b8"),
+    "0.22.2": Release(tested_build="0.22.2.post1"),
+    "0.22.5": Release("bf0203a794a07aac3ff764972ab9087baa4e4f4e"),
+    "0.23.1": Release("3b421578588243f920886e6fe79a6faa87ea026e"),
+    "0.23.3": Release("caafe5389ae585ef77387a962aee05b1bcf17029"),
+    "0.23.4": Release("8fc0374447313e276f6b9a2764bfc750190c966a"),
+    "0.23.5": Release("a428f5344f777ccafe389c79d5b09384abef1437"),
 }
+COMMITS = {version: each.commit for version, each in RELEASES.items() if each.commit}
+TESTED = {version: each.tested_build for version, each in RELEASES.items() if each.tested_build}
 
 TEMPLATE_URL = "http://download.proxmox.com/images/system/debian-13-standard_13.6-1_amd64.tar.zst"
 TEMPLATE_SHA512 = (
@@ -116,12 +127,12 @@ def packages_by_extra() -> dict[str, list[str]]:
 
 
 def entries(lock: str) -> list[tuple[str, str]]:
-    """Each package's name, and its lines."""
+    """Return each package's name, and its lines."""
     return [(found[1], found[0]) for found in re.finditer(r"(?m)^([\w.-]+)==.*\n(?: .*\n)*", lock)]
 
 
 def requirements(extras: Iterable[str]) -> str:
-    """The lock of the release from PyPI, with these extras."""
+    """Return the lock of the release from PyPI, with these extras."""
     wanted = {name for extra in extras for name in packages_by_extra()[extra]}
     if not wanted:
         return text(PYPI_LOCK)

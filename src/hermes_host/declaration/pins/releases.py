@@ -9,6 +9,7 @@ from typing import Any
 
 from hermes_host.declaration import pins
 from hermesctl.base import files, tree
+from hermesctl.base.versions import numbers
 from hermesctl.contract.lint.known_keys import Vocabulary
 
 FOLDER = pins.HERE / "known"
@@ -42,23 +43,18 @@ def fingerprint(value: Any) -> str:
     return f"{type(value).__name__} {files.digest(value)[:8]}"
 
 
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))
-
-
 def has_an_installer(version: str) -> bool:
     return numbers(version) >= numbers(pins.FIRST_WITH_AN_INSTALLER)
 
 
 @cache
 def tables() -> dict[str, Known]:
-    """By version, from the oldest."""
-    paths = sorted(FOLDER.glob("*.json"), key=lambda path: numbers(path.stem))
-    return {path.stem: Known(**json.loads(path.read_text()), versions=[path.stem]) for path in paths}
+    """Return the table of each tested release, from the oldest."""
+    return {name: Known(**json.loads(pins.text(f"known/{name}.json")), versions=[name]) for name in pins.TESTED}
 
 
 def known_to(version: str | None) -> Known:
-    """The table of the same series, or of the last one before it. For a bare commit, all that any release knows."""
+    """Return the table of the same series, or of the last before it. A bare commit gets all that any release knows."""
     if version:
         return [table for name, table in tables().items() if numbers(name)[:2] <= numbers(version)[:2]][-1]
     every = tables().values()
@@ -79,7 +75,7 @@ def known_keys_file(version: str) -> Path:
 
 @cache
 def _known_keys(*versions: str) -> Vocabulary:
-    """Of several releases, all that any of them reads, and only what all of them lack."""
+    """Return, of several releases, all that any of them reads, and only what all of them lack."""
     every = [json.loads(known_keys_file(version).read_text()) for version in versions]
 
     def joined(lists: Iterable[list[str]]) -> list[str]:

@@ -16,10 +16,8 @@ from hermesctl.base.files import Data
 from hermesctl.bridge import api, serve
 from hermesctl.bridge.resident import backlog, chat, chat_files, declared_models, output, patches, process, turns
 from hermesctl.bridge.resident.caps import Caps
-from hermesctl.contract import layout
 from hermesctl.hermes import traffic
 
-LOADED = layout.GATEWAY_RUNTIME / "plugins.json"
 _IN_EVERY_GATEWAY = turns.PATCHES | chat.PATCHES | backlog.PATCHES | process.PATCHES
 PATCHES = _IN_EVERY_GATEWAY | chat_files.PATCHES
 
@@ -52,7 +50,7 @@ def observe() -> None:
 
 def handle(event: str, context: Data) -> None:
     """Record which plugins the gateway has loaded. This is the hook for its start."""
-    files.write_record(LOADED, {"pid": os.getpid(), "plugins": loaded_plugins()}, 0o600)
+    files.write_record(traffic.plugins_file(), {"pid": os.getpid(), "plugins": loaded_plugins()}, 0o600)
 
 
 def register(context: Any) -> None:
