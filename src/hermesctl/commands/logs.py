@@ -11,16 +11,18 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from hermesctl.base import files, process, redact
+from hermesctl.base import files, log, process, redact
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.hermes import agent
 from hermesctl.hermes.agent import Agent
 
 _LAST_LINES = 200  # without --since
 _FILES = ("agent.log*", "gateway.log*", "errors.log*")  # with those that Hermes has rotated
-_STAMPED = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d),(\d{3}) (.*)")
+_DATED = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d),(\d{3}) (.*)")
 _SESSION = re.compile(r"(?<=[A-Z]) \[[^\]]*\]")  # which the journal's copy of a line lacks
 _SAME_SECONDS = 2
+# What hermesctl logs, in a unit or not. A unit's plain output has the same identifier, and another transport.
+_OURS = {"SYSLOG_IDENTIFIER": log.IDENTIFIER, "_TRANSPORT": "journal"}
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,14 @@ class _Line:
 def main(since: str | None, *, follow: bool, as_json: bool) -> None:
     signal.signal(signal.SIGPIPE, lambda *_: os._exit(0))  # the reader has had enough, as in `logs | head`
     hosted, start = agent.hosted(), _seconds(since) if since else None
-    journal, own, secrets, repeats = _Journal(start), _Files(hosted, start or 0), set[str](), _Repeats()
+    sources = _Journal(start, is_ours=False), _Journal(start, is_ours=True), _Files(hosted, start or 0)
+    secrets, repeats = set[str](), _Repeats()
     most = 0 if since else _LAST_LINES
     listener = select.poll()
     listener.register(sys.stdout, 0)  # its only events are the end of the reader
     while True:
-        lines = [
-            line for line in sorted([*journal.more(), *own.more()], key=lambda line: line.at) if repeats.is_new(line)
-        ]
+        found = sorted((line for source in sources for line in source.more()), key=lambda line: line.at)
+        lines = list(filter(repeats.is_new, found))
         secrets |= hosted.secrets() if lines else set()
         for line in lines[-most:]:
             text = redact.printable(redact.for_logs(line.text, secrets))
@@ -54,7 +56,7 @@ def main(since: str | None, *, follow: bool, as_json: bool) -> None:
 
 
 def _seconds(written: str) -> float:
-    """As systemd reads a time. A bare span, such as 2h, is one in the past."""
+    """Parse a time as systemd does. A bare span, such as 2h, is one in the past."""
     for spelling in (written, f"{written} ago"):
         answer = process.attempt(["systemd-analyze", "timestamp", "--", spelling]).stdout
         if found := re.search(r"UNIX seconds: @([\d.]+)", answer):
@@ -63,19 +65,25 @@ def _seconds(written: str) -> float:
 
 
 class _Journal:
-    def __init__(self, start: float | None) -> None:
+    """The entries of our units, or those that hermesctl has logged. journalctl cannot select both at once."""
+
+    def __init__(self, start: float | None, *, is_ours: bool) -> None:
+        self._is_ours = is_ours
         self._position = f"--lines={_LAST_LINES}" if start is None else f"--since=@{int(start)}"
 
     def more(self) -> Iterator[_Line]:
-        command = ["journalctl", "--quiet", "--all", "--output=json", "--unit=hermes-*", self._position]
-        result = process.attempt(command)
+        matches = ["--priority=info", *map("=".join, _OURS.items())] if self._is_ours else ["--unit=hermes-*"]
+        result = process.attempt(["journalctl", "--quiet", "--all", "--output=json", self._position, *matches])
         if result.returncode and "No data available" not in result.stderr:
             raise Failure(f"The journal cannot be read: {process.last_lines(result.stderr, 1)}")
         for entry in map(json.loads, filter(None, result.stdout.split("\n"))):
             self._position, message = f"--after-cursor={entry['__CURSOR']}", entry.get("MESSAGE") or ""
             text = message if isinstance(message, str) else bytes(message).decode(errors="replace")
             origin = str(entry.get("UNIT") or entry.get("_SYSTEMD_UNIT")).partition(".")[0]
-            yield _Line(int(entry["__REALTIME_TIMESTAMP"]) / 1e6, origin, text)
+            if self._is_ours:  # any user can log under that identifier
+                origin = log.IDENTIFIER + ("" if entry.get("_UID") == "0" else "-unprivileged")
+            if self._is_ours or any(entry.get(name) != value for name, value in _OURS.items()):
+                yield _Line(int(entry["__REALTIME_TIMESTAMP"]) / 1e6, origin, text)
 
 
 class _Files:
@@ -96,9 +104,9 @@ class _Files:
                         *whole, begun = stream.read().split(b"\n")
                         offset = stream.tell() - len(begun)
                     for text in (line.decode(errors="replace") for line in whole):
-                        if stamped := _STAMPED.match(text):  # or it goes on from the line above
+                        if dated := _DATED.match(text):  # or it goes on from the line above
                             with suppress(ValueError):
-                                at, text = datetime.fromisoformat(f"{stamped[1]}.{stamped[2]}").timestamp(), stamped[3]
+                                at, text = datetime.fromisoformat(f"{dated[1]}.{dated[2]}").timestamp(), dated[3]
                         if at >= self._start:
                             found.append(_Line(at, path.name.partition(".")[0] + ".log", text))
                     self._read[state.st_ino] = offset, at
