@@ -114,7 +114,7 @@ def private_ca(tmp_path):
 def test_the_minutes_check_trusts_a_private_ca_wherever_the_gateway_is_given_it(machine, unit, private_ca, place):
     def state(**settings):
         machine.apply(running.configuration(config=config, **settings), secrets=running.SECRETS)
-        return credentials.ask("telegram", network.current(machine.agent))().state
+        return credentials.ask("telegram", network.current(machine.agent)).result().state
 
     ca, context = private_ca
     with behind_a_private_ca(context) as config:
@@ -145,7 +145,7 @@ def test_a_new_ca_counts_for_the_proof_of_a_token_and_for_an_alert(home, private
             for variables in ({}, {"SSL_CERT_FILE": str(ca)})
         )
         proofs = [bridge.begin(own, "identity", each | {"token": "1:token"}) for each in (without, trusting)]
-        assert ["bot" in wait() for wait in proofs] == [False, True]
+        assert ["bot" in proof.result() for proof in proofs] == [False, True]
         home.write(".env", "TELEGRAM_BOT_TOKEN=1:token\n")
         assert bridge.call(own, "send", trusting | {"chat": "111", "message": "An alert."}) == {}
 
@@ -162,4 +162,4 @@ def test_a_ca_that_the_release_overlooks_does_not_count_for_us(home, release, pr
     with behind_a_private_ca(context) as config:
         way = Network(own, config, trust | {"TELEGRAM_BOT_TOKEN": "1:token"}, release)
         by_hermes = "bot" in bridge.call(own, "identity", way.for_the_bridge("telegram") | {"token": "1:token"})
-        assert (credentials.ask("telegram", way)().state == "ok") == by_hermes == (release == "0.22.2")
+        assert (credentials.ask("telegram", way).result().state == "ok") == by_hermes == (release == "0.22.2")

@@ -174,7 +174,7 @@ def test_a_credential_is_tested_by_the_platforms_own_call(chats, name, variable,
 
 def asked(name, **changes):
     variables = declare.desired(**on(name)).config.env | on(name)["secrets"] | changes
-    return credentials.ask(name, Network(None, {}, variables, "0.19.0"))()
+    return credentials.ask(name, Network(None, {}, variables, "0.19.0")).result()
 
 
 @on_one_release
@@ -233,6 +233,6 @@ def test_on_each_stand_in_an_owner_is_answered_a_guest_is_fenced_and_a_stranger_
         monkeypatch.setenv(name, str(value))
     way = Network(None, {}, {}, "")
     alerts = [way.for_the_bridge(name) | {"chat": chat, "message": "An alert."} for name, chat in homes.items()]
-    for wait in [bridge.begin(agent.find(), "send", each) for each in alerts]:
-        wait()
+    for sent in [bridge.begin(agent.find(), "send", each) for each in alerts]:
+        sent.result()
     assert {each["platform"]: each["chat"] for each in chats("sent", since=0) if each["text"] == "An alert."} == homes

@@ -1,1 +1,1 @@
-"""Files, processes and text. Nothing here knows of Hermes."""
+"""Files, processes, text and secrets. Nothing here calls Hermes or knows where things live on a host."""

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+PRIVATE_KEY = "a private key"
+
 
 class Match(NamedTuple):
     kind: str  # such as "a GitHub token"
@@ -44,17 +46,15 @@ _NO_CALL = r"(?![(\[])"
 
 _RULES = (
     _Rule(
-        "a private key",
+        PRIVATE_KEY,
         "private",
         r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?s:.{0,300}?)"
         r"([A-Za-z0-9+/=]{20,}(?:(?:\s|\\n)++[A-Za-z0-9+/=]{20,})*)",
     ),
-    _Rule("a private key", "private-lines", r"Private-Lines: \d+\s+([A-Za-z0-9+/=]{20,})"),
-    _prefixed("a private key", "AGE-SECRET-KEY-1", r"\w{20,}"),
-    _prefixed(
-        "a private key", "LS0tLS1CRUdJTiBSU0EgUFJJVkFURS LS0tLS1CRUdJTiBFQyBQUklWQVRF", r"[\w+/=]{40,}"
-    ),  # base64
-    _prefixed("a private key", "LS0tLS1CRUdJTiBQUklWQVRF LS0tLS1CRUdJTiBPUEVOU1NIIFBSSVZBVEU", r"[\w+/=]{40,}"),
+    _Rule(PRIVATE_KEY, "private-lines", r"Private-Lines: \d+\s+([A-Za-z0-9+/=]{20,})"),
+    _prefixed(PRIVATE_KEY, "AGE-SECRET-KEY-1", r"\w{20,}"),
+    _prefixed(PRIVATE_KEY, "LS0tLS1CRUdJTiBSU0EgUFJJVkFURS LS0tLS1CRUdJTiBFQyBQUklWQVRF", r"[\w+/=]{40,}"),  # base64
+    _prefixed(PRIVATE_KEY, "LS0tLS1CRUdJTiBQUklWQVRF LS0tLS1CRUdJTiBPUEVOU1NIIFBSSVZBVEU", r"[\w+/=]{40,}"),
     _prefixed("a GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"\w{16,}"),
     _prefixed("a GitLab token", "glpat- gldt- glrt- glptt- glcbt- gloas-", r"[\w.-]{19,}\w"),
     _prefixed("a Slack token", "xoxa- xoxb- xoxc- xoxd- xoxe- xoxp- xoxr- xoxs- xapp-", r"[\w-]{16,}"),
@@ -124,7 +124,7 @@ _STAND_IN_PASSWORD = r"(?i:[a-z_-]*(?:pass|pwd|secret|token|key)[a-z_-]*(?:123)?
 
 
 def find(text: str) -> list[Match]:
-    """The credentials in a text, from left to right. No two of them overlap."""
+    """Return the credentials in a text, from left to right. No two of them overlap."""
     found: list[Match] = []
     for match in sorted(_matches(text), key=lambda each: each.start):
         if not found or match.start >= found[-1].end:
@@ -135,7 +135,7 @@ def find(text: str) -> list[Match]:
 
 
 def is_a_placeholder(value: str) -> bool:
-    """Whether a value says that the real one is to be put in its place."""
+    """Return whether a value says that the real one is to be put in its place."""
     return bool(re.search(_PLACEHOLDER, value))
 
 
@@ -156,7 +156,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def _is_an_example(rule: _Rule, found: re.Match[str]) -> bool:
     value = found[1]
-    if rule.kind in ("a private key", "an AWS key"):  # one holds any word by chance, and the other looks like a word
+    if rule.kind in (PRIVATE_KEY, "an AWS key"):  # one holds any word by chance, and the other looks like a word
         return len(set(value)) <= 2 or value.endswith("EXAMPLE")
     if is_a_placeholder(value) or found.string.startswith(("...", "\u2026"), found.end()):
         return True
@@ -180,6 +180,6 @@ def _is_a_word(part: str) -> bool:
 
 
 def _is_counted_off(value: str) -> bool:
-    """Such as 1234567890abcdef or abc123def456."""
+    """Return whether a value only counts, as 1234567890abcdef or abc123def456 does."""
     runs = re.findall(r"\d+|[a-z]+", value.lower())
     return all(len(run) > 2 and (run in "0123456789" * 5 or run in "abcdefghijklmnopqrstuvwxyz") for run in runs)

@@ -20,7 +20,7 @@ def read(path: Path) -> dict[str, str]:
 
 
 def parse(text: str) -> dict[str, str]:
-    values = dotenv_values(stream=io.StringIO(text))
+    values = dotenv_values(stream=io.StringIO(text), interpolate="${" in text)  # it copies os.environ for each line
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -40,7 +40,7 @@ def parse_foreign(text: str, given: Mapping[str, str]) -> dict[str, str | None]:
 
 
 def why_unfit(name: str, value: str) -> str | None:
-    """Why Hermes would not get this value byte for byte, if so."""
+    """Return why Hermes would not get this value byte for byte, if so."""
     if value != value.strip(" \t\r\n"):
         return "begins or ends with a space or line break. Remove it"
     if re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]", value):

@@ -19,7 +19,7 @@ def exchange(one: Path, other: Path) -> None:
 
 @contextmanager
 def shown_at(place: Path, folder: Path) -> Iterator[None]:
-    """For this thread and its children alone, the folder is at that place."""
+    """Mount the folder at that place, for this thread and its children alone."""
     _call("unshare", place, _NEW_NAMESPACE)
     _call("mount", place, None, b"/", None, ctypes.c_ulong(_ALL_BELOW | _FOLLOWER), None)
     _call("mount", place, bytes(folder), bytes(place), None, ctypes.c_ulong(_BIND | _ALL_BELOW), None)
@@ -31,7 +31,7 @@ def shown_at(place: Path, folder: Path) -> Iterator[None]:
 
 @contextmanager
 def guarded(folder: Path) -> Iterator[None]:
-    """The kernel follows no link in it, not even one that replaces a folder while a child of ours is reading there."""
+    """Have the kernel follow no link in a folder, not even one that is planted while a child of ours reads there."""
     with shown_at(folder, folder):
         flags = (ctypes.c_uint64 * 4)(_READ_ONLY | _NO_LINKS)
         _call("mount_setattr", folder, _HERE, bytes(folder), _RECURSIVE, flags, ctypes.c_size_t(ctypes.sizeof(flags)))
@@ -39,7 +39,7 @@ def guarded(folder: Path) -> Iterator[None]:
 
 
 def points_in(folder: Path) -> list[Path]:
-    """With the folder itself, if it is one."""
+    """Return the mount points in a folder, with the folder itself if it is one."""
     escaped = (line.split()[1] for line in Path("/proc/thread-self/mounts").read_bytes().splitlines())
     plain = (re.sub(rb"\\([0-7]{3})", lambda code: bytes([int(code[1], 8)]), each) for each in escaped)
     return [path for each in plain if (path := Path(os.fsdecode(each))).is_relative_to(folder)]

@@ -1,6 +1,7 @@
 """Running commands, and giving up root before touching anything that the agent controls."""
 
 import json
+import logging
 import os
 import pwd
 import subprocess
@@ -16,6 +17,9 @@ from hermesctl.base.errors import Failure
 
 Command = Sequence[str | Path]
 Result = subprocess.CompletedProcess[str]
+
+# What reading under /proc/PID raises for a process that has ended, or is another user's.
+GONE = (FileNotFoundError, ProcessLookupError, PermissionError)
 
 _T = TypeVar("_T")
 _U = TypeVar("_U")
@@ -53,8 +57,6 @@ def then(first: Future[_T], convert: Callable[[_T], _U]) -> Future[_U]:
 def attempt(command: Command, **options: Any) -> Result:
     """Run a command to its end, whatever its exit status."""
     running = start(command, **options)
-    if not isinstance(running, Future):  # until the tests' machine returns one
-        return running()
     try:
         return running.result()
     finally:
@@ -118,6 +120,8 @@ def in_a_fork(work: Callable[[], Any]) -> Future[Any]:
                 except Failure as failure:
                     outcome = {"failure": str(failure)}
                 stream.write(json.dumps(outcome))
+        except Exception:
+            logging.getLogger(__name__).exception("A fork has crashed.")
         finally:
             os._exit(0)
     os.close(writer)
@@ -194,6 +198,6 @@ class Stat(NamedTuple):
 
 
 def stat(pid: int | str) -> Stat:
-    """Read /proc/PID/stat. A process that is gone raises FileNotFoundError or ProcessLookupError."""
+    """Read /proc/PID/stat. It may raise one of GONE."""
     fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()  # the name before it may hold anything
     return Stat(fields[0].decode(), int(fields[1]), int(fields[6]), int(fields[19]) / os.sysconf("SC_CLK_TCK"))

@@ -52,7 +52,7 @@ def is_secret_name(name: object) -> bool:
 
 
 def may_be_secret(name: str, value: str) -> bool:
-    """A variable that nobody declared is a secret, unless its name or its value shows it to be a setting."""
+    """Return whether an undeclared variable is a secret. It is, unless its name or value shows it to be a setting."""
     if is_secret_name(name) or _URL_LOGIN.search(value) or has_a_key(value):
         return True
     if "://" in value:  # such as a webhook's
@@ -61,8 +61,10 @@ def may_be_secret(name: str, value: str) -> bool:
 
 
 def with_parts(secrets: set[str]) -> set[str]:
-    """Also the secret part alone of `user!token=SECRET`, `id:SECRET`, `Bearer SECRET` or a URL with a login, and
-    each as a URL, JSON or base64 would write it."""
+    """Return the secrets and their secret parts, each also as a URL, JSON or base64 would write it.
+
+    The parts are those of `user!token=SECRET`, `id:SECRET`, `Bearer SECRET` and a URL with a login.
+    """
     parts = {part for secret in secrets if len(part := re.split(r"[=: ]", secret)[-1]) >= 16}
     for secret in secrets:
         for login in _URL_LOGIN.findall(secret):
@@ -79,7 +81,7 @@ def _forms(secret: str) -> tuple[str, ...]:
 
 
 def is_literal_secret(name: object, value: str) -> bool:
-    """Whether a setting holds a credential itself, and not a ${NAME} reference to one."""
+    """Return whether a setting holds a credential itself, and not a ${NAME} reference to one."""
     if _URL_LOGIN.search(value):
         return True
     is_harmless = value.startswith(("/", "~/")) or value == "no-key-required"
@@ -87,12 +89,12 @@ def is_literal_secret(name: object, value: str) -> bool:
 
 
 def credentials_in(data: Data) -> set[str]:
-    """The credentials in a parsed config.yaml or auth.json."""
+    """Return the credentials in a parsed config.yaml or auth.json."""
     return {value for path, value in tree.strings(data) if is_literal_secret(path[-1], value)}
 
 
 def setting(path: tree.KeyPath, value: Any) -> Any:
-    """A header or a variable may be a credential under any name, unless it refers to a secret."""
+    """Hide the credentials in a setting. A header or a variable may be one under any name."""
     if isinstance(value, dict):
         return {key: setting((*path, key), item) for key, item in value.items()}
     if isinstance(value, list):
@@ -111,7 +113,7 @@ def setting(path: tree.KeyPath, value: Any) -> Any:
 
 
 def _follows_a_secret_flag(before: object, argument: object) -> bool:
-    """Whether an argument is the value of a flag such as `--password`, and neither a reference nor a path."""
+    """Return whether an argument is the value of a flag such as `--password`, and neither a reference nor a path."""
     is_such_a_flag = re.fullmatch(r"--[\w-]+", str(before)) and is_secret_name(before)
     return bool(is_such_a_flag) and "${" not in str(argument) and not str(argument).startswith(("--", "/", "~/"))
 
@@ -125,7 +127,7 @@ def text(message: str, secrets: Iterable[str]) -> str:
 
 
 def has_a_key(written: str) -> bool:
-    """Whether a text holds a credential that its shape or its place gives away."""
+    """Return whether a text holds a credential that its shape or its place gives away."""
     return bool(credentials.find(written))
 
 
@@ -137,19 +139,19 @@ def without_keys(message: str) -> str:
 
 
 def by_shape(message: str) -> str:
-    """For a message that repeats what was typed where a name belongs."""
+    """Hide whatever looks random, in a message that repeats what was typed where a name belongs."""
     message = _PLACES.sub(lambda found: HIDDEN if re.fullmatch(r"[^$]*\d[^$]*", found[0]) else found[0], message)
     return _RANDOM.sub(HIDDEN, without_keys(message))
 
 
 def secret_arguments(line: str) -> dict[str, str]:
-    """The values that follow the name of a secret among a command's arguments, each with that name."""
+    """Return the values that follow the name of a secret among a command's arguments, each with that name."""
     named = ((each["flag"] or each["variable"] or each["header"], each["value"]) for each in _ARGUMENT.finditer(line))
     return {value: name for name, value in named if is_literal_secret(name, value)}
 
 
 def for_diffs(content: str) -> str:
-    """Someone may have put a key into a file by hand, so that no declaration or .env tells us its value."""
+    """Hide the keys in a file, also those put there by hand, whose values no declaration or .env tells us."""
     return text(content, secret_arguments(content))
 
 
@@ -169,7 +171,7 @@ def data(value: Any, secrets: set[str]) -> Any:
 
 
 def printable(message: str) -> str:
-    """For names and errors that others chose: nothing in them may steer a terminal."""
+    """Replace whatever could steer a terminal, in a name or an error that others chose."""
     return "".join(character if character.isprintable() else " " for character in message)
 
 

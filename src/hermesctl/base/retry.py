@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
+from hermesctl.base import log
 from hermesctl.base.errors import Failure
 
 PAUSES = (1.0, 4.0)
@@ -15,10 +16,9 @@ class Transient(Failure):
     """A failure that another try may not meet."""
 
 
-def again_if_passing(action: Callable[[], _Result]) -> _Result:
+def with_retries(action: Callable[[], _Result]) -> _Result:
     for pause in PAUSES:
-        try:
+        with log.ignoring(Transient):
             return action()
-        except Transient:
-            time.sleep(pause)
+        time.sleep(pause)
     return action()

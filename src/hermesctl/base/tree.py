@@ -15,7 +15,7 @@ _WHOLE_ENTRIES = {"mcp_servers", "providers"}
 
 
 def leaves(data: Data, prefix: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
-    """Each separately owned setting, with its value."""
+    """Yield each separately owned setting, with its value."""
     for key, value in data.items():
         path = (*prefix, key)
         if isinstance(value, dict) and not (len(path) == 2 and path[0] in _WHOLE_ENTRIES):
@@ -25,7 +25,7 @@ def leaves(data: Data, prefix: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
 
 
 def strings(data: Any, prefix: tuple[Any, ...] = ()) -> Iterator[tuple[tuple[Any, ...], str]]:
-    """Each piece of text at any depth, lists included."""
+    """Yield each piece of text at any depth, lists included."""
     if isinstance(data, str):
         yield prefix, data
     elif isinstance(data, dict | list):
@@ -42,12 +42,12 @@ def get(data: Any, path: Iterable[str], default: Any = MISSING) -> Any:
 
 
 def nested(path: Sequence[str], value: Any) -> Data:
-    """A config that holds this one setting."""
+    """Return a config that holds this one setting."""
     return {path[0]: nested(path[1:], value) if path[1:] else value}
 
 
 def merged(base: Data, declared: Data, dropped: Iterable[KeyPath] = ()) -> Data:
-    """A copy of `base` without the dropped paths, and with every declared setting."""
+    """Return a copy of `base` without the dropped paths, and with every declared setting."""
     result: Data = _unshared(base)
     for path in dropped:
         _remove(result, path)
@@ -62,7 +62,7 @@ def merged(base: Data, declared: Data, dropped: Iterable[KeyPath] = ()) -> Data:
 
 
 def platform_blocks(name: str) -> list[KeyPath]:
-    """The five places in which Hermes takes a chat platform's settings."""
+    """Return the five places in which Hermes takes a chat platform's settings."""
     nested = [(*at, name, *inner) for at in (("platforms",), ("gateway", "platforms")) for inner in (("extra",), ())]
     return [*nested, (name,)]
 

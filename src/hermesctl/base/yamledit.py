@@ -27,14 +27,14 @@ class _Edit(NamedTuple):
 
 
 def rewrite(text: str, new: Data, source: Path | str) -> str:
-    """The smallest edit of `text` that parses to `new`."""
+    """Return the smallest edit of `text` that parses to `new`."""
     if same(yamlfile.parse(text, source), new):
         return text
     return _first_proved(text, new, source, _edits(_plain(text), new, source))
 
 
 def without_tabs(text: str, source: Path | str) -> str:
-    """The same settings, in a form that PyYAML's slower parser takes too.
+    """Return the same settings, in a form that PyYAML's slower parser takes too.
 
     Hermes 0.19.0 reads its admin lists with that one, and starts without them if it meets a tab outside quotes.
     """
@@ -46,7 +46,7 @@ def without_tabs(text: str, source: Path | str) -> str:
 
 
 def same(left: Any, right: Any) -> bool:
-    """Equality that tells `true` from 1, as Hermes does."""
+    """Compare two values, and tell `true` from 1, as Hermes does."""
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
     if isinstance(left, list) and isinstance(right, list):
@@ -55,7 +55,7 @@ def same(left: Any, right: Any) -> bool:
 
 
 def _plain(text: str) -> str:
-    """With Unix line ends, the last line's included."""
+    """Return the text with Unix line ends, the last line's included."""
     return re.sub(r"\r\n?", "\n", text).removesuffix("\n") + "\n" if text else ""
 
 
@@ -69,7 +69,7 @@ def _first_proved(original: str, new: Data, source: Path | str, candidates: Iter
 
 
 def _edits(text: str, new: Data, source: Path | str) -> Iterator[str]:
-    """From the finest to the coarsest."""
+    """Yield the edited texts, from the finest edit to the coarsest."""
     for start in (text, _aliases_spelled_out(text)):
         # In forms that the positions do not foresee, such as `? key`, a coarser edit takes over.
         with suppress(BadInput, ValueError, IndexError):
@@ -92,7 +92,7 @@ def _suits_both_parsers(text: str) -> bool:
 
 
 def _gaps(text: str) -> Iterator[slice]:
-    """What stands between the parser's tokens: spaces, line ends and comments."""
+    """Yield what stands between the parser's tokens: spaces, line ends and comments."""
     position = 0
     for token in yaml.scan(text, yamlfile.LOADER):
         yield slice(position, max(position, token.start_mark.index))
@@ -105,7 +105,7 @@ def _comments(text: str, span: slice) -> Iterator[str]:
 
 
 def _aliases_spelled_out(text: str) -> str:
-    """An edit under an anchor would change each alias too. Hermes writes anchors by itself."""
+    """Replace each alias with its value, which an edit under the anchor would change. Hermes writes anchors."""
     finder = _AliasFinder(text)
     finder.get_single_node()
     spelled_out = [
@@ -144,7 +144,7 @@ class _Document:
         return _apply(self.text, [_Edit(span.start, span.stop, gap + self._anew(new, span, 0)[:-1])])
 
     def block_text_at_the_end(self, old: Data, new: Data) -> Data:
-        """The setting whose `|` or `>` text differs only by the line end that we added to the file, if any."""
+        """Return the setting whose `|` or `>` text differs only by the line end that we added to the file, if any."""
         node, path = yaml.compose(self.text, yamlfile.LOADER), []
         while isinstance(node, yaml.MappingNode) and _is_block(node):
             key, node = node.value[-1]
@@ -153,7 +153,7 @@ class _Document:
         return tree.nested(path, written) if isinstance(wanted, str) and written == f"{wanted}\n" else {}
 
     def _anew(self, value: Any, span: slice, indent: int) -> str:
-        """In place of what the span holds, whose comments stay."""
+        """Return the text that replaces a span, whose comments stay."""
         return "".join(f"{' ' * indent}{each}\n" for each in _comments(self.text, span)) + _block(value, indent)
 
     def _mapping(self, node: yaml.Node, old: Data, new: Data) -> Iterator[_Edit]:
@@ -193,7 +193,7 @@ class _Document:
             yield _Edit(after_colon, end, (gap or " ") + _inline(new, getattr(value, "style", None)))
 
     def _sequence(self, node: yaml.Node, old: list[Any], new: list[Any]) -> Iterator[_Edit]:
-        """Items that stay keep their text, and take the comments above them along. One that goes leaves its own."""
+        """Edit a list. Items that stay keep their text and the comments above them. One that goes leaves its own."""
         first = position = self._line_start(node.value[0])
         first_line = self.text[first:]
         indent = len(first_line) - len(first_line.lstrip(" "))
@@ -210,7 +210,7 @@ class _Document:
         yield _Edit(first, position, "".join(pieces))
 
     def _end(self, node: yaml.Node) -> int:
-        """Just past a node's last character. The parser's own end lies beyond the comments that follow."""
+        """Return the position after a node's last character. The parser's own lies beyond the next comments."""
         if _is_block(node):
             last = node.value[-1]
             return max(map(self._end, last)) if isinstance(last, tuple) else self._end(last)
@@ -228,7 +228,7 @@ def _is_block(node: yaml.Node) -> bool:
 
 
 def _loses_a_merged_key(node: yaml.Node, old: Any, new: Any) -> bool:
-    """What `<<:` brings in has no line that could be deleted."""
+    """Return whether a key goes that `<<:` may bring in, and that so has no line to delete."""
     if not (isinstance(node, yaml.MappingNode) and isinstance(old, dict) and isinstance(new, dict)):
         return False
     return any(key.value == "<<" for key, _ in node.value) and bool(old.keys() - new.keys())

@@ -3,7 +3,9 @@
 Errors give the line and never quote the file, which may hold secrets.
 """
 
+import pickle
 import re
+from functools import lru_cache
 from pathlib import Path
 
 import yaml
@@ -33,17 +35,23 @@ def read_text(path: Path) -> str:
 
 
 def parse(text: str, source: Path | str) -> Data:
-    check(text, source)
-    data = _values(text, source, LOADER)
+    data: Data = pickle.loads(_parsed(text, source))
+    return data
+
+
+@lru_cache(8)  # a converge and its audit read the same few files dozens of times
+def _parsed(text: str, source: Path | str) -> bytes:
+    """Return the settings pickled, which is the quickest way to give each caller a copy of its own."""
+    data = _values(check(text, source), source, LOADER)
     if not isinstance(data, dict | None):
         raise BadInput(f"{source}:1: must be a mapping of settings, one `name: value` to a line.")
-    return data or {}
+    return pickle.dumps(data or {})
 
 
 def check_for_ansible(text: str, source: Path | str) -> yaml.Node | None:
     """Refuse all that Ansible's reader would, as its message quotes the value."""
     root = check(text, source)
-    _values(text, source, _WithAnsiblesTags)
+    _values(yaml.compose(text, LOADER), source, _WithAnsiblesTags)  # of its own, as this resolves each `<<:` in it
     return root
 
 
@@ -55,9 +63,9 @@ for _tag in ("!unsafe", "!vault", "!vault-encrypted"):
     _WithAnsiblesTags.add_constructor(_tag, lambda *_: None)
 
 
-def _values(text: str, source: Path | str, loader: type[yaml.CSafeLoader]) -> object:
+def _values(root: yaml.Node | None, source: Path | str, loader: type[yaml.CSafeLoader]) -> object:
     try:
-        return yaml.load(text, loader)
+        return root and loader("").construct_document(root)
     except yaml.YAMLError as error:
         raise _explain(error, source) from None
     except ValueError:
@@ -98,7 +106,6 @@ def _check_size(text: str, source: Path | str) -> None:
     opened: list[tuple[str | None, int]] = []
     total = 0
     for event in yaml.parse(text, LOADER):
-        where = f"{source}:{event.start_mark.line + 1 if event.start_mark else 1}"
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, total))
             sizes[event.anchor] = MAX_VALUES  # an alias inside its own anchor never ends
@@ -110,10 +117,9 @@ def _check_size(text: str, source: Path | str) -> None:
             total += sizes.get(event.anchor, 1)
         elif isinstance(event, yaml.ScalarEvent):
             total += 1
-        if len(opened) > MAX_DEPTH:
-            raise BadInput(f"{where}: {_TOO_DEEP}")
-        if total > MAX_VALUES:
-            raise BadInput(f"{where}: expands to more than the limit of {MAX_VALUES:,} values.")
+        if len(opened) > MAX_DEPTH or total > MAX_VALUES:
+            why = _TOO_DEEP if len(opened) > MAX_DEPTH else f"expands to more than the limit of {MAX_VALUES:,} values."
+            raise BadInput(f"{source}:{event.start_mark.line + 1 if event.start_mark else 1}: {why}")
 
 
 def _repeated_keys(node: yaml.Node | None, source: Path | str) -> list[str]:
@@ -139,7 +145,7 @@ def _repeated_keys(node: yaml.Node | None, source: Path | str) -> list[str]:
 
 
 def _shown(key: str) -> str:
-    """Only a key that reads like a setting's name. A slip can put a secret where a key belongs."""
+    """Quote a key only if it reads like a setting's name. A slip can put a secret where a key belongs."""
     return f"{key}: " if re.fullmatch(r"[a-z_]{1,40}|[A-Z_]{1,40}", key) else ""
 
 

@@ -41,7 +41,7 @@ def main(arguments: list[str]) -> NoReturn:
 
 
 def with_our_flags(arguments: list[str], model: str) -> list[str]:
-    """An unknown model in the config is replaced without a word, while one in --model is an error."""
+    """Add our flags. An unknown model in --model is an error, while one in the config is silently replaced."""
     name = _subcommand(arguments)
     if name not in ("run", "mini"):
         return arguments
@@ -56,7 +56,7 @@ def with_our_flags(arguments: list[str], model: str) -> list[str]:
 
 
 def _with_one_model(config: Data) -> Data:
-    """Side tasks have models of their own, and a subagent gets whichever model its caller names."""
+    """Pin OpenCode's own tasks to the model, and forbid subagents, which get any model that their caller names."""
     alone, model = {"permission": {"subagent": "deny"}}, config["model"]
     agents = {"build": alone, "plan": alone} | {name: {"model": model} for name in ("title", "summary", "compaction")}
     return config | alone | {"small_model": model, "agent": agents}
@@ -68,7 +68,7 @@ def _subcommand(arguments: list[str]) -> str:
 
 
 def _given(arguments: list[str], *flags: str) -> list[str]:
-    """The value of each use of a flag."""
+    """Return the value of each use of a flag."""
     options = list(takewhile(lambda word: word != "--", arguments))
     uses = ((word.partition("="), following) for word, following in pairwise([*options, ""]))
     return [value if is_joined else following for (flag, is_joined, value), following in uses if flag in flags]

@@ -37,7 +37,7 @@ def main(arguments: list[str]) -> NoReturn:
         if period := spend.reached():
             cap = "spend cap cannot be read" if period is spend.UNKNOWN else f"{period.name} spend cap is reached"
             raise Failure(f"Refused: the {cap}, and --safe-mode would pass it over.")
-    hosted, launcher = agent.hosted(), records.release()["launcher"]
+    hosted, launcher = agent.hosted(), records.installed_release().launcher
     os.execve(launcher, [launcher, *arguments], hosted.become())
 
 
@@ -46,14 +46,14 @@ def why_refused(arguments: list[str]) -> str | None:
         return None
     if any(word.partition("=")[0] in ("-p", "--profile") for word in arguments):
         return _ONE_HOME
-    for command, verb in _readings(arguments):
+    for command, verb in _interpretations(arguments):
         if reason := _PINNED if command in ("update", "uninstall") else _REFUSED.get((command, verb)):
             return reason
     return None
 
 
-def _readings(arguments: list[str]) -> set[tuple[str, str]]:
-    """The command and its verb. An option that we do not know may or may not take the next word, so both count."""
+def _interpretations(arguments: list[str]) -> set[tuple[str, str]]:
+    """Return each possible command and verb. An option that we do not know may or may not take the next word."""
     states: set[tuple[tuple[str, ...], bool]] = {((), False)}  # the words so far, and whether a value is due
     for word in arguments:
         if word.startswith("-") and " " not in word:

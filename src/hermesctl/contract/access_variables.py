@@ -65,7 +65,7 @@ def ids(text: str) -> list[str]:
 
 
 def opens(name: str, value: str) -> bool:
-    """Whether a variable lets in people whom no list names."""
+    """Return whether a variable lets in people whom no list names."""
     said = value.strip().lower()
     if name.endswith("_ALLOW_ALL_USERS"):
         return said in ON

@@ -31,7 +31,7 @@ class Price:
     cached_input: float
 
     def of(self, *, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
-        """The cached tokens are among those of the input."""
+        """Return the cost in dollars. The cached tokens are among those of the input."""
         fresh = input_tokens - cached_tokens
         return (fresh * self.input + cached_tokens * self.cached_input + output_tokens * self.output) / 1e6
 
@@ -58,7 +58,7 @@ def is_unnamed(provider: str) -> bool:
 
 
 def identify(entries: Sequence[Entry], provider: str, model: str, address: str) -> Entry:
-    """Hermes calls one endpoint `custom` as the primary, by its name as a fallback and `auto` in a side task."""
+    """Find a call's entry. One endpoint is `custom` as the primary, named as a fallback and `auto` in a side task."""
     name = plain_provider(provider)
     at_the_address = [each for each in entries if each.base_url and is_same_address(each.base_url, address)]
     by_name = [each for each in entries if plain_provider(each.provider) == name != "custom"]
@@ -102,7 +102,7 @@ def is_public(address: str) -> bool:
 
 
 def is_same_address(one: str, other: str) -> bool:
-    """For Anthropic's format Hermes drops the /v1."""
+    """Compare two addresses without their /v1, which Hermes drops for Anthropic's format."""
     return len({each.lower().rstrip("/").removesuffix("/v1") for each in (one, other)}) == 1
 
 
@@ -111,7 +111,7 @@ def is_same_model(one: str, other: str) -> bool:
 
 
 def dollars(amount: float) -> str:
-    """A small amount is not shown as nothing."""
+    """Format an amount, so that a small one is not shown as nothing."""
     return f"${amount:.2f}" if amount == 0 or amount >= 0.01 else f"${max(amount, 0.0001):.4f}"
 
 

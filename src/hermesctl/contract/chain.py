@@ -3,25 +3,15 @@
 Hermes spells the same route differently as the primary and as a fallback.
 """
 
-import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from hermesctl.base import tree
+from hermesctl.base import references, tree
 from hermesctl.base.files import Data
 from hermesctl.contract import providers
 
 # Everything under `model:` that belongs to one endpoint. Left behind, it would send a new key to an old host.
-ROUTE_KEYS = (
-    "base_url",
-    "api_base",
-    "api_mode",
-    "api_key",
-    "api",
-    "key_env",
-    "api_key_env",
-    "openai_runtime",
-)
+ROUTE_KEYS = ("base_url", "api_base", "api_mode", "api_key", "api", "key_env", "api_key_env", "openai_runtime")
 _NAME_KEYS = ("default", "model", "name")
 _OLD_ROOT_KEYS = ("provider", "base_url", "api_base")
 CHAIN_KEYS = [
@@ -31,7 +21,6 @@ CHAIN_KEYS = [
 
 # What Hermes itself sends to an endpoint that needs no key.
 _NO_KEY = "no-key-required"
-_REFERENCE = re.compile(r"\$\{(\w+)\}")
 
 
 @dataclass(frozen=True)
@@ -43,7 +32,8 @@ class Route:
     @classmethod
     def from_entry(cls, entry: Data) -> "Route":
         endpoint = {key: entry[key] for key in ROUTE_KEYS if entry.get(key) and entry[key] != _NO_KEY}
-        if reference := _REFERENCE.fullmatch(str(endpoint.get("api_key", ""))):
+        reference = references.PATTERN.fullmatch(str(endpoint.get("api_key", "")))
+        if reference and reference[1] in references.variables(reference[0]):
             del endpoint["api_key"]
             endpoint["key_env"] = reference[1]
         provider = str(entry.get("provider") or "auto").strip()
@@ -68,8 +58,8 @@ def plain_provider(name: str) -> str:
     return str(name).strip().lower().removeprefix("custom:")
 
 
-def side_routes(config: Data) -> dict[tree.KeyPath, Data]:
-    """The settings outside the chain that name a model or a provider."""
+def auxiliary_routes(config: Data) -> dict[tree.KeyPath, Data]:
+    """Return the settings outside the chain that name a model or a provider."""
     tasks = config["auxiliary"] if isinstance(config.get("auxiliary"), dict) else {}
     found = {("auxiliary", name): entry for name, entry in tasks.items()} | {("delegation",): config.get("delegation")}
     found["cron",] = {"provider": tree.get(config, ("cron", "model_provider"), None)}
@@ -82,12 +72,15 @@ def side_routes(config: Data) -> dict[tree.KeyPath, Data]:
     }
 
 
+side_routes = auxiliary_routes  # until its users are renamed
+
+
 def describe(routes: list[Route]) -> str:
     return ", then ".join(map(str, routes)) or "no model"
 
 
 def of(config: Data) -> list[Route]:
-    """The primary, then the fallbacks, as Hermes reads them. Empty if there is no primary."""
+    """Return the primary, then the fallbacks, as Hermes reads them. Empty if there is no primary."""
     section = _model_section(config)
     name = next((section[key] for key in _NAME_KEYS if section.get(key)), None)
     if name is None:
@@ -96,7 +89,7 @@ def of(config: Data) -> list[Route]:
 
 
 def named_endpoint(config: Data, provider: str) -> Data | None:
-    """Its definition, in either of the two spellings."""
+    """Return the definition of an endpoint, in either of the two spellings."""
     name = provider.removeprefix("custom:")
     listed = config.get("custom_providers")
     candidates = [
@@ -107,17 +100,17 @@ def named_endpoint(config: Data, provider: str) -> Data | None:
 
 
 def incomplete(config: Data) -> list[Any]:
-    """Fallbacks that Hermes passes over without a word."""
+    """Return the fallbacks that Hermes passes over without a word."""
     return [entry for entry in _entries(config) if not _is_complete(entry)]
 
 
 def normalised(config: Data) -> Data:
-    """With `model` as a mapping, so that other settings can go under it."""
+    """Return the config with `model` as a mapping, so that other settings can go under it."""
     return config | {"model": _model_section(config)} if isinstance(config.get("model"), str) else config
 
 
 def applied(config: Data, routes: list[Route]) -> Data:
-    """A copy of the config with this chain. Whatever already says the right thing stays as it is written."""
+    """Return a copy of the config with this chain. Whatever already says the right thing stays as it is written."""
     current, result = of(config), dict(config)
     primary, *fallbacks = routes
     if current[:1] != [primary]:
@@ -159,7 +152,7 @@ def _model_section(config: Data) -> Data:
 
 
 def _fallbacks(config: Data) -> list[tuple[Route, Data]]:
-    """Hermes skips repeats and incomplete entries."""
+    """Return the fallbacks without repeats and incomplete entries, which Hermes skips."""
     found: dict[tuple[str, ...], tuple[Route, Data]] = {}
     for entry in filter(_is_complete, _entries(config)):
         route = Route.from_entry(entry)
@@ -169,7 +162,7 @@ def _fallbacks(config: Data) -> list[tuple[Route, Data]]:
 
 
 def _entries(config: Data) -> list[Any]:
-    """Hermes appends the older `fallback_model`."""
+    """Return the fallbacks as written. Hermes appends the older `fallback_model`."""
     written = (config.get(key) for key in ("fallback_providers", "fallback_model"))
     return [entry for entries in written for entry in (entries if isinstance(entries, list) else [entries]) if entry]
 

@@ -64,7 +64,7 @@ _BY_KEY = {"EXA_API_KEY": "web exa", "FIRECRAWL_API_KEY": "web firecrawl", "PARA
 
 
 def chosen(config: Data, providers: Iterable[str], variables: Collection[str]) -> Iterator[tuple[tree.KeyPath, str]]:
-    """Each feature, with the key or variable that chooses it. A default is no choice."""
+    """Yield each feature, with the key or variable that chooses it. A default is no choice."""
     for key in _CHOICES:
         if tree.get(config, (key[0], "enabled"), True) and (value := tree.get(config, key, None)):
             yield key, f"{key[0]} {value}".lower()

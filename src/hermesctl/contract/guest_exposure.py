@@ -38,7 +38,7 @@ RESERVED_KEYS = ("multiplex_profiles", "profile_routes")  # they hand chats to o
 ABOVE_THE_POLICY = ("HERMES_HOME", "HERMES_MANAGED_DIR")
 
 _HARMLESS_VARIABLES = re.compile(
-    # Times, sizes and looks
+    # Times, sizes and appearance
     r".*_(TIMEOUT|SECONDS|MINUTES|MS|S|TTL|INTERVAL|DELAY|LIMIT|RETRIES|BYTES|CHARS|TOKENS|CONCURRENCY|DEBUG)"
     r"|HERMES_(AGENT_TIMEOUT_WARNING|MAX_ITERATIONS|TIMEZONE|LANGUAGE|QUIET|TOOL_PROGRESS.*|HUMAN_DELAY_.*)"
     r"|HERMES_(BACKGROUND_NOTIFICATIONS|AUTO_CONTINUE_FRESHNESS|FILTER_SILENCE_NARRATION|GATEWAY_BUSY_.*|STREAM_.*)"
@@ -59,23 +59,16 @@ _HARMLESS_VARIABLES = re.compile(
 # The rehearsal asks Hermes what these lead to.
 REHEARSED_SECTIONS = {
     *("agent", "approvals", "browser", "context", "gateway", "memory", "security", "skills", "terminal", "toolsets"),
-    "tools",
     *("platforms", "platform_toolsets", "known_plugin_toolsets", "known_builtin_toolsets", "plugins", "mcp_servers"),
-    *(
-        "unauthorized_dm_behavior",
-        "allow_all_users",
-        "require_mention",
-        "discord",
-        "telegram",
-        *access_variables.SWITCHES,
-    ),
+    *("tools", "unauthorized_dm_behavior", "allow_all_users", "require_mention", "discord", "telegram"),
+    *access_variables.SWITCHES,
 }
 HARMLESS_SECTIONS = {
     # Models
     *("model", "providers", "custom_providers", "fallback_providers", "fallback_model", "fallback", "auxiliary"),
     *("auth", "bedrock", "credential_pool_strategies", "model_catalog", "models_dev", "moa", "nous", "openrouter"),
     *("compression", "prompt_caching", "smart_model_routing", "vertex", "provider_routing", "model_aliases"),
-    # Looks, limits and records
+    # Appearance, limits and records
     *("_config_version", "onboarding", "display", "streaming", "human_delay", "personalities", "privacy", "timezone"),
     *("logging", "sessions", "session", "session_reset", "reset_triggers", "database", "checkpoints", "curator"),
     *("tool_output", "tool_loop_guardrails", "timeouts", "context_file_max_chars", "context_file_read_timeout"),
@@ -100,7 +93,7 @@ def is_judged(variable: str) -> bool:
 
 
 def bears_on_access(variable: str) -> bool:
-    """Under any posture."""
+    """Return whether a variable can change who gets in or what they get, under any posture."""
     is_a_switch = any(variable in names for names in access_variables.SWITCHES.values())
     is_in_doubt = variable.startswith(("HERMES_", "GATEWAY_")) and not _HARMLESS_VARIABLES.fullmatch(variable)
     return is_a_switch or is_in_doubt or variable in (*VARIABLES, "HERMES_YOLO_MODE") or "ALLOW" in variable

@@ -14,7 +14,7 @@ CARRIED = (
 
 
 def job_names(jobs: list[Data]) -> list[str | None]:
-    """The name that each job has in hermes_cron. None if two would have the same."""
+    """Return the name that each job has in hermes_cron. None if two would have the same."""
     names = [re.sub(r"[^A-Za-z0-9_]+", "-", str(job.get("name") or "")).strip("-_")[:64] for job in jobs]
     counts = Counter(names)
     return [name if name and counts[name] == 1 else None for name in names]

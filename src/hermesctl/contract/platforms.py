@@ -54,7 +54,7 @@ class Platform:
     home_variable: str = ""  # unless it is NAME_HOME_CHANNEL
     owner_is_a_chat: bool = False  # whether a user id can stand for the home channel
     # Beside those that all have: variables that would let in undeclared people, each with the value that does not
-    more_ways_in: dict[str, str] = field(default_factory=dict)
+    more_access_variables: dict[str, str] = field(default_factory=dict)
     weakness: str = ""  # why an id is no proof of who writes
     hint: str = "its other settings"  # what to check when it does not connect
     address: str = ""  # of its API, unless the platform's base_url is declared
@@ -68,7 +68,7 @@ class Platform:
 
     @property
     def token(self) -> str:
-        """The variable that says which bot this is."""
+        """Return the variable that says which bot this is."""
         return (*self.secrets, *self.needs, *reversed(self.settings.values()), self.variable("enabled"))[0]
 
     @property
@@ -80,15 +80,21 @@ class Platform:
         return self.home_variable or self.variable("home_channel")
 
     @property
-    def other_ways_in(self) -> dict[str, str]:
-        return {self.variable("allow_all_users"): "false", self.variable("allow_bots"): "none", **self.more_ways_in}
+    def other_access_variables(self) -> dict[str, str]:
+        return {
+            self.variable("allow_all_users"): "false",
+            self.variable("allow_bots"): "none",
+            **self.more_access_variables,
+        }
+
+    other_ways_in = other_access_variables  # until its user is renamed
 
     @property
     def nobody(self) -> str:
         return access_variables.NOBODY if self.name in ONLY_AS_DECLARED else access_variables.NOBODY_ANYWHERE
 
     def place_of(self, variable: str) -> str:
-        """Where the owner sets it."""
+        """Return the setting in which the owner gives a variable."""
         setting = next((name for name, each in self.settings.items() if each == variable), None)
         return f"hermes_chat.{self.name}.{setting}" if setting else f"hermes_secrets.{variable}"
 
@@ -102,7 +108,7 @@ _TESTED = (
         secrets=("DISCORD_BOT_TOKEN",),
         user=_NUMERIC_USER,
         channel=_NUMERIC_CHANNEL,
-        more_ways_in={"DISCORD_ALLOWED_ROLES": ""},
+        more_access_variables={"DISCORD_ALLOWED_ROLES": ""},
         hint="that Message Content Intent is on in Discord's developer portal",
         address="https://discord.com/api/v10",
         calls=(
@@ -123,7 +129,7 @@ _TESTED = (
         user=_NUMERIC_USER,
         channel=_NUMERIC_CHANNEL,
         owner_is_a_chat=True,
-        more_ways_in={"TELEGRAM_GROUP_ALLOWED_CHATS": "", "TELEGRAM_GROUP_ALLOWED_USERS": ""},
+        more_access_variables={"TELEGRAM_GROUP_ALLOWED_CHATS": "", "TELEGRAM_GROUP_ALLOWED_USERS": ""},
         hint="that no other program uses the same bot",
         address="https://api.telegram.org/bot",
         # Its answer to a token of the wrong shape is a 404.
@@ -213,7 +219,7 @@ _OTHERS = (
         user=_ADDRESS,
         channel=_ADDRESS,
         home_variable="EMAIL_HOME_ADDRESS",
-        more_ways_in={"EMAIL_TRUST_FROM_HEADER": "false"},
+        more_access_variables={"EMAIL_TRUST_FROM_HEADER": "false"},
     ),
     _other("feishu", "FEISHU_APP_ID FEISHU_APP_SECRET"),
     _other("google_chat", "GOOGLE_CHAT_SUBSCRIPTION_NAME GOOGLE_CHAT_PROJECT_ID", user=_ADDRESS),
@@ -225,7 +231,7 @@ _OTHERS = (
         "qqbot",
         "QQ_APP_ID QQ_CLIENT_SECRET",
         home_variable="QQBOT_HOME_CHANNEL",
-        more_ways_in={"QQ_GROUP_ALLOWED_USERS": ""},
+        more_access_variables={"QQ_GROUP_ALLOWED_USERS": ""},
     ),
     _other("simplex", "SIMPLEX_WS_URL", weakness="Hermes also goes by the display name, which a contact chooses"),
     _other("sms", "TWILIO_PHONE_NUMBER TWILIO_ACCOUNT_SID TWILIO_AUTH_TOKEN", weakness="a sender can be forged"),
@@ -241,11 +247,11 @@ PLATFORMS = {row.name: row for row in (*_TESTED, *_OTHERS)}
 
 
 def declared_in(policy: Data) -> list[str]:
-    """Those of hermes_chat, and the API of hermes_api. One that is set up by hand is in no policy as enabled."""
+    """Return the platforms of hermes_chat and hermes_api. One that is set up by hand is not enabled in a policy."""
     return [name for name in (*PLATFORMS, API) if tree.get(policy, ("platforms", name, "enabled"), False)]
 
 
 def governed_by(policy: Data) -> list[Platform]:
-    """The chat platforms whose allow lists are ours."""
+    """Return the chat platforms whose allowlists are ours."""
     ours = (*ONLY_AS_DECLARED, *declared_in(policy))
     return [row for name, row in PLATFORMS.items() if name in ours]

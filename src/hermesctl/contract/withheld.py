@@ -8,7 +8,7 @@ from hermesctl.base.files import Data
 
 
 def used_in(text: str, names: Collection[str]) -> list[str]:
-    """As a shell or Python would read a variable. A script that loads the .env file by itself has them."""
+    """Return the variables that a shell or Python script reads, unless it loads the .env file by itself."""
     if re.search(r"/\.env\b", text):
         return []
     return [name for name in names if re.search(rf"""(\$\{{?|(environ|getenv)\S{{1,6}}["']){name}\b""", text)]

@@ -1,13 +1,9 @@
 """Programs that come as a vendor's archive, checked against a pinned sha256."""
 
 import hashlib
-import http.client
 import platform
 import shutil
-import tarfile
 import tempfile
-import urllib.error
-import urllib.request
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -29,7 +25,7 @@ def apply(task: tasks.Archives, run: Run) -> None:
 
 
 def unpacked(name: str, archive: Archive, run: Run) -> Path:
-    """Gives the program's path."""
+    """Install a program if need be, and return its path."""
     architecture = _ARCHITECTURES.get(platform.machine(), platform.machine())
     source = archive.sources.get(architecture)
     if source is None:
@@ -41,6 +37,10 @@ def unpacked(name: str, archive: Archive, run: Run) -> Path:
 
 
 def _download(url: str, target: IO[bytes]) -> None:
+    import http.client  # slow to import, and needed only for an install
+    import urllib.error
+    import urllib.request
+
     target.seek(0)
     target.truncate()
     try:
@@ -55,10 +55,12 @@ def _download(url: str, target: IO[bytes]) -> None:
 
 
 def _unpack(name: str, source: Download, setting: str, place: Path) -> list[str]:
+    import tarfile  # slow to import
+
     url = source.url
     with tempfile.TemporaryFile(dir=place) as download:
         try:
-            retry.again_if_passing(partial(_download, url, download))
+            retry.with_retries(partial(_download, url, download))
         except Failure as error:
             raise Failure(
                 f"{name} cannot be downloaded from {url} ({error}).\n"

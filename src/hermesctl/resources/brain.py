@@ -5,7 +5,7 @@ from pathlib import Path
 from hermesctl.base.run import Run
 from hermesctl.contract import tasks
 from hermesctl.contract.desired import Clone
-from hermesctl.hermes import agent, applied
+from hermesctl.hermes import agent, applied, migrations
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.git import clones, linking, sync, working_copy
 from hermesctl.services.git.repo import Repo, Trouble
@@ -27,19 +27,19 @@ def _set_up(hosted: Agent, task: tasks.Brain, path: Path, run: Run) -> None:
         raise clones.with_advice(hosted, "hermes_brain", trouble, "write") from None
     git, branch = Repo(path, hosted.environment()), task.branch
     # If the clone has that branch too, it is the agent who has left it. The sync and the audit say so.
-    is_another = path.exists() and git.branch() != branch and not git.commit_at(f"refs/heads/{branch}")
-    if branch and is_another and run.change(f"sync {path} with the branch {branch}"):
-        git("branch", "--move", branch)  # files and commits stay; the next sync merges
+    is_another = branch and path.exists() and git.branch() != branch and not git.commit_at(f"refs/heads/{branch}")
+    if is_another and run.change(f"sync {path} with the branch {branch}"):
+        git("branch", "--move", str(branch))  # files and commits stay; the next sync merges
         working_copy.forget(git)
     linking.link(hosted, path, task.starter, run)
-    linking.renew_gitignore(path, run)
+    migrations.renew_gitignore(path, run)
     marker = hosted.home / ".no-bundled-skills"  # `hermes skills opt-out` writes one with text in it, which stays
     if marker.exists() and not marker.stat().st_size and run.change("give the agent Hermes' own skills again"):
         marker.unlink()
         linking.seed(hosted)
         working_copy.learn_descriptions(hosted, git)
         working_copy.drop_namesakes(git, working_copy.skills_of(hosted))
-    if "synced_at" not in working_copy.last_outcome(path) and run.change(f"sync {path}"):
+    if working_copy.outcome(path).synced_at is None and run.change(f"sync {path}"):
         _first_sync(hosted, path, branch or git.branch(), run)
 
 
@@ -49,6 +49,6 @@ def _first_sync(hosted: Agent, path: Path, branch: str | None, run: Run) -> None
     except Trouble as trouble:
         if trouble.kind.startswith(("unreachable", "refused")):
             raise clones.with_advice(hosted, "hermes_brain", trouble, "write") from None
-        if "synced_at" not in working_copy.last_outcome(path):
+        if working_copy.outcome(path).synced_at is None:
             raise
         run.note(str(trouble))

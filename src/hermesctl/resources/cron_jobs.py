@@ -1,10 +1,10 @@
 """Declared cron jobs. Their run history is kept, and so is each job of the agent's, if need be under another name."""
 
-from dataclasses import replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 
 from hermesctl import bridge
-from hermesctl.base import files, typed
+from hermesctl.base import files, record, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Run
@@ -20,6 +20,14 @@ _ALSO_ACTED_ON = (
 )
 
 
+@dataclass(frozen=True)
+class _Ledger:
+    """The names that the last converge declared."""
+
+    jobs: list[str] | None = None
+    scripts: list[str] = field(default_factory=list)
+
+
 def apply(task: tasks.CronJobs, run: Run) -> None:
     hosted = agent.hosted()
     with hosted.acting() if run.check else hosted.editing():
@@ -32,22 +40,21 @@ def apply(task: tasks.CronJobs, run: Run) -> None:
 
 def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
     ledger_file = hosted.state_dir / "cron.json"
-    ledger: Data = {"scripts": []} | files.read_ledger(ledger_file, jobs=list[str], scripts=list[str])
-    if "jobs" not in ledger:  # if it is lost, root's record says which jobs were declared
-        ledger["jobs"] = list(earlier.jobs) if (earlier := hosted.declared.cron()) else []
-    names = {"jobs": sorted(desired.jobs), "scripts": sorted(desired.scripts)}
-    wanted: dict[str, Job | None] = dict.fromkeys(ledger["jobs"]) | desired.jobs
+    ledger, earlier = record.load(_Ledger, ledger_file), hosted.declared.cron()
+    # If the ledger is lost, root's record says which jobs were declared.
+    made = list(earlier.jobs if earlier else ()) if ledger.jobs is None else ledger.jobs
+    wanted: dict[str, Job | None] = dict.fromkeys(made) | desired.jobs
     ids_file = hosted.state_dir / "cron-ids.json"
     ids = files.read_ledger(ids_file, ids=dict[str, str]).get("ids", {})
     stored = hosted.cron_jobs()
-    ours = _ours(stored, wanted, ledger["jobs"], ids)
+    ours = _ours(stored, wanted, made, ids)
     # A job that is no longer declared, and is gone, leaves its name to the agent.
     wanted = {name: job for name, job in wanted.items() if job or name in ours}
     if new_names := _new_names(stored, wanted, ours, run):
         bridge.call(hosted, "cron", {"rename": new_names, "jobs": {}})
 
     # It grows before the changes and shrinks after them, so that a kill forgets nothing.
-    run.keep(ledger_file, {kind: sorted({*ledger[kind], *names[kind]}) for kind in names})
+    run.keep(ledger_file, asdict(_Ledger(sorted({*made, *desired.jobs}), sorted({*ledger.scripts, *desired.scripts}))))
     for name, text in desired.scripts.items():
         path = hosted.home / "scripts" / name
         if (old := files.read_text(path)) != text and run.change(f"write {path}", old, text):
@@ -62,10 +69,10 @@ def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
         if still := _changes(ours, wanted):
             raise Failure(f"Hermes did not store these cron jobs as declared: {', '.join(still)}.")
 
-    for name in sorted(set(ledger["scripts"]) - set(desired.scripts)):
+    for name in sorted(set(ledger.scripts) - set(desired.scripts)):
         if (path := hosted.home / "scripts" / name).exists() and run.change(f"remove {path}"):
             path.unlink()
-    run.keep(ledger_file, names)
+    run.keep(ledger_file, asdict(_Ledger(sorted(desired.jobs), sorted(desired.scripts))))
     run.keep(ids_file, {"ids": {name: job["id"] for name, job in ours.items() if "id" in job}})
 
 
@@ -75,7 +82,7 @@ def _ours(stored: list[Data], wanted: dict[str, Job | None], made: list[str], id
     for name, job in wanted.items():
         namesakes = [each for each in stored if each.get("name") == name]
         candidates = [each for each in namesakes if name in ids and each.get("id") == ids[name]]
-        # An id is not on record after a kill or a rollback, or if an earlier hermes-host has made the job.
+        # An id is not on record after a kill or a rollback.
         candidates += [each for each in namesakes if job and _does_the_same(each, job)]
         candidates += namesakes if name in made and name not in ids else []
         if candidates:
@@ -109,7 +116,7 @@ def _with_the_rest_unset(job: Job) -> Job:
 
 
 def _as_it_runs(schedule: object) -> str | None:
-    """Hermes shows `display`, and goes by the other keys."""
+    """Return the schedule that Hermes goes by, which need not be the `display` that it shows."""
     match schedule:
         case {"kind": "interval", "minutes": int(minutes)}:
             return f"every {minutes}m"

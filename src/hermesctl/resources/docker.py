@@ -13,7 +13,7 @@ def apply(task: tasks.Docker, run: Run) -> None:
     earlier = applied.before(task)
     is_member = egress.may_use_docker()
     if earlier and earlier.sandbox and not task.sandbox and is_member:
-        _take_away(run)
+        _revoke(run)
     apt.ensure(task.packages_id, task.packages if task.sandbox else [], run)
     if task.sandbox is None:
         return
@@ -26,11 +26,11 @@ def apply(task: tasks.Docker, run: Run) -> None:
 
 
 def containers() -> list[str]:
-    """Those that Hermes has made."""
+    """Return the ids of the containers that Hermes has made."""
     return process.attempt(["docker", "ps", "--all", "--quiet", "--filter=label=hermes-agent=1"]).stdout.split()
 
 
-def _take_away(run: Run) -> None:
+def _revoke(run: Run) -> None:
     if run.change("take the agent out of the docker group, and remove its containers"):
         if own := containers():
             process.output(["docker", "rm", "--force", *own])

@@ -14,7 +14,7 @@ from hermesctl.services.store import builds, commands
 
 
 def apply(task: tasks.Npm, run: Run) -> None:
-    """Each is built in a folder of its own, behind a link of its name."""
+    """Build each package in a folder of its own, behind a link of its name."""
     parent, keep, on_path = layout.OPT / task.id, [], {}
     for name, package in task.packages.items():
         place = builds.folder(parent, name, typed.dump(package))
@@ -48,7 +48,7 @@ def _install(package: NpmPackage, place: Path) -> list[str]:
     for name, text in package.files.items():
         (place / name).write_text(text)
     with tempfile.TemporaryDirectory(dir=place) as cache:
-        retry.again_if_passing(partial(_download, package, place, cache))
+        retry.with_retries(partial(_download, package, place, cache))
     builds.hand_to_root(place)
     (place / entry(package)).chmod(0o755)  # which an install script would have done
     return [".", entry(package)]

@@ -29,26 +29,26 @@ def apply(task: tasks.OwnPackages, run: Run) -> None:
                 files.link(link, place)
                 run.note(*_what_is_held(kind, listed, place))
         found = own_packages.contents(place)
-        versions[kind] = found["versions"]
-        on_path |= {name: link / path for name, path in found["commands"].items()}
-        keep += [place, *[parent / "hook.py"] * (kind == "pip")]
+        versions[kind] = found.versions
+        on_path |= {name: link / path for name, path in found.commands.items()}
+        keep += [place, parent / "hook.py"] if kind == "pip" else [place]
     commands.ensure(on_path, lambda link: link.readlink().is_relative_to(parent), run)
     own_packages.show_to_each_python(run)
     _show_to_node(bool(task.npm), run)
-    own_packages.hold(versions, run)
+    own_packages.keep_versions(versions, run)
     builds.prune(parent, keep, run, is_drift=False)  # a run that failed later on may have fetched one
 
 
 def _what_is_held(kind: str, listed: list[str], place: Path) -> list[str]:
-    versions = own_packages.contents(place)["versions"]
+    versions = own_packages.contents(place).versions
     held = [
         f"{each}{SEPARATORS[kind]}{versions[name_of(kind, each)]}" for each in listed if not has_a_version(kind, each)
     ]
-    return [f"hermes_tools.{kind} is held at {', '.join(held)}."] * bool(held)
+    return [f"hermes_tools.{kind} is held at {', '.join(held)}."] if held else []
 
 
 def _show_to_node(is_wanted: bool, run: Run) -> None:
-    """As the agent's ~/.node_modules, which only its own Node.js reads, and only for `require`."""
+    """Link the packages as ~/.node_modules, which only the agent's Node.js reads, and only for `require`."""
     hosted, modules = agent.hosted(), layout.OWN_PACKAGES / "npm/node_modules"
     link = Path(hosted.user.pw_dir, ".node_modules")
     with hosted.acting():

@@ -1,9 +1,8 @@
-"""Everyone's way in."""
+"""Who may log in to the host over SSH."""
 
 import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
@@ -94,4 +93,4 @@ def _ancestors() -> Iterator[int]:
     pid = os.getpid()
     while pid:
         yield pid
-        pid = int(files.read_any_text(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split()[1])
+        pid = process.stat(pid).parent

@@ -20,8 +20,8 @@ APT::Periodic::Unattended-Upgrade "1";
 def apply(task: tasks.System, run: Run) -> None:
     _time_zone(task.timezone, run)
     run.file(layout.DAILY_UPDATES, _DAILY if task.security_updates else None)
-    for timer in _TIMERS if task.security_updates else ():
-        if not unit.is_on(timer) and run.change(f"turn on {timer}"):
+    for timer in unit.off(*_TIMERS) if task.security_updates else ():
+        if run.change(f"turn on {timer}"):
             process.output(["systemctl", "unmask", timer])
             process.output(["systemctl", "enable", "--now", timer])
 

@@ -37,8 +37,8 @@ def apply(task: tasks.Units, run: Run) -> None:
                 process.output(["systemctl", "try-restart", name])
             elif name in changed:
                 process.output(["systemctl", "stop", name])
-    for name in started:
-        if not unit.is_on(name) and run.change(f"turn on {name}"):
+    for name in unit.off(*started):
+        if run.change(f"turn on {name}"):
             process.output(["systemctl", "enable", "--now", name])
             touched.add(name)
     if not run.check:
@@ -48,14 +48,13 @@ def apply(task: tasks.Units, run: Run) -> None:
 def _require_on(names: list[str]) -> None:
     if any(name.endswith(".service") for name in names):
         time.sleep(_SECONDS_TO_FAIL)
-    for name in names:
-        if not unit.is_on(name):
-            raise Failure(
-                f"{name} was started, but is not active and enabled.\nA started unit needs an [Install] section and, "
-                f"if it is a oneshot, RemainAfterExit=yes. For its state:\nsystemctl status {name}"
-            )
+    for name in unit.off(*names):
+        raise Failure(
+            f"{name} was started, but is not active and enabled.\nA started unit needs an [Install] section and, "
+            f"if it is a oneshot, RemainAfterExit=yes. For its state:\nsystemctl status {name}"
+        )
 
 
 def _is_ours_to_stop(name: str) -> bool:
-    """Not a drop-in, not a template, and not the gateway, whose restart waits for running turns."""
+    """Return whether a unit is no drop-in, no template and not the gateway, whose restart waits for turns."""
     return "/" not in name and "@." not in name and name != layout.UNIT

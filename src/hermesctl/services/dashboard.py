@@ -8,10 +8,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NoReturn
 
-from hermesctl.base import process, web
+from hermesctl.base import log, process, web
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Level, Note, Run
 from hermesctl.contract import layout
@@ -37,25 +36,25 @@ def serve(hosted: Agent) -> NoReturn:
 
 
 def answer_to_a_stranger(*, waits: bool = True) -> web.Answer:
-    """To a request for the config, which must be 401. It can wait for a dashboard that has only just been started."""
-    while not (answer := web.begin(f"{_ADDRESS}/api/config")()).status and waits and _is_starting():
+    """Ask for the config without a login, which must get a 401. With `waits`, allow for a dashboard's start."""
+    while not (answer := web.ask(f"{_ADDRESS}/api/config")).status and waits and _is_starting():
         time.sleep(0.3)
     return answer
 
 
 def why_not_as_declared(hosted: Agent, answer: web.Answer, if_untried: Callable[[], None] = lambda: None) -> str | None:
-    """Of a dashboard that has given this answer to a stranger. After many logins it lets no password be tried."""
+    """Return what is wrong with the login, given the answer to a stranger. Many logins block the password's test."""
     # Without its login it answers 401 too, but its first page then hands out the token.
-    if answer.status == 200 or SESSION_TOKEN_MARK in web.begin(_ADDRESS)().body:
+    if answer.status == 200 or SESSION_TOKEN_MARK in web.ask(_ADDRESS).body:
         return "The dashboard lets in any program on this host, without a login."
     if answer.status != 401:
         return None
-    offered = re.findall(r'"name": ?"([^"]*)"', web.begin(f"{_ADDRESS}/api/auth/providers")().body.decode())
+    offered = re.findall(r'"name": ?"([^"]*)"', web.ask(f"{_ADDRESS}/api/auth/providers").body.decode())
     if others := set(offered) - {"basic"}:
         return f"The dashboard also takes a login that nobody declared: {', '.join(sorted(others))}."
     password = hosted.managed_variables().get(DASHBOARD_LOGIN, "").strip()
     login = json.dumps({"provider": "basic", "username": DASHBOARD_USER, "password": password})
-    if (answer := web.begin(f"{_ADDRESS}/auth/password-login", body=login)()).status not in (200, 429):
+    if (answer := web.ask(f"{_ADDRESS}/auth/password-login", body=login)).status not in (200, 429):
         return f"The dashboard refuses the declared password ({answer}), so it may take another."
     if answer.status == 429:
         if_untried()
@@ -70,7 +69,7 @@ def _is_starting() -> bool:
 
 
 def keep_serving(hosted: Agent, run: Run) -> None:
-    unit.keep_on(layout.DASHBOARD_UNIT, "the dashboard", run)
+    unit.keep_on(layout.DASHBOARD_UNIT, "the dashboard", run, mends="dashboard.down")
     if not run.changes or run.check:
         return
     answer, notes = answer_to_a_stranger(), [Note("Proved: the dashboard asks for a login, and takes yours.")]
@@ -82,20 +81,20 @@ def keep_serving(hosted: Agent, run: Run) -> None:
 
 
 def relay() -> None:
-    """One connection, on standard input and output. Unlike ssh's forwarding, this also works through the node."""
+    """Relay one connection on standard input and output. Unlike ssh's forwarding, this works through the node."""
     try:
         line = socket.create_connection((DASHBOARD_HOST, DASHBOARD_PORT))
     except OSError:
         raise Failure(f"The dashboard does not run. {_SEE}") from None
 
     def towards_the_dashboard() -> None:
-        with suppress(OSError):
+        with log.ignoring(OSError):
             while chunk := os.read(sys.stdin.fileno(), 65536):
                 line.sendall(chunk)
             line.shutdown(socket.SHUT_WR)
 
     threading.Thread(target=towards_the_dashboard, daemon=True).start()
-    with suppress(OSError):
+    with log.ignoring(OSError):
         while chunk := line.recv(65536):
             sys.stdout.buffer.write(chunk)
             sys.stdout.buffer.flush()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
-from hermesctl.base import files, process
+from hermesctl.base import files, log, process
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Destination
@@ -148,10 +148,9 @@ def _accepting(host: str, port: int | None) -> Iterator[str]:
     try:
         networks = [ip_network(host, strict=False)]
     except ValueError:
-        try:
+        found = []  # it stays closed, and shows as drift once the name resolves
+        with log.ignoring(OSError, UnicodeError):
             found = socket.getaddrinfo(host, None)
-        except (OSError, UnicodeError):
-            found = []  # it stays closed, and shows as drift once the name resolves
         # Addresses on the internet are open anyway, and change too often to be compared.
         networks = list(filter(_is_closed, {ip_network(entry[4][0]) for entry in found}))
     for network in networks:

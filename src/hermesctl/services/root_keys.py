@@ -51,11 +51,11 @@ def _edit(
 ) -> list[str]:
     """Add and remove keys in one file. Return the lines that are revoked and have to stay."""
     lines = _lines(path)
-    doomed = [line for line in lines if _words(line) & revoked]
-    in_use = [line for line in doomed if (fingerprint := _fingerprint(line)) and may_be_in_use(fingerprint)]
-    removed = [line for line in doomed if line not in in_use]
+    matching = [line for line in lines if _words(line) & revoked]
+    in_use = [line for line in matching if (fingerprint := _fingerprint(line)) and may_be_in_use(fingerprint)]
+    removed = [line for line in matching if line not in in_use]
     added = [key for blob, key in wanted.items() if not any(blob in _words(line) for line in lines)]
-    verbs = [*["add keys to"] * bool(added), *["remove keys from"] * bool(removed)]
+    verbs = [verb for verb, keys in (("add keys to", added), ("remove keys from", removed)) if keys]
     if verbs and run.change(f"{' and '.join(verbs)} {path}", _shown(removed), _shown(added)):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         after = "".join(f"{line}\n" for line in (*lines, *added) if line not in removed)

@@ -15,7 +15,7 @@ _SECONDS_TO_FAIL = 3  # a server that cannot start says so at once
 
 
 def keep_serving(run: Run) -> None:
-    """A workflow's schedule fires only while `swamp serve` runs."""
+    """Keep `swamp serve` running, as a workflow's schedule fires only then."""
     unit.keep_on(layout.SWAMP_UNIT, "Swamp's scheduler", run)
     if run.changes and not run.check:
         time.sleep(_SECONDS_TO_FAIL)
@@ -26,7 +26,7 @@ def keep_serving(run: Run) -> None:
 
 
 def serve(hosted: Agent) -> NoReturn:
-    """What the unit runs. A scheduled workflow gets the variables that it has when the plugin runs it."""
+    """Become the scheduler. A workflow gets the variables that it has when the plugin runs it."""
     environment = hosted.become() | hosted.variables()
     if (swamp := hosted.declared.required(Config).swamp) is None:
         raise Failure("Swamp is not declared.")

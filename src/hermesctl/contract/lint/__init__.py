@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator
 
 from hermesctl.base.files import Data
 from hermesctl.contract.lint import restrictions, types, unread
-from hermesctl.contract.lint.known_keys import Remark, Vocabulary
+from hermesctl.contract.lint.known_keys import KnownKeys, Remark
 
 
-def remarks(config: Data, variables: Collection[str], known: Vocabulary, *, for_guests: bool) -> Iterator[Remark]:
+def remarks(config: Data, variables: Collection[str], known: KnownKeys, *, for_guests: bool) -> Iterator[Remark]:
     config = types.as_read(config, known)
     ineffective = list(restrictions.ineffective(config, known))
     yield from ineffective

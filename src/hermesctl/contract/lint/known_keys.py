@@ -1,4 +1,4 @@
-"""The names that a release of Hermes reads, as `bridge.vocabulary` finds them, and what we say of a config."""
+"""The names that a release of Hermes reads, as `bridge.known_keys` finds them, and what we say of a config."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class Remark:
     entry: str = ""  # the one in the key's list that the text is about
 
     def __str__(self) -> str:
-        return f"{tree.dotted(self.key)}{':' * bool(self.entry)} {self.after_the_key}"
+        return f"{tree.dotted(self.key)}{':' if self.entry else ''} {self.after_the_key}"
 
     @property
     def after_the_key(self) -> str:
@@ -22,7 +22,7 @@ class Remark:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class KnownKeys:
     types: dict[str, str]  # by dotted key, the type of each default, sections included
     top: list[str]  # the keys that it reads at the top of a config
     words: list[str]  # every lower-case name in its source. A key that is none of them is never read
@@ -39,3 +39,6 @@ class Vocabulary:
     def reads(self, variable: str) -> bool:
         starts = tuple(name for name in self.variables if name.endswith("_") and name.count("_") > 1)
         return variable in self.variables or variable.startswith(starts)
+
+
+Vocabulary = KnownKeys  # until its users are renamed

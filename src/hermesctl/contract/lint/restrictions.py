@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.contract.lint.known_keys import Remark, Vocabulary
+from hermesctl.contract.lint.known_keys import KnownKeys, Remark
 from hermesctl.contract.platforms import ADMIN_LISTS, ONLY_AS_DECLARED
 
 _RESTRICTIONS = (
@@ -19,23 +19,23 @@ _GUARDING = ("security", "mcp_servers", "platforms", "plugins", "skills.inline_s
 _Found = Iterator[tuple[tree.KeyPath, str]]
 
 
-def is_one(key: tree.KeyPath) -> bool:
-    """Whether a fault in this setting, or in this section of settings, can leave the agent with more than is meant."""
+def is_restriction(key: tree.KeyPath) -> bool:
+    """Return whether a fault in this setting, or in this section, can leave the agent with more than is meant."""
     spelt = f"{tree.dotted(key)}."
     return any(spelt.startswith(f"{name}.") or name.startswith(spelt) for name in (*_RESTRICTIONS, *_GUARDING))
 
 
-def ineffective(config: Data, known: Vocabulary) -> Iterator[Remark]:
+def ineffective(config: Data, known: KnownKeys) -> Iterator[Remark]:
     yield from _disabled(config, known)
-    for look in (_platforms, _servers, _admin_lists, _near_misses):
-        yield from (Remark("config.ineffective", key, text, fails=True) for key, text in look(config, known))
+    for check in (_platforms, _servers, _admin_lists, _near_misses):
+        yield from (Remark("config.ineffective", key, text, fails=True) for key, text in check(config, known))
 
 
 def _section(config: Data, *path: str) -> Data:
     return found if isinstance(found := tree.get(config, path), dict) else {}
 
 
-def _disabled(config: Data, known: Vocabulary) -> Iterator[Remark]:
+def _disabled(config: Data, known: KnownKeys) -> Iterator[Remark]:
     disabled = tree.get(config, key := ("agent", "disabled_toolsets"), None)
     servers = [form for name in _section(config, "mcp_servers") for form in (name, f"mcp-{name}")]
     for name in map(str, disabled if isinstance(disabled, list) else ()):
@@ -49,13 +49,13 @@ def _disabled(config: Data, known: Vocabulary) -> Iterator[Remark]:
             yield Remark("config.unread", key, "is no toolset of this release, so it turns nothing off.", entry=name)
 
 
-def _platforms(config: Data, known: Vocabulary) -> _Found:
+def _platforms(config: Data, known: KnownKeys) -> _Found:
     for platform in _section(config, "platform_toolsets").keys() - {*known.platforms, "cli", "cron"}:
         if near := get_close_matches(str(platform), known.platforms, 1, 0.8):
             yield ("platform_toolsets", platform), f"is no platform. Write {near[0]}."
 
 
-def _servers(config: Data, known: Vocabulary) -> _Found:
+def _servers(config: Data, known: KnownKeys) -> _Found:
     listed = _section(config, "mcp_servers").items()
     servers = {name: entry for name, entry in listed if isinstance(entry, dict) and entry.get("enabled", True)}
     for platform, names in _section(config, "platform_toolsets").items():
@@ -91,7 +91,7 @@ def _overlap(first: object, second: object) -> bool:
     return any(fnmatchcase(a, b) or fnmatchcase(b, a) for a in map(str, first) for b in map(str, second))
 
 
-def _admin_lists(config: Data, _: Vocabulary) -> _Found:
+def _admin_lists(config: Data, _: KnownKeys) -> _Found:
     for name in ONLY_AS_DECLARED:
         blocks = (_section(config, *block) for block in tree.platform_blocks(name))
         said = {key for block in blocks for key, value in block.items() if value}
@@ -100,8 +100,8 @@ def _admin_lists(config: Data, _: Vocabulary) -> _Found:
                 yield (name,), f"has no {missing}, so everyone is an admin there. Set both admin lists."
 
 
-def _near_misses(config: Data, known: Vocabulary) -> _Found:
-    """A restriction that is misspelt, written as one dotted key, or one level too high."""
+def _near_misses(config: Data, known: KnownKeys) -> _Found:
+    """Yield each restriction that is misspelt, written as one dotted key, or one level too high."""
     paths = (leaf[:length] for leaf, _ in tree.leaves(config) for length in range(1, len(leaf) + 1))
     admin_lists = {("platforms", name, "extra", key) for name in known.platforms for key in ADMIN_LISTS}
     for path in dict.fromkeys(paths):

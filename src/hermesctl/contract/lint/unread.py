@@ -7,7 +7,7 @@ from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import access_variables, guest_exposure
 from hermesctl.contract.desired import INSTALLER_SETTINGS
-from hermesctl.contract.lint.known_keys import Remark, Vocabulary
+from hermesctl.contract.lint.known_keys import KnownKeys, Remark
 from hermesctl.contract.platforms import API, PLATFORMS
 
 # hermes-host sets these on every release, for those that read them.
@@ -21,7 +21,7 @@ NOT_READ = "is not read by this release."
 _UNJUDGED = "may widen what a guest reaches: hermes-host has not judged it. Remove it, unless you have."
 
 
-def keys(config: Data, known: Vocabulary) -> Iterator[Remark]:
+def keys(config: Data, known: KnownKeys) -> Iterator[Remark]:
     words = set(known.words)
     for name, value in config.items():
         if str(name).isupper():  # the gateway makes a variable of it
@@ -32,7 +32,7 @@ def keys(config: Data, known: Vocabulary) -> Iterator[Remark]:
             yield from _below((name,), value, known, words)
 
 
-def _below(path: tree.KeyPath, section: Data, known: Vocabulary, words: set[str]) -> Iterator[Remark]:
+def _below(path: tree.KeyPath, section: Data, known: KnownKeys, words: set[str]) -> Iterator[Remark]:
     prefix = f"{tree.dotted(path)}."
     siblings = [name.removeprefix(prefix) for name in known.types if name.rpartition(".")[0] + "." == prefix]
     holds_platforms = path in (("platforms",), ("gateway", "platforms"))
@@ -48,12 +48,12 @@ def _below(path: tree.KeyPath, section: Data, known: Vocabulary, words: set[str]
             yield from _below(key, value, known, words)
 
 
-def _homes(key: tree.KeyPath, known: Vocabulary) -> list[str]:
-    """The settings that have this key's name."""
+def _homes(key: tree.KeyPath, known: KnownKeys) -> list[str]:
+    """Return the settings that have this key's name."""
     return sorted((name for name in known.types if f".{name}".endswith(f".{key[-1]}")), key=len)
 
 
-def _belongs_elsewhere(key: tree.KeyPath, known: Vocabulary) -> bool:
+def _belongs_elsewhere(key: tree.KeyPath, known: KnownKeys) -> bool:
     if f"{tree.dotted(key[:-1])}.{key[-2]}_{key[-1]}" in known.types:
         return True
     homes = _homes(key, known)
@@ -66,7 +66,7 @@ def _belongs_elsewhere(key: tree.KeyPath, known: Vocabulary) -> bool:
     return bool(is_distinct and is_searched and key[-1] not in known.nearby[key[0]])
 
 
-def _remark(key: tree.KeyPath, known: Vocabulary, siblings: list[str]) -> Remark:
+def _remark(key: tree.KeyPath, known: KnownKeys, siblings: list[str]) -> Remark:
     name, homes = str(key[-1]), _homes(key, known)
     beside = get_close_matches(name, siblings, 1, 0.6)
     if not beside and not homes and name not in known.words:  # or the nearest word would be the name itself
@@ -78,7 +78,7 @@ def _remark(key: tree.KeyPath, known: Vocabulary, siblings: list[str]) -> Remark
     return Remark("config.unread", key, NOT_READ + _nearest(near))
 
 
-def toolsets(config: Data, known: Vocabulary) -> Iterator[Remark]:
+def toolsets(config: Data, known: KnownKeys) -> Iterator[Remark]:
     lists, servers = (
         found if isinstance(found := config.get(name), dict) else {} for name in ("platform_toolsets", "mcp_servers")
     )
@@ -87,15 +87,11 @@ def toolsets(config: Data, known: Vocabulary) -> Iterator[Remark]:
         for name in map(str, listed if isinstance(listed, list) else ()):
             if name.removeprefix("mcp-") not in names and not name.startswith("hermes-"):
                 near = _nearest(next(iter(get_close_matches(name, names, 1)), None))
-                yield Remark(
-                    "config.unread",
-                    ("platform_toolsets", platform),
-                    f"is no toolset of this release.{near}",
-                    entry=name,
-                )
+                text = f"is no toolset of this release.{near}"
+                yield Remark("config.unread", ("platform_toolsets", platform), text, entry=name)
 
 
-def variables(names: Collection[str], known: Vocabulary) -> Iterator[Remark]:
+def variables(names: Collection[str], known: KnownKeys) -> Iterator[Remark]:
     for name in names:
         if name.startswith("HERMES_") and name not in guest_exposure.VARIABLES and not known.reads(name):
             setting = _homes((name.removeprefix("HERMES_").lower(),), known)
@@ -108,8 +104,8 @@ def _nearest(name: str | None) -> str:
     return f" The nearest that it reads is {name}." if name else ""
 
 
-def unjudged(config: Data, names: Collection[str], known: Vocabulary) -> Iterator[Remark]:
-    """Of what this release reads, or the programs under it do."""
+def unjudged(config: Data, names: Collection[str], known: KnownKeys) -> Iterator[Remark]:
+    """Yield what nobody has judged for guests, of all that this release or the programs under it read."""
     switches = {name for each in access_variables.SWITCHES.values() for name in each}
 
     def is_in_doubt(name: str) -> bool:

@@ -14,7 +14,7 @@ from hermesctl.services.models import broken, history
 
 
 def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Data] | None = None) -> None:
-    """`earlier_models` stands in for a lost ledger, which would else cost a switch that was made on the host."""
+    """Apply the declaration. If the ledger is lost, `earlier_models` saves a switch that was made on the host."""
     _remove_shadowing_variables(hosted, desired, run)
     pairing.take_away(hosted, desired.env | run.secrets, run)
     _merge_settings(hosted, desired, run, earlier_models)
@@ -25,14 +25,14 @@ def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Dat
 
 
 def planned(hosted: Agent, desired: Config, earlier_models: list[Data] | None) -> Data:
-    """The config as `reconcile` would leave it."""
+    """Return the config as `reconcile` would leave it."""
     ledger = ledgers.of_the_config(hosted)
     new = tree.merged(chain.normalised(yamlfile.read(hosted.config_file)), desired.home, _dropped(ledger, desired))
     return _with_chain(new, desired.models, ledger.get("models", earlier_models), Run(check=True))
 
 
 def shadowing_variables(text: str, desired: Config) -> list[str]:
-    """For provider keys the agent's .env wins over the managed one."""
+    """Return the variables in the agent's .env that could win over the managed ones, as provider keys do."""
     return sorted(envfile.parse(text).keys() & {*desired.env, *desired.secret_names, "HERMES_MANAGED_DIR"})
 
 
@@ -76,7 +76,7 @@ def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: li
 
 
 def _with_chain(config: Data, declared: list[Data], last_applied: list[Data] | None, run: Run) -> Data:
-    """The inventory and switch-model share the chain. Whichever of them changed it has its way."""
+    """Return the config with the chain of the inventory or of switch-model, whichever has changed it."""
     live, wanted = chain.of(config), [chain.Route.from_entry(entry) for entry in declared]
     if live and live != wanted and last_applied == declared:
         run.note(
@@ -95,6 +95,6 @@ def _with_chain(config: Data, declared: list[Data], last_applied: list[Data] | N
 
 
 def _only_in(config: Data, other: Data) -> Data:
-    """For a diff. The lines around the settings that change are Hermes' own, and may hold anything."""
+    """Return the settings that differ, for a diff. The lines around them are Hermes', and may hold anything."""
     differing = (each for each in tree.leaves(config) if not yamledit.same(tree.get(other, each[0]), each[1]))
     return {tree.dotted(path): redact.setting(path, value) for path, value in differing}

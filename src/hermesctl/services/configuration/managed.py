@@ -36,14 +36,14 @@ def reconcile(hosted: Agent, desired: Config, run: Run) -> None:
 
 
 def changed_secrets(hosted: Agent) -> list[str]:
-    """Those whose values are no longer what the last converge wrote."""
+    """Return the names of the secrets whose values are no longer what the last converge wrote."""
     present = envfile.read(hosted.managed_dir / ".env")
     written = files.read_record(_digests_file()).get("digests", {})
     return [name for name, digest in written.items() if name in present and files.digest(present[name]) != digest]
 
 
 def _keep_digests(hosted: Agent, run: Run) -> None:
-    """A weak password can be guessed from its digest, so only those who can read the secrets can read these."""
+    """Store the secrets' digests as privately as the secrets, since a weak password can be guessed from one."""
     record = {"digests": {name: files.digest(value) for name, value in run.secrets.items()}}
     if run.check:
         run.keep(_digests_file(), record)
@@ -56,7 +56,7 @@ def _digests_file() -> Path:
 
 
 def _listing(values: dict[str, str], old: dict[str, str], plain: dict[str, str]) -> str:
-    """For a diff: which names there are and which changed, with the values of plain variables only."""
+    """List the names for a diff, and mark those that changed. Only plain variables show their values."""
 
     def shown(name: str) -> str:
         if name in plain:
@@ -67,6 +67,6 @@ def _listing(values: dict[str, str], old: dict[str, str], plain: dict[str, str])
 
 
 def _without_credentials(text: str) -> str:
-    """Someone may have put a key into the file by hand, and it need not parse."""
+    """Hide any key that someone has put into the file by hand. The file need not parse."""
     pairs = (line.strip(" -").partition(":") for line in text.splitlines())
     return redact.text(text, {value.strip() for name, _, value in pairs if redact.is_secret_name(name)})

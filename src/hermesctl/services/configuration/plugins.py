@@ -27,13 +27,11 @@ _PROVIDER_FILE = ("provider/__init__.py", _IMPORT.format("guard") + "\nguard()\n
 
 
 def expected(desired: Config) -> dict[str, Path]:
-    """The folder of each plugin that the gateway is to load."""
+    """Return the folder of each plugin that the gateway is to load."""
     folders = {name: _place(name, each) / (each.folder or "") for name, each in desired.plugins.items()}
-    return folders | (
-        {OWN_PLUGIN: layout.PLUGINS / OWN_PLUGIN}
-        if OWN_PLUGIN in tree.get(desired.managed, ("plugins", "enabled"), ())
-        else {}
-    )
+    if OWN_PLUGIN in tree.get(desired.managed, ("plugins", "enabled"), ()):
+        folders[OWN_PLUGIN] = layout.PLUGINS / OWN_PLUGIN
+    return folders
 
 
 def fetch(wanted: dict[str, Plugin], run: Run) -> None:

@@ -1,4 +1,4 @@
-"""Taking people off the allow lists of a gateway that still runs under the old declaration."""
+"""Taking people off the allowlists of a gateway that still runs under the old declaration."""
 
 from hermesctl.base import files, tree
 from hermesctl.base.errors import Failure
@@ -36,7 +36,7 @@ def close(run: Run) -> None:
 
 
 def rights_differ(new_policy: Data, new_settings: Data) -> bool:
-    """Whether those who stay may lose something. A new MCP server only adds, and people are `narrow`'s concern."""
+    """Return whether those who stay may lose something. A new MCP server only adds, and `narrow` sees to people."""
     if (old := agent.hosted().declared.config()) is None:
         return False
     servers = old.home.get("mcp_servers", {}).keys()
@@ -64,16 +64,12 @@ def _restart_with(lists: dict[str, str], run: Run) -> None:
     hosted = agent.hosted()
     run.note(*health.wait_for_turns(hosted))
     was_running = unit.status()["ActiveState"] not in ("inactive", "failed")
+    variables = hosted.managed_variables() | lists
     unit.stop()
     try:
         with hosted.editing():  # or the launcher would refuse, and a pairing would outlast the list
-            pairing.take_away(hosted, agent.hosted().managed_variables() | lists, run)
-        files.write(
-            hosted.managed_dir / ".env",
-            managed.env_text(agent.hosted().managed_variables() | lists),
-            0o640,
-            hosted.user.pw_gid,
-        )
+            pairing.take_away(hosted, variables, run)
+        files.write(hosted.managed_dir / ".env", managed.env_text(variables), 0o640, hosted.user.pw_gid)
     finally:
         if was_running:
             unit.restart()

@@ -4,9 +4,8 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
-from hermesctl.base import files, redact, tree
+from hermesctl.base import files, process, redact, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
@@ -16,7 +15,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 
 IDLE_SECONDS = 120
-TURN_SECONDS = 600  # for which `restart` and the minute's check wait for a turn
+TURN_SECONDS = 600  # for which `restart` and the health check wait for a turn
 _BEAT_SECONDS = 75
 _WAKING_SECONDS = 2  # in which a gateway beats again after its container was suspended
 
@@ -24,7 +23,7 @@ _REJECTED = re.compile(r"rejected|unauthorized|invalid ?token|improper token|\b4
 
 
 def live_state(hosted: Agent, status: dict[str, str]) -> Data:
-    """Hermes' state file, if the unit's present process wrote it."""
+    """Return Hermes' state file, if the unit's present process wrote it."""
     with hosted.acting():
         state = hosted.gateway_state()
     return state if status["ActiveState"] == "active" and str(state.get("pid")) == status["MainPID"] else {}
@@ -35,7 +34,7 @@ def disconnected(state: Data, platforms: list[str]) -> list[str]:
 
 
 def explain(state: Data, platform: str) -> str:
-    """Our own words only: Hermes' error text can hold the token."""
+    """Say why a platform is not connected, in our own words only: Hermes' error text can hold the token."""
     details = f"For details: journalctl -u {layout.UNIT}"
     if platform == API:
         return f"The API does not listen.\nCheck that hermes_api.listen is free.\n{details}"
@@ -46,8 +45,8 @@ def explain(state: Data, platform: str) -> str:
 
 
 def why_frozen(hosted: Agent, status: dict[str, str]) -> str | None:
-    with suppress(OSError):
-        if Path("/proc", status["MainPID"], "stat").read_text(errors="replace").rpartition(") ")[2].startswith("T"):
+    with suppress(*process.GONE):
+        if process.stat(status["MainPID"]).state == "T":
             return "The gateway's process is suspended."
     if _silence(hosted, status["MainPID"]) > _BEAT_SECONDS:
         time.sleep(_WAKING_SECONDS)
@@ -77,7 +76,7 @@ def running_turns(hosted: Agent) -> list[str]:
     state = live_state(hosted, unit.status())
     with hosted.acting():
         turns = traffic.running_turns(traffic.read(traffic.Live, hosted.home)) if state else []
-    return [_name(turn) for turn in turns] or ["a turn"] * bool(state.get("active_agents"))
+    return [_name(turn) for turn in turns] or (["a turn"] if state.get("active_agents") else [])
 
 
 def _name(turn: traffic.Turn) -> str:
@@ -92,15 +91,13 @@ def has_a_turn(hosted: Agent) -> bool:
 
 def wait_for_turns(hosted: Agent, seconds: float = IDLE_SECONDS) -> list[str]:
     """Wait until no turn runs, and return a note for each that the caller will interrupt."""
-    deadline = time.monotonic() + seconds
-    while has_a_turn(hosted) and time.monotonic() < deadline:
-        time.sleep(0.5)
+    process.poll(lambda: not has_a_turn(hosted), seconds, 0.5)
     notes = [f"Interrupted {name}, which was still running." for name in running_turns(hosted)]
     return [redact.text(note, hosted.secrets()) for note in notes]
 
 
 def restart_and_meanwhile(hosted: Agent, work: Callable[[], None]) -> None:
-    """`work` runs while Hermes connects, which is mostly waiting. By then it has started its own MCP servers."""
+    """Restart, and run `work` while Hermes connects. By then it has started its own MCP servers."""
     unit.restart(waits=False)
     while (status := unit.status())["Job"] and not _is_connecting(hosted, status):
         time.sleep(0.1)
@@ -116,22 +113,22 @@ def _is_connecting(hosted: Agent, status: dict[str, str]) -> bool:
 
 
 def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while True:
+    state: Data = {}
+
+    def has_an_outcome() -> bool:
+        nonlocal state
         status = unit.status()
         if status["ActiveState"] in ("failed", "inactive") or status["SubState"].startswith("auto-restart"):
             with hosted.acting():
                 last = hosted.gateway_state()
             rejected = [explain(last, name) for name in platforms if _token_rejected(last, name)]
             raise Failure("\n".join([unit.why_down(), *rejected]))
-        state = live_state(hosted, status)
-        waiting = disconnected(state, platforms)
-        if state and not waiting:
-            return
-        if time.monotonic() >= deadline or any(_token_rejected(state, name) for name in waiting):
-            reasons = [explain(state, name) for name in waiting]
-            raise Failure("\n".join(reasons) or f"The gateway reports no state.\nSee: journalctl -u {layout.UNIT}")
-        time.sleep(0.2)
+        waiting = disconnected(state := live_state(hosted, status), platforms)
+        return bool(state and not waiting) or any(_token_rejected(state, name) for name in waiting)
+
+    process.poll(has_an_outcome, seconds, 0.2)
+    if (reasons := [explain(state, name) for name in disconnected(state, platforms)]) or not state:
+        raise Failure("\n".join(reasons) or f"The gateway reports no state.\nSee: journalctl -u {layout.UNIT}")
 
 
 def polls_telegram(hosted: Agent) -> bool:
@@ -139,13 +136,14 @@ def polls_telegram(hosted: Agent) -> bool:
 
 
 def require_updates(hosted: Agent, seconds: float) -> None:
-    """Hermes calls Telegram connected before it has asked for a single update."""
-    deadline = time.monotonic() + seconds
+    """Wait for the first poll of Telegram, which Hermes calls connected before it has asked for an update."""
+
+    def has_polled() -> bool:
+        return not (live := traffic.read(traffic.Live, hosted.home)).pid or live.has_polled
+
     with hosted.acting():
-        while polls_telegram(hosted) and (live := traffic.read(traffic.Live, hosted.home)).pid and not live.has_polled:
-            if time.monotonic() >= deadline:
-                raise Failure("The gateway runs, but gets no updates from telegram.\nFor the cause: hermesctl status")
-            time.sleep(0.2)
+        if polls_telegram(hosted) and not process.poll(has_polled, seconds, 0.2):
+            raise Failure("The gateway runs, but gets no updates from telegram.\nFor the cause: hermesctl status")
 
 
 def _token_rejected(state: Data, platform: str) -> bool:

@@ -6,11 +6,10 @@ Hermes would start on a broken file, without the policy in it. In ExecStartPre t
 import os
 import sys
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from hermesctl.base import envfile, files, process, tree, yamledit, yamlfile
+from hermesctl.base import envfile, files, log, process, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.contract import guest_exposure, layout
 from hermesctl.hermes import agent, host_name, records
@@ -40,15 +39,15 @@ def main(require_a_closed_gate: Callable[[Agent], None]) -> NoReturn:
         print(REFUSAL + host_name.filled_in(str(failure)).replace("\n", "\t"), file=sys.stderr)
         sys.exit(1 if isinstance(failure, Unrehearsed) else EX_CONFIG)
     _forget_the_last_runs_platforms(hosted)
-    launcher = records.release()["launcher"]
+    launcher = records.installed_release().launcher
     # With the variable unset, the gateway would take it from the top of the agent's config.
     policy = {"HERMES_MANAGED_DIR": str(hosted.managed_dir)}
     os.execve(launcher, [launcher, "gateway", "run"], dict(os.environ) | hosted.environment() | policy)
 
 
 def _forget_the_last_runs_platforms(hosted: Agent) -> None:
-    """Hermes keeps their states, so one that is gone or cannot start would still be "fatal" or "connected"."""
-    with suppress(Failure, OSError):  # a full disk
+    """Clear the platforms' states, or one that is gone or cannot start would stay "fatal" or "connected" in them."""
+    with log.ignoring(Failure, OSError):  # a full disk
         if (state := hosted.gateway_state()).get("platforms"):
             files.write_json(hosted.home / "gateway_state.json", state | {"platforms": {}})
 
@@ -58,7 +57,7 @@ def check_config(hosted: Agent) -> None:
     for path in (managed_file, hosted.config_file):
         if not yamlfile.read(path):
             raise Failure(f"{path}: is missing or empty.\nTo restore it, run: hermes-host up")
-    if not hosted.declared.config():  # nothing would be held against the policy
+    if not hosted.declared.config():  # nothing would be compared with the policy
         raise Failure("The host's record of its settings is missing or damaged.\nTo restore it, run: hermes-host up")
     policy = yamlfile.read(managed_file)
     for key, value in tree.leaves(hosted.declared.policy()):

@@ -28,7 +28,7 @@ def of_files(hosted: Agent) -> dict[str, str]:
     presets = [layout.NPM / name for name in sorted(servers.npm if servers else ())]
     own = [layout.OWN_PACKAGES / kind for kind in own_packages.KINDS]
     loaded = {
-        Loaded.RELEASE: records.release(),
+        Loaded.RELEASE: typed.dump(records.installed_release()),
         Loaded.UNIT: [files.read_text(layout.UNITS / layout.UNIT)],
         Loaded.POLICY: policy,
         Loaded.SETTINGS: {tree.dotted(path): tree.get(config, path, None) for path in keys},
@@ -41,22 +41,20 @@ def of_files(hosted: Agent) -> dict[str, str]:
 
 
 def drop_ins() -> list[Path]:
-    """Every file that systemd adds to the gateway's unit, those for all services included."""
+    """Return every file that systemd adds to the gateway's unit, those for all services included."""
     roots = (layout.UNITS, layout.RUN / "systemd/system", layout.VENDOR_UNITS)
     folders = (f"{layout.UNIT}.d", "hermes-.service.d", "service.d")
     return sorted(path for root in roots for folder in folders for path in root.glob(f"{folder}/*.conf"))
 
 
 def _undeclared(hosted: Agent) -> dict[str, list[str | bool]]:
-    """By name, the rest of what it loads: a digest, and whether it bears on who gets in or what they get."""
+    """Return, by name, a digest of all else that the gateway loads, and whether that bears on access."""
     declared, found = hosted.declared.config(), dict[str, tuple[object, bool]]()
     for key, value in tree.leaves(yamlfile.read(hosted.config_file)):
         is_ours = declared and tree.get(declared.home, key) is not tree.MISSING
         if not (is_ours or any(key[: len(each)] == each for each in _READ_FOR_EACH_MESSAGE)):
-            found[f"the setting {tree.dotted(key)}"] = (
-                value,
-                key[0] not in (*guest_exposure.HARMLESS_SECTIONS, "agent", "memory"),
-            )
+            matters = key[0] not in (*guest_exposure.HARMLESS_SECTIONS, "agent", "memory")
+            found[f"the setting {tree.dotted(key)}"] = value, matters
     for name, value in envfile.read(hosted.home / ".env").items():
         found[f"the variable {name}"] = value, guest_exposure.bears_on_access(name)
     for name, content in extensions.undeclared(hosted).items():
@@ -77,7 +75,7 @@ def written_at() -> int:
 
 
 def undeclared_changes(hosted: Agent) -> dict[str, bool]:
-    """By name, whether the process may hold a hole open that the files no longer show. What is new, they do show."""
+    """Return, for each change, whether the process may keep a hole open that the files no longer show."""
     loaded, now = files.read_record(_file()).get("undeclared", {}), _undeclared(hosted)
     return {name: name in loaded and loaded[name][1] for name in loaded | now if loaded.get(name) != now.get(name)}
 

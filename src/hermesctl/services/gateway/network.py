@@ -7,14 +7,14 @@ tests/test_network.py compares these rules with the adapters of each release.
 import re
 import shlex
 import ssl
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
-from hermesctl.base import envfile, process, tree, web
+from hermesctl.base import envfile, log, process, tree, web
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+from hermesctl.base.versions import numbers
 from hermesctl.contract import layout
 from hermesctl.contract.access_variables import ON
 from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
@@ -41,7 +41,7 @@ class Network:
 
     def proxy(self, platform: str) -> str:
         """Return the proxy of the platform's adapter, or nothing if the adapter connects directly."""
-        row, is_0_19 = PLATFORMS[platform], version.parts(self.version)[:2] == [0, 19]
+        row, is_0_19 = PLATFORMS[platform], numbers(self.version)[:2] == (0, 19)
         trusts_env = is_0_19 or self._setting("gateway", "trust_env").lower() not in ("0", "false", "no", "off")
         url = self.variables.get(row.settings.get("url", ""), "")
         if row.proxy_by == "httpx":
@@ -68,9 +68,9 @@ class Network:
     def tls(self, platform: str) -> ssl.SSLContext:
         """Trust the host's CAs, SSL_CERT_FILE and SSL_CERT_DIR. Before Hermes 0.22, httpx trusts that file alone."""
         file = Path(self.agent.user.pw_dir, self.variables.get("SSL_CERT_FILE", ""))
-        has_the_file_alone = platform in _ON_HTTPX and version.parts(self.version) < [0, 22]
+        has_the_file_alone = platform in _ON_HTTPX and numbers(self.version) < (0, 22)
         context = ssl.create_default_context()
-        with self.agent.acting(), suppress(OSError):  # Hermes does not trust a file that it cannot read
+        with self.agent.acting(), log.ignoring(OSError):  # Hermes does not trust a file that it cannot read
             if file.is_file() and has_the_file_alone:
                 return ssl.create_default_context(cafile=file)
             if (folder := Path(self.variables.get("SSL_CERT_DIR", ""))).is_absolute() and folder.is_dir():
@@ -100,7 +100,10 @@ def planned(hosted: Agent, config: Data, variables: dict[str, str]) -> Network:
 def current(hosted: Agent) -> Network:
     """Return the gateway's network. Addresses and tokens are the declared ones, which the agent cannot change."""
     own, declared = {}, hosted.declared.config()
-    with hosted.acting(), suppress(Failure, OSError):  # an alert must go out whatever the agent has done to this file
+    with (
+        hosted.acting(),
+        log.ignoring(Failure, OSError),
+    ):  # an alert must go out whatever the agent has done to this file
         own = envfile.read(hosted.home / ".env")
     return planned(hosted, declared.home if declared else {}, _only_the_network(own) | hosted.managed_variables())
 

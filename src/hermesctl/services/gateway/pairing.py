@@ -1,11 +1,10 @@
-"""Hermes lets in whoever is in a pairing store, whatever the allow list says."""
+"""Hermes lets in whoever is in a pairing store, whatever the allowlist says."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import files, log
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import access_variables
@@ -20,10 +19,9 @@ class Store:
     listed: files.Data
 
     def take_away(self) -> None:
-        try:
-            files.write_json(self.path, self.listed)
-        except (Failure, OSError):  # a full disk. The listed people get in without a pairing
-            self.path.unlink()
+        with log.ignoring(Failure, OSError):
+            return files.write_json(self.path, self.listed)
+        return self.path.unlink()  # on a full disk. The listed people get in without a pairing
 
 
 def undeclared(home: Path, variables: dict[str, str]) -> Iterator[Store]:
@@ -31,7 +29,7 @@ def undeclared(home: Path, variables: dict[str, str]) -> Iterator[Store]:
     for folder in access_variables.PAIRING_FOLDERS:
         for path in sorted((home / folder).glob("*-approved.json")):
             platform, paired = path.name.removesuffix("-approved.json"), files.Data()
-            with suppress(Failure, OSError, RecursionError):  # Hermes cannot read such a file either
+            with log.ignoring(Failure, OSError, RecursionError):  # Hermes cannot read such a file either
                 paired = files.read_json(path)
             listed = access_variables.ids(variables.get(access_variables.variable(platform, "allowed_users"), ""))
             if strangers := [user for user in paired if user not in listed]:

@@ -9,7 +9,7 @@ from hermesctl.hermes.agent import Agent
 
 
 def completed(config: Data, policy: Data) -> Data:
-    """With the policy's settings that are missing. One that has another value is left for the audit to find."""
+    """Add the policy's settings that are missing. One that has another value is left for the audit to find."""
     present = [key for key, _ in tree.leaves(policy) if tree.get(config, key) is not tree.MISSING]
     return tree.merged(config, tree.merged(policy, {}, present))
 

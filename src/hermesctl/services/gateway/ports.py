@@ -6,6 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from hermesctl.base import process
+
 _LISTEN = "0A"
 
 
@@ -22,7 +24,7 @@ def of(gateway: int, unit: str | None) -> Iterator[Listener]:
     first_free = int(Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split()[0])
     for pid in _processes(gateway, unit) if sockets else ():
         for descriptor in Path(f"/proc/{pid}/fd").glob("*"):
-            with suppress(OSError, KeyError):  # it has ended, or is no such socket
+            with suppress(*process.GONE, KeyError):  # it has ended, or is no such socket
                 address, port = sockets[str(descriptor.readlink())]
                 is_ephemeral = address.is_loopback and port >= first_free
                 yield Listener(port, str(address), pid, Path(f"/proc/{pid}/comm").read_text().strip(), is_ephemeral)
@@ -38,13 +40,14 @@ def _sockets(pid: int) -> Iterator[tuple[str, tuple[ipaddress.IPv4Address | ipad
 
 
 def _processes(gateway: int, unit: str | None) -> list[int]:
-    """Its descendants, and in a unit also those that have lost their parent."""
+    """Return the gateway and its descendants, and in a unit also those that have lost their parent."""
     children, found = dict[int, list[int]](), [gateway]
     for entry in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            parent = int((entry / "stat").read_text(errors="replace").rpartition(")")[2].split()[1])
+        with suppress(*process.GONE):
             is_in_the_unit = unit and f"/{unit}" in (entry / "cgroup").read_text()
-            children.setdefault(gateway if is_in_the_unit else parent, []).append(int(entry.name))
+            children.setdefault(gateway if is_in_the_unit else process.stat(entry.name).parent, []).append(
+                int(entry.name)
+            )
     for pid in found:
         found += [child for child in children.pop(pid, ()) if child != gateway]
     return found

@@ -1,11 +1,13 @@
 """The gateways on this machine, and the units that would start one."""
 
 import pwd
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from hermesctl.base import log, process
 from hermesctl.contract import layout
 
 _FORKED_WITHOUT_EXEC = 0x40  # the kernel's PF_FORKNOEXEC
@@ -21,13 +23,12 @@ class Gateway(NamedTuple):
 
 
 def gateways() -> list[Gateway]:
-    """Those that the caller may look at, in this machine's own namespace."""
+    """Return the gateways that the caller may look at, in this machine's own namespace."""
     found, booted = [], time.time() - float(Path("/proc/uptime").read_text().split()[0])
     forked_from = {}
     for entry in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, KeyError):
-            # Before the command line, which an exec in between would replace.
-            stat = (entry / "stat").read_text(errors="replace").rpartition(")")[2].split()
+        with suppress(*process.GONE, KeyError):
+            stat = process.stat(entry.name)  # before the command line, which an exec in between would replace
             words = (entry / "cmdline").read_text(errors="replace").split("\0")
             if _is_gateway(words) and (entry / "ns/pid").readlink() == Path("/proc/self/ns/pid").readlink():
                 variables = dict(
@@ -35,10 +36,11 @@ def gateways() -> list[Gateway]:
                 )
                 uid = entry.stat().st_uid
                 home = variables.get("HERMES_HOME") or f"{variables.get('HOME') or pwd.getpwuid(uid).pw_dir}/.hermes"
-                started = int(stat[19]) / 100
-                if int(stat[6]) & _FORKED_WITHOUT_EXEC:
-                    forked_from[int(entry.name)] = int(stat[1])
-                found.append(Gateway(int(entry.name), uid, Path(home), Path(words[0]), booted + started, variables))
+                if stat.flags & _FORKED_WITHOUT_EXEC:
+                    forked_from[int(entry.name)] = stat.parent
+                found.append(
+                    Gateway(int(entry.name), uid, Path(home), Path(words[0]), booted + stat.started, variables)
+                )
     # For a moment, each program that a gateway starts has the gateway's command line.
     pids = {each.pid for each in found}
     return [each for each in found if forked_from.get(each.pid) not in pids]
@@ -55,11 +57,9 @@ def unit_files(homes: list[Path]) -> list[Path]:
     folders = [layout.UNITS, *(home / ".config/systemd/user" for home in homes)]
     found = []
     for folder in folders:
-        with suppress(OSError):
+        with log.ignoring(OSError):
             for path in sorted(filter(Path.is_file, folder.glob("*.service"))):
-                starts = [
-                    line for line in path.read_text(errors="replace").splitlines() if line.startswith("ExecStart=")
-                ]
+                starts = re.findall(r"(?m)^ExecStart=.*", path.read_text(errors="replace"))
                 if any("hermes" in line and "gateway" in line for line in starts):
                     found.append(path)
     return found

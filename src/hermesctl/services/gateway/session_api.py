@@ -7,19 +7,19 @@ gateway's control socket, which belongs to the agent's user.
 import json
 import socket
 import struct
-import time
-from contextlib import closing, suppress
+from contextlib import closing
 from http.client import HTTPConnection, HTTPException
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from hermesctl.base import files
+from hermesctl.base import files, log, process
 from hermesctl.base.errors import Failure
 from hermesctl.contract.access_variables import SESSION_TOKEN_MARK
 
 Address = tuple[str, int]
 
 _SECONDS = 15  # the gateway loads the API's code at the first request
+_NO_ANSWER = (OSError, ValueError, LookupError, TypeError, AttributeError)
 _UPGRADED, _NOT_FOUND, _NOT_READY, _REFUSALS = 101, 404, 503, {401, 403}
 _PRIVATE = {"/api/config": "reads the config", "/api/env": "lists the keys", "/api/sessions": "reads the chats"}
 _WEBSOCKET = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
@@ -28,7 +28,7 @@ _WEBSOCKET["Sec-WebSocket-Key"] = "A" * 22 + "=="
 
 def address(home: Path, gateway: int) -> Address | None:
     """Return the address that this very process announces. `hermes gateway ensure` would tell too, but starts one."""
-    with socket.socket(socket.AF_UNIX) as line, suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+    with socket.socket(socket.AF_UNIX) as line, log.ignoring(*_NO_ANSWER):
         line.settimeout(_SECONDS)
         line.connect(str(_control_socket(home)))
         peer, _, _ = struct.unpack("3i", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
@@ -59,17 +59,19 @@ def open_to_strangers(home: Path, listener: Address) -> list[str]:
 
 
 def _control_socket(home: Path) -> Path:
-    """Hermes puts the socket elsewhere if the home's path is too long for one."""
+    """Return the socket's path. Hermes puts it elsewhere if the home's path is too long for one."""
     usual = home / "gateway.sock"
     return usual if usual.exists() else Path(files.read_text(home / "gateway.sock.path").strip())
 
 
 def _ask(listener: Address, path: str, headers: dict[str, str] | None = None) -> tuple[int, bytes]:
-    deadline = time.monotonic() + _SECONDS
-    while time.monotonic() < deadline:
-        with closing(HTTPConnection(*listener, timeout=_SECONDS)) as line, suppress(OSError, HTTPException):
+    def once() -> tuple[int, bytes] | None:
+        with closing(HTTPConnection(*listener, timeout=_SECONDS)) as line, log.ignoring(OSError, HTTPException):
             line.request("GET", path, headers=headers or {})
             if (response := line.getresponse()).status != _NOT_READY:
                 return response.status, response.read(1_000_000)
-        time.sleep(0.3)
+        return None
+
+    if answer := process.poll(once, _SECONDS, 0.3):
+        return answer
     raise Failure(f"The gateway's listener on port {listener[1]} is not ready, so whom it lets in is not known.")

@@ -14,9 +14,9 @@ Reason = Literal["config", "units", "release", "restore"]
 
 
 def reasons() -> list[Reason]:
-    """Return why the gateway is held. A damaged record holds it until the next converge."""
+    """Return why the gateway may not start. A damaged record keeps it down until the next converge."""
     was_there = files.has_record(path := layout.STATE / "hold.json")
-    return list(files.read_record(path).get("reasons", ["config"] if was_there else ()))
+    return list(files.read_ledger(path, reasons=list[Reason]).get("reasons", ["config"] if was_there else ()))
 
 
 def why() -> str:

@@ -1,10 +1,10 @@
 """Proving the bot tokens that a converge is about to put in place."""
 
-from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass
 
 from hermesctl import bridge
-from hermesctl.base import redact
+from hermesctl.base import process, redact
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
@@ -28,7 +28,7 @@ def is_fenced(hosted: Agent) -> bool:
 
 
 def platforms(config: Config | None) -> list[str]:
-    """Those that have a call. The others are proved when the gateway connects."""
+    """Return the platforms that have a call. The others are proved when the gateway connects."""
     return [name for name in declared_in(config.managed if config else {}) if name != API and PLATFORMS[name].calls]
 
 
@@ -36,25 +36,25 @@ def variables_of(name: str) -> set[str]:
     return {*PLATFORMS[name].secrets, *PLATFORMS[name].settings.values()}
 
 
-def _ask_by_its_library(name: str, way: Network) -> Callable[[], credentials.Verdict]:
+def _ask_by_its_library(name: str, way: Network) -> Future[credentials.Verdict]:
     token = PLATFORMS[name].token
-    wait = bridge.begin(way.agent, "identity", way.for_the_bridge(name) | {"token": way.variables[token]})
+    request = way.for_the_bridge(name) | {"token": way.variables[token]}
 
-    def verdict() -> credentials.Verdict:
-        if "bot" in (answer := wait()):
+    def verdict(answer: Data) -> credentials.Verdict:
+        if "bot" in answer:
             return credentials.Verdict("ok", answer["bot"])
         return credentials.Verdict("rejected" if answer["is_rejected"] else "unreachable", answer["error"], token)
 
-    return verdict
+    return process.then(bridge.begin(way.agent, "identity", request), verdict)
 
 
 def prove(hosted: Agent, names: list[str], planned: Settings, run: Run) -> None:
     if not names:
         return
     way = network.planned(hosted, planned.config, planned.variables)
-    waits = {name: (_ask_by_its_library if name in ONLY_AS_DECLARED else credentials.ask)(name, way) for name in names}
+    asked = {name: (_ask_by_its_library if name in ONLY_AS_DECLARED else credentials.ask)(name, way) for name in names}
     failures = []
-    for name, verdict in ((name, wait()) for name, wait in waits.items()):
+    for name, verdict in ((name, future.result()) for name, future in asked.items()):
         row, variable = PLATFORMS[name], verdict.variable
         if verdict.doubt:
             run.warn(f"{credentials.what_it_is(row.token)} for {name} is not proved, as {verdict.doubt}.")

@@ -20,10 +20,15 @@ def status() -> dict[str, str]:
     return dict(line.split("=", 1) for line in lines)
 
 
-def is_on(name: str) -> bool:
-    """Whether any unit runs now and after a boot."""
-    state = process.attempt(["systemctl", "show", "--value", "--property=ActiveState,UnitFileState", name]).stdout
-    return set(state.split()) == {"active", "enabled"}
+def is_on(*names: str) -> bool:
+    """Return whether each of these units runs now and after a boot."""
+    states = process.attempt(["systemctl", "show", "--value", "--property=ActiveState,UnitFileState", *names]).stdout
+    return sorted(states.split()) == sorted(len(names) * ["active", "enabled"])
+
+
+def off(*names: str) -> list[str]:
+    """Return the units that are not on. If all are, one call of systemctl tells."""
+    return [] if not names or (names[1:] and is_on(*names)) else [name for name in names if not is_on(name)]
 
 
 def systemctl(*words: str) -> bool:
@@ -35,12 +40,12 @@ def stop() -> None:
 
 
 def restart(*, is_frozen: bool = False, waits: bool = True) -> None:
-    """A failure is explained by health.require_connected."""
+    """Restart the gateway, and leave it to health.require_connected to explain a failure."""
     process.output(["systemctl", "daemon-reload"])
     systemctl("reset-failed")
     if is_frozen:  # it would sit out the whole of TimeoutStopSec=
         systemctl("kill", "--signal=KILL")
-    systemctl("restart", *["--no-block"] * (not waits))
+    systemctl("restart", *([] if waits else ["--no-block"]))
 
 
 def refusal() -> str | None:
@@ -63,7 +68,7 @@ def can_lend_its_environment(agent: Agent) -> bool:
 
 
 def same_environment() -> list[str]:
-    """The start of a command line that runs a program with the unit's user, variables and sandbox."""
+    """Return the start of a command line that runs a program with the unit's user, variables and sandbox."""
     section, properties = "", []
     for line in process.output(["systemctl", "cat", layout.UNIT]).splitlines():
         if line.startswith("["):
@@ -74,12 +79,12 @@ def same_environment() -> list[str]:
 
 
 def beside(*, swamp: bool, dashboard: bool) -> list[str]:
-    """The units that run the agent's code too."""
-    return [layout.SWAMP_UNIT] * swamp + [layout.DASHBOARD_UNIT] * dashboard
+    """Return the units that run the agent's code beside the gateway."""
+    return [name for name, is_used in ((layout.SWAMP_UNIT, swamp), (layout.DASHBOARD_UNIT, dashboard)) if is_used]
 
 
-def keep_on(name: str, what: str, run: Run) -> None:
-    """For one of those. Whether it stays up is the caller's to see."""
-    if not is_on(name) and run.change(f"start {what}"):
+def keep_on(name: str, what: str, run: Run, mends: str = "") -> None:
+    """Start and enable a unit beside the gateway. Whether it stays up is the caller's to see."""
+    if not is_on(name) and run.change(f"start {what}", mends=mends):
         process.output(["systemctl", "enable", name])
         process.attempt(["systemctl", "restart", name])

@@ -4,11 +4,10 @@ import hashlib
 import re
 import shutil
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from hermesctl import bridge
-from hermesctl.base import files
+from hermesctl.base import files, log
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.hermes.agent import Agent
@@ -17,14 +16,20 @@ _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 
 
 def digests(skills: Path) -> set[str]:
-    """Hermes' own record of what it copied."""
-    return {line.partition(":")[2].strip() for line in files.read_text(skills / ".bundled_manifest").splitlines()} - {
-        ""
-    }
+    return {digest.strip() for _, _, digest in _manifest(skills)} - {""}
+
+
+def names(skills: Path) -> set[str]:
+    return {name for name, _, _ in _manifest(skills)}
+
+
+def _manifest(skills: Path) -> list[tuple[str, str, str]]:
+    """Read Hermes' own record of the skills that it has copied."""
+    return [line.partition(":") for line in files.read_text(skills / ".bundled_manifest").splitlines()]
 
 
 def untouched(skills: Path, known: Collection[str]) -> list[Path]:
-    """The folder of each skill, and each description of a category, that is as it came."""
+    """Return the folder of each skill, and each description of a category, that is as it came."""
     if not known:
         return []
     copied = [path.parent for path in skills.rglob("SKILL.md") if _digest(path.parent) in known]
@@ -36,9 +41,9 @@ def descriptions(skills: Path) -> list[Path]:
 
 
 def shipped_descriptions(agent: Agent) -> set[str]:
-    """Their digests, of which Hermes keeps no record. If it cannot say, each counts as someone's work."""
-    folders = list(layout.RELEASES.glob("*/src/skills"))  # a release that was taken back leaves its copies behind
-    with suppress(Failure):
+    """Return the digests of Hermes' descriptions, of which it keeps no record. Any other is someone's work."""
+    folders = list(layout.RELEASES.glob("*/src/skills"))  # a release that was rolled back leaves its copies behind
+    with log.ignoring(Failure):
         folders.append(Path(bridge.call(agent, "shipped", {})["skills"]))
     return {_digest_of_file(path) for folder in folders for path in descriptions(folder)}
 
@@ -54,7 +59,7 @@ def give_way(copies: Iterable[Path], paths: Collection[Path], names: Collection[
 
 
 def names_of_others(skills: Path, copies: Collection[Path]) -> set[str]:
-    """Hermes refuses to load a name that two skills have."""
+    """Return the names of the skills that are no copies. Hermes refuses to load a name that two skills have."""
     others = [
         path
         for path in skills.rglob("SKILL.md")
@@ -74,7 +79,7 @@ def _holds(folder: Path, paths: Iterable[Path]) -> bool:
 
 
 def _digest(folder: Path) -> str:
-    """As Hermes computes it. Sync also runs while Hermes is broken, so a test compares the two."""
+    """Digest a skill as Hermes does. Sync also runs while Hermes is broken, so a test compares the two."""
     digest = hashlib.md5(usedforsecurity=False)
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
@@ -85,8 +90,3 @@ def _digest(folder: Path) -> str:
 
 def _digest_of_file(path: Path) -> str:
     return hashlib.md5(path.read_bytes(), usedforsecurity=False).hexdigest()
-
-
-def names(skills: Path) -> set[str]:
-    """Those of the skills that came with Hermes."""
-    return {line.partition(":")[0] for line in files.read_text(skills / ".bundled_manifest").splitlines()}

@@ -9,6 +9,7 @@ from contextlib import suppress
 from fnmatch import translate
 from io import BytesIO
 from pathlib import PurePath
+from typing import NamedTuple
 
 from hermesctl.base import credentials, tree
 from hermesctl.services.git import contents
@@ -27,19 +28,8 @@ LEFT_OUT = (
 )
 # Whatever is in these, it may be a password that has no shape.
 _CREDENTIALS = (
-    *(
-        ".env",
-        ".env.*",
-        ".env-*",
-        ".env_*",
-        "*.env",
-        "env.production",
-        ".envrc",
-        ".envrc.*",
-        ".netrc",
-        "_netrc",
-        ".git-credentials",
-    ),
+    *(".env", ".env.*", ".env-*", ".env_*", "*.env", "env.production", ".envrc", ".envrc.*"),
+    *(".netrc", "_netrc", ".git-credentials"),
     *(".pgpass", ".pypirc", ".htpasswd", ".vault?pass*", "kubeconfig", "*.kubeconfig", "cookies.txt", "*.tfstate"),
     *("auth.json", "credentials.json", ".credentials.json", "client_secret*.json", ".*_oauth.json"),
     *("id_rsa", "id_ecdsa", "id_ed25519", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.keytab", "*.kdbx"),
@@ -50,8 +40,6 @@ _IS_LEFT_OUT, _IS_OF_CREDENTIALS = (
 _SUFFIX_OF_A_COPY = re.compile(r"(~|\.(txt|old|orig|save|backup|local|[\d-]+))$")
 _TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist|j2|md)($|\.)")
 _OF_A_LOGIN = ("access_token", "refresh_token", "client_secret", "accessToken", "refreshToken")
-_TOO_LARGE = f"is larger than {MAX_BYTES // 1_000_000} MB"
-_OWN_REPOSITORY = "is a git repository of its own; delete its .git"
 _GITLINK = "160000"
 _AT_ONCE = 25  # objects that are read with one call of git
 _FEW_FILES = 2  # so many may always go at once
@@ -61,16 +49,28 @@ def is_left_out(name: str) -> bool:
     return any(map(_IS_LEFT_OUT, PurePath(name).parts))
 
 
-class Screen:
+class Reason(NamedTuple):
+    what: str  # it follows the file's name
+    line: int = 0
+
+    def __str__(self) -> str:
+        return f"{self.what}, in line {self.line}" if self.line else self.what
+
+
+_TOO_LARGE = Reason(f"is larger than {MAX_BYTES // 1_000_000} MB")
+_OWN_REPOSITORY = Reason("is a git repository of its own; delete its .git")
+
+
+class CommitFilter:
     """Says why a file or a commit may not leave this working copy."""
 
     def __init__(self, repo: Repo, secrets: Collection[str]) -> None:
         self._repo, self._secrets = repo, [os.fsencode(secret) for secret in secrets]
         self._withheld_before = Fingerprints(repo.git_dir)
-        self._without_keys: set[bytes] = set()  # digests, as a file is screened for the commit and again for the push
+        self._without_keys: set[bytes] = set()  # digests, as a file is checked for the commit and again for the push
 
-    def why_withheld(self, name: str) -> str | None:
-        """Of a path that is new or changed."""
+    def why_withheld(self, name: str) -> Reason | None:
+        """Return why a path that is new or changed may not be committed, if so."""
         path = self._repo.path / name
         if reason := self._why_not_by_name(name):
             return reason
@@ -81,11 +81,11 @@ class Screen:
         if not path.exists():
             return None
         if not (path.is_file() and os.access(path, os.R_OK)):
-            return "is no plain file that can be read"
+            return Reason("is no plain file that can be read")
         return _TOO_LARGE if path.stat().st_size > MAX_BYTES else self._why_unfit(path.read_bytes())
 
-    def unfit_to_push(self, commit: str) -> dict[str, str]:
-        """The same for commits that the remote lacks, as the agent can also commit by itself."""
+    def unfit_to_push(self, commit: str) -> dict[str, Reason]:
+        """Return what may not be pushed in the commits that the remote lacks. The agent can commit by itself."""
         repo, found, unpushed = self._repo, {}, (commit, "--not", "--remotes=origin")
         listing = repo("rev-list", "--objects", *unpushed)
         objects = repo("cat-file", "--batch-check=%(objectname) %(objecttype) %(objectsize) %(rest)", stdin=listing)
@@ -107,46 +107,46 @@ class Screen:
     def retired_secrets_in(self, text: str) -> list[str]:
         return [os.fsdecode(each) for each in self._withheld_before.found_in(os.fsencode(text))]
 
-    def _why_not_by_name(self, name: str) -> str | None:
+    def _why_not_by_name(self, name: str) -> Reason | None:
         path = PurePath(name.lower())
         original = _SUFFIX_OF_A_COPY.sub("", path.name)
         is_of_the_kind = any(map(_IS_OF_CREDENTIALS, (path.name, original))) or "mcp-tokens" in path.parts[:-1]
         if is_of_the_kind and not _TEMPLATE.search(path.name):
-            return "is a file of credentials"
-        return "has a secret in its name" if self._secret_in(os.fsencode(name)) else None
+            return Reason("is a file of credentials")
+        return Reason("has a secret in its name") if self._secret_in(os.fsencode(name)) else None
 
-    def _why_unfit(self, content: bytes) -> str | None:
+    def _why_unfit(self, content: bytes) -> Reason | None:
         try:
-            if secret := next(filter(None, map(self._secret_in, contents.readings(content))), None):
-                return f"holds {secret}"
+            if reason := next(filter(None, map(self._secret_in, contents.decoded(content))), None):
+                return reason
         except contents.TooLargeError:
-            return f"is larger than {contents.MAX_UNPACKED // 1_000_000} MB when it is unpacked"
+            return Reason(f"is larger than {contents.MAX_UNPACKED // 1_000_000} MB when it is unpacked")
         if b"<<<<<<< " not in content:
             return None
         # A skill may show a conflict as an example, but hardly one of a stash, which git leaves without a merge.
         is_of_a_stash = re.search(rb"(?m)^<{7} (Updated upstream|ours)\r?$", content)
         outside_examples = content if is_of_a_stash else b"".join(re.split(rb"(?m)^```", content)[::2])
         marks = b"".join(re.findall(rb"(?m)^(<{7} |={7}(?=\r?$)|>{7} )", outside_examples))
-        return "holds the markers of a conflict" if b"<<<<<<< =======>>>>>>> " in marks else None
+        return Reason("holds the markers of a conflict") if b"<<<<<<< =======>>>>>>> " in marks else None
 
-    def _secret_in(self, content: bytes) -> str | None:
-        if held := [secret for secret in self._secrets if secret in content]:
-            for secret in held:
+    def _secret_in(self, content: bytes) -> Reason | None:
+        if present := [secret for secret in self._secrets if secret in content]:
+            for secret in present:
                 self._withheld_before.add(secret)
-            return "the value of a secret"
+            return Reason("holds the value of a secret")
         if not all(self._files_on_the_remote(os.fsdecode(each)) for each in self._withheld_before.found_in(content)):
-            return "the earlier value of a secret"
+            return Reason("holds the earlier value of a secret")
         text, digest = os.fsdecode(content), hashlib.sha256(content).digest()
         if digest in self._without_keys or not (keys := _recognised(text)):
             self._without_keys.add(digest)
             return None
         for value, found in keys.items():
-            if found.kind == "a private key" or not self._is_vouched_for(value):
-                return f"what looks like {found.kind}, in line {text.count(chr(10), 0, found.start) + 1}"
+            if found.kind == credentials.PRIVATE_KEY or not self._is_vouched_for(value):
+                return Reason(f"holds what looks like {found.kind}", text.count("\n", 0, found.start) + 1)
         return None
 
     def _is_vouched_for(self, value: str) -> bool:
-        """What the remote's own files show as a key is no news there. That is how the owner lets an example pass."""
+        """Return whether the remote's own files show this key. That is how the owner lets an example pass."""
         shown = (self._repo("cat-file", "blob", name) for name in self._files_on_the_remote(value))
         return any(value in _recognised(text) for text in shown)
 
@@ -159,7 +159,7 @@ class Screen:
 
 
 def mass_deletion(repo: Repo, old: str, new: str) -> list[str]:
-    """The files that are deleted or emptied, if they are most of the brain. A file that moves is neither."""
+    """Return the files that are deleted or emptied, if they are most of the brain. A file that moves is neither."""
     changes = repo("diff", "--name-status", "-z", "--find-renames", "--diff-filter=DM", old, new).split("\0")
     status = dict(zip(changes[1::2], changes[::2], strict=False))
     if len(status) <= _FEW_FILES:
@@ -171,7 +171,7 @@ def mass_deletion(repo: Repo, old: str, new: str) -> list[str]:
 
 
 def _files_with_text(repo: Repo, commit: str) -> set[str]:
-    """Those that hold more than blanks, or the zero bytes that a crash leaves."""
+    """Return the files that hold more than blanks, or the zero bytes that a crash leaves."""
     found = repo.attempt("grep", "--no-color", "-alzE", "[[:graph:]]", commit, "--").stdout
     return {name.removeprefix(f"{commit}:") for name in found.split("\0")[:-1]}
 
@@ -190,11 +190,8 @@ def _recognised(text: str) -> dict[str, credentials.Match]:
     if text.lstrip().startswith("{") and any(name in text for name in _OF_A_LOGIN):
         with suppress(ValueError, RecursionError):  # a saved login, whose tokens may have any form
             for key, value in tree.strings(json.loads(text)):
-                if (
-                    key[-1] in _OF_A_LOGIN
-                    and re.fullmatch(r"\S{8,}", value)
-                    and not credentials.is_a_placeholder(value)
-                ):
+                is_a_token = key[-1] in _OF_A_LOGIN and re.fullmatch(r"\S{8,}", value)
+                if is_a_token and not credentials.is_a_placeholder(value):
                     start = max(text.find(value), 0)
                     found.setdefault(value, credentials.Match("a login", value, start, start + len(value)))
     return found

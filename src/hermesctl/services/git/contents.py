@@ -7,8 +7,9 @@ import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
 from io import BytesIO
+
+from hermesctl.base import log
 
 MAX_UNPACKED = 50_000_000
 _DEPTH = 3  # of archives within archives
@@ -19,7 +20,7 @@ class TooLargeError(Exception):
     pass
 
 
-def readings(content: bytes) -> Iterator[bytes]:
+def decoded(content: bytes) -> Iterator[bytes]:
     """Yield the content as it is, then each file that is packed in it, with wide characters also read as UTF-8."""
     room = MAX_UNPACKED
     for each in _with_members(content, _DEPTH):
@@ -39,13 +40,13 @@ def _with_members(content: bytes, depth: int) -> Iterator[bytes]:
 
 
 def _members(content: bytes) -> Iterator[bytes]:
-    """A tar file needs no unpacking, as it holds its files as they are."""
+    """Yield the files in an archive. A tar file needs no unpacking, as it holds its files as they are."""
     for magic, module in ((b"\x1f\x8b", gzip), (b"BZh", bz2), (b"\xfd7zXZ", lzma)):
         if content.startswith(magic):
-            with suppress(*_DAMAGED), module.open(BytesIO(content)) as stream:
+            with log.ignoring(*_DAMAGED), module.open(BytesIO(content)) as stream:
                 yield stream.read(MAX_UNPACKED)
     if content.startswith(b"PK\3\4"):
-        with suppress(*_DAMAGED), zipfile.ZipFile(BytesIO(content)) as archive:
+        with log.ignoring(*_DAMAGED), zipfile.ZipFile(BytesIO(content)) as archive:
             for entry in archive.infolist():
-                with suppress(*_DAMAGED), archive.open(entry) as member:
+                with log.ignoring(*_DAMAGED), archive.open(entry) as member:
                     yield member.read(MAX_UNPACKED)

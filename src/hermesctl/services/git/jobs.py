@@ -31,14 +31,14 @@ def run(agent: Agent, job: str) -> str:
             failing[name] = {"kind": getattr(failure, "kind", str(failure)), "message": str(failure)}
     failing = redact.data(failing, agent.secrets())
     undelivered = any(each.get("name") == job and each.get("last_delivery_error") for each in agent.cron_jobs())
-    told = {} if undelivered else troubles(agent, job)
+    reported = {} if undelivered else troubles(agent, job)
     files.write_record(_record(agent, job), {"failing": failing}, 0o600)
-    news = [each["message"] for name, each in failing.items() if told.get(name, {}).get("kind") != each["kind"]]
+    news = [each["message"] for name, each in failing.items() if reported.get(name, {}).get("kind") != each["kind"]]
     return "\n".join([*news, *post_merge.remarks(agent, changed)])
 
 
 def troubles(agent: Agent, job: str) -> files.Data:
-    """What failed at the job's last run."""
+    """Return what failed at the job's last run."""
     return dict(files.read_ledger(_record(agent, job), failing=dict[str, dict[str, str]]).get("failing", {}))
 
 

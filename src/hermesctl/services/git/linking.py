@@ -40,20 +40,12 @@ def link(hosted: Agent, repo: Path, starter: dict[str, str], run: Run) -> None:
         files.link(hosted.home / name, repo / name)
 
 
-def renew_gitignore(repo: Path, run: Run) -> None:
-    """An earlier starter ignores every *.lock, and so a skill's uv.lock too."""
-    path, earlier = repo / ".gitignore", "*.lock\n*.tmp\n*.bak\n*.bak.*\n"
-    text = files.read_any_text(path)
-    if text.startswith(earlier) and run.change(f"let lock files of skills into {repo}"):
-        files.write(path, text.replace("*.lock", "\n".join(commit_filter.LOCKS), 1), 0o600)
-
-
 def seed(hosted: Agent) -> Data:
     return bridge.call(hosted, "seed", {}) if records.is_installed() else {}
 
 
 def _drop_what_the_repository_replaces(hosted: Agent, repo: Path) -> None:
-    """Hermes' default soul and its own skills are nobody's work, so they are not set aside."""
+    """Delete Hermes' default soul and its own skills. They are nobody's work, so they are not set aside."""
     soul, skills, theirs = hosted.home / "SOUL.md", hosted.home / "skills", repo / "skills"
     if any(path.is_symlink() and not path.exists() for path in (soul, skills)):
         return
@@ -67,7 +59,7 @@ def _drop_what_the_repository_replaces(hosted: Agent, repo: Path) -> None:
 
 
 def _move_in(source: Path, target: Path, aside: Path) -> None:
-    """Nothing is overwritten, and nothing is deleted unless the repository has the same."""
+    """Move files into the repository. Nothing is overwritten, and nothing is deleted unless it has the same."""
     if source.is_symlink() and source.exists() and source.parent.name == ".hermes":
         copy = source.with_name(f".{source.name}.copy")  # what it leads to may be someone's own repository
         _copy(source.resolve(), copy)
@@ -88,7 +80,7 @@ def _move_in(source: Path, target: Path, aside: Path) -> None:
 
 
 def unlink(hosted: Agent, repo: Path, run: Run) -> None:
-    """The agent keeps what it knows, and the clone stays."""
+    """Replace the links with copies, so that the agent keeps what it knows. The clone stays."""
     for name in _LINKED:
         link, copy = hosted.home / name, hosted.home / f".{name}.copy"
         if files.links_to(link, repo / name) and link.exists() and run.change(f"replace the link {link} with a copy"):

@@ -10,12 +10,12 @@ from hermesctl.services.rehearsal import Rehearsal
 
 
 def remarks(agent: Agent, changed: list[Path]) -> list[str]:
-    told = {path.resolve() for path in changed if path.suffix == ".md"}
-    if not told or not (records.is_installed() if agent.is_hosted else agent.launcher.is_file()):
+    prompts = {path.resolve() for path in changed if path.suffix == ".md"}
+    if not prompts or not (records.is_installed() if agent.is_hosted else agent.launcher.is_file()):
         return []
     try:
         troubles = Rehearsal(agent, {"prompt": {}}).part("prompt")["troubles"]
-        lines = [f"{each['file']} {each['what']}." for each in troubles if Path(each["file"]).resolve() in told]
+        lines = [f"{each['file']} {each['what']}." for each in troubles if Path(each["file"]).resolve() in prompts]
     except Failure as failure:
         lines = [f"whether Hermes will use the new files is not known. {failure}"]
     return [redact.printable(redact.text(f"Synced, but {line}", agent.secrets())) for line in lines]

@@ -4,7 +4,6 @@ import os
 import shutil
 import socket
 import subprocess
-import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +13,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.redact import printable, without_keys
 
 _TIMEOUT = 300
+_NOISE = ("hint:", "Warning:")
 
 
 class Trouble(Failure):
@@ -64,6 +64,20 @@ class Repo:
     def contains(self, commit: str, ancestor: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
 
+    def merge_base(self, one: str, other: str) -> str:
+        return self.attempt("merge-base", one, other).stdout.strip()
+
+    def commit_tree(self, tree: str, message: str, *parents: str) -> str:
+        return self("commit-tree", "--no-gpg-sign", *(f"-p{parent}" for parent in parents), "-m", message, tree)
+
+    def merge(self, ours: str, theirs: str) -> tuple[str, list[str] | None]:
+        """Merge in the object store. Return the tree, and the files in conflict unless the merge is clean."""
+        result = self.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+        tree, *conflicts = result.stdout.split("\0")
+        if not tree:
+            raise Trouble("merge", f"git cannot merge in {self.path}: {cause(result)}")
+        return tree, list(filter(None, conflicts)) if result.returncode else None
+
     def branch(self) -> str | None:
         return self.attempt("symbolic-ref", "--quiet", "HEAD").stdout.strip().removeprefix("refs/heads/") or None
 
@@ -101,17 +115,14 @@ class Repo:
         def locks() -> list[Path]:
             return [*self.git_dir.glob("*.lock"), *self.git_dir.glob("refs/**/*.lock")]
 
-        deadline = time.monotonic() + 10
-        while locks() and self._is_in_use():
-            if time.monotonic() > deadline:
-                raise Trouble("busy", f"Another git process is at work in {self.path}.")
-            time.sleep(0.2)
+        if not process.poll(lambda: not (locks() and self._is_in_use()), 10, 0.2):
+            raise Trouble("busy", f"Another git process is at work in {self.path}.")
         for path in locks():
             path.unlink(missing_ok=True)
 
     def _is_in_use(self) -> bool:
         for entry in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
+            with suppress(*process.GONE):
                 is_git = (entry / "comm").read_text().startswith("git")
                 if is_git and (entry / "cwd").readlink().is_relative_to(self.path.resolve()):
                     return True
@@ -119,16 +130,12 @@ class Repo:
 
 
 def cause(result: subprocess.CompletedProcess[str]) -> str:
-    lines = [
-        line.strip()
-        for line in result.stderr.splitlines()
-        if line.strip() and not line.startswith(("hint:", "Warning:"))
-    ]
+    lines = [line for line in map(str.strip, result.stderr.splitlines()) if line and not line.startswith(_NOISE)]
     return printable(without_keys(" ".join(lines[:3])))
 
 
 def clone(url: str, path: Path, environment: Mapping[str, str], branch: str | None = None) -> None:
-    """Beside its place first, so that a clone that was cut short is never taken for a whole one."""
+    """Clone beside the path first, so that a clone that was cut short is never taken for a whole one."""
     if path.exists() and any(path.iterdir()):
         raise Trouble("occupied", f"{path} exists and is not a git repository.\nMove it away.")
     draft = path.with_name(f".{path.name}.cloning")

@@ -7,26 +7,33 @@ import hashlib
 import os
 import shlex
 from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import files, record
 from hermesctl.base.errors import Failure
+
+
+@dataclass(frozen=True)
+class _Record:
+    salt: str | None = None
+    secrets: list[str] | None = None
 
 
 class Fingerprints:
     def __init__(self, git_dir: Path) -> None:
         # Twice, as a sync that had lost them would push those secrets without a word.
         self._files = git_dir / "hermes-host-withheld.json", git_dir / "hermes-host-withheld.copy.json"
-        copies = [files.read_ledger(path, salt=str, secrets=list[str]) for path in self._files]
-        record = next((each for each in copies if {"salt", "secrets"} <= each.keys()), {})
-        if not record and (damaged := [str(path) for path in self._files if path.exists()]):
+        copies = [record.load(_Record, path) for path in self._files]
+        sound = next((each for each in copies if None not in (each.salt, each.secrets)), None)
+        if not sound and (damaged := [str(path) for path in self._files if path.exists()]):
             raise Failure(
                 "The record of the secrets that were withheld is damaged, so nothing is pushed.\n"
                 f"Take each old secret out of the agent's changed files, and then run: rm {shlex.join(damaged)}"
             )
-        self._salt: str = record.get("salt") or os.urandom(16).hex()
-        self._known: list[str] = record.get("secrets", [])
-        if record and copies[0] != copies[1]:
+        self._salt = (sound and sound.salt) or os.urandom(16).hex()
+        self._known = list(sound.secrets or ()) if sound else []
+        if sound and copies[0] != copies[1]:
             self._keep()
 
     def add(self, secret: bytes) -> None:
@@ -45,7 +52,7 @@ class Fingerprints:
 
     def _keep(self) -> None:
         for path in self._files:
-            files.write_record(path, {"salt": self._salt, "secrets": self._known}, 0o600)
+            files.write_record(path, asdict(_Record(self._salt, self._known)), 0o600)
 
     def _of(self, secret: bytes) -> str:
         return f"{secret[:2].hex()}:{len(secret)}:{hashlib.sha256(self._salt.encode() + secret).hexdigest()}"

@@ -7,26 +7,28 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from hermesctl.services.git.repo import Repo, Trouble, cause
+from hermesctl.services.git.repo import Repo
 
 TRAILER = "Carried-from"  # names the agent's commit, in the old history, whose changes a commit holds
-_TELLING = 8  # a shorter line, such as a rule or a bracket, stands in any file
+_SHORTEST_LINE = 8  # a shorter line, such as a rule or a bracket, stands in any file
 Entries = dict[str, tuple[str, str]]  # the mode and the object of each path
 
 
 def accepted(git: Repo, ours: str, theirs: str, last_seen: str) -> str | None:
-    """The agent's newest commit whose changes the owner has merged into the new history."""
+    """Return the agent's newest commit whose changes the owner has merged into the new history."""
     named = re.findall(rf"{TRAILER}: ([0-9a-f]{{40,64}})", git("log", "--format=%B", theirs, "--not", last_seen))
     return next((commit for commit in named if git.contains(ours, commit)), None)
 
 
 def carry_over(git: Repo, base: str, ours: str, theirs: str, last_seen: str) -> tuple[str, list[str]]:
     """Return the tree of `theirs` with the changes from `base` to `ours`, and the files whose changes were cut."""
-    merged, conflicts = _merge(git, base, ours, theirs)
+    # Before git 2.40, a merge takes no base of our choosing. So both sides are made its children.
+    merged, in_conflict = git.merge(*(git.commit_tree(f"{each}^{{tree}}", each, base) for each in (ours, theirs)))
+    conflicts = set(in_conflict or ())
     old, own, new, result = (_entries(git, each) for each in (base, ours, theirs, merged))
     purged = set().union(*(_purged_lines(git, each, theirs, new) for each in {base, last_seen}))
     purged_blobs = {blob for _, blob in old.values()} - {blob for _, blob in new.values()}
-    carried, cut = dict(new), set(conflicts) & {*old, *own}
+    carried, cut = dict(new), conflicts & {*old, *own}
     for name in new.keys() - result.keys() - conflicts:
         del carried[name]
     for name, (mode, blob) in result.items():
@@ -48,16 +50,6 @@ def carry_over(git: Repo, base: str, ours: str, theirs: str, last_seen: str) -> 
     return _tree(git, carried), sorted(cut)
 
 
-def _merge(git: Repo, base: str, ours: str, theirs: str) -> tuple[str, set[str]]:
-    """Before git 2.40, a merge takes no base of our choosing. So both sides are made its children."""
-    sides = (git("commit-tree", "--no-gpg-sign", "-p", base, "-m", each, f"{each}^{{tree}}") for each in (ours, theirs))
-    merge = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", *sides)
-    tree, *conflicts = merge.stdout.split("\0")
-    if not tree:
-        raise Trouble("merge", f"git cannot merge in {git.path}: {cause(merge)}")
-    return tree, set(filter(None, conflicts))
-
-
 def _entries(git: Repo, tree: str) -> Entries:
     listed = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)\0", git("ls-tree", "-rz", tree))
     return {name: (mode, blob) for mode, blob, name in listed}
@@ -69,15 +61,15 @@ def _lines(git: Repo, entry: tuple[str, str] | None) -> list[str]:
 
 
 def _purged_lines(git: Repo, commit: str, theirs: str, new: Entries) -> set[str]:
-    """Those that this commit has, and the new history's files have nowhere."""
+    """Return the lines that this commit has, and the new history's files have nowhere."""
     old = _entries(git, commit)
     lines = {line.strip() for name, entry in old.items() if new.get(name) != entry for line in _lines(git, entry)}
     kept = git.attempt("grep", "-ah", "--no-line-number", "--no-column", "--no-color", "-e", "", theirs).stdout
-    return {line for line in lines if len(line) >= _TELLING} - set(map(str.strip, kept.split("\n")))
+    return {line for line in lines if len(line) >= _SHORTEST_LINE} - set(map(str.strip, kept.split("\n")))
 
 
 def _inserted(before: list[str], after: list[str]) -> Collection[str]:
-    """Only lines that are new. One that was edited may still hold what was purged."""
+    """Return only the lines that are new. One that was edited may still hold what was purged."""
     steps = difflib.SequenceMatcher(None, before, after).get_opcodes()
     return [line for step, _, _, start, end in steps if step == "insert" for line in after[start:end]]
 

@@ -7,24 +7,24 @@ import re
 import socket
 import time
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
-from hermesctl.base import files, redact
+from hermesctl.base import files, log, redact
 from hermesctl.base.errors import Failure
 from hermesctl.base.redact import printable
 from hermesctl.contract.findings import some
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.git import bundled, commit_filter, rewritten, staging, working_copy
+from hermesctl.services.git.commit_filter import CommitFilter, Reason
 from hermesctl.services.git.repo import Repo, Trouble, cause
-from hermesctl.services.git.working_copy import LAST_SEEN, OUTCOME
+from hermesctl.services.git.working_copy import LAST_SEEN
 
 _MOVING_TO = "refs/hermes-host/moving"  # set while the live files are being updated
 _LOGINS = ("mcp-tokens/*.json", "*token.json", ".*oauth.json")  # beside auth.json, in the home
 
 
 def run(agent: Agent, path: Path, more_secrets: Collection[str] = (), branch: str | None = None) -> list[Path]:
-    """Gives the files that it has committed or taken from the remote."""
+    """Sync the repository, and return the files that were committed or taken from the remote."""
     secrets, repo = _secrets(agent, more_secrets), Repo(path, agent.environment())
     with repo.locked():
         working_copy.learn_descriptions(agent, repo)
@@ -45,24 +45,24 @@ def set_aside(agent: Agent, path: Path) -> str | None:
 
 
 def _secrets(agent: Agent, more: Collection[str]) -> set[str]:
-    agent.variables()  # if they cannot be read, nothing can be screened
-    held = {*agent.secrets(), *more}
+    agent.variables()  # if they cannot be read, nothing can be checked
+    known = {*agent.secrets(), *more}
     for path in (path for pattern in _LOGINS for path in agent.home.glob(pattern)):
-        with suppress(OSError):
-            held |= redact.credentials_in(files.read_json(path))
-    return redact.with_parts({secret for secret in held if len(secret) >= redact.SHORTEST_SECRET})
+        with log.ignoring(OSError):
+            known |= redact.credentials_in(files.read_json(path))
+    return redact.with_parts({secret for secret in known if len(secret) >= redact.SHORTEST_SECRET})
 
 
 class _Sync:
     def __init__(self, repo: Repo, skills: Path, secrets: Collection[str]) -> None:
         self.git, self.skills, self.secrets = repo, skills, secrets
-        self.branch, self.screen = repo.branch(), commit_filter.Screen(repo, secrets)
-        self.withheld: dict[str, str] = {}
-        self.setback = ""
+        self.branch, self.filter = repo.branch(), CommitFilter(repo, secrets)
+        self.withheld: dict[str, Reason] = {}
+        self.last_error = ""
 
     def run(self, astray: str | None) -> None:
         git = self.git
-        troubles, outcome = [], working_copy.last_outcome(git.path)
+        troubles, outcome = [], working_copy.outcome(git.path)
         try:
             if astray:
                 raise Trouble(f"astray {astray}", astray)
@@ -70,24 +70,22 @@ class _Sync:
             self._finish_moving()
             # The agent may write, and the owner may push, between any two steps.
             if not any(self._round() for _ in range(3)):
-                raise Trouble("refused", f"{git.path} was not synced: {self.setback}")
-            outcome |= {"synced_at": int(time.time()), "branch": self.branch}
+                raise Trouble("refused", f"{git.path} was not synced: {self.last_error}")
+            outcome.synced_at, outcome.branch = int(time.time()), self.branch
         except Trouble as trouble:
             troubles.append(trouble)
         working_copy.drop_namesakes(git, self.skills)
-        outcome["bundled"] = sorted(working_copy.bundled_digests(git, self.skills))
+        outcome.bundled = sorted(working_copy.bundled_digests(git, self.skills))
         if self.withheld:
-            listed = _listed(self.withheld)
+            kind = _listed({name: Reason(reason.what) for name, reason in self.withheld.items()})  # a line may move
             troubles.append(
-                Trouble(
-                    re.sub(r", in line \d+", "", listed), f"Not committed in {git.path}: {listed}. Everything else is."
-                )
+                Trouble(kind, f"Not committed in {git.path}: {_listed(self.withheld)}. Everything else is.")
             )
-        message = self._masked("\n".join(map(str, troubles)))
-        with suppress(Failure):  # on a full disk the trouble itself comes first
-            files.write_record(git.path / OUTCOME, outcome | {"trouble": message})
+        outcome.trouble = self._masked("\n".join(map(str, troubles)))
+        with log.ignoring(Failure):  # on a full disk the trouble itself comes first
+            outcome.keep(git.path)
         if troubles:
-            raise Trouble(self._masked(" ".join(each.kind for each in troubles)), message)
+            raise Trouble(self._masked(" ".join(each.kind for each in troubles)), outcome.trouble)
 
     def set_aside(self) -> str | None:
         git = self.git
@@ -102,7 +100,7 @@ class _Sync:
         return self._push_aside(ours)
 
     def _masked(self, text: str) -> str:
-        return redact.text(text, [*self.secrets, *self.screen.retired_secrets_in(text)])
+        return redact.text(text, [*self.secrets, *self.filter.retired_secrets_in(text)])
 
     def _round(self) -> bool:
         git = self.git
@@ -127,7 +125,7 @@ class _Sync:
         git, tracking = self.git, f"refs/remotes/origin/{self.branch}"
         last_seen, earlier_tip = git.commit_at(LAST_SEEN), git.commit_at(tracking)
         if ours and earlier_tip and earlier_tip != last_seen:  # the agent has pushed or pulled by itself
-            shared = git.attempt("merge-base", ours, earlier_tip).stdout.strip()
+            shared = git.merge_base(ours, earlier_tip)
             if shared and (not last_seen or git.contains(shared, last_seen)):
                 git("update-ref", LAST_SEEN, last_seen := shared)
         git.fetch()
@@ -137,24 +135,22 @@ class _Sync:
         git = self.git
         if git.contains(theirs, last_seen):
             return False
-        return git.contains(ours, last_seen) or git.attempt("merge-base", ours, theirs).returncode != 0
+        return git.contains(ours, last_seen) or not git.merge_base(ours, theirs)
 
     def _move_to(self, commit: str) -> bool:
         """Bring the live files to a commit that follows the last one."""
         git = self.git
         incoming = git("ls-tree", "-rz", "--name-only", commit).split("\0")[:-1]
-        bundled.give_way(
-            working_copy.hermes_copies(git, self.skills), [git.path.resolve() / name for name in incoming], ()
-        )
-        for name in (
-            set(git.changed("--diff-filter=M")).intersection(git.changed("HEAD", commit)) if self.withheld else ()
-        ):
+        places = [git.path.resolve() / name for name in incoming]
+        bundled.give_way(working_copy.hermes_copies(git, self.skills), places, ())
+        modified = set(git.changed("--diff-filter=M")) if self.withheld else None
+        for name in modified.intersection(git.changed("HEAD", commit)) if modified else ():
             if (path := git.path / name).is_file() and not path.read_bytes().strip(b"\0 \t\r\n"):
                 path.unlink()  # the owner has decided on an emptied file, which git would take for work in the way
         git("update-ref", _MOVING_TO, commit)
         moved = git.fast_forward(commit)
         if moved.returncode:
-            self.setback = cause(moved)
+            self.last_error = cause(moved)
             self._finish_moving()
             return False
         git("update-ref", "-d", _MOVING_TO)
@@ -162,11 +158,11 @@ class _Sync:
 
     def _commit(self) -> None:
         git = self.git
-        git("reset", "--quiet")  # whatever was staged is screened like the rest
-        self.withheld = staging.stage(git, working_copy.dirty(git, self.skills), self.screen)
+        git("reset", "--quiet")  # whatever was staged is checked like the rest
+        self.withheld = staging.stage(git, working_copy.dirty(git, self.skills), self.filter)
         if staged := git.changed("--cached"):
-            subject = printable(f"Update {staged[0]}" + (f" and {len(staged) - 1} more" if staged[1:] else ""))
-            git("commit", "--quiet", "--no-gpg-sign", "--message", self._masked(subject))
+            title = printable(f"Update {staged[0]}" + (f" and {len(staged) - 1} more" if staged[1:] else ""))
+            git("commit", "--quiet", "--no-gpg-sign", "--message", self._masked(title))
 
     def _merged(self, ours: str, theirs: str) -> str:
         git = self.git
@@ -174,22 +170,14 @@ class _Sync:
             return ours
         if git.contains(theirs, ours):
             return theirs
-        merge = git.attempt("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
-        tree, *conflicts = merge.stdout.split("\0")
-        if merge.returncode == 0:
-            return git(
-                "commit-tree", "--no-gpg-sign", "-p", theirs, "-p", ours, "-m", "Merge the agent's changes", tree
-            )
-        is_related = git.attempt("merge-base", ours, theirs).returncode == 0
-        if is_related and not tree:
-            raise Trouble("merge", f"git cannot merge in {git.path}: {cause(merge)}")
+        what, option = "The remote has another history", "--allow-unrelated-histories "
+        if git.merge_base(ours, theirs):
+            tree, conflicts = git.merge(ours, theirs)
+            if conflicts is None:
+                return git.commit_tree(tree, "Merge the agent's changes", theirs, ours)
+            what, option = f"Conflict in {printable(', '.join(conflicts))}", ""
         side = self._push_aside(ours)
-        what = (
-            f"Conflict in {printable(', '.join(filter(None, conflicts)))}"
-            if is_related
-            else "The remote has another history"
-        )
-        merge_command = f"git merge {'' if is_related else '--allow-unrelated-histories '}origin/{side}"
+        merge_command = f"git merge {option}origin/{side}"
         raise Trouble(
             f"conflict {side}",
             f"{what}. Nothing is lost: the agent keeps its files, and they are on the branch {side}. "
@@ -210,17 +198,17 @@ class _Sync:
         git("update-ref", f"refs/hermes-host/before-rewrite/{ours[:12]}", ours)
         moved = ours
         if git.changed(ours, tree):
-            moved = git("commit-tree", "--no-gpg-sign", "-p", ours, "-m", "Follow the rewritten history", tree)
+            moved = git.commit_tree(tree, "Follow the rewritten history", ours)
             if not self._move_to(moved):
                 return None
         fresh = parent
         if git.changed(parent, tree):
-            fresh = git("commit-tree", "--no-gpg-sign", "-p", parent, "-m", "Carry over the agent's files", tree)
+            fresh = git.commit_tree(tree, "Carry over the agent's files", parent)
         git("update-ref", "--stdin", stdin=f"update HEAD {fresh} {moved}\nupdate {LAST_SEEN} {parent}\n")
         return fresh
 
     def _asking_the_owner(self, ours: str, theirs: str, last_seen: str) -> Trouble:
-        """A force-push may be a mistake, so the agent keeps its files until the owner has confirmed it."""
+        """Return the request to confirm a force-push. It may be a mistake, so the agent keeps its files till then."""
         side, cut = self._propose(ours, theirs, last_seen)
         left_out = f" Changes to {printable(some(cut))} touch what you removed, and are not all on it." if cut else ""
         return Trouble(
@@ -233,44 +221,46 @@ class _Sync:
 
     def _propose(self, ours: str, theirs: str, last_seen: str) -> tuple[str, list[str]]:
         """Push the agent's changes, on top of the new history, to a branch. Also return the files that were cut."""
-        git, side = self.git, f"{_stem()}-after-{theirs[:8]}"
+        git, side = self.git, f"{_branch_prefix()}-after-{theirs[:8]}"
         tree, cut = rewritten.carry_over(git, last_seen, ours, theirs, last_seen)
         parent, trailer = git.commit_at(f"refs/remotes/origin/{side}") or theirs, f"{rewritten.TRAILER}: {ours}"
         if trailer not in git("log", "-1", "--format=%B", parent):
             message = f"Carry over the agent's changes\n\n{trailer}"
-            self._push_aside(git("commit-tree", "--no-gpg-sign", "-p", parent, "-m", message, tree), side)
+            self._push_aside(git.commit_tree(tree, message, parent), side)
         return side, cut
 
     def _push_aside(self, commit: str, side: str = "") -> str:
-        git, stem = self.git, _stem()
-        own = git("for-each-ref", "--format=%(refname:lstrip=3)", f"--merged={commit}", f"refs/remotes/origin/{stem}-*")
-        side = side or (own.split()[-1] if own else f"{stem}-{commit[:8]}")
+        git, prefix = self.git, _branch_prefix()
+        own = git(
+            "for-each-ref", "--format=%(refname:lstrip=3)", f"--merged={commit}", f"refs/remotes/origin/{prefix}-*"
+        )
+        side = side or (own.split()[-1] if own else f"{prefix}-{commit[:8]}")
         if not self._push(commit, side):
             raise Trouble(
-                "conflict unpushed", f"Conflict in {git.path}, and the agent's side was not pushed: {self.setback}"
+                "conflict unpushed", f"Conflict in {git.path}, and the agent's side was not pushed: {self.last_error}"
             )
         return side
 
     def _push(self, commit: str, branch: str) -> bool:
         git = self.git
-        unfit = self.screen.unfit_to_push(commit)
+        unfit = self.filter.unfit_to_push(commit)
         theirs = git.commit_at(f"refs/remotes/origin/{branch}") if branch == self.branch else None
         if theirs and (gone := commit_filter.mass_deletion(git, theirs, commit)):
-            unfit[f"{len(gone)} files,"] = "which are most of the brain, are deleted or emptied"
+            unfit[f"{len(gone)} files,"] = Reason("which are most of the brain, are deleted or emptied")
         if unfit:
             base = next(filter(git.commit_at, (LAST_SEEN, f"origin/{self.branch}")), None)
-            take_back = f"git reset {base}" if base else "git update-ref -d HEAD"
+            undo = f"git reset {base}" if base else "git update-ref -d HEAD"
             raise Trouble(
                 f"unfit {_listed(unfit)}",
                 f"Not pushed: in a commit made in {git.path}, {_listed(unfit)}. "
-                f"To take the commits back and keep the files, run there: {take_back}",
+                f"To undo the commits and keep the files, run there: {undo}",
             )
         result = git.attempt("push", "--quiet", "--no-follow-tags", "origin", f"{commit}:refs/heads/{branch}")
-        self.setback = cause(result)
+        self.last_error = cause(result)
         return result.returncode == 0
 
     def _finish_moving(self) -> None:
-        """A kill or a full disk can leave a file missing or cut short. That must not pass for the agent's own edit."""
+        """Mend the files that a kill or a full disk cut short, so that this does not pass for the agent's edit."""
         git = self.git
         if target := git.commit_at(_MOVING_TO):
             start = git.commit_at("HEAD") or git("hash-object", "-t", "tree", "--stdin")
@@ -284,9 +274,9 @@ class _Sync:
             git("update-ref", "-d", _MOVING_TO)
 
 
-def _stem() -> str:
+def _branch_prefix() -> str:
     return "agent/" + re.sub(r"[^\w-]", "-", socket.gethostname())
 
 
-def _listed(reasons: dict[str, str]) -> str:
+def _listed(reasons: dict[str, Reason]) -> str:
     return "; ".join(f"{printable(name)} {reason}" for name, reason in sorted(reasons.items()))

@@ -1,9 +1,10 @@
 """The state of the brain's working copy: where it is, what is not committed or pushed, and how its last sync ended."""
 
 import shlex
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import files, record, typed
 from hermesctl.base.errors import BadInput
 from hermesctl.base.redact import printable
 from hermesctl.hermes.agent import Agent
@@ -11,8 +12,23 @@ from hermesctl.services.git import bundled, commit_filter
 from hermesctl.services.git.repo import Repo
 
 LAST_SEEN = "refs/hermes-host/synced"  # the remote's tip when both sides last agreed
-OUTCOME = ".git/hermes-host.json"
+_OUTCOME = ".git/hermes-host.json"
 _UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
+
+
+@dataclass
+class Outcome:
+    synced_at: int | None = None  # once any sync has reached the remote
+    branch: str | None = None
+    bundled: list[str] | None = None  # the digests of all that Hermes has ever copied here
+    trouble: str | None = None  # of the last sync
+
+    def keep(self, path: Path) -> None:
+        files.write_record(path / _OUTCOME, typed.dump(self))
+
+
+def outcome(path: Path) -> Outcome:
+    return record.load(Outcome, path / _OUTCOME)
 
 
 def skills_of(agent: Agent) -> Path:
@@ -28,19 +44,18 @@ def brain_of(agent: Agent) -> Path:
     raise BadInput(f"{skills} is in no git repository.\nName one: hermesctl sync DIR")
 
 
-def last_outcome(path: Path) -> files.Data:
-    """`synced_at` once any sync has reached the remote, and the last one's `trouble`."""
-    return files.read_ledger(path / OUTCOME, bundled=list[str], trouble=str, branch=str)
+def last_outcome(path: Path) -> files.Data:  # until its users call `outcome`
+    return dict(typed.dump(outcome(path)))
 
 
 def forget(repo: Repo) -> None:
-    """For another remote or branch."""
+    """Forget the last sync, for another remote or branch."""
     repo("update-ref", "-d", LAST_SEEN)
-    (repo.path / OUTCOME).unlink(missing_ok=True)
+    (repo.path / _OUTCOME).unlink(missing_ok=True)
 
 
 def hermes_copies(repo: Repo, skills: Path) -> list[Path]:
-    """Those of Hermes' own skills in this working copy that git does not have."""
+    """Return the copies of Hermes' own skills in this working copy that git does not have."""
     if not skills.is_relative_to(root := repo.path.resolve()):
         return []
     copies = bundled.untouched(skills, bundled_digests(repo, skills))
@@ -55,16 +70,16 @@ def drop_namesakes(repo: Repo, skills: Path) -> None:
 
 
 def learn_descriptions(agent: Agent, repo: Repo) -> None:
-    """Asking Hermes is slow, so it is done only for a description that is about to be committed."""
+    """Ask Hermes which descriptions it ships. That is slow, so it waits until one is about to be committed."""
     skills = skills_of(agent)
     if bundled.digests(skills) and any(Path(name).name == "DESCRIPTION.md" for name in dirty(repo, skills)):
         known = bundled_digests(repo, skills) | bundled.shipped_descriptions(agent)
-        files.write_record(repo.path / OUTCOME, last_outcome(repo.path) | {"bundled": sorted(known)})
+        replace(outcome(repo.path), bundled=sorted(known)).keep(repo.path)
 
 
 def bundled_digests(repo: Repo, skills: Path) -> set[str]:
     # Hermes forgets a skill that a new release no longer has, and leaves its copy behind.
-    return bundled.digests(skills) | set(last_outcome(repo.path).get("bundled", ()))
+    return bundled.digests(skills) | set(outcome(repo.path).bundled or ())
 
 
 def dirty(repo: Repo, skills: Path) -> list[str]:
@@ -78,7 +93,7 @@ def dirty(repo: Repo, skills: Path) -> list[str]:
 
 
 def oldest_unpushed(agent: Agent, path: Path) -> float | None:
-    """The time of the oldest commit or edit that the remote lacks."""
+    """Return the time of the oldest commit or edit that the remote lacks."""
     if not path.is_dir():
         return None
     git = Repo(path, agent.environment())
@@ -88,12 +103,12 @@ def oldest_unpushed(agent: Agent, path: Path) -> float | None:
 
 
 def why_astray(agent: Agent, repo: Repo, branch: str | None = None) -> str | None:
-    """Why a sync would go elsewhere than the owner expects. `branch` is one that is being declared."""
+    """Return why a sync would go elsewhere than the owner expects. `branch` is one that is being declared."""
     brain, current = agent.declared.brain(), repo.branch()
     is_declared = bool(brain and brain.path and Path(brain.path).resolve() == repo.path.resolve())
     if not current or any((repo.git_dir / name).exists() for name in _UNFINISHED):
         return f"{repo.path} is on no branch, or in the middle of a merge or rebase. Finish that."
-    expected = branch or (brain.branch if brain and is_declared else None) or last_outcome(repo.path).get("branch")
+    expected = branch or (brain.branch if brain and is_declared else None) or outcome(repo.path).branch
     # Without a declaration, whoever has pushed another branch and checked it out has chosen that one.
     if expected and current != expected and (is_declared or not repo.commit_at(f"refs/remotes/origin/{current}")):
         back = f"{shlex.join(['git', 'checkout', expected])} && {shlex.join(['git', 'merge', current])}"

@@ -17,7 +17,7 @@ def in_chain(routes: list[Route], model: str, provider: str | None) -> Route | N
 
 
 def candidate(agent: Agent, config: Data, model: str, provider: str | None, endpoint: Data) -> Route:
-    """An entry of the chain keeps its endpoint, and so does another model on the same provider."""
+    """Return the route that was typed. It has the endpoint of the chain's entry on the same provider."""
     routes = chain.of(config)
     provider = provider and provider_name(agent, config, provider)
     if not endpoint and (known := in_chain(routes, model, provider)):
@@ -36,7 +36,7 @@ def candidate(agent: Agent, config: Data, model: str, provider: str | None, endp
 
 
 def provider_name(agent: Agent, config: Data, typed: str) -> str:
-    """As the chain or Hermes spells it, so that an alias cannot slip past the list of broken models."""
+    """Spell a provider as the chain or Hermes does, so that an alias cannot slip past the broken models."""
     listed = config.get("custom_providers")
     own = [
         *(route.provider for route in chain.of(config)),
@@ -53,14 +53,14 @@ def provider_name(agent: Agent, config: Data, typed: str) -> str:
 
 
 def promoted(routes: list[Route], route: Route) -> list[Route]:
-    """A fallback swaps places with the primary. Any other route replaces the primary."""
+    """Make a route the primary. A fallback swaps places with the old primary, and any other route replaces it."""
     if not routes:
         return [route]
     return [route, *(routes[0] if other == route else other for other in routes[1:])]
 
 
 def placed(routes: list[Route], route: Route, position: int | None) -> list[Route]:
-    """With `route` as fallback number `position`, or as the last."""
+    """Return the chain with `route` as fallback number `position`, or as the last."""
     primary, *fallbacks = routes
     others = [other for other in fallbacks if other != route]
     if position is not None and not 1 <= position <= len(others) + 1:

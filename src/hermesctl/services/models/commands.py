@@ -1,7 +1,7 @@
 """The commands of switch-model. Each gives a report, which is printed as text or as JSON."""
 
 from argparse import Namespace
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from hermesctl import bridge
 from hermesctl.base import redact, table, yamlfile
@@ -122,7 +122,8 @@ class Commands:
         return self._change(choose.placed(self.routes, route, self.options.position))
 
     def broken_list(self) -> Report:
-        entries, columns = broken.listed(self.agent), ("model", "provider", "since", "source", "reason")
+        entries = list(map(asdict, broken.listed(self.agent)))
+        columns = ("model", "provider", "since", "source", "reason")
         text = table.render(
             [name.upper() for name in columns], ([entry[name] for name in columns] for entry in entries)
         )
@@ -133,7 +134,7 @@ class Commands:
         return self.broken_list()
 
     def broken_remove(self) -> Report:
-        route = self._named([Route(entry["provider"], entry["model"]) for entry in broken.listed(self.agent)])
+        route = self._named([Route(entry.provider, entry.model) for entry in broken.listed(self.agent)])
         if not broken.remove(self.agent, route):
             declared = broken.find(self.agent, route)
             raise Failure(
@@ -159,7 +160,7 @@ class Commands:
         return Report(f"{text}\n{advice}", {"provider": provider, "models": models})
 
     def _first_healthy(self, routes: list[Route]) -> list[Route]:
-        """A cheap turn for all, and then a real one for as many as it takes."""
+        """Find the first healthy route, with a cheap turn for all and a real one for as many as it takes."""
         slots = [probe.Slot(route, True, chain.applied(self.config, [route])) for route in routes]
         probes = self.switch.probes = probe.run(self.agent, slots, self.options.timeout)
         for index in (index for index, found in enumerate(probes) if found.status == "ok"):

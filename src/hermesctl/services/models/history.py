@@ -14,11 +14,7 @@ def push(agent: Agent, routes: list[Route]) -> None:
 
 def read(agent: Agent) -> list[list[Route]]:
     chains = files.read_ledger(agent.state_dir / "undo.json", chains=list[list[files.Data]]).get("chains", ())
-    return [
-        [Route.from_entry(entry) for entry in entries]
-        for entries in chains
-        if all("model" in entry for entry in entries)
-    ]
+    return [list(map(Route.from_entry, each)) for each in chains if all("model" in entry for entry in each)]
 
 
 def save(agent: Agent, chains: list[list[Route]]) -> None:

@@ -4,21 +4,20 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import suppress
 
-from hermesctl.base import files, tree, yamlfile
+from hermesctl.base import files, log, tree, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
 from hermesctl.hermes import database
 from hermesctl.hermes.agent import Agent
 
-_SIDE_MODEL = re.compile(r"AUXILIARY_\w+_MODEL")
+_AUXILIARY_MODEL = re.compile(r"AUXILIARY_\w+_MODEL")
 
 
 def left_behind(agent: Agent, config: Data, primary: Route, cron: Data) -> list[str]:
-    """`cron` is how this release chooses a job's model, by `bridge.models.cron_rules`."""
-    return [*_jobs(agent, primary, cron), *_side_tasks(agent, config, primary), *_chats(agent, primary)]
+    """Name all that stays on its old model. `cron` is how this release chooses a job's: `bridge.models.cron_rules`."""
+    return [*_jobs(agent, primary, cron), *_auxiliary_tasks(agent, config, primary), *_chats(agent, primary)]
 
 
 def was_made_under_another(job: Data, primary: Route) -> bool:
@@ -28,7 +27,7 @@ def was_made_under_another(job: Data, primary: Route) -> bool:
 
 
 def _pins(entry: Data, primary: Route) -> str:
-    """Where the entry says otherwise than the primary."""
+    """Return what the entry says otherwise than the primary."""
     wanted = {"model": primary.model, "provider": primary.provider, "base_url": primary.endpoint.get("base_url", "")}
     written = {key: str(entry.get(key) or "").strip() for key in wanted}
     return " on ".join(
@@ -38,10 +37,10 @@ def _pins(entry: Data, primary: Route) -> str:
     )
 
 
-def _side_tasks(agent: Agent, config: Data, primary: Route) -> Iterator[str]:
-    routes = chain.side_routes(tree.merged(config, yamlfile.read(agent.managed_dir / "config.yaml")))
+def _auxiliary_tasks(agent: Agent, config: Data, primary: Route) -> Iterator[str]:
+    routes = chain.auxiliary_routes(tree.merged(config, yamlfile.read(agent.managed_dir / "config.yaml")))
     entries = {tree.dotted(key): entry for key, entry in routes.items() if key != ("cron",)}
-    entries |= {name: {"model": value} for name, value in agent.variables().items() if _SIDE_MODEL.fullmatch(name)}
+    entries |= {name: {"model": value} for name, value in agent.variables().items() if _AUXILIARY_MODEL.fullmatch(name)}
     for name, entry in entries.items():
         if pins := _pins(entry, primary):
             yield f"The side task {name} will not follow: it is pinned to {pins}."
@@ -68,7 +67,7 @@ def _jobs(agent: Agent, primary: Route, cron: Data) -> Iterator[str]:
 
 def _chats(agent: Agent, primary: Route) -> Iterator[str]:
     sessions: Data = files.read_json(agent.home / "sessions/sessions.json")
-    with suppress(sqlite3.Error, ValueError), database.reading(agent.home / "state.db") as connection:
+    with log.ignoring(sqlite3.Error, ValueError), database.reading(agent.home / "state.db") as connection:
         rows = connection.execute("SELECT session_key, entry_json FROM gateway_routing")
         sessions |= {key: json.loads(entry) for key, entry in rows}
     for key, session in sessions.items():

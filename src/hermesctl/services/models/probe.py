@@ -1,12 +1,13 @@
 """Probing slots of the chain, and remembering what came of it."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from hermesctl import bridge
-from hermesctl.base import files, redact, yamlfile
+from hermesctl.base import files, record, redact, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
@@ -48,18 +49,24 @@ class Probe:
         return f"{self.slot.route}: {self.status}" + (f" ({self.detail})" if self.detail else "")
 
 
+@dataclass(frozen=True)
+class Result:
+    status: str
+    at: int
+
+
 def slots(config: Data) -> list[Slot]:
     return [Slot(route, index == 0, config) for index, route in enumerate(chain.of(config))]
 
 
 def of_jobs(config: Data, job_models: Mapping[str, Data]) -> list[Slot]:
-    """Hermes resolves a job's model as it does the primary. Of jobs that share one, the first stands for all."""
+    """Return a slot for each model that jobs have. Hermes resolves such a model as it does the primary."""
     first = {files.digest(entry): (job, Route.from_entry(entry)) for job, entry in reversed(list(job_models.items()))}
     return [Slot(route, True, chain.applied(config, [route]), job=job) for job, route in reversed(first.values())]
 
 
 def declared_slots(agent: Agent, config: Data) -> list[Slot]:
-    """The chain, and the declared jobs' models that are not in it."""
+    """Return the chain, and the declared jobs' models that are not in it."""
     declared = agent.declared.config()
     of_the_jobs = of_jobs(config, declared.job_models if declared else {})
     return [*slots(config), *(slot for slot in of_the_jobs if slot.route not in chain.of(config))]
@@ -73,17 +80,17 @@ def run(
     shown: Mapping[Path, str] | None = None,
     secrets: Mapping[str, str] | None = None,
 ) -> list[Probe]:
-    """All at once, each on its own. Hermes finds the text of `shown` in those files, which may hold `secrets`."""
-    waits = {
+    """Probe all slots at once. Hermes finds the text of `shown` in those files, which may hold `secrets`."""
+    started = {
         is_full: _begin(agent, [slot for slot in wanted if slot.is_full == is_full], timeout, shown or {})
         for is_full in {slot.is_full for slot in wanted}
     }
-    outcomes = {is_full: iter(wait()["outcomes"]) for is_full, wait in waits.items()}
+    outcomes = {is_full: iter(future.result()["outcomes"]) for is_full, future in started.items()}
     hidden = agent.secrets() | set((secrets or {}).values())
     return [_judged(slot, next(outcomes[slot.is_full]), hidden) for slot in wanted]
 
 
-def _begin(agent: Agent, alike: list[Slot], timeout: float | None, shown: Mapping[Path, str]) -> Callable[[], Data]:
+def _begin(agent: Agent, alike: list[Slot], timeout: float | None, shown: Mapping[Path, str]) -> Future[Data]:
     timeout = timeout or (FULL_TIMEOUT if alike[0].is_full else TIMEOUT)
     request = {
         "slots": [
@@ -100,7 +107,7 @@ def _begin(agent: Agent, alike: list[Slot], timeout: float | None, shown: Mappin
 
 
 def _alone(slot: Slot) -> str:
-    """The config, with no other model that could answer in its place."""
+    """Return the config, with no other model that could answer in its place."""
     return yamlfile.dump(chain.applied(slot.config, chain.of(slot.config)[:1]))
 
 
@@ -114,20 +121,24 @@ def _judged(slot: Slot, outcome: Data, secrets: set[str]) -> Probe:
 
 
 def remember(agent: Agent, probes: list[Probe]) -> None:
-    """The caller holds the lock."""
-    record = files.read_record(agent.state_dir / "probes.json")
+    """Store the results, and update the broken models. The caller holds the lock."""
+    results = files.read_record(agent.state_dir / "probes.json")
     for probe in probes:
-        record[_key(probe.slot)] = {"status": probe.status, "at": int(time.time())}
+        results[_key(probe.slot)] = asdict(Result(probe.status, int(time.time())))
         if probe.status == "entitlement":
             broken.add(agent, probe.slot.route, probe.detail, "learned")
         elif probe.status == "ok":
             broken.remove(agent, probe.slot.route, only="learned")
-    files.write_record(agent.state_dir / "probes.json", record, 0o600)
+    files.write_record(agent.state_dir / "probes.json", results, 0o600)
 
 
-def last(agent: Agent, slot: Slot) -> Data | None:
+def last_result(agent: Agent, slot: Slot) -> Result | None:
     found = files.read_record(agent.state_dir / "probes.json").get(_key(slot))
-    return found if isinstance(found, dict) and "status" in found and isinstance(found.get("at"), int) else None
+    return record.entry(Result, found) if found else None
+
+
+def last(agent: Agent, slot: Slot) -> Data | None:  # until its users call `last_result`
+    return asdict(found) if (found := last_result(agent, slot)) else None
 
 
 def _key(slot: Slot) -> str:

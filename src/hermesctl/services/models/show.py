@@ -2,7 +2,7 @@
 
 import time
 
-from hermesctl.base import table, tree, yamlfile
+from hermesctl.base import table, tree, typed, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
@@ -21,7 +21,7 @@ def entries(agent: Agent, config: Data) -> list[Data]:
             "provider": slot.route.provider,
             "model": slot.route.model,
             "billing": _billing(agent, slot.route, config),
-            "last_probe": probe.last(agent, slot),
+            "last_probe": typed.dump(probe.last_result(agent, slot)),
         }
         for slot in probe.slots(config)
     ]
@@ -48,7 +48,7 @@ def warnings(agent: Agent, config: Data) -> list[str]:
     if "metered" not in [_billing(agent, route, config) for route in routes]:
         found.append("The chain has no metered entry to answer when the subscriptions run out.")
     found += [
-        f"{route} is known to be broken: {entry['reason']}" for route in routes if (entry := broken.find(agent, route))
+        f"{route} is known to be broken: {entry.reason}" for route in routes if (entry := broken.find(agent, route))
     ]
     declared = [Route.from_entry(entry) for entry in agent.declared.models()]
     if declared and declared != routes:

@@ -1,5 +1,6 @@
 """Changing the chain: prove, write once, read back. The caller holds the lock."""
 
+import logging
 from dataclasses import dataclass, field, replace
 
 from hermesctl import bridge
@@ -22,7 +23,7 @@ class Switch:
     warnings: list[str] = field(default_factory=list)
 
     def to(self, routes: list[Route], *, must_work: Route | None = None, is_undo: bool = False) -> bool:
-        """Whether anything changed. A new primary must work, and so must `must_work`."""
+        """Change the chain, and return whether it differed. A new primary must work, and so must `must_work`."""
         self._require_no_converge()
         text = yamlfile.read_text(self.agent.config_file)
         config = yamlfile.parse(text, self.agent.config_file)
@@ -80,6 +81,7 @@ class Switch:
                 f"Refused: Hermes would use {seen}, whatever {path} says.\nTake `model` and `fallback_providers` "
                 f"out of {self.agent.managed_dir}/config.yaml. The chain is unchanged."
             )
+        logging.getLogger(__name__).info("The model chain is now: %s.", chain.describe(routes))
         if before[:1] != routes[:1]:
             cron = answer["cron"] if answer else {"for_all_jobs": {}, "reads_snapshots": False}
             self.warnings += pinned_models.left_behind(self.agent, config, routes[0], cron)
@@ -96,7 +98,7 @@ class Switch:
 
 
 def _other_chain(seen: list[list[str]], routes: list[Route]) -> str | None:
-    """The chain that Hermes reads, if it is another."""
+    """Return the chain that Hermes reads, if it is another."""
     agrees = len(seen) == len(routes) and all(
         route.is_named(str(model), provider) or "${" in str(route)
         for route, (provider, model) in zip(routes, seen, strict=True)

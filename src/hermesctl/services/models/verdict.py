@@ -48,7 +48,7 @@ _QUOTA = _any_of(
     r"(usage|rate|spending|monthly|daily|weekly).?limit|quota|credit|limit (exceeded|reached)|billing|budget",
     r"(insufficient|out of|no more).{0,12}(balance|funds|usage)|balance.{0,20}(low|exhausted)",
 )
-_PASSING = _any_of(
+_TRANSIENT = _any_of(
     r"overloaded|temporar|try again|retry|at the moment|right now|capacity|maintenance|<html|<!doctype",
     rf"currently (not |un)|not currently|{_NOT}loaded|loading|timed? ?out|internal (server )?error",
     r"provider returned error|upstream.{0,20}(fail|error)|no (available|healthy)|no (?!longer)\w+ (is )?available",
@@ -65,7 +65,7 @@ _NO_SUCH_PATH = _any_of(r"path|url|route|endpoint|page|file", r"^\W*(404\W*)?(no
 
 
 def of(outcome: Data) -> tuple[str, str]:
-    """The status and the detail for what the bridge saw."""
+    """Return the status and the detail for what the bridge saw."""
     if outcome.get("answered"):
         window = outcome.get("small_window")
         return "ok", f"its window of {window} tokens is small, and a real turn may not fit" if window else ""
@@ -89,7 +89,7 @@ def of(outcome: Data) -> tuple[str, str]:
 
 
 def _of_reply(reply: Data) -> tuple[str, str] | None:
-    """None if the provider has named no error."""
+    """Return the status and the detail of a reply, or None if the provider has named no error."""
     status, packets = reply["status"], list(_packets(reply["body"]))
     error = next(filter(None, map(_error_in, packets)), None)
     if status < 300 and not error:
@@ -111,7 +111,7 @@ def _of_reply(reply: Data) -> tuple[str, str] | None:
 
 
 def _kind(status: int, text: str, reason: str) -> str:
-    """`entitlement` is remembered as broken, so whatever may pass, or lie in our request, comes before it."""
+    """Name a failure. `entitlement` is remembered as broken, so what may pass, or lie in our request, comes first."""
     if _REQUEST.search(text) and status not in (402, 429):
         return "bad-reply"
     if status >= 500 or status == 408:
@@ -121,7 +121,7 @@ def _kind(status: int, text: str, reason: str) -> str:
             return kind
     if status == 402:
         return "quota"
-    if _PASSING.search(text):
+    if _TRANSIENT.search(text):
         return "quota" if status == 429 and "overloaded" not in f"{text} {reason}".lower() else "unavailable"
     if status == 429:  # only a plan that lacks the model will not mend itself
         return "entitlement" if _ENTITLEMENT.search(text) and re.search("plan|subscription", text) else "quota"
@@ -135,13 +135,13 @@ def _kind(status: int, text: str, reason: str) -> str:
 
 
 def _is_about_the_model(error: Any, text: str) -> bool:
-    """A web server says that a path is wrong in a stock phrase. An API that has got the call has words of its own."""
+    """Return whether a 404 is in the API's own words. A web server has a stock phrase for a wrong path."""
     message = tree.get(error, ("message",), None)
-    return isinstance(message, str) and not _NO_SUCH_PATH.search(message) and not _PASSING.search(text)
+    return isinstance(message, str) and not _NO_SUCH_PATH.search(message) and not _TRANSIENT.search(text)
 
 
 def _packets(body: str) -> Iterator[Data]:
-    """A whole JSON answer, or the events of a stream."""
+    """Yield a whole JSON answer, or the events of a stream."""
     for text in re.findall(r"^data:(.*)$", body, re.MULTILINE) or [body]:
         with suppress(ValueError, RecursionError):
             if text.count("[") + text.count("{") < 200:  # no error is nested like that
@@ -160,14 +160,14 @@ def _error_in(packet: Data) -> Any:
 
 def _reset(error: Any, packets: list[Data], retry_after: str | None) -> str:
     window = next(filter(None, (tree.get(packet, ("metadata", "limitName"), None) for packet in packets)), "")
-    readings = [
+    spellings = [
         lambda: float(error["resets_at"]),
         lambda: time.time() + float(error["resets_in_seconds"]),
         lambda: time.time() + float(retry_after or ""),
         lambda: parsedate_to_datetime(retry_after or "").timestamp(),
     ]
     name = f"the {window} limit" if window else "the limit"
-    for read in readings:
+    for read in spellings:
         with suppress(KeyError, TypeError, ValueError, OverflowError, OSError):
             return f"{name} resets at {time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime(read()))}. "  # type: ignore[no-untyped-call]
     return f"{name} is used up. " if window else ""

@@ -4,13 +4,13 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from functools import cache
 from pathlib import Path
 
-from hermesctl.base import files, process
+from hermesctl.base import files, log, process, record
 from hermesctl.base.errors import Failure
-from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
 
@@ -23,28 +23,34 @@ _INSTALL = ("install", "--no-install-recommends", "--no-remove")
 _UNATTENDED = {"DEBIAN_FRONTEND": "noninteractive"}
 
 
+@dataclass
+class _Ledger:
+    wanted: dict[str, list[str]] = field(default_factory=dict)  # by task
+    ours: list[str] = field(default_factory=list)  # the packages that we have brought in
+
+
 def ensure(owner: str, wanted: list[str], run: Run, *, keep_config: bool = False) -> None:
     """Install one task's packages. Tasks share a ledger, as two of them may need the same package."""
-    previous, wanted = set(_ledger()["wanted"].get(owner, ())), list(dict.fromkeys(wanted))
+    previous, wanted = set(_ledger().wanted.get(owner, ())), list(dict.fromkeys(wanted))
     install({owner: wanted}, run)
     ledger = _ledger()
-    ledger["wanted"][owner] = wanted
+    ledger.wanted[owner] = wanted
 
-    needed = _packages_behind(name for names in ledger["wanted"].values() for name in names)
-    unwanted = sorted((_packages_behind(previous) - needed) & set(ledger["ours"]))
+    needed = _packages_behind(name for names in ledger.wanted.values() for name in names)
+    unwanted = sorted((_packages_behind(previous) - needed) & set(ledger.ours))
     if dropped := [name for name in unwanted if run.change(f"remove {name}, unless another package needs it")]:
         process.output(["apt-mark", "manual", *sorted(needed)])
         process.output(["apt-mark", "auto", *dropped])
         plan = _apt("--simulate", "autoremove", "--option=APT::AutoRemove::SuggestsImportant=false")
-        unused = set(re.findall(r"^Remv ([^\s:]+)", plan, re.MULTILINE)) & set(ledger["ours"])
+        unused = set(re.findall(r"^Remv ([^\s:]+)", plan, re.MULTILINE)) & set(ledger.ours)
         if unused:
             _apt("remove" if keep_config else "purge", *sorted(unused))
-        ledger["ours"] = sorted(set(ledger["ours"]) - unused)
-    run.keep(_ledger_file(), ledger)
+        ledger.ours = sorted(set(ledger.ours) - unused)
+    run.keep(_ledger_file(), asdict(ledger))
 
 
 def install(by_owner: dict[str, list[str]], run: Run, *, is_for_good: bool = False) -> None:
-    """For several tasks at once, and without removing anything. What stays for good needs no plan, which is slow."""
+    """Install for several tasks at once, and remove nothing. What stays for good needs no plan, which is slow."""
     wanted = dict.fromkeys(name for names in by_owner.values() for name in names)
     if not (missing := [name for name in wanted if name not in _installed() and run.change(f"install {name}")]):
         return
@@ -52,11 +58,11 @@ def install(by_owner: dict[str, list[str]], run: Run, *, is_for_good: bool = Fal
     _refresh_the_lists(run)
     _finish_an_interrupted_run()
     # Noted first, so that a kill half-way leaves nothing that we forgot having brought in.
-    if not (is_for_good or set(missing) <= set(ledger["ours"])):  # or `downloading` has noted them
+    if not (is_for_good or set(missing) <= set(ledger.ours)):  # or `downloading` has noted them
         # --simulate would also act out the order of the steps, which takes ten times as long.
-        ledger["ours"] = sorted({*ledger["ours"], *_new_in(_apt("--print-uris", *_INSTALL, *missing))})
-    ledger["wanted"] |= {owner: sorted({*ledger["wanted"].get(owner, ()), *by_owner[owner]}) for owner in by_owner}
-    files.write_record(_ledger_file(), ledger)
+        ledger.ours = sorted({*ledger.ours, *_new_in(_apt("--print-uris", *_INSTALL, *missing))})
+    ledger.wanted |= {owner: sorted({*ledger.wanted.get(owner, ()), *by_owner[owner]}) for owner in by_owner}
+    files.write_record(_ledger_file(), asdict(ledger))
     _apt(*_INSTALL, *missing)
     for path in layout.APT_DOWNLOADS.glob("*.deb"):  # `apt-get clean` would also drop its index, which is slow to build
         path.unlink()
@@ -78,8 +84,8 @@ def downloading(names: list[str], run: Run) -> Iterator[None]:
     try:
         yield
     finally:
-        plan, ledger = download().stdout, _ledger()
-        files.write_record(_ledger_file(), ledger | {"ours": sorted({*ledger["ours"], *_new_in(plan)})})
+        plan, ledger = download.result().stdout, _ledger()
+        files.write_record(_ledger_file(), asdict(_Ledger(ledger.wanted, sorted({*ledger.ours, *_new_in(plan)}))))
         for path in place.glob("*.deb"):
             shutil.move(path, layout.APT_DOWNLOADS / path.name)
         shutil.rmtree(place)
@@ -92,8 +98,8 @@ def _refresh_the_lists(run: Run) -> None:
         run.has_fresh_apt_lists = True
 
 
-def _ledger() -> Data:
-    return {"wanted": {}, "ours": []} | files.read_record(_ledger_file())
+def _ledger() -> _Ledger:
+    return record.load(_Ledger, _ledger_file())
 
 
 def _ledger_file() -> Path:
@@ -102,7 +108,7 @@ def _ledger_file() -> Path:
 
 @cache  # every task of an audit asks
 def _installed() -> dict[str, str]:
-    """The installed package behind each name. dnsutils, for one, is a name that no package has."""
+    """Return the installed package behind each name. dnsutils, for one, is a name that no package has."""
     listing = process.output(["dpkg-query", "--show", "--showformat=${db:Status-Status} ${Package} ${Provides}\n"])
     rows = re.findall(r"^installed (\S+) (.*)$", listing, re.MULTILINE)
     provided = {name: package for package, names in rows for name in re.findall(r"(?:^|, )([^\s,]+)", names)}
@@ -114,8 +120,8 @@ def _packages_behind(names: Iterable[str]) -> set[str]:
 
 
 def _finish_an_interrupted_run() -> None:
-    """apt refuses to start until dpkg has tried, and dpkg cannot mend a package that it was unpacking."""
-    with suppress(Failure):
+    """Let dpkg finish, as apt refuses to start until then, and reinstall what dpkg was unpacking."""
+    with log.ignoring(Failure):
         process.output(["dpkg", "--configure", "--pending"], env=_UNATTENDED)
     listing = process.output(["dpkg-query", "--show", "--showformat=${Status} ${Package}\n"])
     if re.search(r" (half-\S+|unpacked) ", listing):

@@ -15,18 +15,18 @@ SYSTEM_CERTIFICATES = dict.fromkeys(("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"), "/
 
 
 def folder(parent: Path, name: str, pin: object) -> Path:
-    """Each pin has its own place, so a new one is built beside the one in use."""
+    """Return a pin's own folder. A new pin is thus built beside the one in use."""
     return parent / f"{name}-{files.digest(pin)[:12]}"
 
 
 def is_intact(place: Path) -> bool:
-    """Whether it was finished, and its key files are still root's and as they were."""
+    """Return whether a build was finished, and its key files are still root's and as they were."""
     watched = files.read_record(place / _MARKER).get("files")
     return watched is not None and watched == _fingerprints(place, watched)
 
 
 def changed_files(place: Path) -> list[Path]:
-    """What was written, added or removed after the build. Python may add bytecode at any time."""
+    """Return what was written, added or removed after the build. Python may add bytecode at any time."""
     built, found = (place / _MARKER).stat().st_mtime_ns, []
     for folder, folders, names in os.walk(place):
         has_new_bytecode = "__pycache__" in folders and Path(folder, "__pycache__").stat().st_mtime_ns > built
@@ -42,7 +42,7 @@ def marker_of(place: Path) -> Path:
 
 
 def build(place: Path, fill: Callable[[Path], Collection[str]]) -> None:
-    """`fill` makes the content, and names the files whose loss or change means a new build."""
+    """Build a folder. `fill` makes the content, and names the files whose loss or change means a new build."""
     _unmark(place)
     shutil.rmtree(place, ignore_errors=True)
     place.mkdir(parents=True)

@@ -10,8 +10,8 @@ from hermesctl.contract import layout
 
 
 def fetch(what: str, repo: str, commit: str, place: Path) -> None:
-    """From nothing each time, so that a rewritten history makes no difference."""
-    retry.again_if_passing(partial(_fetch, what, repo, commit, place))
+    """Fetch a commit from nothing each time, so that a rewritten history makes no difference."""
+    retry.with_retries(partial(_fetch, what, repo, commit, place))
 
 
 def _fetch(what: str, repo: str, commit: str, place: Path) -> None:
@@ -34,7 +34,7 @@ def _fetch(what: str, repo: str, commit: str, place: Path) -> None:
 
 
 def is_at(place: Path, commit: str) -> bool:
-    """Whether it is at that commit, with no tracked file changed."""
+    """Return whether a checkout is at that commit, with no tracked file changed."""
     command = ["git", "-c", f"safe.directory={place}", "--no-optional-locks", "-C", str(place)]
     status = process.attempt(
         [*command, "status", "--porcelain=v2", "--branch", "--untracked-files=no"], env={"PATH": layout.PATH}

@@ -8,7 +8,7 @@ from hermesctl.contract import layout
 
 
 def ensure(wanted: dict[str, Path], is_ours: Callable[[Path], bool], run: Run) -> None:
-    """Any other link that the caller knows as its own is removed."""
+    """Make these links, and remove any other that the caller knows as its own."""
     for name, target in wanted.items():
         run.link(layout.BIN / name, target)
     for path in sorted(layout.BIN.glob("*")):

@@ -1,14 +1,15 @@
 """The packages of hermes_tools.pip and npm. Each list is built in a folder of its own, behind a link of its kind."""
 
 import json
+import pkgutil
 import shutil
 import sys
 import tempfile
+from dataclasses import asdict, dataclass, field
 from functools import partial
-from importlib import metadata, resources
 from pathlib import Path
 
-from hermesctl.base import files, process
+from hermesctl.base import files, process, record
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
@@ -18,20 +19,26 @@ from hermesctl.hermes import agent
 from hermesctl.services.store import builds
 
 _HOOK = "hermes-host.pth"
-_CONTENTS = "contents.json"  # the version of each declared package, and the commands that they bring
+_CONTENTS = "contents.json"
 _KEPT_FOR_OTHERS = ("hermes", "hermesctl", "switch-model", "python", "python3", "node", "npm", "npx")
+
+
+@dataclass(frozen=True)
+class Contents:
+    versions: dict[str, str] = field(default_factory=dict)  # of each declared package
+    commands: dict[str, str] = field(default_factory=dict)  # the path of each that they bring
 
 
 def place_of(kind: str, listed: list[str]) -> Path:
     return builds.folder(layout.OWN_PACKAGES, kind, listed)
 
 
-def contents(place: Path) -> Data:
-    return {"versions": {}, "commands": {}} | files.read_record(place / _CONTENTS)
+def contents(place: Path) -> Contents:
+    return record.load(Contents, place / _CONTENTS)
 
 
 def fetch_ahead(wanted: OwnPackages) -> None:
-    """So that a wrong name fails the run before it has changed anything. npm itself may be yet to come."""
+    """Build early, so that a wrong name fails the run before any change. npm itself may be yet to come."""
     for kind, listed in (("pip", wanted.pip), ("npm", wanted.npm if shutil.which("npm") else [])):
         if listed and not builds.is_intact(place_of(kind, listed)):
             build(kind, listed)
@@ -50,7 +57,7 @@ def build(kind: str, listed: list[str]) -> None:
         raise Failure(f"hermes_tools.{kind}: cannot be installed, so the packages in use stay.\n{failure}") from None
 
 
-def hold(versions: dict[str, Data], run: Run) -> None:
+def keep_versions(versions: dict[str, Data], run: Run) -> None:
     if versions or files.has_record(layout.STATE / "held.json"):
         run.keep(layout.STATE / "held.json", versions)
 
@@ -64,7 +71,7 @@ def _fill(kind: str, listed: list[str], place: Path) -> list[str]:
         if name in _KEPT_FOR_OTHERS or (link.exists() and not is_ours):
             raise Failure(f"One of them brings the command {name}, which this host has already.\nRemove that package.")
     builds.hand_to_root(place)
-    files.write_record(place / _CONTENTS, {"versions": versions, "commands": commands})
+    files.write_record(place / _CONTENTS, asdict(Contents(versions, commands)))
     return [".", _CONTENTS, *commands.values(), *(str(path.relative_to(place)) for path in _key_files(place, names))]
 
 
@@ -74,7 +81,9 @@ def _key_files(place: Path, names: list[str]) -> list[Path]:
 
 
 def _from_pypi(listed: list[str], names: list[str], place: Path) -> tuple[Data, Data]:
-    """Wheels only, as a package's build would run as root."""
+    """Install wheels only, as a package's build would run as root."""
+    from importlib import metadata  # slow to import
+
     process.output([sys.executable, "-m", "venv", place])
     pip: list[str | Path] = [place / "bin/python", "-m", "pip", "--no-cache-dir", "--disable-pip-version-check", "-q"]
     process.output([*pip, "install", "--only-binary=:all:", "--", *listed], cwd=place)
@@ -82,13 +91,15 @@ def _from_pypi(listed: list[str], names: list[str], place: Path) -> tuple[Data, 
         process.output([*pip, "uninstall", "--yes", "pip"])
     site = list(map(str, place.glob("lib/*/site-packages")))
     found = {name: next(iter(metadata.distributions(name=name, path=site))) for name in names}
-    programs = (path for each in found.values() for path in each.files or () if path.parts[:4] == (*[".."] * 3, "bin"))
+    programs = (
+        path for each in found.values() for path in each.files or () if path.parts[:4] == ("..", "..", "..", "bin")
+    )
     commands = {path.name: f"bin/{path.name}" for path in programs if len(path.parts) == 5}
     return {name: each.version for name, each in found.items()}, commands
 
 
 def _from_npm(listed: list[str], names: list[str], place: Path) -> tuple[Data, Data]:
-    """Without install scripts, which would run as root. What the packages need stays inside them."""
+    """Install without scripts, which would run as root. What the packages need stays inside them."""
     (place / "package.json").write_text("{}")
     options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--install-strategy=shallow"]
     with tempfile.TemporaryDirectory(dir=place) as cache:
@@ -100,7 +111,7 @@ def _from_npm(listed: list[str], names: list[str], place: Path) -> tuple[Data, D
 
 
 def hooks() -> list[Path]:
-    """Where each Python would find one. A release that installs itself has its Python in the agent's home."""
+    """Return where each Python looks for our hook. A release that installs itself has its Python in the home."""
     sites = (layout.DEBIANS_PYTHON_SITE, *sorted(layout.RELEASES.glob("*/lib/*/site-packages")))
     return [site / _HOOK for site in sites]
 
@@ -111,7 +122,7 @@ def show_to_each_python(run: Run) -> None:
         for path in filter(Path.exists, hooks()):  # a release must lose no file, or it would count as changed
             run.file(path, "" if path.is_relative_to(layout.RELEASES) else None)
         return
-    source = resources.files(__package__).joinpath("python_hook.py").read_text()
+    source = (pkgutil.get_data(__package__, "python_hook.py") or b"").decode()
     run.file(program, f"{source}\n\nshow({str(site)!r}, {f'{layout.HERMES_HOME}/scripts/'!r})\n")
     is_due = f"os.geteuid() == {agent.hosted().user.pw_uid} and os.path.exists({str(program)!r})"
     for path in hooks():

@@ -11,18 +11,18 @@ from hermesctl.hermes import applied
 
 
 def wanted(task: tasks.Paths) -> dict[Path, str | None]:
-    """The task's paths, and as absent those that it listed last time and that no other task lists."""
+    """Return the task's paths, and as absent those that it listed last time and that no other task lists."""
     listed, earlier = task.paths(), applied.before(task)
-    held = [path for path, value in (earlier.paths() if earlier else {}).items() if value is not None]
+    owned = [path for path, value in (earlier.paths() if earlier else {}).items() if value is not None]
     of_others = cache(lambda: _listed_by_others(task))  # rarely needed, and each audit comes this way
     if task.is_users_own:
         for path, value in listed.items():
-            if path not in held and _holds_something_else(path, value, task) and path not in of_others():
+            if path not in owned and _holds_something_else(path, value, task) and path not in of_others():
                 raise Failure(
                     f"{task.module}: {path} is there already, and no task of these modules has made it.\n"
                     "Move it away, or use one of Ansible's own modules for it."
                 )
-    return dict.fromkeys(path for path in held if path in listed or path not in of_others()) | listed
+    return dict.fromkeys(path for path in owned if path in listed or path not in of_others()) | listed
 
 
 def _listed_by_others(task: tasks.Paths) -> set[Path]:
@@ -32,7 +32,7 @@ def _listed_by_others(task: tasks.Paths) -> set[Path]:
 
 
 def _holds_something_else(path: Path, value: str | None, task: tasks.Paths) -> bool:
-    """The same content is taken over, as after a run that was cut off. To list a path as absent is to ask for that."""
+    """Return whether a path is someone else's. The same content is taken over, as after a run that was cut off."""
     if value is None or not os.path.lexists(path):
         return False
     if isinstance(task, tasks.Links):
