@@ -205,7 +205,7 @@ def test_the_first_release_is_used_and_a_later_one_left_to_the_gateways_task(mac
     assert machine.is_settled(task)
     run = machine.converge(replace(task, version="0.19.1"))
     assert (run.reloads, records.installed_release().version) == ([Loaded.RELEASE], "0.19.0")
-    assert machine.agent.declared.release().version == "0.19.1"
+    assert machine.agent.declared.required(desired.Release).version == "0.19.1"
 
 
 def test_the_ssh_key_is_made_once(machine):

@@ -96,7 +96,7 @@ def read_json(path: Path) -> Data:
     """Return the file's JSON object, or an empty one if the file is missing or damaged."""
     try:
         data = json.loads(read_bytes(path))
-    except (FileNotFoundError, ValueError):
+    except (FileNotFoundError, ValueError, RecursionError):
         return {}
     return data if isinstance(data, dict) else {}
 

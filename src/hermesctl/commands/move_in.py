@@ -32,13 +32,6 @@ def main(size: int, *, backs_up: bool = True) -> None:
         replace_home.finish(hosted, journal)
 
 
-def _is_readable(path: Path) -> bool:
-    try:
-        return bool(files.read_json(path))
-    except RecursionError:
-        return False
-
-
 def _receive(hosted: Agent, old: Path) -> None:
     as_agent: files.Data = {"user": hosted.user.pw_uid, "group": hosted.user.pw_gid, "extra_groups": [], "umask": 0o077}
     with hosted.acting():
@@ -49,7 +42,7 @@ def _receive(hosted: Agent, old: Path) -> None:
     with hosted.acting():
         for path in [path for path in old.glob("*.db") if not path.stat().st_size]:  # it must not replace one in use
             path.unlink()
-        if (old / "auth.json").exists() and not _is_readable(old / "auth.json"):
+        if (old / "auth.json").exists() and not files.read_json(old / "auth.json"):
             raise Failure("The old home's auth.json is damaged.\nMend it or move it away, on the old machine.")
         try:
             replace(hosted, home=old).cron_jobs()

@@ -138,7 +138,7 @@ class Agent:
         found |= set(root_secrets.read().values()) if self.is_hosted else set()
         config = self.declared.config()
         declared, plain = (config.secret_names, set(config.env.items())) if config else ([], set())
-        with self.acting():  # no error is logged here, as the log calls this to mask its lines
+        with self.acting():  # no error is logged here, as it could quote a secret that cannot be masked
             for folder in (self.home, self.managed_dir):
                 with suppress(Failure, OSError):
                     variables = envfile.read(folder / ".env").items() - plain

@@ -23,9 +23,6 @@ class Declared:
     def toolchain(self) -> desired.Toolchain | None:
         return self.part(desired.Toolchain)
 
-    def release(self) -> desired.Release | None:
-        return self.part(desired.Release)
-
     def mcp(self) -> desired.Mcp | None:
         return self.part(desired.Mcp)
 

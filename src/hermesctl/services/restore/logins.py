@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -63,15 +63,15 @@ def _has_a_token(login: tuple[Any, list[Data]]) -> bool:
 def _is_newer(one: object, other: object) -> bool:
     """Return whether the first login is known to be the newer one."""
     for names in (("last_refresh", "obtained_at", "iat"), ("expires_at", "expires_at_ms", "exp")):
-        first, second = (_latest(each, names.__contains__) for each in (one, other))
+        first, second = (_latest(each, names) for each in (one, other))
         if first and second and first != second:
             return first > second
     return False
 
 
-def _latest(login: object, is_wanted: Callable[[str], bool]) -> float:
+def _latest(login: object, names: tuple[str, ...]) -> float:
     times = [0.0]
-    for value in (value for name, value in _fields(login) if is_wanted(name)):
+    for value in (value for name, value in _fields(login) if name in names):
         with suppress(ValueError, TypeError):
             seconds = datetime.fromisoformat(value).timestamp() if isinstance(value, str) else float(value)
             times.append(seconds / 1000 if seconds > 1e11 else seconds)
