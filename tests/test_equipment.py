@@ -105,7 +105,7 @@ def test_the_docs_own_declaration_draws_no_warning_and_the_policy_has_the_passwo
 def test_a_dashboard_must_have_the_declared_login_and_no_other(machine, monkeypatch, providers, status, why):
     listed = json.dumps({"providers": [{"name": name} for name in providers]}).encode()
     answers = {"providers": web.Answer(200, listed), "password-login": web.Answer(status)}
-    monkeypatch.setattr(web, "begin", lambda url, **_: lambda: answers.get(url.rpartition("/")[2], web.Answer(200)))
+    monkeypatch.setattr(web, "ask", lambda url, **_: answers.get(url.rpartition("/")[2], web.Answer(200)))
     found = dashboard.why_not_as_declared(machine.agent, web.Answer(401))
     assert why in found if why else found is None
 
@@ -237,10 +237,10 @@ def test_the_dashboards_unit_has_the_gateways_sandbox():
 
 @pytest.mark.parametrize(("status", "note"), [(200, "Proved: "), (429, "Warning: ")])
 def test_a_login_that_the_dashboard_would_not_look_at_is_not_called_proved(monkeypatch, status, note):
-    def begin(url, **_):
-        return lambda: web.Answer({"config": 401, "password-login": status}.get(url.rpartition("/")[2], 200), b"")
+    def ask(url, **_):
+        return web.Answer({"config": 401, "password-login": status}.get(url.rpartition("/")[2], 200), b"")
 
-    monkeypatch.setattr(web, "begin", begin)
+    monkeypatch.setattr(web, "ask", ask)
     monkeypatch.setattr(dashboard.unit, "is_on", lambda _: True)
     (run := Run()).change("restart it")
     dashboard.keep_serving(SimpleNamespace(managed_variables=dict), run)

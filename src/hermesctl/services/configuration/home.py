@@ -1,8 +1,9 @@
 """The agent's own config.yaml and .env. Hermes writes them too, so only what is declared is touched."""
 
+from dataclasses import replace
 from datetime import date
 
-from hermesctl.base import envfile, files, redact, tree, yamledit, yamlfile
+from hermesctl.base import envfile, files, redact, tree, typed, yamledit, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Level, Loaded, Run
 from hermesctl.contract import chain
@@ -26,9 +27,9 @@ def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Dat
 
 def planned(hosted: Agent, desired: Config, earlier_models: list[Data] | None) -> Data:
     """Return the config as `reconcile` would leave it."""
-    ledger = ledgers.of_the_config(hosted)
+    ledger = ledgers.read_config(hosted)
     new = tree.merged(chain.normalised(yamlfile.read(hosted.config_file)), desired.home, _dropped(ledger, desired))
-    return _with_chain(new, desired.models, ledger.get("models", earlier_models), Run(check=True))
+    return _with_chain(new, desired.models, earlier_models if ledger.models is None else ledger.models, Run(check=True))
 
 
 def shadowing_variables(text: str, desired: Config) -> list[str]:
@@ -43,14 +44,14 @@ def _remove_shadowing_variables(hosted: Agent, desired: Config, run: Run) -> Non
         files.write(path, envfile.without(text, names))
 
 
-def _dropped(ledger: Data, desired: Config) -> list[tree.KeyPath]:
+def _dropped(ledger: ledgers.ConfigLedger, desired: Config) -> list[tree.KeyPath]:
     declared = [path for path, _ in tree.leaves(desired.home)]
-    return [path for path in map(tuple, ledger.get("keys", ())) if path not in declared]
+    return [path for path in map(tuple, ledger.keys) if path not in declared]
 
 
 def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: list[Data] | None) -> None:
     ledger_file = ledgers.config_file(hosted)
-    ledger = ledgers.of_the_config(hosted)
+    ledger = ledgers.read_config(hosted)
     declared, dropped = [path for path, _ in tree.leaves(desired.home)], _dropped(ledger, desired)
 
     text = yamlfile.read_text(hosted.config_file)
@@ -58,7 +59,7 @@ def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: li
     new = tree.merged(chain.normalised(old), desired.home, dropped)
     if not yamledit.same(tree.merged(chain.normalised(old), desired.managed), new):
         run.reloads.append(Loaded.SETTINGS)
-    new = _with_chain(new, desired.models, ledger.get("models", earlier_models), run)
+    new = _with_chain(new, desired.models, earlier_models if ledger.models is None else ledger.models, run)
 
     if not yamledit.same(old, new):
         edited = yamledit.rewrite(text, new, hosted.config_file)
@@ -66,13 +67,12 @@ def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: li
         before, after = _only_in(old, new), _only_in(new, old)
         if run.report(Change.of_settings(f"write {hosted.config_file}", before, after, is_drift=is_drift)):
             # The ledger grows before the write and shrinks after it, so a kill between them forgets no key.
-            files.write_record(ledger_file, ledger | {"keys": [list(path) for path in declared + dropped]})
+            files.write_record(ledger_file, typed.dump(replace(ledger, keys=list(map(list, declared + dropped)))))
             if chain.of(old) != chain.of(new):
                 history.push(hosted, chain.of(old))
             files.write(hosted.config_file, edited)
-    first_seen = ledger.get("broken_since", {})
-    since = {name: first_seen.get(name, str(date.today())) for name in map(broken.name, desired.broken)}
-    run.keep(ledger_file, {"keys": [list(path) for path in declared], "models": desired.models, "broken_since": since})
+    since = {name: ledger.broken_since.get(name, str(date.today())) for name in map(broken.name, desired.broken)}
+    run.keep(ledger_file, vars(ledgers.ConfigLedger(list(map(list, declared)), desired.models, since)))
 
 
 def _with_chain(config: Data, declared: list[Data], last_applied: list[Data] | None, run: Run) -> Data:

@@ -24,7 +24,7 @@ class Entry:
 
 
 def listed(agent: Agent) -> list[Entry]:
-    first_seen, config = ledgers.of_the_config(agent).get("broken_since", {}), agent.declared.config()
+    first_seen, config = ledgers.read_config(agent).broken_since, agent.declared.config()
     declared = [
         Entry(each.provider, each.model, each.reason, each.since or first_seen.get(name(each)), "declared")
         for each in (config.broken if config else ())
