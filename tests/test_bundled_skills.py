@@ -93,7 +93,7 @@ def test_they_stay_out_of_git_until_they_are_edited_and_the_default_soul_gives_w
 def test_the_owners_skill_wins_over_one_in_its_place_or_of_its_name(host):
     host.push("skills/drinks/tea/SKILL.md", skill("tea", "The owner's."))
     host.push("skills/coffee/SKILL.md", skill("coffee", "The owner's."))
-    assert host.converge().noted == []
+    assert host.converge().notes == []
     host.push("skills/drinks/cocoa/SKILL.md", skill("cocoa", "The owner's."))
     host.push("skills/drinks/DESCRIPTION.md", "The owner's.")
     host.push("skills/mine/SKILL.md", skill("juice", "The owner's."))

@@ -123,7 +123,7 @@ def test_the_brains_newer_commits_win_and_no_edit_is_lost(machine, clones):
     shown = tools.run(
         "git", "-C", machine.root / "remote.git", "show", f"{side}:clash", f"{side}:deleted", "main:unsynced"
     )
-    assert (shown, working_copy.last_outcome(restored)["trouble"]) == ("edit" * 3, "")
+    assert (shown, working_copy.outcome(restored).trouble) == ("edit" * 3, "")
 
 
 def test_a_forge_that_was_lost_too_does_not_empty_the_restored_brain(machine, clones):

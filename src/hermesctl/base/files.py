@@ -3,21 +3,18 @@
 import fcntl
 import hashlib
 import json
-import logging
 import os
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hermesctl.base import process, typed
+from hermesctl.base import log, process, typed
 from hermesctl.base.errors import BadInput, Failure
 
 Data = dict[str, Any]
-
-_log = logging.getLogger(__name__)  # `base.log` imports this module
 
 SCHEMA = 1
 
@@ -137,12 +134,11 @@ def write_record(path: Path, record: Data, mode: int = 0o644, group: int = -1) -
     if digest(read_json(path)) != digest(whole):  # to Python, 1 equals True
         write_json(path, whole, mode, group)
     if copy and digest(read_json(copy)) != digest(whole):
-        try:
+        with log.ignoring(Failure):
             write_json(copy, whole, mode, group)
-        except Failure as failure:  # on a full disk, no copy is better than one that is out of date
-            _log.info("%s", failure)
-            with suppress(OSError):
-                copy.unlink()
+            return
+        with log.ignoring(OSError):  # on a full disk, no copy is better than one that is out of date
+            copy.unlink()
 
 
 def remove_record(path: Path) -> None:
@@ -167,8 +163,7 @@ def is_damaged(path: Path) -> bool:
 
 def mark_as_damaged(path: Path) -> None:
     """Leave a trace of the damage for the audit, before the record is written anew."""
-    _log.info("%s is damaged.", path)
-    with suppress(OSError):
+    with log.ignoring(OSError):
         Path(f"{path}{DAMAGED}").touch()
 
 

@@ -23,10 +23,3 @@ def read_config(agent: Agent) -> ConfigLedger:
     found = files.read_ledger(config_file(agent), keys=list[list[str]], models=list[Data], broken_since=dict[str, str])
     models = found.get("models") if all("model" in entry for entry in found.get("models", ())) else None
     return ConfigLedger([path for path in found.get("keys", ()) if path], models, found.get("broken_since", {}))
-
-
-def of_the_config(agent: Agent) -> Data:
-    ledger = files.read_ledger(config_file(agent), keys=list[list[str]], models=list[Data], broken_since=dict[str, str])
-    if not all("model" in entry for entry in ledger.get("models", ())):
-        del ledger["models"]
-    return ledger | {"keys": [path for path in ledger.get("keys", ()) if path]}

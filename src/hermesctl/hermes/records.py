@@ -74,11 +74,3 @@ def installed_release() -> InstalledRelease:
     if found := load(InstalledRelease, release_file()):
         return found
     raise Failure("Hermes is not installed yet.\nRun, without --tags: hermes-host up")
-
-
-def release() -> Data:
-    """The record of the release in use: its `id`, `version`, `launcher`, `interpreter` and `owner`."""
-    record = files.read_record(release_file())
-    if not record:
-        raise Failure("Hermes is not installed yet.\nRun, without --tags: hermes-host up")
-    return record

@@ -30,10 +30,6 @@ def of_the_source(source: Path) -> str:
     return ".".join(map(str, numbers(written)[:3]))
 
 
-def parts(number: str) -> list[int]:
-    return [int(part) for part in re.findall(r"\d+", number)]
-
-
 def is_later(number: str, than: str) -> bool:
     """Return whether the first release is later. None is later than one whose number is unknown."""
     return numbers(number) > numbers(than) > (0, 0, 0)
