@@ -170,7 +170,7 @@ def test_a_record_that_is_still_json_but_has_lost_its_content_lifts_no_cap(host,
     assert (spend.reached(), str(path) in audited(machine)) == (spend.UNKNOWN, True)
 
 
-def test_a_hold_that_cannot_be_read_holds(host):
+def test_an_inhibit_that_cannot_be_read_keeps_the_gateway_stopped(host):
     lose(layout.STATE / "hold.json", "empty")
     assert start_inhibit.reasons() == ["config"]
 

@@ -97,6 +97,18 @@ def renew_gitignore(repo: Path, run: Run) -> None:
         files.write(path, text.replace("*.lock", "*.*.lock\n.*lock\nauth.lock\ngateway.lock", 1), 0o600)
 
 
+def allow_bundled_skills(home: Path, run: Run) -> bool:
+    """Remove the empty marker by which a9acddc turned off Hermes' own skills, and return whether it did.
+
+    The brain's resource calls this, as it then has Hermes bring the skills. `hermes skills opt-out` writes text.
+    """
+    marker = home / ".no-bundled-skills"
+    if marker.exists() and not marker.stat().st_size and run.change("give the agent Hermes' own skills again"):
+        marker.unlink()
+        return True
+    return False
+
+
 def _file(name: str) -> Path:
     return layout.STATE / f"{name}.json"
 
