@@ -2,21 +2,18 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from hermesctl.base import log
 from hermesctl.base.errors import Failure
 
 PAUSES = (1.0, 4.0)
 
-_Result = TypeVar("_Result")
-
 
 class Transient(Failure):
     """A failure that another try may not meet."""
 
 
-def with_retries(action: Callable[[], _Result]) -> _Result:
+def with_retries(action: Callable[[], None]) -> None:
     for pause in PAUSES:
         with log.ignoring(Transient):
             return action()

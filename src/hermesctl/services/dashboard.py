@@ -21,6 +21,7 @@ from hermesctl.contract.access_variables import (
     DASHBOARD_USER,
     SESSION_TOKEN_MARK,
 )
+from hermesctl.hermes import agent
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 
@@ -29,8 +30,8 @@ _SECONDS_TO_START = 60
 _SEE = f"See: journalctl -u {layout.DASHBOARD_UNIT}"
 
 
-def serve(hosted: Agent) -> NoReturn:
-    environment = hosted.become()
+def serve(*_: object) -> NoReturn:
+    environment = (hosted := agent.hosted()).become()
     options = ["--no-open", "--skip-build", f"--host={DASHBOARD_HOST}", f"--port={DASHBOARD_PORT}"]
     os.execve(hosted.launcher, [str(hosted.launcher), "dashboard", *options], environment)
 

@@ -8,7 +8,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Config
-from hermesctl.hermes.agent import Agent
+from hermesctl.hermes import agent
 from hermesctl.services.gateway import unit
 
 _SECONDS_TO_FAIL = 3  # a server that cannot start says so at once
@@ -25,9 +25,9 @@ def keep_serving(run: Run) -> None:
             )
 
 
-def serve(hosted: Agent) -> NoReturn:
+def serve(*_: object) -> NoReturn:
     """Become the scheduler. A workflow gets the variables that it has when the plugin runs it."""
-    environment = hosted.become() | hosted.variables()
+    environment = (hosted := agent.hosted()).become() | hosted.variables()
     if (swamp := hosted.declared.required(Config).swamp) is None:
         raise Failure("Swamp is not declared.")
     os.chdir(swamp.repo)

@@ -79,18 +79,13 @@ def _with_chain(config: Data, declared: list[Data], last_applied: list[Data] | N
     """Return the config with the chain of the inventory or of switch-model, whichever has changed it."""
     live, wanted = chain.of(config), [chain.Route.from_entry(entry) for entry in declared]
     if live and live != wanted and last_applied == declared:
-        run.note(
-            f"The model chain was changed on the host, and is kept: {chain.describe(live)}. "
-            "`switch-model reset` returns to the declared one.",
-            level=Level.NOTICE,
-        )
+        kept = f"The model chain was changed on the host, and is kept: {chain.describe(live)}."
+        run.note(f"{kept} `switch-model reset` returns to the declared one.", level=Level.NOTICE)
         return config
     was_switched = last_applied is not None and live != [chain.Route.from_entry(entry) for entry in last_applied]
     if live and live != wanted and was_switched:
-        run.note(
-            "The declared chain replaces one that was set on the host. `switch-model undo` restores that.",
-            level=Level.NOTICE,
-        )
+        replaced = "The declared chain replaces one that was set on the host."
+        run.note(f"{replaced} `switch-model undo` restores that.", level=Level.NOTICE)
     return chain.applied(config, wanted)
 
 

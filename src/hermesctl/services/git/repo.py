@@ -3,7 +3,6 @@
 import os
 import shutil
 import socket
-import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,7 +38,7 @@ class Repo:
     def with_variables(self, **variables: str) -> "Repo":
         return Repo(self.path, self._environment | variables)
 
-    def attempt(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+    def attempt(self, *arguments: str, stdin: str = "") -> process.Result:
         # Under surrogateescape any file name, and any content, survives the way through text.
         return process.attempt(
             ["git", "-c", "gc.autoDetach=false", "-c", "maintenance.autoDetach=false", *arguments],
@@ -88,7 +87,7 @@ class Repo:
         if (result := self.attempt("fetch", "--quiet", "--prune", "origin")).returncode:
             raise Trouble("unreachable", f"The remote of {self.path} cannot be reached: {cause(result)}")
 
-    def fast_forward(self, commit: str) -> subprocess.CompletedProcess[str]:
+    def fast_forward(self, commit: str) -> process.Result:
         return self.attempt("merge", "--quiet", "--ff-only", "--no-autostash", "--no-overwrite-ignore", commit)
 
     @property
@@ -106,10 +105,8 @@ class Repo:
     def ensure_identity(self) -> None:
         if self.attempt("var", "GIT_COMMITTER_IDENT").returncode:
             for role in ("AUTHOR", "COMMITTER"):
-                self._environment |= {
-                    f"GIT_{role}_NAME": "Hermes",
-                    f"GIT_{role}_EMAIL": f"hermes@{socket.gethostname()}",
-                }
+                self._environment[f"GIT_{role}_NAME"] = "Hermes"
+                self._environment[f"GIT_{role}_EMAIL"] = f"hermes@{socket.gethostname()}"
 
     def _clear_stale_locks(self) -> None:
         def locks() -> list[Path]:
@@ -129,7 +126,7 @@ class Repo:
         return False
 
 
-def cause(result: subprocess.CompletedProcess[str]) -> str:
+def cause(result: process.Result) -> str:
     lines = [line for line in map(str.strip, result.stderr.splitlines()) if line and not line.startswith(_NOISE)]
     return printable(without_keys(" ".join(lines[:3])))
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from hermesctl.base import tree
+from hermesctl.base import log, tree
 from hermesctl.base.files import Data
 
 # The reasons of Hermes' classifier that say more than the HTTP status. Its others only repeat that status.
@@ -168,6 +168,6 @@ def _reset(error: Any, packets: list[Data], retry_after: str | None) -> str:
     ]
     name = f"the {window} limit" if window else "the limit"
     for read in spellings:
-        with suppress(KeyError, TypeError, ValueError, OverflowError, OSError):
+        with log.ignoring(OSError), suppress(KeyError, TypeError, ValueError, OverflowError):
             return f"{name} resets at {time.strftime('%Y-%m-%d %H:%M UTC', time.gmtime(read()))}. "  # type: ignore[no-untyped-call]
     return f"{name} is used up. " if window else ""
