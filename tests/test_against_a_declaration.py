@@ -10,7 +10,8 @@ import yaml
 
 from hermes_host.declaration import pins
 from hermesctl import audit
-from hermesctl.audit import access, alerts
+from hermesctl.audit import access
+from hermesctl.audit.alerts import sendable
 from hermesctl.base import envfile, files, tree
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, providers
@@ -140,7 +141,7 @@ def test_the_audit_runs_the_sender_of_alerts_up_to_its_first_call(home, agent, m
     monkeypatch.setattr(Declared, "gateway", lambda _: declare.desired(alerts=alerts).gateway)
     monkeypatch.setattr(Declared, "required", lambda self, _: self.config())
     with_code_before_hermes(home, code)
-    found = audit.run(agent, checks=[alerts.sendable], parts=["gate", "alerts"])
+    found = audit.run(agent, checks=[sendable], parts=["gate", "alerts"])
     note(each.id for each in found)
     assert [each.id for each in found] == (["alert.unsendable"] if expected else []), found
     expect(list(map(str, found)), *filter(None, [expected]))
@@ -162,7 +163,7 @@ def test_the_sender_of_each_of_several_home_channels_gets_that_far(home, agent, 
     monkeypatch.setattr(Declared, "gateway", lambda _: declared.gateway)
     monkeypatch.setattr(Declared, "required", lambda *_: declared.config)
     assert sorted(declared.gateway.watch.platforms) == list(chat)
-    assert audit.run(agent, checks=[alerts.sendable], parts=["gate", "alerts"]) == []
+    assert audit.run(agent, checks=[sendable], parts=["gate", "alerts"]) == []
 
 
 @pytest.mark.parametrize(("refusal", "status"), [(Failure, launch.EX_CONFIG), (launch.Unrehearsed, 1)])

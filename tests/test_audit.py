@@ -295,7 +295,7 @@ def test_a_second_process_that_dies_leaves_the_audit_incomplete(machine, monkeyp
     def killed(_):
         os.kill(os.getpid(), 9)
 
-    monkeypatch.setattr(audit, "_ON_ANOTHER_CORE", (killed,))
+    monkeypatch.setattr(audit.declared, "drift", killed)
     monkeypatch.setattr(type(machine.agent), "is_hosted", True)
     [found] = audit.run(machine.agent, checks=[killed], parts=())
     assert (found.id, found.severity, "without a result" in found.message) == ("audit.incomplete", "fail", True)

@@ -19,7 +19,7 @@ from hermesctl.contract import layout, reports, tasks
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import PLATFORMS
-from hermesctl.hermes import database, host_name, migrations, root_secrets
+from hermesctl.hermes import applied, database, host_name, migrations, root_secrets
 from hermesctl.hermes.traffic import Conflict, Fallback, Message, Turn
 from hermesctl.services import dashboard
 from hermesctl.services.gateway import credentials, start_inhibit
@@ -265,6 +265,16 @@ def test_a_fault_that_the_audit_finds_as_drift_too_is_one_alert_and_clears_witho
     assert ("has cleared" in host.minutes(), host.status()["ids"]) == (True, [])
 
 
+def test_the_audit_replays_no_task_that_the_converge_has_just_checked(host):
+    def drifts(*settled):
+        found = audit.run(host.machine.agent, checks=[declared.drift], parts=(), settled=settled)
+        return [each for each in found if "would link" in each.message]
+
+    host.machine.apply(link := tasks.Links(id="a", commands={"a": "/a"}))
+    next(path for path in host.machine.root.rglob("a") if path.is_symlink()).unlink()
+    assert [len(drifts(*keys)) for keys in ((), ["configuration"], [link.key], applied.on_record())] == [1, 1, 0, 0]
+
+
 @pytest.mark.parametrize("status", [0, 500])
 def test_a_dashboard_that_gives_an_error_is_down_for_the_monitor_too(monkeypatch, status):
     monkeypatch.setattr(dashboard, "answer_to_a_stranger", lambda **_: web.Answer(status))
@@ -460,5 +470,5 @@ def test_a_monitor_that_refuses_the_heartbeat_with_a_status_of_200(machine, monk
 def test_a_declared_platform_that_we_cannot_ask_is_taken_at_hermes_word(state, told):
     gateway = SimpleNamespace(platforms=["email"])
     claims = {"pid": 7, "platforms": {"email": {"state": state}}}
-    seen = SimpleNamespace(verdicts={}, gateway_state=claims, declared=gateway)
+    seen = SimpleNamespace(verdicts={}, gateway_state=claims, declared=gateway, platform=lambda _: state)
     assert [problem.finding.message for problem in connection.platforms(seen)] == told

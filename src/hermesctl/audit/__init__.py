@@ -2,8 +2,9 @@
 
 import signal
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import NoReturn
 
 from hermesctl.audit import (
@@ -26,11 +27,13 @@ from hermesctl.audit import (
     undeclared,
     workload,
 )
-from hermesctl.audit.context import EVERY_PART, AuditContext
-from hermesctl.base import process, redact
+from hermesctl.audit.context import AuditContext
+from hermesctl.base import process
 from hermesctl.base.errors import Failure, Incompatible
+from hermesctl.base.files import Data
+from hermesctl.bridge import api
 from hermesctl.contract.findings import Finding, finding
-from hermesctl.hermes import host_name
+from hermesctl.hermes import applied, host_name
 from hermesctl.hermes.agent import Agent
 
 Check = Callable[[AuditContext], Iterable[Finding]]
@@ -41,8 +44,8 @@ _AS_CALLER = (
     *(declared.damaged_records, dependencies.writable_paths, gateway.replaced_libraries),
     *(deep.start_servers, deep.take_started_servers, deep.servers, deep.models),
 )
-# It takes as long as all the others together, and needs no rehearsal.
-_ON_ANOTHER_CORE = (declared.drift,)
+# Another core runs `drift`, which takes as long as all the others, or else these. None of them needs a rehearsal.
+_SLOWEST_BUT_FOR_DRIFT: tuple[Check, ...] = (declared.release_files, brain.brain)
 # These have limits of their own.
 _SLOW = (release.toolchain, deep.servers, deep.models)
 _SECONDS_FOR_A_CHECK = 60
@@ -73,14 +76,19 @@ def run(
     agent: Agent,
     posture: str | None = None,
     checks: Collection[Check] = CHECKS,
-    parts: Collection[str] = EVERY_PART,
+    parts: Collection[str] | None = None,
     *,
     may_reuse: bool = True,
+    servers: Future[Data] | None = None,
+    settled: Collection[str] = (),
 ) -> list[Finding]:
-    """Run the checks, and return their findings, the failures first. `parts` are what they need of the rehearsal."""
-    aside = [each for each in checks if each in _ON_ANOTHER_CORE and agent.is_hosted]
-    found_aside = aside and process.in_a_fork(lambda: list(map(asdict, _ask(AuditContext(agent, posture, ()), aside))))
-    context = AuditContext(agent, posture, parts, may_reuse=may_reuse)
+    """Run the checks, and return their findings, the failures first. `AuditContext` explains the arguments."""
+    slowest = _SLOWEST_BUT_FOR_DRIFT if settled and set(applied.on_record()) <= set(settled) else (declared.drift,)
+    aside = [each for each in checks if each in slowest and agent.is_hosted]
+    found_aside = aside and process.in_a_fork(
+        lambda: list(map(asdict, _ask(AuditContext(agent, posture, (), settled=settled), aside)))
+    )
+    context = AuditContext(agent, posture, parts, may_reuse=may_reuse, starting_servers=servers, settled=settled)
     findings = _ask(context, [each for each in checks if each not in aside])
     context.keep_the_rehearsal()
     try:
@@ -88,12 +96,8 @@ def run(
     except Failure as failure:
         findings.append(finding("audit.incomplete", str(failure)))
     secrets = agent.secrets()
-
-    def clean(text: str) -> str:
-        return redact.printable(redact.text(text, secrets))
-
-    cleaned = (replace(each, message=clean(each.message), about=each.about and clean(each.about)) for each in findings)
-    return sorted(dict.fromkeys(map(host_name.in_a_finding, cleaned)), key=lambda each: _ORDER.index(each.severity))
+    cleaned = dict.fromkeys(host_name.in_a_finding(each.redacted(secrets)) for each in findings)
+    return sorted(cleaned, key=lambda each: _ORDER.index(each.severity))
 
 
 def rehearse(agent: Agent) -> None:
@@ -106,17 +110,16 @@ def rehearse(agent: Agent) -> None:
 def _ask(context: AuditContext, checks: Iterable[Check]) -> list[Finding]:
     findings: list[Finding] = []
     for check in checks:
+        where = check.__name__
         try:
             with nullcontext() if check in _AS_CALLER else context.agent.acting(), _in_time(check):
                 findings += check(context)
         except Failure as failure:
             if not set(str(failure).splitlines()) <= set(context.syntax_errors):
                 name = "audit.incompatible" if isinstance(failure, Incompatible) else "audit.incomplete"
-                findings.append(finding(name, str(failure), about=check.__name__))
+                findings.append(finding(name, str(failure), about=where, warns=isinstance(failure, api.Missing)))
         except Exception as error:  # the agent's files can hold anything, and one odd value must not hide the rest
-            findings.append(
-                finding("audit.incomplete", f"The check of {check.__name__} met {error!r}.", about=check.__name__)
-            )
+            findings.append(finding("audit.incomplete", f"The check of {where} met {error!r}.", about=where))
     return findings
 
 

@@ -1,5 +1,6 @@
 """The host against its declaration: what differs."""
 
+import logging
 from collections.abc import Iterator
 
 from hermesctl import resources
@@ -26,12 +27,13 @@ def drift(context: AuditContext) -> Iterator[Finding]:
         f"the task {cls.module}" for cls in (tasks.Configuration, tasks.Gateway) if cls.module not in keys
     ]:
         yield finding("drift", f"What was declared is not on record, so it cannot be compared: {some(lost)}.")
-    for task in filter(None, map(applied.read, keys)):
+    for task in filter(None, (applied.read(key) for key in keys if key not in context.settled)):
         run = Run(check=True, secrets={name: present.get(name, "") for name in task.secrets()})
         try:
             resources.apply(task, run)
-        except BadInput:
-            continue  # another check names the broken file
+        except BadInput as error:
+            logging.getLogger(__name__).info("Another check is to name this broken file: %s", error)
+            continue
         who, fix = "A converge", None
         if task.is_users_own:
             who = f"Your task {task.key.replace(tasks.OWN, '', 1)}"

@@ -16,10 +16,9 @@ def main(*, is_the_minutes: bool = True) -> None:
     os.umask(0o022)
     with files.locked(state.lock(), wait=120):
         was_changing, context = undo_log.is_changing(), MonitorContext(agent.hosted(), state.read())
-        by_check = checks.run(context)
-        problems = [each for found in by_check.values() for each in found]
+        problems = checks.run(context)
         if not (was_changing or undo_log.is_changing()):
-            _act(context, by_check, is_the_minutes=is_the_minutes)
+            _act(context, problems, is_the_minutes=is_the_minutes)
         context.state.checked_at = context.now
         is_well = all(each.finding.severity == "info" for each in problems)
         if is_well and HEARTBEAT in context.declared.watch.urls:
@@ -32,19 +31,15 @@ def main(*, is_the_minutes: bool = True) -> None:
                 metrics.write(context, problems)
 
 
-def _act(context: MonitorContext, by_check: dict[str, list[Problem]], *, is_the_minutes: bool) -> None:
-    known, problems = context.state, [each for found in by_check.values() for each in found]
+def _act(context: MonitorContext, problems: list[Problem], *, is_the_minutes: bool) -> None:
+    known = context.state
     healing.expire_restarts(known, problems, context.now)
-    own = {
-        "healing": healing.given_up(known, problems, context.now),
-        "pairings": list(pairings.revoke(context.hosted)),
-    }
-    by_check, problems = by_check | own, [*problems, *own["healing"], *own["pairings"]]
+    problems = [*problems, *healing.given_up(known, problems, context.now), *pairings.revoke(context.hosted)]
     confirmed = [each for each in problems if each.is_sure or (is_the_minutes and each.key in known.seen)]
     if is_the_minutes:
         known.seen = [each.key for each in problems]
     done, interrupted = healing.heal(context, confirmed)
-    lines = alerting.new_alerts(known, by_check, confirmed, context.now) | interrupted
+    lines = alerting.new_alerts(known, problems, confirmed, context.now) | interrupted
     for line in filter(None, (*lines.values(), done)):
         print(line, flush=True)
     alerting.enqueue(known, context.declared.watch, lines)

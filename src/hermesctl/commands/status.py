@@ -20,7 +20,7 @@ _STATES = {"platform.token": "rejected", "platform.unreachable": "unreachable", 
 
 def read() -> Data:
     context = MonitorContext(agent.hosted(), state.read())
-    problems = [each for found in checks.run(context).values() for each in found]
+    problems = checks.run(context)
     problems += healing.given_up(context.state, problems, context.now)
     found = [each.finding for each in problems]
     # After a reboot there is no last check, and the gateway's start stands in for one.
@@ -28,6 +28,7 @@ def read() -> Data:
     if (at := context.state.checked_at or started) and context.now - at > _STALE_SECONDS:
         message = f"The monitor has not run for {(context.now - at) // 60} minutes."
         found.append(finding("watch.stale", message, fails=bool(context.declared.watch.spend)))
+    found.sort(key=lambda each: each.severity != "fail")
     primary, fallback = "unknown", context.history.fallback
     with log.ignoring(Failure, OSError):  # a finding names the file
         primary = chain.describe(context.routes[:1])
@@ -37,23 +38,20 @@ def read() -> Data:
         return {"at": at, "seconds_ago": context.now - when, **more} if when else None
 
     history, turn = context.history, context.history.last_turn
-    backups = backup.State()
+    backups, running = backup.State(), traffic.running_turns(context.live)
     with log.ignoring(Failure):  # a finding names the file
         backups = backup.read() if backup.settings() else backups
-    is_frozen = any(each.finding.id == "gateway.frozen" and each.restart_helps for each in problems)
     report = {
         "healthy": not any(each.severity == "fail" for each in found),
         "version": records.installed_release().version,
-        "gateway": "frozen" if is_frozen else context.unit["ActiveState"],
+        "gateway": "frozen" if any(each.id == "gateway.frozen" for each in found) else context.unit["ActiveState"],
         "platforms": {name: _state(context, name, problems) for name in context.declared.platforms},
         "model": primary,
         "fallback": fallback and timed(fallback.since, model=fallback.model, text=models.in_words(fallback)),
         "last_in": history.last_in and timed(history.last_in.at, platform=history.last_in.platform),
         "last_out": history.last_out and timed(history.last_out.at, platform=history.last_out.platform),
         "last_turn": turn and timed(turn.at, model=turn.model, source=turn.source, answered=not turn.reason),
-        "running": [
-            timed(each.at, model=each.model, source=each.source) for each in traffic.running_turns(context.live)
-        ],
+        "running": [timed(each.at, model=each.model, source=each.source) for each in running],
         "last_refused": (last := history.refused) and timed(last.at, platform=last.platform, user=last.user),
         "last_sync": timed(brain.last_sync(context)),
         "last_backup": timed(backups.taken_at),
@@ -61,9 +59,7 @@ def read() -> Data:
         "last_audit": timed(audits.read().audited_at),
         "last_check": timed(context.state.checked_at),
         "spend": spend.as_json(),
-        "findings": [
-            host_name.in_a_finding(each).as_json() for each in sorted(found, key=lambda it: it.severity != "fail")
-        ],
+        "findings": [host_name.in_a_finding(each).as_json() for each in found],
     }
     return dict(redact.data(report, context.hosted.secrets()))
 

@@ -1,8 +1,10 @@
 """Every finding, whose id is public and stays. docs/audit-findings.md is generated from here."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Literal
+
+from hermesctl.base import redact
 
 Severity = Literal["fail", "warn", "info"]
 
@@ -15,7 +17,8 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     "audit.incomplete": ("fail", "A check could not run, so it has not passed.", "Mend the cause, and audit again."),
     "audit.incompatible": (
         "fail",
-        "Hermes lacks a function that a check calls, or the call no longer fits. Trying again does not help.",
+        "Hermes lacks a function that a check calls, or the call no longer fits. Trying again does not help. "
+        "It is only a warning if a missing name bears neither on access nor on guests' tools.",
         "Upgrade hermes-host, or choose a release of Hermes that it has tested. Undo any change to Hermes' code.",
     ),
     "drift": ("fail", "The host differs from its declaration.", _CONVERGE),
@@ -295,11 +298,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Rotate it, and keep the new one in .env alone.",
     ),
     "disk.space": ("fail", "The disk has less than 200 MB free, or no inodes.", "Free some space, or raise lxc.disk."),
-    "database.corrupt": (
-        "fail",
-        "state.db is damaged.",
-        "Bring back a backup, with: hermes-host restore HOST",
-    ),
+    "database.corrupt": ("fail", "state.db is damaged.", "Bring back a backup, with: hermes-host restore HOST"),
     "database.sqlite": (
         "info",
         "state.db is in WAL mode, in which this SQLite has a rare corruption bug.",
@@ -327,7 +326,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     ),
     "guard.unenforced": (
         "fail",
-        "The gateway cannot be kept to the declared models, or its guests to the files of their own chat.",
+        "The gateway cannot be kept to its home, the declared models or a job's caps, or guests to their chat's files.",
         "Run `hermes-host up`, and use a release of Hermes that hermes-host knows.",
     ),
     "alert.unsendable": (
@@ -427,6 +426,10 @@ class Finding:
     def identity(self) -> str:
         """Return a key that is the same whenever an audit finds this very fault."""
         return f"{self.id} {self.message if self.about is None else self.about}"
+
+    def redacted(self, secrets: Collection[str]) -> "Finding":
+        message, about = (text and redact.printable(redact.text(text, secrets)) for text in (self.message, self.about))
+        return replace(self, message=message or "", about=about)
 
     def as_json(self) -> dict[str, str]:
         return {"id": self.id, "severity": self.severity, "message": self.message, "fix": self.fix}

@@ -68,25 +68,15 @@ def usage(report: Data) -> str:
         cost += ["unknown"] if row["unpriced_calls"] or not cost else []
         return [*(f"{row[name]:,}" for name in ("calls", "input_tokens", "output_tokens")), " + ".join(cost)]
 
-    body = [
-        [
-            row["day"],
-            f"{row['model']} on {row['provider']}",
-            row["billing"],
-            row["source"],
-            *figures(row),
-            _bar(size, sizes),
-        ]
-        for row, size in zip(rows, sizes, strict=True)
-    ]
+    def cells(row: Data, size: float) -> list[str]:
+        model = f"{row['model']} on {row['provider']}"
+        bar = "#" * max(1, round(_BAR * size / max(sizes))) if size > 0 else ""
+        return [row["day"], model, row["billing"], row["source"], *figures(row), bar]
+
     heading = [*_USAGE_COLUMNS, "DOLLARS" if in_dollars else "TOKENS"]
-    text = table.render(heading, [*body, ["Total", "", "", "", *figures(total), ""]])
+    text = table.render(heading, [*map(cells, rows, sizes), ["Total", "", "", "", *figures(total), ""]])
     spent = f"Spent: {_spent(report['spend'])}.\n" if report["spend"] else ""
     return f"{text}\n{spent}{NOT_COUNTED}"
-
-
-def _bar(size: float, sizes: list[float]) -> str:
-    return "#" * max(1, round(_BAR * size / max(sizes))) if size > 0 else ""
 
 
 def _spent(periods: Data) -> str:

@@ -16,20 +16,16 @@ _QUICK_TRIES, _SLOW_SECONDS = 5, 600  # to write to a home channel, Hermes itsel
 _TRIES_BEFORE_ALERTING = 2
 
 
-def new_alerts(
-    state: MonitorState, by_check: dict[str, list[Problem]], confirmed: list[Problem], now: int
-) -> dict[str, str]:
+def new_alerts(state: MonitorState, present: list[Problem], confirmed: list[Problem], now: int) -> dict[str, str]:
     """Return the line to send for each problem that has begun or cleared, and note it as sent."""
-    lines, present = dict[str, str](), [each for problems in by_check.values() for each in problems]
-    keys, groups = {each.key for each in present}, {each.group for each in present} - {""}
+    lines, keys, groups = dict[str, str](), {each.key for each in present}, {each.group for each in present} - {""}
     blind = {each.instance for each in present if each.finding.id == "watch.incomplete"}
     blind |= {connection.platforms.__name__} if connection.GATEWAY in groups else set()
-    for check, problems in by_check.items():
-        for problem in (each for each in problems if each in confirmed and each.key not in state.told):
-            state.told[problem.key] = SentAlert(now, problem.group, check)
-            found = host_name.in_a_finding(problem.finding)
-            heading, fix = f"{clock(now)} {_HEADINGS[found.severity]}", f"\n{found.fix}" if found.fix else ""
-            lines[problem.key] = f"{heading}: {found.id}: {found.message[:_LONGEST_MESSAGE]}{fix}"
+    for problem in (each for each in confirmed if each.key not in state.told):
+        state.told[problem.key] = SentAlert(now, problem.group, problem.check)
+        found = host_name.in_a_finding(problem.finding)
+        heading, fix = f"{clock(now)} {_HEADINGS[found.severity]}", f"\n{found.fix}" if found.fix else ""
+        lines[problem.key] = f"{heading}: {found.id}: {found.message[:_LONGEST_MESSAGE]}{fix}"
     for key, told in list(state.told.items()):
         if key not in keys and told.group not in groups and told.look not in blind:
             del state.told[key]

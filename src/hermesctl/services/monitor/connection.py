@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hermesctl.base import process, tree
+from hermesctl.base import process
 from hermesctl.contract import layout
 from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import ONLY_AS_DECLARED
@@ -28,9 +28,8 @@ def gateway(context: MonitorContext) -> Iterator[Problem]:
     if context.unit["ActiveState"] in ("inactive", "failed"):
         # One that is inactive was stopped on purpose, and one that the launcher refuses would be refused again.
         may_start = context.unit["ActiveState"] == "failed" and not unit.refusal()
-        is_reachable = not context.verdicts or any(
-            each.state in ("ok", "unchecked") for each in context.verdicts.values()
-        )
+        verdicts = context.verdicts.values()
+        is_reachable = not verdicts or any(each.state in ("ok", "unchecked") for each in verdicts)
         yield Problem(shared_checks.gateway_down(), group=GATEWAY, restart_helps=may_start and is_reachable)
     elif not context.gateway_state:
         message = f"The gateway is {'up, and reports no state' if is_active else 'starting or stopping'}."
@@ -73,14 +72,12 @@ def platforms(context: MonitorContext) -> Iterator[Problem]:
         if problem := _platform_problem(context, name):
             context.state.cut_off_at = context.now
             yield problem
-    for name in sorted(
-        {*tree.get(context.gateway_state, ("platforms",), {}), *context.declared.platforms} - context.verdicts.keys()
-    ):
-        # We cannot ask these, and so cannot tell whether a restart would help.
-        is_wanted = name in context.declared.platforms or context.platform(name) in ("retrying", "fatal")
-        if context.gateway_state and is_wanted and name not in ONLY_AS_DECLARED:
-            for found in shared_checks.disconnected(context.gateway_state, name, RESTART):
-                yield Problem(found, name, name, is_sure=False)
+    # We cannot ask the others, and so cannot tell whether a restart would help.
+    claims = context.gateway_state
+    failing = (name for name in claims.get("platforms", ()) if context.platform(name) in ("retrying", "fatal"))
+    for name in sorted({*failing, *context.declared.platforms} - {*context.verdicts, *ONLY_AS_DECLARED}):
+        for found in shared_checks.disconnected(claims, name, RESTART) if claims else ():
+            yield Problem(found, name, name, is_sure=False)
 
 
 def dashboard(context: MonitorContext) -> Iterator[Problem]:

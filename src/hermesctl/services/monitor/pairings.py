@@ -1,5 +1,6 @@
 """Revoking the pairings that have been written since the last check."""
 
+import logging
 from collections.abc import Iterator
 
 from hermesctl.base import redact
@@ -27,11 +28,12 @@ def revoke(hosted: Agent) -> Iterator[Problem]:
             with hosted.acting():  # without the home's lock, which the agent could keep for ever
                 store.take_away()
             outcome, fix = "The pairing has been taken away.", _REVOKED
-        except (Failure, OSError):
+        except (Failure, OSError) as error:
+            logging.getLogger(__name__).warning("A pairing cannot be revoked: %s", error)
             outcome, fix = "The pairing could not be taken away.", _as_text(hosted, f"Delete {store.path}.")
         who = _as_text(hosted, f"{some(store.strangers, 30)} on {store.platform}")
         message = f"A pairing has let in {who}, whom no list names. {outcome}"
-        yield Problem(finding("access.stranger", message, fix), who[:100])
+        yield Problem(finding("access.stranger", message, fix), who[:100], check="pairings")
 
 
 def _as_text(hosted: Agent, text: str) -> str:

@@ -18,6 +18,7 @@ class Problem:
     group: str = ""
     is_sure: bool = True  # or it may be a passing state, and counts from the second check that sees it
     restart_helps: bool = False
+    check: str = ""  # that has found it. While that check cannot run, the problem does not clear
 
     @property
     def key(self) -> str:
@@ -28,7 +29,7 @@ class Problem:
 class SentAlert:
     since: int
     group: str = ""
-    look: str = ""  # the name of the check that found it. This is the key on disk
+    look: str = ""  # `Problem.check`, under its key on disk
 
 
 @dataclass
