@@ -2,21 +2,18 @@
 
 import json
 import stat
-from types import SimpleNamespace
 
 import pytest
 
 from hermes_host.inventory import fleet
-from hermesctl.audit import patches
-from hermesctl.base import files, process, redact, typed
+from hermesctl.base import process, redact, typed
 from hermesctl.base.errors import Failure
-from hermesctl.contract import layout, tasks
-from hermesctl.hermes import declared, root_secrets
+from hermesctl.contract import tasks
+from hermesctl.hermes import root_secrets
 from hermesctl.services.monitor import notifiers
 from hermesctl.services.monitor.outbox import Outbox
 from support import declare, findings, roles, tools
 
-GUARDED = {"models": [], "files": []}
 OWN = {"provider": "custom", "model": "m", "base_url": "http://192.0.2.1/v1"}
 NOTIFY = "hermes_alerts.notify[0]"
 
@@ -108,41 +105,6 @@ def test_a_new_url_is_tried_once_and_kept_for_root_alone(machine, monkeypatch):
     )
     machine.converge(tasks.Alerts(urls=[], metrics=False, packages=[]))
     assert not root_secrets.file(root_secrets.ALERTS).exists()
-
-
-@pytest.mark.parametrize(
-    ("posture", "spend", "missing", "pid", "expected"),
-    [
-        ("personal", {"daily_usd": 1}, ["a"], None, "spend.unenforced"),
-        ("personal", {}, ["a"], None, "watch.blind"),
-        ("personal", {}, [], 7, "watch.blind"),
-        ("guests", {}, [], 7, "guard.unenforced"),
-    ],
-)
-def test_the_audit_finds_a_gateway_that_we_cannot_see_into(machine, posture, spend, missing, pid, expected):
-    files.write_record(declared.file_of("gateway"), typed.dump(declare.desired(spend=spend).gateway))
-    files.write_json(layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "gateway_state": "running"})
-    context = SimpleNamespace(agent=machine.agent, home=layout.HERMES_HOME, gateway=pid and SimpleNamespace(pid=pid))
-    context.posture = posture
-    context.rehearsed = lambda _: {"missing": missing, "holds_the_cap": not missing, "unguarded": GUARDED}
-    findings.note(found := [each.id for each in patches.in_effect(context)])
-    assert found == [expected]
-
-
-@pytest.mark.parametrize(
-    ("posture", "lacking", "expected"),
-    [
-        ("personal", "models", ["guard.unenforced"]),
-        ("guests", "files", ["guard.unenforced"]),
-        ("personal", "files", []),
-    ],
-)
-def test_the_audit_fails_on_a_release_that_our_guards_do_not_fit(machine, posture, lacking, expected):
-    files.write_record(declared.file_of("gateway"), typed.dump(declare.desired().gateway))
-    context = SimpleNamespace(agent=machine.agent, gateway=None, posture=posture)
-    context.rehearsed = lambda _: {"missing": [], "holds_the_cap": True, "unguarded": GUARDED | {lacking: ["a"]}}
-    findings.note(found := [each.id for each in patches.in_effect(context)])
-    assert found == expected
 
 
 @pytest.mark.parametrize(

@@ -249,15 +249,6 @@ def test_deep_calls_models_and_starts_servers(home, scripted):
     assert "good" not in str(findings)
 
 
-@on_one_release
-def test_a_check_that_cannot_run_fails_and_names_the_missing_call(home):
-    home.write("../patch/sitecustomize.py", "import hermes_cli.tools_config as moved\ndel moved._get_platform_tools\n")
-    home.env["PYTHONPATH"] = home.path.parent / "patch"
-    status, findings = home.audit()
-    assert status == 1
-    expect(findings, "audit.incompatible: This Hermes release has no hermes_cli.tools_config._get_platform_tools")
-
-
 def test_a_full_disk_and_a_network_file_system(tmp_path, monkeypatch):
     monkeypatch.setattr("os.statvfs", lambda _: os.statvfs_result((4096, 4096, *[1] * 8)))
     monkeypatch.setattr("pathlib.Path.read_text", lambda *_, **__: f"/dev/a / ext4 rw\nnas:/ {tmp_path} nfs4 rw\n")

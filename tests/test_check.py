@@ -270,8 +270,8 @@ def test_the_audit_replays_no_task_that_the_converge_has_just_checked(host):
         found = audit.run(host.machine.agent, checks=[declared.drift], parts=(), settled=settled)
         return [each for each in found if "would link" in each.message]
 
-    host.machine.apply(link := tasks.Links(id="a", commands={"a": "/a"}))
-    next(path for path in host.machine.root.rglob("a") if path.is_symlink()).unlink()
+    host.machine.apply(link := tasks.Links(id="a", commands={"a": "/bin/sh"}))
+    (layout.BIN / "a").unlink()
     assert [len(drifts(*keys)) for keys in ((), ["configuration"], [link.key], applied.on_record())] == [1, 1, 0, 0]
 
 

@@ -16,8 +16,9 @@ from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract.desired import SYNC_JOB
+from hermesctl.hermes import migrations
 from hermesctl.resources import brain
-from hermesctl.services.git import jobs, linking, pull, working_copy
+from hermesctl.services.git import jobs, pull, working_copy
 from hermesctl.services.git.repo import Trouble
 from support import roles, tools
 from support.brain import MEMORY, Clone, Lab
@@ -84,7 +85,7 @@ def test_a_repository_inside_and_an_unfinished_merge_are_refused(lab):
     assert ".env is a file of credentials; skills/cloned/ is a git repository of its own" in lab.failure()
     lab.agent.git("checkout", "-q", "--detach")
     assert "on no branch" in lab.failure()
-    assert "on no branch" in working_copy.last_outcome(lab.agent.path)["trouble"]
+    assert "on no branch" in working_copy.outcome(lab.agent.path).trouble
 
 
 def test_a_skills_lock_file_an_example_of_a_conflict_and_a_folder_that_became_a_link_are_synced(lab):
@@ -273,7 +274,7 @@ def test_a_declared_brain_that_would_go_elsewhere_is_not_synced_and_is_a_finding
 
 def test_the_gitignore_of_an_earlier_starter_is_renewed(lab):
     lab.agent.write(".gitignore", "*.lock\n*.tmp\n*.bak\n*.bak.*\nmine\n")
-    linking.renew_gitignore(lab.agent.path, Run())
+    migrations.renew_gitignore(lab.agent.path, Run())
     assert lab.agent.git("check-ignore", "uv.lock", "USER.md.lock", "mine").split() == ["USER.md.lock", "mine"]
 
 

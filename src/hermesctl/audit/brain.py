@@ -9,7 +9,7 @@ from hermesctl.contract.findings import Finding, finding
 from hermesctl.services.git import working_copy
 from hermesctl.services.git.repo import Repo
 
-_UNPUSHED_SECONDS = 3600
+_GRACE_SECONDS = 3600
 
 
 def brain(context: AuditContext) -> Iterator[Finding]:
@@ -19,11 +19,9 @@ def brain(context: AuditContext) -> Iterator[Finding]:
         return
     git = Repo(path, context.agent.environment())
     astray = working_copy.why_astray(context.agent, git) if git.git_dir.is_dir() else None
-    if trouble := astray or working_copy.last_outcome(path).get("trouble"):
+    if trouble := astray or working_copy.outcome(path).trouble:
         yield finding("brain.unpushed", trouble)
-    elif (
-        since := working_copy.oldest_unpushed(context.agent, path)
-    ) is not None and time.time() - since > _UNPUSHED_SECONDS:
+    elif (at := working_copy.oldest_unpushed(context.agent, path)) is not None and time.time() - at > _GRACE_SECONDS:
         yield finding("brain.unpushed", f"{path} has work of more than an hour ago that its remote lacks.")
 
 

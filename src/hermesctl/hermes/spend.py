@@ -66,7 +66,7 @@ def reached() -> Period | None:
             return UNKNOWN
         return max((each for each in periods() if each.is_capped), key=lambda each: each.until, default=None)
     except (Failure, OSError, TypeError, AttributeError) as error:
-        logging.getLogger(__name__).warning("The spend caps cannot be read: %s", error)
+        logging.getLogger(__name__).info("The spend caps cannot be read: %s", error)
         return UNKNOWN
 
 

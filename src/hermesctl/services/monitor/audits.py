@@ -68,8 +68,8 @@ def _failed_probes(context: MonitorContext, last: LastAudit) -> list[str]:
 
     def has_passed(slot: probe.Slot) -> bool:
         with context.hosted.acting():
-            result = probe.last(context.hosted, slot)
-        return bool(result and result["status"] == "ok" and result["at"] > last.probed_at)
+            result = probe.last_result(context.hosted, slot)
+        return bool(result and result.status == "ok" and result.at > last.probed_at)
 
     standing = set(last.probe)
     with log.ignoring(Failure, OSError):  # the audit's finding on a broken file must still be sent

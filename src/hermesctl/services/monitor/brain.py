@@ -16,8 +16,7 @@ def last_sync(context: MonitorContext) -> int | None:
     if not ((brain := context.hosted.declared.brain()) and brain.path):
         return None
     with context.hosted.acting():
-        at = working_copy.last_outcome(Path(brain.path)).get("synced_at")
-    return at if isinstance(at, int) else 0
+        return working_copy.outcome(Path(brain.path)).synced_at or 0
 
 
 def brain(context: MonitorContext) -> Iterator[Problem]:
@@ -25,7 +24,7 @@ def brain(context: MonitorContext) -> Iterator[Problem]:
         return
     with context.hosted.acting():
         path = working_copy.brain_of(context.hosted)
-        is_old, has_failed = context.now - at > _DAY, bool(working_copy.last_outcome(path).get("trouble"))
+        is_old, has_failed = context.now - at > _DAY, bool(working_copy.outcome(path).trouble)
         # Asking git costs more than all other checks, so it waits until a sync has failed or is a day old.
         oldest = working_copy.oldest_unpushed(context.hosted, path) if is_old != has_failed else None
     if (is_old and has_failed) or (oldest is not None and context.now - oldest > _DAY):

@@ -87,10 +87,10 @@ def _turns(context: MonitorContext) -> Iterator[_Sample]:
 def _probes(context: MonitorContext) -> Iterator[_Sample]:
     for slot in probe.slots(context.config):
         with context.hosted.acting():
-            last = probe.last(context.hosted, slot)
-        if last and last["status"] != "skipped":
+            last = probe.last_result(context.hosted, slot)
+        if last and last.status != "skipped":
             labels = {"provider": slot.route.provider, "model": slot.route.model}
-            yield from (("probe_ok", labels, last["status"] == "ok"), ("probe_timestamp_seconds", labels, last["at"]))
+            yield from (("probe_ok", labels, last.status == "ok"), ("probe_timestamp_seconds", labels, last.at))
 
 
 def _jobs(context: MonitorContext) -> Iterator[_Sample]:

@@ -35,7 +35,7 @@ def begin(hosted: Agent, destination: str, outbox: Outbox) -> Future[Outbox]:
             return to_the_home_channel(hosted, destination, outbox)
         return through_apprise(hosted, root_secrets.read().get(destination, ""), outbox)
     except (Failure, OSError) as error:
-        logging.getLogger(__name__).warning("The notifier for %s cannot be started: %s", destination, error)
+        logging.getLogger(__name__).info("The notifier for %s cannot be started: %s", destination, error)
         return process.in_a_thread(lambda: replace(outbox, error="its notifier cannot be started"))
 
 

@@ -29,7 +29,7 @@ def revoke(hosted: Agent) -> Iterator[Problem]:
                 store.take_away()
             outcome, fix = "The pairing has been taken away.", _REVOKED
         except (Failure, OSError) as error:
-            logging.getLogger(__name__).warning("A pairing cannot be revoked: %s", error)
+            logging.getLogger(__name__).info("A pairing cannot be revoked: %s", error)
             outcome, fix = "The pairing could not be taken away.", _as_text(hosted, f"Delete {store.path}.")
         who = _as_text(hosted, f"{some(store.strangers, 30)} on {store.platform}")
         message = f"A pairing has let in {who}, whom no list names. {outcome}"
