@@ -28,7 +28,7 @@ examples:
 # What our units and the workstation call. Without help, they stay out of the list.
 _HIDDEN = {
     "run-backup": "commands.backup:on_schedule",
-    "run-dashboard": "commands.cli:_run_dashboard",
+    "run-dashboard": "services.dashboard:serve",
     "run-dashboard-line": "services.dashboard:relay",
     "run-egress": "commands.cli:_run_egress",
     "run-gateway": "commands.cli:_run_gateway",
@@ -42,7 +42,7 @@ _HIDDEN = {
     "run-rollback": "commands.rollback:main",
     "run-scheduled-audit": "commands.scheduled_audit:main",
     "run-status": "commands.cli:_run_status",
-    "run-swamp": "commands.cli:_run_swamp",
+    "run-swamp": "services.swamp:serve",
     "run-undo": "engine.rollback:watch",
 }
 
@@ -206,18 +206,6 @@ def _run_egress() -> None:
 
     allowed = agent.hosted().declared.required(Gateway).egress
     egress.load("" if allowed is None else egress.rules(allowed))
-
-
-def _run_swamp() -> None:
-    from hermesctl.services import swamp
-
-    swamp.serve(agent.hosted())
-
-
-def _run_dashboard() -> None:
-    from hermesctl.services import dashboard
-
-    dashboard.serve(agent.hosted())
 
 
 def _run_status() -> None:

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermesctl.base import envfile, files, process, redact, tree, yamlfile
+from hermesctl.base import envfile, files, log, process, redact, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
@@ -138,16 +138,16 @@ class Agent:
         found |= set(root_secrets.read().values()) if self.is_hosted else set()
         config = self.declared.config()
         declared, plain = (config.secret_names, set(config.env.items())) if config else ([], set())
-        with self.acting():  # no error is logged here, as it could quote a secret that cannot be masked
+        with self.acting():
             for folder in (self.home, self.managed_dir):
-                with suppress(Failure, OSError):
+                with log.ignoring(Failure, OSError):
                     variables = envfile.read(folder / ".env").items() - plain
                     found |= {
                         value for name, value in variables if name in declared or redact.may_be_secret(name, value)
                     }
-                with suppress(Failure, OSError):
+                with log.ignoring(Failure, OSError):
                     found |= redact.credentials_in(yamlfile.read(folder / "config.yaml"))
-            with suppress(OSError):
+            with log.ignoring(OSError):
                 found |= redact.credentials_in(files.read_json(self.home / "auth.json"))
         return found
 

@@ -12,8 +12,7 @@ from hermesctl.base import envfile, files, log, process, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
-from hermesctl.contract import layout, tasks
-from hermesctl.contract.findings import CATALOGUE, finding
+from hermesctl.contract import layout
 
 # The units of eed80a4 call these commands. They still answer, as a kill or a rollback can leave such a unit in place.
 RENAMED_COMMANDS = {"run-watch": "run-scheduled-audit", "run-check": "run-monitor", "run-way-back": "run-undo"}
@@ -149,6 +148,8 @@ def _bind_approvals_to_content() -> None:
 
 def _split_the_audits_record() -> None:
     """Turn the alerts that a9acddc kept under `told` into findings, and into alerts that the monitor has sent."""
+    from hermesctl.contract.findings import CATALOGUE, finding  # not at the top, to save each command start-up time
+
     for path in (layout.RUN / "hermes-host-audit.json", _file("watch")):
         if (told := (record := files.read_record(path)).pop("told", None)) is None:
             continue
@@ -166,6 +167,8 @@ def _tasks_of_the_roles() -> dict[str, Data]:
     """Return, by key, the tasks that the records of a9acddc stand for. They count until desired/base.json is gone."""
     if not _file("desired/base").exists():
         return {}
+    from hermesctl.contract import tasks  # not at the top, to save each command start-up time
+
     kept = {role: files.read_record(_file(f"desired/{role}")) for role in _ROLES}
     found = (
         (tasks.load(module, arguments), role)

@@ -68,12 +68,12 @@ def present(hosted: Agent) -> Present:
 
 
 def require_a_config(hosted: Agent, live: Present) -> Iterator[str]:
-    try:
+    with log.ignoring(Failure):
         yamlfile.read(hosted.config_file)
-    except Failure:
-        hosted.config_file.rename(broken := hosted.config_file.with_suffix(".broken"))
-        files.write(hosted.config_file, yamlfile.dump(live.config))
-        yield f"The restored config.yaml cannot be read, so the host's own stays. The other is now {broken}."
+        return
+    hosted.config_file.rename(broken := hosted.config_file.with_suffix(".broken"))
+    files.write(hosted.config_file, yamlfile.dump(live.config))
+    yield f"The restored config.yaml cannot be read, so the host's own stays. The other is now {broken}."
 
 
 def narrow(hosted: Agent, live: Present, declared: Config) -> Iterator[str]:
