@@ -283,7 +283,8 @@ def test_what_the_audit_would_warn_of_is_a_warning_here_too(changes, warning):
 @pytest.mark.parametrize("version", ["0.19.0", "0.21.5", "0.23.5"])
 @pytest.mark.parametrize("posture", ["personal", "guests"])
 def test_our_own_settings_raise_no_doubt_on_any_release(version, posture):
-    assert problems(version=version, posture=posture) == []
+    untested = [] if version in pins.TESTED else [("hermes_version",)]
+    assert [each.key for each in problems(version=version, posture=posture)] == untested
 
 
 def test_another_platform_with_an_allow_list_keeps_working_and_stays_closed():

@@ -11,7 +11,7 @@ from hermesctl.base.files import Data
 from hermesctl.bridge import api
 from hermesctl.contract import access_variables, postures
 from hermesctl.contract.lint import unread
-from hermesctl.contract.lint.known_keys import Vocabulary
+from hermesctl.contract.lint.known_keys import KnownKeys
 from hermesctl.contract.platforms import governed_by
 from hermesctl.hermes import approvals
 from hermesctl.hermes.agent import Agent
@@ -78,8 +78,8 @@ class AuditContext:
             self._rehearsal.keep()
 
     @cached_property
-    def known_keys(self) -> Vocabulary:
-        return Vocabulary(**self.rehearsed("release")["known_keys"])
+    def known_keys(self) -> KnownKeys:
+        return KnownKeys(**self.rehearsed("release")["known_keys"])
 
     @cached_property
     def merged(self) -> Data:

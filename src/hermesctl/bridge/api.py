@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 
 from hermesctl.base.errors import Incompatible
 
-_AGENT = "run_agent agent.agent_init"
+_AGENT = "run_agent agent.agent_init agent."
 _CALLS = "agent.chat_completion_helpers"
 _SIDE = "agent.auxiliary_client"
 _ADAPTERS = "gateway.platforms.base"
@@ -40,12 +40,14 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("gateway.config", "load_gateway_config"),
         ("gateway.run", "GatewayRunner._create_adapter GatewayRunner._handle_message"),
         ("gateway.run", "GatewayRunner._is_user_authorized _reload_runtime_env_preserving_config_authority"),
-        ("gateway.pairing", "PairingStore._load_json PairingStore._approved_path ._dir ._lock"),
-        ("gateway.pairing", "._profile? ._approved_cache?"),
+        ("gateway.pairing", "PairingStore._load_json PairingStore._approved_path ._dir"),
+        ("gateway.pairing", "._lock? ._profile? ._approved_cache?"),
         ("gateway.session", "SessionSource"),
         ("gateway.slash_access", "policy_from_extra"),
-        ("gateway.platforms.webhook", "._routes ._reload_dynamic_routes"),
         ("plugins.platforms.telegram.adapter", "._is_user_authorized_from_message?"),
+    ]),
+    "webhook": ("webhooks cannot be turned on", [  # where they are on, the gate fails without these
+        ("gateway.platforms.webhook", "._routes ._reload_dynamic_routes"),
     ]),
     "one_home": ("the bots of other profiles would start", [
         ("hermes_cli.profiles", "profiles_to_serve", _NO_HOOK),

@@ -15,12 +15,20 @@ def answer(request: Data) -> Data:
     if "list" in request:
         return {"models": _models(request["list"])}
     config = api.load_config()
-    model = config.get("model")
-    section = model if isinstance(model, dict) else {"default": model}
-    fallbacks = api.get_fallback_chain(config)
-    primary = [section.get("provider") or "auto", section.get("default") or section.get("model")]
-    routes = [primary, *([entry["provider"], entry["model"]] for entry in fallbacks)]
+    first, fallbacks = primary(config), api.get_fallback_chain(config)
+    routes = [[first.get("provider") or "auto", first["model"]]]
+    routes += [[each["provider"], each["model"]] for each in fallbacks]
     return {"chain": routes, "cron": cron_rules(config)}
+
+
+def primary(config: Data) -> Data:
+    model = config["model"] if isinstance(config.get("model"), dict) else {"default": config.get("model")}
+    return dict(model, model=model.get("default") or model.get("model"))
+
+
+def route_of(runtime: Data) -> Data:
+    """Return the arguments that put an agent on a resolved provider."""
+    return {name: runtime.get(name) for name in ("api_key", "base_url", "provider", "api_mode", "command", "args")}
 
 
 def cron_rules(config: Data) -> Data:

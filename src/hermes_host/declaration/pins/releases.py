@@ -10,7 +10,7 @@ from typing import Any
 from hermes_host.declaration import pins
 from hermesctl.base import files, tree
 from hermesctl.base.versions import numbers
-from hermesctl.contract.lint.known_keys import Vocabulary
+from hermesctl.contract.lint.known_keys import KnownKeys
 
 FOLDER = pins.HERE / "known"
 FOR_A_NEW_HOST = "0.21.5"  # what `init` writes
@@ -27,7 +27,7 @@ class Known:
     versions: list[str]  # those that the table is of
 
     @cached_property
-    def known_keys(self) -> Vocabulary:
+    def known_keys(self) -> KnownKeys:
         return _known_keys(*self.versions)
 
     vocabulary = property(lambda self: self.known_keys)  # until its users have the new name
@@ -74,7 +74,7 @@ def known_keys_file(version: str) -> Path:
 
 
 @cache
-def _known_keys(*versions: str) -> Vocabulary:
+def _known_keys(*versions: str) -> KnownKeys:
     """Return, of several releases, all that any of them reads, and only what all of them lack."""
     every = [json.loads(known_keys_file(version).read_text()) for version in versions]
 
@@ -83,7 +83,7 @@ def _known_keys(*versions: str) -> Vocabulary:
 
     sections = {name for each in every for name in each["nearby"]}
     names = ("top", "words", "variables", "withheld", "platforms", "toolsets", "tools")
-    return Vocabulary(
+    return KnownKeys(
         types={name: kind for each in every for kind in each["types"] for name in joined([each["types"][kind]])},
         nearby={name: joined(each["nearby"].get(name, []) for each in every) for name in sections},
         lacks=[name for name in every[0]["lacks"] if all(name in each["lacks"] for each in every)],

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.bridge import api, credentials
+from hermesctl.bridge import api, credentials, models
 from hermesctl.bridge.serve import describe
 
 _NEVER_CALLED = {"provider": "custom", "model": "none", "api_key": "none", "base_url": "http://primary.invalid/v1"}
@@ -132,7 +132,7 @@ def _route_of_the_primary(entry: Data, *, is_full: bool) -> Data:
     if not runtime.get("api_key"):
         raise LookupError("Hermes finds no key for it")
     if not is_full:
-        return {name: runtime.get(name) for name in ("api_key", "base_url", "provider", "api_mode", "command", "args")}
+        return models.route_of(runtime)
     route = _gateway()._resolve_turn_agent_config("", entry["model"], api._resolve_runtime_agent_kwargs())
     return {**route["runtime"], "request_overrides": route["request_overrides"]}
 

@@ -95,8 +95,10 @@ def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
     adapter = runner.adapters.get(platform)
     nobody: Data = {"users": [], "chats": [], "heard": []}
     if platform.value in access_variables.BY_KEY:
-        getattr(adapter, "_reload_dynamic_routes", lambda: None)()  # the webhooks that the agent has subscribed to
-        settings = [runner.config.platforms[platform].extra, getattr(adapter, "_routes", None)]
+        settings = [runner.config.platforms[platform].extra]
+        if adapter and platform.value == "webhook":
+            adapter._reload_dynamic_routes()  # those that the agent has subscribed to
+            settings.append(adapter._routes)
         texts = [text for _, text in tree.strings(settings)]
         return {"strangers": ["everyone"] if access_variables.NO_KEY in texts else [], **nobody}
     if gets_in(_STRANGER) or gets_in(_STRANGER, _GROUP):

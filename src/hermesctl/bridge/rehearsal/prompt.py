@@ -9,8 +9,7 @@ from typing import Any
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
-from hermesctl.bridge import api
-from hermesctl.bridge.rehearsal import routes
+from hermesctl.bridge import api, models
 from hermesctl.bridge.serve import describe
 
 Trouble = tuple[str, Path, str]  # the id of a finding, the file, and words that follow the file's name
@@ -67,7 +66,7 @@ def _context_files(home: Path, config: Data) -> list[Trouble]:
 
 def _window(config: Data) -> int:
     """Return the primary's context window, as far as Hermes knows it without asking the provider."""
-    model = routes.primary(config)
+    model = models.primary(config)
     look_up = api.get_model_context_length
     where = {key: model.get(key) or "" for key in ("base_url", "provider")}
     return int(look_up(model["model"] or "", config_context_length=model.get("context_length"), **where))

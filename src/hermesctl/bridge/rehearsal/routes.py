@@ -65,13 +65,8 @@ def _as_fallback(entry: Data) -> object:
     )[0]
 
 
-def primary(config: Data) -> Data:
-    model = config["model"] if isinstance(config.get("model"), dict) else {"default": config.get("model")}
-    return dict(model, model=model.get("default") or model.get("model"))
-
-
 def _chain(config: Data) -> Iterator[Route]:
-    yield "primary", primary(config), _runtime
+    yield "primary", models.primary(config), _runtime
     for entry in api.get_fallback_chain(config):
         yield "fallback", entry, partial(_as_fallback, entry)
 
@@ -82,7 +77,7 @@ def _side_tasks(config: Data) -> Iterator[Route]:
     def client(task: str) -> object:
         return api.get_text_auxiliary_client(task)[0]
 
-    for key, entry in chain.side_routes(config).items():
+    for key, entry in chain.auxiliary_routes(config).items():
         if key == ("delegation",):
             yield "delegation", entry, partial(api._resolve_delegation_credentials, entry, None)
         elif key[0] == "auxiliary":

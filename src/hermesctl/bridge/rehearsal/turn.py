@@ -1,8 +1,8 @@
 """A turn up to its first call: Hermes sets up an agent on the primary model, and builds the whole system prompt."""
 
 from hermesctl.base.files import Data
-from hermesctl.bridge import api, credentials
-from hermesctl.bridge.rehearsal import routes, sandbox
+from hermesctl.bridge import api, credentials, models
+from hermesctl.bridge.rehearsal import sandbox
 from hermesctl.bridge.serve import describe
 
 # These bring files into the prompt. The other toolsets take long to check themselves.
@@ -17,11 +17,11 @@ def answer(request: Data) -> Data:
     except (Exception, credentials.RefreshDue):
         return {"problem": None}  # the part `routes` says why
     api.replace(setup_logging=lambda *_, **__: None)
-    route = {name: runtime.get(name) for name in ("api_key", "base_url", "provider", "api_mode", "command", "args")}
+    route = models.route_of(runtime)
     try:
         with sandbox.without_programs():  # to describe a sandbox in the prompt, Hermes would start one
             if runtime.get("api_key"):
-                build_the_prompt(api.AIAgent(model=routes.primary(config)["model"] or "", **route, **_OPTIONS))
+                build_the_prompt(api.AIAgent(model=models.primary(config)["model"] or "", **route, **_OPTIONS))
     except credentials.RefreshDue:
         pass
     except Exception as error:

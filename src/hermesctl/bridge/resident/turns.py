@@ -23,7 +23,7 @@ _REASONS = {
     **dict.fromkeys(("model_not_found", "model_entitlement", "provider_policy_blocked"), "entitlement"),
 }
 _NOBODYS = ("subagent", "curator", "cli")  # nobody in chat waits for these
-_REFUSED = "held by hermes_spend"  # without a word that Hermes' classifier would take for a provider's
+_REFUSED = "stopped by hermes_spend"  # without a word that Hermes' classifier would take for a provider's
 
 are_noted = False  # only in the gateway and in its jobs
 _numbers = itertools.count()
