@@ -30,7 +30,9 @@ def container(root):
     container.remove()
     try:
         container.create(offline=True)
-        container.run("sed", "-i", "s/13/12/", "/usr/lib/os-release")  # so that a run which gets in ends at the survey
+        container.run(
+            "sed", "-i", "s/13/12/", "/usr/lib/os-release"
+        )  # so that a run which gets in ends at its first step
         yield container
     finally:
         container.remove()

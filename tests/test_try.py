@@ -85,7 +85,7 @@ def test_from_a_git_url_it_keeps_a_container_that_an_importing_playbook_finds_co
 @slow
 def test_ctrl_c_leaves_nothing(container):
     with subprocess.Popen([tools.ROOT / "scripts/try", "--keep"], stdout=subprocess.PIPE, text=True) as running:
-        assert any("Set up a fresh host" in line for line in running.stdout)
+        assert any("Install the base packages" in line for line in running.stdout)
         running.send_signal(signal.SIGINT)
         assert "The container is removed" in running.stdout.read()
     assert running.returncode != 0

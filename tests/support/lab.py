@@ -79,7 +79,7 @@ class Lab:
         counts = re.findall(r"^hermes +: .*changed=(\d+)", result.stdout, re.MULTILINE)
         result.changed = int(counts[0]) if counts else None
         result.changes = [json.loads(line) for line in log.read_text().splitlines()]
-        if "--check" not in options and "TASK [hermes_host.agent.preflight : Look for Python]" in result.stdout:
+        if "--check" not in options and "TASK [hermes_host.agent.preflight : Install Python" in result.stdout:
             self._applied = copy.deepcopy(self.settings)
         result.text = " ".join(result.output.split())
         return result

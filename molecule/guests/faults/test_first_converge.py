@@ -43,9 +43,7 @@ def test_the_package_source_is_cut_half_way(lab):
         said = interrupted(lab, "ls /opt/hermes/uv/*/.built.json", lambda: nft(lab, _CUT))
     finally:
         nft(lab, "delete table inet cut")
-    last_task = said.rpartition("TASK [")[2]
-    assert last_task.startswith("hermes_host.agent.hermes : Install Hermes"), said
-    assert "uv failed with status" in last_task
+    assert "uv failed with status" in said.partition("Install Hermes: ")[2], said
     assert lab.sh("ls /opt/hermes/releases") == ""
 
 

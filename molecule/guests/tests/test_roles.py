@@ -38,17 +38,17 @@ def copy(tmp_path):
     return folder / "roles", {"env": {"ANSIBLE_COLLECTIONS_PATH": tmp_path}}
 
 
-def test_a_run_that_changes_nothing_takes_three_round_trips(lab):
+def test_a_run_that_changes_nothing_takes_two_round_trips(lab):
     lab.converge()
     result = lab.converge("-vvv")
-    assert (result.changed, result.stdout.count("SSH: EXEC")) == (0, 3)
-    lab.sh("sed -i '2i raise SystemExit' /opt/tests/mcp_server.py")  # which no survey sees
+    assert (result.changed, result.stdout.count("SSH: EXEC")) == (0, 2)
+    lab.sh("sed -i '2i raise SystemExit' /opt/tests/mcp_server.py")  # which no resource sees
     result = lab.playbook()
     lab.sh("sed -i 2d /opt/tests/mcp_server.py")
     assert "playwright: lists no tools" in result.text
     lab.settings["hermes_cron"] = {"job": {"schedule": "every 9d", "prompt": "One change."}}
     result = lab.converge("-vvv")
-    assert (len(result.changes), result.stdout.count("SSH: EXEC")) == (1, 5)
+    assert (len(result.changes), result.stdout.count("SSH: EXEC")) == (1, 2)
     lab.settings["hermes_cron"]["job"]["prompt"] = "Another."
     assert "-prompt: One change.\n+prompt: Another.\n" in lab.converge("--check", "--diff").stdout
 
@@ -59,7 +59,7 @@ def test_the_user_is_mended_if_it_differs_or_its_task_is_edited(lab, copy):
     assert lab.converge(tags="base").changed == 1
     assert lab.sh("getent passwd hermes").endswith(":/bin/bash")
     tasks = roles / "base/tasks/main.yml"
-    tasks.write_text(tasks.read_text().replace("    shell:", "    groups: [audio]\n    shell:"))
+    tasks.write_text(tasks.read_text().replace("/bin/bash", "/bin/dash"))
     assert lab.converge("--check", tags="base", **edited).changed == 1
 
 
@@ -67,7 +67,7 @@ def test_a_package_added_to_a_role_is_shown_installed_audited_and_removed(lab, c
     roles, edited = copy
     tasks = roles / "base/tasks/main.yml"
     added = "\n- hermes_host.agent.files: {id: mine, content: {/etc/mine: text}}\n"
-    tasks.write_text(tasks.read_text().replace("      - git\n", "      - git\n      - tree\n") + added)
+    tasks.write_text(tasks.read_text().replace("- git\n", "- git\n            - tree\n") + added)
     check = lab.converge("--check", "--diff", **edited)
     assert ("\ninstall tree\n" in check.stdout, len(check.changes)) == (True, 2)
     lab.converge(tags="base", **edited)
@@ -129,7 +129,7 @@ def test_a_role_of_ones_own_with_the_name_and_the_id_of_one_of_ours(lab, tmp_pat
         }
 
     assert "mine.service was started, but is not active" in run(["tree"], service("/bin/false")).text
-    for _ in range(2):  # the second time, the first step undoes what the survey has seen
+    for _ in range(2):  # the second time, the first step undoes what the first time has made
         assert run(["tree"], service("/bin/sleep 1d")).returncode == 0
         assert lab.sh("systemctl show --value --property=Nice,ActiveState mine").split() == ["5", "active"]
     assert "The audit passes" in lab.converge().text

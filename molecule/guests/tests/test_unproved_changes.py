@@ -1,14 +1,18 @@
 """A change is proved, or it is rolled back."""
 
 import json
-import signal
 
 from support import tools
-from support.lab import HOME, UNDO_LOG, eventually
+from support.lab import HOME, UNDO_LOG, eventually, read_until
 
 GUEST = 222
 FILES = f"""cat {HOME}/config.yaml /etc/hermes/config.yaml /etc/systemd/system/hermes-[ga]*.* 2>&- || true
 grep -v ALLOWED_USERS /etc/hermes/.env"""
+ENGINE = "'^/usr/bin/python3 -Ic'"  # for pkill in the container
+SILENCE = """table inet cut {
+  chain in { type filter hook input priority 0; tcp dport 22 drop; }
+  chain out { type filter hook output priority 0; tcp sport 22 drop; }
+}"""
 NO_SUCH_MODEL = {"status": 404, "body": {"error": {"message": "The model `shraed` does not exist."}}}
 
 
@@ -17,8 +21,8 @@ def test_a_mistyped_model_or_token_stops_the_run_before_any_change(lab):
     lab.script(shraed=NO_SUCH_MODEL)
     lab.settings["hermes_models"][0]["model"] = "shraed"
     lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
-    said = lab.playbook().text
-    assert ("the primary fails. shraed on custom: entitlement" in said, "agent.base" in said) == (True, False)
+    result = lab.playbook()
+    assert ("the primary fails. shraed on custom: entitlement" in result.text, result.changes) == (True, [])
     tokens = {"TELEGRAM_BOT_TOKEN": "100000000:rejected-a1b2c3", "DISCORD_BOT_TOKEN": "rejected-d4e5f6"}
     lab.settings["hermes_secrets"] |= tokens
     result = lab.playbook("-vvv", "--diff")
@@ -83,23 +87,56 @@ def test_a_file_that_root_has_left_in_the_home_does_not_keep_the_gateway_down(la
     lab.pass_on()
 
 
-def test_a_second_run_waits_the_timer_is_silent_and_the_host_takes_a_killed_run_back(lab):
-    before = lab.sh(FILES)
+def test_a_second_run_is_refused_the_timer_is_silent_and_a_run_that_is_killed_rolls_back(lab):
+    before, since = lab.sh(FILES), lab.sh("date +@%s")
     lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
     with lab.running("ansible-playbook", "playbooks/site.yml") as first:
-        eventually(lambda: lab.succeeds(f"grep Oslo {HOME}/config.yaml"), pause=0.05)
-        first.send_signal(signal.SIGSTOP)  # with the gateway down, and for longer than a silent run keeps its hold
+        # The engine is suspended while it stops the gateway for the new settings.
+        stopping = "until [ $(systemctl is-active hermes-gateway) != active ]; do sleep 0.03; done"
+        lab.sh(f"timeout 90 sh -c '{stopping}'; pkill -STOP -f {ENGINE}")
         try:
             sent = lab.tell("", user=555)
             lab.sh("systemctl start hermes-audit.service")
             second = lab.playbook(tags="cron")
             assert (second.returncode != 0, f"(process {first.pid}) has been" in second.text) == (True, True)
-            assert (sent(), lab.config()["timezone"]) == ([], "Europe/Oslo")
+            assert (sent(), lab.unit("ActiveState")) == ([], "inactive")
+            first.terminate()
+            first.wait()
+            lab.ssh("true")  # by when sshd has long heard of it
         finally:
-            first.kill()
-    eventually(lambda: "the old agent is answering" in lab.sh("journalctl -u hermes-way-back -n 3"))
-    assert (lab.sh(FILES), lab.audit()) == (before, [])
+            lab.sh(f"pkill -CONT -f {ENGINE}")
+    eventually(lambda: not lab.succeeds(f"pgrep -f {ENGINE}"))
+    assert "the old agent is answering" in lab.sh(f"journalctl --sync; journalctl -t hermesctl --since {since}")
+    assert (lab.sh(FILES), lab.audit(), lab.succeeds(f"ls {UNDO_LOG}")) == (before, [], False)
     lab.keep()
+
+
+def test_the_unit_rolls_back_a_run_whose_process_on_the_host_is_killed(lab):
+    before = lab.sh(FILES)
+    lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"
+    with lab.running("ansible-playbook", "playbooks/site.yml") as run:
+        eventually(lambda: lab.succeeds(f"grep Oslo {HOME}/config.yaml"), pause=0.05)
+        lab.sh(f"pkill -KILL -f {ENGINE}")
+        assert "The converge on the host ended with status" in run.stdout.read()
+    eventually(lambda: "the old agent is answering" in lab.sh("journalctl -u hermes-way-back -n 3"))
+    assert (lab.sh(FILES), "You said: after the kill" in lab.ask("after the kill")) == (before, True)
+    lab.keep()
+
+
+def test_up_shows_a_change_as_it_is_made_and_the_run_ends_by_itself_when_the_link_drops(lab):
+    lab.settings["hermes_config"]["memory"] = {"memory_char_limit": 3100}
+    with lab.running("hermes-host", "up", "--yes") as up:
+        read_until(up, "config.yaml")
+        lab.sh(f"echo '{SILENCE}' | nft --file -")
+        try:
+            assert lab.succeeds(f"ls {UNDO_LOG}"), "the change is shown only after the run"
+            eventually(lambda: not lab.succeeds(f"ls {UNDO_LOG}"))
+            assert (up.poll(), lab.config()["memory"]["memory_char_limit"]) == (None, 3100)
+            assert "You said: without a link" in lab.ask("without a link")
+        finally:
+            lab.sh("nft delete table inet cut")
+        assert "The audit passes" in up.stdout.read()
+    lab.pass_on()
 
 
 def test_the_rollback_outlasts_a_power_cut(lab):
@@ -116,6 +153,27 @@ def test_the_rollback_outlasts_a_power_cut(lab):
     lab.keep()
 
 
+def test_with_nothing_to_change_up_is_brief_visits_the_host_once_and_looks_each_secret_up_once(lab):
+    ssh, visits, lookups = (lab.scratch / name for name in ("ssh", "visits", "lookups"))
+    ssh.write_text(f'#!/bin/sh\ncase "$*" in *"python3 -Ic"*) echo visit >>{visits}; esac\nexec ssh "$@"\n')
+    ssh.chmod(0o755)
+    lab.settings["ansible_ssh_executable"] = str(ssh)
+    lab.settings["hermes_secrets"] = {
+        name: f"{{{{ lookup('pipe', 'echo {name} >>{lookups}; echo {value}') }}}}"
+        for name, value in lab.settings["hermes_secrets"].items()
+    }
+    lab.converge(tags="cron")  # after a reboot, the first run takes a second visit to send hermesctl
+    for options in (["--yes"], []):
+        visits.unlink()
+        lookups.unlink()
+        said = lab.hermes_host("up", *options)
+        assert (said.returncode, "The audit passes" in said.stdout) == (0, True), said.output
+        assert len(said.output.splitlines()) < 8, said.output
+        assert visits.read_text() == "visit\n"
+        assert sorted(lookups.read_text().split()) == sorted(lab.settings["hermes_secrets"])
+    lab.keep()
+
+
 def test_diff_shows_each_host_and_changes_nothing(lab):
     before, started, since = lab.sh(FILES), lab.unit("InvocationID"), len(lab.control("model/calls"))
     ssh = lab.scratch / "ssh"
@@ -129,7 +187,7 @@ def test_diff_shows_each_host_and_changes_nothing(lab):
         return tools.attempt("hermes-host", *command, "-i", inventory)
 
     both = hermes_host("up", "--yes")
-    assert "hermes: nothing to change. The gateway would keep running." in both.stdout
+    assert "hermes: nothing to change." in both.stdout
     assert (both.returncode, "hermes: The audit passes" in both.stdout, "away: " in both.stderr) == (1, True, True)
     assert [each["host"] for each in json.loads(hermes_host("status", "--json", "*mes").stdout)["hosts"]] == ["hermes"]
 

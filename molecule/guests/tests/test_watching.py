@@ -194,7 +194,7 @@ def test_restart_waits_for_a_turn_and_logs_show_both_sources_without_secrets(lab
         following.stdout.close()
         lab.as_agent(f'echo "{stamp} INFO test: unread" >> {HOME}/logs/agent.log')
     assert [each.split(": ", 2)[2][:17] for each in shown if "ERROR test" in each] == ["[hidden] [hidden]"]
-    assert {"hermes-gateway:", "hermes-watch:", "agent.log:"} <= {each.split()[2] for each in shown}
+    assert {"hermes-gateway:", "hermes-watch:", "hermesctl:", "agent.log:"} <= {each.split()[2] for each in shown}
     assert "telegram-secret" not in "".join(shown)
     assert hermes_host(lab, "logs", "hermes", "--since", "$(id)").returncode == 2
 

@@ -8,7 +8,7 @@ import pytest
 from support import restic, shared_bot, upstream
 from support.lab import HOME, eventually
 
-# The gateway's task, as Ansible would run it, killed just before it starts a command or renames a file.
+# The gateway's resource, as the engine would apply it, killed just before it starts a command or renames a file.
 STEP = """
 import os, sys
 sys.path.append("/usr/local/bin/hermesctl")

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support import forge, restic, roles, scenario, shared_bot, upstream
-from support.lab import HOME, call
+from support.lab import HOME, call, read_until
 
 # As the installer does without our setting.
 PUBLISH = """
@@ -42,9 +42,12 @@ def test_up_on_a_new_container_gets_the_brain_by_the_old_key_and_names_the_snaps
     lab.converge(tags="base")
     upstream.provide_downloads(lab.container)
 
-    said = lab.hermes_host("up", "--yes")
-    assert said.returncode == 0, said.output
-    assert (f"the snapshot {taken}" in said.stdout, "hermes-host restore hermes" in said.stdout) == (True, True)
+    with lab.running("hermes-host", "up", "--yes") as up:
+        said = read_until(up, "Install Hermes")
+        assert lab.unit("LoadState") == "not-found", "the install is shown only after the run"
+        said += up.stdout.read()
+        assert up.wait() == 0, said
+    assert (f"the snapshot {taken}" in said, "hermes-host restore hermes" in said) == (True, True)
     assert lab.as_agent("cat .ssh/id_ed25519.pub").split()[1] == key
     assert lab.as_agent(f"cat {HOME}/memories/MEMORY.md") == "Written while the agent was gone."
     shared_bot.works(lab, "0.22.2")

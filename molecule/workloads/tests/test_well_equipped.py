@@ -232,7 +232,7 @@ def test_a_package_that_does_not_exist_fails_the_run_before_anything_changes(age
     agent.settings, right = wrong, agent.settings
     result = agent.playbook()
     agent.settings = right
-    assert (result.returncode, result.changed) == (2, 0)
+    assert (result.returncode, result.changes) == (2, [])
     assert "hermes_tools.pip: cannot be installed" in result.text
 
 
