@@ -134,12 +134,14 @@ def test_an_alias_is_its_provider_unless_it_names_an_endpoint(alias, name, key):
 def test_providers_and_toolsets_are_those_of_the_declared_release():
     meta = {"models": [{"provider": "meta-ai", "model": "m"}], "secrets": with_secrets("META_API_KEY")}
     assert "Hermes 0.21.5 has it" in problems(**meta)[0].message
-    assert problems(version="0.21.5", **meta) == problems(commit="a" * 40, **meta) == []
+    [untested] = problems(commit="a" * 40, **meta)
+    assert (problems(version="0.21.5", **meta), untested.key) == ([], ("hermes_commit",))
     assert problems(version="0.21.5", toolsets={"cron": ["spotify"]}) == []
-    [gone] = problems(version="0.22.5", toolsets={"cron": ["spotify"]})
+    found = problems(version="0.22.5", toolsets={"cron": ["spotify"]})
+    [gone] = [each for each in found if each.key != ("hermes_version",)]  # which is untested
     assert (gone.is_warning, "no longer part of Hermes" in gone.message) == (True, True)
     gemini = {"models": [{"provider": "gemini", "model": "m"}], "secrets": with_secrets("GEMINI_API_KEY")}
-    assert [len(problems(version=version, **gemini)) for version in ("0.23.3", "0.23.5")] == [0, 1]
+    assert [len(problems(version=version, **gemini)) for version in ("0.23.3", "0.23.5")] == [1, 2]  # untested too
 
 
 def test_chats_are_kept_unless_the_inventory_says_otherwise():
