@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hermesctl.contract.findings import OF_THE_AUDIT, OF_THE_CHECK
+from hermesctl.contract.findings import ALSO_OF_THE_MONITOR, OF_THE_AUDIT, OF_THE_MONITOR
 
 _AUDIT = """\
 # Audit findings
@@ -12,12 +12,12 @@ _AUDIT = """\
 These are all the findings of [the audit](audit.md). A `fail` makes it exit 1. Where a finding's severity depends on the
 case, its meaning says so.
 """
-_CHECK = """
+_MONITOR = f"""
 ## Findings of each minute
 
-[The minute's check](alerts.md) and `status` give these, and also `gateway.down`, `gateway.disconnected`,
-`gateway.duplicate`, `dashboard.down` and `disk.space`. Each is told. A `fail` makes `status` exit 1, and all but an
-`info` hold back the heartbeat.
+[The monitor](alerts.md) and `status` give these. Each raises an alert. A `fail` makes `status` exit 1, and all but an
+`info` stop the heartbeat. They also give these findings of the audit:
+{", ".join(f"`{name}`" for name in ALSO_OF_THE_MONITOR)}.
 """
 
 
@@ -26,4 +26,4 @@ def page() -> str:
         rows = "".join(f"| `{name}` | {' | '.join(entry)} |\n" for name, entry in catalogue.items())
         return f"\n| Id | Severity | Meaning | Usual fix |\n|---|---|---|---|\n{rows}"
 
-    return _AUDIT + table(OF_THE_AUDIT) + _CHECK + table(OF_THE_CHECK)
+    return _AUDIT + table(OF_THE_AUDIT) + _MONITOR + table(OF_THE_MONITOR)

@@ -1,12 +1,10 @@
 """Asking every host at once, for `status`, `usage` and `audit`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 
 from hermes_host.commands import remote
-from hermes_host.inventory import connection
 from hermes_host.inventory.host import Host
 from hermes_host.proxmox import cluster
 from hermesctl.base import process, table
@@ -29,9 +27,10 @@ def status(hosts: list[Host]) -> list[Data]:
             return None
         return {"node": lxc.node, "vmid": lxc.vmid, "state": guests.get(lxc.vmid, {}).get("status", unknown)}
 
+    answers = _ask_all(hosts, ["run-status"], lambda answer: (reports.summary(answer), reports.details(answer)))
     return [
         {"host": host.name, "container": container(host), "healthy": False, **answer}
-        for host, answer in zip(hosts, _ask_all(hosts, ["hermesctl", "run-status"]), strict=True)
+        for host, answer in zip(hosts, answers, strict=True)
     ]
 
 
@@ -52,7 +51,7 @@ def status_table(entries: list[Data], *, in_detail: bool) -> str:
 
 
 def usage(hosts: list[Host], days: int) -> list[Data]:
-    answers = _ask_all(hosts, ["hermesctl", "usage", "--json", f"--days={days}"])
+    answers = _ask_all(hosts, ["usage", "--json", f"--days={days}"], reports.usage)
     return [{"host": host.name, **answer} for host, answer in zip(hosts, answers, strict=True)]
 
 
@@ -61,52 +60,58 @@ def usage_tables(entries: list[Data]) -> str:
 
 
 def audit(hosts: list[Host], *, deep: bool) -> list[Data]:
-    answers = _ask_all(hosts, ["hermesctl", "audit", "--json", *(["--deep"] if deep else [])])
+    answers = _ask_all(hosts, ["audit", "--json", *(["--deep"] if deep else [])], _audit_rows)
     return [
         {
             "host": host.name,
-            "findings": answer.get("findings") or [asdict(finding("audit.incomplete", answer["error"]))],
+            "findings": answer.get("findings") or [finding("audit.incomplete", answer["error"]).as_json()],
         }
         for host, answer in zip(hosts, answers, strict=True)
     ]
 
 
 def audit_table(entries: list[Data]) -> str:
-    rows = []
-    for entry in entries:
-        notable = [each for each in entry["findings"] if each["severity"] != "info"]
-        for each in notable:
-            first, *more = (each["message"] + f"\nFix: {each['fix']}" * bool(each["fix"])).split("\n")
-            rows += [[entry["host"], each["severity"], each["id"], first], *(["", "", "", line] for line in more)]
-        rows += [] if notable else [[entry["host"], "ok", "", ""]]
+    rows = [row for entry in entries for row in _audit_rows(entry, entry["host"])]
     return table.render(("HOST", "RESULT", "FINDING", "MESSAGE AND FIX"), rows)
 
 
-def _ask_all(hosts: list[Host], words: Sequence[str]) -> list[Data]:
-    """Each host's JSON, or an `error`."""
+def _audit_rows(answer: Data, host: str = "") -> list[list[str]]:
+    rows = []
+    for each in (each for each in answer["findings"] if each["severity"] != "info"):
+        first, *more = (each["message"] + (f"\nFix: {each['fix']}" if each["fix"] else "")).split("\n")
+        rows += [[host, each["severity"], each["id"], first], *(["", "", "", line] for line in more)]
+    return rows or [[host, "ok", "", ""]]
+
+
+def _ask_all(hosts: list[Host], words: Sequence[str], shown: Callable[[Data], object]) -> list[Data]:
+    """Return each host's JSON, or an `error`. `shown` tells whether another version's answer can be read."""
 
     def command(host: Host) -> list[str] | Failure:
         try:
-            return connection.ssh_command(host, cluster.leased_address, words, connection.UNATTENDED)
+            return remote.command(host, words)
         except Failure as failure:
             return failure
 
-    def ask(command: list[str] | Failure) -> Data:
+    def ask(host: Host, command: list[str] | Failure) -> Data:
         try:
             if isinstance(command, Failure):
                 raise command
             result = process.attempt(command, cwd=".", timeout=600)
-            answer: Data = json.loads(result.stdout)
         except Failure as failure:
             return {"error": str(failure)}
-        except ValueError:
-            return {
-                "error": remote.explain(result.returncode, result.stderr)
-                or process.last_lines(result.stderr, 1)
-                or "no answer"
-            }
+        is_other_version, said = remote.read_errors(result.stderr)
+        try:
+            answer: Data = json.loads(result.stdout)
+            if is_other_version:
+                shown(answer)
+                remote.warn_of_the_version(host.name)
+        except (ValueError, KeyError, TypeError):
+            reason = process.last_lines(said, 1)
+            if is_other_version:
+                reason = f"{reason}\nNote: {remote.OTHER_VERSION}" if reason else remote.OTHER_VERSION
+            return {"error": remote.explain(result.returncode, said) or reason or "no answer"}
         return {name: value for name, value in answer.items() if name != "schema"}
 
     commands = [command(host) for host in hosts]  # here, as Ansible's templating is not for threads
     with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(ask, commands))
+        return list(pool.map(ask, hosts, commands))

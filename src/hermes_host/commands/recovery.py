@@ -18,7 +18,9 @@ from hermesctl.base import redact, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import moving
 
-_WITHOUT_BACKUP = ["--without-backup"]
+
+def _backup_option(backs_up: bool) -> list[str]:
+    return [] if backs_up else ["--without-backup"]
 
 
 def restore(inventory: Sources, name: str, wanted: str | None, *, is_confirmed: bool, backs_up: bool = True) -> None:
@@ -27,7 +29,7 @@ def restore(inventory: Sources, name: str, wanted: str | None, *, is_confirmed: 
     click.echo("\n".join(plan["lines"]))
     prompt.confirm(f"Restore {name}?", is_confirmed=is_confirmed)
     # By its id, as a backup may have been taken while the question stood.
-    remote.on(host, ["run-restore", "do", *filter(None, [plan["snapshot"]]), *_WITHOUT_BACKUP * (not backs_up)])
+    remote.on(host, ["run-restore", "do", *filter(None, [plan["snapshot"]]), *_backup_option(backs_up)], warns=False)
 
 
 def rollback(inventory: Sources, name: str, *, is_confirmed: bool) -> None:
@@ -38,7 +40,7 @@ def rollback(inventory: Sources, name: str, *, is_confirmed: bool) -> None:
         with tempfile.TemporaryFile() as release:
             release.write(json.dumps(typed.dump(host.desired.hermes)).encode())
             release.seek(0)
-            remote.on(host, ["run-rollback", step], stdin=release)
+            remote.on(host, ["run-rollback", step], stdin=release, warns=False)  # the converge updates hermesctl
 
     on_the_host("show")
     prompt.confirm(f"Roll {name} back, and converge it?", is_confirmed=is_confirmed)
@@ -64,12 +66,12 @@ def move_in(inventory: Sources, name: str, source: str, *, is_confirmed: bool, b
         raise Failure(f"{source} has no history, memory, skills, jobs or logins to carry.")
     click.echo(redact.printable(f"It carries: {', '.join(carried)}."))
     click.echo(redact.printable(f"It leaves: {', '.join(each for each in names if each not in carried)}."))
-    history = "its chat history and " * ("state.db" in carried)
+    history = "its chat history and " if "state.db" in carried else ""
     click.echo(f"On {name} that replaces {history}its files of the same names. A copy of its present home is kept.")
     if not is_confirmed and sys.stdin.isatty():
         click.confirm(f"Move in to {name}?", abort=True)
     with old.archive(moving.CARRIED) as archive:
         old.require_a_stopped_gateway()  # its unit may have started it again
         size = str(os.fstat(archive.fileno()).st_size)
-        remote.on(host, ["run-move-in", size, *_WITHOUT_BACKUP * (not backs_up)], stdin=archive)
+        remote.on(host, ["run-move-in", size, *_backup_option(backs_up)], stdin=archive)
     click.echo("Never start the old gateway again: a login works in one place only.")

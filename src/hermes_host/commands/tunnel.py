@@ -12,13 +12,12 @@ from pathlib import Path
 import click
 
 from hermes_host.commands import remote
-from hermes_host.inventory import connection, fleet
+from hermes_host.inventory import fleet
 from hermes_host.inventory.sources import Sources
-from hermes_host.proxmox import cluster
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.contract.access_variables import DASHBOARD_HOST, DASHBOARD_PASSWORD, DASHBOARD_PORT, DASHBOARD_USER
 
-_KNOCK = f"GET /api/config HTTP/1.0\r\nHost: {DASHBOARD_HOST}\r\n\r\n"
+_TEST_REQUEST = f"GET /api/config HTTP/1.0\r\nHost: {DASHBOARD_HOST}\r\n\r\n"
 
 
 def to_the_dashboard(inventory: Sources, name: str, port: int | None) -> None:
@@ -28,8 +27,7 @@ def to_the_dashboard(inventory: Sources, name: str, port: int | None) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it tidies up
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # a socket's path must be short
         shared = ("-oControlMaster=auto", f"-oControlPath={folder}/ssh", "-oControlPersist=60")
-        words = ["hermesctl", "run-dashboard-line"]
-        command = connection.ssh_command(host, cluster.leased_address, words, (*connection.UNATTENDED, *shared))
+        command = remote.command(host, ["run-dashboard-line"], shared)
         _require_an_answer(host.name, command, Path(folder, "errors"))
         with _listening(port) as server, suppress(KeyboardInterrupt):
             click.echo(
@@ -50,11 +48,14 @@ def _require_an_answer(name: str, command: list[str], errors: Path) -> None:
         assert ssh.stdin is not None
         assert ssh.stdout is not None
         with suppress(BrokenPipeError):
-            ssh.stdin.write(_KNOCK.encode())
+            ssh.stdin.write(_TEST_REQUEST.encode())
         first_line = ssh.stdout.readline()
+    is_other_version, reason = remote.read_errors(errors.read_text(errors="replace"))
+    known = remote.explain(ssh.returncode, reason)
+    if is_other_version and not known:
+        remote.warn_of_the_version(name)
     if not first_line.startswith(b"HTTP/"):
-        reason = errors.read_text(errors="replace").strip()
-        raise Failure(f"{name}: {remote.explain(ssh.returncode, reason) or reason or 'its dashboard gives no answer.'}")
+        raise Failure(f"{name}: {known or reason or 'its dashboard gives no answer.'}")
 
 
 def _listening(port: int | None) -> socket.socket:

@@ -7,8 +7,9 @@ from hermes_host.compile import spend
 from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration
-from hermes_host.declaration.problems import Code, Key, Problem
-from hermesctl.contract.desired import HEARTBEAT, NOTIFY, REFERENCE, Watch
+from hermes_host.declaration.problems import Key, Kind, Problem
+from hermesctl.base import references
+from hermesctl.contract.desired import HEARTBEAT, NOTIFY, Watch
 
 
 def add(draft: Draft, named: set[str]) -> tuple[Watch, set[str]]:
@@ -29,8 +30,8 @@ def urls(declaration: Declaration, secrets: Mapping[str, str]) -> tuple[dict[str
     """By key, the URLs whose secrets are at hand. Whoever has one can use it, so each is a secret as a whole."""
     values, found, problems = {**declaration.env, **secrets}, dict[str, str](), []
     for name, (key, text) in _written(declaration).items():
-        if set(REFERENCE.findall(text)) <= values.keys():
-            url = REFERENCE.sub(lambda reference: values[reference[1]], text)
+        if set(references.PATTERN.findall(text)) <= values.keys():
+            url = references.PATTERN.sub(lambda reference: values[reference[1]], text)
             if name == HEARTBEAT and not re.fullmatch(r"https?://[^\s/]+[!-~]*", url):
                 problems.append(Problem(key, "must give one URL that starts with http:// or https://. Correct it."))
             elif name != HEARTBEAT and not re.fullmatch(r"\w+://\S+", url):
@@ -52,10 +53,10 @@ def _written(declaration: Declaration) -> dict[str, tuple[Key, str]]:
 def _only_roots(draft: Draft, named: set[str]) -> set[str]:
     declaration, found = draft.declaration, set()
     for key, text in _written(declaration).values():
-        for name in REFERENCE.findall(text):
+        for name in references.PATTERN.findall(text):
             if name not in {*declaration.secrets, *declaration.env}:
                 draft.refuse(
-                    key, f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets.", Code.MISSING_SECRET
+                    key, f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets.", Kind.MISSING_SECRET
                 )
             elif name in declaration.env or name in named:
                 draft.warn(key, f"uses {name}, which the agent has too. Give the alerts a secret of their own.")

@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.backup import Backup as Settings
 from hermes_host.declaration.model import Declaration
-from hermes_host.declaration.problems import Code, Key
-from hermesctl.base import redact
+from hermes_host.declaration.problems import Key, Kind
+from hermesctl.base import redact, references
 from hermesctl.contract import layout, withheld
-from hermesctl.contract.desired import REFERENCE, Backup
+from hermesctl.contract.desired import Backup
 
 PASSWORD = "RESTIC_PASSWORD"
 # By the kind of repository, the other variables that restic reads. A secret of such a name is meant for restic.
@@ -51,7 +51,11 @@ def _refuse_what_is_left(draft: Draft, of_the_agent: set[str]) -> None:
     if own := [name for name in unnamed if name.startswith("RESTIC_")]:
         others = [name for name in unnamed if any(re.fullmatch(each, name) for each in _OF_A_BACKEND.values())]
         advice = withheld.remove_or_hand_over([*own, *others])
-        draft.refuse(("hermes_secrets", own[0]), f"would go to the agent, as hermes_backup is not set. {advice}")
+        draft.refuse(
+            ("hermes_secrets", own[0]),
+            f"would go to the agent, as hermes_backup is not set. {advice}",
+            for_lack_of="hermes_backup",
+        )
 
 
 def secret_names(declaration: Declaration) -> list[str]:
@@ -73,13 +77,13 @@ def _references(declaration: Declaration, backup: Settings) -> list[tuple[Key, s
     texts: list[tuple[Key, str]] = [(("hermes_backup", "repository"), backup.repository)]
     for name, text in _variables(declaration, backup).items():
         texts.append((("hermes_backup", "env", name) if name in backup.env else ("hermes_backup",), text))
-    return [(key, name) for key, text in texts for name in REFERENCE.findall(text)]
+    return [(key, name) for key, text in texts for name in references.PATTERN.findall(text)]
 
 
-def _check_the_secrets(draft: Draft, references: list[tuple[Key, str]], of_the_agent: set[str]) -> None:
-    for key, name in references:
+def _check_the_secrets(draft: Draft, used: list[tuple[Key, str]], of_the_agent: set[str]) -> None:
+    for key, name in used:
         if name not in draft.declaration.secrets:
-            draft.refuse(key, f"needs the secret {name}. Add it to hermes_secrets.", Code.MISSING_SECRET)
+            draft.refuse(key, f"needs the secret {name}. Add it to hermes_secrets.", Kind.MISSING_SECRET)
         elif name in of_the_agent:
             draft.refuse(
                 key,
@@ -91,7 +95,9 @@ def _check_the_secrets(draft: Draft, references: list[tuple[Key, str]], of_the_a
 def _check_the_settings(draft: Draft, backup: Settings) -> None:
     if re.search(r"://[^/@:]*:(?!\$\{\w+\}@)[^/@]+@", backup.repository):
         draft.refuse(
-            ("hermes_backup", "repository"), "holds a password. Put that into hermes_secrets, and write ${NAME}."
+            ("hermes_backup", "repository"),
+            "holds a password. Put that into hermes_secrets, and write ${NAME}.",
+            Kind.LITERAL_SECRET,
         )
     path = PurePosixPath(backup.repository.removeprefix("local:"))
     if ".." in path.parts or any(map(path.is_relative_to, (layout.HOME, layout.BACKUP_WORK))):
@@ -101,8 +107,12 @@ def _check_the_settings(draft: Draft, backup: Settings) -> None:
     for name, text in backup.env.items():
         if name in _SET_BY_US:
             draft.refuse(("hermes_backup", "env", name), f"follows from repository and {PASSWORD}. Remove it.")
-        elif redact.is_secret_name(name) and not (REFERENCE.search(text) or text.startswith("/")):
-            draft.refuse(("hermes_backup", "env", name), "is a secret. Put it into hermes_secrets, and write ${NAME}.")
+        elif redact.is_secret_name(name) and not (references.PATTERN.search(text) or text.startswith("/")):
+            draft.refuse(
+                ("hermes_backup", "env", name),
+                "is a secret. Put it into hermes_secrets, and write ${NAME}.",
+                Kind.LITERAL_SECRET,
+            )
     for name in draft.declaration.env:
         if _is_for_restic(name, backup) and name not in backup.env:
             draft.warn(

@@ -8,15 +8,15 @@ from hermesctl.contract import access_variables, postures
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
 # Each of these would let in more people than the declared ones. The managed .env has the last word.
-_OTHER_WAYS_IN = {"GATEWAY_ALLOW_ALL_USERS": "false", "GATEWAY_ALLOWED_USERS": ""}
+_OTHER_ACCESS_VARIABLES = {"GATEWAY_ALLOW_ALL_USERS": "false", "GATEWAY_ALLOWED_USERS": ""}
 _ALLOW_LIST_KEYS = ("allow_from", "group_allow_from", "group_allowed_chats", "allow_all_users")
 
 
 def add(draft: Draft) -> None:
     let_in = "would let in people whom hermes_chat does not name. Remove it, and list them there."
-    draft.pin_variables(_OTHER_WAYS_IN, let_in)
+    draft.pin_variables(_OTHER_ACCESS_VARIABLES, let_in)
     for name in draft.chats:
-        draft.pin_variables(PLATFORMS[name].other_ways_in, let_in)
+        draft.pin_variables(PLATFORMS[name].other_access_variables, let_in)
     draft.pin({"unauthorized_dm_behavior": "ignore"}, let_in)
     for path in (("allow_all_users",), ("gateway", "allow_all_users")):
         if tree.get(draft.declaration.config, path, None):
@@ -41,7 +41,11 @@ def add(draft: Draft) -> None:
                     if listed and listed != {*platform.owners, *platform.guests}:
                         draft.reserved_keys[block, name, key] = "disagrees with hermes_chat on who gets in. Remove it."
         elif token in draft.declaration.secrets:
-            draft.warn(("hermes_secrets", token), f"is not used: {name} stays off until hermes_chat declares it.")
+            draft.warn(
+                ("hermes_secrets", token),
+                f"is not used: {name} stays off until hermes_chat declares it.",
+                for_lack_of="hermes_chat",
+            )
 
 
 def _close_other_platforms(draft: Draft) -> None:
@@ -68,7 +72,7 @@ def _close_other_platforms(draft: Draft) -> None:
 
 def _check_what_it_needs(draft: Draft, name: str) -> None:
     declaration, row, key = draft.declaration, PLATFORMS[name], ("hermes_chat", name)
-    if name not in draft.known.vocabulary.platforms:
+    if name not in draft.known.known_keys.platforms:
         draft.refuse(key, f"is no platform of Hermes {declaration.version}. Remove it, or use a later release.")
     elif name == "whatsapp" and declaration.version == pins.PYPI_RELEASE and not declaration.commit:
         draft.refuse(key, f"cannot work on {pins.PYPI_RELEASE}, whose package lacks the bridge. Use a later release.")
@@ -86,6 +90,7 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
             ("hermes_chat", name, "guests"),
             f"the {draft.declaration.posture} posture is for owners only: a guest would get the agent's "
             "terminal and secrets. Remove the guests, or set hermes_posture: guests.",
+            for_lack_of="hermes_posture",
         )
     admins = dict.fromkeys(ADMIN_LISTS, platform.owners)
     if draft.declaration.posture == "guests":

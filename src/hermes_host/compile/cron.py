@@ -74,9 +74,9 @@ def _doubt_the_skill(draft: Draft, key: Key, skill: str) -> None:
     elsewhere = declaration.plugins or tree.get(declaration.config, ("skills", "external_dirs"), None)
     message = f"{skill} is not declared, and there is no brain to hold it. Add it to hermes_skills"
     if declaration.release == pins.PYPI_RELEASE and not elsewhere:
-        draft.refuse(key, f"{message}.")
+        draft.refuse(key, f"{message}.", for_lack_of="hermes_skills")
     else:
-        draft.warn(key, f"{message}, unless it comes with Hermes or a plugin.")
+        draft.warn(key, f"{message}, unless it comes with Hermes or a plugin.", for_lack_of="hermes_skills")
 
 
 def monthly_use(declaration: Declaration) -> Data:
@@ -136,6 +136,7 @@ def _target(draft: Draft, key: Key, deliver: str | None) -> str:
         draft.refuse(
             (*key, "deliver") if deliver else key,
             "its failures would reach nobody. Deliver to a platform in hermes_chat that has a home_channel.",
+            for_lack_of="hermes_chat",
         )
     elif chat and not re.fullmatch(_NUMERIC if name in ONLY_AS_DECLARED else PLATFORMS[name].channel.pattern, chat):
         draft.refuse(

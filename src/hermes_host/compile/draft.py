@@ -6,7 +6,7 @@ from functools import cached_property
 from hermes_host.declaration.extensions import Plugin
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.pins import releases
-from hermes_host.declaration.problems import Code, Key, Problem, closest
+from hermes_host.declaration.problems import Key, Kind, Problem, closest
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract.platforms import API, ONLY_AS_DECLARED
@@ -59,11 +59,11 @@ class Draft:
         self.env |= variables
         self.reserved_variables |= dict.fromkeys(variables, reason)
 
-    def refuse(self, key: Key, message: str, code: Code | None = None) -> None:
-        self.problems.append(Problem(key, message, code=code))
+    def refuse(self, key: Key, message: str, kind: Kind | None = None, *, for_lack_of: str = "") -> None:
+        self.problems.append(Problem(key, message, kind=kind, for_lack_of=for_lack_of))
 
-    def warn(self, key: Key, message: str) -> None:
-        self.problems.append(Problem(key, message, is_warning=True))
+    def warn(self, key: Key, message: str, kind: Kind | None = None, *, for_lack_of: str = "") -> None:
+        self.problems.append(Problem(key, message, is_warning=True, kind=kind, for_lack_of=for_lack_of))
 
     def need_secret(self, key: Key, *names: str) -> None:
         """Any one of the names will do."""
@@ -71,12 +71,12 @@ class Draft:
         self.needed_secrets.update(names)
         if not declared.keys() & set(names) and not names[0].isupper():  # only key_env and token_env can be so
             advice = "names no secret in hermes_secrets. It takes the name, such as LAB_API_KEY, and not the key."
-            self.refuse(key, advice, Code.MISSING_SECRET)
+            self.refuse(key, advice, Kind.MISSING_SECRET)
         elif not declared.keys() & set(names):
             near = closest(names[0], map(str.lower, declared), cutoff=0.9)
             hint = f" Is {near.upper()} there misspelt?" if near else ""
             self.refuse(
-                key, f"needs the secret {' or '.join(names)}. Add it to hermes_secrets.{hint}", Code.MISSING_SECRET
+                key, f"needs the secret {' or '.join(names)}. Add it to hermes_secrets.{hint}", Kind.MISSING_SECRET
             )
 
 

@@ -16,14 +16,14 @@ from hermesctl.contract.desired import Release
 def add(draft: Draft, release: Release, job_models: dict[str, Data]) -> Release:
     declaration, extras = draft.declaration, set()
     names = [*filter(draft.env.get, draft.env), *declaration.secrets]
-    routes = [*chain.side_routes(declaration.config).values(), *job_models.values()]
+    routes = [*chain.auxiliary_routes(declaration.config).values(), *job_models.values()]
     used = [each.provider for each in models.entries(draft)]
     used += [models.proper_name(draft, str(each.get("provider") or "")) for each in routes]
     chosen = dict.fromkeys(features.chosen(draft.home, used, names))
     for key, feature in (each for each in chosen if each[1] in features.FEATURES):
         if (extra := features.FEATURES[feature].extra) in draft.known.extras:
             extras.add(extra)
-        elif feature in draft.known.vocabulary.lacks:
+        elif feature in draft.known.known_keys.lacks:
             # The tables do not say what a fork has, or what Hermes' own installer brings.
             is_certain = not (declaration.commit or releases.has_an_installer(declaration.version))
             (draft.refuse if is_certain else draft.warn)(lint.as_written(draft, key), features.cannot_work(feature))

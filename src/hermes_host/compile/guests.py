@@ -1,12 +1,11 @@
 """The guests posture, beyond toolsets and admins: the other ways from a message to the host."""
 
 import posixpath
-import re
 from pathlib import PurePosixPath
 
 from hermes_host.compile import backup, models
 from hermes_host.compile.draft import Draft
-from hermesctl.base import tree
+from hermesctl.base import references, tree
 from hermesctl.contract import access_variables, guest_exposure, layout, postures, providers
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
@@ -19,7 +18,11 @@ def add(draft: Draft) -> None:
     if declaration.posture != "guests":
         return
     if not declaration.chat.platforms():
-        draft.refuse(("hermes_posture",), "guests needs a platform with an owner. Add one to hermes_chat.")
+        draft.refuse(
+            ("hermes_posture",),
+            "guests needs a platform with an owner. Add one to hermes_chat.",
+            for_lack_of="hermes_chat",
+        )
     draft.pin(guest_exposure.SETTINGS, _PINNED)
     draft.reserved_keys |= {(*at, name): _PINNED for at in ((), ("gateway",)) for name in guest_exposure.RESERVED_KEYS}
     _pin_variables(draft, guest_exposure.VARIABLES, _PINNED)
@@ -90,7 +93,7 @@ def _warn_of_lab_credentials(draft: Draft) -> None:
             for key in providers.BUILT_IN.get(entry.provider, providers.Provider()).keys
         ),
         *(entry.key_env for entry in declaration.models),
-        *re.findall(r"\$\{(\w+)\}", declaration.alerts.model_dump_json()),  # root's, or there is a warning of its own
+        *references.PATTERN.findall(declaration.alerts.model_dump_json()),  # root's, or there is a warning of its own
     }
     harmless |= set(backup.secret_names(declaration))
     held = [name for name in declaration.secrets if name not in harmless] + (

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
-from hermes_host.declaration.problems import Key, suggest
+from hermes_host.declaration.problems import Key, Kind, suggest
 from hermesctl.base import tree
 from hermesctl.contract import chain, lint, providers, withheld
 from hermesctl.contract.desired import Plugin
@@ -16,16 +16,17 @@ def add(draft: Draft, plugins: dict[str, Plugin], without: set[str]) -> None:
     declaration = draft.declaration
     names = [*filter(draft.env.get, draft.env), *(name for name in declaration.secrets if name not in without)]
     of_plugins = [name for each in plugins.values() for name in each.toolsets]
-    known = replace(draft.known.vocabulary, toolsets=[*draft.known.vocabulary.toolsets, *of_plugins])
+    known = replace(draft.known.known_keys, toolsets=[*draft.known.known_keys.toolsets, *of_plugins])
     refused = [each.key for each in draft.problems if not each.is_warning]
     for remark in lint.remarks(draft.home, names, known, for_guests=declaration.posture == "guests"):
         key = as_written(draft, remark.key)
         if remark.key[0] == "platform_toolsets" and tree.get(draft.managed, remark.key, None):
             continue  # it comes from hermes_toolsets, which has been checked by its own names
         if not any(key[: len(other)] == other or other[: len(key)] == key for other in refused):
-            (draft.refuse if remark.fails else draft.warn)(key, remark.after_the_key)
+            kind = Kind.IGNORED_BY_HERMES if remark.id == "config.unread" and not remark.entry else None
+            (draft.refuse if remark.fails else draft.warn)(key, remark.after_the_key, kind)
     _check_the_time_zone(draft)
-    _check_side_routes(draft, names)
+    _check_auxiliary_routes(draft, names)
     _check_withheld_secrets(draft, [name for name in names if name in known.withheld])
 
 
@@ -46,10 +47,10 @@ def _check_the_time_zone(draft: Draft) -> None:
         draft.refuse(("hermes_config", "timezone"), "is no time zone. Write it like Europe/Berlin.")
 
 
-def keys_for_side_routes(draft: Draft) -> dict[tree.KeyPath, tuple[str, ...]]:
+def keys_for_auxiliary_routes(draft: Draft) -> dict[tree.KeyPath, tuple[str, ...]]:
     """For each route outside the chain, the variables of which it needs one."""
     needed: dict[tree.KeyPath, tuple[str, ...]] = {}
-    for key, entry in chain.side_routes(draft.declaration.config).items():
+    for key, entry in chain.auxiliary_routes(draft.declaration.config).items():
         name = models.proper_name(draft, str(entry.get("provider") or ""))
         if entry.get("key_env"):
             needed[key] = (str(entry["key_env"]),)
@@ -58,14 +59,14 @@ def keys_for_side_routes(draft: Draft) -> dict[tree.KeyPath, tuple[str, ...]]:
     return {key: names for key, names in needed.items() if names}
 
 
-def _check_side_routes(draft: Draft, names: list[str]) -> None:
-    for key, entry in chain.side_routes(draft.declaration.config).items():
+def _check_auxiliary_routes(draft: Draft, names: list[str]) -> None:
+    for key, entry in chain.auxiliary_routes(draft.declaration.config).items():
         name = models.proper_name(draft, str(entry.get("provider") or "auto"))
         is_own = name in ("auto", "main", "custom", "openai") or chain.named_endpoint(draft.home, name) is not None
         if not (is_own or name in draft.known.providers or entry.get("base_url")):
             message = f"names {name}, which is not a provider of this release. {suggest(name, draft.known.providers)}"
             draft.warn(("hermes_config", *key), message)
-    for key, wanted in keys_for_side_routes(draft).items():
+    for key, wanted in keys_for_auxiliary_routes(draft).items():
         if not set(wanted) & set(names):
             message = f"cannot work without the secret {' or '.join(wanted)}. Add it to hermes_secrets."
             draft.warn(("hermes_config", *key), message)

@@ -3,9 +3,9 @@
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Model
 from hermes_host.declaration.pins import releases
-from hermes_host.declaration.problems import Code, Key, suggest
+from hermes_host.declaration.problems import Key, Kind, suggest
 from hermes_host.declaration.work import JobModel
-from hermesctl.base import tree
+from hermesctl.base import tree, versions
 from hermesctl.base.files import Data
 from hermesctl.contract import providers
 from hermesctl.contract.chain import CHAIN_KEYS, Route, named_endpoint, plain_provider
@@ -112,14 +112,14 @@ def _built_in(draft: Draft, key: Key, entry: Model) -> Route:
     provider = providers.BUILT_IN[entry.provider]
     if provider.keys:
         draft.need_secret(key, *provider.keys)
-    if entry.provider == "gemini" and releases.numbers(draft.declaration.version) >= (0, 23, 5):
+    if entry.provider == "gemini" and versions.numbers(draft.declaration.version) >= (0, 23, 5):
         draft.warn(key, "0.23.5 is reported to drop gemini from its catalogue. Prove it with `switch-model probe`.")
     for name in _endpoint(entry):
         if name != "base_url" or provider.fixed_url:
             draft.refuse(
                 (*key, name),
                 f"Hermes ignores it for {entry.provider}. Remove it, or give the endpoint a provider name of your own.",
-                Code.IGNORED_BY_HERMES,
+                Kind.IGNORED_BY_HERMES,
             )
     return Route(entry.provider, entry.model, _endpoint(entry))
 

@@ -1,13 +1,11 @@
 """hermes_config and hermes_env: free-form, but not where they would undo the rest or expose a secret."""
 
-import re
 from fnmatch import fnmatchcase
 
 from hermes_host.compile.draft import Draft
-from hermes_host.declaration.problems import Code, Key
-from hermesctl.base import envfile, redact, tree, yamledit
+from hermes_host.declaration.problems import Key, Kind
+from hermesctl.base import envfile, redact, references, tree, yamledit
 
-_REFERENCE = re.compile(r"\$\{([^}]+)\}")
 _ALWAYS_SET = {"HOME", "USER", "LOGNAME", "PATH", "LANG", "HERMES_HOME"}
 
 
@@ -33,7 +31,7 @@ def _add_config(draft: Draft) -> None:
             continue
         for reserved, reason in draft.reserved_keys.items():
             if path[: len(reserved)] == reserved or reserved[: len(path)] == path:
-                draft.refuse(("hermes_config", *path), reason)
+                draft.refuse(("hermes_config", *path), reason, for_lack_of="hermes_posture")
                 break
     draft.set(tree.merged(tree.merged(config, draft.overrides), draft.managed))
     # Hermes copies the backend to TERMINAL_ENV in the agent's .env, where it outlives the setting.
@@ -46,7 +44,7 @@ def _add_variables(draft: Draft) -> None:
     for setting, names in (("hermes_env", declaration.env), ("hermes_secrets", declaration.secrets)):
         for name in names:
             if name in draft.reserved_variables:
-                draft.refuse((setting, name), draft.reserved_variables[name])
+                draft.refuse((setting, name), draft.reserved_variables[name], for_lack_of="hermes_posture")
             if any(fnmatchcase(name.upper(), pattern.upper()) for pattern in declaration.audit.forbidden_secrets):
                 draft.refuse((setting, name), "is in hermes_audit.forbidden_secrets. Remove it.")
     for name, value in declaration.env.items():
@@ -60,12 +58,11 @@ def _add_variables(draft: Draft) -> None:
 def _check_text(draft: Draft, key: Key, text: str) -> None:
     if redact.is_literal_secret(key[-1], text):
         advice = "Move it to hermes_secrets" + ("." if key[0] == "hermes_env" else ", and write ${NAME} here.")
-        draft.refuse(key, f"looks like a secret, and would be stored and shown in the clear. {advice}")
+        draft.refuse(
+            key, f"looks like a secret, and would be stored and shown in the clear. {advice}", Kind.LITERAL_SECRET
+        )
     if key[0] in ("hermes_config", "hermes_mcp_servers", "hermes_models"):
-        for name in _REFERENCE.findall(text):
+        for name in references.PATTERN.findall(text):
             if name not in {*draft.declaration.secrets, *draft.env, *_ALWAYS_SET}:
-                draft.refuse(
-                    key,
-                    f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets or hermes_env.",
-                    Code.MISSING_SECRET,
-                )
+                message = f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets or hermes_env."
+                draft.refuse(key, message, Kind.MISSING_SECRET, for_lack_of="hermes_env")

@@ -30,16 +30,16 @@ def unpriced(draft: Draft, watch: Watch, job_models: dict[str, Data]) -> list[Da
         for index, each in enumerate(models.entries(draft))
     }
     routes |= {f"hermes_cron.{job}.model": chain.Route.from_entry(entry) for job, entry in job_models.items()}
-    routes |= _side_routes(draft, primary=routes["hermes_models[0]"])
+    routes |= _auxiliary_routes(draft, primary=routes["hermes_models[0]"])
     found = (billing.to_look_up(setting, route, draft.home, watch.models) for setting, route in routes.items())
     return list(filter(None, found))
 
 
-def _side_routes(draft: Draft, primary: chain.Route) -> dict[str, chain.Route]:
+def _auxiliary_routes(draft: Draft, primary: chain.Route) -> dict[str, chain.Route]:
     """Return those that name a model, by setting. For the others, only the gateway sees which one Hermes picks."""
     config, routes = draft.declaration.config, {}
     provider, model = (tree.get(config, ("cron", name), None) for name in ("model_provider", "model"))
-    for key, entry in (chain.side_routes(config) | {("cron",): {"provider": provider, "model": model}}).items():
+    for key, entry in (chain.auxiliary_routes(config) | {("cron",): {"provider": provider, "model": model}}).items():
         if entry.get("model"):
             name = models.proper_name(draft, str(entry.get("provider") or ("custom" if entry.get("base_url") else "")))
             route = chain.Route.from_entry(entry | {"provider": name})

@@ -30,7 +30,11 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
     for place, names in _general_first(declaration.toolsets):
         if place not in ("chat", *draft.places):
             setting = "hermes_api" if place == API else "hermes_chat"
-            draft.refuse(("hermes_toolsets", place), f"is for a platform that {setting} does not declare. Remove it.")
+            draft.refuse(
+                ("hermes_toolsets", place),
+                f"is for a platform that {setting} does not declare. Remove it.",
+                for_lack_of=setting,
+            )
         allowed = postures.GUEST_TOOLSETS if is_shared and place != "cron" else (*draft.known.toolsets, *servers)
         gone = set() if is_shared and place != "cron" else set(oldest.toolsets) & set(names) - set(allowed)
         for name in sorted(gone):

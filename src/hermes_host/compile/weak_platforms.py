@@ -59,6 +59,7 @@ def _check(draft: Draft, key: Key, name: str, toolsets: list[str] | None, exampl
             key,
             f"would let a stranger run code: on {name} {PLATFORMS[name].weakness}, and it has {', '.join(offending)}. "
             f"Give it only tools that run none, such as {example}, or use another platform.",
+            for_lack_of="hermes_toolsets" if name in draft.chats else "hermes_config",
         )
 
 

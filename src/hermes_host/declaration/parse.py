@@ -6,7 +6,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from hermes_host.declaration.model import SETTINGS, Declaration
-from hermes_host.declaration.problems import Key, Problem, closest, suggest
+from hermes_host.declaration.problems import Key, Kind, Problem, closest, suggest
 from hermesctl.base.files import Data
 
 TOO_DEEP = "has no effect within {0}. Indent it as far as {0}."
@@ -40,25 +40,27 @@ def explain(error: ValidationError, root: type[BaseModel], settings: Any) -> lis
 
 
 def _problem(details: ErrorDetails, root: type[BaseModel], settings: Any) -> Problem:
-    kind, key = details["type"], details["loc"]
-    if kind == "extra_forbidden" and key[1:] and key[-1] in SETTINGS:
+    error, key = details["type"], details["loc"]
+    if error == "extra_forbidden" and key[1:] and key[-1] in SETTINGS:
         return Problem(key, TOO_DEEP.format(key[0]))
-    if kind == "extra_forbidden":
+    if error == "extra_forbidden":
         advice = suggest(key[-1], _names_under(root, key[:-1]))
         if len(key) == 1 and root is Declaration:
             advice += " If it is a variable of your own, list it in hermes_ignore_vars."
-        return Problem(key, f"is not a setting. {advice}")
-    if kind == "model_type":
+        return Problem(key, f"is not a setting. {advice}", kind=Kind.UNKNOWN_SETTING)
+    if error == "model_type":
         message = f"must be a mapping of `name: value`, with any of: {', '.join(_names_under(root, key))}."
-    elif kind == "value_error":
+    elif error == "value_error":
         message = str(details["ctx"]["error"])
-    elif kind == "literal_error":
+    elif error == "literal_error":
         choices = [choice.strip(" '") for choice in details["ctx"]["expected"].replace(" or ", ",").split(",")]
         match = closest(details["input"], choices)
         message = f"must be one of: {', '.join(choices)}." + (f" Did you mean {match}?" if match else "")
     else:
-        message = _WORDING.get(kind, details["msg"].replace("Input should", "must") + ".")
-    return Problem(key if kind == "missing" else _written_part(key, settings), message)
+        message = _WORDING.get(error, details["msg"].replace("Input should", "must") + ".")
+    is_malformed = key[-1:] == ("[key]",) or error in ("string_type", "invalid-json-value")
+    written = key if error == "missing" else _written_part(key, settings)
+    return Problem(written, message, kind=Kind.MALFORMED_ENTRY if is_malformed else None)
 
 
 def _written_part(location: Key, data: Any) -> Key:

@@ -11,10 +11,13 @@ from hermesctl.base import tree
 Key = tuple[str | int, ...]
 
 
-class Code(Enum):
+class Kind(Enum):
     """For the problems that other code has to tell apart."""
 
     MISSING_SECRET = auto()
+    LITERAL_SECRET = auto()  # a secret stands where a reference to it belongs
+    UNKNOWN_SETTING = auto()
+    MALFORMED_ENTRY = auto()  # its name may be a part of another entry's value
     IGNORED_BY_HERMES = auto()
 
 
@@ -24,10 +27,15 @@ class Problem:
     message: str
     is_warning: bool = False
     place: str = ""  # FILE:LINE, added by whoever read the file
-    code: Code | None = None
+    kind: Kind | None = None
+    for_lack_of: str = ""  # a setting whose absence may be the cause
+
+    @property
+    def first_sentence(self) -> str:
+        return self.message.partition(". ")[0]
 
     def __str__(self) -> str:
-        """The first sentence says what is wrong. The advice that follows gets a line of its own."""
+        # The first sentence says what is wrong. The advice that follows gets a line of its own.
         start = self.in_one_line().removesuffix(self.message)
         return start + re.sub(r"(?<=\.) (?=[A-Z`])", "\n  ", self.message, count=1)
 

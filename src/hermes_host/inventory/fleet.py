@@ -1,51 +1,55 @@
 """The whole inventory, as the workstation's commands see it."""
 
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 
 from hermes_host.declaration.problems import Key, Problem, suggest
 from hermes_host.inventory import connection, host, literal, sources
 from hermes_host.inventory.host import Host, SecretsMode
-from hermes_host.inventory.sources import Sources
-from hermes_host.inventory.variables import Unresolved, Variables
+from hermes_host.inventory.sources import Sources, Survey
+from hermes_host.inventory.variables import Unresolved
 from hermesctl.base.errors import BadInput
+from hermesctl.base.files import Data
 from hermesctl.contract.platforms import PLATFORMS
 
 # As `init` writes them.
 _PLACEHOLDERS: dict[Key, object] = {("ansible_host",): "192.0.2.10", ("hermes_chat", "telegram", "owners"): ["1"]}
 
 
-def check(
-    inventory: Sources, secrets: SecretsMode = "optional", only: Collection[str] | None = None
-) -> tuple[dict[str, Host], list[Problem]]:
-    """Every host, and all problems at once. With `only`, the other hosts' secrets need not be within reach."""
+def check(inventory: Sources, secrets: SecretsMode = "optional") -> tuple[dict[str, Host], list[Problem]]:
+    """Return every host, and all problems at once."""
     try:
-        variables, misplaced = _read(inventory, secrets)
+        survey = _read(inventory, secrets)
     except BadInput as error:
         return {}, [Problem((), line) for line in str(error).splitlines()]
+    return _load(survey, secrets)
+
+
+def _load(survey: Survey, secrets: SecretsMode) -> tuple[dict[str, Host], list[Problem]]:
+    # The secrets of a host that is not chosen need not be within reach.
     of_the_others: SecretsMode = "optional" if secrets == "required" else secrets
     hosts = {
-        name: host.load(name, found, secrets if only is None or name in only else of_the_others)
-        for name, found in variables.items()
+        name: host.load(name, found, secrets if name in survey.chosen else of_the_others)
+        for name, found in survey.variables.items()
     }
     for each in hosts.values():
         each.problems += [*host.check_files(each.variables), *_placeholders(each)]
-    problems = [*misplaced, *(problem for each in hosts.values() for problem in each.problems)]
+    problems = [*survey.problems, *(problem for each in hosts.values() for problem in each.problems)]
     problems += [*literal.problems(hosts), *_shared(hosts)]
     return hosts, list(dict.fromkeys(problems))
 
 
 def valid(inventory: Sources, secrets: SecretsMode, patterns: Sequence[str] = ()) -> list[Host]:
     """The hosts that the patterns choose, or all. The whole inventory must be valid."""
-    chosen = list(sources.read(inventory, patterns)) if patterns else None
-    hosts, problems = check(inventory, secrets, chosen)
+    survey = _read(inventory, secrets, patterns)
+    hosts, problems = _load(survey, secrets)
     host.require_valid(problems)
-    return [hosts[name] for name in chosen or hosts]
+    return [hosts[name] for name in survey.chosen]
 
 
-def one(inventory: Sources, name: str | None, secrets: SecretsMode = "optional") -> Host:
-    """A valid host. Without a name, the only one."""
-    (variables, misplaced), where = _read(inventory, secrets), sources.shown(inventory)
+def one(inventory: Sources, name: str | None, secrets: SecretsMode = "optional", extra: Data | None = None) -> Host:
+    """Return a valid host or, without a name, the only one. `extra` wins over its variables."""
+    (variables, _, misplaced), where = _read(inventory, secrets, extra=extra), sources.shown(inventory)
     if name is None and len(variables) > 1:
         raise BadInput(f"{where}: has several hosts.\nChoose one of {', '.join(variables)} with --host.")
     name = name or next(iter(variables))
@@ -56,9 +60,9 @@ def one(inventory: Sources, name: str | None, secrets: SecretsMode = "optional")
     return chosen
 
 
-def _read(inventory: Sources, secrets: SecretsMode) -> tuple[dict[str, Variables], list[Problem]]:
-    """A command that reads no secrets applies no settings, so a misplaced one does not keep anyone from a host."""
-    return sources.survey(inventory, with_problems=secrets != "unread")
+def _read(inventory: Sources, secrets: SecretsMode, patterns: Sequence[str] = (), extra: Data | None = None) -> Survey:
+    # A command that reads no secrets applies no settings, so a misplaced one does not keep anyone from a host.
+    return sources.survey(inventory, patterns, with_problems=secrets != "unread", extra=extra)
 
 
 def _placeholders(each: Host) -> Iterator[Problem]:

@@ -9,13 +9,13 @@ from typing import Any, Literal
 from hermes_host.compile import alerts, desired_state, endpoints
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.model import PREFIX, SETTINGS, Declaration
-from hermes_host.declaration.problems import Code, Problem, closest, errors
+from hermes_host.declaration.problems import Kind, Problem, closest, errors
 from hermes_host.inventory import as_typed, blanks, comments, leaks, misplaced, syntax
 from hermes_host.inventory.variables import Unresolved, Variables
-from hermesctl.base import envfile, tree
+from hermesctl.base import envfile, references, tree
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
-from hermesctl.contract.desired import FILE_VARIABLES, REFERENCE, Desired
+from hermesctl.contract.desired import FILE_VARIABLES, Desired
 
 # What to do about the values of secrets: insist on them, check those within reach, or not look at them.
 SecretsMode = Literal["required", "optional", "unread"]
@@ -54,7 +54,7 @@ class Host:
             access = replace(self.compiled.access, inbound=None)
             return replace(self.compiled, access=access, gateway=gateway, backup=None)
         if backup := self.compiled.backup:
-            address = REFERENCE.sub(lambda reference: self.secrets.get(reference[1], ""), backup.repository)
+            address = references.PATTERN.sub(lambda reference: self.secrets.get(reference[1], ""), backup.repository)
             backend = found[1] if (found := re.match(r"([a-z0-9]+):", address)) else "local"
             named = replace(backup, host=self.name, name=backup.name or self.name)
             return replace(self.compiled, backup=named, backup_backend=backend)
@@ -88,10 +88,10 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
         host.compiled, across_fields = desired_state(host.declaration)
         # With the secrets misspelt or unreadable, each of them would be reported as missing too.
         if not secrets_known or any(closest(problem.key[0], [_SECRETS], 0.85) for problem in problems):
-            across_fields = [problem for problem in across_fields if problem.code is not Code.MISSING_SECRET]
+            across_fields = [problem for problem in across_fields if problem.kind is not Kind.MISSING_SECRET]
         # A setting with an error has been left out, so what is said of its absence would mislead.
-        left_out = {str(problem.key[0]) for problem in errors(problems)} & set(SETTINGS) - {_SECRETS}
-        host.problems += [each for each in across_fields if not any(name in each.message for name in left_out)]
+        left_out = {problem.key[0] for problem in errors(problems)}
+        host.problems += [each for each in across_fields if each.for_lack_of not in left_out]
         if host.declaration.ssh.inbound is False and host.is_by_ssh:
             advice = "is off, but this host is reached by SSH. Set ansible_connection: hermes_host.agent.pct first."
             host.problems.append(Problem(("hermes_ssh", "inbound"), advice))
@@ -166,9 +166,9 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
     if _SECRETS not in variables.names():
         return True
 
-    def out_of_reach(key: tuple[str, ...], advice: str) -> None:
+    def out_of_reach(key: tuple[str, ...], advice: str, kind: Kind | None = None) -> None:
         if mode == "required":
-            host.problems.append(Problem(key, advice))
+            host.problems.append(Problem(key, advice, kind=kind))
         elif mode == "optional":
             host.problems.append(Problem(key, f"was not checked: it {advice}", True))
 
@@ -189,7 +189,14 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
                 out_of_reach(key, unresolved.advice)
             continue
         if value is None and variables.is_template(key):
-            out_of_reach(key, "is empty. Fill in the variable that it refers to, with `ansible-vault edit`.")
+            out_of_reach(
+                key,
+                "is empty. Fill in the variable that it refers to, with `ansible-vault edit`.",
+                Kind.MALFORMED_ENTRY,
+            )
+        elif value is None or (isinstance(value, str) and not value.strip()):
+            advice = "is empty. Give it a value, or check the vault entry or lookup that it comes from."
+            host.problems.append(Problem(key, advice, kind=Kind.MALFORMED_ENTRY))
         elif isinstance(value, str) and value.startswith("vault_") and value.isidentifier():
             host.problems.append(Problem(key, 'is the name of a variable. Write it as "{{ vault_NAME }}".'))
         elif reason := _why_unusable(str(name), value, may_be_a_file=name in _files_of_the_backup(settings)):
@@ -206,12 +213,10 @@ def _files_of_the_backup(settings: Data) -> set[str]:
     env = tree.get(settings, ("hermes_backup", "env"), None)
     written = [str(text) for name, text in env.items() if name in FILE_VARIABLES] if isinstance(env, dict) else []
     own = (name for name in FILE_VARIABLES if name.startswith("RESTIC_") and settings.get("hermes_backup"))
-    return {*own, *(name for text in written for name in REFERENCE.findall(text))}
+    return {*own, *(name for text in written for name in references.PATTERN.findall(text))}
 
 
 def _why_unusable(name: str, value: Any, *, may_be_a_file: bool) -> str | None:
-    if value is None or (isinstance(value, str) and not value.strip()):
-        return "is empty. Give it a value, or check the vault entry or lookup that it comes from"
     if not isinstance(value, str):
         return "does not read as text, so YAML may have changed it. Put it in quotes"
     if may_be_a_file:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from hermes_host.declaration.problems import Key, Problem, errors
+from hermes_host.declaration.problems import Key, Kind, Problem, errors
 from hermes_host.inventory.variables import Variables, short
 from hermesctl.base import credentials, redact, tree
 from hermesctl.base.files import Data
@@ -20,7 +20,7 @@ _TOKEN_AS_LOGIN = re.compile(r"https?://(?!\$\{)[^/@\s:]{20,}@")
 def in_the_open(settings: Data, secrets: dict[str, str], known: list[Problem]) -> Iterator[Problem]:
     """`settings` are without hermes_secrets."""
     long = {name: value for name, value in secrets.items() if len(value) >= redact.SHORTEST_SECRET}
-    refused = {problem.key for problem in errors(known) if re.search("secret|password", problem.message)}
+    refused = {problem.key for problem in errors(known) if problem.kind in (Kind.LITERAL_SECRET, Kind.MISSING_SECRET)}
     texts = dict(tree.strings(settings)) | _numbers_in_arguments(settings)
     for key, text in texts.items():
         if any(other[: len(key)] == key for other in refused):  # a short form is refused by its long key
@@ -121,11 +121,11 @@ def without_secrets(problem: Problem, secrets: dict[str, str]) -> Problem:
         step = re.sub(r"^([\w-]+[=: ]).{4,}", rf"\1{redact.HIDDEN}", step, flags=re.DOTALL) if is_of_values else step
         is_a_name = re.fullmatch(rf"[A-Z_][A-Z0-9_]*|[\w-]+[=: ]{re.escape(redact.HIDDEN)}", step)
         if step == problem.key[-1] and len(problem.key) > 1 and is_of_values and not is_a_name:
-            is_a_stray_part = problem.message.startswith(("is empty", "must be the name", "must be text"))
+            is_a_stray_part = problem.kind is Kind.MALFORMED_ENTRY
             step = redact.HIDDEN if is_a_stray_part or sum(map(str.isdigit, step)) >= 4 else step
         return redact.by_shape(redact.text(step, secrets.values()))
 
-    is_of_values = "is not a setting" in problem.message or any(
+    is_of_values = problem.kind is Kind.UNKNOWN_SETTING or any(
         str(step).endswith(("secrets", "env", "headers")) for step in problem.key
     )
     message = redact.by_shape(redact.text(problem.message, secrets.values()))

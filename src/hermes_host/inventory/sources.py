@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import redirect_stderr, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import yaml
@@ -22,6 +22,7 @@ from hermes_host.inventory import misplaced, placement
 from hermes_host.inventory.variables import GROUP, Variables, plain, short
 from hermesctl.base import files, redact, yamlfile
 from hermesctl.base.errors import BadInput
+from hermesctl.base.files import Data
 
 Sources = Sequence[Path]  # what -i gave. None at all stands for the default
 
@@ -49,7 +50,8 @@ def configured() -> list[Path]:
 
 
 def _settings() -> Any:
-    """Ansible reads them when it is first imported."""
+    """Return Ansible's settings, which it reads when it is first imported."""
+    os.environ["ANSIBLE_COLLECTIONS_SCAN_SYS_PATH"] = "1"  # our collection is installed as a Python package
     try:
         with redirect_stderr(io.StringIO()):
             from ansible import constants
@@ -79,15 +81,22 @@ def config_file(given: Sources) -> Path | None:
     return next((folder / "ansible.cfg" for folder in folders if (folder / "ansible.cfg").is_file()), None)
 
 
+class Survey(NamedTuple):
+    variables: dict[str, Variables]  # of every host of the group
+    chosen: list[str]  # the hosts that the patterns choose, or all
+    problems: list[Problem]  # settings that stand where they reach no host
+
+
 def read(given: Sources, patterns: Sequence[str] = ()) -> dict[str, Variables]:
-    """The hosts of the group, or those of them that Ansible's patterns choose, without running a playbook."""
-    return survey(given, patterns, with_problems=False)[0]
+    """Return the hosts of the group, or those of them that Ansible's patterns choose."""
+    found = survey(given, patterns, with_problems=False)
+    return {name: found.variables[name] for name in found.chosen}
 
 
 def survey(
-    given: Sources, patterns: Sequence[str] = (), *, with_problems: bool = True
-) -> tuple[dict[str, Variables], list[Problem]]:
-    """Return what `read` does, and the settings that stand where they reach no host."""
+    given: Sources, patterns: Sequence[str] = (), *, with_problems: bool = True, extra: Data | None = None
+) -> Survey:
+    """Read the inventory without running a playbook. `extra` wins over each host's variables, as with Ansible's -e."""
     for path in in_use(given):
         if not (path.is_file() or path.is_dir() or _is_a_list_of_hosts(path)):
             raise BadInput(
@@ -111,7 +120,7 @@ def survey(
             if len(hosts) > MOST_HERMES_HOSTS:
                 limit = f"more than the limit of {MOST_HERMES_HOSTS:,} hosts"
                 raise BadInput(f"{where}: {GROUP} has {limit}. Check its ranges, or split the inventory.")
-            found = {host.name: manager.get_vars(host=host) for host in hosts}
+            found = {host.name: manager.get_vars(host=host) | (extra or {}) for host in hosts}
             problems = placement.problems(inventory, loader, is_default=not given) if with_problems else []
     except AnsibleError as error:
         raise BadInput(f"{where}: Ansible cannot read it: {_first_line(error)}") from None
@@ -119,10 +128,10 @@ def survey(
         _warn_once(warning)
     if not found:
         raise BadInput(f"{where}: has no host in the group {GROUP}. Declare one under `{GROUP}:`, then `hosts:`.")
-    chosen = _chosen(inventory, patterns, list(found), where) if patterns else found
+    chosen = _chosen(inventory, patterns, list(found), where) if patterns else list(found)
     read_from = [Path(each) for each in inventory.read_from]
-    variables = {name: Variables(found[name], Templar(loader, found[name]), loader, read_from) for name in chosen}
-    return variables, problems
+    variables = {name: Variables(found[name], Templar(loader, found[name]), loader, read_from) for name in found}
+    return Survey(variables, chosen, problems)
 
 
 def _is_a_list_of_hosts(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Variables as Ansible resolves them. Its unstable interfaces are used only here, in sources.py and in reach.py.
+"""Variables as Ansible resolves them, with the place where each is written. This uses Ansible's private interfaces.
 
 Ansible's own errors quote the file around the fault, so none of their text is passed on unread.
 """
@@ -6,6 +6,7 @@ Ansible's own errors quote the file around the fault, so none of their text is p
 import io
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import redirect_stderr, suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from hermesctl.base.files import Data
 
 GROUP = "hermes_hosts"
 _YAML_SUFFIXES = (".yaml", ".yml")
+_LOOKUP = re.compile(r"\b(lookup|query|q)\s*\(")
 _AS_TEXT = "If the braces are meant as text, put !unsafe before the value."
 
 
@@ -54,11 +56,37 @@ class _File:
 _read = lru_cache(maxsize=32)(_File)  # many hosts share a file
 
 
+def _with_lookups_cached(templar: Any) -> Any:
+    """Return a copy that renders each template with a lookup only once, as that may be slow or ask for a key's touch.
+
+    The same text in two places is two lookups, and so is one place for two hosts: the answers may differ.
+    """
+    templar = templar.copy_with_new_env()
+    variables, outcomes = templar.available_variables, dict[int, tuple[str, Future[Any]]]()
+
+    class Engine(type(templar._engine)):  # type: ignore[misc]
+        def _compile_template(self, template: str, options: Any) -> Any:
+            render = super()._compile_template(template, options)
+            if not _LOOKUP.search(template) or self.available_variables is not variables:
+                return render
+            if id(template) not in outcomes:
+                outcome = Future[Any]()
+                try:
+                    outcome.set_result(render(variables))
+                except Exception as error:
+                    outcome.set_exception(error)
+                outcomes[id(template)] = template, outcome  # with the template, so that its id stays taken
+            return lambda _: outcomes[id(template)][1].result()
+
+    templar._engine.__class__ = Engine
+    return templar
+
+
 class Variables:
     """One host's variables."""
 
     def __init__(self, raw: Mapping[str, Any], templar: Any, loader: Any, read_from: Sequence[Path] = ()) -> None:
-        self._raw, self._templar, self._loader = raw, templar, loader
+        self._raw, self._templar, self.loader = raw, _with_lookups_cached(templar), loader
         self.read_from = read_from  # the inventory's own files, unless a playbook has read them
         self._file = cache(lambda path: _read(plain(loader.get_text_file_contents(path))))
 
@@ -164,7 +192,7 @@ class Variables:
         origins = [origin_of(item) for name in names for item in self._trail((name,))]
         paths = {self._raw.get("inventory_file"), *(origin.path for origin in origins if origin)}
         return {
-            short(path): plain(self._loader.get_text_file_contents(path))
+            short(path): plain(self.loader.get_text_file_contents(path))
             for path in sorted(filter(None, paths))
             if Path(path).suffix in _YAML_SUFFIXES or Path(path).parent.name in ("group_vars", "host_vars")
         }
@@ -225,7 +253,7 @@ class Variables:
         except RecursionError:
             raise Unresolved("refers to itself.", is_mistake=True) from None
         except AnsibleError as error:
-            raise _explain(error, raw, self.names(), getattr(self._loader, "locked_vaults", ())) from None
+            raise _explain(error, raw, self.names(), getattr(self.loader, "locked_vaults", ())) from None
 
 
 def _leaves(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:

@@ -11,6 +11,7 @@ from hermes_host.declaration.problems import Problem, suggest
 from hermes_host.proxmox import privileges
 from hermes_host.proxmox.cluster import Cluster, Forbidden, Refused
 from hermes_host.proxmox.privileges import Need
+from hermesctl.base.versions import numbers
 
 Found = Iterator[Problem | Need]
 
@@ -26,10 +27,6 @@ _TAILSCALE_DNS = "100.100.100.100"
 
 def problem(key: str, message: str, *, is_warning: bool = False) -> Problem:
     return Problem(("lxc", key), message, is_warning)
-
-
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, re.findall(r"\d+", version)))
 
 
 class Node:

@@ -11,10 +11,11 @@ from hermes_host.inventory.host import Host
 from hermes_host.proxmox import privileges, tofu
 from hermes_host.proxmox.cluster import Cluster, Forbidden, Refused
 from hermes_host.proxmox.guest import Guest, Repairs
-from hermes_host.proxmox.node import Found, Node, numbers, problem
+from hermes_host.proxmox.node import Found, Node, problem
 from hermes_host.proxmox.privileges import Need
 from hermes_host.proxmox.tofu import Workspace
 from hermesctl.base.files import Data
+from hermesctl.base.versions import numbers
 
 
 def check(

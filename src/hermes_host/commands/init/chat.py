@@ -156,7 +156,7 @@ def drop_refused_platforms(new: Conversion, problems: list[Problem]) -> None:
             new.settings = tree.merged(new.settings, {}, [("hermes_toolsets", name)])
             for variable in (*access_variables.SWITCHES[name], *PLATFORMS[name].secrets, *PLATFORMS[name].needs):
                 new.secrets.values.pop(variable, None)
-            new.changed.append(f"{name} is off, as hermes_chat.{name} {problem.message.partition('. ')[0]}")
+            new.changed.append(f"{name} is off, as hermes_chat.{name} {problem.first_sentence}")
 
 
 def turn_the_others_off(new: Conversion) -> None:

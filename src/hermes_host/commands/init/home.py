@@ -7,7 +7,7 @@ from typing import Any
 
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
-from hermesctl.base import envfile, files, tree, yamlfile
+from hermesctl.base import envfile, files, references, tree, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.contract import access_variables, layout
 from hermesctl.contract.platforms import ONLY_AS_DECLARED
@@ -67,7 +67,7 @@ class Home:
         if isinstance(value, list):
             return list(map(self._expanded, value))
         if isinstance(value, str):
-            return re.sub(r"\$\{(\w+)\}", lambda found: self.variables.get(found[1], found[0]), value)
+            return references.PATTERN.sub(lambda found: self.variables.get(found[1], found[0]), value)
         return value
 
 

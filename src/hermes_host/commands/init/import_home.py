@@ -11,12 +11,12 @@ from hermes_host.commands.init import chat, comparison, home, jobs, models, serv
 from hermes_host.commands.init.conversion import Conversion
 from hermes_host.compile import desired_state
 from hermes_host.compile.draft import Draft
-from hermes_host.compile.lint import keys_for_side_routes
+from hermes_host.compile.lint import keys_for_auxiliary_routes
 from hermes_host.declaration import pins
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import releases
-from hermes_host.declaration.problems import Code, errors
+from hermes_host.declaration.problems import Kind, errors
 from hermes_host.declaration.time_zone import TimeZone
 from hermesctl.base import files, tree
 from hermesctl.base.errors import BadInput
@@ -93,7 +93,7 @@ class Import(Conversion):
         at_hand = self.old.variables
         chosen = (name for _, name in features.chosen(self.settings.get("hermes_config", {}), (), ()))
         for names in (
-            *keys_for_side_routes(Draft(self._declaration())).values(),
+            *keys_for_auxiliary_routes(Draft(self._declaration())).values(),
             *filter(None, map(features.KEYS.get, chosen)),
         ):
             self.secrets.need(next(filter(at_hand.get, names), names[0]))
@@ -111,7 +111,7 @@ class Import(Conversion):
         ]
         if local:
             self.to_fill.append(f"the programs, plugins and paths that the new host must have: {', '.join(local)}")
-        warnings = [each for each in self.problems() if each.is_warning and unread.NOT_READ not in each.message]
+        warnings = [each for each in self.problems() if each.is_warning and each.kind is not Kind.IGNORED_BY_HERMES]
         self.to_fill += [each.in_one_line() for each in warnings if each.key[0] in ("hermes_config", "hermes_models")]
         self.to_review += dict.fromkeys(vault.to_review(self.settings))
         carried = [name for name in beside_it if any(fnmatchcase(name, pattern) for pattern in moving.CARRIED)]
@@ -121,10 +121,10 @@ class Import(Conversion):
     def _drop_what_is_not_read(self) -> None:
         """Tell the keys that never had an effect from those that lose theirs with the new release."""
         old, new, lost = self.old.known, self._known, []
-        never_read = {each.key for each in unread.keys(self.config, old.vocabulary)}
-        meant_as_limits = {each.key for each in restrictions.ineffective(self.config, new.vocabulary)}
+        never_read = {each.key for each in unread.keys(self.config, old.known_keys)}
+        meant_as_limits = {each.key for each in restrictions.ineffective(self.config, new.known_keys)}
         has_plugins = bool(self.old.get("plugins", "enabled"))  # which may read any key
-        unwanted = [each.key for each in unread.keys(self.config, new.vocabulary) if each.key not in meant_as_limits]
+        unwanted = [each.key for each in unread.keys(self.config, new.known_keys) if each.key not in meant_as_limits]
         for key in dict.fromkeys([*unwanted, *(each for each in _TIMED_RESETS if self.old.get(*each))]):
             leaves = tree.leaves(tree.nested(key, tree.get(self.config, key)))
             is_unused = all(value in (None, "", []) or old.is_default(path, value) for path, value in leaves)
@@ -133,7 +133,7 @@ class Import(Conversion):
                     f"chats no longer start afresh by themselves: Hermes {releases.FOR_A_NEW_HOST} has no "
                     "session_reset. A long chat costs more for each message, so send /new now and then"
                 )
-            elif key in never_read and has_plugins and not is_unused and key[0] not in new.vocabulary.types:
+            elif key in never_read and has_plugins and not is_unused and key[0] not in new.known_keys.types:
                 continue
             elif key in never_read or is_unused or key in _TIMED_RESETS:
                 self.without_effect.append(tree.dotted(key))
@@ -166,13 +166,13 @@ class Import(Conversion):
             chat.drop_refused_platforms(self, problems)
             for problem in errors(self.problems()):
                 key = tuple(step for step in problem.key if isinstance(step, str))
-                if problem.code is Code.IGNORED_BY_HERMES and key[-1] == "base_url":
+                if problem.kind is Kind.IGNORED_BY_HERMES and key[-1] == "base_url":
                     del self.settings["hermes_models"][problem.key[1]]["base_url"]
                     key = ("", f"the base_url of {self.settings['hermes_models'][problem.key[1]]['model']}")
                 elif key[0] == "hermes_config" and tree.get(self.settings, key) is not tree.MISSING:
                     self.settings = tree.merged(self.settings, {}, [key])
                 else:
                     continue
-                self.dropped.append(f"{tree.dotted(key[1:])}: {problem.message.partition('. ')[0]}")
+                self.dropped.append(f"{tree.dotted(key[1:])}: {problem.first_sentence}")
         if problems := errors(self.problems()):
             raise BadInput("\n".join([f"{self.path}: cannot be declared as it is.", *map(str, problems)]))

@@ -46,7 +46,7 @@ def _take_one(new: Conversion, name: str | None, job: Data) -> None:
     if any(new.secrets.are_in(text) for text in (str(job["name"]), *(text for _, text in tree.strings(entry)))):
         raise Unfit("it may hold a secret")
     if problems := errors(new.problems({"hermes_cron": {name: entry}})):
-        raise Unfit(f"hermes_cron refuses its {problems[0].key[-1]}: {problems[0].message.partition('. ')[0]}")
+        raise Unfit(f"hermes_cron refuses its {problems[0].key[-1]}: {problems[0].first_sentence}")
     new.settings.setdefault("hermes_cron", {})[name] = entry
     new.renamed += [f"the job {job['name']} to {name}"] * (name != job["name"])
 

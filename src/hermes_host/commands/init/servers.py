@@ -84,7 +84,7 @@ def _accepted(new: Conversion, entries: Data) -> Data:
             return servers
         new.secrets.values = secrets
         for name, problem in reversed(first.items()):
-            part, why = (*problem.key[2:], "name")[0], problem.message.partition(". ")[0]
+            part, why = (*problem.key[2:], "name")[0], problem.first_sentence
             if part in HARMLESS_KEYS and entries[name].pop(part, None):
                 new.dropped.append(f"{part} of mcp_servers.{name}: {why}")
             else:

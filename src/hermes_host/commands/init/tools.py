@@ -57,7 +57,7 @@ def parts(new: Conversion, names: list[str], *, of_a_job: bool = False) -> tuple
 
 
 def _take_the_disabled(new: Conversion) -> None:
-    known, names = releases.known_to(releases.FOR_A_NEW_HOST).vocabulary, []
+    known, names = releases.known_to(releases.FOR_A_NEW_HOST).known_keys, []
     for name in rights.disabled_toolsets(new.old):
         server = new.server_names.get(name.removeprefix("mcp-"))
         # TOOLSET_tools is an old spelling that Hermes still takes.

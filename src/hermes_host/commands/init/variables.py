@@ -33,7 +33,7 @@ _NEVER_TAKEN = {
 
 
 def _is_read(name: str) -> bool:
-    return releases.known_to(releases.FOR_A_NEW_HOST).vocabulary.reads(name)
+    return releases.known_to(releases.FOR_A_NEW_HOST).known_keys.reads(name)
 
 
 def _only_gives_more(name: str) -> bool:
@@ -83,10 +83,10 @@ def _is_accepted(new: Conversion, setting: str, name: str, value: str | None) ->
 def take(new: Conversion, *, with_secrets: bool) -> None:
     """Take each variable that `validate` has nothing against. Settings always come along, as one may be a limit."""
     old, secret = new.old, secret_ones(new.old)
-    never_read = unread.variables(old.variables, releases.known_to(releases.FOR_A_NEW_HOST).vocabulary)
+    never_read = unread.variables(old.variables, releases.known_to(releases.FOR_A_NEW_HOST).known_keys)
     for name in (each.key[0] for each in never_read if each.key[0] not in new.secrets.values):
         new.variables_used.add(name)
-        if old.known.vocabulary.reads(name):
+        if old.known.known_keys.reads(name):
             new.changed.append(f"{name} is no longer read by Hermes {releases.FOR_A_NEW_HOST}, and is left out")
         elif _RESTRICTS.search(name):  # its owner may think that it holds
             new.dropped.append(f"from .env: {name} {unread.NOT_READ}")

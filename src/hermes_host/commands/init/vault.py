@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from hermesctl.base import credentials, redact, tree
+from hermesctl.base import credentials, redact, references, tree
 from hermesctl.base.files import Data
 
 # What stands just before a secret inside a longer text: a URL, a command line or a header.
@@ -92,7 +92,7 @@ class Secrets:
             return data
         if key[-1] in ("key_env", "api_key_env"):
             return self.named_by(data, "_".join(key[:-1]))
-        for name in re.findall(r"\$\{(\w+)\}", data):
+        for name in references.variables(data):
             if name not in ("HOME", "USER", "PATH", "HERMES_HOME"):
                 self.need(name)
         if _is_a_secret_as_a_whole(key, data):
@@ -110,7 +110,7 @@ class Secrets:
 def to_review(settings: Data) -> Iterator[str]:
     """Yield the settings in whose free text a password that looks like a word may still stand."""
     for key, text in tree.strings(settings):
-        text = re.sub(r"\$\{\w+\}", "", text)
+        text = re.sub(r"\$\{\w+\}", "", text)  # a default after the name may be a password
         if key[0] == "hermes_mcp_servers":
             is_a_value = key[2] in ("args", "env", "headers") and re.search(r"^[^-]|=.", text)
             if is_a_value or (key[2] == "url" and not _PLAIN_URL.fullmatch(text)):
