@@ -33,9 +33,7 @@ def _set_up(hosted: Agent, task: tasks.Brain, path: Path, run: Run) -> None:
         working_copy.forget(git)
     linking.link(hosted, path, task.starter, run)
     migrations.renew_gitignore(path, run)
-    marker = hosted.home / ".no-bundled-skills"  # `hermes skills opt-out` writes one with text in it, which stays
-    if marker.exists() and not marker.stat().st_size and run.change("give the agent Hermes' own skills again"):
-        marker.unlink()
+    if migrations.allow_bundled_skills(hosted.home, run):
         linking.seed(hosted)
         working_copy.learn_descriptions(hosted, git)
         working_copy.drop_namesakes(git, working_copy.skills_of(hosted))
