@@ -33,9 +33,10 @@ use_environment() {
     cp "$lock" "$venv/installed.txt"
     rm -f "$venv/pyproject.toml"
   fi
-  if ! cmp -s "$root/pyproject.toml" "$venv/pyproject.toml"; then # it has the version and the commands
+  local project=("$root/pyproject.toml" "$root/src/hermesctl/base/versions.py") # the commands, and the version
+  if ! cat "${project[@]}" | cmp -s - "$venv/pyproject.toml"; then
     "${pip[@]}" --no-deps --no-build-isolation --editable "$root"
-    cp "$root/pyproject.toml" "$venv/pyproject.toml"
+    cat "${project[@]}" >"$venv/pyproject.toml"
     [[ $EUID -ne 0 ]] || chown -R --no-dereference --reference="$root" "$venv"
   fi
   export PATH=$venv/bin:$PATH

@@ -154,6 +154,7 @@ def test_a_fallback_and_then_no_model_at_all(lab):
         lab.ask("a private word")
         shown = hermes_host(lab, "status")
         assert (shown.returncode, "primary over quota" in shown.stdout) == (0, True)
+        assert "another version" not in shown.stderr
         lab.script(dear=REFUSAL, shared=REFUSAL)
         lab.tell("another private word")
         lab.tell("let me in", user=555)
