@@ -3,7 +3,6 @@
 `Data` is for what is Hermes' own. A field's docstring describes the argument of that name in `ansible-doc`.
 """
 
-import re
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -16,7 +15,6 @@ OWN_PLUGIN = "hermes_host"  # enforces caps as a plugin, and as a hook notes wha
 # From 0.21.6. Without it, a `hermes` in ~/.local/bin would pass our wrapper over.
 INSTALLER_SETTINGS = {"cli": {"expose_on_path": False}}
 
-REFERENCE = re.compile(r"\$\{([^}]+)\}")  # to a secret
 # restic wants the path of a file in these. Any other value is that file's content. The first is ours, for sftp.
 FILE_VARIABLES = ("RESTIC_SSH_KEY", "RESTIC_CACERT", "RESTIC_TLS_CLIENT_CERT", "GOOGLE_APPLICATION_CREDENTIALS")
 
