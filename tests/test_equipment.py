@@ -244,7 +244,7 @@ def test_a_login_that_the_dashboard_would_not_look_at_is_not_called_proved(monke
     monkeypatch.setattr(dashboard.unit, "is_on", lambda _: True)
     (run := Run()).change("restart it")
     dashboard.keep_serving(SimpleNamespace(managed_variables=dict), run)
-    assert run.noted[0].startswith(note)
+    assert str(run.notes[0]).startswith(note)
 
 
 @pytest.mark.parametrize(("address", "found"), [("127.0.0.1", []), ("0.0.0.0", ["access.port"])])

@@ -7,6 +7,7 @@ import pytest
 
 from hermesctl.base import process, references, yamlfile
 from hermesctl.base.errors import Failure
+from hermesctl.services.gateway import unit
 
 
 def test_cancelling_a_converted_future_kills_its_command(tmp_path):
@@ -35,6 +36,13 @@ def test_a_programs_name_does_not_mislead_the_reader_of_its_state(tmp_path):
     assert (found.state != "T", found.parent) == (True, os.getpid())
     with pytest.raises(process.GONE):
         process.stat(child.pid)
+
+
+def test_systemd_is_asked_once_if_all_units_are_on(machine):
+    states, asked = {"a": "active\nenabled\n", "b": "active\nenabled\n", "transient": "active\n\n"}, []
+    machine.facts["systemctl show"] = lambda line: asked.append(line) or "\n".join(map(states.get, line.split()[4:]))
+    assert (unit.off("a", "b"), len(asked)) == ([], 1)
+    assert unit.off("a", "transient", "b") == ["transient"]
 
 
 def test_references_name_variables_in_both_of_hermes_forms():

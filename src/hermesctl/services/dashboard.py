@@ -30,7 +30,7 @@ _SECONDS_TO_START = 60
 _SEE = f"See: journalctl -u {layout.DASHBOARD_UNIT}"
 
 
-def serve(*_: object) -> NoReturn:
+def serve() -> NoReturn:
     environment = (hosted := agent.hosted()).become()
     options = ["--no-open", "--skip-build", f"--host={DASHBOARD_HOST}", f"--port={DASHBOARD_PORT}"]
     os.execve(hosted.launcher, [str(hosted.launcher), "dashboard", *options], environment)

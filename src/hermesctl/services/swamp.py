@@ -25,7 +25,7 @@ def keep_serving(run: Run) -> None:
             )
 
 
-def serve(*_: object) -> NoReturn:
+def serve() -> NoReturn:
     """Become the scheduler. A workflow gets the variables that it has when the plugin runs it."""
     environment = (hosted := agent.hosted()).become() | hosted.variables()
     if (swamp := hosted.declared.required(Config).swamp) is None:
