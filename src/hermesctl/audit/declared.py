@@ -23,9 +23,8 @@ def drift(context: AuditContext) -> Iterator[Finding]:
         return
     keys, present = applied.on_record(), envfile.read(context.agent.managed_dir / ".env") | root_secrets.read()
     lost = [str(file_of(part)) for part in PARTS if not files.has_record(file_of(part))]
-    if lost := lost + [
-        f"the task {cls.module}" for cls in (tasks.Configuration, tasks.Gateway) if cls.module not in keys
-    ]:
+    lost += [f"the task {cls.module}" for cls in (tasks.Configuration, tasks.Gateway) if cls.module not in keys]
+    if lost:
         yield finding("drift", f"What was declared is not on record, so it cannot be compared: {some(lost)}.")
     for task in filter(None, (applied.read(key) for key in keys if key not in context.settled)):
         run = Run(check=True, secrets={name: present.get(name, "") for name in task.secrets()})

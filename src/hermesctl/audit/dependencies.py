@@ -79,9 +79,7 @@ def writable_paths(context: AuditContext) -> Iterator[Finding]:
                 if not os.path.samestat(real.stat(), inside.stat()):
                     yield finding("files.mount", f"Inside the gateway's unit, {path} is another folder than outside.")
                     continue
-                descriptor, name = tempfile.mkstemp(prefix=".hermes-audit-", dir=inside)
-                Path(name).unlink()
-                with os.fdopen(descriptor, "wb") as stream:
+                with tempfile.NamedTemporaryFile(prefix=".hermes-audit-", dir=inside) as stream:
                     stream.write(b"\n")
         except OSError as error:
             yield finding("files.mount", f"The agent cannot write to {path}: {error.strerror}.", about=path)

@@ -46,26 +46,22 @@ def units(context: AuditContext) -> Iterator[Finding]:
     found = running.unit_files([Path(context.agent.environment().get("HOME", user.pw_dir))])
     if len(found) > 1 and (context.agent.is_hosted or len({path.name for path in found}) < len(found)):
         yield finding("gateway.duplicate", f"Each of these starts a gateway: {some(found)}.")
-    if (
-        any(path.parent != layout.UNITS for path in found)
-        and not Path("/var/lib/systemd/linger", user.pw_name).exists()
-    ):
+    lingers = Path("/var/lib/systemd/linger", user.pw_name).exists()
+    if any(path.parent != layout.UNITS for path in found) and not lingers:
         yield finding("gateway.no-linger", f"{user.pw_name} has a unit for the gateway, and does not linger.")
     if layout.UNITS / layout.UNIT in found and Path("/run/systemd/system").is_dir():
         status = unit.status()
         since = status["ExecMainStartTimestampMonotonic"]
         if int(status["NRestarts"]) >= 3 and time.monotonic() - int(since) / 1e6 < 300:
-            yield finding(
-                "gateway.looping", "systemd has restarted the gateway three times or more, last within 5 minutes."
-            )
+            message = "systemd has restarted the gateway three times or more, last within 5 minutes."
+            yield finding("gateway.looping", message)
 
 
 def homes(context: AuditContext) -> Iterator[Finding]:
     accounts = pwd.getpwall() if context.agent.is_hosted else []
     candidates = {Path(account.pw_dir, ".hermes") for account in accounts}
-    others = {
-        path for path in candidates if os.access(path / "config.yaml", os.F_OK) and not path.samefile(context.home)
-    }
+    homes = {path for path in candidates if os.access(path / "config.yaml", os.F_OK)}
+    others = {path for path in homes if not path.samefile(context.home)}
     if (context.home / "active_profile").exists():
         others.add(context.home / "active_profile")
     if others:
@@ -73,9 +69,8 @@ def homes(context: AuditContext) -> Iterator[Finding]:
 
 
 def links(context: AuditContext) -> Iterator[Finding]:
-    for link in (
-        path for pattern in ("*", "memories/*", "skills/*", "plugins/*") for path in context.home.glob(pattern)
-    ):
+    patterns = ("*", "memories/*", "skills/*", "plugins/*")
+    for link in (path for pattern in patterns for path in context.home.glob(pattern)):
         if link.is_symlink() and not link.exists():
             yield finding("link.broken", f"{link} leads to {link.readlink()}, which is not there.")
 
@@ -83,7 +78,5 @@ def links(context: AuditContext) -> Iterator[Finding]:
 def replaced_libraries(context: AuditContext) -> Iterator[Finding]:
     with log.ignoring(OSError):  # it has just ended
         maps = Path(f"/proc/{context.gateway.pid}/maps").read_text(errors="replace") if context.gateway else ""
-        if replaced := sorted(
-            {Path(path).name for path in re.findall(r" (/usr/\S+) \(deleted\)$", maps, re.MULTILINE)}
-        ):
+        if replaced := {Path(path).name for path in re.findall(r" (/usr/\S+) \(deleted\)$", maps, re.MULTILINE)}:
             yield finding("gateway.outdated", f"The gateway needs a restart: an update has replaced {some(replaced)}.")

@@ -26,9 +26,8 @@ def resolving(context: AuditContext) -> Iterator[Finding]:
         for route, trouble in in_the_chain
     ):
         # A unit or a shell may yet give keys to a gateway that someone else starts.
-        may_get_keys = not (context.agent.is_hosted or context.gateway) and any(
-            each["proper"] for each, _ in in_the_chain
-        )
+        has_a_provider = any(each["proper"] for each, _ in in_the_chain)
+        may_get_keys = has_a_provider and not (context.agent.is_hosted or context.gateway)
         yield finding("model.none", "No entry of the chain resolves, so the agent cannot answer.", warns=may_get_keys)
     yield from (finding("model.side", auxiliary.describe(each)) for each in auxiliary.outside_the_chain(answer))
 
@@ -65,9 +64,8 @@ def leftovers(context: AuditContext) -> Iterator[Finding]:
         provider = "" if resolved["is_own"] else resolved["proper"] or ""
         owner = next((name for host, name in providers.HOSTS.items() if f"//{host}" in address), provider)
         if provider in providers.BUILT_IN and not provider.startswith(owner):
-            yield finding(
-                "config.route", f"model.base_url is that of {owner}, which would get the key of {route.provider}."
-            )
+            message = f"model.base_url is that of {owner}, which would get the key of {route.provider}."
+            yield finding("config.route", message)
 
 
 def exhausted(context: AuditContext) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
@@ -23,10 +24,8 @@ def permissions(context: AuditContext) -> Iterator[Finding]:
     for folder, folders, _ in os.walk(context.home):
         folders[:] = [name for name in folders if name not in _NOT_WALKED]
         for entry in os.scandir(folder):
-            try:
+            with suppress(FileNotFoundError):
                 foreign += [entry.path] if entry.stat(follow_symlinks=False).st_uid != uid else []
-            except FileNotFoundError:
-                continue
     if foreign:
         yield finding("files.owner", f"These are not {context.agent.user.pw_name}'s: {some(foreign)}.")
     for path in (context.home / ".env", context.home / "auth.json", context.agent.managed_dir / ".env"):

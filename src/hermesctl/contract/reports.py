@@ -30,6 +30,7 @@ def details(status: Data) -> list[str]:
         return f"{entry['at'][:19].replace('T', ' ')}, {_span(entry['seconds_ago'])} ago{more.format_map(entry)}"
 
     turn = status["last_turn"]
+    outcome = "answered by {model}" if turn and turn["answered"] else "unanswered"
     running = [
         f"for {_span(each['seconds_ago'])} on {each['source']}, with {each['model']}" for each in status["running"]
     ]
@@ -37,9 +38,7 @@ def details(status: Data) -> list[str]:
         "Last message in": when(status["last_in"], ", on {platform}"),
         "Last reply out": when(status["last_out"], ", on {platform}"),
         "Running turn": "; ".join(running) or "none",
-        "Last turn": when(
-            turn, ", on {source}, " + ("answered by {model}" if turn and turn["answered"] else "unanswered")
-        ),
+        "Last turn": when(turn, ", on {source}, " + outcome),
         "Last refused": when(status["last_refused"], ", the user {user} on {platform}"),
         "Last sync": when(status["last_sync"]),
         "Last backup": when(status["last_backup"]),

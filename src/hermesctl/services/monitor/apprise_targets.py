@@ -6,15 +6,16 @@ It takes a second to import, so this module is imported only in the process that
 
 import logging
 import re
-import threading
 import time
+from concurrent.futures import wait
+from functools import partial
 from typing import Any
 
 import apprise
 from apprise.plugins import url_to_dict
 from apprise.utils.parse import parse_urls
 
-from hermesctl.base import files, redact
+from hermesctl.base import files, process, redact
 from hermesctl.services.monitor.outbox import LONGEST_TEXT, Outbox, first_piece
 
 _SHORTEST_TRY = 140  # a service that refuses this much is taken to be down
@@ -56,16 +57,11 @@ def deliver(targets: dict[str, Any], outbox: Outbox, title: str, seconds: float)
             else:
                 return
 
-    threads = [threading.Thread(target=send, args=[name], daemon=True) for name in targets]
-    for thread in threads:
-        thread.start()
-    deadline = time.monotonic() + seconds
-    for thread in threads:
-        thread.join(max(0, deadline - time.monotonic()))
+    _, hanging = wait([process.in_a_thread(partial(send, name)) for name in targets], seconds)
     left = dict(waiting)
     failed = [str(number) for number, lines in enumerate(left.values(), 1) if lines]
     which = f"target {', '.join(failed)} of {len(left)}: " if len(left) > 1 else ""
-    why = f"no answer in {seconds:g} s" if any(thread.is_alive() for thread in threads) else _REFUSED
+    why = f"no answer in {seconds:g} s" if hanging else _REFUSED
     longest = max(left.values(), key=lambda lines: sum(map(len, lines)))
     return Outbox(longest, error=which + why, by_target=left) if failed else Outbox()
 

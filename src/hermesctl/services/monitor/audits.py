@@ -55,9 +55,8 @@ def audit(context: MonitorContext) -> Iterator[Problem]:
     for name, first in {each.id: each for each in reversed(failing)}.items():
         message = " ".join(each.message for each in failing if each.id == name)
         # Hermes names a job after the first words of its prompt, which may be those of a chat.
-        yield Problem(
-            replace(first, message=CATALOGUE[name][1].partition(". ")[0] if name.startswith("cron.") else message)
-        )
+        message = CATALOGUE[name][1].partition(". ")[0] if name.startswith("cron.") else message
+        yield Problem(replace(first, message=message))
 
 
 def _failed_probes(context: MonitorContext, last: LastAudit) -> list[str]:

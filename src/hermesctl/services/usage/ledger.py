@@ -94,10 +94,8 @@ def unpriced_today(agent: Agent) -> list[Data]:
 def _summed(agent: Agent, keys: str, where: str, value: str, source: str = "source") -> list[Data]:
     if agent.is_hosted and not _file(agent).exists():
         return []
-    groups = keys.replace("source", source)
-    query = (
-        f"SELECT {keys.replace('source', source + ' AS source')}, max(billing) AS billing, {_SUMS}, {_COST} FROM days"
-    )
+    groups, columns = keys.replace("source", source), keys.replace("source", f"{source} AS source")
+    query = f"SELECT {columns}, max(billing) AS billing, {_SUMS}, {_COST} FROM days"
     with _opened(agent) as ledger:
         rows = map(dict, ledger.execute(f"{query} WHERE {where} GROUP BY {groups} ORDER BY {groups}", [value]))
         return [

@@ -72,9 +72,8 @@ def _totals(agent: Agent, connection: sqlite3.Connection, since: float) -> Itera
 
     if not connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'sessions'").fetchone():
         return  # Hermes is only just making the file
-    for session, model, provider, address, mode, task, status, first, last, *figures in connection.execute(
-        _ROWS, [since]
-    ):
+    for row in connection.execute(_ROWS, [since]):
+        session, model, provider, address, mode, task, status, first, last, *figures = row
         key = files.digest([session, model, provider, address, mode, task])[:20]
         if billing.is_unnamed(provider) and address:
             [provider] = connection.execute(_PROVIDER, [session, address]).fetchone() or [provider]
