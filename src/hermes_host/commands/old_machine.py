@@ -74,7 +74,7 @@ class OldHome:
             )
 
     def require_no_broken_link(self, patterns: Sequence[str]) -> None:
-        """What it should lead to may be on a disk that is not mounted."""
+        """Refuse a link that leads nowhere, as its target may be on a disk that is not mounted."""
         script = (
             'for pattern do for name in $pattern; do [ -e "$name" ] || [ ! -L "$name" ] || echo "$name"; done; done'
         )
@@ -84,13 +84,13 @@ class OldHome:
             )
 
     def names(self) -> list[str]:
-        """Of all in it but what is empty."""
+        """Return the names of the files and folders that are not empty."""
         listed = self._run("find . -mindepth 1 -maxdepth 1 ! -empty -print0")
         return sorted(name.removeprefix("./") for name in listed.decode(errors="replace").split("\0")[:-1])
 
     @contextmanager
     def archive(self, patterns: Sequence[str]) -> Iterator[IO[bytes]]:
-        """It holds secrets, so the file has no name."""
+        """Yield a tar archive of these files. It has secrets, so its file has no name."""
         with tempfile.TemporaryFile(buffering=0) as stream:
             self._run(_ARCHIVE, patterns, stream)
             stream.seek(0)

@@ -64,7 +64,7 @@ def _listening(port: int | None) -> socket.socket:
     except OSError as error:
         if error.errno == errno.EADDRINUSE and port is None:
             return _listening(0)
-        on_a_mac = f"\nOn macOS, run: sudo ifconfig lo0 alias {DASHBOARD_HOST}" * (error.errno == errno.EADDRNOTAVAIL)
-        raise Failure(
-            f"{DASHBOARD_HOST}:{port or DASHBOARD_PORT} cannot be used: {error.strerror}.{on_a_mac}"
-        ) from None
+        reason = f"{DASHBOARD_HOST}:{port or DASHBOARD_PORT} cannot be used: {error.strerror}."
+        if error.errno == errno.EADDRNOTAVAIL:
+            reason += f"\nOn macOS, run: sudo ifconfig lo0 alias {DASHBOARD_HOST}"
+        raise Failure(reason) from None

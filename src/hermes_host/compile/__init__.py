@@ -34,7 +34,7 @@ from hermesctl.contract import desired
 
 
 def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Problem]]:
-    """What the roles are to bring about, and what stands in the way. The order of the passes is stated only here."""
+    """Return what the roles are to bring about, and the problems. The order of the passes is stated only here."""
     draft = Draft(declaration)
     hermes = release.add(draft)
     posture.add(draft)

@@ -27,7 +27,7 @@ def add(draft: Draft, named: set[str]) -> tuple[Watch, set[str]]:
 
 
 def urls(declaration: Declaration, secrets: Mapping[str, str]) -> tuple[dict[str, str], list[Problem]]:
-    """By key, the URLs whose secrets are at hand. Whoever has one can use it, so each is a secret as a whole."""
+    """Return by key the URLs whose secrets are at hand. Whoever has one can use it, so each is a secret as a whole."""
     values, found, problems = {**declaration.env, **secrets}, dict[str, str](), []
     for name, (key, text) in _written(declaration).items():
         if set(references.PATTERN.findall(text)) <= values.keys():

@@ -46,7 +46,7 @@ def add(draft: Draft, of_the_agent: set[str]) -> Backup | None:
 
 
 def _refuse_what_is_left(draft: Draft, of_the_agent: set[str]) -> None:
-    """Without hermes_backup, restic's secrets would be the agent's, and would open the snapshots that stay."""
+    """Refuse restic's secrets without hermes_backup. The agent would get them, and could open the old snapshots."""
     unnamed = sorted(draft.declaration.secrets.keys() - of_the_agent)
     if own := [name for name in unnamed if name.startswith("RESTIC_")]:
         others = [name for name in unnamed if any(re.fullmatch(each, name) for each in _OF_A_BACKEND.values())]

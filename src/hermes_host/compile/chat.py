@@ -9,7 +9,7 @@ from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
 # Each of these would let in more people than the declared ones. The managed .env has the last word.
 _OTHER_ACCESS_VARIABLES = {"GATEWAY_ALLOW_ALL_USERS": "false", "GATEWAY_ALLOWED_USERS": ""}
-_ALLOW_LIST_KEYS = ("allow_from", "group_allow_from", "group_allowed_chats", "allow_all_users")
+_ALLOWLIST_KEYS = ("allow_from", "group_allow_from", "group_allowed_chats", "allow_all_users")
 
 
 def add(draft: Draft) -> None:
@@ -32,7 +32,7 @@ def add(draft: Draft) -> None:
         if platform is not None:
             _check_what_it_needs(draft, name)
             _add_platform(draft, name, platform, reason)
-            for key in _ALLOW_LIST_KEYS:
+            for key in _ALLOWLIST_KEYS:
                 draft.reserved_keys |= {(name, key): let_in, ("platforms", name, "extra", key): let_in}
                 for block in ("platforms", "gateway"):
                     listed = set(
@@ -49,7 +49,7 @@ def add(draft: Draft) -> None:
 
 
 def _close_other_platforms(draft: Draft) -> None:
-    """Those that hermes_env sets up. A running gateway would take these variables from the agent's own .env."""
+    """Close the platforms that hermes_env sets up, or a gateway would take their variables from the agent's .env."""
     declared = {*draft.declaration.env, *draft.declaration.secrets}
     for name, value in draft.declaration.env.items():
         if access_variables.opens(name, value) and name not in draft.reserved_variables:
@@ -58,7 +58,7 @@ def _close_other_platforms(draft: Draft) -> None:
         if name.endswith(("_ALLOW_ALL_USERS", "_ALLOW_BOTS")) and name not in draft.reserved_variables:
             draft.refuse(("hermes_secrets", name), "can let in people whom no list names. Remove it, and list them.")
     for key, value in tree.leaves(draft.declaration.config):
-        is_a_list = key[-1] in (*_ALLOW_LIST_KEYS, "allowed_users") and access_variables.SWITCHES.keys() & key[:3]
+        is_a_list = key[-1] in (*_ALLOWLIST_KEYS, "allowed_users") and access_variables.SWITCHES.keys() & key[:3]
         if is_a_list and "*" in access_variables.ids(str(value)):
             draft.refuse(("hermes_config", *key), "would let everyone in. List the people in place of the `*`.")
     for name, switches in access_variables.SWITCHES.items():
@@ -98,10 +98,10 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
     draft.pin({"platforms": {name: {"extra": admins}}}, reason)
     draft.reserved_keys |= {(name, key): reason for key in admins}
     if draft.declaration.posture == "guests":
-        # A block at the top beats the one above. With one there, Hermes no longer looks under `platforms` for manners.
+        # A block at the top beats the one above. With one there, Hermes no longer looks under `platforms` for behaviour.
         below = tree.get(draft.declaration.config, ("platforms", name), None)
-        manners = {key: value for key, value in below.items() if key != "extra"} if isinstance(below, dict) else {}
-        draft.set({name: {key: value for key, value in manners.items() if key != "enabled"}})
+        behaviour = {key: value for key, value in below.items() if key != "extra"} if isinstance(below, dict) else {}
+        draft.set({name: {key: value for key, value in behaviour.items() if key != "enabled"}})
         draft.pin({name: admins}, reason)
 
     row = PLATFORMS[name]

@@ -32,7 +32,7 @@ _TOOLSETS = {"web": "web_search", "search": "web_search", "extract": "web_extrac
 
 
 def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]]:
-    """Also gives the models of the jobs that have their own."""
+    """Return the jobs, and the models of those that have their own."""
     declaration = draft.declaration
     jobs: dict[str, tuple[Key, CronJob]] = {
         name: (("hermes_cron", name), job) for name, job in declaration.cron.items()
@@ -52,7 +52,7 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]
             if near := closest(skill, declaration.skills, cutoff=0.9):
                 draft.refuse((*key, "skills"), f"{skill} is not declared. Did you mean {near}?")
             elif not (declaration.brain or skill in draft.skills or job.script):
-                _doubt_the_skill(draft, (*key, "skills"), skill)
+                _check_undeclared_skill(draft, (*key, "skills"), skill)
         script = _file_name(draft, key, name, job)
         if script and job.script:
             scripts[script] = job.script
@@ -68,8 +68,8 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]
     return Cron(jobs=compiled, scripts=scripts, timezone=declaration.timezone or ""), own_models
 
 
-def _doubt_the_skill(draft: Draft, key: Key, skill: str) -> None:
-    """Later releases bring skills of their own, and so can plugins and further folders."""
+def _check_undeclared_skill(draft: Draft, key: Key, skill: str) -> None:
+    """Warn of an undeclared skill, or refuse it if no release, plugin or further folder can bring it."""
     declaration = draft.declaration
     elsewhere = declaration.plugins or tree.get(declaration.config, ("skills", "external_dirs"), None)
     message = f"{skill} is not declared, and there is no brain to hold it. Add it to hermes_skills"
@@ -80,7 +80,7 @@ def _doubt_the_skill(draft: Draft, key: Key, skill: str) -> None:
 
 
 def monthly_use(declaration: Declaration) -> Data:
-    """For each prompt job that runs: its runs, and its most calls of each capped tool, in the busiest month."""
+    """Return each running prompt job's runs, and its most calls of each capped tool, in the busiest month."""
     runs = {
         name: runs_per_month(job.schedule) for name, job in declaration.cron.items() if job.prompt and not job.paused
     }
@@ -114,7 +114,7 @@ def _built_in(name: str, schedule: str) -> CronJob:
 
 
 def _file_name(draft: Draft, key: Key, name: str, job: CronJob) -> str | None:
-    """Hermes goes by the ending alone: .sh is bash, and anything else Python."""
+    """Return the name of a job's script. Hermes goes by the ending alone: .sh is bash, and anything else Python."""
     if not job.script:
         return None
     given = {"skills": job.skills, "caps": job.caps, "toolsets": job.toolsets is not None, "model": job.model}

@@ -31,26 +31,26 @@ class Draft:
 
     @cached_property
     def known(self) -> releases.Known:
-        """The providers, toolsets and defaults of the declared release."""
+        """Return the providers, toolsets and defaults of the declared release."""
         return releases.known_to(self.declaration.release)
 
     @cached_property
     def chats(self) -> list[str]:
-        """The chat platforms that the policy speaks of. Any other is left as hermes_env and hermes_config have it."""
+        """Return the chat platforms that the policy covers. Any other is left to hermes_env and hermes_config."""
         return list(dict.fromkeys([*ONLY_AS_DECLARED, *self.declaration.chat.platforms()]))
 
     @cached_property
     def places(self) -> list[str]:
-        """Where the agent is given tools."""
-        return [*self.chats, *[API] * (self.declaration.api is not None), "cron", "cli"]
+        """Return the platforms and other places in which the agent is given tools."""
+        return [*self.chats, *([API] if self.declaration.api is not None else []), "cron", "cli"]
 
     def pin(self, settings: Data, reason: str) -> None:
-        """Policy stands in both files, as Hermes ignores whichever of them is broken."""
+        """Add policy. It stands in both files, as Hermes ignores whichever of them is broken."""
         self.managed = tree.merged(self.managed, settings)
         self.set(settings, reason)
 
     def set(self, settings: Data, reason: str | None = None) -> None:
-        """Without a reason it is a default, which hermes_config may override."""
+        """Add settings to the agent's config. Without a reason they are defaults, which hermes_config may override."""
         self.home = tree.merged(self.home, settings)
         if reason:
             self.reserved_keys |= {path: reason for path, _ in tree.leaves(settings)}
@@ -66,7 +66,7 @@ class Draft:
         self.problems.append(Problem(key, message, is_warning=True, kind=kind, for_lack_of=for_lack_of))
 
     def need_secret(self, key: Key, *names: str) -> None:
-        """Any one of the names will do."""
+        """Refuse the declaration unless it has at least one of these secrets."""
         declared = self.declaration.secrets
         self.needed_secrets.update(names)
         if not declared.keys() & set(names) and not names[0].isupper():  # only key_env and token_env can be so

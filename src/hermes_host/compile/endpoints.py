@@ -22,8 +22,8 @@ _FROM_AN_EXAMPLE = re.compile(r"change.?me|your.?(api.?|secret.?)?key|placeholde
 
 def add(draft: Draft) -> None:
     declaration = draft.declaration
-    for setting, door in (("hermes_api", declaration.api), ("hermes_dashboard", declaration.dashboard)):
-        if door is not None and declaration.posture == "guests":
+    for setting, endpoint in (("hermes_api", declaration.api), ("hermes_dashboard", declaration.dashboard)):
+        if endpoint is not None and declaration.posture == "guests":
             draft.refuse(
                 (setting,),
                 "is not for the posture guests: whoever has its key can make cron jobs and read every chat. "
@@ -107,12 +107,12 @@ def _add_the_dashboard(draft: Draft) -> None:
 
 
 def other_names(declaration: Declaration) -> dict[str, str]:
-    """The secrets that Hermes gets under another name than they have in hermes_secrets."""
+    """Return the secrets that Hermes gets under another name than they have in hermes_secrets."""
     return {DASHBOARD_PASSWORD: DASHBOARD_LOGIN} if declaration.dashboard is not None else {}
 
 
 def weak_secrets(declaration: Declaration, secrets: Mapping[str, str]) -> Iterator[Problem]:
-    """Of those whose values are at hand."""
+    """Yield a problem for each key or password that is at hand, and easy to guess."""
     is_in_use = {API_KEY: _serves_the_api(declaration), DASHBOARD_PASSWORD: declaration.dashboard is not None}
     for name in filter(is_in_use.get, is_in_use):
         value = secrets.get(name, "").strip()

@@ -36,7 +36,7 @@ def add(draft: Draft, release: Release, job_models: dict[str, Data]) -> Release:
 
 
 def _check_the_keys(draft: Draft, chosen: Iterable[tuple[tree.KeyPath, str]], names: list[str]) -> None:
-    """A provider of memory may have its key in a file of its own, and Nous' gateway stands in for any."""
+    # A provider of memory may have its key in a file of its own, and Nous' gateway stands in for any.
     for key, feature in chosen:
         section, wanted = draft.home.get(key[0]), features.KEYS.get(feature, ())
         has_its_own = any(

@@ -20,7 +20,7 @@ _WITH_ADDRESSES = (
 def add(draft: Draft, watch: Watch) -> Gateway:
     declaration = draft.declaration
     return Gateway(
-        platforms=[*declaration.chat.platforms(), *[API] * (declaration.api is not None)],
+        platforms=[*declaration.chat.platforms(), *([API] if declaration.api is not None else [])],
         egress=_egress(draft),
         watch=watch,
         dashboard=declaration.dashboard is not None,
@@ -29,7 +29,7 @@ def add(draft: Draft, watch: Watch) -> Gateway:
 
 
 def _egress(draft: Draft) -> list[Destination] | None:
-    """What stays open of the private ranges, or None if they are all open."""
+    """Return what stays open of the private ranges, or None if they are all open."""
     declaration = draft.declaration
     egress = declaration.egress
     if egress.private == "open" and egress.allow:
@@ -52,7 +52,7 @@ def _egress(draft: Draft) -> list[Destination] | None:
 
 
 def _named(draft: Draft) -> Iterator[tuple[str, int | None]]:
-    """The services that the declaration has the agent use. A URL in a prompt or a skill is not one."""
+    """Yield the services that the declaration has the agent use. A URL in a prompt or a skill is not one."""
     declaration = draft.declaration
     yield from ((each.host, each.port) for each in declaration.ssh.hosts.values())
     settings = declaration.model_dump(

@@ -31,7 +31,7 @@ def add(draft: Draft) -> None:
 
 
 def pin_skill_folders(draft: Draft) -> None:
-    """Whatever is under one of these, a guest can have the agent read."""
+    """Pin the folders of skills, as a guest can have the agent read whatever is under them."""
     if draft.declaration.posture != "guests":
         return
     key = ("skills", "external_dirs")
@@ -47,7 +47,7 @@ def pin_skill_folders(draft: Draft) -> None:
 
 
 def _pin_variables(draft: Draft, pinned: dict[str, str], reason: str) -> None:
-    """One that hermes_env sets to the same effect stays as it is."""
+    """Pin these variables, except those that hermes_env sets to the same effect."""
     env = draft.declaration.env
     free = {name for name, value in pinned.items() if name in env and guest_exposure.is_as_pinned(value, env[name])}
     draft.pin_variables({name: value for name, value in pinned.items() if name not in free}, reason)
@@ -56,7 +56,7 @@ def _pin_variables(draft: Draft, pinned: dict[str, str], reason: str) -> None:
 def _keep_other_platforms_off(draft: Draft) -> None:
     config = draft.declaration.config
     for name, switches in access_variables.SWITCHES.items():
-        if name in draft.chats or _is_fenced_by_hand(draft, name):
+        if name in draft.chats or _is_restricted_by_hand(draft, name):
             continue
         reason = f"is pinned by the guests posture, as it turns on {name}, where its limits do not hold. Remove it."
         _pin_variables(draft, dict.fromkeys(switches, ""), reason)
@@ -68,8 +68,11 @@ def _keep_other_platforms_off(draft: Draft) -> None:
             draft.reserved_keys.setdefault(key, _PINNED)
 
 
-def _is_fenced_by_hand(draft: Draft, name: str) -> bool:
-    """With an allow list, admins and no more than the guests' tools. The launcher then asks Hermes whether it holds."""
+def _is_restricted_by_hand(draft: Draft, name: str) -> bool:
+    """Return whether a platform has an allowlist, admins and no more than the guests' tools.
+
+    The launcher then asks Hermes whether that is in effect.
+    """
     declaration = draft.declaration
     toolsets = tree.get(declaration.config, ("platform_toolsets", name), None)
     commands = (str(tree.get(declaration.config, (name, f"{at}user_allowed_commands"), "")) for at in ("", "group_"))

@@ -12,7 +12,7 @@ from hermesctl.contract.desired import Plugin
 
 
 def add(draft: Draft, plugins: dict[str, Plugin], without: set[str]) -> None:
-    """`without` names the secrets that Hermes does not get."""
+    """Add the problems of the compiled config. `without` names the secrets that Hermes does not get."""
     declaration = draft.declaration
     names = [*filter(draft.env.get, draft.env), *(name for name in declaration.secrets if name not in without)]
     of_plugins = [name for each in plugins.values() for name in each.toolsets]
@@ -48,7 +48,7 @@ def _check_the_time_zone(draft: Draft) -> None:
 
 
 def keys_for_auxiliary_routes(draft: Draft) -> dict[tree.KeyPath, tuple[str, ...]]:
-    """For each route outside the chain, the variables of which it needs one."""
+    """Return, for each route outside the chain, the variables of which it needs one."""
     needed: dict[tree.KeyPath, tuple[str, ...]] = {}
     for key, entry in chain.auxiliary_routes(draft.declaration.config).items():
         name = models.proper_name(draft, str(entry.get("provider") or ""))

@@ -34,7 +34,10 @@ def add(draft: Draft) -> Mcp:
 
 
 def _code_tools(draft: Draft, name: str, preset: pins.Preset) -> Data:
-    """They would get round approvals, the sandbox and a toolset that is off, so they have to be asked for by name."""
+    """Return the filter that leaves out a preset's tools which run code, unless they are asked for by name.
+
+    They would get round approvals, the sandbox and a toolset that is off.
+    """
     declaration = draft.declaration
     chosen = declaration.mcp_servers[name].tools.model_dump(exclude_defaults=True)
     is_contained = not declaration.code_on_host or declaration.sandbox or declaration.swamp
@@ -53,6 +56,6 @@ def _code_tools(draft: Draft, name: str, preset: pins.Preset) -> Data:
 
 
 def _optional_secrets(draft: Draft, name: str, preset: pins.Preset) -> Data:
-    """A server gets none of the agent's variables unless its entry names them."""
+    # A server gets none of the agent's variables unless its entry names them.
     passed = {secret: f"${{{secret}}}" for secret in preset.optional_secrets if secret in draft.declaration.secrets}
     return {"env": passed | draft.declaration.mcp_servers[name].env} if passed else {}

@@ -43,7 +43,7 @@ def add(draft: Draft) -> list[Route]:
 
 
 def of_a_job(draft: Draft, key: Key, own: JobModel) -> Route:
-    """A job in Hermes' store has a place for an address, and none for a key."""
+    """Return a job's own route. A job in Hermes' store has a place for an address, and none for a key."""
     entry = Model(provider=proper_name(draft, own.provider), model=own.model)
     namesakes = [each for each in entries(draft) if each.provider == entry.provider]
     addresses = {each.base_url for each in namesakes}
@@ -84,7 +84,7 @@ def broken(draft: Draft) -> list[BrokenModel]:
 
 
 def proper_name(draft: Draft, name: str) -> str:
-    """Hermes' own name for an alias. As in Hermes, an endpoint of the user's that has the name comes first."""
+    """Return Hermes' own name for an alias. As in Hermes, an endpoint of the user's with that name comes first."""
     has_address = any(
         each.base_url for each in draft.declaration.models if plain_provider(each.provider) == name.lower()
     )

@@ -7,7 +7,7 @@ from hermesctl.contract.platforms import PLATFORMS
 
 
 def add(draft: Draft) -> dict[str, Plugin]:
-    """Each plugin with its toolsets and platforms filled in."""
+    """Return each plugin with its toolsets and platforms filled in."""
     declaration, is_shared = draft.declaration, draft.declaration.posture == "guests"
     plugins = {}
     for name, plugin in (declaration.plugins | draft.plugins).items():

@@ -3,7 +3,7 @@
 from hermes_host.compile.draft import Draft
 from hermesctl.base import tree
 
-# The unit takes its WatchdogSec= from the policy. The minute's check restarts a frozen gateway long before that.
+# The unit takes its WatchdogSec= from the policy. The monitor restarts a frozen gateway long before that.
 # Hermes stops feeding the watchdog for good after a pause of a quarter of this, as when its container was suspended.
 _WATCHDOG_SECONDS = 3600
 _DRAIN_SECONDS = 30  # well inside TimeoutStopSec=

@@ -37,7 +37,7 @@ def _keep_on_the_bridge(draft: Draft) -> None:
     for name in ("docker_extra_args", "docker_volumes"):
         variable, key = f"TERMINAL_{name.upper()}", ("terminal", name)
         value = tree.get(draft.declaration.config, key, None) or []
-        option = "-v " * (name == "docker_volumes")
+        option = "-v " if name == "docker_volumes" else ""
         words = [f"{option}{each}" for each in (value if isinstance(value, list) else [value])]
         if found := _PAST_THE_RULES.search(" ".join(words)):
             advice = "Remove that, or set hermes_egress: {private: open}."

@@ -39,7 +39,7 @@ def add(draft: Draft, sandbox: Sandbox | None) -> Toolchain:
         on.append("opencode")
         npm["opencode"] = NpmPackage(files=pins.npm_files("opencode"), entry=pins.OPENCODE)
     own, zone = _own_packages(draft), _time_zone(draft)
-    on += ["node"] * bool(own.npm and "node" not in on) + ["timezone"] * bool(zone)
+    on += [name for name, is_needed in (("node", own.npm), ("timezone", zone)) if is_needed and name not in on]
     return Toolchain(
         tools=on,
         packages=tools.packages,
@@ -53,7 +53,7 @@ def add(draft: Draft, sandbox: Sandbox | None) -> Toolchain:
 
 
 def has_a_browser(draft: Draft, tools: Toolchain) -> bool:
-    """A browser's own sandbox needs a looser unit. One that the owner brings is known by its name."""
+    """Return whether the agent has a browser, whose sandbox needs a looser unit. The owner's own is known by name."""
     servers = draft.declaration.mcp_servers.items()
     commands = [word for name, each in servers if not each.url for word in (name, each.command or "", *each.args)]
     return any(map(_BROWSERS.search, [*tools.tools, *tools.packages, *tools.own.pip, *tools.own.npm, *commands]))

@@ -12,12 +12,12 @@ from hermesctl.contract.platforms import API
 
 
 def _general_first(toolsets: dict[str, list[str]]) -> list[tuple[str, list[str]]]:
-    """So that a platform's own list wins over that of `chat`."""
+    """Return the lists with that of `chat` first, so that a platform's own list wins."""
     return sorted(toolsets.items(), key=lambda item: (item[0] != "chat", item[0]))
 
 
 def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
-    """By platform, for those that have a list."""
+    """Pin the toolsets, and return the list of each platform that has one."""
     declaration, lists = draft.declaration, dict[str, list[str]]()
     is_shared, servers = declaration.posture == "guests", declaration.mcp_servers
     oldest = releases.known_to(pins.PYPI_RELEASE)
@@ -96,6 +96,6 @@ def of_a_job(draft: Draft, key: Key, names: list[str], plugins: dict[str, Plugin
 
 
 def _closed(draft: Draft, names: list[str]) -> list[str]:
-    """Hermes adds every MCP server to a list that names none, and takes a built-in toolset's name for no server's."""
+    # Hermes adds every MCP server to a list that names none, and takes a built-in toolset's name for no server's.
     servers = draft.declaration.mcp_servers.keys() - set(draft.known.toolsets)
     return names if servers & set(names) else [*names, "no_mcp"]

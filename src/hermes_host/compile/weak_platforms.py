@@ -45,7 +45,7 @@ def _set_up_by_hand(draft: Draft, name: str) -> Key | None:
 
 
 def _check(draft: Draft, key: Key, name: str, toolsets: list[str] | None, example: str) -> None:
-    """An MCP server or a plugin is the owner's to judge, so each one has to be named."""
+    # An MCP server or a plugin is the owner's to judge, so each one has to be named.
     declaration = draft.declaration
     if toolsets is None:
         has_none = not (declaration.code_on_host or declaration.sandbox or declaration.mcp_servers)
@@ -64,7 +64,7 @@ def _check(draft: Draft, key: Key, name: str, toolsets: list[str] | None, exampl
 
 
 def _make_nobody_an_admin(draft: Draft, name: str) -> None:
-    """An admin's commands reach further than the tools: /kanban, for one, starts an agent that has them all."""
+    # An admin's commands reach further than the tools: /kanban, for one, starts an agent that has them all.
     commands = [*postures.GUEST_COMMANDS, "new", "stop"]
     limits = {key: [access_variables.NOBODY_ANYWHERE] for key in ADMIN_LISTS}
     limits |= {f"{scope}user_allowed_commands": commands for scope in ("", "group_")}

@@ -17,6 +17,6 @@ class Alerts(Section):
     heartbeat: Url | None = setting(None, example="${KUMA_PUSH_URL}")
     """A push URL of your monitor. The host fetches it each minute, while all is well."""
     notify: Annotated[list[_AppriseUrl], OneOrMore, Field(max_length=10)] = setting([], example=["${NTFY_URL}"])
-    """Up to ten Apprise URLs. Each problem is told there once, and once more when it clears."""
+    """Up to ten Apprise URLs. Each problem raises one alert there, and one more when it clears."""
     metrics: bool = False
     """Serve the agent's metrics to Prometheus, with Debian's node_exporter on port 9100."""

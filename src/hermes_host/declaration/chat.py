@@ -1,4 +1,4 @@
-"""Settings for the ways to the agent: chat platforms, the API and the dashboard."""
+"""Settings for chat platforms, the API and the dashboard."""
 
 import ipaddress
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
@@ -111,7 +111,7 @@ class _Chat(Section):
     @model_validator(mode="before")
     @classmethod
     def _blank_means_default(cls, data: Any) -> Any:
-        """A platform that is named is meant to be on, so a blank one lacks its owners."""
+        # A platform that is named is meant to be on, so a blank one lacks its owners.
         return {name: value or {} for name, value in data.items()} if isinstance(data, dict) else data or {}
 
     def platforms(self) -> dict[str, Platform]:

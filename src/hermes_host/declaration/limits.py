@@ -41,7 +41,7 @@ class Egress(Section):
 
 
 class Audit(Section):
-    """The host's own audit. A failure that appears or clears is [told like any other problem](alerts.md)."""
+    """The host's own audit. A failure that appears or clears [raises an alert](alerts.md)."""
 
     minutes: Annotated[int, Field(ge=1)] = setting(15, example=5)
     """The time between two audits."""

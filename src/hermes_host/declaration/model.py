@@ -131,7 +131,7 @@ class Source(Section):
 
 
 def _from_the_command_line(value: Any) -> Any:
-    """`-e hermes_probe=false` gives text."""
+    # `-e hermes_probe=false` gives text.
     return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
 
 
@@ -224,7 +224,7 @@ class Declaration(Section):
 
     @property
     def release(self) -> str | None:
-        """None for a commit of which the inventory does not say what release it is."""
+        """Return the release, or None for a commit of which the inventory does not say what release it is."""
         return self.version if not self.commit or "version" in self.model_fields_set else None
 
     @field_validator("version", mode="before")

@@ -23,7 +23,7 @@ _WORDING = {
 
 
 def parse(settings: Data) -> tuple[Declaration | None, list[Problem]]:
-    """The declaration and its problems. A wrong optional setting is left out, so that checks can go on."""
+    """Return the declaration and its problems. A wrong optional setting is left out, so that checks can go on."""
     try:
         return Declaration.model_validate(settings), []
     except ValidationError as error:
@@ -83,7 +83,7 @@ def _names_under(section: type[BaseModel], location: Key) -> list[str]:
 
 
 def section_in(annotation: Any) -> type[BaseModel] | None:
-    """The model inside a type such as `list[Model]` or `Discord | None`."""
+    """Return the model inside a type such as `list[Model]` or `Discord | None`."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
     return next(filter(None, map(section_in, get_args(annotation))), None)

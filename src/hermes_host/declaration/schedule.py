@@ -37,7 +37,7 @@ def normalised(written: str) -> str:
 
 @cache
 def runs_per_month(schedule: str) -> int:
-    """In the busiest month, by the library and version that Hermes uses."""
+    """Return the runs in the busiest month, by the library and version that Hermes uses."""
     if schedule.startswith("every "):
         return -(-31 * 1440 // int(schedule[6:-1]))
     minutes, hours, days = schedule.split(maxsplit=2)
@@ -91,4 +91,4 @@ def _in_numbers(item: str, field: str, least: int, most: int) -> str:
         return ",".join(str((each - least) % count + least) for each in range(first, last + count + 1, step))
     if first == last and (end or suffix):  # croniter takes 7-7, and 59/5, for *
         return str(first)
-    return f"{first}{f'-{last}' * bool(end)}{suffix}" if is_named else item
+    return f"{first}{f'-{last}' if end else ''}{suffix}" if is_named else item

@@ -23,7 +23,7 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _blank_means_default(cls, data: Any) -> Any:
-        """`playwright:` with nothing after it reads as null. People mean `{}`, or the default."""
+        # `playwright:` with nothing after it reads as null. People mean `{}`, or the default.
         if data is None:
             return {}
         if not isinstance(data, dict):
@@ -38,7 +38,7 @@ class Section(BaseModel):
     @field_validator("*", mode="wrap")
     @classmethod
     def _yes_is_no_number(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        """YAML reads `yes` and `off` as true and false, and pydantic would take those for 1 and 0."""
+        # YAML reads `yes` and `off` as true and false, and pydantic would take those for 1 and 0.
         taken = validate(given)
         if _has_become_a_number(given, taken):
             raise ValueError("must be a number, and not yes, no, on or off. Write the number, or remove it.")
@@ -72,7 +72,7 @@ def matching(pattern: str, advice: str) -> AfterValidator:
 
 
 def _has_a_sound_address(url: str) -> str:
-    """Its host and its port. Whatever else is wrong with a URL shows when it is called."""
+    """Check a URL's host and port. Whatever else is wrong with it shows when it is called."""
     try:
         if "://" in url and "${" not in url.split("/")[2]:
             _ = urlsplit(url).port

@@ -47,7 +47,7 @@ def restore(variables: Variables, settings: Data) -> tuple[dict[Key, int | float
 
 
 def _in_the_config(settings: Data, key: Key, value: float, typed: str) -> Iterator[Problem]:
-    """There is no schema here. Hermes' default tells whether a key is text, and without one a doubt is refused."""
+    # There is no schema here. Hermes' default tells whether a key is text, and without one a doubt is refused.
     kind = releases.known_to(None).default_type(tuple(map(str, key[1:])))
     is_text = kind == "str" or (kind not in ("int", "float", "bool") and _NAMES_TEXT.fullmatch(str(key[-1])))
     if isinstance(value, bool):
@@ -65,7 +65,7 @@ def _in_the_config(settings: Data, key: Key, value: float, typed: str) -> Iterat
 
 
 def parsed(settings: Data, numbers: dict[Key, int | float | None]) -> tuple[Declaration | None, list[Problem]]:
-    """After `restore`."""
+    """Parse the settings that `restore` has changed, with the number in each place where its text is refused."""
     declaration, problems = parse(settings)
     if not_as_text := [problem.key for problem in problems if numbers.get(problem.key) is not None]:
         for key in not_as_text:
@@ -73,7 +73,8 @@ def parsed(settings: Data, numbers: dict[Key, int | float | None]) -> tuple[Decl
         declaration, problems = parse(settings)
     note = " It is taken as typed, as if it were in quotes."
     misleading = {key for key, number in numbers.items() if number is None}
-    return declaration, [replace(each, message=each.message + note * (each.key in misleading)) for each in problems]
+    noted = [replace(each, message=each.message + note) if each.key in misleading else each for each in problems]
+    return declaration, noted
 
 
 def _reads_as(typed: str, value: float) -> bool:

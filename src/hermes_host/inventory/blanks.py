@@ -58,7 +58,8 @@ def _is_blank(variables: Variables, key: Key) -> bool:
 
 def _without_a_value(data: Any, steps: list[str], key: Key = ()) -> Iterator[Key]:
     if not steps:
-        yield from [key] * (data is None)
+        if data is None:
+            yield key
     elif isinstance(data, dict):
         for name in data if steps[0] == "*" else data.keys() & steps[:1]:
             yield from _without_a_value(data[name], steps[1:], (*key, name))

@@ -21,11 +21,13 @@ def problems(variables: Variables, settings: Data) -> Iterator[Problem]:
         for key, value, rest in variables.before_comments(name):
             if value is None:  # such as `home_channel: #general`
                 is_a_section = len(key) == 1 or (name != "hermes_config" and _takes(settings, key, {}))
-                yield from [Problem(key, CUT)] * bool(re.fullmatch(r" #[^\s#]+", rest) and not is_a_section)
+                if re.fullmatch(r" #[^\s#]+", rest) and not is_a_section:
+                    yield Problem(key, CUT)
             elif may_go_on(str(value), rest):
                 # In hermes_config every value is taken, so only its look tells a sentence from a choice or a number.
                 is_text = " " in str(value) if name == "hermes_config" else _takes(settings, key, f"{value}{rest}")
-                yield from [Problem(key, CUT)] * is_text
+                if is_text:
+                    yield Problem(key, CUT)
 
 
 def may_go_on(value: str, rest: str) -> bool:

@@ -37,7 +37,7 @@ def through_node(host: Host) -> bool:
 
 
 def implied_variables(host: Host, leased: Leased, *, has_address: bool) -> Data:
-    """What follows from `lxc:`, so that the inventory need not repeat it."""
+    """Return what follows from `lxc:`, so that the inventory need not repeat it."""
     if host.lxc is None:
         return {}
     if through_node(host):
@@ -50,12 +50,12 @@ def implied_variables(host: Host, leased: Leased, *, has_address: bool) -> Data:
 
 
 def implied_now(host: Host, leased: Leased) -> Data:
-    """Outside a playbook."""
+    """Return the implied variables, outside a playbook."""
     return implied_variables(host, leased, has_address=bool(_variable(host, "host")))
 
 
 def identity(host: Host) -> tuple[Any, ...] | None:
-    """Equal for two entries that lead to one machine."""
+    """Return a value that is equal for two entries that lead to one machine."""
     with suppress(BadInput):
         if address := _variable(host, "host"):
             vmid = host.variables.value(("proxmox_vmid",))
@@ -64,7 +64,7 @@ def identity(host: Host) -> tuple[Any, ...] | None:
 
 
 def ssh_target(host: Host, implied: Data) -> SshTarget:
-    """Ansible's ssh plugin is asked for its command line, so ansible.cfg and every variable count as in a playbook."""
+    """Ask Ansible's ssh plugin for its command line, so that ansible.cfg and each variable count as in a playbook."""
     from ansible import constants
     from ansible.errors import AnsibleError
     from ansible.playbook.play_context import PlayContext
@@ -88,7 +88,7 @@ way_to = ssh_target  # until its users have the new name
 
 
 def ssh_command(host: Host, leased: Leased, words: Sequence[str], options: Sequence[str] = ()) -> list[str]:
-    """Run `words` as root, or give a shell if there are none. A single word is a shell line."""
+    """Return the command that runs `words` as root, or a shell if there are none. A single word is a shell line."""
     if _variable(host, "connection") not in (*SSH_CONNECTIONS, PCT):
         raise Failure(f"{host.name}: ansible_connection is neither ssh nor {PCT}, so ssh cannot reach it.")
     implied = implied_now(host, leased)

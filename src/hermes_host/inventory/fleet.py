@@ -40,7 +40,7 @@ def _load(survey: Survey, secrets: SecretsMode) -> tuple[dict[str, Host], list[P
 
 
 def valid(inventory: Sources, secrets: SecretsMode, patterns: Sequence[str] = ()) -> list[Host]:
-    """The hosts that the patterns choose, or all. The whole inventory must be valid."""
+    """Return the hosts that the patterns choose, or all. The whole inventory must be valid."""
     survey = _read(inventory, secrets, patterns)
     hosts, problems = _load(survey, secrets)
     host.require_valid(problems)
@@ -83,7 +83,7 @@ def _shared(hosts: dict[str, Host]) -> Iterator[Problem]:
 
 
 def _exclusive(each: Host) -> Iterator[tuple[Key, str, Hashable]]:
-    """What no two hosts may share."""
+    """Yield what no two hosts may share."""
     if each.declaration is None:
         return
     for platform, declared in each.declaration.chat.platforms().items():  # two gateways would take turns on one bot

@@ -47,7 +47,7 @@ class Host:
 
     @property
     def desired(self) -> Desired:
-        """Of a valid host."""
+        """Return the desired state. The host must be valid."""
         assert self.compiled is not None
         if self.is_trial:  # a throw-away container is reached with a key of its own, and must not speak for the host
             gateway = replace(self.compiled.gateway, watch=replace(self.compiled.gateway.watch, urls=[]))
@@ -112,7 +112,7 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
 
 
 def check_files(variables: Variables) -> list[Problem]:
-    """Ansible lets the last of two equal keys win, unless the user's ansible.cfg says otherwise."""
+    """Return the problems in the text of a host's files, such as a duplicate key, of which Ansible takes the last."""
     texts = variables.yaml_sources(setting_names(variables))
     return [problem for path, text in texts.items() for problem in _check_file(path, text)]
 
@@ -131,7 +131,7 @@ def require_valid(problems: list[Problem]) -> None:
 
 
 def setting_names(variables: Variables) -> list[str]:
-    """Everything with our prefix, and whatever misses it by a slip of the finger."""
+    """Return each name that has our prefix, or misses it by a typo."""
     return [name for name in variables.names() if name.startswith(PREFIX) or misplaced.setting_like(name)]
 
 
@@ -162,7 +162,7 @@ def _ignored(variables: Variables) -> list[Any]:
 
 
 def _read_secrets(host: Host, variables: Variables, settings: Data, mode: SecretsMode) -> bool:
-    """Add the names to the settings and the values to the host. False if not even the names can be had."""
+    """Add the names to the settings and the values to the host. Return whether at least the names could be read."""
     if _SECRETS not in variables.names():
         return True
 
@@ -209,7 +209,7 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
 
 
 def _files_of_the_backup(settings: Data) -> set[str]:
-    """The secrets that are a key or a certificate for restic. They never get into a .env, so they may have lines."""
+    """Return the secrets that are restic's keys or certificates. They get into no .env, so they may have lines."""
     env = tree.get(settings, ("hermes_backup", "env"), None)
     written = [str(text) for name, text in env.items() if name in FILE_VARIABLES] if isinstance(env, dict) else []
     own = (name for name in FILE_VARIABLES if name.startswith("RESTIC_") and settings.get("hermes_backup"))

@@ -20,25 +20,25 @@ class SshTarget:
     user: str | None
 
     def command(self, options: Sequence[str] = ()) -> list[str]:
-        """ssh takes the first value that it is given, so `options` win."""
+        # ssh takes the first value that it is given, so `options` win.
         return [self.program, *options, *self.arguments, "--", self.address]
 
 
 def settings(command: Sequence[str]) -> dict[str, str]:
-    """What ssh makes of a command line and its own configuration."""
+    """Return what ssh makes of a command line and its own configuration."""
     lines = process.attempt(["ssh", "-G", *command[1:]], cwd=".").stdout.splitlines()
     return {name: value for name, _, value in (line.partition(" ") for line in lines)}
 
 
 def alias_option(host: Host, target: SshTarget) -> list[str]:
-    """A key that is known by the address alone goes on counting, until `refile` has moved it."""
+    """Return the option that names the guest's key. A key known by its address counts until `refile` has moved it."""
     if not (filed := _Filed.of(host, target)) or (filed.by_address() and not filed.by_guest()):
         return []
     return [f"-oHostKeyAlias={filed.alias}"]
 
 
 def forget(host: Host, target: SshTarget) -> list[str]:
-    """For a guest that is about to be created. Gives the option that files its new key, whatever the address had."""
+    """Forget the key of a guest that is to be created, and return the options that file its new key."""
     if not (filed := _Filed.of(host, target)):
         return []
     for path in filed.files:
@@ -48,7 +48,7 @@ def forget(host: Host, target: SshTarget) -> list[str]:
 
 
 def refile(host: Host, target: SshTarget) -> None:
-    """After a login that the key on file has vouched for."""
+    """File the key under the guest's name. Call it after a login that the key on file has vouched for."""
     if (filed := _Filed.of(host, target)) and not filed.by_guest():
         keys = [line.split(maxsplit=1)[1] for line in filed.by_address() if not line.startswith("@")]
         if keys:
@@ -57,7 +57,7 @@ def refile(host: Host, target: SshTarget) -> None:
 
 
 def changed_key(ssh_said: str) -> str | None:
-    """Our words for it, if ssh refused a host because its key has changed."""
+    """Return our message, if ssh refused a host because its key has changed."""
     if "HOST IDENTIFICATION HAS CHANGED" not in ssh_said:
         return None
     known_hosts = re.search(r"Offending \S+ key in (.+):\d+", ssh_said)

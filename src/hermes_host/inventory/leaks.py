@@ -18,7 +18,7 @@ _TOKEN_AS_LOGIN = re.compile(r"https?://(?!\$\{)[^/@\s:]{20,}@")
 
 
 def in_the_open(settings: Data, secrets: dict[str, str], known: list[Problem]) -> Iterator[Problem]:
-    """`settings` are without hermes_secrets."""
+    """Yield a problem for each secret in these settings, which are without hermes_secrets."""
     long = {name: value for name, value in secrets.items() if len(value) >= redact.SHORTEST_SECRET}
     refused = {problem.key for problem in errors(known) if problem.kind in (Kind.LITERAL_SECRET, Kind.MISSING_SECRET)}
     texts = dict(tree.strings(settings)) | _numbers_in_arguments(settings)
@@ -46,7 +46,7 @@ def _numbers_in_arguments(settings: Data) -> dict[Key, str]:
 
 
 def _recognised(key: Key, text: str, before: str) -> str | None:
-    """The kind of credential in a setting. In a list of arguments, the word before it may give it away."""
+    """Return the kind of credential in a setting. In a list of arguments, the word before it may give it away."""
     if key[-1] == "key_env":  # it must be the name of a secret, which is checked elsewhere
         return None
     lead_in = f"{before} " if before.startswith("-") else f"{key[-1]}=" if isinstance(key[-1], str) else ""
@@ -60,7 +60,7 @@ def _recognised(key: Key, text: str, before: str) -> str | None:
 
 
 def _given_to_a_flag(text: str, before: str) -> list[str]:
-    """The names of those flags, as in `--api-key VALUE` or `--token=VALUE`."""
+    """Return the names of the flags that are given a secret, as in `--api-key VALUE` or `--token=VALUE`."""
     found = redact.secret_arguments(f"{before} {text}")
     given = (name for value, name in found.items() if value in text and not _is_a_stand_in(value))
     return [name for name in given if f"--{name}" in before + text or before == "-e"]
@@ -75,7 +75,7 @@ def _advice(key: Key) -> str:
 
 
 def unencrypted(variables: Variables, secrets: dict[str, str]) -> Iterator[Problem]:
-    """Secrets that anyone who gets the inventory's folder can read."""
+    """Warn of the secrets that anyone who gets the inventory's folder can read."""
     for name, value in secrets.items():
         key = ("hermes_secrets", name)
         if variables.is_in_the_clear(key) and not _is_a_stand_in(value):
@@ -98,14 +98,14 @@ def unencrypted(variables: Variables, secrets: dict[str, str]) -> Iterator[Probl
 
 
 def _is_a_stand_in(value: str) -> bool:
-    """Such as `none` for a server that takes any key, or words that only name one, as in `my-api-key`."""
+    """Return whether a value is no real key, such as `none` or `my-api-key`."""
     is_words = re.fullmatch(r"(?i)(\d:)?[a-z]{1,12}([_-][a-z]{1,12})+(-\d{1,4})?", value)
     names_a_key = re.search(r"(?i)(?<![a-z])(key|token|secret)(?![a-z])", value)
     return value.lower() in _STAND_INS or bool(is_words and names_a_key) or len(value) < 4
 
 
 def beside_the_secrets(variables: Variables, declared: Collection[str]) -> Iterator[Problem]:
-    """One that is indented too little is a variable that nothing reads."""
+    """Warn of a secret that is indented too little, and so is a variable that nothing reads."""
     file = variables.file_of("hermes_secrets")
     for name in variables.names() if file else ():
         if name.isupper() and name not in declared and redact.is_secret_name(name) and variables.file_of(name) == file:
@@ -113,7 +113,7 @@ def beside_the_secrets(variables: Variables, declared: Collection[str]) -> Itera
 
 
 def without_secrets(problem: Problem, secrets: dict[str, str]) -> Problem:
-    """A slip, such as `=` for `: `, puts a secret where a name belongs."""
+    """Return the problem with secrets masked. A typo, such as `=` for `: `, puts a secret where a name belongs."""
 
     def shown(step: str | int) -> str | int:
         if not isinstance(step, str):

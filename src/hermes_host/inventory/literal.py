@@ -20,7 +20,7 @@ _PLACES = ((GROUP,), ("all", "children", GROUP))
 
 
 def file_of(hosts: list[Host]) -> Path | None:
-    """The one that OpenTofu reads."""
+    """Return the inventory file that OpenTofu reads."""
     return next(filter(None, (_own_file(host) for host in hosts if host.lxc)), None)
 
 
@@ -35,7 +35,8 @@ def problems(hosts: dict[str, Host]) -> Iterator[Problem]:
     try:
         document = tofu_yaml.read(path)
     except BadInput as error:
-        yield from [Problem((), str(error))] * any(host.lxc for host in with_the_key)
+        if any(host.lxc for host in with_the_key):
+            yield Problem((), str(error))
         return
     groups = [mapping(tree.get(document, place, None)) for place in _PLACES]
     shared = {name: value for group in groups for name, value in mapping(group.get("vars")).items()}
@@ -49,7 +50,8 @@ def problems(hosts: dict[str, Host]) -> Iterator[Problem]:
                 yield from _ports(host, host.declaration, shared | own, where)
         elif own.get("lxc") is not None and not any(problem.key[:1] == ("lxc",) for problem in host.problems):
             message = f"is taken away here, but OpenTofu would go by the one in {short(str(path))}. Remove both."
-            yield from [Problem(("lxc",), message, place=host.variables.place(("lxc",)))] * bool(host.declaration)
+            if host.declaration:
+                yield Problem(("lxc",), message, place=host.variables.place(("lxc",)))
 
 
 def _own_file(host: Host) -> Path | None:
@@ -74,14 +76,14 @@ def _block(host: Host, path: Path, block: Data, count: int) -> Iterator[Problem]
 
 
 def _count_blocks(document: Any, name: str) -> int:
-    """In the groups that OpenTofu looks at: those at the top, and their children."""
+    """Count a host's lxc blocks in the groups that OpenTofu reads: those at the top, and their children."""
     top = list(mapping(document).values())
     children = [child for group in top for child in mapping(mapping(group).get("children")).values()]
     return sum("lxc" in mapping(tree.get(group, ("hosts", name), None)) for group in (*top, *children))
 
 
 def _ports(host: Host, declaration: Declaration, written: Data, where: str) -> Iterator[Problem]:
-    """The firewall opens those that OpenTofu finds in the file."""
+    """Check the settings that open a port, as the firewall opens only those that OpenTofu finds in the file."""
     listen = tree.get(written, ("hermes_api", "listen"), None)
     is_read_as_open = isinstance(listen, str) and re.fullmatch(r"(?!127\.)[\d.]+:\d+", listen)
     api = declaration.api.listen if declaration.api and declaration.api.is_for_the_network else None

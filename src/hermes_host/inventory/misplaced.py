@@ -46,7 +46,7 @@ def setting_like(name: str) -> str | None:
 
 @cache
 def _is_like_the_prefix(start: str) -> bool:
-    """A repository may have thousands of variables, and this rules out most of them quickly."""
+    # A repository may have thousands of variables, and this rules out most of them quickly.
     return closest(start.replace("-", "_"), [PREFIX], cutoff=0.75) is not None
 
 
@@ -70,7 +70,7 @@ class Entry:
 
     @property
     def is_setting(self) -> bool:
-        """`lxc` is a common name for a group, a host or a variable, so it counts only with a `vmid`."""
+        # `lxc` is a common name for a group, a host or a variable, so it counts only with a `vmid`.
         meant = setting_like(self.name)
         return "vmid" in self.names if meant == "lxc" else meant is not None
 
@@ -99,8 +99,8 @@ class Document:
 
     @cached_property
     def _aliased(self) -> list[range]:
-        """The lines of each value that an alias repeats elsewhere."""
-        seen, spans, waiting = set(), [], [self.root.node] * ("*" in self.text)
+        """Return the lines of each value that an alias repeats elsewhere."""
+        seen, spans, waiting = set(), [], [self.root.node] if "*" in self.text else []
         while waiting:
             node = waiting.pop()
             if id(node) in seen and node.start_mark:
@@ -173,7 +173,7 @@ def _in_a_host(document: Document, host: Entry, is_ours: bool) -> Iterator[Probl
 
 
 def _skipped(document: Document, entry: Entry, where: str, *, is_ours: bool) -> Iterator[Problem]:
-    """A key that only holds anchors is in use. Any other is refused if it was meant for a Hermes host."""
+    """Yield the problems of a key that Ansible skips. A key with only anchors is in use, and has none."""
     within = [each for _, each in entry.below()]
     settings = [each for each in within if each.is_setting and not document.is_aliased(each.line)]
     if entry in settings:

@@ -156,7 +156,7 @@ class _Survey:
         return [each for each in documents if GROUP in each.text]
 
     def in_additions(self) -> Iterator[Problem]:
-        """A file with the group and no host is no inventory of its own, but was meant as a part of this one."""
+        """Yield the settings of each unread file with the group and no host, which was meant as a part of this one."""
         message = "has no effect, as this file is not read. Move it into the inventory, or name both files with -i."
         for document in (each for home in self.homes for each in self._other_inventories(home)):
             entries = [each for group in document.root.entries if group.name == GROUP for _, each in group.below()]

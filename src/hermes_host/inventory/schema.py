@@ -6,7 +6,7 @@ from hermesctl.base.files import Data
 
 
 def inventory_schema() -> Data:
-    """Lenient where only Ansible can tell: a setting may be inherited, blank or a template."""
+    """Return a schema that is lenient where only Ansible can tell: a setting may be inherited, blank or a template."""
     host = Declaration.model_json_schema()
     definitions = host.pop("$defs")
     host.pop("required")

@@ -45,7 +45,7 @@ def in_use(given: Sources) -> list[Path]:
 
 
 def configured() -> list[Path]:
-    """What Ansible reads without -i."""
+    """Return what Ansible reads without -i."""
     return list(map(Path, _settings().DEFAULT_HOST_LIST))
 
 
@@ -73,7 +73,7 @@ def for_ansible(given: Sources) -> list[str]:
 
 
 def config_file(given: Sources) -> Path | None:
-    """The ansible.cfg that belongs with an inventory, unless the user has named one."""
+    """Return the ansible.cfg that belongs with an inventory, unless the user has named one."""
     first = in_use(given)[0].resolve()
     if "ANSIBLE_CONFIG" in os.environ:
         return Path(os.environ["ANSIBLE_CONFIG"])
@@ -144,7 +144,7 @@ def _warn_once(message: str) -> None:
 
 
 def _inventory(loader: Any, named: list[str]) -> Any:
-    """Ansible only warns of a file that it cannot read. Here that is so only for a stray file in a folder."""
+    """Return Ansible's inventory. Ansible only warns of a file that it cannot read; we allow that only in a folder."""
     from ansible import constants
     from ansible.errors import AnsibleError
     from ansible.inventory.manager import InventoryManager
@@ -157,7 +157,7 @@ def _inventory(loader: Any, named: list[str]) -> Any:
         read_from: tuple[str, ...] = ()
 
         def _fetch_inventory_plugins(self) -> list[Any]:
-            return [_watched(plugin, failures, range_sizes) for plugin in super()._fetch_inventory_plugins()]
+            return [_instrumented(plugin, failures, range_sizes) for plugin in super()._fetch_inventory_plugins()]
 
         def parse_source(self, source: str, cache: bool = False) -> Any:
             path = Path(source)
@@ -184,7 +184,7 @@ class _AtLine(Exception):
     pass
 
 
-def _watched(plugin: Any, failures: list[Exception], range_sizes: list[int]) -> Any:
+def _instrumented(plugin: Any, failures: list[Exception], range_sizes: list[int]) -> Any:
     parse, expand = plugin.parse, plugin._expand_hostpattern
 
     def parse_and_note(*arguments: Any, **options: Any) -> Any:
@@ -197,12 +197,12 @@ def _watched(plugin: Any, failures: list[Exception], range_sizes: list[int]) -> 
     def expand_within_reason(pattern: str) -> Any:
         if (size := _hosts_in(pattern)) > 1:
             range_sizes.append(size)
-        for subject, count, most in (
+        for what, count, most in (
             ("a range has", size, MOST_HOSTS_IN_A_RANGE),
             ("the ranges together have", sum(range_sizes) if size > 1 else 0, MOST_HOSTS_IN_ALL_RANGES),
         ):
             if count > most:
-                failures.insert(0, ValueError(f"{subject} more than the limit of {most:,} hosts."))
+                failures.insert(0, ValueError(f"{what} more than the limit of {most:,} hosts."))
                 raise failures[0]
         return expand(pattern)
 
@@ -225,7 +225,7 @@ def _hosts_in(pattern: str) -> int:
 
 
 def _why_unread(path: Path, failures: list[Exception]) -> str:
-    """Each plugin has had its try. The one that counts is that of the format in which the file is written."""
+    """Return the failure of the plugin for the format in which the file is written. Every plugin has had its try."""
     name, text = short(str(path)), files.read_any_text(path)
     if failures and type(failures[0]) is ValueError:
         return f"{name}: {failures[0]}"
@@ -251,7 +251,7 @@ def _first_line(error: object) -> str:
 
 
 def _chosen(inventory: Any, patterns: Sequence[str], names: list[str], path: str) -> list[str]:
-    """Ansible only warns of a part that matches nothing, and a mistyped `!name` would then choose that host too."""
+    # Ansible only warns of a part that matches nothing, and a mistyped `!name` would then choose that host too.
     from ansible.errors import AnsibleError
     from ansible.inventory.manager import split_host_pattern
 
@@ -279,7 +279,7 @@ def callback_folders() -> list[str]:
 
 
 def _loader() -> Any:
-    """A loader that passes over the vault files which it cannot open, and checks the others strictly."""
+    """Return a loader that passes over the vault files which it cannot open, and checks the others strictly."""
     from ansible import constants
     from ansible.errors import AnsibleError
     from ansible.parsing.dataloader import DataLoader
@@ -314,7 +314,7 @@ def _loader() -> Any:
 
 @cache
 def _vault_secrets() -> list[Any]:
-    """Set up Ansible, which allows that once in a process. Gives the list that it takes vault passwords from."""
+    """Set up Ansible, which allows that once in a process, and return the list that it takes vault passwords from."""
     from ansible.parsing.vault import VaultSecretsContext
     from ansible.plugins.loader import init_plugin_loader
 

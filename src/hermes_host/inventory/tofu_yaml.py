@@ -45,7 +45,7 @@ def mapping(value: Any) -> Data:
 
 
 def merged(value: Any) -> Data:
-    """With one level of `<<:`. What that brings in is not merged in its turn."""
+    """Return a mapping with one level of `<<:` merged. What that brings in is not merged in its turn."""
     own = dict(mapping(value))
     taken = own.pop(_MERGE, [])
     sources = (*reversed(taken if isinstance(taken, list) else [taken]), own)

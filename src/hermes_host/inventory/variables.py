@@ -42,7 +42,7 @@ class _File:
 
     @cached_property
     def comments(self) -> dict[tuple[int, int], str]:
-        """By the line and column at which a value without quotes begins, the comment that ends it."""
+        """Return the comment that ends each value without quotes, by the line and column at which the value begins."""
         found = {}
         with suppress(yaml.YAMLError):
             for event in yaml.parse(self._text, yamlfile.LOADER) if " #" in self._text else ():
@@ -94,7 +94,7 @@ class Variables:
         return [name for name in self._raw if isinstance(name, str)]
 
     def value(self, key: Key) -> Any:
-        """Plain data, with every template, lookup and vault value resolved."""
+        """Return plain data, with every template, lookup and vault value resolved."""
         found = self._raw
         for step in key:
             found = found if isinstance(found, Mapping) else self._resolved(found)
@@ -141,7 +141,7 @@ class Variables:
         return self._file(origin.path).comments.get((origin.line_num, origin.col_num)) if is_placed else None
 
     def file_of(self, name: str) -> Path | None:
-        """Where its value is from. Of a variable that is set twice, Ansible keeps the first key and the last value."""
+        """Return the file of a value. Of a variable that is set twice, Ansible keeps the first key and last value."""
         origins = map(origin_of, (self._raw.get(name), *self._trail((name,))))
         paths = (origin.path for origin in origins if origin and origin.path)
         return next(map(Path, paths), None)
@@ -154,7 +154,7 @@ class Variables:
         return str(line[origin.col_num - 1 :])
 
     def keys(self, name: str) -> Any:
-        """A mapping's keys without its values, which stay unread where that is possible."""
+        """Return a mapping's keys without its values, which stay unread where that is possible."""
         found = self._raw[name] if isinstance(self._raw[name], Mapping) else self.value((name,))
         return dict.fromkeys(map(plain, found)) if isinstance(found, Mapping) else found
 
@@ -162,11 +162,11 @@ class Variables:
         return isinstance(self._trail(key)[-1], str) and "{{" in self._trail(key)[-1]
 
     def template(self, key: Key) -> str:
-        """A template as it is written, or nothing for any other value."""
+        """Return a template as it is written, or nothing for any other value."""
         return str(self._trail(key)[-1]) if self.is_template(key) else ""
 
     def is_in_the_clear(self, key: Key) -> bool:
-        """Whether this is text that stands in a file as it is: no template, no `!vault` and no encrypted file."""
+        """Return whether this is text that stands in a file as it is: no template, `!vault` or encrypted file."""
         found: Any = self._raw
         for step in key:
             found = found.get(step) if isinstance(found, Mapping) else None
@@ -180,14 +180,14 @@ class Variables:
         return not (is_a_template or is_encrypted(Path(origin.path).read_bytes()))
 
     def place(self, key: Key) -> str:
-        """FILE:LINE of a key, or of the nearest thing above it that is written down."""
+        """Return FILE:LINE of a key, or of the nearest thing above it that is written down."""
         for origin in map(origin_of, reversed(self._trail(key))):
             if origin and origin.path:
                 return f"{short(origin.path)}:{origin.line_num}" if origin.line_num else short(origin.path)
         return short(self._raw.get("inventory_file") or "")
 
     def yaml_sources(self, names: Iterable[str]) -> dict[str, str]:
-        """The text of each YAML file that these variables, or the vault variables, come from."""
+        """Return the text of each YAML file that these variables, or the vault variables, come from."""
         names = [*names, *(name for name in self.names() if name.startswith("vault_"))]
         origins = [origin_of(item) for name in names for item in self._trail((name,))]
         paths = {self._raw.get("inventory_file"), *(origin.path for origin in origins if origin)}
@@ -198,7 +198,7 @@ class Variables:
         }
 
     def _trail(self, key: Key) -> list[Any]:
-        """The keys and values on the way down. Ansible tags them with their origin."""
+        """Return the keys and values on the way down. Ansible tags them with their origin."""
         found: Any = self._raw
         trail: list[Any] = [None]
         for step in key:
@@ -213,7 +213,7 @@ class Variables:
         return trail
 
     def _refuse_comments(self, raw: Any) -> None:
-        """To a template `{# ... #}` is a comment, which it drops without a word. In a script or a secret it is text."""
+        """Refuse `{# ... #}`. In a script or a secret it is text, but a template drops it silently as a comment."""
         from ansible.template import is_trusted_as_template
 
         for _, text in tree.strings(raw):
@@ -226,7 +226,7 @@ class Variables:
                 raise Unresolved(f"holds `{{#`, from where Ansible would drop a part. {_AS_TEXT}", is_mistake=True)
 
     def _refuse_changed_numbers(self, raw: Any) -> None:
-        """Within other text, a template would put 83 where the variable says 0123."""
+        # Within other text, a template would put 83 where the variable says 0123.
         from ansible.template import is_trusted_as_template
 
         for _, text in tree.strings(raw):
@@ -286,7 +286,7 @@ def _explain(error: Exception, raw: Any, names: list[str], locked_vaults: Iterab
 
 
 def plain(value: Any) -> Any:
-    """Without Ansible's tags and lazy containers."""
+    """Return a value without Ansible's tags and lazy containers."""
     if isinstance(value, Mapping):
         unwrapped: Data = {plain(key): plain(item) for key, item in value.items()}
         return unwrapped

@@ -37,7 +37,7 @@ def for_the_module(config: Data, options: Data, rules: list[Data]) -> Data:
 
 
 def lost_in_a_rewrite(config: Data) -> Iterator[str]:
-    """Say what the provider would spoil if it wrote the interfaces again. It does so for any change to one of them."""
+    """Yield what the provider would spoil if it wrote the interfaces again, as it does for any change to one."""
     found = interfaces(config)
     for place, (name, properties) in enumerate(found.items()):
         yield from (f"drop {key} from {name}" for key in sorted(properties.keys() - _OF_AN_INTERFACE))

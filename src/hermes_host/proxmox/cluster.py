@@ -80,7 +80,7 @@ def connect_with(ca: Path | None) -> "Cluster":
 
 
 def leased_address(host: Host) -> str | None:
-    """Without the cluster's credentials, the host's name is left to DNS."""
+    """Return a container's address from DHCP. Without the cluster's credentials, the host's name is left to DNS."""
     return connect([host]).leased_address(host.lxc) if host.lxc and is_configured() else None
 
 
@@ -104,7 +104,7 @@ class Cluster:
         return {guest["vmid"]: guest for guest in self.get("cluster/resources", type="vm")}
 
     def is_taken(self, vmid: int) -> bool:
-        """Also by a guest that the token cannot see."""
+        """Return whether a guest has this id, also one that the token cannot see."""
         try:
             self.get("cluster/nextid", vmid=vmid)
         except Refused:

@@ -9,7 +9,7 @@ _IN_GIB = {"": 2**-30, "K": 2**-20, "M": 2**-10, "G": 1, "T": 2**10}
 
 
 def of(config: Data) -> tuple[str, int]:
-    """Its storage, and its size in whole GiB."""
+    """Return the disk's storage, and its size in whole GiB."""
     size = re.search(r"\bsize=([\d.]+)([KMGT]?)", config["rootfs"])
     storage = re.search(r"([^,=:]+):", config["rootfs"])
     return storage[1] if storage else "", int(float(size[1]) * _IN_GIB[size[2]]) if size else 0

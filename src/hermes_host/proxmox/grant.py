@@ -79,7 +79,7 @@ def compiled(written: Any, agents: Sequence[int] = (), passwd: str = "", keys: s
     check = f"account requisite pam_exec.so seteuid stdout quiet {' '.join([f'{home}/check_guests.py', *guests])}\n"
     return account | {
         "is_granted": not grant.revoked,
-        "to_revoke": [*renamed, *[account] * grant.revoked],
+        "to_revoke": [*renamed, *([account] if grant.revoked else [])],
         "authorized_keys": f"restrict,pty {grant.key}\n",
         "sudoers": _HEADER + defaults + rules,
         "pam": f"{_HEADER}{check}@include sudo\n",

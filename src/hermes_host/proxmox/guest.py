@@ -40,7 +40,7 @@ class Guest:
             yield problem("storage", f"the disk is on {storage}. Set that, or move the disk in Proxmox first.")
         if size > self.lxc.disk:
             yield problem("disk", f"the disk has {size} GiB, and cannot shrink. Set that. {tofu.NEVER_DELETES}")
-        elif size < self.lxc.disk and self.at.disk in state:  # also if a rollback has taken a growth back
+        elif size < self.lxc.disk and self.at.disk in state:  # also if a rollback has undone a growth
             repairs.to_replace.append(self.at.disk)
         options, rules = (self.cluster.get(f"{self.path}/firewall/{part}") for part in ("options", "rules"))
         managed = rules if self.lxc.ssh_from or self.at.rules in state else []  # `up` writes all of them, or none
@@ -48,7 +48,7 @@ class Guest:
         repairs.if_rewired[self.host.name] = list(self._if_rewired())
         if self.lxc.firewall:
             yield from self._firewall(rules, are_managed=bool(managed))
-            needed = ["enable", *["dhcp"] * (self.lxc.ip == "dhcp")]
+            needed = ["enable", "dhcp"] if self.lxc.ip == "dhcp" else ["enable"]
             if not all(map(options.get, needed)) and self.at.options in state:
                 repairs.to_replace.append(self.at.options)
         elif options.get("enable") and not state.get(self.at.options, {}).get("values", {}).get("enabled"):
@@ -99,7 +99,7 @@ class Guest:
         there = {at.container: f"{self.node}/{lxc.vmid}"}
         there |= {at.rules: f"container/{self.node}/{lxc.vmid}"} if has_rules else {}
         there |= {at.job: f"hermes-{lxc.vmid}"} if has_a_job and lxc.backup_storage else {}
-        lines = [shown("state", "rm", at.module)] * has_moved
+        lines = [shown("state", "rm", at.module)] if has_moved else []
         lines += [
             shown("import", address, name) for address, name in there.items() if has_moved or address not in state
         ]
@@ -116,12 +116,13 @@ class Guest:
         yield problem(key, "\n    ".join([f"{what} run:", *lines]))
 
     def _settings(self) -> Iterator[Problem]:
-        """Those that the module ignores, or would take away."""
+        """Check the settings that the module ignores, or would take away."""
         vmid, features = self.lxc.vmid, self.config.get("features", "")
         if not int(self.config.get("unprivileged", 0)):
             yield problem("vmid", "is a privileged container. Back it up in Proxmox, and restore it as unprivileged.")
         has_docker = bool(self.host.declaration and self.host.declaration.sandbox)
-        if lacking := [name for name in ("nesting", *["keyctl"] * has_docker) if f"{name}=1" not in features]:
+        needed = ("nesting", "keyctl") if has_docker else ("nesting",)
+        if lacking := [name for name in needed if f"{name}=1" not in features]:
             kept = [each for each in features.split(",") if each and each.partition("=")[0] not in lacking]
             wanted = ",".join([*kept, *(f"{name}=1" for name in lacking)])
             line = f"On {self.node}, run: pct set {vmid} --features {shlex.quote(wanted)} && pct reboot {vmid}"

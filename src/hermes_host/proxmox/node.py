@@ -69,7 +69,7 @@ class Node:
             yield problem("template", f"is not on {self.lxc.node}. Run there: pveam download {storage} {name}")
 
     def has_template(self, volume: str) -> bool | None:
-        """None if the token may not look."""
+        """Return whether the node has this template, or None if the token may not look."""
         try:
             volumes = self.cluster.get(f"{self.path}/storage/{volume.partition(':')[0]}/content", content="vztmpl")
         except Forbidden:
@@ -92,7 +92,7 @@ class Node:
             yield problem("template_url", f"cannot be fetched by {self.lxc.node}. {refusal}\n{advice}")
 
     def age(self, version: str) -> Found:
-        """`version` is that of Proxmox VE."""
+        """Check that the node, which runs this version of Proxmox VE, is new enough for Debian 13."""
         yield Need(f"/{self.path}", "HermesAudit", "The checks of the node's version and name servers were skipped.")
         try:
             packages = self.cluster.get(f"{self.path}/apt/versions")
@@ -113,7 +113,7 @@ class Node:
                 yield problem("dns", message, is_warning=True)
 
     def _has_storage(self, name: str, content: str) -> bool:
-        """Proxmox looks for the storage before it looks at the token's rights."""
+        # Proxmox looks for the storage before it looks at the token's rights.
         try:
             self.cluster.get(f"{self.path}/storage", storage=name, content=content)
         except Refused:
@@ -121,7 +121,7 @@ class Node:
         return True
 
     def _zone_of(self, bridge: str) -> str:
-        """The refusal to show a VNet names the path on which it is granted."""
+        # The refusal to show a VNet names the path on which it is granted.
         try:
             if not re.fullmatch(r"vmbr\d+", bridge):
                 return str(self.cluster.get(f"cluster/sdn/vnets/{bridge}")["zone"])

@@ -22,7 +22,7 @@ class Plan(NamedTuple):
 
 
 def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bool = False) -> Plan:
-    """With `is_part`, the inventory has further hosts, which are left alone."""
+    """Return the plan for these hosts. With `is_part`, the inventory has further hosts, which are left alone."""
     # With the last lxc block gone, its container must not be forgotten without a word.
     planned_before = (each for each in hosts[0].variables.read_from if tofu.Workspace(each, None).folder.exists())
     if not (file := literal.file_of(hosts) or (None if is_part else next(planned_before, None))):
@@ -59,7 +59,7 @@ def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bo
 
 def _report(problems: list[Problem]) -> None:
     if errors(problems):
-        raise Failure("\n".join(f"{'warning: ' * each.is_warning}{each}" for each in problems))
+        raise Failure("\n".join(f"{'warning: ' if each.is_warning else ''}{each}" for each in problems))
     for warning in problems:
         click.echo(f"warning: {warning}", err=True)
 

@@ -53,7 +53,7 @@ class _Check:
         self.is_new = not (self.is_taken and self._is_ours())  # one that was destroyed is new again
 
     def _is_ours(self) -> bool:
-        """After ours was destroyed, another guest may have got its id."""
+        # After ours was destroyed, another guest may have got its id.
         listed, known = self.listed, self.known
         if not listed or listed["type"] != "lxc":
             return bool(known and not listed)
@@ -66,7 +66,7 @@ class _Check:
     def all(self, version: str) -> Found:
         lxc, node = self.lxc, self.node
         yield from self._vmid()
-        yield from self._way_in()
+        yield from self._ssh_access()
         nodes = {each["node"]: each["status"] for each in self.cluster.get("nodes")}
         if lxc.node not in nodes:
             yield problem("node", f"is not in the cluster. {suggest(lxc.node, nodes)}")
@@ -96,14 +96,16 @@ class _Check:
         yield Need(f"/vms/{vmid}", "HermesGuest")
         yield Need(f"/vms/{vmid}", "HermesSnapshot", "No snapshot will be taken before an upgrade of Hermes.")
 
-    def _way_in(self) -> Iterator[Problem]:
+    def _ssh_access(self) -> Iterator[Problem]:
         if connection.through_node(self.host):
             return
-        other_way = f"or set ansible_connection: {connection.PCT}."
+        alternative = f"or set ansible_connection: {connection.PCT}."
         if self.is_new and not self.lxc.ssh_keys:
-            yield problem("ssh_keys", f"is empty, so the new container would let nobody in. Add your key, {other_way}")
+            yield problem(
+                "ssh_keys", f"is empty, so the new container would let nobody in. Add your key, {alternative}"
+            )
         if self.lxc.firewall and not self.lxc.ssh_from:
-            yield problem("ssh_from", f"is empty, so the firewall would keep you out. Add your address, {other_way}")
+            yield problem("ssh_from", f"is empty, so the firewall would keep you out. Add your address, {alternative}")
 
     def _firewall(self) -> Found:
         if not self.lxc.firewall:
@@ -134,7 +136,7 @@ class _Check:
             self.repairs.to_forget[self.at.download], file = "is not the template that the new container needs", None
         is_there = file and (file["node_name"] != lxc.node or self.node.has_template(file["id"]) is not False)
         if file:
-            roles = ["HermesDisk", *["HermesTemplateRemoval"] * bool(is_there and lxc.template)]
+            roles = ["HermesDisk", *(["HermesTemplateRemoval"] if is_there and lxc.template else [])]
             yield from (Need(f"/storage/{file['datastore_id']}", role) for role in roles)
         if self.is_new and lxc.template:
             yield from self.node.own_template(lxc.template)

@@ -49,7 +49,7 @@ def lacking(cluster: Cluster, need: Need) -> list[str]:
 
 
 def problems(cluster: Cluster, needs: Sequence[Need]) -> list[Problem]:
-    """One for all hosts, as a role can be added only once."""
+    """Return at most one problem, for all hosts' missing grants, as a role can be added only once."""
     unmet = {need: names for need in dict.fromkeys(needs) if (names := lacking(cluster, need))}
     if not unmet:
         return []
@@ -64,7 +64,7 @@ def problems(cluster: Cluster, needs: Sequence[Need]) -> list[Problem]:
             f"{cluster.principal} lacks {', '.join(names)} on {need.path}. {need.without}"
             for need, names in unmet.items()
         ),
-        *["The checks that need these rights were skipped."] * (not is_optional),
+        *(["The checks that need these rights were skipped."] if not is_optional else []),
         "On a node, run:",
         *(f"    {shlex.join(line)}" for line in (*_role_lines(cluster, roles), *_grant_lines(cluster, grants))),
         *(f"{role} also lets the token {_ALSO_ALLOWS[role]}" for role in roles if role in _ALSO_ALLOWS),

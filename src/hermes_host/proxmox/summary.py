@@ -21,7 +21,7 @@ _THINGS = {
 
 
 def of(changes: list[Data]) -> list[Data]:
-    """Each has host, action, what, details and reboots. A plan that deletes a container is refused."""
+    """Return each change's host, action, what, details and reboots. Refuse a plan that deletes a container."""
     entries, by_address = [], {each["address"]: each["change"] for each in changes}
     for resource in changes:
         change, is_container = resource["change"], resource["type"] == CONTAINER
@@ -96,6 +96,5 @@ def _in_words(rule: Data) -> str:
     """Return a firewall rule on one line, as `in ACCEPT SSH source=192.0.2.7`."""
     said = {key: value for key, value in rule.items() if value and key not in ("pos", "enabled")}
     first = [said.pop(key) for key in ("type", "action", "macro") if key in said]
-    return " ".join(
-        [*first, *(f"{key}={value}" for key, value in said.items()), *["(off)"] * (rule.get("enabled") is False)]
-    )
+    line = " ".join([*first, *(f"{key}={value}" for key, value in said.items())])
+    return f"{line} (off)" if rule.get("enabled") is False else line

@@ -45,7 +45,7 @@ def containers(state: dict[str, Data]) -> dict[str, Data]:
 
 class Workspace:
     def __init__(self, inventory: Path, ca_file: Path | None, *, is_in_a_source_folder: bool = False) -> None:
-        """`inventory` is the file that has the lxc blocks."""
+        # `inventory` is the file that has the lxc blocks.
         self._inventory, self._ca_file = inventory, ca_file
         self.folder = inventory.parent / ".tofu" / inventory.stem
         # In a folder that it reads whole, Ansible would take any file for an inventory, unless it is hidden.
@@ -78,24 +78,22 @@ class Workspace:
             re.findall(r'\bversion += "([\d.]+)"', files.read_text(self.folder / name))
             for name in ("main.tf", ".terraform.lock.hcl")
         )
-        has_a_new_pin = bool(locked and locked != pinned)
-        self.run(
-            "init", "-input=false", *["-upgrade"] * has_a_new_pin, *["-reconfigure"] * (had_local_state and not own)
-        )
+        options = {"-upgrade": locked and locked != pinned, "-reconfigure": had_local_state and not own}
+        self.run("init", "-input=false", *filter(options.get, options))
 
     def set_variables(self, without_template: list[str], added: Data) -> None:
         variables = {"inventory": f"../../{self._inventory.name}", "without_template": without_template, "added": added}
         files.write(self.folder / "inventory.auto.tfvars.json", json.dumps(variables))
 
     def state(self) -> dict[str, Data]:
-        """The hosts' resources, by address."""
+        """Return the hosts' resources, by address."""
         root = json.loads(self._output("show", "-json")).get("values", {}).get("root_module", {})
         return {
             each["address"]: each for module in root.get("child_modules", ()) for each in module.get("resources", ())
         }
 
     def plan(self, only: Sequence[str] = (), to_replace: Sequence[str] = ()) -> list[Data]:
-        """Every resource, also those that stay as they are."""
+        """Save a plan, and return every resource in it, also those that stay as they are."""
         targets = [f"-target={Addresses(name).module}" for name in only]
         self.run("plan", "-input=false", f"-out={PLAN}", *targets, *(f"-replace={each}" for each in to_replace))
         return list(json.loads(self._output("show", "-json", PLAN)).get("resource_changes", ()))
@@ -105,7 +103,7 @@ class Workspace:
         self._output(*arguments)
 
     def shown(self, command: str, *arguments: str) -> str:
-        """As it is to be typed."""
+        """Return a command as it is to be typed."""
         trust = self._trust() if command in ("plan", "apply", "import") else {}
         words = ["tofu", f"-chdir={self.folder}", command, *arguments]
         return "".join(f"{name}={shlex.quote(value)} " for name, value in trust.items()) + shlex.join(words)

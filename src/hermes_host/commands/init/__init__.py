@@ -28,7 +28,7 @@ _IGNORED = f"{PASSWORD}\n*.tfstate.backup\n"
 
 
 def write(folder: Path, existing: str | None, *, with_secrets: bool = False) -> list[str]:
-    """Gives what the user has to know about an imported config."""
+    """Write the folder, and return what the user has to know about an imported config."""
     inventory, report = (_HERE / "hosts.yaml").read_text().replace("NEW_HOSTS_RELEASE", releases.FOR_A_NEW_HOST), []
     values: dict[str, str | None] = dict.fromkeys(re.findall(r"\{\{ (vault_\w+) \}\}", inventory))
     if existing:
@@ -70,7 +70,7 @@ def _imported(existing: str, *, with_secrets: bool) -> Import:
 
 
 def _dump(settings: files.Data) -> str:
-    """So that Ansible takes no text for a template."""
+    """Return the settings as YAML in which Ansible takes no text for a template."""
 
     class Dumper(yaml.SafeDumper):
         def ignore_aliases(self, data: object) -> bool:
@@ -92,6 +92,6 @@ def _vault(values: Mapping[str, str | None], password: str) -> str:
     text = '---\n# Put each value after its name, in quotes. If it has a { in it, write: name: !unsafe "value"\n'
     for name, value in values.items():  # behind !unsafe, Ansible would take digits for a number, quoted or not
         quoted = yaml.safe_dump(value, default_style='"', width=10**9)
-        text += f"{name}: {'!unsafe ' * ('{' in value)}{quoted}" if value else f"{name}:\n"
+        text += f"{name}: {'!unsafe ' if '{' in value else ''}{quoted}" if value else f"{name}:\n"
     encrypted: bytes = VaultLib().encrypt(text, VaultSecret(password.encode()))
     return encrypted.decode()

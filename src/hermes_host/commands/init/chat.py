@@ -72,7 +72,7 @@ def _platform(new: Conversion, row: Platform) -> Data | None:
     if not is_served:
         new.variables_used |= set(switches)
         had_any = switches or token or rights.named(old, name)
-        new.dropped += [f"the token and users of {name}: it is turned off"] * bool(had_any)
+        new.dropped += [f"the token and users of {name}: it is turned off"] if had_any else []
         return None
     variables = [new.secrets.need(each) for each in (*row.secrets, *row.needs)]
     if token and variables:
@@ -122,7 +122,7 @@ def _discord(new: Conversion, row: Platform) -> Data:
 
 
 def _close_telegram_groups(new: Conversion, owners: list[str]) -> None:
-    """hermes_chat has one list for direct chats and groups, so groups that had a list of their own are closed."""
+    """Close the groups that had a list of their own, as hermes_chat has one list for direct chats and groups."""
     if all(rights.is_heard_in_groups(new.old, "telegram", each) for each in owners if each not in STAND_INS):
         return
     for setting in ("allowed_chats", "guest_mode"):  # the second gets round the first
@@ -148,7 +148,7 @@ def _settings(new: Conversion, row: Platform) -> Data:
 
 
 def drop_refused_platforms(new: Conversion, problems: list[Problem]) -> None:
-    """Leave out each platform that `validate` refuses. It follows the toolsets, on which that may depend."""
+    """Leave out each platform that `validate` refuses. Call it after the toolsets, on which that may depend."""
     for problem in problems:
         name = str(problem.key[1]) if problem.key[0] == "hermes_chat" and problem.key[1:] else ""
         if name in new.settings["hermes_chat"].keys() - ONLY_AS_DECLARED:
@@ -176,7 +176,8 @@ def take_the_api(new: Conversion) -> None:
     key = _literal(new, API, "key")
     _, has_a_key, _, port = (_take(new, API, setting) for setting in ("enabled", "key", "host", "port"))
     if not rights.is_served(new.old, API):
-        new.changed += ["the API is off, as the old home says. Its key may have kept it on there"] * bool(has_a_key)
+        if has_a_key:
+            new.changed.append("the API is off, as the old home says. Its key may have kept it on there")
         return
     variable = new.secrets.need(access_variables.API_KEY)
     if key and variable not in new.old.variables:
@@ -190,7 +191,10 @@ def take_the_api(new: Conversion) -> None:
 
 
 def name_the_dashboard(new: Conversion) -> None:
-    """A new host gets a release whose dashboard cannot be built. A home shows only that one had a login."""
+    """Ask the owner to declare the dashboard, if the old home had a login for one.
+
+    A new host gets a release whose dashboard cannot be built.
+    """
     login = [name for name in new.old.variables if name.startswith("HERMES_DASHBOARD_BASIC_AUTH_")]
     written = tree.get(new.config, ("dashboard", "basic_auth"), None) or {}
     if login or (isinstance(written, dict) and written.get("username")):

@@ -142,7 +142,7 @@ def _paired(folder: Path) -> dict[str, list[str]]:
 
 
 def _as_json(data: Any) -> Any:
-    """YAML also has dates, as values and as keys."""
+    # YAML also has dates, as values and as keys.
     if isinstance(data, dict):
         return {str(key): _as_json(value) for key, value in data.items()}
     if isinstance(data, list):

@@ -76,8 +76,8 @@ class Import(Conversion):
         after = home.Home(compiled.home, {name: value for name, value in (compiled.env | secrets).items() if value})
         self.to_decide += comparison.widenings(self.old, after, compiled.managed, self.server_names)
         for name, question in _OTHER_SETTINGS.items():
-            is_in_use = files.read_any_text(self.path.with_name(name)).strip() not in ("", "{}", "default")
-            self.to_decide += [question] * is_in_use
+            if files.read_any_text(self.path.with_name(name)).strip() not in ("", "{}", "default"):
+                self.to_decide.append(question)
         if self.to_decide:
             questions = [self.secrets.hidden_in(question) for question in dict.fromkeys(self.to_decide)]
             self.settings = {"hermes_to_decide": questions} | self.settings
@@ -115,7 +115,7 @@ class Import(Conversion):
         self.to_fill += [each.in_one_line() for each in warnings if each.key[0] in ("hermes_config", "hermes_models")]
         self.to_review += dict.fromkeys(vault.to_review(self.settings))
         carried = [name for name in beside_it if any(fnmatchcase(name, pattern) for pattern in moving.CARRIED)]
-        self.for_move_in += [", ".join(carried)] * bool(carried)
+        self.for_move_in.append(", ".join(carried))  # the report leaves out what is empty
         self.dropped += [f"{name}: `move-in` does not carry it either" for name in beside_it if name in _OF_THE_OWNER]
 
     def _drop_what_is_not_read(self) -> None:

@@ -48,7 +48,7 @@ def _take_one(new: Conversion, name: str | None, job: Data) -> None:
     if problems := errors(new.problems({"hermes_cron": {name: entry}})):
         raise Unfit(f"hermes_cron refuses its {problems[0].key[-1]}: {problems[0].first_sentence}")
     new.settings.setdefault("hermes_cron", {})[name] = entry
-    new.renamed += [f"the job {job['name']} to {name}"] * (name != job["name"])
+    new.renamed += [f"the job {job['name']} to {name}"] if name != job["name"] else []
 
 
 def _stored_in(home: Path) -> list[Data]:

@@ -20,7 +20,7 @@ from hermesctl.contract.platforms import ADMIN_LISTS, API, ONLY_AS_DECLARED, PLA
 NEW_TOOLSET = "connections"  # an earlier release lacks it, and a later one has it on by default
 NO_MCP = "no_mcp"
 # On these platforms, a key of the block at the top stands in for the variable PLATFORM_ALLOWED_USERS.
-_ALLOW_LISTS_IN_THE_CONFIG = {
+_ALLOWLISTS_IN_THE_CONFIG = {
     **dict.fromkeys(("discord", "telegram", "whatsapp"), "allow_from"),
     **dict.fromkeys(("dingtalk", "matrix"), "allowed_users"),
 }
@@ -49,7 +49,7 @@ def switches(home: Home, platform: str) -> list[str]:
 
 
 def is_served(home: Home, platform: str) -> bool:
-    """Return whether a platform is on. A config that comes without its .env shows that only by an allow list."""
+    """Return whether a platform is on. A config that comes without its .env shows that only by an allowlist."""
     signs = [*switches(home, platform), *filter(is_on, home.said(platform, "enabled"))]
     signs += home.said(platform, "key" if platform == API else "token")
     signs += named(home, platform) if platform in ONLY_AS_DECLARED else []
@@ -73,11 +73,11 @@ def _is_in_each(user: str, lists: list[list[str]]) -> bool:
     return all(user in each or "*" in each for each in lists)
 
 
-def _allow_list(home: Home, platform: str, adapters_list: str) -> list[str]:
+def _allowlist(home: Home, platform: str, adapters_list: str) -> list[str]:
     """Return the list that the gateway's gate goes by."""
     listed = ids(home.variable(access_variables.variable(platform, "allowed_users")))
-    if not listed and platform in _ALLOW_LISTS_IN_THE_CONFIG:
-        listed = ids(home.get(platform, _ALLOW_LISTS_IN_THE_CONFIG[platform]))
+    if not listed and platform in _ALLOWLISTS_IN_THE_CONFIG:
+        listed = ids(home.get(platform, _ALLOWLISTS_IN_THE_CONFIG[platform]))
     listed += ids(home.variable("GATEWAY_ALLOWED_USERS"))
     if listed or (platform == "telegram" and any(home.said(platform, name) for name in _LISTS_FOR_GROUPS)):
         return listed
@@ -90,7 +90,7 @@ def _allow_list(home: Home, platform: str, adapters_list: str) -> list[str]:
 
 def _passes_the_gate(home: Home, platform: str, user: str, adapters_list: str) -> bool:
     is_open = is_on(home.variables.get(access_variables.variable(platform, "allow_all_users")))
-    return is_open or _is_in_each(user, [[*_allow_list(home, platform, adapters_list), *home.paired.get(platform, ())]])
+    return is_open or _is_in_each(user, [[*_allowlist(home, platform, adapters_list), *home.paired.get(platform, ())]])
 
 
 def gets_in(home: Home, platform: str, user: str) -> bool:
@@ -180,7 +180,7 @@ def servers_of(home: Home, names: list[str], *, of_a_job: bool = False) -> list[
 def disabled_toolsets(home: Home) -> list[str]:
     written = home.get("agent", "disabled_toolsets")
     names = as_list(written) or (re.findall(r"[\w*-]+", written) if isinstance(written, str) else [])
-    return [*names, *[NEW_TOOLSET] * (home.is_earlier and NEW_TOOLSET not in names)]
+    return [*names, *([NEW_TOOLSET] if home.is_earlier and NEW_TOOLSET not in names else [])]
 
 
 def tools_gained(before: Home, after: Home, place: str, renamed: dict[str, str]) -> Iterator[str]:

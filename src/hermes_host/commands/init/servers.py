@@ -108,7 +108,7 @@ def _as_preset(entry: Data) -> tuple[str, Data] | None:
 
 
 def _without(words: list[str], flags: set[str]) -> list[str]:
-    """Also without the value that follows such a flag."""
+    """Return the words without these flags, and without the value that follows each."""
     kept, is_dropped = [], False
     for word in words:
         is_dropped = word.partition("=")[0] in flags if word.startswith("-") else is_dropped

@@ -15,14 +15,14 @@ def take(new: Conversion) -> None:
     """Write exact lists. It follows the platforms and the servers, whose new names it needs."""
     known = releases.known_to(releases.FOR_A_NEW_HOST)
     written = found if isinstance(found := new.config.pop("platform_toolsets", None), dict) else {}
-    declared = [*new.settings.get("hermes_chat", ()), *[API] * ("hermes_api" in new.settings), "cron"]
+    declared = [*new.settings.get("hermes_chat", ()), *([API] if "hermes_api" in new.settings else []), "cron"]
     for place in dict.fromkeys([*written, *declared]):
         names = rights.toolset_list(new.old, place)
         if place == API and place in declared and names in (None, [rights.default_toolset(API)]):
             new.changed.append(f"the API had every tool, and has no terminal until hermes_toolsets.{API} lists it")
             continue
         if names is None:
-            new.without_effect += [f"platform_toolsets.{place}"] * bool(written.get(place))
+            new.without_effect += [f"platform_toolsets.{place}"] if written.get(place) else []
             continue
         if isinstance(written[place], str) and new.old.is_earlier:
             new.changed.append(f"platform_toolsets.{place} was text, which Hermes 0.19 ignores, and now is a list")
@@ -32,7 +32,8 @@ def take(new: Conversion) -> None:
             left_out = [name for name in built_in if name not in known.toolsets or name in new.server_names.values()]
             built_in = [name for name in built_in if name not in left_out]
             servers, is_exact = [name for name in servers if name not in known.toolsets], True
-            new.changed += [f"the API no longer has {', '.join(left_out)}: see hermes_toolsets.{API}"] * bool(left_out)
+            if left_out:
+                new.changed.append(f"the API no longer has {', '.join(left_out)}: see hermes_toolsets.{API}")
         if place in declared and is_exact:
             new.settings.setdefault("hermes_toolsets", {})[place] = [*built_in, *servers]
         elif names == [rights.default_toolset(place)]:
@@ -61,8 +62,10 @@ def _take_the_disabled(new: Conversion) -> None:
     for name in rights.disabled_toolsets(new.old):
         server = new.server_names.get(name.removeprefix("mcp-"))
         # TOOLSET_tools is an old spelling that Hermes still takes.
-        names += [name.removesuffix("_tools")] * (name.removesuffix("_tools") in known.toolsets)
-        names += [server] if server else [name] * (name.removesuffix("_tools") not in known.toolsets)
+        if (short := name.removesuffix("_tools")) in known.toolsets:
+            names += [short, server] if server else [short]
+        else:
+            names.append(server or name)
     servers = {"mcp_servers": {name: {"enabled": True} for name in new.server_names.values()}}
     refused = restrictions.ineffective(tree.nested(_DISABLED, names) | servers, known)
     for remark in (each for each in refused if each.fails):

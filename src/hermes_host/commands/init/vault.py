@@ -39,7 +39,7 @@ _PLAIN_HEADERS = ("accept", "content-type", "user-agent", "http-referer", "x-tit
 
 class Secrets:
     def __init__(self, at_hand: dict[str, str]) -> None:
-        """`at_hand` are the old home's secret variables. Their values may stand in other places too."""
+        # `at_hand` are the old home's secret variables. Their values may stand in other places too.
         self.values: dict[str, str | None] = {}  # None: the user has to fill it in
         longest_first = sorted(at_hand.items(), key=lambda item: -len(item[1]))
         self._at_hand = {name: value for name, value in longest_first if len(value) >= redact.SHORTEST_SECRET}
@@ -49,7 +49,7 @@ class Secrets:
         return name
 
     def keep(self, hint: str, value: object) -> str:
-        """Gives the name that it is kept under."""
+        """Keep a value for the vault, and return the name that it is kept under."""
         words = _RANDOM.sub("", hint)  # a key of a mapping can be a secret too
         name = re.sub(r"^(?=\d|$)", "SECRET_", re.sub(r"\W+", "_", words, flags=re.ASCII).strip("_").upper()[:100])
         while self.values.get(name) not in (None, str(value)):
@@ -58,7 +58,7 @@ class Secrets:
         return name
 
     def named_by(self, key_env: object, hint: str) -> str:
-        """People also paste the key itself where the name of its variable belongs."""
+        """Return the name of a key_env's secret. People also paste the key itself there."""
         is_a_name = re.fullmatch(r"[A-Za-z_]\w*", text := str(key_env)) and not _RANDOM.search(text)
         return self.need(text) if is_a_name else self.keep(f"{hint}_api_key", text)
 
@@ -69,7 +69,7 @@ class Secrets:
         return redact.printable(_RANDOM.sub(redact.HIDDEN, redact.for_logs(text, self.all())))
 
     def are_in(self, text: str) -> bool:
-        """For a prompt or a script, which cannot refer to one."""
+        """Return whether a prompt or a script, which cannot refer to a secret, may contain one."""
         is_assigned = any(len(found[2]) >= redact.SHORTEST_SECRET for found in _INSIDE.finditer(text))
         return (
             bool(is_assigned or redact.has_a_key(text) or _RANDOM.search(text) or _IN_A_PATH.search(text))
@@ -102,7 +102,7 @@ class Secrets:
             data = data.replace(value, f"${{{self.need(name)}}}") if value in data else data
         for match in reversed(credentials.find(data)):
             data = f"{data[: match.start]}${{{self.keep(f'{hint}_secret', match.value)}}}{data[match.end :]}"
-        for pattern in (_INSIDE, _IN_A_PATH, *[_RANDOM] * (key[-1] not in _NO_SECRETS)):
+        for pattern in (_INSIDE, _IN_A_PATH, *([_RANDOM] if key[-1] not in _NO_SECRETS else [])):
             data = pattern.sub(lambda found: f"{found[1]}${{{self.keep(f'{hint}_secret', found[2])}}}", data)
         return data
 

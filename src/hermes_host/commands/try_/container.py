@@ -54,7 +54,10 @@ class Container:
         self.ssh_config = self.folder / "ssh_config"
 
     def create(self, *, offline: bool, progress: Callable[[str], None] = lambda _: None, layers: str = "") -> None:
-        """With `offline`, only root and apt can reach anything outside the container. `layers` replace the image."""
+        """Create and boot the container.
+
+        With `offline`, only root and apt can reach anything outside it. `layers` replace the image.
+        """
         machine.prepare(progress)
         lower = layers or image.ensure(progress)
         progress("Boot the container")
@@ -130,7 +133,7 @@ class Container:
         return 0
 
     def entering(self) -> list[str]:
-        """The start of a command line that runs as the container's root, without SSH."""
+        """Return the start of a command line that runs as the container's root, without SSH."""
         environment = ["PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "HOME=/root", "LANG=C.UTF-8"]
         return ["nsenter", f"--target={self.init_pid}", "--all", "env", "--ignore-environment", *environment]
 
@@ -148,7 +151,7 @@ class Container:
         return ["ssh", "-F", str(self.ssh_config), self.name]
 
     def connection(self) -> Data:
-        """Ansible variables that lead here, whatever an inventory says about reaching its host."""
+        """Return Ansible variables that lead here, whatever an inventory says about reaching its host."""
         return {
             "ansible_connection": "ssh",
             **dict.fromkeys(("ansible_host", "ansible_ssh_host"), self.name),

@@ -27,7 +27,7 @@ def cut_off_users(init_pid: int) -> None:
 
 
 def connect(init_pid: int, folder: Path, cgroup: Path) -> int:
-    """Give the container a way out. Returns the port on this machine's loopback that leads to its sshd."""
+    """Connect the container to the network, and return the port on this machine's loopback that leads to its sshd."""
     control = folder / "network.sock"
     control.unlink(missing_ok=True)
     waiting, ready = os.pipe()
@@ -56,7 +56,7 @@ def connect(init_pid: int, folder: Path, cgroup: Path) -> int:
 
 
 def _join(cgroup: Path) -> None:
-    """Inside the container's cgroup it is ended together with the container."""
+    """Join the container's cgroup, so that this process is ended together with the container."""
     (cgroup / "network").mkdir(exist_ok=True)
     (cgroup / "network/cgroup.procs").write_text("0")
 

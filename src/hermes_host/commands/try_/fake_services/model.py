@@ -70,7 +70,7 @@ class Model:
 
 
 def _last_turn(messages: list[Data]) -> tuple[str, list[str]]:
-    """The user's last message, and the results of the tools that were called since."""
+    """Return the user's last message, and the results of the tools that were called since."""
     heard, results = "", list[str]()
     for message in messages:
         content = message.get("content") or ""

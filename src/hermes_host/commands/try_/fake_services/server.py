@@ -56,4 +56,4 @@ class Request(BaseHTTPRequestHandler):
         self.wfile.write(text.encode())
 
     def log_message(self, format: str, *arguments: Any) -> None:
-        """Paths hold the bot's token."""
+        """Log nothing, as paths contain the bot's token."""

@@ -27,7 +27,7 @@ class Telegram:
         self._faults = by_method
 
     def say(self, text: str, user: int, chat: int | None = None) -> int:
-        """Send a message as a user. Gives the position in `sent` from which replies will stand."""
+        """Send a message as a user, and return the position in `sent` from which replies will stand."""
         message = self._message(chat or user, text) | {"from": {"id": user, "is_bot": False, "first_name": "User"}}
         if text.startswith("/"):
             message["entities"] = [{"type": "bot_command", "offset": 0, "length": len(text.split()[0])}]
