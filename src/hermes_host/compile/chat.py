@@ -98,10 +98,10 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
     draft.pin({"platforms": {name: {"extra": admins}}}, reason)
     draft.reserved_keys |= {(name, key): reason for key in admins}
     if draft.declaration.posture == "guests":
-        # A block at the top beats the one above. With one there, Hermes no longer looks under `platforms` for behaviour.
+        # A block at the top beats the one above. With one there, Hermes no longer reads these under `platforms`.
         below = tree.get(draft.declaration.config, ("platforms", name), None)
-        behaviour = {key: value for key, value in below.items() if key != "extra"} if isinstance(below, dict) else {}
-        draft.set({name: {key: value for key, value in behaviour.items() if key != "enabled"}})
+        rest = {key: value for key, value in below.items() if key != "extra"} if isinstance(below, dict) else {}
+        draft.set({name: {key: value for key, value in rest.items() if key != "enabled"}})
         draft.pin({name: admins}, reason)
 
     row = PLATFORMS[name]
