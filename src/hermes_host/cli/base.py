@@ -1,5 +1,7 @@
 """The group of commands, and the options that they share."""
 
+import atexit
+import gc
 import json
 import sys
 from pathlib import Path
@@ -44,6 +46,8 @@ def report(**fields: object) -> str:
 
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
+        gc.set_threshold(100_000)  # importing Ansible and pydantic makes many objects, and next to no garbage
+        atexit.register(gc.freeze)  # or Python would search them all once more as it ends
         try:
             return super().invoke(context)
         except Failure as failure:
