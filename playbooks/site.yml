@@ -17,43 +17,45 @@
   gather_facts: false
   remote_user: root  # unless the inventory names an ansible_user, who then needs sudo
   become: true
-  force_handlers: true  # a failure must not leave the gateway stopped
   vars:
-    ansible_pipelining: true  # fewer round trips, and no secret in a temporary file
-    ansible_python_interpreter: /usr/bin/python3
+    converge_is_queued: true  # the roles only queue their lists, and the last task applies them as one transaction
   # Each role has preflight run first. Under `roles`, each would also begin with a task that checks its argument specs.
-  # Those are only for ansible-doc, and checking them took a tenth of a run that changes nothing.
-  pre_tasks:
-    - name: The user and the base packages
+  # Those are only for ansible-doc, and checking them would take a fifth of a run that changes nothing.
+  tasks:
+    - name: Role base
       ansible.builtin.import_role: {name: hermes_host.agent.base, rolespec_validate: false}
       tags: base
-    - name: The tools
+    - name: Role toolchain
       ansible.builtin.import_role: {name: hermes_host.agent.toolchain, rolespec_validate: false}
       tags: toolchain
-    - name: Hermes
+    - name: Role hermes
       ansible.builtin.import_role: {name: hermes_host.agent.hermes, rolespec_validate: false}
       tags: hermes
-    - name: The MCP presets
+    - name: Role mcp
       ansible.builtin.import_role: {name: hermes_host.agent.mcp, rolespec_validate: false}
       tags: mcp
-  # access has backup run first, and Ansible would run an import of backup a second time. It is listed for a run
-  # that skips access.
-  roles:
-    - {role: hermes_host.agent.access, tags: access}
-    - {role: hermes_host.agent.backup, tags: backup}
-  tasks:
-    - name: The brain
+    - name: Role access
+      ansible.builtin.import_role: {name: hermes_host.agent.access, rolespec_validate: false}
+      tags: access
+    # access has backup run first. It is listed for a run that skips access.
+    - name: Role backup
+      ansible.builtin.import_role: {name: hermes_host.agent.backup, rolespec_validate: false}
+      tags: backup
+    - name: Role brain
       ansible.builtin.import_role: {name: hermes_host.agent.brain, rolespec_validate: false}
       tags: brain
-    - name: Policy, secrets and settings
+    - name: Role config
       ansible.builtin.import_role: {name: hermes_host.agent.config, rolespec_validate: false}
       tags: config
-    - name: The cron jobs
+    - name: Role cron
       ansible.builtin.import_role: {name: hermes_host.agent.cron, rolespec_validate: false}
       tags: cron
-    - name: The gateway
+    - name: Role gateway
       ansible.builtin.import_role: {name: hermes_host.agent.gateway, rolespec_validate: false}
       tags: gateway
-    - name: The audit
+    - name: Role verify
       ansible.builtin.import_role: {name: hermes_host.agent.verify, rolespec_validate: false}
       tags: verify
+    - name: Apply
+      hermes_host.agent.apply:
+      tags: always

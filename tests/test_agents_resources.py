@@ -10,7 +10,7 @@ from hermesctl.base.run import Loaded, Proof, Run
 from hermesctl.contract import desired, layout, tasks
 from hermesctl.hermes import declared
 from hermesctl.services.gateway import start_inhibit
-from support import tools
+from support import declare, tools
 from support.running import GATEWAY, RESTART, SECRETS, SHARED, STOP, admitted, configuration, task_of
 
 
@@ -70,7 +70,7 @@ def test_a_converge_takes_undeclared_pairings_away_and_names_them(machine, unit)
     run = machine.converge(configuration(**SHARED), secrets=SECRETS)
     assert (run.said, run.commands) == (["take away the pairing of 555 on telegram"] * 2, [])
     assert "555 on telegram" in run.noted[0]
-    machine.apply(task_of("withdraw", "preflight"))  # a guest who leaves must not stay in by a pairing
+    machine.send()  # a guest who leaves must not stay in by a pairing
     assert [list(files.read_json(store)) for store in stores] == [["111"], ["111"]]
 
 
@@ -90,12 +90,12 @@ def test_a_damaged_store_of_jobs_is_named_with_a_way_out_and_kept(machine):
 
 
 def test_who_leaves_is_shut_out_first_and_a_gateway_that_stays_down_is_reported(machine, unit):
-    assert machine.is_settled(task_of("withdraw", "preflight", **SHARED))
-    run = machine.converge(task_of("withdraw", "preflight"))
-    assert (run.said, admitted(), unit["ActiveState"]) == (["shut out 222 on telegram first"], "111", "active")
+    assert machine.send(desired=declare.desired(**SHARED)).said == []
+    said = machine.send(check=True).said
+    assert (said, admitted()) == (["shut out 222 on telegram first"], "111,222")
+    assert (machine.send().said, admitted(), unit["ActiveState"]) == (said, "111", "active")
     machine.facts[RESTART] = lambda _: unit.update(ActiveState="failed")
-    with pytest.raises(Failure, match="did not start again"):
-        machine.apply(task_of("withdraw", "preflight", chat={"telegram": {"owners": [333]}}))
+    assert "did not start again" in machine.send(desired=declare.desired(chat={"telegram": {"owners": [333]}})).failure
     assert admitted() == "1"
 
 
@@ -110,13 +110,12 @@ def test_who_leaves_is_shut_out_first_and_a_gateway_that_stays_down_is_reported(
     ],
 )
 def test_when_rights_change_everyone_is_shut_out_before_anything_new_arrives(machine, unit, changes, will_change):
-    reply = machine.send(task_of("withdraw", "preflight", **SHARED | changes))
-    assert (reply.changes, reply.rights_will_change) == ([], will_change)
-    machine.apply(tasks.Files(id="nothing", content={}), rights_will_change=will_change)
-    assert admitted() == "111,222"
-    run = machine.converge(tasks.SshKey(), rights_will_change=will_change)
-    assert (run.said[0].startswith("shut everyone out"), admitted() == "1") == (will_change, will_change)
-    assert not machine.converge(configuration(**SHARED | changes), secrets=SECRETS).rights_will_change
+    desired = declare.desired(**SHARED | changes)
+    assert (machine.send(tasks.Files(id="nothing", content={}), desired=desired).said, admitted()) == ([], "111,222")
+    said = machine.send(tasks.SshKey(), desired=desired).said
+    assert (said[0].startswith("shut everyone out"), admitted() == "1") == (will_change, will_change)
+    run = machine.converge(configuration(**SHARED | changes), secrets=SECRETS, rights_will_change=will_change)
+    assert not run.rights_will_change
     assert admitted().endswith("222")
 
 

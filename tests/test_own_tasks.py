@@ -4,13 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_host.commands.play import SoFar
 from hermesctl.audit.declared import drift
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Change
 from hermesctl.contract import layout, tasks
-from hermesctl.contract.exchange import Reply
 
 
 @pytest.fixture(params=["files", "links", "units"])
@@ -79,14 +76,6 @@ def test_a_unit_that_does_not_stay_on_fails_its_task_and_can_be_corrected_or_dro
 def test_the_audit_names_the_task_and_the_way_to_forget_it(machine):
     machine.converge(tasks.Links(id="old", commands={"a": "/1"}).as_users_own())
     machine.converge(tasks.Links(id="new", commands={"a": "/2"}).as_users_own())
-    *_, found = drift(SimpleNamespace(agent=machine.agent))
+    *_, found = drift(SimpleNamespace(agent=machine.agent, settled=()))
     assert machine.plain(found.message) == "Your task links.old would link /usr/local/bin/a to /1."
     assert machine.plain(found.fix).endswith("rm /var/lib/hermes-host/applied/links.own-old.json")
-
-
-def test_neither_the_survey_nor_a_dry_run_answers_for_the_task():
-    task, reply = tasks.Packages(id="a", names=["jq"]).as_users_own(), Reply(changes=[Change("install jq")])
-    so_far = SoFar(play="1", is_by_ssh=True, is_fresh=False, settled={task.digest: []})
-    so_far.take(task, "", reply, check=True)
-    assert so_far.answer(task, check=False) is None
-    assert so_far.take(task, "", reply, check=False)["changes"] == ["install jq"]

@@ -1,29 +1,29 @@
-"""What a converge makes of a probe's verdict, and when it goes back. Molecule has both with real turns."""
+"""What a converge makes of a probe's verdict, and when it rolls back. Molecule has both with real turns."""
 
 from types import SimpleNamespace
 
 import pytest
 
 from hermesctl import bridge
+from hermesctl.base import process
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded, Run
 from hermesctl.base.web import Answer
-from hermesctl.contract import layout, tasks
+from hermesctl.bridge import api
+from hermesctl.contract import layout
 from hermesctl.contract.chain import Route
-from hermesctl.contract.exchange import Runner
-from hermesctl.contract.findings import Finding
-from hermesctl.engine import rollback, verify
-from hermesctl.hermes import declared, lock, undo_log
+from hermesctl.engine import verify
+from hermesctl.hermes import declared, undo_log
 from hermesctl.services.configuration import proof
-from hermesctl.services.gateway import pairing, start_inhibit, tokens
+from hermesctl.services.gateway import start_inhibit, tokens
 from hermesctl.services.models import probe
 from hermesctl.services.models.switch import Switch
+from hermesctl.services.releases import build, upgrade
 from support import declare
-from support.running import GATEWAY, SECRETS, SHARED, admitted, configuration, task_of
+from support.running import GATEWAY, SECRETS, SHARED, admitted, configuration
 
 OTHER = [declare.OPENROUTER | {"model": "a/other"}]
 LOGIN = [{"provider": "openai-codex", "model": "m"}]
-RUNNER = Runner("1", "one@desk")
 
 
 @pytest.fixture
@@ -35,13 +35,14 @@ def answer(monkeypatch):
         return [probe.Probe(slot, answer.status, 0, answer.detail, was_reached=answer.was_reached) for slot in slots]
 
     monkeypatch.setattr(probe, "run", run)
-    monkeypatch.setattr(bridge, "begin", lambda *_, **__: lambda: answer.identity)
+    monkeypatch.setattr(bridge, "begin", lambda *_, **__: process.in_a_thread(lambda: answer.identity))
     return answer
 
 
 def prove(machine, models, secrets=SECRETS, **options):
     run = Run(secrets=secrets, **options)
     proof.before_the_change(machine.agent, configuration(**SHARED, models=models), run)
+    run.noted = list(map(str, run.notes))
     return run
 
 
@@ -84,80 +85,73 @@ def test_a_token_is_not_trusted_because_its_service_is_away(machine, unit, answe
 
 
 @pytest.fixture
-def send(machine, unit):
-    """As a task of a whole playbook, on a host that has had one."""
+def send(machine, unit, monkeypatch):
+    """A converge of the config and the gateway, on a host that has had one."""
 
-    def send(task, *to_come):
-        return machine.send(task, runner=RUNNER, secrets=SECRETS, may_probe=False, to_come=list(to_come))
+    def send(settings, secrets=SECRETS, **fields):
+        listed = configuration(**settings), GATEWAY
+        return machine.send(*listed, desired=declare.desired(**settings), secrets=secrets, **fields)
 
+    monkeypatch.setattr(verify, "prove", machine.prove)
+    monkeypatch.setattr(build, "is_in_use", lambda *_: True)
+    monkeypatch.setattr(upgrade, "is_due", lambda _: False)
     machine.apply(GATEWAY)
-    with lock.for_a_task(RUNNER, is_first=True):
-        pass
     return send
 
 
-def test_a_config_that_fails_its_proof_is_taken_back(machine, unit, send, monkeypatch):
+def test_a_model_that_fails_stops_the_run_before_any_resource(machine, send, answer):
+    answer.status, before = "auth", machine.agent.config_file.read_text()
+    reply = send(SHARED | {"models": OTHER}, may_probe=True)
+    assert reply.failure.startswith("Prove new models, keys and bot tokens: hermes_models: the primary fails.")
+    assert (reply.said, machine.commands, machine.agent.config_file.read_text()) == ([], [], before)
+
+
+def test_a_release_that_cannot_be_probed_is_a_warning(send, monkeypatch):
+    def lacks_a_name(*_, **__):
+        raise api.Missing("Hermes lacks a name, so models are not probed.")
+
+    monkeypatch.setattr(probe, "run", lacks_a_name)
+    reply = send(SHARED | {"models": OTHER}, may_probe=True)
+    assert (reply.failure, list(map(str, reply.notes))) == (
+        None,
+        ["Warning: Hermes lacks a name, so models are not probed."],
+    )
+
+
+def test_a_config_that_fails_its_proof_is_rolled_back(machine, unit, send, monkeypatch):
     def refuse_the_new(_):
         if machine.agent.declared.config().posture != "guests":
             raise Failure("It leaks.")
 
     monkeypatch.setattr(verify, "prove", refuse_the_new)
     before = machine.snapshot()[layout.MANAGED / "config.yaml"]
-    failure = send(configuration(chat=SHARED["chat"] | {"telegram": {"owners": [111, 333]}}), "gateway").failure
-    assert failure == "It leaks.\nThe earlier declaration is back, and the old agent is answering."
+    failure = send({"chat": {"telegram": {"owners": [111, 222, 333]}}}).failure
+    assert failure == "configuration: It leaks.\nThe earlier declaration is back, and the old agent is answering."
     assert (machine.snapshot()[layout.MANAGED / "config.yaml"], admitted()) == (before, "111,222")
-    assert (unit["ActiveState"], start_inhibit.reasons(), undo_log.read()) == ("active", [], {})
-
-
-@pytest.mark.parametrize(
-    ("before", "state", "said"),
-    [
-        ("It is 3 days late (a).", "active", "It failed in the same way before this run"),
-        ("It is gone.", "failed", "No earlier agent that worked"),
-        ("It is gone.", "active", "the old agent is answering"),
-    ],
-)
-def test_only_a_failure_that_the_run_has_brought_takes_it_back(machine, unit, send, monkeypatch, before, state, said):
-    def audit_finds(message):
-        monkeypatch.setattr(verify.audit, "run", lambda *_, **__: [Finding("drift", "fail", message, "")])
-
-    monkeypatch.setattr(verify, "prove", machine.prove)
-    unit["ActiveState"] = state
-    audit_finds(before)
-    assert send(configuration(**SHARED, models=OTHER), "gateway", "audit").failure is None
-    assert send(GATEWAY, "audit").failure is None
-    audit_finds("It is 4 days late (b).")
-    assert said in send(tasks.Audit()).failure
-    has_stayed = "a/other" in machine.agent.config_file.read_text()
-    assert (has_stayed, undo_log.read()) == ("answering" not in said, {})
-
-
-def test_the_gateway_comes_back_although_the_earlier_config_task_fails_too(machine, unit, send, monkeypatch):
-    def refuse_a_write(hosted, desired, run):
-        if not run.check:
-            raise PermissionError(1, "Operation not permitted", "pairing")
-
-    monkeypatch.setattr(pairing, "take_away", refuse_a_write)
-    failure = send(configuration(**SHARED, models=OTHER, config={"timezone": "UTC"}), "gateway").failure
-    assert ("the old agent is answering" in failure, "could not be taken back" in failure) == (True, True)
-    assert (unit["ActiveState"], start_inhibit.reasons()) == ("active", [])
+    assert (unit["ActiveState"], start_inhibit.reasons(), undo_log.read()) == ("active", [], None)
 
 
 @pytest.mark.parametrize(("key", "said"), [("a-rotated-secret", "is not answering: none of"), (None, "is answering")])
-def test_a_key_that_comes_back_is_probed(machine, unit, send, answer, monkeypatch, key, said):
+def test_a_key_that_comes_back_is_probed(send, answer, monkeypatch, key, said):
+    def fail_once(_):
+        if answer.status == "ok":
+            answer.status = "auth"
+            raise Failure("It leaks.")
+
     monkeypatch.setattr(bridge, "call", lambda *_, **__: {"variables": {}})
+    monkeypatch.setattr(verify, "prove", fail_once)
     secrets = SECRETS | ({"OPENROUTER_API_KEY": key} if key else {})
-    task = configuration(**SHARED, config={"timezone": "UTC"})
-    assert machine.send(task, runner=RUNNER, secrets=secrets, to_come=["gateway"]).failure is None
-    answer.status = "auth"
-    assert said in rollback.go()
+    assert said in send(SHARED | {"config": {"timezone": "UTC"}}, secrets, may_probe=True).failure
 
 
-def test_no_switch_is_made_that_the_way_back_could_undo(machine, unit, send):
-    switch, routes = Switch(machine.agent, may_probe=False), [Route("openrouter", "a/switched")]
-    send(configuration(**SHARED, models=OTHER), "gateway")
-    with pytest.raises(Failure, match="a converge is changing this host"):
-        switch.to(routes)
+def test_no_switch_is_made_that_a_rollback_could_undo(machine, send, monkeypatch):
+    def switch(_):
+        with pytest.raises(Failure, match="a converge is changing this host"):
+            Switch(machine.agent, may_probe=False).to([Route("openrouter", "a/switched")])
+        machine.proofs.append("refused")
+
+    monkeypatch.setattr(verify, "prove", switch)
+    assert (send(SHARED | {"config": {"timezone": "UTC"}}).failure, "refused" in machine.proofs) == (None, True)
     assert "a/switched" not in machine.agent.config_file.read_text()
 
 
@@ -189,16 +183,15 @@ def test_a_platform_that_is_narrowed_or_removed_leaves_nobody_in(machine, unit):
     chat, secrets = SHARED["chat"] | {"email": {"owners": ["me@example.org"]}}, SECRETS | mail
     machine.apply(configuration(posture="guests", chat=chat, secrets=secrets), secrets=secrets)
     without = configuration(secrets=secrets)
-    machine.apply(tasks.Withdraw(env=without.env, managed=without.managed, home=without.home))
+    failure = machine.send(without, desired=declare.desired(secrets=secrets), secrets=secrets).failure
     assert machine.agent.managed_variables()["EMAIL_ALLOWED_USERS"] == "nobody@nowhere.invalid"  # 1 would admit 1@ANY
-    with pytest.raises(Failure, match=r"hermes_chat.email is gone, but EMAIL_IMAP_HOST would keep it on"):
-        machine.apply(task_of("prove", "preflight", secrets=secrets), secrets=secrets)
-    machine.apply(without, secrets=secrets)  # as the way back does, to a platform that was set up by hand
+    assert "hermes_chat.email is gone, but EMAIL_IMAP_HOST would keep it on" in failure
+    machine.apply(without, secrets=secrets)  # as a rollback does, to a platform that was set up by hand
 
 
 def test_a_token_that_the_platform_would_not_look_at_is_not_called_proved(machine, monkeypatch):
-    monkeypatch.setattr("hermesctl.base.web.begin", lambda *_, **__: lambda: Answer(429))
+    monkeypatch.setattr("hermesctl.base.web.ask", lambda *_, **__: Answer(429))
     tokens.prove(machine.agent, ["slack"], SimpleNamespace(config={}, variables={}), run := Run())
-    assert run.noted == [
+    assert list(map(str, run.notes)) == [
         "Warning: the bot token for slack is not proved, as the platform says that it is asked too often."
     ]

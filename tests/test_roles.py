@@ -9,11 +9,11 @@ from importlib import import_module
 import pytest
 import yaml
 
+from generators.collection import settings_of
 from hermes_host.compile import desired_state
 from hermes_host.declaration.model import Chat, Declaration, Tools
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import PRESETS
-from hermes_host.reference.collection import ROLES
 from hermesctl.base import typed
 from hermesctl.bridge import identity
 from hermesctl.contract import tasks
@@ -99,13 +99,11 @@ def test_a_role_names_each_setting_that_changes_it(declared):
     for setting in declared.keys() - {"hermes_models", "hermes_secrets"}:
         without = by_role({name: value for name, value in declared.items() if name != setting})
         changed = [role for role in whole if whole[role] != without[role]]
-        assert [role for role in changed if setting.removeprefix("hermes_") not in ROLES[role][1].split()] == [], (
-            setting
-        )
+        assert [role for role in changed if setting.removeprefix("hermes_") not in settings_of(role)] == [], setting
 
 
 def test_no_setting_for_the_host_is_left_without_a_role():
-    named = {name for _, names in ROLES.values() for name in names.split()}
+    named = {name for role in roles.NAMES for name in settings_of(role)}
     assert Declaration.model_fields.keys() - named == {"proxmox_ca", "budget", "secrets", "ignore_vars", "to_decide"}
 
 
@@ -124,7 +122,7 @@ def test_ansible_doc_describes_each_role_and_module():
     assert re.search(r"hermes_host.agent +\d", tools.run("ansible-galaxy", "collection", "list", "hermes_host.agent"))
 
 
-@pytest.mark.parametrize("module", sorted(tasks.MODULES.keys() - {"survey", "audit"}))
+@pytest.mark.parametrize("module", sorted(tasks.MODULES))
 def test_each_module_has_a_reconciler_of_its_own_arguments(module):
     apply = import_module(f"hermesctl.resources.{module}").apply
     assert inspect.get_annotations(apply)["task"] is tasks.MODULES[module]
@@ -137,10 +135,13 @@ def test_each_platform_has_a_row_a_setting_and_a_call_that_proves_its_token():
 
 @pytest.fixture
 def play(tmp_path):
-    """Against a host that says no to everything, as one without Python does to the first question."""
+    """Against a host that has git and no Python."""
+    ssh = tmp_path / "ssh"
+    ssh.write_text("#!/bin/sh\necho python=missing; echo installed=git\n")
+    ssh.chmod(0o755)
 
     def play(*options, tasks=None, env=None, **changes):
-        host = settings(**changes) | {"ansible_ssh_executable": "/bin/false"}
+        host = settings(**changes) | {"ansible_ssh_executable": str(ssh)}
         own = {"hosts": "hermes", "gather_facts": False, "roles": ["hermes_host.agent.preflight"], "tasks": tasks}
         (tmp_path / "own.yml").write_text(yaml.safe_dump([own]))
         playbook = tmp_path / "own.yml" if tasks else "playbooks/site.yml"
@@ -157,13 +158,43 @@ def test_the_check_of_a_fresh_host_has_one_line_for_each_thing(play):
     assert result.returncode == 0, result.output
     lines = result.stdout.splitlines()
     for line in (
-        *(f"install {name}" for name in ("git", "nodejs", "docker.io", "nftables", "openssh-client", "openssh-server")),
+        *(
+            f"install {name}"
+            for name in ("curl", "nodejs", "docker.io", "nftables", "openssh-client", "openssh-server")
+        ),
         *("install opencode from npm", "install Hermes 0.19.0", "add the cron job brain-sync", "start the gateway"),
         "write /etc/systemd/system/hermes-egress.service",
     ):
         assert lines.count(line) == 1, line
-    assert "record" not in result.stdout
+    assert ("record" in result.stdout, "install git" in result.stdout) == (False, False)
     assert "value-of-" not in play("--check", "-vvv", **EVERYTHING).output
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ([], roles.NAMES),
+        (["--tags=access"], ["preflight", "backup", "access"]),
+        (["--tags=backup"], ["preflight", "backup"]),
+        (["--skip-tags=base,access"], [name for name in roles.NAMES if name not in ("base", "access")]),
+    ],
+)
+def test_the_chosen_roles_are_queued_in_their_order(play, options, expected):
+    result = play("--check", *options)
+    assert result.returncode == 0, result.output
+    ran = re.findall(r"^TASK \[hermes_host\.agent\.(\w+) : (.*)\]", result.stdout, re.MULTILINE)
+    assert list(dict(ran)) == expected
+    assert ("add the cron job" in result.text, "make the agent" in result.text) == (False, "access" in expected)
+
+
+def test_a_secret_is_looked_up_once_and_lies_in_no_file(play, tmp_path):
+    lookup = f"{{{{ lookup('pipe', 'echo >> {tmp_path}/lookups; echo value-of-a-key') }}}}"
+    queued = f"{tmp_path}/local/*/hermes-host-*"
+    search = {"shell": f"ls {queued} && ! grep value-of- {queued}", "delegate_to": "localhost", "check_mode": False}
+    own = [{"hermes_host.agent.packages": {"id": "a", "names": ["jq"]}}, search]
+    secrets = with_secrets() | {"OPENROUTER_API_KEY": lookup}
+    result = play("--check", tasks=own, env={"ANSIBLE_LOCAL_TEMP": tmp_path / "local"}, secrets=secrets)
+    assert (result.returncode, (tmp_path / "lookups").read_text()) == (0, "\n"), result.output
 
 
 @pytest.mark.parametrize("role", ["base", "cron", "verify"])
@@ -175,7 +206,7 @@ def test_a_missing_preflight_is_a_clear_error(play, role):
 def test_the_cached_facts_of_an_earlier_run_do_not_stand_in_for_preflight(play, tmp_path):
     cache = {"ANSIBLE_CACHE_PLUGIN": "jsonfile", "ANSIBLE_CACHE_PLUGIN_CONNECTION": tmp_path / "cache"}
     assert play("--check", "--tags", "base", env=cache).returncode == 0
-    assert "packages.base" in next((tmp_path / "cache").glob("*hermes")).read_text()
+    assert [path for path in (tmp_path / "cache").glob("*") if "value-of-" in path.read_text()] == []
     assert "Do not skip the tag preflight" in play("--check", "--skip-tags", "preflight", env=cache).text
 
 
@@ -194,8 +225,14 @@ def test_mistakes_in_a_task_of_ones_own_are_named(play):
         ("links", {"id": "a", "commands": {"a": "a"}}, "is not an absolute path"),
         ("units", {"id": "a", "content": {"../a.service": "a"}}, "is no unit and no drop-in"),
         ("units", {"id": "a", "content": {}, "started": ["a.timer"]}, "is not in content"),
-        ("npm", {"id": "releases", "packages": {}}, "must be npm, or begin with npm-"),
-        ("record", {"id": "mine", "value": {}}, "is no part of the desired state"),
+        ("resources", {"list": [{"name": "A", "npm": {"id": "releases", "packages": {}}}]}, "must be npm, or begin"),
+        ("resources", {"list": [{"name": "A", "record": {"id": "mine", "value": {}}}]}, "is no part of the desired"),
+        ("resources", {"list": [{"name": "A", "pakages": {}}]}, "A: needs a name, and exactly one of: alerts,"),
+        (
+            "resources",
+            {"list": [{"name": "A", "alerts": {"urls": ["B"], "metrics": False, "packages": []}}]},
+            "secret B",
+        ),
     ]
     own = [{f"hermes_host.agent.{module}": arguments, "ignore_errors": True} for module, arguments, _ in mistakes]
     own.append({"hermes_host.agent.packages": {"id": "b", "names": ["{{ item }}"]}, "loop": ["htop", "jq"]})

@@ -1,143 +1,103 @@
-"""Serves every module that meta/runtime.yml routes here: from the survey if it can, and else by one round trip."""
+"""Serves every module that meta/runtime.yml routes here: queue a list of resources, or have the host apply it."""
 
 import base64
 import hashlib
 import json
+import shlex
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 from ansible import context
 from ansible.plugins.action import ActionBase
-from ansible.utils.display import Display
 
-from hermes_host.commands import bundle, coming, heartbeat
-from hermes_host.commands.play import FACT, SoFar
+import hermesctl
+from hermes_host.commands import bundle, playbook, queue, result
 from hermes_host.inventory import host
 from hermes_host.inventory.variables import Variables, plain
-from hermesctl.base import typed
+from hermesctl.base import process, redact, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.base.run import Loaded
 from hermesctl.contract import tasks
-from hermesctl.contract.exchange import Reply, Request
+from hermesctl.contract.exchange import Reply, Request, Resource
 
 _ROLES = (Path(__file__).resolve().parents[2] / "roles").resolve()
+_BOOTSTRAP = Path(hermesctl.__path__[0], "engine/bootstrap.py")
 
 
 class ActionModule(ActionBase):  # type: ignore[misc]
     def run(self, tmp: None = None, task_vars: Data | None = None) -> Data:
         assert task_vars is not None
-        check = self._task.check_mode
+        module, play = self._task.resolved_action.rpartition(".")[2], self._task.get_play()._uuid
         try:
-            so_far = SoFar.of_the_play(self._task.get_play()._uuid, task_vars["ansible_facts"])
-            task = self._read_the_task(task_vars)
-            so_far.reach(task)
-            reply = so_far.answer(task, check=check) or self._ask_the_host(task, so_far, task_vars)
-            if not check:
-                self._mind_the_hold(task, so_far, reply)
+            request = queue.load(play, task_vars["inventory_hostname"])
+            if module == "apply":
+                return self._apply(replace(request, is_whole=_runs_every_task(task_vars)), task_vars)
+            listed, audits = self._listed(module)
+            queue.add(request, listed)
+            request.audits |= audits
+            queue.save(play, request)
+            if task_vars.get("converge_is_queued"):
+                return {"changed": False}
+            return self._apply(replace(request, resources=listed, audits=audits), task_vars)
         except Failure as error:
             return {"failed": True, "msg": str(error)}
-        except _NoReply as error:
-            return error.result
-        result = so_far.take(task, self._role(), reply, check=check)
-        # Ansible keeps no fact of a failed task, and would print it all above the reason.
-        return result if reply.failure else result | {"ansible_facts": {FACT: so_far.as_fact()}}
 
-    def _read_the_task(self, task_vars: Data) -> tasks.Task:
-        task = tasks.load(self._task.resolved_action.rpartition(".")[2], plain(self._task.args))
+    def _listed(self, module: str) -> tuple[list[Resource], bool]:
+        """Return the task's resources, and whether the audit is to follow. A public module is a list of one."""
         if self._task.loop is not None:
-            raise Failure(f"{task.module}: cannot run in a loop, where each item would undo the last.\nList them all.")
-        if isinstance(task, tasks.HeadStart):
-            return coming.head_start(self._task, self._templar, task_vars)
-        return task if self._role() else task.as_users_own()
+            raise Failure(f"{module}: cannot run in a loop, where each item would undo the last.\nList them all.")
+        path, given = Path(self._task.get_path()).resolve(), plain(self._task.args)
+        role = path.relative_to(_ROLES).parts[0] if path.is_relative_to(_ROLES) else ""
+        if module != "resources":
+            return queue.parse([{"name": self._task.name or module, module: given}], role), False
+        return queue.parse(given["list"], role), bool(given.get("audit"))
 
-    def _ask_the_host(self, task: tasks.Task, so_far: SoFar, task_vars: Data) -> Reply:
-        is_upgrade = isinstance(task, tasks.Gateway) and task.may_upgrade and Loaded.RELEASE in so_far.reloads
-        if is_upgrade and not self._task.check_mode:
-            from hermes_host.proxmox import snapshots
+    def _apply(self, request: Request, task_vars: Data) -> Data:
+        request.check, listed = self._task.check_mode, {each.module for each in request.resources}
+        if tasks.Configuration.module in listed and tasks.Gateway.module not in listed:
+            request.after_a_stop = self._gateways_list(task_vars)
+        found = task_vars["preflight_python"]["stdout_lines"]
+        if "python=missing" in found:
+            reply = result.without_a_look(request.resources, [line.removeprefix("installed=") for line in found])
+        elif (reply := self._send(request)).wants_a_snapshot:
+            from hermes_host.proxmox import snapshots  # slow to import
 
-            so_far.notes += snapshots.before_upgrade(self._host(task_vars, "unread"))
-        is_last = task.follows_any_change and _runs_every_task(task_vars)
-        request = Request(
-            module=task.module,
-            arguments=typed.dump(task),
-            role=self._role(),
-            host=task_vars["inventory_hostname"],
-            secrets=self._secrets(task, task_vars),
-            is_by_ssh=so_far.is_by_ssh,
-            reloads=so_far.reloads,
-            has_fresh_apt_lists=so_far.has_fresh_apt_lists,
-            rights_will_change=so_far.rights_will_change,
-            settled=so_far.unmet(task),
-            finished_roles=so_far.roles_before(self._role()) if is_last else [],
-            met=list(so_far.met),
-            runner=so_far.runner,
-            to_come=so_far.to_come,
-            has_only_our_roles=so_far.has_only_our_roles,
-            has_servers_ahead=so_far.has_servers_ahead,
-            may_probe=so_far.may_probe,
-            proved=so_far.proved,
-        )
-        so_far.is_as_surveyed &= isinstance(task, tasks.Survey)
-        so_far.has_servers_ahead &= not task.bears_on_servers
-        return self._send(request, task_vars)
+            first, variables = reply, Variables(task_vars, self._templar, self._loader)
+            loaded = playbook.loaded(request.host) or host.load(request.host, variables, "unread")
+            notes = snapshots.before_upgrade(loaded)
+            reply = self._send(replace(request, offers_a_snapshot=False))
+            reply.changes[:0], reply.notes[:0] = first.changes, [*first.notes, *notes]
+        return result.of(reply) | ({"reply": json.dumps(typed.dump(reply))} if playbook.current else {})
 
-    def _send(self, request: Request, task_vars: Data) -> Reply:
-        def execute(**arguments: str) -> Data:
-            return dict(self._execute_module("hermes_host.agent.converge", arguments, task_vars=task_vars))
+    def _gateways_list(self, task_vars: Data) -> list[Resource]:
+        """Return what starts a gateway that the config has stopped, with the units and egress rules that go with it."""
+        [task] = self._loader.load_from_file(str(_ROLES / "gateway/tasks/main.yml"), trusted_as_template=True)
+        variables = task_vars | task["vars"] | {"ansible_search_path": [str(_ROLES / "gateway")]}
+        templar = self._templar.copy_with_new_env(available_variables=variables)
+        *others, gateway = plain(templar.template(task["hermes_host.agent.resources"]["list"]))
+        gateway["gateway"]["may_upgrade"] = False  # only a run that names the role switches to another release
+        return queue.parse([*others, gateway], "gateway")
 
+    def _send(self, request: Request) -> Reply:
+        """Run the converge on the host. The request goes through standard input, so no file or argv has a secret."""
         program = bundle.program()
-        packed, digest = _packed(json.dumps(typed.dump(request)).encode()), hashlib.sha256(program).hexdigest()[:16]
-        result = execute(request=packed, digest=digest)
-        if result.get("lacks_the_program"):
-            result = execute(request=packed, digest=digest, program=_packed(program))
-        if "reply" not in result:
-            raise _NoReply(result)
-        return typed.load(Reply, plain(result["reply"]), "reply")
+        sent = {"request": typed.dump(request), "digest": hashlib.sha256(program).hexdigest()[:16]}
+        command = f"{self._compute_environment_string()} /usr/bin/python3 -Ic {shlex.quote(_BOOTSTRAP.read_text())}"
 
-    def _mind_the_hold(self, task: tasks.Task, so_far: SoFar, reply: Reply) -> None:
-        def run_on_the_host(line: str) -> int:
-            Display().verbosity = 0  # nobody would read it
-            return int(self._low_level_execute_command(line)["rc"])
+        def reply_to(message: Data) -> Data | None:
+            ran = self._low_level_execute_command(command, in_data=json.dumps(message).encode())
+            if ran["rc"]:
+                said = redact.text(process.last_lines(ran["stderr"]), request.secrets.values())
+                raise Failure(f"The converge on the host ended with status {ran['rc']}. {said}\nRun: hermes-host up")
+            reply: Data | None = json.loads(ran["stdout_lines"][-1])["reply"]
+            return reply
 
-        if isinstance(task, tasks.Survey) and so_far.runner and not reply.failure:
-            so_far.heartbeat = heartbeat.start(so_far.runner, run_on_the_host)
-        elif reply.is_released and so_far.heartbeat:
-            heartbeat.stop(so_far.heartbeat)
-            so_far.runner = so_far.heartbeat = None
-
-    def _secrets(self, task: tasks.Task, task_vars: Data) -> dict[str, str]:
-        """A lookup may be slow or ask for a touch of a key, so they are read only where they are needed."""
-        if isinstance(task, tasks.Survey):
-            return self._host(task_vars, "required").secrets
-        declared = self._host(task_vars, "required").secrets if task.secrets() else {}
-        if missing := ", ".join(name for name in task.secrets() if name not in declared):
-            raise Failure(f"{task.module}: needs the secret {missing}.\nAdd it to hermes_secrets.")
-        return {name: declared[name] for name in task.secrets()}
-
-    def _host(self, task_vars: Data, secrets: host.SecretsMode) -> host.Host:
-        loaded = host.load(task_vars["inventory_hostname"], Variables(task_vars, self._templar, self._loader), secrets)
-        host.require_valid(loaded.problems)
-        return loaded
-
-    def _role(self) -> str:
-        """Our role whose file holds the task, though another role's handler may be running it.
-
-        A user's own task has none, so its record is never taken for that of a task that is gone: `when` may skip it.
-        """
-        path = Path(self._task.get_path()).resolve()
-        return path.relative_to(_ROLES).parts[0] if path.is_relative_to(_ROLES) else ""
-
-
-class _NoReply(Exception):
-    def __init__(self, result: Data) -> None:
-        self.result = result | {"failed": True}  # Ansible's own account of it
+        if (reply := reply_to(sent)) is None:  # the host lacks this hermesctl
+            reply = reply_to(sent | {"program": base64.b64encode(zlib.compress(program, 1)).decode()})
+        return typed.load(Reply, reply, "reply")
 
 
 def _runs_every_task(task_vars: Data) -> bool:
     is_picked = task_vars["ansible_skip_tags"] or context.CLIARGS.get("start_at_task") or context.CLIARGS.get("step")
     return list(task_vars["ansible_run_tags"]) == ["all"] and not is_picked
-
-
-def _packed(content: bytes) -> str:
-    return base64.b64encode(zlib.compress(content, 1)).decode()

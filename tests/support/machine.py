@@ -4,16 +4,19 @@ import os
 import pwd
 import shlex
 import subprocess
+from concurrent.futures import Future
 from pathlib import Path
+from types import SimpleNamespace
 
 from hermesctl import resources
-from hermesctl.base import process, typed
+from hermesctl.base import log, process, typed
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
-from hermesctl.contract.exchange import Reply, Request
-from hermesctl.engine import apply
+from hermesctl.contract.exchange import Request, Resource, Runner
+from hermesctl.engine import entry, preflight
 from hermesctl.hermes import agent
 from hermesctl.services.store import apt
+from support import declare
 
 _ONLY_LOOK = ("dpkg-query", "systemctl show", "systemctl is-active", "journalctl", "nft list", "sshd -T", "docker ps")
 
@@ -35,6 +38,10 @@ class Machine:
         user = pwd.struct_passwd((*user[:5], str(layout.HOME), user.pw_shell))
         self.agent = agent.Agent(user, layout.HERMES_HOME, layout.MANAGED)
         monkeypatch.setattr(agent, "hosted", lambda: self.agent)
+        # These look at the real machine, or write to its journal.
+        monkeypatch.setattr(preflight, "require_a_fit_host", lambda: None)
+        monkeypatch.setattr(preflight, "update_hermesctl", lambda _: None)
+        monkeypatch.setattr(entry, "log", SimpleNamespace(to_journal=lambda _: None, ignoring=log.ignoring))
         self._really_start = process.start
         monkeypatch.setattr(process, "start", self._start)
 
@@ -61,11 +68,16 @@ class Machine:
         run = self.apply(task, check=True, **options)
         return not run.changes and not run.has_stale_records
 
-    def send(self, task, *, check=False, **fields):
-        """As the action plugin does."""
+    def send(self, *listed, desired=None, role="role", abandoned=None, **fields):
+        """A whole converge of these tasks, as the action plugin asks for it. Gives the reply."""
         apt._installed.cache_clear()
-        request = Request(module=task.module, arguments=typed.dump(task), **fields)
-        return typed.load(Reply, apply.main(typed.dump(request), check=check), "reply")
+        self.commands, desired = [], desired or declare.desired()
+        named = [Resource(each.module, typed.dump(each), role, each.key) for each in listed]
+        given = {"config": desired.config, "release": desired.hermes, "resources": named, "may_probe": False} | fields
+        request = Request(host="hermes", runner=Runner("1", "one@desk"), **given)
+        reply = entry.answer(typed.load(Request, typed.dump(request), "request"), abandoned or Future())
+        reply.said = [self.plain(change.what) for change in reply.changes]
+        return reply
 
     def prove(self, proof):
         self.proofs.append(proof)

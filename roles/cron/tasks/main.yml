@@ -1,6 +1,9 @@
 ---
-- name: Declare the cron jobs
-  hermes_host.agent.cron_jobs:
-    jobs: "{{ desired.cron.jobs }}"
-    scripts: "{{ desired.cron.scripts }}"
-    timezone: "{{ desired.cron.timezone }}"
+- name: The cron jobs
+  hermes_host.agent.resources:
+    list:
+      - name: Declare the cron jobs
+        cron_jobs:
+          jobs: "{{ desired.cron.jobs }}"
+          scripts: "{{ desired.cron.scripts }}"
+          timezone: "{{ desired.cron.timezone }}"

@@ -61,7 +61,7 @@ def diff(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
 @yes_option
 @click.option("--no-probe", is_flag=True, help="Do not prove new models, keys and bot tokens first.")
 def up(patterns: tuple[str, ...], inventory: Sources, yes: bool, no_probe: bool) -> None:
-    """Show what would change, then create the guests and converge them. After a failure, run it again.
+    """Create the guests and converge them. Without --yes, first show what would change. After a failure, run it again.
 
     Example: hermes-host up 'lab-*' --yes
     """

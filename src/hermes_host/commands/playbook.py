@@ -1,131 +1,127 @@
-"""Running the collection's playbooks, with a line of progress for each task."""
+"""Running site.yml inside the command's own process.
 
+Ansible is then imported once, and its tasks inherit the hosts that the command has loaded, secrets included.
+"""
+
+import io
+import json
 import os
 import signal
 import sys
-import tempfile
-import threading
+from collections.abc import Collection
+from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field
-from pathlib import Path
 
-import ansible_runner
-
-from hermes_host.commands.progress import Progress
+from hermes_host.commands.progress import HostProgress, Progress
 from hermes_host.inventory import connection, host_keys, sources
+from hermes_host.inventory.host import Host
 from hermes_host.inventory.sources import Sources
-from hermesctl.base import process
+from hermesctl.base import process, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+from hermesctl.contract.exchange import Reply
 
-SITE = "hermes_host.agent.site"
+SITE, APPLY, CALLBACK = "hermes_host.agent.site", "hermes_host.agent.apply", "hermes_host.agent.outcome"
 
 
 @dataclass
-class Outcome:
-    """Of one host."""
-
-    changes: list[Data] = field(default_factory=list)  # each as Ansible shows a diff
-    notes: list[str] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-    has_ended: bool = False
+class Options:
+    variables: Data = field(default_factory=dict)  # as with -e
+    check: bool = False
+    may_probe: bool = True
+    applies_if_unchanged: Collection[str] = ()  # in a check, the hosts that go on to their audit if nothing differs
 
 
-def converge(inventory: Sources, hosts: list[str], progress: Progress, variables: Data | None = None) -> list[str]:
-    """Run site.yml on these hosts, and fail unless it succeeds on all. Gives its closing summary."""
-    outcomes = run(inventory, hosts, progress, variables).values()
-    if failures := [failure for outcome in outcomes for failure in outcome.failures]:
-        raise Failure("\n".join(failures))
-    return [note for outcome in outcomes for note in outcome.notes]
+@dataclass
+class Playbook:
+    """A run of the playbook, as its plugins see it."""
+
+    hosts: dict[str, Host]
+    options: Options
+    progress: dict[str, HostProgress]
+    replies: dict[str, Reply] = field(default_factory=dict)
+
+    def applying(self, name: str) -> None:
+        if name in self.progress:
+            self.progress[name].follow()
+
+    def take(self, name: str, task: str, result: Data, *, has_failed: bool) -> None:
+        if "reply" in result:
+            self.replies[name] = typed.load(Reply, json.loads(result["reply"]), "reply")
+        elif has_failed:
+            said = process.last_lines(f"{result['stdout']}\n{result['stderr']}") if "rc" in result else result["msg"]
+            self.replies[name] = Reply(failure=f"{task}: {host_keys.changed_key(said) or said}")
+        if name in self.progress and name in self.replies:
+            self.progress[name].finish(self.replies[name].changes)
+        elif name in self.progress and result.get("changed"):
+            self.progress[name].show(task)
 
 
-def run(
-    inventory: Sources,
-    hosts: list[str],
-    progress: Progress | None,
-    variables: Data | None = None,
-    *,
-    check: bool = False,
-) -> dict[str, Outcome]:
-    watcher = _Watcher(progress, hosts)
-    environment = {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "ANSIBLE_NOCOLOR": "1",
-        # Nobody sees Ansible's terminal, so a question from ssh or from Ansible would wait for ever.
-        "SSH_ASKPASS": "false",
-        "SSH_ASKPASS_REQUIRE": "force",
-        **dict.fromkeys(("ANSIBLE_ASK_PASS", "ANSIBLE_ASK_VAULT_PASS", "ANSIBLE_BECOME_ASK_PASS"), "false"),
-        "ANSIBLE_COLLECTIONS_SCAN_SYS_PATH": "1",
-        "OBJC_DISABLE_INITIALIZE_FORK_SAFETY": "YES",  # or on macOS a worker crashes at its first HTTP call
-        # Left to itself, ansible-runner turns the check off, and replaces the user's folders of callbacks.
-        "ANSIBLE_HOST_KEY_CHECKING": "true",
-        "ANSIBLE_CALLBACK_PLUGINS": os.pathsep.join(sources.callback_folders()),
-    }
-    if config := sources.config_file(inventory):
-        environment["ANSIBLE_CONFIG"] = str(config)
+current: Playbook | None = None
 
-    interrupted = threading.Event()
-    handlers = {
-        number: signal.signal(number, lambda *_: interrupted.set())
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    }
-    # ansible-runner writes our environment, with any secret in it, to its folder: keep that off the disk.
-    in_memory = "/dev/shm" if Path("/dev/shm").is_dir() else None
+
+def loaded(name: str) -> Host | None:
+    """Return the host as the command has loaded it, or None under a plain ansible-playbook."""
+    return current.hosts[name] if current else None
+
+
+def converge(inventory: Sources, host: Host, progress: Progress, variables: Data | None = None) -> list[str]:
+    """Run site.yml on one host, and fail unless it succeeds. Return its closing notes."""
+    reply = run(inventory, [host], Options(variables or {}), progress)[host.name]
+    if reply.failure:
+        raise Failure("\n".join([*map(str, reply.notes), reply.failure]))
+    return list(map(str, reply.notes))
+
+
+def run(inventory: Sources, hosts: list[Host], options: Options, progress: Progress | None = None) -> dict[str, Reply]:
+    global current
+    if not hosts:
+        return {}
+    shown = {each.name: HostProgress(progress, each, is_named=len(hosts) > 1) for each in hosts} if progress else {}
+    current = playbook = Playbook({each.name: each for each in hosts}, options, shown)
+    # Nobody sees Ansible's terminal, so a question from ssh would wait for ever.
+    os.environ.update(SSH_ASKPASS="false", SSH_ASKPASS_REQUIRE="force")
+    if sys.platform == "darwin":  # or Python asks the system for its proxies, which crashes a forked process
+        os.environ.setdefault("no_proxy", "localhost")
+    output = io.StringIO()
+    with ExitStack() as stack, redirect_stdout(output), redirect_stderr(output):
+        for each in shown.values():
+            stack.callback(each.finish, [])
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):  # Ansible sets handlers of its own
+            stack.callback(signal.signal, number, signal.getsignal(number))
+        try:
+            _execute(inventory, hosts, options)
+        finally:
+            current = None
+    given_up = Reply(failure=process.last_lines(output.getvalue()))
+    return {each.name: playbook.replies.get(each.name, given_up) for each in hosts}
+
+
+def _execute(inventory: Sources, hosts: list[Host], options: Options) -> None:
+    """Do what ansible-playbook does, but for its set-up, which `sources` has done and Ansible allows only once."""
+    from ansible import constants, context
+    from ansible.cli.playbook import PlaybookCLI
+    from ansible.errors import AnsibleError
+    from ansible.executor.playbook_executor import PlaybookExecutor
+    from ansible.inventory.manager import InventoryManager
+    from ansible.utils.context_objects import CLIArgs
+    from ansible.utils.vars import load_extra_vars, load_options_vars
+    from ansible.vars.manager import VariableManager
+
+    variables = json.dumps({connection.CHECKS_KEYS: True, **options.variables})
+    words = [SITE, "-e", variables, *(f"--inventory={each}" for each in sources.for_ansible(inventory))]
+    cli = PlaybookCLI(["ansible-playbook", *words, *(["--check"] if options.check else [])])
+    cli.init_parser()
+    context.CLIARGS = CLIArgs.from_options(cli.post_process_args(cli.parser.parse_args(cli.args[1:])))
+    load_extra_vars.extra_vars = load_options_vars.options_vars = None  # they remember an earlier command line
+    constants.CALLBACKS_ENABLED = list({*(constants.CALLBACKS_ENABLED or ()), CALLBACK})
+    loader = hosts[0].variables.loader
     try:
-        with tempfile.TemporaryDirectory(dir=in_memory) as scratch:
-            runner = ansible_runner.run(
-                private_data_dir=scratch,
-                project_dir=str(Path.cwd()),
-                playbook=SITE,
-                inventory=sources.for_ansible(inventory),
-                limit=",".join(hosts),
-                cmdline="--check --diff" if check else None,
-                extravars={connection.CHECKS_KEYS: True, **(variables or {})},
-                fact_cache_type="as configured",  # with jsonfile, its default, it would replace the user's cache
-                envvars=environment,
-                suppress_env_files=True,
-                settings={"pexpect_timeout": 1},
-                quiet=True,
-                event_handler=watcher.see,
-                cancel_callback=interrupted.is_set,
-            )
-            with runner.stdout as stream:
-                output = stream.read()
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-    if interrupted.is_set():
-        raise KeyboardInterrupt
-    for outcome in watcher.outcomes.values():
-        if not (outcome.has_ended or outcome.failures):  # Ansible itself gave up
-            outcome.failures.append(process.last_lines(output))
-    return watcher.outcomes
-
-
-class _Watcher:
-    def __init__(self, progress: Progress | None, hosts: list[str]) -> None:
-        self.progress, self.outcomes = progress, {name: Outcome() for name in hosts}
-
-    def see(self, event: Data) -> bool:
-        kind, data = event.get("event"), event.get("event_data", {})
-        if kind == "playbook_on_task_start" and data["task_action"].startswith("hermes_host.") and self.progress:
-            self.progress.step(data["task"])
-        elif outcome := self.outcomes.get(data.get("host")):
-            self._take(outcome, str(kind), data)
-        return False  # do not store the event
-
-    def _take(self, outcome: Outcome, kind: str, data: Data) -> None:
-        result = data.get("res") or {}
-        if kind in ("runner_on_failed", "runner_on_unreachable") and not data.get("ignore_errors"):
-            said = str(result.get("msg") or result.get("stdout"))
-            outcome.failures.append(f"{data['task']}: {host_keys.changed_key(said) or said}")
-        elif kind == "runner_on_ok" and data["task_action"] == "ansible.builtin.debug":
-            outcome.notes += result["msg"]
-        elif kind == "runner_on_ok":
-            outcome.has_ended |= data["task_action"] == "hermes_host.agent.audit"
-            if "changes" in result:
-                outcome.changes += result.get("diff") or ()
-            elif result.get("changed"):  # one of Ansible's own modules
-                outcome.changes.append({"prepared": data["task"][:1].lower() + data["task"][1:]})
-            if self.progress:
-                for change in result.get("changes", ()):
-                    self.progress.detail(f"{data['host']}: {change}" if len(self.outcomes) > 1 else change)
+        managed = InventoryManager(loader, sources.for_ansible(inventory))
+        managed.subset([each.name for each in hosts])
+        executor = PlaybookExecutor([SITE], managed, VariableManager(loader, managed, cli.version_info()), loader, {})
+        for number in (signal.SIGTERM, signal.SIGHUP):  # as Ctrl-C does, they end the workers and let us clean up
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+        executor.run()
+    except AnsibleError as error:
+        print(error.message)

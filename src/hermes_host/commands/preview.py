@@ -1,54 +1,41 @@
-"""What a converge would change on each host, in a few lines: Ansible's check mode, shortened."""
+"""What a converge would change on each host, in a few lines."""
 
 import difflib
 from collections.abc import Iterator
 
-from hermes_host.commands import playbook
 from hermes_host.inventory.host import Host
-from hermes_host.inventory.sources import Sources
-from hermes_host.proxmox import summary
 from hermesctl.base import redact
 from hermesctl.base.files import Data
+from hermesctl.base.run import Change, Level
+from hermesctl.contract.exchange import Reply
 
 _MOST_LINES = 12  # of one change
 _WIDTH = 150
-_RESTARTS = ("restart the gateway", "start the gateway:", "shut ")
-_WORTH_SAYING = ("A real run would first", "Warning:", "The model chain was changed", "The declared chain replaces")
-_FRESH = "This host is fresh"
 
 
-def of(inventory: Sources, hosts: list[Host], on_the_cluster: list[Data], variables: Data) -> list[Data]:
-    """Each has host, is_new, changes, restarts, notes and error."""
-    unborn = summary.unborn(on_the_cluster)
+def of(hosts: list[Host], replies: dict[str, Reply], on_the_cluster: list[Data]) -> list[Data]:
+    """Return the `hosts` of `diff --json`. A host whose container is still to be created has no reply."""
     rebooting = {each["host"] for each in on_the_cluster if each["reboots"]}
-    names = [host.name for host in hosts if host.name not in unborn]
-    outcomes = playbook.run(inventory, names, None, variables, check=True) if names else {}
-    found = []
-    for host in hosts:
-        outcome = outcomes.get(host.name, playbook.Outcome())
-        changes = [_change(each) for each in outcome.changes]
-        found.append(
-            {
-                "host": host.name,
-                "is_new": host.name in unborn or any(note.startswith(_FRESH) for note in outcome.notes),
-                "changes": changes,
-                "restarts": host.name in rebooting or any(each["what"].startswith(_RESTARTS) for each in changes),
-                "notes": [note for note in outcome.notes if note.startswith(_WORTH_SAYING)],
-                "error": "\n".join(outcome.failures) or None,
-            }
-        )
-    return found
+    return [
+        {
+            "host": host.name,
+            "is_new": (reply := replies.get(host.name, Reply(is_fresh=True))).is_fresh and not reply.failure,
+            "changes": [_change(each) for each in reply.changes],
+            "restarts": host.name in rebooting or any(each.restarts for each in reply.changes),
+            "notes": [str(note) for note in reply.notes if note.level in (Level.NOTICE, Level.WARNING)],
+            "error": reply.failure,
+        }
+        for host in hosts
+    ]
 
 
 def as_text(entries: list[Data]) -> str:
     return "\n".join(line for entry in entries for line in _lines(entry))
 
 
-def _change(diff: Data) -> Data:
-    before, after = (diff.get(side, "").splitlines() for side in ("before", "after"))
-    lines = list(difflib.unified_diff(before, after, n=0, lineterm=""))[2:]
-    what = diff.get("prepared") or diff["before_header"]
-    return {"what": what.strip(), "lines": [f"{line[0]} {line[1:].strip()}" for line in lines if line[0] != "@"]}
+def _change(change: Change) -> Data:
+    lines = list(difflib.unified_diff(change.before.splitlines(), change.after.splitlines(), n=0, lineterm=""))[2:]
+    return {"what": change.what, "lines": [f"{line[0]} {line[1:].strip()}" for line in lines if line[0] != "@"]}
 
 
 def _lines(entry: Data) -> Iterator[str]:
@@ -60,12 +47,12 @@ def _lines(entry: Data) -> Iterator[str]:
         yield f"{name}: is new. Everything that it declares would be installed, and the gateway started."
         return
     gateway = "The gateway would restart." if entry["restarts"] else "The gateway would keep running."
-    count = f"{len(changes)} change{'s' * (len(changes) != 1)}" if changes else "nothing to change"
+    count = f"{len(changes)} change{'' if len(changes) == 1 else 's'}" if changes else "nothing to change"
     yield f"{name}: {count}. {gateway}"
     for change in changes:
         yield f"  {redact.printable(change['what'])}"
         for line in change["lines"][:_MOST_LINES]:
-            yield f"      {redact.printable(line[:_WIDTH])}{' ...' * (len(line) > _WIDTH)}"
+            yield f"      {redact.printable(line[:_WIDTH])}{' ...' if len(line) > _WIDTH else ''}"
         if hidden := change["lines"][_MOST_LINES:]:
             yield f"      and {len(hidden)} more lines, which --json shows"
     yield from (f"  {note}" for note in entry["notes"])

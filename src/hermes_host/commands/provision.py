@@ -1,23 +1,25 @@
 """`plan`, `diff` and `up`. Each step looks at what is there, so after a failure the same command carries on."""
 
-import shlex
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 import click
 
 from hermes_host.commands import playbook, preview, prompt
 from hermes_host.commands.progress import Progress
-from hermes_host.inventory import connection, fleet, host_keys, sources
+from hermes_host.inventory import connection, fleet, host_keys
 from hermes_host.inventory.host import Host
 from hermes_host.inventory.sources import Sources
 from hermes_host.proxmox import cluster, planning, summary, tofu
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract.exchange import REFUSED
+from hermesctl.base.run import Level
+from hermesctl.contract.exchange import Reply
 
 _BOOT_SECONDS = 180
+_MOST_NOTES = 6  # of a host with nothing to change
 
 
 def plan(inventory: Sources, patterns: Sequence[str] = ()) -> list[Data]:
@@ -25,45 +27,68 @@ def plan(inventory: Sources, patterns: Sequence[str] = ()) -> list[Data]:
 
 
 def diff(inventory: Sources, patterns: Sequence[str] = ()) -> tuple[list[Data], list[Data]]:
-    """The changes on the cluster, and on each host."""
+    """Return the changes on the cluster, and on each host."""
     hosts = _ready(inventory, patterns)
     _, changes, variables = planning.make(inventory, hosts, is_part=bool(patterns))
-    return changes, preview.of(inventory, hosts, changes, variables)
+    replies = playbook.run(inventory, _existing(hosts, changes), playbook.Options(variables, check=True))
+    return changes, preview.of(hosts, replies, changes)
 
 
 def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may_probe: bool = True) -> None:
     hosts = _ready(inventory, patterns)
     workspace, changes, variables = planning.make(inventory, hosts, is_part=bool(patterns), may_repair=True)
-    variables |= {} if may_probe else {"hermes_probe": False}
-    if any(host.lxc for host in hosts):
+    options, planned = playbook.Options(variables, may_probe=may_probe), {each["host"] for each in changes}
+    if changes:
         click.echo(summary.as_text(changes))
-    click.echo(preview.as_text(previews := preview.of(inventory, hosts, changes, variables)))
-    # The converge would refuse too, but only after the plan has changed the container, and perhaps rebooted it.
-    if any(REFUSED in (each["error"] or "") for each in previews):
+
+    # A converge would refuse too, but only after the plan has changed the container, and perhaps rebooted it.
+    asked = [host for host in _existing(hosts, changes) if host.name in planned or not confirmed]
+    unplanned = [host.name for host in hosts if host.name not in planned]
+    checked = playbook.run(inventory, asked, replace(options, check=True, applies_if_unchanged=unplanned))
+    replies = {name: reply for name, reply in checked.items() if reply.is_final}
+    remaining = [host for host in hosts if host.name not in replies]
+    if any(reply.is_refused for reply in checked.values()):
+        click.echo(preview.as_text(preview.of([host for host in asked if host in remaining], checked, changes)))
         raise Failure("Nothing was changed.")
-    verb = "Apply this, and converge" if changes else "Converge"
-    prompt.confirm(f"{verb} {', '.join(host.name for host in hosts)}?", is_confirmed=confirmed)
-    outcomes: dict[str, playbook.Outcome] = {}
+    if (remaining or changes) and not confirmed:
+        click.echo(preview.as_text(preview.of(remaining, checked, changes)))
+        verb = "Apply this, and converge" if changes else "Converge"
+        prompt.confirm(f"{verb} {', '.join(host.name for host in remaining or hosts)}?", is_confirmed=False)
+
     with Progress() as progress:
         first_login = _forget_host_keys(hosts, changes)
         if workspace:
-            progress.step("Apply the plan")
+            if changes:
+                progress.step("Apply the plan")
             workspace.run("apply", "-input=false", tofu.PLAN)
-        failures = _wait_for_all(hosts, first_login, progress)
-        if names := [host.name for host in hosts if host.name not in failures]:
-            options = [*["--limit", ",".join(names)] * bool(patterns), *["-e", "hermes_probe=false"] * (not may_probe)]
-            named = [word for path in sources.in_use(inventory) for word in ("-i", str(path))]
-            click.echo(f"$ {shlex.join(['ansible-playbook', *named, playbook.SITE, *options])}", err=True)
-            outcomes = playbook.run(inventory, names, progress, variables)
-    click.echo()
-    for name, outcome in outcomes.items():
-        whose = f"{name}: " if len(hosts) > 1 else ""
-        for note in outcome.notes:
+        for host in remaining:
+            if host.lxc and (
+                failure := _why_unreachable(host, first_login, progress if host.name in planned else None)
+            ):
+                replies[host.name] = Reply(failure=failure)
+        replies |= playbook.run(inventory, [host for host in remaining if host.name not in replies], options, progress)
+    _sum_up({host.name: replies[host.name] for host in hosts})
+
+
+def _sum_up(replies: dict[str, Reply]) -> None:
+    failures = []
+    for name, reply in replies.items():
+        whose, notes = f"{name}: " if len(replies) > 1 else "", list(map(str, reply.notes))
+        if not (reply.changes or reply.failure):
+            click.echo(f"{name}: nothing to change.")
+            notes = [str(note).partition("\n")[0] for note in reply.notes if note.level is not Level.DETAIL]
+            if len(notes) > _MOST_NOTES:
+                notes[_MOST_NOTES - 1 :] = [f"And {len(notes) - _MOST_NOTES + 1} more. See: hermes-host audit {name}"]
+        for note in notes:
             click.echo(whose + note)
-        if outcome.failures:
-            failures[name] = "\n".join(whose + each for each in outcome.failures)
+        if reply.failure:
+            failures.append(whose + reply.failure)
     if failures:
-        raise Failure("\n".join(failures.values()))
+        raise Failure("\n".join(failures))
+
+
+def _existing(hosts: list[Host], changes: list[Data]) -> list[Host]:
+    return [host for host in hosts if host.name not in summary.to_be_created(changes)]
 
 
 def _ready(inventory: Sources, patterns: Sequence[str]) -> list[Host]:
@@ -74,25 +99,21 @@ def _ready(inventory: Sources, patterns: Sequence[str]) -> list[Host]:
 
 
 def _forget_host_keys(hosts: list[Host], changes: list[Data]) -> dict[str, list[str]]:
-    """Of the guests that are about to be created. Gives the options for the first login to each."""
-    unborn = summary.unborn(changes)
-    return {host.name: host_keys.forget(host, connection.way_to(host, {})) for host in hosts if host.name in unborn}
+    """Forget the keys of the guests that are to be created, and return the options for the first login to each."""
+    new = summary.to_be_created(changes)
+    return {host.name: host_keys.forget(host, connection.ssh_target(host, {})) for host in hosts if host.name in new}
 
 
-def _wait_for_all(hosts: list[Host], first_login: dict[str, list[str]], progress: Progress) -> dict[str, str]:
-    """By name, why a host cannot be converged. The others still can."""
-    failures = {}
-    for host in hosts:
-        try:
-            if host.lxc:
-                progress.step(f"Wait for {host.name}")
-                wait_for(host, options=first_login.get(host.name, ()))
-                host_keys.refile(host, connection.way_to(host, connection.implied_now(host, cluster.leased_address)))
-            else:
-                _why_not_up(host)  # for its host key. If it is down, Ansible says so
-        except Failure as failure:
-            failures[host.name] = str(failure)
-    return failures
+def _why_unreachable(host: Host, first_login: dict[str, list[str]], progress: Progress | None) -> str | None:
+    """Wait for a container, and return why it cannot be converged. The other hosts still can."""
+    if progress:
+        progress.step(f"Wait for {host.name}")
+    try:
+        wait_for(host, options=first_login.get(host.name, ()))
+        host_keys.refile(host, connection.ssh_target(host, connection.implied_now(host, cluster.leased_address)))
+    except Failure as failure:
+        return str(failure)
+    return None
 
 
 def wait_for(host: Host, seconds: float = _BOOT_SECONDS, options: Sequence[str] = ()) -> None:
@@ -104,7 +125,7 @@ def wait_for(host: Host, seconds: float = _BOOT_SECONDS, options: Sequence[str] 
 
 
 def _why_not_up(host: Host, options: Sequence[str] = ()) -> str | None:
-    """None once it has booted and has a route. A host key that is new is accepted; one that has changed is not."""
+    """Return None once the host has booted and has a route. A new host key is accepted, and a changed one is not."""
     is_up = "systemctl is-system-running --wait; ip route | grep -q default || { echo 'It has no route.' >&2; exit 1; }"
     try:
         command = connection.ssh_command(

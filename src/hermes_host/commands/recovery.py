@@ -47,7 +47,7 @@ def rollback(inventory: Sources, name: str, *, is_confirmed: bool) -> None:
     on_the_host("prepare")
     try:
         with Progress() as progress:
-            notes = playbook.converge(inventory, [host.name], progress)
+            notes = playbook.converge(inventory, host, progress)
     except BaseException:
         with suppress(Failure):  # the converge's reason matters more
             on_the_host("end")

@@ -7,6 +7,7 @@ from hermes_host.inventory.host import Host
 from hermes_host.proxmox import cluster
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+from hermesctl.base.run import Level, Note
 
 _PREFIX = "hermes-host-"
 _KEPT = 2
@@ -23,18 +24,22 @@ def why_impossible(config: Data) -> str | None:
     )
 
 
-def before_upgrade(host: Host) -> list[str]:
-    if host.lxc is None or host.is_trial or not cluster.is_configured():
+def before_upgrade(host: Host) -> list[Note]:
+    if host.lxc is None or not cluster.is_configured():
         return []
     guest = f"nodes/{host.lxc.node}/lxc/{host.lxc.vmid}"
     path, name = f"{guest}/snapshot", _PREFIX + time.strftime("%Y%m%d-%H%M%S")
     try:
         connection = cluster.connect([host])
         if why := why_impossible(connection.get(f"{guest}/config")):
-            return [f"Warning: the container {why}"]
+            return [Note(f"the container {why}", Level.WARNING)]
         connection.task("post", path, snapname=name, description="Before a change of the Hermes release")
         for old in sorted(each["name"] for each in connection.get(path) if each["name"].startswith(_PREFIX))[:-_KEPT]:
             connection.task("delete", f"{path}/{old}")
     except Failure as failure:
-        return [f"Warning: the container's snapshot needs VM.Snapshot and a storage that has snapshots. {failure}"]
-    return [f"The container has the snapshot {name}."]
+        return [
+            Note(
+                f"the container's snapshot needs VM.Snapshot and a storage that has snapshots. {failure}", Level.WARNING
+            )
+        ]
+    return [Note(f"The container has the snapshot {name}.")]

@@ -1,43 +1,41 @@
 """The checks that start servers and call models."""
 
+import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from hermesctl import bridge
 from hermesctl.audit.context import AuditContext
 from hermesctl.base.files import Data
 from hermesctl.contract.findings import Finding, finding, some
-from hermesctl.services import servers as starting
+from hermesctl.services.gateway import unit
 from hermesctl.services.models import probe
 
 
-def start_servers(subject: AuditContext) -> list[Finding]:
-    """First of all, so that the other checks run while they start."""
-    if names := list(subject.servers()):
-        subject.starting_servers = starting.begin(subject.agent, names, is_ahead=False)
+def start_servers(context: AuditContext) -> list[Finding]:
+    """Start the servers as the gateway does, unless a converge has. The other checks run meanwhile."""
+    if context.starting_servers is None and (names := list(context.servers())):
+        sandbox = unit.same_environment() if context.agent.is_hosted and os.geteuid() == 0 else []
+        context.starting_servers = bridge.begin(context.agent, "mcp", {"servers": names}, prefix=sandbox)
     return []
 
 
-def take_started_servers(subject: AuditContext) -> list[Finding]:
-    """In place of `start_servers`, in a converge that has touched nothing of theirs since it started them."""
-    if names := list(subject.servers()):
-        subject.starting_servers = starting.begin(subject.agent, names, is_ahead=True)
-    return []
-
-
-def servers(subject: AuditContext) -> Iterator[Finding]:
-    if subject.starting_servers:
-        for name, server in subject.starting_servers()["servers"].items():
-            yield from _filters(name, subject.section("mcp_servers", name, "tools"), server)
+def servers(context: AuditContext) -> Iterator[Finding]:
+    if context.starting_servers:
+        for name, server in context.starting_servers.result()["servers"].items():
+            yield from _filters(name, context.section("mcp_servers", name, "tools"), server)
             if server.get("tools"):
                 yield finding("mcp.ready", f"MCP server {name}: {server['tools']} tools.")
             else:
                 yield finding(
-                    "mcp.tools", f"mcp_servers.{name}: lists no tools ({server.get('error', 'its list is empty')})."
+                    "mcp.tools",
+                    f"mcp_servers.{name}: lists no tools ({server.get('error', 'its list is empty')}).",
+                    about=name,
                 )
 
 
 def _filters(name: str, written: Data, server: Data) -> Iterator[Finding]:
-    """What the filter looks like, against the tools that Hermes has kept of those that the server offers."""
+    """Compare the filter with the tools that Hermes has kept of those that the server offers."""
     for kind in ("include", "exclude") if server.get("offered") else ():
         entries = written.get(kind) or []
         for entry in map(str, entries if isinstance(entries, list) else [entries]):
@@ -49,10 +47,13 @@ def _filters(name: str, written: Data, server: Data) -> Iterator[Finding]:
                 yield finding("mcp.filter", f"{where} does not keep out {some(kept)}.")
 
 
-def models(subject: AuditContext) -> Iterator[Finding]:
-    if slots := probe.declared_slots(subject.agent, subject.config):
-        for found in probe.run(subject.agent, slots):
+def models(context: AuditContext) -> Iterator[Finding]:
+    if slots := probe.declared_slots(context.agent, context.config):
+        for found in probe.run(context.agent, slots):
             if found.status not in ("ok", "skipped"):
                 yield finding("model.probe", f"{found}.")
             elif found.status == "skipped":
                 yield finding("model.skipped", f"{found}.")
+
+
+take_started_servers = start_servers

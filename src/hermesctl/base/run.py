@@ -2,17 +2,19 @@
 
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum, auto
 from pathlib import Path
+from typing import Self
 
 from hermesctl.base import files, redact
 from hermesctl.base.files import Data
 
 
 class Loaded(StrEnum):
-    """What the gateway reads only when it starts. The values are the keys of a running gateway's stamp."""
+    """What the gateway reads only when it starts. The values are the keys of a running gateway's digest."""
 
     RELEASE = "the release"
     UNIT = "the unit"
@@ -59,10 +61,12 @@ class Change:
     keys: list[str] = field(default_factory=list)  # the settings that differ, for the audit, which shows no diff
     restarts: bool = False  # whether it stops or starts the gateway
     mends: str = ""  # the id of the finding by which the monitor reports this fault itself
+    role: str = ""
+    resource: str = ""  # its name in the role's list, or that of the engine's own step
 
     @classmethod
     def of_settings(cls, what: str, before: Data, after: Data, *, is_drift: bool = True) -> "Change":
-        from hermesctl.base import yamlfile  # which a bare host cannot import
+        from hermesctl.base import yamlfile  # slow to import, and most commands need none
 
         old, new = (yamlfile.dump(each) if each else "" for each in (before, after))
         return cls(what, old, new, is_drift, list(after))
@@ -83,10 +87,27 @@ class Run:
     reloads: list[Loaded] = field(default_factory=list)  # what this converge changes, or would
     has_fresh_apt_lists: bool = False
     may_probe: bool = True
-    use_the_wait: Callable[[], None] | None = None  # for while a first gateway connects
     proved: list[str] = field(default_factory=list)  # the slots and platforms that this converge has dealt with
     rights_will_change: bool = False  # the gateway's are the old ones, and the declaration has others
     has_stale_records: bool = False  # found by a check: the reconciler has to run, though it will show no change
+    progress: Callable[[str, str], None] = lambda step, what: None
+    step_name: str = ""  # after a failure, that of the step which has failed
+
+    @contextmanager
+    def step(
+        self, name: str, role: str = "", secrets: Iterable[str] = (), *, announces: bool = False
+    ) -> Iterator[Self]:
+        """Yield a run that has only these secrets and its own changes, which then join ours under this name."""
+        self.step_name = name
+        own = replace(self, changes=[], secrets={each: self.secrets[each] for each in secrets})
+        if announces:
+            self.progress(name, "")
+        try:
+            yield own
+        finally:
+            self.changes += [replace(change, role=role, resource=name) for change in own.changes]
+            self.has_fresh_apt_lists, self.rights_will_change = own.has_fresh_apt_lists, own.rights_will_change
+        self.step_name = ""
 
     def change(
         self,
@@ -111,17 +132,19 @@ class Run:
         self.changes.append(
             replace(change, before=redact.for_diffs(change.before), after=redact.for_diffs(change.after))
         )
+        if not self.check:
+            self.progress(self.step_name, change.what)
         return not self.check
 
     def keep(self, path: Path, record: Data) -> None:
-        """Bookkeeping, which is not shown as a change."""
+        """Write a record, which is not shown as a change."""
         if self.check:
             self.has_stale_records |= files.digest(files.read_record(path)) != files.digest(record)
         else:
             files.write_record(path, record)
 
     def file(self, path: Path, text: str | None, mode: int = 0o644) -> bool:
-        """Have one of root's files hold this text or, for None, be absent. Gives whether it differed."""
+        """Have one of root's files hold this text or, for None, be absent. Return whether it differed."""
         is_link = path.is_symlink()  # never followed: that of a masked unit leads to /dev/null
         old = files.read_any_text(path) if path.exists() and not is_link else None
         if old == text and not is_link:

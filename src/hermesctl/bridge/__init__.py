@@ -3,10 +3,7 @@
 This module is the caller's side. The others in the package run inside Hermes' interpreter.
 """
 
-import fcntl
 import json
-import os
-import subprocess
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import nullcontext
@@ -16,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from hermesctl.base import process
 from hermesctl.base.errors import Failure, Incompatible
 from hermesctl.base.files import Data
+from hermesctl.bridge import api
 
 if TYPE_CHECKING:
     from hermesctl.hermes.agent import Agent
@@ -56,19 +54,9 @@ def _answer(result: process.Result) -> Data:
 def checked(reply: Data) -> Data:
     """Return the reply, or raise the failure that it reports."""
     if "failure" in reply:
-        raise (Incompatible if reply.get("is_incompatible") else Failure)(reply["failure"])
+        kind = api.Missing if reply.get("is_missing") else Incompatible if reply.get("is_incompatible") else Failure
+        raise kind(reply["failure"])
     return reply
-
-
-def leave_running(agent: "Agent", name: str, request: Data, prefix: Sequence[str], answer: Path) -> None:
-    """For a call that outlives us. The file for its answer stays locked until the call has ended."""
-    with os.fdopen(os.open(answer, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)) as stream:
-        fcntl.flock(stream, fcntl.LOCK_EX)
-        command, nowhere = [*prefix, *_command(agent, name)], subprocess.DEVNULL
-        child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=stream, stderr=nowhere, start_new_session=True)
-    assert child.stdin is not None
-    with child.stdin:
-        child.stdin.write(json.dumps(request).encode())
 
 
 def _command(agent: "Agent", name: str) -> list[str]:

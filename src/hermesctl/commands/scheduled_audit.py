@@ -1,9 +1,7 @@
 """What the audit's timer runs. The check that follows it tells the owner, also if its own timer is dead."""
 
-from contextlib import suppress
-
 from hermesctl import audit
-from hermesctl.base import yamlfile
+from hermesctl.base import log, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.commands import monitor
 from hermesctl.contract.desired import Gateway
@@ -15,18 +13,18 @@ from hermesctl.services.monitor import audits
 
 
 def main() -> None:
-    last_run = lock.holder()
+    last_run = lock.last_taken()
     if undo_log.is_changing():
         return
     hosted = agent.hosted()
-    with suppress(Failure, OSError):  # the audit says what is wrong with the file
+    with log.ignoring(Failure, OSError):  # the audit says what is wrong with the file
         policy_copy.restore(hosted)
     if not hosted.declared.required(Gateway).watch.daily_probe:
         audits.keep_the_probe(None)
     elif audits.is_a_probe_due():
         audits.keep_the_probe(_failing_entries(hosted))
     findings = audit.run(hosted, may_reuse=False)
-    if not undo_log.is_changing() and lock.holder() == last_run:
+    if not undo_log.is_changing() and lock.last_taken() == last_run:
         audits.keep(findings)
         monitor.main(is_the_minutes=False)
 

@@ -1,67 +1,61 @@
-"""One round trip between the action plugin and the host."""
+"""What the workstation sends to a host for one converge, and what the host answers."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from hermesctl.base.files import Data
-from hermesctl.base.run import Change, Loaded, Note
+from hermesctl.base.run import Change, Note
+from hermesctl.contract import desired, tasks
 
-REFUSED = "Refused: "  # begins the failure of a task that will not do what is declared, whatever else changes first
+# The journal's fields by which `up` follows a converge.
+RUN_FIELD, STEP_FIELD = "HERMES_RUN", "HERMES_STEP"
 
 
 @dataclass(frozen=True)
 class Runner:
-    """One call of ansible-playbook."""
+    """One call of ansible-playbook or of hermes-host."""
 
     id: str
     name: str  # for the message that a second run gets
 
 
-@dataclass(frozen=True, kw_only=True)
-class Request:
-    module: str
-    arguments: Data
-    role: str = ""
-    host: str = ""  # its name in the inventory
-    secrets: dict[str, str] = field(default_factory=dict, repr=False)
-    is_by_ssh: bool = False
-    reloads: list[Loaded] = field(default_factory=list)
-    has_fresh_apt_lists: bool = False
-    rights_will_change: bool = False
-    settled: list[str] = field(default_factory=list)  # digests of later tasks, to look at again after a change
-    # These roles have run whole, so their records that are not among `met` belong to tasks that are gone.
-    finished_roles: list[str] = field(default_factory=list)
-    met: list[str] = field(default_factory=list)
-    runner: Runner | None = None  # None once the run has given up its hold on the host
-    to_come: list[str] = field(default_factory=list)  # which of configuration, gateway and audit are sure to follow
-    has_only_our_roles: bool = False  # the play
-    # This run has started the MCP servers for the audit, and no task since can have changed how they start.
-    has_servers_ahead: bool = False
-    may_probe: bool = True
-    proved: list[str] = field(default_factory=list)
-
-
 @dataclass(frozen=True)
-class Done:
-    """A task that was carried out ahead of its turn."""
+class Resource(tasks.Step):
+    """An entry of a role's list."""
 
-    changes: list[Change]
-    notes: list[Note]
+    name: str
+
+    @cached_property
+    def loaded(self) -> tasks.Task:
+        return self.task()
+
+
+@dataclass(kw_only=True)
+class Request:
+    host: str  # its name in the inventory
+    runner: Runner
+    # Whichever roles run, the host needs these to revoke access and to refuse an older release.
+    config: desired.Config
+    release: desired.Release
+    unnamed_secrets: list[str] = field(default_factory=list)  # the agent's secrets that no other setting names
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    resources: list[Resource] = field(default_factory=list)
+    # The role gateway's list, if `resources` may stop the gateway and would not start it again.
+    after_a_stop: list[Resource] = field(default_factory=list)
+    audits: bool = False
+    is_whole: bool = False  # no role is left out, so a record that no resource has is that of one which is gone
+    check: bool = False
+    applies_if_unchanged: bool = False  # a check that finds no change goes on as a real run, for its audit
+    is_by_ssh: bool = False
+    may_probe: bool = True
+    offers_a_snapshot: bool = False  # before a change of the release
 
 
 @dataclass(kw_only=True)
 class Reply:
-    failure: str | None = None
     changes: list[Change] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
-    reloads: list[Loaded] = field(default_factory=list)
-    has_fresh_apt_lists: bool = False
-    # By digest, the tasks that would change nothing, with their notes. None if the host did not look.
-    settled: dict[str, list[Note]] | None = None
-    done_ahead: dict[str, Done] = field(default_factory=dict)  # by digest
-    is_fresh: bool | None = None  # from the survey: whether Hermes has yet to be installed
-    account: dict[str, str] | None = None  # from the survey: the agent's user, if it is there
-    rights_will_change: bool | None = None
-    awaits_its_units: bool | None = None  # the gateway is stopped, and its config is whole
-    proved: list[str] | None = None
-    has_servers_ahead: bool = False  # the task has started the MCP servers for the audit
-    is_released: bool = False  # the run has ended, and holds the host no longer
+    failure: str | None = None
+    is_refused: bool = False  # the failure would come whatever else changed first
+    is_fresh: bool = False  # Hermes had yet to be installed
+    is_final: bool = False  # it is that of a real run, and not of a check
+    wants_a_snapshot: bool = False  # no resource was applied. Take the snapshot, and send the request again

@@ -1,7 +1,7 @@
-"""The arguments of each Ansible module. `hermesctl.resources` has a reconciler of the same name.
+"""The arguments of each kind of resource. `hermesctl.resources` has a reconciler of the same name.
 
-The docstrings are what `ansible-doc` shows. `makes` is what `--check` lists for a fresh host, where a reconciler has
-nothing to look at yet.
+Of the four kinds that are public modules too, `ansible-doc` shows the docstrings. `makes` is what `--check` lists for a
+fresh host, where a reconciler has nothing to look at yet.
 """
 
 import re
@@ -21,9 +21,6 @@ OWN = "own-"  # begins the id of a task that a user has written outside this col
 @dataclass(frozen=True, kw_only=True)
 class Task:
     module: ClassVar[str]
-    always_goes_to_the_host: ClassVar[bool] = False  # as opposed to being answered from the survey
-    follows_any_change: ClassVar[bool] = False  # the survey answers it only if nothing has touched the host since
-    works_on_a_bare_host: ClassVar[bool] = False
     may_grant: ClassVar[bool] = True  # whether the running agent could use at once what the task brings
     bears_on_servers: ClassVar[bool] = True  # whether it can change how an MCP server starts
 
@@ -33,7 +30,7 @@ class Task:
 
     @property
     def key(self) -> str:
-        """The name of its record."""
+        """Return the name of its record."""
         return self.module
 
     @property
@@ -48,7 +45,7 @@ class Task:
         return self
 
     def secrets(self) -> list[str]:
-        """The names whose values its reconciler gets. The values enter no record, digest or fact."""
+        """Return the names whose values its reconciler gets. The values enter no record or digest."""
         return []
 
     def makes(self) -> list[str]:
@@ -89,11 +86,11 @@ class _Public(_Collection):
 @dataclass(frozen=True, kw_only=True)
 class Paths(_Public):
     def paths(self) -> dict[Path, str | None]:
-        """What each is to hold or lead to."""
+        """Return what each path is to contain or lead to."""
         raise NotImplementedError
 
     def together_with(self, earlier: Self) -> Self:
-        """All that may be on the host after a run that failed half-way."""
+        """Return all that may be on the host after a run that failed half-way."""
         raise NotImplementedError
 
 
@@ -102,61 +99,15 @@ def _installs(names: Iterable[str]) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Survey(Task, module="survey"):
-    """Refuse a host that cannot be set up, and find the tasks that have nothing to do.
-
-    One round trip replays the records of all earlier tasks. A task that is unchanged since then, and would change
-    nothing, makes no round trip of its own.
-    """
-
-    always_goes_to_the_host, bears_on_servers = True, False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Withdraw(Task, module="withdraw"):
-    """Shut out those who lose their access or their rank.
-
-    It comes first, as later tasks bring in tools and keys while the old gateway still runs. If the policy or the
-    toolsets are to change too, the first such task shuts everyone out, until the module configuration has run.
-    """
+class User(Task, module="user"):
+    """Create the agent's user, with a home that only the agent can read."""
 
     may_grant = False
-    env: dict[str, str]
-    """The declared variables, which hold the allow lists."""
-    managed: Data
-    """The declared policy, which holds the owners."""
-    home: Data
-    """The declared settings, which may hold toolsets and MCP servers."""
-    unnamed_secrets: list[str] = field(default_factory=list)
-    """The agent's secrets that no other setting names. The task refuses one that was root's alone until now."""
+    comment: str
+    shell: str
 
-    def secrets(self) -> list[str]:
-        return self.unnamed_secrets
-
-
-@dataclass(frozen=True, kw_only=True)
-class Prove(Task, module="prove"):
-    """Prove each new or changed model entry, key and bot token, while the agent still runs as it was.
-
-    It does nothing unless the module configuration follows in the play. That module proves whatever this one has not.
-    """
-
-    may_grant = False
-    config: desired.Config
-    """The arguments that the module configuration is going to get."""
-    release: desired.Release
-    """The declared release. An entry that only it may know is proved after the upgrade."""
-    packages: desired.OwnPackages
-    """The arguments that the module own_packages is going to get. New ones are fetched, and not yet put to use."""
-
-    def secrets(self) -> list[str]:
-        return self.config.secret_names
-
-    def configuration(self) -> "Configuration":
-        return typed.load(Configuration, typed.dump(self.config), "prove.config")
-
-    def own_packages(self) -> "OwnPackages":
-        return OwnPackages(pip=self.packages.pip, npm=self.packages.npm)
+    def makes(self) -> list[str]:
+        return ["create the agent's user"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -167,7 +118,6 @@ class Packages(_Public, module="packages"):
     task of your own, its files in /etc stay.
     """
 
-    works_on_a_bare_host = True
     names: list[str]
     """The packages. A name that an installed package provides counts as installed."""
 
@@ -290,8 +240,11 @@ class System(Task, module="system"):
     """Whether unattended-upgrades runs each day."""
 
     def makes(self) -> list[str]:
-        zone = [f"set the time zone to {self.timezone}"] * bool(self.timezone)
-        return [*zone, *["turn on the daily updates"] * self.security_updates]
+        made = {
+            f"set the time zone to {self.timezone}": self.timezone,
+            "turn on the daily updates": self.security_updates,
+        }
+        return list(filter(made.get, made))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -331,7 +284,7 @@ class Record(_Collection, module="record"):
 class Release(desired.Release, Task, module="release"):
     """Build a release of Hermes beside the one in use.
 
-    The first release is put to use at once. For a later one, the module gateway makes the switch.
+    The first release is put to use at once. For a later one, the resource gateway makes the switch.
     """
 
     may_grant = False
@@ -358,20 +311,6 @@ class Step:
 
     def task(self) -> Task:
         return load(self.module, self.arguments)
-
-
-@dataclass(frozen=True, kw_only=True)
-class HeadStart(Task, module="head_start"):
-    """On a fresh host, do the tasks that follow in one round trip, and their installs side by side.
-
-    It stops at the module configuration, gateway or audit. What fails here is left to its own task.
-    """
-
-    steps: list[Step] = field(default_factory=list)
-    """Leave it out: the tasks are read from the play."""
-
-    def secrets(self) -> list[str]:
-        return sorted({name for step in self.steps for name in step.task().secrets()})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -490,7 +429,7 @@ class Plugins(Task, module="plugins"):
 
     may_grant = False
     plugins: dict[str, desired.Plugin]
-    """By the name in its manifest. The module configuration links them, and removes any other."""
+    """By the name in its manifest. The resource configuration links them, and removes any other."""
 
     def makes(self) -> list[str]:
         return _installs(f"the plugin {name}" for name in self.plugins)
@@ -520,8 +459,8 @@ class Swamp(Task, module="swamp"):
 class Configuration(desired.Config, Task, module="configuration"):
     """Write the policy, the secrets, the settings, the skills and the links to plugins.
 
-    They are one task because a mix of old and new files can give someone more than either. If the gateway loads what
-    changes, it is stopped first, and the module gateway starts it again.
+    They are one resource because a mix of old and new files can give someone more than either. If the gateway loads
+    what changes, it is stopped first, and the resource gateway starts it again.
     """
 
     may_grant = False  # it stops the gateway itself
@@ -580,7 +519,7 @@ class Alerts(Task, module="alerts"):
         return self.urls
 
     def makes(self) -> list[str]:
-        return [*_installs(self.packages), *["keep the URLs of hermes_alerts"] * bool(self.urls)]
+        return [*_installs(self.packages), *(["keep the URLs of hermes_alerts"] if self.urls else [])]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -588,7 +527,7 @@ class Units(Paths, module="units"):
     """Write systemd units and drop-ins.
 
     A unit that is listed as started is restarted when it or one of its drop-ins changes. Any other unit that changes is
-    stopped. The gateway's own unit is left to the module gateway. A unit that goes, or that is no longer listed as
+    stopped. The gateway's own unit is left to the resource gateway. A unit that goes, or that is no longer listed as
     started, is disabled and stopped.
     """
 
@@ -621,7 +560,7 @@ class Gateway(Task, module="gateway"):
     release must also pass the audit and stay up.
     """
 
-    follows_any_change, may_grant, bears_on_servers = True, False, False
+    may_grant = bears_on_servers = False
     platforms: list[str]
     """The chat platforms that must connect."""
     connect_seconds: int
@@ -629,7 +568,7 @@ class Gateway(Task, module="gateway"):
     stable_seconds: int
     """How long a new release must stay up."""
     may_upgrade: bool = True
-    """Whether to switch to a release that the module release has built."""
+    """Whether to switch to a release that the resource release has built."""
     with_swamp: bool = False
     """Whether Swamp's scheduler runs beside it."""
     with_dashboard: bool = False
@@ -638,17 +577,6 @@ class Gateway(Task, module="gateway"):
     def makes(self) -> list[str]:
         beside = {"start Swamp's scheduler": self.with_swamp, "start the dashboard": self.with_dashboard}
         return ["start the gateway at boot", "start the gateway", *filter(beside.get, beside)]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Audit(Task, module="audit"):
-    """Read back what is in effect, and fail unless the audit passes.
-
-    It also starts each MCP server inside the sandbox of the gateway's unit. After a failure that this run has caused,
-    the earlier declaration comes back. In check mode it does nothing.
-    """
-
-    always_goes_to_the_host = follows_any_change = True
 
 
 def load(module: str, arguments: Data) -> Task:

@@ -1,137 +1,84 @@
-"""The entry point for Ansible: carry out one task."""
+"""One converge, from top to bottom. With `run.check` the same steps only say what they would change."""
 
-import os
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import nullcontext
 
 from hermesctl import resources
-from hermesctl.base import redact, typed
-from hermesctl.base.errors import Failure, missing_library
-from hermesctl.base.files import Data
-from hermesctl.base.run import Proof, Run
-from hermesctl.contract import layout, tasks
-from hermesctl.contract.exchange import Reply, Request
-from hermesctl.engine import ahead, preflight
-from hermesctl.hermes import applied, host_name, lock, root_secrets, undo_log
+from hermesctl.base.errors import Failure
+from hermesctl.base.run import Run
+from hermesctl.contract import tasks
+from hermesctl.contract.exchange import Request, Resource
+from hermesctl.engine import parallel_install, preflight, prove, revoke, rollback, verify
+from hermesctl.hermes import applied, lock, migrations, records
 from hermesctl.services.gateway import start_inhibit
 
 
-def main(sent: Data, *, check: bool) -> Data:
-    os.umask(0o022)
-    request, reply = typed.load(Request, sent, "request"), Reply()
-    run = Run(check, request.is_by_ssh, request.secrets, _prove, reply.changes, reply.notes, request.reloads)
-    run.has_fresh_apt_lists, run.rights_will_change = request.has_fresh_apt_lists, request.rights_will_change
-    run.may_probe, run.proved = request.may_probe, request.proved
-    # Collected first, as a task may remove the only copy of a secret that its diff shows.
-    secrets = _secrets_on_the_host() | set(request.secrets.values())
-    try:
-        task = tasks.load(request.module, request.arguments)
-        if check:
-            _carry_out(task, request, run, reply)
-        else:
-            with lock.for_a_task(request.runner, is_first=isinstance(task, tasks.Survey)):
-                _carry_out_or_go_back(task, request, run, reply)
-    except (Failure, OSError, ModuleNotFoundError) as error:
-        reply.failure = _reason(error, request)
-        secrets |= _secrets_on_the_host()  # the earlier ones, if they have come back
-    reply.failure = reply.failure and host_name.filled_in(reply.failure)
-    reply.notes[:] = [replace(each, text=host_name.filled_in(each.text)) for each in reply.notes]
-    shown = typed.load(Reply, redact.data(typed.dump(reply), secrets), "reply")
-    shown.reloads, shown.has_fresh_apt_lists, shown.proved = run.reloads, run.has_fresh_apt_lists, run.proved
-    return dict(typed.dump(shown))
+def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
+    """Bring the host to what the request declares, or leave it with the earlier declaration.
 
-
-def _reason(error: Exception, request: Request) -> str:
-    if isinstance(error, OSError):
-        return f"{error.filename or request.module}: {error.strerror}"
-    return missing_library(error) if isinstance(error, ModuleNotFoundError) else str(error)
-
-
-def _carry_out_or_go_back(task: tasks.Task, request: Request, run: Run, reply: Reply) -> None:
-    if isinstance(task, tasks.Survey) and (left := undo_log.read()) and left["runner"] != typed.dump(request.runner):
-        from hermesctl.engine import rollback
-
-        run.note(f"The run of {left['runner']['name']} was cut short. {rollback.go()}")
-    if undo_log.covers(task, request):
-        from hermesctl.engine import rollback
-
-        rollback.prepare(task, request)
-    try:
-        _carry_out(task, request, run, reply)
-    except (Failure, OSError) as error:
-        if isinstance(task, tasks.Survey):
-            lock.give_up()  # no heartbeat has begun that would end it
-        if task.is_users_own or not undo_log.read():  # the play may go on after a task of the user's
-            raise
-        from hermesctl.engine import rollback
-
-        raise Failure(f"{_reason(error, request)}\n{rollback.after(error)}") from None
-    if not ({tasks.Gateway.module, tasks.Audit.module} & set(request.to_come) or reply.awaits_its_units):
-        undo_log.close()
-    if isinstance(task, tasks.Audit) and request.runner and not request.to_come:
-        lock.give_up()
-        reply.is_released = True
-
-
-def _carry_out(task: tasks.Task, request: Request, run: Run, reply: Reply) -> None:
-    if request.finished_roles and not run.check:
-        applied.forget(request.finished_roles, except_for=request.met)
-    if isinstance(task, tasks.Survey):
+    `abandoned` is done once nobody waits for the reply.
+    """
+    with nullcontext() if run.check else lock.held(request.runner.name, abandoned):
+        if run.check and lock.is_held():
+            run.warn(f"{lock.holder()}, so the host is still changing.")
         preflight.require_a_fit_host()
-        preflight.mend_the_records(run)
-        if not run.check:
-            host_name.keep(request.host)
-        if request.has_only_our_roles and not run.check:
-            reply.has_servers_ahead = ahead.at_the_survey(is_the_audit_to_come=tasks.Audit.module in request.to_come)
-        reply.is_fresh, reply.settled = preflight.is_fresh(), preflight.settled(run.secrets, is_by_ssh=run.is_by_ssh)
-        reply.account = preflight.account()
-        if run.check and lock.is_live():
-            run.warn(f"{lock.who_holds()}, so the host is still changing.")
-    elif isinstance(task, tasks.Prove):
-        resources.apply(task, run)  # it leaves nothing behind that a record could describe
-    elif isinstance(task, tasks.HeadStart):
-        from hermesctl.resources import head_start
+        preflight.mend_the_records(request.host, run)
+        rollback.finish_an_earlier_one(run)
+        is_fresh = not records.is_installed()
+        if is_fresh and run.check:
+            preflight.list_what_would_be_made(request.resources, run)
+            return
+        if not is_fresh:
+            preflight.update_hermesctl(run)
+        migrations.run(run)  # after the update, as it has the units call today's commands
 
-        reply.done_ahead, reply.settled = head_start.apply(task, run), {}  # what the survey saw may no longer hold
-    elif isinstance(task, tasks.Audit):
-        from hermesctl.engine import verify
+        # Take rights away before anything can grant new ones.
+        revoke.revoke(request, run)
 
-        verify.conclude(run, has_servers_ahead=request.has_servers_ahead)
-    else:
-        if request.has_only_our_roles and tasks.Audit.module in request.to_come:
-            run.use_the_wait = partial(_begin_the_audit, reply)
-        resources.apply_and_keep(task, request.role, run)
-        if run.changes and request.settled and not run.check:  # what the survey saw may no longer hold
-            reply.settled = preflight.settled(_variables_in_place(), is_by_ssh=run.is_by_ssh, among=request.settled)
-    reply.awaits_its_units, reply.rights_will_change = start_inhibit.reasons() == ["units"], run.rights_will_change
+        # Most runs change nothing, so the audit's slowest part starts now.
+        servers = verify.start_servers() if request.audits and not run.check else None
+        settled = resources.settled([each.loaded for each in request.resources], run)
+        pending = [each.loaded for each in request.resources if each.loaded.key not in settled]
+        if not is_fresh:  # a fresh host has no Hermes to ask yet. There the configuration proves itself
+            prove.before_any_change(request, pending, run)
 
+        # From here on, a failure rolls back.
+        with rollback.on_failure(run):
+            if is_fresh:
+                parallel_install.install(request.resources, run)
+            for resource in _in_order(request, run, abandoned):
+                task = resource.loaded
+                if task.key not in settled and task not in pending:  # an earlier change may have unsettled it
+                    settled |= resources.settled([task], run)
+                if task.key in settled:
+                    run.notes += settled[task.key]
+                    continue
+                rollback.prepare(task, request, run, lambda: verify.faults_now(servers, settled))  # noqa: B023
+                with run.step(resource.name, resource.role, task.secrets()) as step:
+                    resources.apply_and_keep(task, resource.role, step)
+                if step.changes and not run.check:
+                    settled.clear()
+                if task.bears_on_servers:
+                    servers = None
 
-def _begin_the_audit(reply: Reply) -> None:
-    reply.has_servers_ahead = ahead.while_the_gateway_connects()
-
-
-# The first tasks run on a bare host, which has neither the agent nor the libraries that read its files.
-
-
-def _prove(proof: Proof) -> None:
-    from hermesctl.engine import verify
-
-    verify.prove(proof)
-
-
-def _secrets_on_the_host() -> set[str]:
-    with suppress(Failure, ImportError):
-        from hermesctl.hermes import agent
-
-        return agent.hosted().secrets()
-    return set()
+            if request.audits and not run.check:
+                with run.step("Audit the host", announces=bool(run.changes)) as step:
+                    verify.conclude(step, servers, settled)
 
 
-def _variables_in_place() -> dict[str, str]:
-    """They stand for the declared secrets. Where one differs, the survey has not settled the config's task."""
-    with suppress(Failure, ImportError):
-        from hermesctl.base import envfile
+def _in_order(request: Request, run: Run, abandoned: Future[None]) -> Iterator[Resource]:
+    """Yield the listed resources and then, if they have left the gateway stopped, those that start it."""
 
-        return envfile.read(layout.MANAGED / ".env") | root_secrets.read()
-    return {}
+    def listed() -> Iterator[Resource]:
+        yield from request.resources
+        if not run.check and start_inhibit.reasons() == ["units"]:
+            yield from request.after_a_stop
+
+    for resource in listed():
+        if abandoned.done():
+            raise Failure(f"The run of {request.runner.name} was cut short.")
+        # Not earlier, as a resource may take over the files of one that is gone. Not later, as an upgrade audits.
+        if isinstance(resource.loaded, tasks.Gateway) and request.is_whole and not run.check:
+            applied.forget([each.role for each in request.resources], [each.loaded.key for each in request.resources])
+        yield resource

@@ -1,19 +1,22 @@
-"""The audit inside a converge: what it proves on the way, and its last word."""
+"""The audit inside a converge: what it proves on the way, and its verdict."""
 
-import re
+from collections.abc import Collection
+from concurrent.futures import Future
 
 from hermesctl import audit
-from hermesctl.audit import undeclared, upkeep, workload
+from hermesctl.audit import deep, storage, workload
 from hermesctl.audit.context import AuditContext
-from hermesctl.base import yamlfile
+from hermesctl.base import log, yamlfile
 from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
 from hermesctl.base.run import Level, Proof, Run
 from hermesctl.contract import chain
 from hermesctl.contract.findings import Finding
-from hermesctl.hermes import agent, approvals
+from hermesctl.hermes import agent, applied
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway.launch import Unrehearsed
 from hermesctl.services.monitor import audits
+from hermesctl.services.releases import upgrade
 
 _WORTH_A_LINE = ("mcp.ready", "model.side", "backup.none", "backup.unproved", "backup.unpruned", "backup.waiting")
 
@@ -23,7 +26,7 @@ def prove(proof: Proof) -> None:
     config = hosted.declared.config()
     if proof is Proof.HOST:
         # It judges a new release, which an old failure of the backups says nothing about.
-        _require_a_pass(audit.run(hosted, checks=[each for each in audit.CHECKS if each is not upkeep.backups]))
+        _require_a_pass(audit.run(hosted, checks=[each for each in audit.CHECKS if each is not storage.backups]))
     elif proof is Proof.GATE:
         require_a_closed_gate(hosted)
     elif config and config.plugins and (leaks := audit.run(hosted, checks=[workload.exposure], parts=["tools"])):
@@ -31,27 +34,30 @@ def prove(proof: Proof) -> None:
 
 
 def require_a_closed_gate(hosted: Agent) -> None:
-    """What the launcher asks before each start: that no stranger would get in, and no guest get more."""
+    """Require that no stranger would get in, and no guest get more. The launcher does so before each start."""
     is_shared = (config := hosted.declared.config()) and config.posture == "guests"
     checks = (*audit.WHO_GETS_IN, *(audit.WHAT_THEY_GET if is_shared else ()))
-    failing = audit.failures(audit.run(hosted, None, checks, ["gate", "declared", *["tools"] * bool(is_shared)]))
+    failing = audit.failures(audit.run(hosted, None, checks, ["gate", "declared", *(["tools"] if is_shared else [])]))
     if failing:
         kind = Unrehearsed if all(each.id == "audit.incomplete" for each in failing) else Failure
         raise kind("\n".join(f"{each.message}\n{each.fix}" for each in failing))
 
 
 def faults(findings: list[Finding]) -> list[str]:
-    """The failures, without the figures and the quoted errors that vary from one audit to the next."""
-    named = (f"{each.id} {each.message.partition(' (')[0]}" for each in audit.failures(findings))
-    return [re.sub(r"(?<= )[\d.]+(?= )", "", each) for each in named]
+    return [each.identity for each in audit.failures(findings)]
 
 
-def faults_now(*, has_servers_ahead: bool) -> list[str]:
-    return faults(_whole_audit(agent.hosted(), has_servers_ahead=has_servers_ahead))
+def start_servers() -> Future[Data] | None:
+    """Start the MCP servers for an audit that is to come, unless they would have to be started again."""
+    with log.ignoring(Failure, OSError):  # the audit meets it again, and says so
+        if applied.has_a_gateway() and not upgrade.is_due(hosted := agent.hosted()):
+            deep.start_servers(context := AuditContext(hosted, None, ()))
+            return context.starting_servers
+    return None
 
 
-def _whole_audit(hosted: Agent, *, has_servers_ahead: bool) -> list[Finding]:
-    return audit.run(hosted, checks=audit.WITH_SERVERS_AHEAD if has_servers_ahead else audit.WITH_SERVERS)
+def faults_now(servers: Future[Data] | None, settled: Collection[str]) -> list[str]:
+    return faults(audit.run(agent.hosted(), checks=audit.WITH_SERVERS, servers=servers, settled=settled))
 
 
 class AuditFails(Failure):
@@ -65,11 +71,10 @@ def _require_a_pass(findings: list[Finding]) -> None:
         raise AuditFails(findings)
 
 
-def conclude(run: Run, *, has_servers_ahead: bool = False) -> None:
+def conclude(run: Run, servers: Future[Data] | None = None, settled: Collection[str] = ()) -> None:
+    """Audit the host, and note the verdict. `settled` has the keys of the resources that have just been checked."""
     hosted = agent.hosted()
-    if not run.check and approvals.has_some_by_name():
-        undeclared.bind_to_content(AuditContext(hosted, None, ["release"]))
-    findings = _whole_audit(hosted, has_servers_ahead=has_servers_ahead)
+    findings = audit.run(hosted, checks=audit.WITH_SERVERS, servers=servers, settled=settled)
     _require_a_pass(findings)
     if not run.check:
         audits.keep(findings)

@@ -1,94 +1,81 @@
-"""One run at a time holds the host. It runs on a bare host, so it imports only the standard library.
+"""The lock that lets one converge at a time change the host. The kernel frees it when its holder dies."""
 
-Ansible keeps no process on the host between two tasks. So the workstation touches a file while the run lives, and the
-hold ends by itself once that stops and no task is at work.
-"""
-
+import fcntl
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from typing import BinaryIO
 
-from hermesctl.base import files
+from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
-from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.contract.exchange import Runner
 
-LAPSE_SECONDS = 30
-WAIT_SECONDS = LAPSE_SECONDS + 5  # long enough for the hold of a run that has lost its connection
-
-
-def holder() -> Data:
-    """The last run that has taken the hold, whether or not it still has it."""
-    return files.read_record(_file())
+WAIT_SECONDS = 35
+_WAIT_FOR_AN_END_SECONDS = 1800
+_ENDING = "It is about to end."
 
 
-def who_holds() -> str:
-    found = holder()
-    return f"{found.get('name')} has been converging this host since {found.get('since')}"
+@contextmanager
+def held(name: str, abandoned: Future[None]) -> Iterator[None]:
+    """Hold the lock for a converge. Wait briefly for another run, and longer for one that is rolling back."""
+    with _opened() as lock:
+        is_ours = process.poll(lambda: _try(lock, fcntl.LOCK_EX), WAIT_SECONDS)
+        if not is_ours and _ENDING in files.read_text(layout.LOCK_HOLDER).splitlines():
+            is_ours = process.poll(lambda: _try(lock, fcntl.LOCK_EX), _WAIT_FOR_AN_END_SECONDS)
+        if not is_ours:
+            raise Failure(f"Refused: {holder()}.\nWhen that run has ended, run this one again.")
+        with _signed(lock, name) as signature:
+            # Through the open file, as the callback's thread may have only the agent's rights.
+            abandoned.add_done_callback(lambda _: signature.closed or signature.write(f"{_ENDING}\n".encode()))
+            yield
 
 
-def is_live() -> bool:
-    with suppress(FileNotFoundError):
-        return abs(time.time() - layout.LEASE.stat().st_mtime) < LAPSE_SECONDS
+@contextmanager
+def held_for_a_rollback() -> Iterator[None]:
+    """Hold the lock, however long the converge that has it takes."""
+    with _opened() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with _signed(lock, "A rollback") as signature:
+            signature.write(f"{_ENDING}\n".encode())
+            yield
+
+
+def is_held() -> bool:
+    with _opened() as lock:
+        return not _try(lock, fcntl.LOCK_SH)
+
+
+def holder() -> str:
+    return files.read_text(layout.LOCK_HOLDER).partition("\n")[0] or "a restore or a restart is at work on this host"
+
+
+def last_taken() -> int:
+    """Return a number that changes with each converge."""
+    with _opened() as lock:
+        return os.fstat(lock.fileno()).st_mtime_ns
+
+
+def _opened() -> BinaryIO:
+    # Only root may open it, or the agent could keep out the converge that takes its rights away.
+    return open(layout.CONVERGE_LOCK, "ab", opener=lambda path, flags: os.open(path, flags, 0o600))
+
+
+def _try(lock: BinaryIO, kind: int) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(lock, kind | fcntl.LOCK_NB)
+        return True
     return False
 
 
-def has_a_task_at_work() -> bool:
-    with suppress(Failure), files.locked(layout.CONVERGE_LOCK, wait=0):
-        return False
-    return True
-
-
 @contextmanager
-def for_a_task(runner: Runner | None, *, is_first: bool) -> Iterator[None]:
-    """The first task of a run takes the hold. Each later one makes sure that the run has had it ever since."""
-    deadline = time.monotonic() + WAIT_SECONDS
-
-    def is_anothers() -> bool:
-        return is_live() and holder().get("id") != (runner and runner.id)
-
-    while True:
-        if not is_anothers():
-            # A task of a dead run may still be at work, or the host may be on its way back.
-            with files.locked(layout.CONVERGE_LOCK, wait=1800):
-                if not is_anothers():
-                    with _held(runner, is_first=is_first):
-                        yield
-                    return
-        if time.monotonic() >= deadline or (runner and not is_first):
-            raise Failure(f"Refused: {who_holds()}.\nWhen that run has ended, run this one again.")
-        time.sleep(0.2)
-
-
-def give_up() -> None:
-    layout.LEASE.unlink(missing_ok=True)
-
-
-def disown() -> None:
-    """The run's changes are being taken back, so none of its tasks may follow."""
-    files.write_record(_file(), holder() | {"is_taken_back": True})
-
-
-@contextmanager
-def _held(runner: Runner | None, *, is_first: bool) -> Iterator[None]:
-    if runner and is_first:
-        since = time.strftime("%H:%M:%S %Z")
-        files.write_record(_file(), {"id": runner.id, "name": runner.name, "since": since})
-        files.write(layout.LEASE, runner.id)
-    elif runner and holder().get("is_taken_back"):
-        raise Failure("The host has taken back the changes of this run.\nRun it again.")
-    elif runner and holder().get("id") != runner.id:
-        raise Failure("This run has lost its hold on the host, to another run or to a reboot.\nRun it again.")
+def _signed(lock: BinaryIO, name: str) -> Iterator[BinaryIO]:
+    os.utime(lock.fileno())
     try:
-        yield
+        with layout.LOCK_HOLDER.open("wb", buffering=0) as signature:
+            signature.write(f"{name} has been converging this host since {time.strftime('%H:%M:%S %Z')}\n".encode())
+            yield signature
     finally:
-        if runner:
-            with suppress(FileNotFoundError):  # the run has ended meanwhile
-                os.utime(layout.LEASE)
-
-
-def _file() -> Path:
-    return layout.RUN / "hermes-host-run.json"
+        layout.LOCK_HOLDER.unlink(missing_ok=True)
+        fcntl.flock(lock, fcntl.LOCK_UN)  # a fork of ours may still have the file open

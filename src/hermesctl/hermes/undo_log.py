@@ -1,33 +1,33 @@
-"""What the host needs in order to return to the earlier declaration. It is there only while a change is unproved.
+"""What the host needs in order to roll a converge back. The log exists only while a change is unproved.
 
 It holds the earlier secrets, so only root can read it.
 """
 
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from hermesctl.base import files, process
+from hermesctl.base import files, process, typed
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
-from hermesctl.contract import layout, tasks
-from hermesctl.contract.exchange import Request
-from hermesctl.hermes import lock
+from hermesctl.contract import layout
+from hermesctl.contract.exchange import Runner
+from hermesctl.contract.tasks import Step
+from hermesctl.hermes import lock, records
 
 UNIT = "hermes-way-back.service"
 
-# These change nothing that was declared, or what they take away must stay away.
-_NEVER_TAKEN_BACK = (tasks.Survey, tasks.Withdraw, tasks.Prove, tasks.Program, tasks.Gateway, tasks.Audit)
 # Not a role's template: it has to be there before the first change, whichever roles run.
 _UNIT_TEXT = """\
 # Written by hermes-host.
 [Unit]
-Description=Take back a converge that was cut short
-ConditionPathExists={journal}
+Description=Roll back a converge that was cut short
+ConditionPathExists={log}
 Wants=network-online.target
 After=network-online.target
 
 [Service]
-ExecStart={program} run-way-back
+ExecStart={program} run-undo
 Restart=on-abnormal
 
 [Install]
@@ -35,52 +35,67 @@ WantedBy=multi-user.target
 """
 
 
-def covers(task: tasks.Task, request: Request) -> bool:
-    """Without a task that proves the change, there is nothing to wait for. The config's handler is one."""
-    is_proved_later = isinstance(task, tasks.Configuration) or {"gateway", "audit"} & set(request.to_come)
-    has_an_agent = (layout.UNITS / layout.UNIT).exists()
-    is_reversible = not (task.is_users_own or isinstance(task, _NEVER_TAKEN_BACK))
-    return bool(request.runner and has_an_agent and is_reversible and (is_proved_later or read()))
+@dataclass(kw_only=True)
+class UndoLog:
+    runner: Runner
+    may_probe: bool
+    gateway: Step
+    was_running: bool
+    variables: dict[str, str] = field(repr=False)
+    earlier: dict[str, Step] = field(default_factory=dict)  # by key, each resource as it was last applied
+    begun: list[str] = field(default_factory=list)  # the keys that the run has reached, in order
+    differs: bool = False  # the run has brought other arguments or secrets, and has not only mended drift
+    admitted: dict[str, list[str]] = field(default_factory=dict)  # by platform, who gets in again after a rollback
+    owners: dict[str, list[str]] = field(default_factory=dict)
+    faults: list[str] = field(default_factory=list)  # the audit's failures before the run
+    files: dict[str, str] = field(default_factory=dict, repr=False)  # the agent's own settings, by path
+    jobs: list[Data] = field(default_factory=list)  # the declared ones, with their ids and history
+    upgrade: Data | None = None  # the journal of an upgrade that has succeeded so far
 
 
-def read() -> Data:
-    return files.read_record(_file())
+def read() -> UndoLog | None:
+    return records.load(UndoLog, _file())
 
 
-def begin(entries: Data) -> None:
-    if Run().file(layout.UNITS / UNIT, _UNIT_TEXT.format(journal=_file(), program=layout.PROGRAM)):
+def begin(log: UndoLog) -> None:
+    """Write the log, and start the unit that rolls back if this process dies."""
+    if Run().file(layout.UNITS / UNIT, _UNIT_TEXT.format(log=_file(), program=layout.PROGRAM)):
         process.output(["systemctl", "enable", UNIT])
-    files.write_record(_file(), entries, 0o600)
+    write(log)
     process.output(["systemctl", "restart", UNIT])
 
 
-def note(**entries: Any) -> None:
-    if found := read():
-        files.write_record(_file(), found | entries, 0o600)
+def write(log: UndoLog) -> None:
+    files.write_record(_file(), typed.dump(log), 0o600)
 
 
-update = note
+def update(**fields: Any) -> None:
+    if log := read():
+        write(replace(log, **fields))
 
 
 def upgrade() -> Data | None:
-    return read().get("upgrade")
+    return log.upgrade if (log := read()) else None
+
+
+def delete() -> None:
+    _file().unlink(missing_ok=True)
 
 
 def close() -> None:
-    _file().unlink(missing_ok=True)
+    """Delete the log, and stop the unit, which would else take the lock for nothing."""
+    if is_open():
+        delete()
+        process.attempt(["systemctl", "stop", UNIT])
 
 
 def is_open() -> bool:
     return _file().exists()
 
 
-def is_being_watched() -> bool:
-    return is_open() and process.attempt(["systemctl", "is-active", UNIT]).returncode == 0
-
-
 def is_changing() -> bool:
-    """In the middle of a converge, or of the way back, everything looks like a fault."""
-    return lock.is_live() or lock.has_a_task_at_work() or is_being_watched()
+    """Return whether a converge or a rollback is at work, during which everything looks like a fault."""
+    return lock.is_held() or (is_open() and process.attempt(["systemctl", "is-active", UNIT]).returncode == 0)
 
 
 def _file() -> Path:

@@ -1,22 +1,44 @@
-"""One reconciler for each Ansible module: `apply(task, run)` serves the run, `--check` and the audit."""
+"""One reconciler for each kind of resource: `apply(task, run)` serves the run, `--check` and the audit."""
 
+from collections.abc import Iterable
 from importlib import import_module
 
+from hermesctl.base import log
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Run
+from hermesctl.base.run import Note, Run
 from hermesctl.contract import tasks
 from hermesctl.hermes import applied
+from hermesctl.services.gateway import allowlist
 
 
 def apply(task: tasks.Task, run: Run) -> None:
-    # Imported late, as the first ones run on a bare host, where the libraries of the others are missing.
     import_module(f"{__name__}.{task.module}").apply(task, run)
+
+
+def settled(listed: Iterable[tasks.Task], run: Run) -> dict[str, list[Note]]:
+    """Return, by key, the notes of the resources that were last applied as they are, and would change nothing.
+
+    These are not applied again, which spares what a real run does regardless, such as opening the backups' repository.
+    """
+    found = {}
+    for task in listed:
+        with log.ignoring(Exception):  # whatever it is, the resource meets it again when it is applied, and says so
+            # The gateway depends on all the others, and has work that no check shows, such as an upgrade.
+            if (
+                not isinstance(task, tasks.Gateway)
+                and (earlier := applied.before(task))
+                and earlier.digest == task.digest
+            ):
+                apply(task, look := Run(True, run.is_by_ssh, {name: run.secrets[name] for name in task.secrets()}))
+                if not (look.changes or look.has_stale_records):
+                    found[task.key] = look.notes
+    return found
 
 
 def apply_and_keep(task: tasks.Task, role: str, run: Run) -> None:
     if run.rights_will_change and task.may_grant:
         _close_before_a_change(task, run)
-    # The audit in the middle of an upgrade replays the gateway's task, which by then must be the new one.
+    # The audit in the middle of an upgrade replays the gateway's record, which by then must be the new one.
     if isinstance(task, tasks.Gateway) and not run.check:
         applied.keep(task, role)
     try:
@@ -30,9 +52,7 @@ def apply_and_keep(task: tasks.Task, role: str, run: Run) -> None:
 
 
 def _close_before_a_change(task: tasks.Task, run: Run) -> None:
-    """An old tool on a new key or a new brain is more than either declaration gives."""
-    from hermesctl.services.gateway import allowlist
-
+    """Shut everyone out, as an old tool on a new key or a new brain is more than either declaration gives."""
     apply(task, look := Run(check=True, is_by_ssh=run.is_by_ssh, secrets=run.secrets))
     if look.changes:
         allowlist.close(run)

@@ -36,7 +36,7 @@ def _write(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> 
 
 
 def is_in_place(task: tasks.Configuration, run: Run) -> bool:
-    """Whether all that the gateway loads is as the task has it."""
+    """Return whether all that the gateway loads is as the task has it."""
     look = Run(check=True, secrets=run.secrets)
     _write(agent.hosted(), task, applied.before(task), look)
     return not look.reloads
@@ -53,7 +53,7 @@ def _has_other_platforms(desired: Config) -> bool:
 
 
 def _write_with_the_gateway_stopped(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
-    """The gateway's task starts it again."""
+    """Stop the gateway and write. The resource gateway starts it again."""
     run.note(*health.wait_for_turns(hosted))
     start_inhibit.place("config", "units")
     unit.stop()

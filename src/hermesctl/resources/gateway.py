@@ -5,7 +5,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Proof, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.findings import some
-from hermesctl.hermes import agent, undo_log
+from hermesctl.hermes import agent
 from hermesctl.hermes.agent import Agent
 from hermesctl.services import dashboard, swamp
 from hermesctl.services.configuration import proof
@@ -14,12 +14,11 @@ from hermesctl.services.releases import upgrade
 
 
 def apply(task: tasks.Gateway, run: Run) -> None:
-    is_held = "units" in start_inhibit.reasons()
+    is_inhibited = "units" in start_inhibit.reasons()
     if not run.check:
-        start_inhibit.lift("units")  # the tasks before this one have written them
+        start_inhibit.lift("units")  # the resources before this one have written them
     hosted, status = agent.hosted(), unit.status()
-    is_first = status["UnitFileState"] != "enabled"
-    if is_first and run.change("start the gateway at boot"):
+    if status["UnitFileState"] != "enabled" and run.change("start the gateway at boot"):
         process.output(["systemctl", "enable", layout.UNIT])
     if task.may_upgrade and not run.check and upgrade.is_due(hosted) and run.change("switch to the declared release"):
         # They then start with the gateway, in time for the audit of the new release.
@@ -31,7 +30,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         upgrade.carry_out(hosted, task, run)
         status = unit.status()
     (reason, mends), is_drift = _why_restart(hosted, status, task.platforms), True
-    if is_held and status["ActiveState"] != "active":
+    if is_inhibited and status["ActiveState"] != "active":
         reason = "it was stopped for the change"
     if not reason:
         with hosted.acting():
@@ -39,7 +38,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         is_drift = any(changed.values())
         named = [name for name, is_a_hole in changed.items() if is_a_hole or not is_drift]
         reason = f"{some(named)} changed since it started" if named else None
-    if run.check and run.reloads:  # the stamp cannot know of changes that were not made
+    if run.check and run.reloads:  # the digest cannot know of changes that were not made
         reason = reason or f"{', '.join(dict.fromkeys(run.reloads))} would change"
     is_running = status["ActiveState"] == "active"
     if reason and run.change(
@@ -51,10 +50,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         if is_running:
             run.prove(Proof.GATE)
         run.note(*health.wait_for_turns(hosted))
-        if is_first and run.use_the_wait:
-            health.restart_and_meanwhile(hosted, run.use_the_wait)
-        else:
-            unit.restart()
+        unit.restart()
     if not run.check:
         health.require_connected(hosted, task.platforms, task.connect_seconds)
         proof.what_is_owed(hosted, run)
@@ -62,10 +58,6 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         swamp.keep_serving(run)
     if task.with_dashboard:
         dashboard.keep_serving(hosted, run)
-
-
-def has_work_that_no_check_shows() -> bool:
-    return bool(start_inhibit.reasons()) or undo_log.is_open() or upgrade.is_due(agent.hosted())
 
 
 def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) -> tuple[str | None, str]:

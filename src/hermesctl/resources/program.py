@@ -33,7 +33,7 @@ def apply(task: tasks.Program, run: Run) -> None:
 
 
 def launcher() -> bytes:
-    """An archive, as plugins on hosts import from it."""
+    """Return an archive, as plugins on hosts import from it."""
     stream = io.BytesIO()
     stream.write(b"#!/usr/bin/python3 -I\n")
     with zipfile.ZipFile(stream, "w") as archive:

@@ -1,11 +1,11 @@
 """A part of the desired state that no one reconciler owns."""
 
-from contextlib import suppress
-
+from hermesctl.base import log
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import desired, tasks
-from hermesctl.hermes import damage, declared, spend
+from hermesctl.hermes import agent, damage, declared, spend
+from hermesctl.services.usage import ledger
 
 
 def apply(task: tasks.Record, run: Run) -> None:
@@ -15,11 +15,8 @@ def apply(task: tasks.Record, run: Run) -> None:
 
 
 def _count_anew(run: Run) -> None:
-    """Mend the ledger of usage here and not in the survey, as it takes the prices in the gateway's record."""
-    from hermesctl.hermes import agent  # which a bare host cannot import
-    from hermesctl.services.usage import ledger
-
+    """Mend the ledger of usage here and not with the other records, as it takes the prices in the gateway's."""
     if run.change(f"count the usage in {spend.ledger_file()} anew", is_drift=False):
-        with suppress(Failure):  # Hermes' totals may be unreadable, which the minute's check tells
+        with log.ignoring(Failure):  # Hermes' totals may be unreadable, which the monitor reports
             ledger.sample(agent.hosted())
         damage.clear_the_marks(Run())

@@ -26,8 +26,9 @@ _ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 def main(inventory: Sources, host: str | None, *, keep: bool, offline: bool) -> None:
     machine.require_root_on_linux()
     offline = offline or not inventory
-    name = fleet.one(inventory or [_SCRIPTED_INVENTORY], host, "required").name
-    container = Container("try")
+    container, declared_in = Container("try"), inventory or [_SCRIPTED_INVENTORY]
+    variables = container.connection() | {TRIAL: True}
+    loaded = fleet.one(declared_in, host, "required", extra=variables)
     with files.locked(Path("/run/hermes-host-try.lock"), wait=0):
         if (container.folder / "kept").exists():
             raise Failure(f"A kept container is still there.\nUse it with `{_shell(container)}`, or run try --remove.")
@@ -41,9 +42,7 @@ def main(inventory: Sources, host: str | None, *, keep: bool, offline: bool) -> 
                 if offline:
                     services.start_scripted(container)
                 kept = keep  # from here on a failure is worth looking into
-                notes = playbook.converge(
-                    inventory or [_SCRIPTED_INVENTORY], [name], progress, container.connection() | {TRIAL: True}
-                )
+                notes = playbook.converge(declared_in, loaded, progress, variables)
             click.echo("\n".join(["", *notes, ""]))
             if not inventory:
                 _chat(container)

@@ -4,13 +4,17 @@ Only what is new is proved.
 """
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 from hermesctl import bridge
-from hermesctl.base import envfile, files, tree, yamlfile
+from hermesctl.base import envfile, files, references, tree, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Level, Loaded, Run
+from hermesctl.bridge import api
 from hermesctl.contract import chain, managed, providers, tasks
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import applied
@@ -52,7 +56,9 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
     elif run.check:
         run.note(f"A real run would first prove: {'; '.join(subjects)}.", level=Level.NOTICE)
     else:
-        tokens.prove(hosted, platforms, Settings(config, variables), run)
+        run.progress(run.step_name, f"prove {'; '.join(subjects)}")
+        with _unless_hermes_lacks_a_name(run):
+            tokens.prove(hosted, platforms, Settings(config, variables), run)
         hosted.managed_dir.mkdir(exist_ok=True)
         shown = {
             hosted.home / ".env": own_after,
@@ -60,7 +66,7 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
             hosted.managed_dir / "config.yaml": managed.config_text(desired.managed),
         }
         was_waiting = chain.of(live)[0].provider if chain.of(live) and earlier else None
-        for found in probe.run(hosted, slots, shown=shown, secrets=run.secrets):
+        for found in _probed(hosted, slots, run, shown=shown, secrets=run.secrets):
             if _awaits_a_login(found) and (not earlier or found.slot.route.provider == was_waiting):
                 continue  # the audit ends the run with the command for it
             if _may_pass_after_the_change(hosted, found, run):
@@ -82,27 +88,43 @@ def _find_prices(hosted: Agent, entries: list[Data], variables: dict[str, str], 
 
 
 def what_is_owed(hosted: Agent, run: Run) -> None:
-    """Once the new release or the new egress rules are in place."""
+    """Make the proofs that had to wait for the new release or the new egress rules."""
     if not (owed := [each for each in run.proved if each.startswith(_OWED)]):
         return
     with hosted.acting():
         every = _slots(yamlfile.read(hosted.config_file), hosted.declared.required(Config))
     slots = [slot for slot in every if _OWED + _name(slot) in owed]
     run.proved[:] = [each for each in run.proved if each not in owed]
-    for found in probe.run(hosted, [replace(slot, is_full=True) for slot in slots]):
+    for found in _probed(hosted, [replace(slot, is_full=True) for slot in slots], run):
         _judge(found, run, "")
 
 
-def after_the_way_back(hosted: Agent, tried: Settings, earlier: Settings) -> list[str]:
-    """The run may have been meant to replace a model or a key that no longer works. Gives warnings."""
+def after_a_rollback(hosted: Agent, tried: Settings, earlier: Settings) -> list[str]:
+    """Return warnings about the earlier models and keys, which the run may have been meant to replace."""
     changed = _differing(tried.variables, earlier.variables)
     if not _new_slots(hosted, probe.slots(tried.config), probe.slots(earlier.config), changed):
         return []
-    probes = probe.run(hosted, probe.slots(earlier.config))
+    if not (probes := _probed(hosted, probe.slots(earlier.config), run := Run())):
+        return list(map(str, run.notes))
     failing = [str(found) for found in probes if found.status not in ("ok", "skipped")]
     if len(failing) == len(probes):
         raise Failure(f"none of the earlier models answers with its earlier key. {'; '.join(failing)}.")
     return [f"Warning: with the earlier settings and keys, {each}." for each in failing]
+
+
+@contextmanager
+def _unless_hermes_lacks_a_name(run: Run) -> Iterator[None]:
+    """Warn that a proof cannot be made on this release, so that a harmless rename in Hermes blocks nobody."""
+    try:
+        yield
+    except api.Missing as missing:
+        run.warn(str(missing))
+
+
+def _probed(hosted: Agent, slots: list[Slot], run: Run, **options: Any) -> list[Probe]:
+    with _unless_hermes_lacks_a_name(run):
+        return probe.run(hosted, slots, **options)
+    return []
 
 
 def _differing(before: dict[str, str], after: dict[str, str]) -> set[str]:
@@ -131,7 +153,7 @@ def _awaits_a_login(found: Probe) -> bool:
 
 
 def _may_pass_after_the_change(hosted: Agent, found: Probe, run: Run) -> bool:
-    """The earlier release may lack the provider or its package, and the earlier egress rules may keep it out."""
+    """Return whether the earlier release may lack the provider, or the earlier egress rules keep it out."""
     if Loaded.RELEASE in run.reloads and re.search("No module named|package is required", found.detail):
         return True
     if found.status in ("unavailable", "timeout") and not found.was_reached:
@@ -157,7 +179,7 @@ def _new_slots(hosted: Agent, live: list[Slot], slots: list[Slot], changed: set[
 
 
 def _definition(slot: Slot) -> Data:
-    """All that the config says about a slot."""
+    """Return all that the config says about a slot."""
     own = {
         key: value
         for key, value in chain.normalised(slot.config)["model"].items()
@@ -171,8 +193,8 @@ def _definition(slot: Slot) -> Data:
 
 
 def _variables_of(slot: Slot) -> set[str]:
-    """Beside those in Hermes' registry, which lacks OpenRouter and the user's own endpoints."""
+    """Return those beside Hermes' registry, which lacks OpenRouter and the user's own endpoints."""
     names = {f"{slot.route.provider}_{ending}".upper().replace("-", "_") for ending in ("api_key", "base_url")}
     for key, text in tree.strings(_definition(slot)):
-        names |= {text} if key[-1] in ("key_env", "api_key_env") else set(re.findall(r"\$\{(?:env:)?(\w+)\}", text))
+        names |= {text} if key[-1] in ("key_env", "api_key_env") else set(references.variables(text))
     return names

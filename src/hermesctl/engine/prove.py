@@ -1,0 +1,52 @@
+"""The refusals and the proofs that come before any resource is applied, while the agent still runs as it was."""
+
+from dataclasses import replace
+
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.base.run import Loaded, Run
+from hermesctl.contract import access_variables, tasks
+from hermesctl.contract.desired import Config
+from hermesctl.contract.exchange import Request
+from hermesctl.contract.platforms import API, PLATFORMS, declared_in
+from hermesctl.hermes import agent
+from hermesctl.services.configuration import proof
+from hermesctl.services.releases import build, downgrade, upgrade
+from hermesctl.services.store import own_packages
+
+
+class WantsASnapshot(Exception):
+    """The release is about to change, and the workstation has offered a snapshot of the container first."""
+
+
+def before_any_change(request: Request, pending: list[tasks.Task], run: Run) -> None:
+    """Prove each new or changed package, model entry, key and bot token."""
+    hosted, listed = agent.hosted(), {type(each.loaded): each.loaded for each in request.resources}
+    config, kinds = listed.get(tasks.Configuration), set(map(type, pending))
+    is_upgrade = not build.is_in_use(hosted, request.release)
+    if tasks.Release in kinds or tasks.Configuration in kinds:
+        downgrade.check(hosted, request.release, may_fetch=True)
+    if tasks.Configuration in kinds:
+        _require_that_what_is_removed_goes(hosted.declared.policy(), request.config)
+    may_switch = request.offers_a_snapshot and tasks.Gateway in kinds and not run.check
+    if may_switch and (is_upgrade if tasks.Release in listed else upgrade.is_due(hosted)):
+        raise WantsASnapshot
+    for task in pending:
+        if isinstance(task, tasks.OwnPackages) and not run.check:
+            with run.step("Fetch the new packages"):
+                own_packages.fetch_ahead(task)
+    if isinstance(config, tasks.Configuration) and (tasks.Configuration in kinds or is_upgrade):
+        with run.step("Prove new models, keys and bot tokens", secrets=config.secrets()) as step:
+            proof.before_the_change(hosted, config, replace(step, reloads=[Loaded.RELEASE] if is_upgrade else []))
+
+
+def _require_that_what_is_removed_goes(earlier_policy: Data, desired: Config) -> None:
+    """Refuse a leftover secret, which would keep its platform on, with none of the limits that were declared."""
+    variables = {*desired.secret_names, *filter(desired.env.get, desired.env)}
+    kept_on = []
+    for name in sorted(set(declared_in(earlier_policy)) - {API, *declared_in(desired.managed)}):
+        is_set_up_by_hand = PLATFORMS[name].allowed_users in variables
+        if (left := variables & set(access_variables.SWITCHES.get(name, ()))) and not is_set_up_by_hand:
+            kept_on.append(f"hermes_chat.{name} is gone, but {' and '.join(sorted(left))} would keep it on.")
+    if kept_on:
+        raise Failure("\n".join([*kept_on, "Remove that from the inventory too, and run: hermes-host up"]))
