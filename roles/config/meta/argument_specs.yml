@@ -76,8 +76,7 @@ argument_specs:
         description: Firewall rules for the agent's user, and for its Docker containers.
         type: raw
       hermes_audit:
-        description: The host's own audit. A failure that appears or clears is [told like any
-          other problem](alerts.md).
+        description: The host's own audit. A failure that appears or clears [raises an alert](alerts.md).
         type: raw
       hermes_alerts:
         description: '[Ways to hear of trouble](alerts.md) that do not depend on the bot. Write
