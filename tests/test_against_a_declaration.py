@@ -130,11 +130,11 @@ LYING = """import tools.send_message_tool as m; m.send_message_tool = lambda _: 
     [
         *(pytest.param(name, "pass", {}, None, marks=releases.marks(name)) for name in releases.LOCKS),
         ("0.19.0", MOVED, {}, None),
-        ("0.19.0", GONE, {}, "fail .* on telegram: This Hermes release has no gateway.outbound.send"),
-        ("0.19.0", GONE, {"notify": "json://a.example"}, "warn .* on telegram"),
-        ("0.19.0", LYING, {}, "fail .* without a call to the platform"),
+        ("0.19.0", GONE, {}, "warn audit.incompatible: .*has no gateway.outbound.send.*no alert reaches"),
+        ("0.19.0", LYING, {"notify": "json://a.example"}, "warn alert.unsendable: .* on telegram"),
+        ("0.19.0", LYING, {}, "fail alert.unsendable: .* without a call to the platform"),
     ],
-    ids=[*releases.LOCKS, "0.19.0-moved", "0.19.0-gone", "0.19.0-gone-beside-apprise", "0.19.0-lying"],
+    ids=[*releases.LOCKS, "0.19.0-moved", "0.19.0-gone", "0.19.0-lying-beside-apprise", "0.19.0-lying"],
     scope="session",
 )
 def test_the_audit_runs_the_sender_of_alerts_up_to_its_first_call(home, agent, monkeypatch, code, alerts, expected):
@@ -143,7 +143,7 @@ def test_the_audit_runs_the_sender_of_alerts_up_to_its_first_call(home, agent, m
     with_code_before_hermes(home, code)
     found = audit.run(agent, checks=[sendable], parts=["gate", "alerts"])
     note(each.id for each in found)
-    assert [each.id for each in found] == (["alert.unsendable"] if expected else []), found
+    assert len(found) == (1 if expected else 0), found
     expect(list(map(str, found)), *filter(None, [expected]))
 
 
@@ -171,7 +171,7 @@ def test_systemd_tries_again_only_if_the_rehearsal_could_not_run(machine, monkey
     def refuse(_):
         raise refusal("No.")
 
-    for module, name in ((launch, "check_config"), (launch.mirror, "restore"), (launch.stamp, "record")):
+    for module, name in ((launch, "check_config"), (launch.policy_copy, "restore"), (launch.loaded_digest, "record")):
         monkeypatch.setattr(module, name, lambda _: None)
     with pytest.raises(SystemExit) as ended:
         launch.main(refuse)
