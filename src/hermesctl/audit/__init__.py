@@ -42,7 +42,7 @@ Check = Callable[[AuditContext], Iterable[Finding]]
 _AS_CALLER = (
     *(declared.drift, gateway.processes, gateway.units, gateway.homes, access.running_platforms, access.listening),
     *(declared.damaged_records, dependencies.writable_paths, gateway.replaced_libraries),
-    *(deep.start_servers, deep.take_started_servers, deep.servers, deep.models),
+    *(deep.start_servers, deep.servers, deep.models),
 )
 # Another core runs `drift`, which takes as long as all the others, or else these. None of them needs a rehearsal.
 _SLOWEST_BUT_FOR_DRIFT: tuple[Check, ...] = (declared.release_files, brain.brain)
@@ -67,7 +67,6 @@ CHECKS: tuple[Check, ...] = (
     *(patches.in_effect, alerts.sendable),
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
-WITH_SERVERS_AHEAD: tuple[Check, ...] = (deep.take_started_servers, *CHECKS, deep.servers)
 DEEP: tuple[Check, ...] = (*WITH_SERVERS, deep.models)
 _ORDER = ("fail", "warn", "info")
 

@@ -27,11 +27,8 @@ def servers(context: AuditContext) -> Iterator[Finding]:
             if server.get("tools"):
                 yield finding("mcp.ready", f"MCP server {name}: {server['tools']} tools.")
             else:
-                yield finding(
-                    "mcp.tools",
-                    f"mcp_servers.{name}: lists no tools ({server.get('error', 'its list is empty')}).",
-                    about=name,
-                )
+                why = server.get("error", "its list is empty")
+                yield finding("mcp.tools", f"mcp_servers.{name}: lists no tools ({why}).", about=name)
 
 
 def _filters(name: str, written: Data, server: Data) -> Iterator[Finding]:
@@ -54,6 +51,3 @@ def models(context: AuditContext) -> Iterator[Finding]:
                 yield finding("model.probe", f"{found}.")
             elif found.status == "skipped":
                 yield finding("model.skipped", f"{found}.")
-
-
-take_started_servers = start_servers

@@ -58,16 +58,6 @@ def approve(context: AuditContext, names: Collection[str]) -> list[str]:
     return [f"{kind} {name}" for kind, name in chosen]
 
 
-def bind_to_content(context: AuditContext) -> None:
-    """The first release approved variables and plugins by name. Their content at this converge is what stands."""
-    approved = approvals.read()
-    with context.agent.acting():
-        found = _found(context)
-    for kind, named in approved.items():
-        named |= {name: found[kind].get(name, "") for name in named if named[name] == approvals.BY_NAME_ALONE}
-    approvals.write(context.agent, approved)
-
-
 def _found(context: AuditContext) -> dict[str, dict[str, str]]:
     """Return the name of all that is undeclared, by kind, each with a digest of its content."""
     agent, defaults = context.agent, context.rehearsed("release")["defaults"]

@@ -409,7 +409,6 @@ OF_THE_MONITOR: dict[str, tuple[Severity, str, str]] = {
         "See: systemctl status hermes-watch.timer hermes-watch.service",
     ),
 }
-OF_THE_CHECK = OF_THE_MONITOR
 CATALOGUE = OF_THE_AUDIT | OF_THE_MONITOR
 
 
