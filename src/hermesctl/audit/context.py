@@ -20,7 +20,6 @@ from hermesctl.services.monitor import notifiers
 from hermesctl.services.rehearsal import Rehearsal
 from hermesctl.services.releases import compatibility
 
-EVERY_PART = None  # until its users say None
 _ROUTE = ("provider", "model", "base_url")  # the fields of a job that has a model of its own
 
 

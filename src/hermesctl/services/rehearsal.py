@@ -1,6 +1,7 @@
 """Starting a rehearsal as the gateway is started, and reusing its result while nothing that it read has changed."""
 
 import json
+import logging
 import os
 import stat
 import time
@@ -133,9 +134,12 @@ def _fingerprint(path: Path | str, *, is_listed: bool) -> list[Any] | None:
         # Only the entries matter, and only if they were read. Anyone may set the time back, so they are compared too.
         if is_listed:
             return [found.st_mtime_ns, *identity, files.digest(sorted(os.listdir(path)))]  # noqa: PTH208
-    except (OSError, ValueError):
-        return None
-    return [0, *identity]
+        return [0, *identity]
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except (OSError, ValueError) as error:
+        logging.getLogger(__name__).debug("An input of the rehearsal cannot be read: %s", error)
+    return None
 
 
 def _file() -> Path:
