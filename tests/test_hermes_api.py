@@ -11,14 +11,15 @@ from types import SimpleNamespace
 import pytest
 
 from hermes_host.declaration import pins
+from hermesctl import audit, bridge
 from hermesctl.audit import patches
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Refusal
 from hermesctl.base.run import Level, Run
 from hermesctl.bridge import api, resident
 from hermesctl.contract import layout
-from hermesctl.hermes import agent, declared
-from hermesctl.services.releases import compatibility
+from hermesctl.hermes import agent, declared, records
+from hermesctl.services.releases import build, compatibility
 from support import declare, findings, tools
 from support.findings import expect
 from support.releases import on_one_release
@@ -181,6 +182,25 @@ def test_the_audit_fails_on_a_missing_name_only_where_the_converge_would_stop(ho
         ("fail", "who gets in is not checked."),
         ("fail", "the tools of each platform are not checked."),
     }
+
+
+@on_one_release
+def test_the_audit_asks_hermes_for_the_patches_of_this_gateway(home, monkeypatch):
+    spoil(home, RENAMED + "import telegram\ndel telegram.Bot.get_updates\n")
+    for name, value in home.env.items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(declared.Declared, "gateway", lambda _: declare.desired().gateway)
+    found = audit.run(agent.find(), checks=[patches.in_effect], parts=["patches"])
+    assert len(found) == 2
+    expect(list(map(str, found)), "warn watch.blind: .*_run_agent", "warn watch.blind: .*Bot.get_updates")
+
+
+def test_a_refused_release_is_not_recorded_as_the_one_in_use(machine, monkeypatch):
+    records.release_file().unlink(missing_ok=True)
+    monkeypatch.setattr(bridge, "call", lambda *_: {"missing": {"gate": ["a"]}})
+    with pytest.raises(Refusal, match="has no a, so who gets in is not checked"):
+        build.use(machine.agent, declare.desired(version="0.21.5").hermes, Run())
+    assert not records.is_installed()
 
 
 @pytest.mark.parametrize(

@@ -267,5 +267,5 @@ def test_keys_without_effect_share_one_line_and_a_lost_reset_stands_out(imported
 
 
 def test_a_key_is_not_its_own_nearest():
-    [remark] = unread.keys({"storage": 1}, releases.known_to(releases.FOR_A_NEW_HOST).vocabulary)
+    [remark] = unread.keys({"storage": 1}, releases.known_to(releases.FOR_A_NEW_HOST).known_keys)
     assert remark.text == "is not read by this release."

@@ -159,7 +159,7 @@ def test_no_variable_in_the_agents_own_file_gives_a_guest_more(home, release):
     )
     # Left out: those that say where the policy, Python and its certificates are, and those that name more people.
     unfit = r"HERMES_(HOME|MANAGED_DIR|SAFE_MODE|PYTHON.*)|.*(_CA_|CERT|_PROXY$|^LD_|^PYTEST|_$).*"
-    names = [name for name in releases.known_to(release).vocabulary.variables if not re.fullmatch(unfit, name)]
+    names = [name for name in releases.known_to(release).known_keys.variables if not re.fullmatch(unfit, name)]
     home.write(".env", envfile.render({name: value_for(name) for name in names}))
     own = {"telegram": {"allow_admin_from": ["222"]}, "toolsets": ["kanban"], "memory": {"provider": "holographic"}}
     home.write(
@@ -169,7 +169,7 @@ def test_no_variable_in_the_agents_own_file_gives_a_guest_more(home, release):
     wider = r" (access\.|audit\.|tools.mismatch|posture\.(open|files|admins|setting))"
     assert "\n".join(filter(re.compile(wider).search, found)) == "info access.effective: telegram: 111, 222"
     expect(found, "warn posture.unjudged: HERMES_ACCEPT_HOOKS")
-    assert set(releases.known_to(release).vocabulary.platforms) <= {*access_variables.SWITCHES, "telegram", "discord"}
+    assert set(releases.known_to(release).known_keys.platforms) <= {*access_variables.SWITCHES, "telegram", "discord"}
 
 
 @on_one_release

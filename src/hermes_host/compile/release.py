@@ -28,7 +28,8 @@ def add(draft: Draft) -> Release:
         return Release(version=name, uv=uv, commit=commit, repo=source.repo, branch=source.branch, tools=tools)
     if version != pins.PYPI_RELEASE:
         known = ", ".join([pins.PYPI_RELEASE, *pins.COMMITS])
-        draft.refuse(("hermes_version",), f"is not a known release. Use one of {known}, or set hermes_commit.")
+        message = f"is not a known release. Use one of {known}, or set hermes_commit."
+        draft.refuse(("hermes_version",), message, for_lack_of="hermes_commit")
     if declaration.source.model_fields_set:
         draft.warn(("hermes_source",), f"is not used: {pins.PYPI_RELEASE} comes from PyPI.")
     _add_session_header(draft)
@@ -45,4 +46,4 @@ def _add_session_header(draft: Draft) -> None:
                 message = (
                     "OpenCode Go needs a header that 0.19.0 cannot send for this model. Use hermes_version 0.21.5."
                 )
-                draft.warn(("hermes_models", index), message)
+                draft.warn(("hermes_models", index), message, for_lack_of="hermes_version")

@@ -30,8 +30,6 @@ class Known:
     def known_keys(self) -> KnownKeys:
         return _known_keys(*self.versions)
 
-    vocabulary = property(lambda self: self.known_keys)  # until its users have the new name
-
     def is_default(self, key: tree.KeyPath, value: Any) -> bool:
         return self.defaults.get(tree.dotted(key)) == fingerprint(value)
 
