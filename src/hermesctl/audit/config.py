@@ -72,9 +72,8 @@ def variables(context: AuditContext) -> Iterator[Finding]:
         if line.error:
             yield finding("env.mangled", f"{path}:{line.original.line}: cannot be read.")
         elif unset or re.match(r"[^\s'\"]+\s+#\S|[^\s'\"]+?[A-Z]{3}_[A-Z_]*(KEY|TOKEN)=", written):
-            yield finding(
-                "env.mangled", f"{path}: {line.key} is cut at a #, runs into another line, or holds an unset ${{...}}."
-            )
+            message = f"{path}: {line.key} is cut at a #, runs into another line, or holds an unset ${{...}}."
+            yield finding("env.mangled", message)
 
 
 def servers(context: AuditContext) -> Iterator[Finding]:

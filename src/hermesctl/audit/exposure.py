@@ -47,9 +47,8 @@ def settings(context: AuditContext) -> Iterator[Finding]:
         if not yamledit.same(tree.get(release["config"], key), value):
             yield finding("posture.setting", f"Hermes does not see {tree.dotted(key)} as declared.")
     if context.posture and (never_asks := release["never_asks"]) != (context.posture == "autonomous"):
-        yield finding(
-            "posture.setting", f"approvals.mode is {'' if never_asks else 'not '}off, under {context.posture}."
-        )
+        message = f"approvals.mode is {'' if never_asks else 'not '}off, under {context.posture}."
+        yield finding("posture.setting", message)
 
 
 def identity(context: AuditContext) -> Iterator[Finding]:

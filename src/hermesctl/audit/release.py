@@ -23,6 +23,5 @@ def sqlite(context: AuditContext) -> Iterator[Finding]:
     major, minor, patch = context.rehearsed("release")["sqlite"]
     is_affected = (major, minor, patch) < (3, 51, 3) and patch < _SQLITE_FIXES.get((major, minor), 99)
     if is_affected and database.is_in_wal_mode(context.home / "state.db"):
-        yield finding(
-            "database.sqlite", f"Hermes uses SQLite {major}.{minor}.{patch}, with a rare corruption bug in WAL mode."
-        )
+        message = f"Hermes uses SQLite {major}.{minor}.{patch}, with a rare corruption bug in WAL mode."
+        yield finding("database.sqlite", message)
