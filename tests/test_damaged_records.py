@@ -71,7 +71,7 @@ def audited(machine):
 
 
 def mended(*, check=False):
-    preflight.mend_the_records(run := Run(check=check))
+    preflight.mend_the_records("", run := Run(check=check))
     if task := applied.read("record.gateway"):
         resources.apply(task, run)
     return [change.what for change in run.changes]
@@ -228,7 +228,7 @@ def test_what_was_removed_on_purpose_does_not_come_back(host, machine):
 def test_a_host_that_has_lost_the_record_of_its_release_is_still_ours(host, monkeypatch):
     records.release_file().unlink()
     monkeypatch.setenv("HERMES_HOME", str(layout.HERMES_HOME))
-    assert (agent.find().is_hosted, preflight.is_fresh()) == (True, False)
+    assert (agent.find().is_hosted, records.is_installed()) == (True, True)
 
 
 def test_on_a_full_disk_no_outdated_copy_stays(machine, monkeypatch):

@@ -34,7 +34,7 @@ for path in every:
     for state in STATES:
         damage(path, state)
         assert (in_effect(), str(path) in str(list(findings(agent.hosted())))) == (before, True), (path, state)
-        preflight.mend_the_records(Run())
+        preflight.mend_the_records("", Run())
         resources.apply(applied.read("record.gateway"), Run())
         assert (in_effect(), list(findings(agent.hosted()))) == (before, []), (path, state)
 for at, path in enumerate(every):  # and at last all at once

@@ -1,6 +1,7 @@
 """An older Hermes is refused, and comes only with its own databases. The upgrade scenario has the real switch."""
 
 import shutil
+import re
 import sqlite3
 import time
 from contextlib import closing
@@ -43,11 +44,14 @@ def history(schema, home=None):
 def test_an_older_release_is_refused_before_any_change(machine, older, check):
     use_release("0.22.5")
     before, desired = machine.snapshot(), declare.desired(version=older)
-    proof = tasks.Prove(config=desired.config, release=desired.hermes, packages=desired.toolchain.own)
-    for task in (proof, as_task(desired.hermes)):
-        with pytest.raises(Failure, match=r"older than this host's data.*\n.*0\.22\.5.*hermes-host rollback HOST"):
-            machine.apply(task, check=check)
+    refusal = r"older than this host's data.*\n.*0\.22\.5.*hermes-host rollback"
+    with pytest.raises(Failure, match=f"{refusal} HOST"):
+        machine.apply(as_task(desired.hermes), check=check)
     assert (machine.snapshot(), machine.commands) == (before, [])
+    reply = machine.send(
+        tasks.Links(id="first", commands={"a": "/b"}), as_task(desired.hermes), desired=desired, check=check
+    )
+    assert (bool(re.search(refusal, reply.failure)), reply.is_refused, reply.said) == (True, True, [])
 
 
 def test_the_same_or_a_newer_release_passes_and_so_does_the_one_that_an_unfinished_upgrade_left(machine):

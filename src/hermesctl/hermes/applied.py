@@ -46,12 +46,6 @@ def forget(roles: list[str], except_for: list[str]) -> None:
             files.remove_record(file_of(key))
 
 
-def migrate() -> None:
-    from hermesctl.base.run import Run
-
-    migrations.run(Run())
-
-
 def _folder() -> Path:
     return layout.STATE / "applied"
 

@@ -28,7 +28,3 @@ def add_settings(hosted: Agent, values: dict[tree.KeyPath, object]) -> None:
 def covers(approved: dict[str, dict[str, str]], kind: str, name: str, digest: str) -> bool:
     stored = approved.get(kind, {}).get(name)
     return stored == digest or migrations.approves_any_content(kind, stored)
-
-
-def has_some_by_name() -> bool:
-    return any(BY_NAME_ALONE in named.values() for named in read().values())

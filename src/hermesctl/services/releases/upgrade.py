@@ -92,9 +92,6 @@ def roll_back(hosted: Agent) -> str | None:
     return replaced
 
 
-take_back = roll_back
-
-
 def _begin(hosted: Agent, desired: Release, run: Run) -> Upgrade:
     rollback, new = downgrade.check(hosted, desired), build.record_of(hosted, desired)
     if not new.installer:  # one that installs itself has no interpreter until the gateway has stopped
