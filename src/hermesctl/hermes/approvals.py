@@ -7,8 +7,6 @@ from hermesctl.hermes.agent import Agent
 
 _FILE = "approved.json"
 
-BY_NAME_ALONE = files.digest(None)
-
 
 def read() -> dict[str, dict[str, str]]:
     return files.read_record(layout.STATE / _FILE)
