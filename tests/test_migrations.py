@@ -33,6 +33,17 @@ def in_effect(machine):
     }
 
 
+def test_the_first_releases_records_stand_for_each_of_its_tasks(machine):
+    shutil.copytree(tools.ROOT / "tests/data/records-0.1", layout.STATE)
+    found = {key: applied.read(key) for key in applied.on_record()}
+    assert {task.module for task in found.values()} == {
+        *("packages", "program", "links", "archives", "npm", "docker", "release", "files", "ssh_key", "git_identity"),
+        *("forgejo_login", "sshd", "clones", "brain", "plugins", "swamp", "configuration", "cron_jobs", "egress"),
+        *("units", "gateway"),
+    }
+    assert (found["sshd"].inbound, "forge.example" in str(found["files.ssh-client"].content)) == (False, True)
+
+
 @pytest.mark.parametrize("killed_after", [0, 5, 27, 28, 30])
 def test_the_first_releases_records_read_the_same_after_a_killed_migration(machine, monkeypatch, killed_after):
     shutil.copytree(tools.ROOT / "tests/data/records-0.1", layout.STATE)

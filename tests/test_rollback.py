@@ -1,7 +1,7 @@
 """An older Hermes is refused, and comes only with its own databases. The upgrade scenario has the real switch."""
 
-import shutil
 import re
+import shutil
 import sqlite3
 import time
 from contextlib import closing
