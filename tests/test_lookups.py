@@ -82,3 +82,10 @@ def test_extra_variables_win_and_replace_a_lookup(write, tmp_path):
     host = fleet.one([write(INVENTORY)], None, "required", {"ansible_host": "elsewhere.invalid"})
     assert "elsewhere.invalid" in connection.ssh_command(host, lambda _: None, ["true"])
     assert "address" not in calls(tmp_path)
+
+
+def test_the_playbook_of_a_command_repeats_no_lookup_of_a_setting(write, tmp_path):
+    result = tools.attempt("hermes-host", "diff", "-i", write(INVENTORY))
+    made = calls(tmp_path)
+    assert made.pop("address") > 1, result.output  # the playbook has run, and Ansible resolves its own variables
+    assert made == dict.fromkeys({*SECRETS, *OTHERS} - {"address"}, 1)

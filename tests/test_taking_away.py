@@ -15,7 +15,8 @@ from hermes_host.declaration.parse import parse
 from hermes_host.declaration.problems import errors
 from hermesctl.base import envfile, files, typed
 from hermesctl.base.errors import Failure
-from hermesctl.contract import layout, tasks
+from hermesctl.contract import layout
+from hermesctl.engine import revoke
 from hermesctl.hermes import root_secrets
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.rehearsal import Rehearsal
@@ -96,12 +97,9 @@ def values(names):
     return {name: f"1:0123456789abcdef-{name}" for name in names}
 
 
-def converge_the_secrets(machine, settings):
+def converge_the_secrets(settings):
     state, secrets = compiled(settings), values(settings["hermes_secrets"])
-    machine.apply(
-        tasks.Withdraw(env={}, managed={}, home={}, unnamed_secrets=state.unnamed_secrets),
-        secrets=values(state.unnamed_secrets),
-    )
+    revoke.refuse_roots_secrets(values(state.unnamed_secrets))
     root_secrets.keep(root_secrets.ALERTS, alerts.urls(parse(settings)[0], secrets)[0])
     root_secrets.keep(root_secrets.BACKUP, values(state.backup.secret_names if state.backup else ()))
     files.write(layout.MANAGED / ".env", envfile.render(values(state.config.secret_names)), 0o640)
@@ -124,9 +122,9 @@ def test_no_removal_gives_the_agent_a_secret_a_port_or_a_way_out(machine, settin
     for path, rest in removals(settings):
         for user in (root_secrets.ALERTS, root_secrets.BACKUP):
             root_secrets.keep(user, {})
-        converge_the_secrets(machine, settings)
+        converge_the_secrets(settings)
         try:
-            converge_the_secrets(machine, rest)
+            converge_the_secrets(rest)
         except Failure:
             continue
         accepted += 1
@@ -215,9 +213,9 @@ def test_an_api_with_its_own_list_of_tools_keeps_working_and_needs_a_strong_key(
 
 
 def test_a_secret_of_roots_passes_to_the_agent_only_when_the_inventory_says_so(machine):
-    converge_the_secrets(machine, EQUIPPED)
+    converge_the_secrets(EQUIPPED)
     rest = {name: value for name, value in EQUIPPED.items() if name != "hermes_alerts"}
     with pytest.raises(Failure, match=r"would get PULSE, PUSH_TOKEN, which only root has had(.|\n)*env_passthrough"):
-        converge_the_secrets(machine, rest)
-    converge_the_secrets(machine, rest | {"hermes_config": {"terminal": {"env_passthrough": ["PULSE", "PUSH_TOKEN"]}}})
+        converge_the_secrets(rest)
+    converge_the_secrets(rest | {"hermes_config": {"terminal": {"env_passthrough": ["PULSE", "PUSH_TOKEN"]}}})
     assert "PULSE" in envfile.read(layout.MANAGED / ".env")

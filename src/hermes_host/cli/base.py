@@ -29,7 +29,7 @@ def _host_names(context: click.Context, _: click.Parameter, typed: str) -> list[
     from hermes_host.inventory import sources
 
     try:
-        names = sources.read(context.params.get("inventory") or ())
+        names = sources.survey(context.params.get("inventory") or (), with_problems=False).chosen
     except Failure:
         return []
     return [name for name in names if name.startswith(typed)]

@@ -5,14 +5,7 @@ from pathlib import Path
 
 import click
 
-from hermes_host.cli.base import (
-    Sources,
-    host_argument,
-    inventory_option,
-    json_option,
-    main,
-    report,
-)
+from hermes_host.cli.base import Sources, host_argument, inventory_option, json_option, main, report
 from hermesctl.base.errors import BadInput
 
 

@@ -6,15 +6,7 @@ from pathlib import Path
 
 import click
 
-from hermes_host.cli.base import (
-    Sources,
-    host_argument,
-    hosts_argument,
-    inventory_option,
-    json_option,
-    main,
-    report,
-)
+from hermes_host.cli.base import Sources, host_argument, hosts_argument, inventory_option, json_option, main, report
 from hermesctl.contract.billing import KEPT_DAYS
 
 

@@ -2,14 +2,7 @@
 
 import click
 
-from hermes_host.cli.base import (
-    Sources,
-    host_argument,
-    inventory_option,
-    json_option,
-    main,
-    yes_option,
-)
+from hermes_host.cli.base import Sources, host_argument, inventory_option, json_option, main, yes_option
 
 _without_backup = click.option("--without-backup", is_flag=True, help="Do not back up the present home first.")
 

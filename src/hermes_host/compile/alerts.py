@@ -55,9 +55,8 @@ def _only_roots(draft: Draft, named: set[str]) -> set[str]:
     for key, text in _written(declaration).values():
         for name in references.PATTERN.findall(text):
             if name not in {*declaration.secrets, *declaration.env}:
-                draft.refuse(
-                    key, f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets.", Kind.MISSING_SECRET
-                )
+                message = f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets."
+                draft.refuse(key, message, Kind.MISSING_SECRET)
             elif name in declaration.env or name in named:
                 draft.warn(key, f"uses {name}, which the agent has too. Give the alerts a secret of their own.")
             else:

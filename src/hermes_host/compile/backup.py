@@ -51,11 +51,8 @@ def _refuse_what_is_left(draft: Draft, of_the_agent: set[str]) -> None:
     if own := [name for name in unnamed if name.startswith("RESTIC_")]:
         others = [name for name in unnamed if any(re.fullmatch(each, name) for each in _OF_A_BACKEND.values())]
         advice = withheld.remove_or_hand_over([*own, *others])
-        draft.refuse(
-            ("hermes_secrets", own[0]),
-            f"would go to the agent, as hermes_backup is not set. {advice}",
-            for_lack_of="hermes_backup",
-        )
+        message = f"would go to the agent, as hermes_backup is not set. {advice}"
+        draft.refuse(("hermes_secrets", own[0]), message, for_lack_of="hermes_backup")
 
 
 def secret_names(declaration: Declaration) -> list[str]:
@@ -94,11 +91,8 @@ def _check_the_secrets(draft: Draft, used: list[tuple[Key, str]], of_the_agent: 
 
 def _check_the_settings(draft: Draft, backup: Settings) -> None:
     if re.search(r"://[^/@:]*:(?!\$\{\w+\}@)[^/@]+@", backup.repository):
-        draft.refuse(
-            ("hermes_backup", "repository"),
-            "holds a password. Put that into hermes_secrets, and write ${NAME}.",
-            Kind.LITERAL_SECRET,
-        )
+        message = "holds a password. Put that into hermes_secrets, and write ${NAME}."
+        draft.refuse(("hermes_backup", "repository"), message, Kind.LITERAL_SECRET)
     path = PurePosixPath(backup.repository.removeprefix("local:"))
     if ".." in path.parts or any(map(path.is_relative_to, (layout.HOME, layout.BACKUP_WORK))):
         draft.refuse(("hermes_backup", "repository"), f"must be a plain path outside {layout.HOME}. Choose another.")
@@ -108,11 +102,8 @@ def _check_the_settings(draft: Draft, backup: Settings) -> None:
         if name in _SET_BY_US:
             draft.refuse(("hermes_backup", "env", name), f"follows from repository and {PASSWORD}. Remove it.")
         elif redact.is_secret_name(name) and not (references.PATTERN.search(text) or text.startswith("/")):
-            draft.refuse(
-                ("hermes_backup", "env", name),
-                "is a secret. Put it into hermes_secrets, and write ${NAME}.",
-                Kind.LITERAL_SECRET,
-            )
+            message = "is a secret. Put it into hermes_secrets, and write ${NAME}."
+            draft.refuse(("hermes_backup", "env", name), message, Kind.LITERAL_SECRET)
     for name in draft.declaration.env:
         if _is_for_restic(name, backup) and name not in backup.env:
             draft.warn(

@@ -41,11 +41,8 @@ def add(draft: Draft) -> None:
                     if listed and listed != {*platform.owners, *platform.guests}:
                         draft.reserved_keys[block, name, key] = "disagrees with hermes_chat on who gets in. Remove it."
         elif token in draft.declaration.secrets:
-            draft.warn(
-                ("hermes_secrets", token),
-                f"is not used: {name} stays off until hermes_chat declares it.",
-                for_lack_of="hermes_chat",
-            )
+            message = f"is not used: {name} stays off until hermes_chat declares it."
+            draft.warn(("hermes_secrets", token), message, for_lack_of="hermes_chat")
 
 
 def _close_other_platforms(draft: Draft) -> None:

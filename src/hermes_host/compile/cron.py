@@ -133,11 +133,8 @@ def _target(draft: Draft, key: Key, deliver: str | None) -> str:
     name, _, chat = target.partition(":")
     platform = draft.declaration.chat.platforms().get(name)
     if not platform or not (chat or home_channel(name, platform)):
-        draft.refuse(
-            (*key, "deliver") if deliver else key,
-            "its failures would reach nobody. Deliver to a platform in hermes_chat that has a home_channel.",
-            for_lack_of="hermes_chat",
-        )
+        message = "its failures would reach nobody. Deliver to a platform in hermes_chat that has a home_channel."
+        draft.refuse((*key, "deliver") if deliver else key, message, for_lack_of="hermes_chat")
     elif chat and not re.fullmatch(_NUMERIC if name in ONLY_AS_DECLARED else PLATFORMS[name].channel.pattern, chat):
         draft.refuse(
             (*key, "deliver"), f"must be a platform, or PLATFORM:CHAT_ID. The id {PLATFORMS[name].channel.advice}"

@@ -75,9 +75,8 @@ class Draft:
         elif not declared.keys() & set(names):
             near = closest(names[0], map(str.lower, declared), cutoff=0.9)
             hint = f" Is {near.upper()} there misspelt?" if near else ""
-            self.refuse(
-                key, f"needs the secret {' or '.join(names)}. Add it to hermes_secrets.{hint}", Kind.MISSING_SECRET
-            )
+            message = f"needs the secret {' or '.join(names)}. Add it to hermes_secrets.{hint}"
+            self.refuse(key, message, Kind.MISSING_SECRET)
 
 
 def config_blocks(platform: str) -> list[tree.KeyPath]:

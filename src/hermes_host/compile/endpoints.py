@@ -39,11 +39,8 @@ def _add_the_api(draft: Draft) -> None:
     if (api := declaration.api) is None:
         switch = _switch_of_the_api(declaration)
         if switch and tree.get(declaration.config, ("platform_toolsets", API), None) is None:
-            draft.refuse(
-                switch,
-                "gives the terminal to whoever has the API's key. Remove it, and declare hermes_api.",
-                for_lack_of="hermes_api",
-            )
+            message = "gives the terminal to whoever has the API's key. Remove it, and declare hermes_api."
+            draft.refuse(switch, message, for_lack_of="hermes_api")
         return
     draft.need_secret(("hermes_api",), API_KEY)
     draft.pin({"platforms": {API: {"enabled": True}}}, reason)
@@ -77,11 +74,8 @@ def withheld_secrets(draft: Draft, named: set[str]) -> set[str]:
         return set()
     key = ("hermes_secrets", API_KEY)
     if API_KEY in named:
-        draft.refuse(
-            key,
-            "would turn on Hermes' API, with the terminal. Rename the secret, or declare hermes_api.",
-            for_lack_of="hermes_api",
-        )
+        message = "would turn on Hermes' API, with the terminal. Rename the secret, or declare hermes_api."
+        draft.refuse(key, message, for_lack_of="hermes_api")
     elif draft.declaration.posture != "guests":  # which refuses it
         draft.warn(key, "is not used: the API stays off until hermes_api declares it.", for_lack_of="hermes_api")
     return {API_KEY}

@@ -55,10 +55,7 @@ def _named(draft: Draft) -> Iterator[tuple[str, int | None]]:
     """Yield the services that the declaration has the agent use. A URL in a prompt or a skill is not one."""
     declaration = draft.declaration
     yield from ((each.host, each.port) for each in declaration.ssh.hosts.values())
-    settings = declaration.model_dump(
-        include={*_WITH_ADDRESSES},
-        exclude_defaults=True,
-    )
+    settings = declaration.model_dump(include={*_WITH_ADDRESSES}, exclude_defaults=True)
     for key, text in tree.strings(settings):
         if key[-1] == "repo" and (short := re.fullmatch(r"(?:[\w.-]+@)?([\w.-]+):(?!//).+", text)):
             text = "" if short[1] in declaration.ssh.hosts else f"ssh://{short[1]}"

@@ -18,11 +18,8 @@ def add(draft: Draft) -> None:
     if declaration.posture != "guests":
         return
     if not declaration.chat.platforms():
-        draft.refuse(
-            ("hermes_posture",),
-            "guests needs a platform with an owner. Add one to hermes_chat.",
-            for_lack_of="hermes_chat",
-        )
+        message = "guests needs a platform with an owner. Add one to hermes_chat."
+        draft.refuse(("hermes_posture",), message, for_lack_of="hermes_chat")
     draft.pin(guest_exposure.SETTINGS, _PINNED)
     draft.reserved_keys |= {(*at, name): _PINNED for at in ((), ("gateway",)) for name in guest_exposure.RESERVED_KEYS}
     _pin_variables(draft, guest_exposure.VARIABLES, _PINNED)
@@ -87,21 +84,17 @@ def _is_restricted_by_hand(draft: Draft, name: str) -> bool:
 
 def _warn_of_lab_credentials(draft: Draft) -> None:
     declaration = draft.declaration
+    built_in = filter(None, (providers.BUILT_IN.get(entry.provider) for entry in models.entries(draft)))
     harmless = {
         *(each for name in draft.chats for each in (*PLATFORMS[name].secrets, *PLATFORMS[name].needs)),
         *(f"{name}_API_KEY" for name in _WEB_KEYS),
-        *(
-            key
-            for entry in models.entries(draft)
-            for key in providers.BUILT_IN.get(entry.provider, providers.Provider()).keys
-        ),
+        *(key for provider in built_in for key in provider.keys),
         *(entry.key_env for entry in declaration.models),
         *references.PATTERN.findall(declaration.alerts.model_dump_json()),  # root's, or there is a warning of its own
     }
     harmless |= set(backup.secret_names(declaration))
-    held = [name for name in declaration.secrets if name not in harmless] + (
-        ["hermes_ssh.hosts"] if declaration.ssh.hosts else []
-    )
+    held = [name for name in declaration.secrets if name not in harmless]
+    held += ["hermes_ssh.hosts"] if declaration.ssh.hosts else []
     if held:
         draft.warn(
             ("hermes_posture",),

@@ -41,11 +41,8 @@ def _keep_on_the_bridge(draft: Draft) -> None:
         words = [f"{option}{each}" for each in (value if isinstance(value, list) else [value])]
         if found := _PAST_THE_RULES.search(" ".join(words)):
             advice = "Remove that, or set hermes_egress: {private: open}."
-            draft.refuse(
-                ("hermes_config", *key),
-                f"has {found[0]}, which would get past hermes_egress. {advice}",
-                for_lack_of="hermes_egress",
-            )
+            message = f"has {found[0]}, which would get past hermes_egress. {advice}"
+            draft.refuse(("hermes_config", *key), message, for_lack_of="hermes_egress")
         draft.pin({"terminal": {name: value}}, "must be a list.")
         advice = f"could get past hermes_egress. Set terminal.{name} in hermes_config instead."
         draft.pin_variables({variable: value if isinstance(value, str) else json.dumps(value, default=str)}, advice)

@@ -58,9 +58,8 @@ def _add_variables(draft: Draft) -> None:
 def _check_text(draft: Draft, key: Key, text: str) -> None:
     if redact.is_literal_secret(key[-1], text):
         advice = "Move it to hermes_secrets" + ("." if key[0] == "hermes_env" else ", and write ${NAME} here.")
-        draft.refuse(
-            key, f"looks like a secret, and would be stored and shown in the clear. {advice}", Kind.LITERAL_SECRET
-        )
+        message = f"looks like a secret, and would be stored and shown in the clear. {advice}"
+        draft.refuse(key, message, Kind.LITERAL_SECRET)
     if key[0] in ("hermes_config", "hermes_mcp_servers", "hermes_models"):
         for name in references.PATTERN.findall(text):
             if name not in {*draft.declaration.secrets, *draft.env, *_ALWAYS_SET}:

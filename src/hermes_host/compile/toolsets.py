@@ -10,10 +10,7 @@ from hermesctl.contract import postures
 from hermesctl.contract.desired import Plugin
 from hermesctl.contract.platforms import API
 
-
-def _general_first(toolsets: dict[str, list[str]]) -> list[tuple[str, list[str]]]:
-    """Return the lists with that of `chat` first, so that a platform's own list wins."""
-    return sorted(toolsets.items(), key=lambda item: (item[0] != "chat", item[0]))
+_UNKNOWN = "is no toolset of this release, and no declared MCP server"
 
 
 def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
@@ -27,24 +24,19 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
         lists = {name: list(swamp.TOOLSETS) for name in (*draft.chats, "cron")}
     if API in draft.places:
         lists[API] = [name for name in endpoints.API_TOOLSETS if name not in draft.disabled_toolsets]
-    for place, names in _general_first(declaration.toolsets):
+    # `chat` comes first, so that a platform's own list wins.
+    for place, names in sorted(declaration.toolsets.items(), key=lambda item: (item[0] != "chat", item[0])):
         if place not in ("chat", *draft.places):
             setting = "hermes_api" if place == API else "hermes_chat"
-            draft.refuse(
-                ("hermes_toolsets", place),
-                f"is for a platform that {setting} does not declare. Remove it.",
-                for_lack_of=setting,
-            )
-        allowed = postures.GUEST_TOOLSETS if is_shared and place != "cron" else (*draft.known.toolsets, *servers)
-        gone = set() if is_shared and place != "cron" else set(oldest.toolsets) & set(names) - set(allowed)
+            message = f"is for a platform that {setting} does not declare. Remove it."
+            draft.refuse(("hermes_toolsets", place), message, for_lack_of=setting)
+        is_for_guests = is_shared and place != "cron"
+        allowed = postures.GUEST_TOOLSETS if is_for_guests else (*draft.known.toolsets, *servers)
+        gone = set() if is_for_guests else set(oldest.toolsets) & set(names) - set(allowed)
         for name in sorted(gone):
             draft.warn(("hermes_toolsets", place), f"{name} is no longer part of Hermes in this release. Remove it.")
         for name in (name for name in names if name not in {*allowed, *gone}):
-            why = (
-                "is not for guests"
-                if is_shared and place != "cron"
-                else "is no toolset of this release, and no declared MCP server"
-            )
+            why = "is not for guests" if is_for_guests else _UNKNOWN
             draft.refuse(("hermes_toolsets", place), f"{name} {why}. {suggest(name, allowed)}")
         for name in filter(draft.disabled_toolsets.get, names):
             draft.refuse(("hermes_toolsets", place), f"{name} {draft.disabled_toolsets[name]}. Remove it.")
@@ -85,9 +77,7 @@ def of_a_job(draft: Draft, key: Key, names: list[str], plugins: dict[str, Plugin
     allowed = (*draft.known.toolsets, *servers, *(name for each in plugins.values() for name in each.toolsets))
     for name in names:
         if name not in allowed:
-            draft.refuse(
-                key, f"{name} is no toolset of this release, and no declared MCP server. {suggest(name, allowed)}"
-            )
+            draft.refuse(key, f"{name} {_UNKNOWN}. {suggest(name, allowed)}")
         elif name == "clarify" or (name == "cronjob" and not may_schedule):
             draft.refuse(key, f"{name} is one that Hermes keeps from cron jobs. Remove it.")
         elif name in draft.disabled_toolsets:

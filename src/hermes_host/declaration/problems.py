@@ -44,12 +44,7 @@ class Problem:
 
     def as_json(self) -> dict[str, str]:
         severity = "warn" if self.is_warning else "fail"
-        return {
-            "severity": severity,
-            "place": self.place,
-            "key": tree.dotted(self.key),
-            "message": self.message,
-        }
+        return {"severity": severity, "place": self.place, "key": tree.dotted(self.key), "message": self.message}
 
 
 def errors(problems: Iterable[Problem]) -> list[Problem]:

@@ -53,7 +53,7 @@ def problems(variables: Variables, settings: Data) -> Iterator[Problem]:
 def _is_blank(variables: Variables, key: Key) -> bool:
     """Return whether a value that reads as null was not typed as null."""
     typed = variables.after_the_colon(key)
-    return (typed is not None and typed.lstrip()[:1] in ("", "#", ",", "}")) or variables.is_template(key)
+    return (typed is not None and typed.lstrip()[:1] in ("", "#", ",", "}")) or bool(variables.template(key))
 
 
 def _without_a_value(data: Any, steps: list[str], key: Key = ()) -> Iterator[Key]:

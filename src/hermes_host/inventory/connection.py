@@ -84,9 +84,6 @@ def ssh_target(host: Host, implied: Data) -> SshTarget:
     return SshTarget(program, arguments, str(plugin.get_option("host") or host.name), plugin.get_option("remote_user"))
 
 
-way_to = ssh_target  # until its users have the new name
-
-
 def ssh_command(host: Host, leased: Leased, words: Sequence[str], options: Sequence[str] = ()) -> list[str]:
     """Return the command that runs `words` as root, or a shell if there are none. A single word is a shell line."""
     if _variable(host, "connection") not in (*SSH_CONNECTIONS, PCT):

@@ -188,7 +188,7 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
             else:
                 out_of_reach(key, unresolved.advice)
             continue
-        if value is None and variables.is_template(key):
+        if value is None and variables.template(key):
             out_of_reach(
                 key,
                 "is empty. Fill in the variable that it refers to, with `ansible-vault edit`.",

@@ -87,12 +87,6 @@ class Survey(NamedTuple):
     problems: list[Problem]  # settings that stand where they reach no host
 
 
-def read(given: Sources, patterns: Sequence[str] = ()) -> dict[str, Variables]:
-    """Return the hosts of the group, or those of them that Ansible's patterns choose."""
-    found = survey(given, patterns, with_problems=False)
-    return {name: found.variables[name] for name in found.chosen}
-
-
 def survey(
     given: Sources, patterns: Sequence[str] = (), *, with_problems: bool = True, extra: Data | None = None
 ) -> Survey:
@@ -269,13 +263,6 @@ def _chosen(inventory: Any, patterns: Sequence[str], names: list[str], path: str
     if not matching & set(names):
         raise BadInput(f"{path}: no host of {GROUP} matches {' '.join(patterns)}. It has {', '.join(names)}.")
     return [name for name in names if name in matching]
-
-
-def callback_folders() -> list[str]:
-    """By the configuration that `read` has loaded."""
-    from ansible import constants
-
-    return list(constants.DEFAULT_CALLBACK_PLUGIN_PATH)
 
 
 def _loader() -> Any:

@@ -158,12 +158,9 @@ class Variables:
         found = self._raw[name] if isinstance(self._raw[name], Mapping) else self.value((name,))
         return dict.fromkeys(map(plain, found)) if isinstance(found, Mapping) else found
 
-    def is_template(self, key: Key) -> bool:
-        return isinstance(self._trail(key)[-1], str) and "{{" in self._trail(key)[-1]
-
     def template(self, key: Key) -> str:
         """Return a template as it is written, or nothing for any other value."""
-        return str(self._trail(key)[-1]) if self.is_template(key) else ""
+        return str(found) if isinstance(found := self._trail(key)[-1], str) and "{{" in found else ""
 
     def is_in_the_clear(self, key: Key) -> bool:
         """Return whether this is text that stands in a file as it is: no template, `!vault` or encrypted file."""

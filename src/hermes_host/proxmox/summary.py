@@ -60,9 +60,6 @@ def to_be_created(entries: list[Data]) -> set[str]:
     return {each["host"] for each in entries if (each["action"], each["what"]) == ("create", _GUEST)}
 
 
-unborn = to_be_created  # until its users have the new name
-
-
 def rewired(entries: list[Data]) -> set[str]:
     """Return the hosts whose interfaces the provider is to write again."""
     network = ("network_interface", "initialization.ip_config")
