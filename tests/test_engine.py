@@ -17,6 +17,7 @@ from hermesctl.contract.exchange import Resource
 from hermesctl.contract.findings import Finding
 from hermesctl.engine import entry, rollback, verify
 from hermesctl.hermes import applied, undo_log
+from hermesctl.services import mcp_servers
 from hermesctl.services.gateway import pairing, start_inhibit
 from hermesctl.services.releases import build, downgrade, upgrade
 from support import declare, roles
@@ -62,7 +63,7 @@ def host(machine, unit, monkeypatch):
         return {config, *texts, str((layout.BIN / "a").readlink())[1:]}
 
     monkeypatch.setattr(verify, "prove", machine.prove)
-    monkeypatch.setattr(verify, "start_servers", lambda: machine.servers.append(Future()) or machine.servers[-1])
+    monkeypatch.setattr(mcp_servers, "take", lambda _: machine.servers.append(Future()) or machine.servers[-1])
     monkeypatch.setattr(verify.audit, "run", lambda *_, **given: machine.audits.append(given) or machine.findings())
     monkeypatch.setattr(downgrade, "check", lambda *_, **__: None)
     monkeypatch.setattr(build, "is_in_use", lambda *_: True)

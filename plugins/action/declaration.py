@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import action_loader, filter_loader
 
 from hermes_host.commands import playbook, queue
 from hermes_host.inventory import connection, host, host_keys, placement
@@ -13,7 +14,10 @@ from hermes_host.proxmox import cluster
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 
-# Ansible imports this once, and then forks for each task. A collection in a fork would copy all the memory.
+# Ansible imports this once, and then forks for each task. What is loaded here, no fork has to load again.
+action_loader.get("hermes_host.agent.converge", class_only=True)
+filter_loader.get("quote")
+# A garbage collection in a fork would copy all the memory.
 gc.freeze()
 
 
@@ -31,7 +35,20 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             request.applies_if_unchanged = loaded.name in playbook.current.options.applies_if_unchanged
         queue.save(self._task.get_play()._uuid, request)
         warnings = [str(problem) for problem in loaded.problems]
-        return asdict(loaded.desired) | {"changed": False, "warnings": warnings, "implied": implied}
+        servers_for = queue.RUNNER.id if request.config.home.get("mcp_servers") and self._will_audit(task_vars) else ""
+        return asdict(loaded.desired) | {
+            "changed": False,
+            "warnings": warnings,
+            "implied": implied,
+            "servers_for": servers_for,
+        }
+
+    def _will_audit(self, task_vars: Data) -> bool:
+        """Return whether this is a real run of site.yml, whose tags do not leave out the audit."""
+        is_chosen = {"all", "verify"} & set(task_vars["ansible_run_tags"]) and "verify" not in task_vars[
+            "ansible_skip_tags"
+        ]
+        return bool(is_chosen and task_vars.get("converge_is_queued") and not self._task.check_mode)
 
     def _load(self, task_vars: Data) -> host.Host:
         variables = Variables(task_vars, self._templar, self._loader)

@@ -10,8 +10,10 @@ from hermesctl.base import table
 
 TARGETS = {
     "first_converge": 1.15,
-    "no_change_converge": 0.75,
-    "one_change_converge": 1.2,
+    "no_change_converge": 0.5,
+    "one_change_converge": 1.0,
+    "up_no_change": 0.6,
+    "up_one_change": 1.0,
     "probe": 0.9,
     "audit": 0.5,
     "backup": 1.5,

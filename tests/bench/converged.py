@@ -44,22 +44,37 @@ def no_change(lab):
     assert result.changed == 0, result.stdout
 
 
-def one_change(lab):
+def edit_a_job(lab):
     job = next(iter(lab.settings["hermes_cron"].values()))
     job["schedule"] = "every 3d" if job["schedule"] == "every 2d" else "every 2d"
+
+
+def one_change(lab):
+    edit_a_job(lab)
     result = lab.converge()
-    assert result.changed == 1, result.stdout
+    assert len(result.changes) == 1, result.stdout
+
+
+def up_no_change(lab):
+    result = lab.hermes_host("up", "--yes")
+    assert (result.returncode, "nothing to change" in result.stdout) == (0, True), result.output
+
+
+def up_one_change(lab):
+    edit_a_job(lab)
+    result = lab.hermes_host("up", "--yes")
+    assert (result.returncode, "change the cron job" in result.stdout) == (0, True), result.output
 
 
 def against_trivial_tasks(lab, runs):
     [_, play] = yaml.safe_load((tools.ROOT / "playbooks/site.yml").read_text())
     tasks = [{"ansible.builtin.file": {"path": "/etc", "state": "directory"}} for _ in range(22)]
-    (lab.scratch / "trivial.yml").write_text(yaml.safe_dump([play | {"pre_tasks": [], "roles": [], "tasks": tasks}]))
+    at_their_quickest = {"ansible_pipelining": True, "ansible_python_interpreter": "/usr/bin/python3"}
+    (lab.scratch / "trivial.yml").write_text(yaml.safe_dump([play | {"vars": at_their_quickest, "tasks": tasks}]))
     trivial = ("ansible-playbook", "-i", lab.write_inventory(), lab.scratch / "trivial.yml")
-    return {
-        name: side_by_side(name, partial(ours, lab), lambda: tools.run(*trivial), runs)
-        for name, ours in (("no_change_converge", no_change), ("one_change_converge", one_change))
-    }
+    ours = {"no_change_converge": no_change, "one_change_converge": one_change}
+    ours |= {"up_no_change": up_no_change, "up_one_change": up_one_change}
+    return {name: side_by_side(name, partial(ours[name], lab), lambda: tools.run(*trivial), runs) for name in ours}
 
 
 def probe_and_audit(lab, runs):
@@ -100,7 +115,7 @@ def minute_check(lab, runs):
     lab.settings["hermes_spend"] = {"daily_usd": 100}
     lab.converge()
     lab.ask("hello")
-    samples = [lab.container.run("python3", "-Ic", COST, "hermesctl", "run-check").split() for _ in range(runs + 1)]
+    samples = [lab.container.run("python3", "-Ic", COST, "hermesctl", "run-monitor").split() for _ in range(runs + 1)]
     assert lab.sh("grep ^hermes_healthy /var/lib/prometheus/node-exporter/hermes.prom") == "hermes_healthy 1"
     lab.settings = before
     lab.converge()

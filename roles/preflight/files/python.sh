@@ -1,5 +1,6 @@
 # shellcheck shell=sh
-# Give a host what hermesctl needs in order to run. With the argument "true", as under --check, only say what it has.
+# Give a host what hermesctl needs in order to run. If $1 is "true", as under --check, only say what it has.
+# $2 is the id of a run for which the MCP servers are to be started ahead.
 # shellcheck disable=SC1091
 . /etc/os-release
 if [ "$ID $VERSION_ID" != "debian 13" ]; then
@@ -10,6 +11,7 @@ for module in yaml dotenv; do
   [ -x /usr/bin/python3 ] && [ -s /usr/lib/python3/dist-packages/$module/__init__.py ] || missing=$module
 done
 if [ -z "$missing" ]; then
+  [ -z "$2" ] || setsid --fork /usr/local/bin/hermesctl run-start-servers "$2" </dev/null >/dev/null 2>&1
   exit 0
 elif [ "$1" != true ]; then
   export DEBIAN_FRONTEND=noninteractive

@@ -10,7 +10,8 @@
   loop: "{{ desired.implied | dict2items }}"
 
 - name: Install Python and the libraries of hermesctl
-  ansible.builtin.raw: /bin/sh -c {{ lookup('file', 'python.sh') | quote }} - {{ ansible_check_mode | lower }}
+  ansible.builtin.raw: >-
+    /bin/sh -c {{ lookup('file', 'python.sh') | quote }} - {{ ansible_check_mode | lower }} {{ desired.servers_for }}
   register: preflight_python
   check_mode: false
   changed_when: "'python=installed' in preflight_python.stdout"

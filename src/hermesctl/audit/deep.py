@@ -1,28 +1,26 @@
 """The checks that start servers and call models."""
 
-import os
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from hermesctl import bridge
 from hermesctl.audit.context import AuditContext
 from hermesctl.base.files import Data
 from hermesctl.contract.findings import Finding, finding, some
-from hermesctl.services.gateway import unit
+from hermesctl.services import mcp_servers
 from hermesctl.services.models import probe
 
 
 def start_servers(context: AuditContext) -> list[Finding]:
     """Start the servers as the gateway does, unless a converge has. The other checks run meanwhile."""
-    if context.starting_servers is None and (names := list(context.servers())):
-        sandbox = unit.same_environment() if context.agent.is_hosted and os.geteuid() == 0 else []
-        context.starting_servers = bridge.begin(context.agent, "mcp", {"servers": names}, prefix=sandbox)
+    if context.starting_servers is None and context.servers():
+        context.starting_servers = mcp_servers.start(context.agent)
     return []
 
 
 def servers(context: AuditContext) -> Iterator[Finding]:
     if context.starting_servers:
-        for name, server in context.starting_servers.result()["servers"].items():
+        for name in context.servers():
+            server = context.starting_servers.result()["servers"].get(name, {"error": "Hermes did not load its entry"})
             yield from _filters(name, context.section("mcp_servers", name, "tools"), server)
             if server.get("tools"):
                 yield finding("mcp.ready", f"MCP server {name}: {server['tools']} tools.")

@@ -18,6 +18,8 @@ from hermesctl.bridge import api
 if TYPE_CHECKING:
     from hermesctl.hermes.agent import Agent
 
+SECONDS = 180  # for a call, unless it has a limit of its own
+
 # Appended to the path, so that nothing of ours can shadow a module of Hermes.
 _START = "import sys; sys.path.append(sys.argv[-2]); from hermesctl.bridge.serve import main; main(sys.argv[-1])"
 
@@ -32,22 +34,22 @@ def begin(
     request: Data,
     *,
     prefix: Sequence[str] = (),
-    timeout: float = 180,
+    timeout: float = SECONDS,
     variables: Mapping[str, str] | None = None,
 ) -> Future[Data]:
     """Start `hermesctl.bridge.<name>.answer(request)`: as the agent, or through a `prefix` that sees to that."""
-    command = [*prefix, *_command(agent, name)]
+    words = [*prefix, *command(agent, name)]
     with nullcontext() if prefix else agent.acting():
         env = None if prefix else {**agent.environment(), **(variables or {})}
-        running = process.start(command, stdin=json.dumps(request, default=str), timeout=timeout, env=env)
-    return process.then(running, _answer)
+        running = process.start(words, stdin=json.dumps(request, default=str), timeout=timeout, env=env)
+    return process.then(running, lambda result: answer_in(result.stdout, result.stderr))
 
 
-def _answer(result: process.Result) -> Data:
+def answer_in(output: str, errors: str = "") -> Data:
     try:
-        reply: Data = json.loads(result.stdout)
+        reply: Data = json.loads(output)
     except ValueError:
-        raise Failure(f"Hermes' interpreter gave no answer:\n{process.last_lines(result.stderr, 3)}") from None
+        raise Failure(f"Hermes' interpreter gave no answer:\n{process.last_lines(errors, 3)}") from None
     return checked(reply)
 
 
@@ -59,5 +61,5 @@ def checked(reply: Data) -> Data:
     return reply
 
 
-def _command(agent: "Agent", name: str) -> list[str]:
+def command(agent: "Agent", name: str) -> list[str]:
     return [*agent.python(_START), str(Path(__file__).parents[2]), name]

@@ -6,11 +6,12 @@ from contextlib import nullcontext
 
 from hermesctl import resources
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Run
+from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import tasks
 from hermesctl.contract.exchange import Request, Resource
 from hermesctl.engine import parallel_install, preflight, prove, revoke, rollback, verify
 from hermesctl.hermes import applied, lock, migrations, records
+from hermesctl.services import mcp_servers
 from hermesctl.services.gateway import start_inhibit
 
 
@@ -22,9 +23,10 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
     with nullcontext() if run.check else lock.held(request.runner.name, abandoned):
         if run.check and lock.is_held():
             run.warn(f"{lock.holder()}, so the host is still changing.")
+        servers = None if run.check else mcp_servers.take(request.runner.id)
         preflight.require_a_fit_host()
         preflight.mend_the_records(request.host, run)
-        rollback.finish_an_earlier_one(run)
+        has_rolled_back = rollback.finish_an_earlier_one(run)
         is_fresh = not records.is_installed()
         if is_fresh and run.check:
             preflight.list_what_would_be_made(request.resources, run)
@@ -33,11 +35,12 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
             preflight.update_hermesctl(run)
         migrations.run(run)  # after the update, as it has the units call today's commands
 
+        if run.changes or has_rolled_back:  # the audit has to start the MCP servers anew
+            servers = None
+
         # Take rights away before anything can grant new ones.
         revoke.revoke(request, run)
 
-        # Most runs change nothing, so the audit's slowest part starts now.
-        servers = verify.start_servers() if request.audits and not run.check else None
         settled = resources.settled([each.loaded for each in request.resources], run)
         pending = [each.loaded for each in request.resources if each.loaded.key not in settled]
         if not is_fresh:  # a fresh host has no Hermes to ask yet. There the configuration proves itself
@@ -59,7 +62,7 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
                     resources.apply_and_keep(task, resource.role, step)
                 if step.changes and not run.check:
                     settled.clear()
-                if task.bears_on_servers:
+                if task.bears_on_servers or Loaded.RELEASE in run.reloads:
                     servers = None
 
             if request.audits and not run.check:

@@ -115,13 +115,15 @@ def _why_the_changes_stay(error: Exception, undo: UndoLog) -> str | None:
     return None
 
 
-def finish_an_earlier_one(run: Run) -> None:
-    """Roll back a run that was cut short, if this one has got the lock before the unit."""
-    if not run.check:
-        if undo := undo_log.read():
-            run.progress("Roll back a run that was cut short", "")
-            run.note(f"The run of {undo.runner.name} was cut short. {_roll_back(undo)}")
-        undo_log.close()
+def finish_an_earlier_one(run: Run) -> bool:
+    """Roll back a run that was cut short, if this one has got the lock before the unit. Return whether there was one."""
+    if run.check or not undo_log.is_open():
+        return False
+    if undo := undo_log.read():
+        run.progress("Roll back a run that was cut short", "")
+        run.note(f"The run of {undo.runner.name} was cut short. {_roll_back(undo)}")
+    undo_log.close()
+    return True
 
 
 def watch() -> None:

@@ -4,19 +4,17 @@ from collections.abc import Collection
 from concurrent.futures import Future
 
 from hermesctl import audit
-from hermesctl.audit import deep, storage, workload
-from hermesctl.audit.context import AuditContext
-from hermesctl.base import log, yamlfile
+from hermesctl.audit import storage, workload
+from hermesctl.base import yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Level, Proof, Run
 from hermesctl.contract import chain
 from hermesctl.contract.findings import Finding
-from hermesctl.hermes import agent, applied
+from hermesctl.hermes import agent
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway.launch import Unrehearsed
 from hermesctl.services.monitor import audits
-from hermesctl.services.releases import upgrade
 
 _WORTH_A_LINE = ("mcp.ready", "model.side", "backup.none", "backup.unproved", "backup.unpruned", "backup.waiting")
 
@@ -45,15 +43,6 @@ def require_a_closed_gate(hosted: Agent) -> None:
 
 def faults(findings: list[Finding]) -> list[str]:
     return [each.identity for each in audit.failures(findings)]
-
-
-def start_servers() -> Future[Data] | None:
-    """Start the MCP servers for an audit that is to come, unless they would have to be started again."""
-    with log.ignoring(Failure, OSError):  # the audit meets it again, and says so
-        if applied.has_a_gateway() and not upgrade.is_due(hosted := agent.hosted()):
-            deep.start_servers(context := AuditContext(hosted, None, ()))
-            return context.starting_servers
-    return None
 
 
 def faults_now(servers: Future[Data] | None, settled: Collection[str]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Proof, Run
+from hermesctl.base.run import Loaded, Proof, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.findings import some
 from hermesctl.hermes import agent
@@ -27,6 +27,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         if "config" in start_inhibit.reasons():
             raise Failure(unit.why_down())
         run.prove(Proof.PLUGINS)
+        run.reloads.append(Loaded.RELEASE)
         upgrade.carry_out(hosted, task, run)
         status = unit.status()
     (reason, mends), is_drift = _why_restart(hosted, status, task.platforms), True
