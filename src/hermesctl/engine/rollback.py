@@ -116,7 +116,7 @@ def _why_the_changes_stay(error: Exception, undo: UndoLog) -> str | None:
 
 
 def finish_an_earlier_one(run: Run) -> bool:
-    """Roll back a run that was cut short, if this one has got the lock before the unit. Return whether there was one."""
+    """Roll back a run that was cut short, if this one has the lock before the unit. Return whether there was one."""
     if run.check or not undo_log.is_open():
         return False
     if undo := undo_log.read():
