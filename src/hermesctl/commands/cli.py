@@ -41,6 +41,7 @@ _HIDDEN = {
     "run-restore": "commands.restore:for_the_workstation",
     "run-rollback": "commands.rollback:main",
     "run-scheduled-audit": "commands.scheduled_audit:main",
+    "run-start-servers": "services.mcp_servers:start_ahead",
     "run-status": "commands.cli:_run_status",
     "run-swamp": "services.swamp:serve",
     "run-undo": "engine.rollback:watch",
@@ -108,6 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     hidden["run-restore"].add_argument("step", choices=("show", "do"))
     hidden["run-restore"].add_argument("wanted", nargs="?")
     hidden["run-rollback"].add_argument("step", choices=("show", "prepare", "end"))
+    hidden["run-start-servers"].add_argument("run_id")
     for each in (status, usage, audit, backup, hidden["run-logs"]):
         each.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
     for each in (restore, hidden["run-restore"], hidden["run-move-in"]):
