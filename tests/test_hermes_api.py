@@ -175,7 +175,7 @@ def test_the_audit_fails_on_a_missing_name_only_where_the_converge_would_stop(ho
     assert status == 0, found
     expect(found, "audit.incompatible: .*_get_platform_tools, so the tools", "audit.incompatible: .*_char_limit")
 
-    spoil(home, NO_TOOLS + "import gateway.slash_access as moved\ndel moved.policy_from_extra\n")
+    spoil(home, NO_TOOLS + "import gateway.pairing as moved\ndel moved.PairingStore\n")
     said = tools.attempt("scripts/hermesctl", "audit", "--json", "--posture", "guests", env=home.env).stdout
     found = [each for each in json.loads(said)["findings"] if each["id"] == "audit.incompatible"]
     assert {(each["severity"], each["message"].partition(", so ")[2]) for each in found} == {
