@@ -149,7 +149,7 @@ def test_every_feature_of_the_oldest_release_is_locked_with_hashes_or_is_named()
     assert {name for names in pins.packages_by_extra().values() for name in names} == lock.keys()
     assert all("--hash=sha256:" in lines for lines in lock.values())
     known = releases.known_to(pins.PYPI_RELEASE)
-    unlocked = [name for name in known.vocabulary.lacks if features.FEATURES[name].extra not in known.extras]
+    unlocked = [name for name in known.known_keys.lacks if features.FEATURES[name].extra not in known.extras]
     assert unlocked == ["tts piper", "tts neutts", "tts kittentts"]
 
 

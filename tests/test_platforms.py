@@ -81,7 +81,7 @@ def test_a_row_gives_its_platform_the_whole_posture_or_says_why_not(row):
 
 
 def test_each_rows_gate_lets_in_its_owner_and_nobody_else(home, release):
-    names = [name for name in PLATFORMS if name in releases.known_to(release).vocabulary.platforms]
+    names = [name for name in PLATFORMS if name in releases.known_to(release).known_keys.platforms]
     install(home, on(*names, version="0.21.5", toolsets={name: ["web"] for name in names if PLATFORMS[name].weakness}))
     opened = {PLATFORMS[name].variable("allow_all_users"): "true" for name in names}
     home.write(".env", envfile.render(opened | {PLATFORMS[name].allowed_users: "*" for name in names}))
@@ -185,7 +185,7 @@ def test_a_daemon_that_takes_any_account_for_its_own_proves_none(chats):
 
 def test_discord_is_told_who_calls_in_the_form_that_it_demands(monkeypatch):
     calls = []
-    monkeypatch.setattr(web, "begin", lambda _, **options: calls.append(options) or web.Answer)
+    monkeypatch.setattr(web, "ask", lambda _, **options: calls.append(options) or web.Answer())
     monkeypatch.setattr(Network, "tls", lambda *_: None)
     asked("discord")
     assert re.match(r"DiscordBot \(https://\S+, 0\.19\.0\)", calls[0]["user_agent"])

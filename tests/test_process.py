@@ -47,6 +47,7 @@ def test_systemd_is_asked_once_if_all_units_are_on(machine):
 
 def test_references_name_variables_in_both_of_hermes_forms():
     assert references.variables("${A} ${env:B_2} $C ${vault:a/b} ${D:-x}") == ["A", "B_2"]
+    assert references.filled("${A} $A $$ ${B}", {"A": "a"}) == "a $A $$ ${B}"
 
 
 def test_each_reader_of_a_yaml_text_gets_its_own_copy():

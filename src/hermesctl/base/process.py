@@ -25,16 +25,12 @@ _T = TypeVar("_T")
 _U = TypeVar("_U")
 
 
-class _Callable(Future[_T]):  # until each caller says `.result()`
-    __call__ = Future.result
-
-
 def in_a_thread(work: Callable[[], _T]) -> Future[_T]:
     """Start work that only waits or computes. It must open no file, as `acting_as` changes the rights of all threads.
 
     A pool would not do: its idle threads would be about at each fork, and an exit would wait for its busy ones.
     """
-    future: Future[_T] = _Callable()
+    future: Future[_T] = Future()
 
     def run() -> None:
         with suppress(InvalidStateError):  # it was cancelled

@@ -6,7 +6,6 @@ import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass
 from http.client import HTTPException
-from typing import Any
 from urllib.parse import urlsplit
 
 from hermesctl.base import process
@@ -70,7 +69,3 @@ def ask(
         return process.in_a_thread(send).result(SECONDS)
     except TimeoutError:
         return Answer(error=f"no answer in {SECONDS} s")
-
-
-def begin(url: str, **options: Any) -> Any:  # until each caller uses `ask`
-    return process.in_a_thread(lambda: ask(url, **options))

@@ -4,9 +4,9 @@ import ipaddress
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from string import Template
 from urllib.parse import urlsplit
 
+from hermesctl.base import references
 from hermesctl.base.files import Data
 from hermesctl.contract import providers
 from hermesctl.contract.chain import Route, named_endpoint, plain_provider
@@ -50,7 +50,7 @@ class Entry:
 
 
 def resolved(entries: Sequence[Entry], variables: Mapping[str, str]) -> list[Entry]:
-    return [replace(each, base_url=Template(each.base_url).safe_substitute(variables)) for each in entries]
+    return [replace(each, base_url=references.filled(each.base_url, variables)) for each in entries]
 
 
 def is_unnamed(provider: str) -> bool:

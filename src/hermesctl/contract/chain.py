@@ -72,9 +72,6 @@ def auxiliary_routes(config: Data) -> dict[tree.KeyPath, Data]:
     }
 
 
-side_routes = auxiliary_routes  # until its users are renamed
-
-
 def describe(routes: list[Route]) -> str:
     return ", then ".join(map(str, routes)) or "no model"
 

@@ -87,8 +87,6 @@ class Platform:
             **self.more_access_variables,
         }
 
-    other_ways_in = other_access_variables  # until its user is renamed
-
     @property
     def nobody(self) -> str:
         return access_variables.NOBODY if self.name in ONLY_AS_DECLARED else access_variables.NOBODY_ANYWHERE

@@ -39,6 +39,3 @@ class KnownKeys:
     def reads(self, variable: str) -> bool:
         starts = tuple(name for name in self.variables if name.endswith("_") and name.count("_") > 1)
         return variable in self.variables or variable.startswith(starts)
-
-
-Vocabulary = KnownKeys  # until its users are renamed

@@ -9,9 +9,8 @@ import shlex
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
-from string import Template
 
-from hermesctl.base import envfile, log, process, tree, web
+from hermesctl.base import envfile, log, process, references, tree, web
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.versions import numbers
@@ -86,7 +85,7 @@ class Network:
 
     def _setting(self, *path: str) -> str:
         found = tree.get(self.config, path, None)
-        return "" if found is None else Template(str(found)).safe_substitute(self.variables)
+        return "" if found is None else references.filled(str(found), self.variables)
 
 
 def planned(hosted: Agent, config: Data, variables: dict[str, str]) -> Network:

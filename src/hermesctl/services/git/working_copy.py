@@ -44,10 +44,6 @@ def brain_of(agent: Agent) -> Path:
     raise BadInput(f"{skills} is in no git repository.\nName one: hermesctl sync DIR")
 
 
-def last_outcome(path: Path) -> files.Data:  # until its users call `outcome`
-    return dict(typed.dump(outcome(path)))
-
-
 def forget(repo: Repo) -> None:
     """Forget the last sync, for another remote or branch."""
     repo("update-ref", "-d", LAST_SEEN)

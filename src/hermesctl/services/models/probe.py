@@ -137,10 +137,6 @@ def last_result(agent: Agent, slot: Slot) -> Result | None:
     return record.entry(Result, found) if found else None
 
 
-def last(agent: Agent, slot: Slot) -> Data | None:  # until its users call `last_result`
-    return asdict(found) if (found := last_result(agent, slot)) else None
-
-
 def _key(slot: Slot) -> str:
     where = files.digest(slot.route.endpoint.get("base_url"))[:8]
     return f"{slot.route} at {where} as {'primary' if slot.is_primary else 'fallback'}"
