@@ -9,9 +9,9 @@ _INTRODUCTION = """\
 
 <!-- Generated from the commands' help by `scripts/reference`. -->
 
-These run on your workstation. None needs a terminal. Exit status 0 is success, 1 a failed check or a refusal, and 2 bad
-usage or input. For the commands on a host, see [`switch-model`](models.md#switch-at-once-on-the-host) and
-`hermesctl --help`.
+These run on your workstation. None needs a terminal, and each takes `--help`. Exit status 0 is success, 1 a failed
+check or a refusal, and 2 bad usage or input. For the commands on a host, see
+[`switch-model`](models.md#switch-at-once-on-the-host) and `hermesctl --help`.
 """
 
 
@@ -21,4 +21,5 @@ def page() -> str:
 
 
 def _help(name: str, command: click.Command) -> str:
-    return command.get_help(click.Context(command, info_name=f"hermes-host {name}", terminal_width=110))
+    context = click.Context(command, info_name=f"hermes-host {name}", terminal_width=110, help_option_names=[])
+    return command.get_help(context)
