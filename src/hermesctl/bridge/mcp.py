@@ -13,6 +13,4 @@ def answer(request: Data) -> Data:
         kept = [tool.name for tool in server._tools if registry.get_toolset_for_tool(schema(name, tool)["name"])]
         found[name] = found.get(name, {}) | {"offered": [tool.name for tool in server._tools], "kept": kept}
     api.shutdown_mcp_servers()
-    return {
-        "servers": {name: found.get(name, {"error": "Hermes did not load its entry"}) for name in request["servers"]}
-    }
+    return {"servers": found}

@@ -60,6 +60,7 @@ def main(name: str) -> NoReturn:
     os.dup2(2, 1)
     gc.disable()  # the process is short, and collecting slows Hermes' imports
     logging.disable(logging.CRITICAL)
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]  # its optional CLI takes 50 ms to import
     try:
         module = import_module(f"hermesctl.bridge.{name}")
         getattr(module, "before_hermes", lambda _: None)(request)
