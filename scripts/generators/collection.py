@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.parse import section_in
-from hermesctl.base import typed
+from hermesctl.base import typed, versions
 from hermesctl.base.files import Data
 from hermesctl.contract.tasks import MODULES, Task
 
@@ -42,7 +42,7 @@ _SUMMARIES = {
 def generated_files() -> dict[str, str]:
     [ansible] = (each for each in metadata.requires("hermes-host") or () if each.startswith("ansible-core"))
     routing = {name: {"action_plugin": "hermes_host.agent.converge"} for name in ("apply", "resources", *_PUBLIC)}
-    galaxy = {"namespace": "hermes_host", "name": "agent", "version": metadata.version("hermes-host")}
+    galaxy = {"namespace": "hermes_host", "name": "agent", "version": versions.__version__}
     described: dict[str, Data] = {
         f"{_FOLDER}/galaxy.yml": galaxy | {"readme": "README.md", "authors": ["hermes-host"]},
         f"{_FOLDER}/meta/runtime.yml": {
