@@ -30,12 +30,11 @@ def main() -> None:
 
 
 def _failing_entries(hosted: Agent) -> dict[str, str]:
-    try:
+    with log.ignoring(Failure, OSError):
         with hosted.acting():
             slots = probe.declared_slots(hosted, yamlfile.read(hosted.config_file))
         probes = probe.run(hosted, slots)
         with hosted.editing():
             probe.remember(hosted, probes)
-    except (Failure, OSError):
-        return {audits.WHOLE_PROBE: "The daily probe could not run. For the cause, run: switch-model probe"}
-    return {str(found.slot.route): f"{found}." for found in probes if found.status not in ("ok", "skipped")}
+        return {str(found.slot.route): f"{found}." for found in probes if found.status not in ("ok", "skipped")}
+    return {audits.WHOLE_PROBE: "The daily probe could not run. For the cause, run: switch-model probe"}
