@@ -91,6 +91,10 @@ def run(inventory: Sources, hosts: list[Host], options: Options, progress: Progr
             stack.callback(signal.signal, number, signal.getsignal(number))
         try:
             _execute(inventory, hosts, options)
+        except KeyboardInterrupt:
+            if progress:
+                progress.step("Stopped. Each host finishes or rolls back by itself. See: hermes-host logs HOST")
+            raise
         finally:
             current = None
     given_up = Reply(failure=process.last_lines(output.getvalue()))

@@ -45,16 +45,19 @@ def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may
     asked = [host for host in _existing(hosts, changes) if host.name in planned or not confirmed]
     unplanned = [host.name for host in hosts if host.name not in planned]
     checked = playbook.run(inventory, asked, replace(options, check=True, applies_if_unchanged=unplanned))
-    replies = {name: reply for name, reply in checked.items() if reply.is_final}
-    remaining = [host for host in hosts if host.name not in replies]
+    remaining = [host for host in hosts if not (host.name in checked and checked[host.name].is_final)]
+    failures = _sum_up({name: reply for name, reply in checked.items() if reply.is_final}, len(hosts) > 1)
     if any(reply.is_refused for reply in checked.values()):
         click.echo(preview.as_text(preview.of([host for host in asked if host in remaining], checked, changes)))
         raise Failure("Nothing was changed.")
     if (remaining or changes) and not confirmed:
+        for failure in failures:  # the question may end the command
+            click.echo(failure, err=True)
         click.echo(preview.as_text(preview.of(remaining, checked, changes)))
         verb = "Apply this, and converge" if changes else "Converge"
         prompt.confirm(f"{verb} {', '.join(host.name for host in remaining or hosts)}?", is_confirmed=False)
 
+    replies: dict[str, Reply] = {}
     with Progress() as progress:
         first_login = _forget_host_keys(hosts, changes)
         if workspace:
@@ -67,13 +70,15 @@ def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may
             ):
                 replies[host.name] = Reply(failure=failure)
         replies |= playbook.run(inventory, [host for host in remaining if host.name not in replies], options, progress)
-    _sum_up({host.name: replies[host.name] for host in hosts})
+    if failures := failures + _sum_up(replies, len(hosts) > 1):
+        raise Failure("\n".join(failures))
 
 
-def _sum_up(replies: dict[str, Reply]) -> None:
+def _sum_up(replies: dict[str, Reply], is_one_of_several: bool) -> list[str]:
+    """Print each host's notes, and return the failures."""
     failures = []
     for name, reply in replies.items():
-        whose, notes = f"{name}: " if len(replies) > 1 else "", list(map(str, reply.notes))
+        whose, notes = f"{name}: " if is_one_of_several else "", list(map(str, reply.notes))
         if not (reply.changes or reply.failure):
             click.echo(f"{name}: nothing to change.")
             notes = [str(note).partition("\n")[0] for note in reply.notes if note.level is not Level.DETAIL]
@@ -83,8 +88,7 @@ def _sum_up(replies: dict[str, Reply]) -> None:
             click.echo(whose + note)
         if reply.failure:
             failures.append(whose + reply.failure)
-    if failures:
-        raise Failure("\n".join(failures))
+    return failures
 
 
 def _existing(hosts: list[Host], changes: list[Data]) -> list[Host]:
