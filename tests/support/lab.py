@@ -71,14 +71,17 @@ class Lab:
         return tools.write_inventory(self.scratch / "hosts.yaml", hermes=self.settings | self.container.connection())
 
     def playbook(self, *options, tags=None, playbook="playbooks/site.yml", **where):
-        """Run it. The result has Ansible's count `changed`, the texts of the `changes`, and `text` without folding."""
+        """The result has Ansible's count `changed`, the `changes` and `warnings`, and `text` without folding."""
         (log := self.scratch / "changes").write_text("")
         where["env"] = where.get("env", {}) | {"ANSIBLE_CALLBACK_PLUGINS": _CALLBACKS, "TESTS_CHANGES": log}
         options = [*options, *(["--tags", tags] if tags else [])]
         result = tools.attempt("ansible-playbook", "-i", self.write_inventory(), playbook, *options, **where)
         counts = re.findall(r"^hermes +: .*changed=(\d+)", result.stdout, re.MULTILINE)
         result.changed = int(counts[0]) if counts else None
-        result.changes = [json.loads(line) for line in log.read_text().splitlines()]
+        tasks = [json.loads(line) for line in log.read_text().splitlines()]
+        result.changes = [text for task in tasks for text in task["changes"]]
+        notes = [note for task in tasks for note in task["notes"] if isinstance(note, dict)]  # eed80a4's have no level
+        result.warnings = [note["text"] for note in notes if note["level"] == "warning"]
         if "--check" not in options and "TASK [hermes_host.agent.preflight : Install Python" in result.stdout:
             self._applied = copy.deepcopy(self.settings)
         result.text = " ".join(result.output.split())

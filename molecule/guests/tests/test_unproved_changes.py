@@ -137,6 +137,7 @@ def test_up_shows_a_change_as_it_is_made_and_the_run_ends_by_itself_when_the_lin
             lab.sh("nft delete table inet cut")
         assert "The audit passes" in up.stdout.read()
     lab.pass_on()
+    lab.keep()
 
 
 def test_the_rollback_outlasts_a_power_cut(lab):
@@ -204,7 +205,7 @@ def test_diff_shows_each_host_and_changes_nothing(lab):
 def test_only_what_is_new_is_paid_for_and_a_failing_fallback_is_a_warning(lab):
     def paid_for(*options):
         since = len(lab.control("model/calls"))
-        said = lab.converge(*options, tags="config").text
+        said = lab.converge(*options, tags="config")
         return said, {(call["model"], call["key"]) for call in lab.control("model/calls", since=since)}
 
     lab.script(shraed=NO_SUCH_MODEL)
@@ -212,10 +213,10 @@ def test_only_what_is_new_is_paid_for_and_a_failing_fallback_is_a_warning(lab):
     lab.settings["hermes_models"].append(spare | {"model": "shraed"})
     lab.settings["hermes_secrets"]["SPARE_KEY"] = "first-secret"
     said, calls = paid_for()
-    assert ("Warning: the fallback shraed on spare" in said, calls) == (True, {("shraed", "first-secret")})
+    assert ("the fallback shraed on spare" in str(said.warnings), calls) == (True, {("shraed", "first-secret")})
     lab.settings["hermes_secrets"]["SPARE_KEY"] = "second-secret"
     assert paid_for()[1] == {("shraed", "second-secret")}
     lab.settings["hermes_models"][0]["model"] = "shraed"
     said, calls = paid_for("-e", "hermes_probe=false")
-    assert ("this is not proved: shraed on custom, as the primary" in said, calls) == (True, set())
+    assert ("this is not proved: shraed on custom, as the primary" in said.text, calls) == (True, set())
     lab.keep()  # for the converge with which the next file begins

@@ -17,7 +17,7 @@ def test_the_scheduler_delivers_an_edition_with_only_the_declared_tools_and_with
     checker = call("web_search", query="by the checker") + call("web_search", query="one too many")
     job["prompt"] += call("web_search", query="by the desk") + call("delegate_task", goal=checker)
     job["prompt"] += call("web_extract", urls=[f"https://news.example/{number}" for number in range(21)])
-    assert "Warning" not in desk.converge().text
+    assert desk.converge().warnings == []
     sent = desk.tell("", user=555)
     desk.make_due("edition")
     assert "this run has used 0 of 20 web_extract calls" in desk.reply(sent)["text"]

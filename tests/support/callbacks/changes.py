@@ -1,4 +1,4 @@
-"""An Ansible callback that writes the text of each change to the file that TESTS_CHANGES names, as a line of JSON."""
+"""An Ansible callback that adds each task's changes and notes to the file that TESTS_CHANGES names, in JSON."""
 
 import json
 import os
@@ -12,6 +12,6 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_on_ok(self, result, **_):
         with Path(os.environ["TESTS_CHANGES"]).open("a") as log:
-            log.writelines(f"{json.dumps(text)}\n" for text in result.result.get("changes", ()))
+            print(json.dumps({key: result.result.get(key, []) for key in ("changes", "notes")}), file=log)
 
     v2_runner_on_failed = v2_runner_on_ok
