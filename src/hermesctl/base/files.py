@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hermesctl.base import log, process, typed
+from hermesctl.base import log, process
 from hermesctl.base.errors import BadInput, Failure
 
 Data = dict[str, Any]
@@ -110,19 +110,6 @@ def read_record(path: Path) -> Data:
     if record.pop("schema", SCHEMA) != SCHEMA:
         raise Failure(f"{path}: was written by a newer hermes-host. Upgrade hermes-host, then run again.")
     return record
-
-
-def read_ledger(path: Path, **shapes: Any) -> Data:
-    """Read a record that the agent can write. An entry that has lost its shape counts as lost."""
-
-    def fits(name: str, value: Any) -> bool:
-        try:
-            typed.load(shapes.get(name, Any), value, name)
-        except typed.Mismatch:
-            return False
-        return True
-
-    return {name: value for name, value in read_record(path).items() if fits(name, value)}
 
 
 def write_record(path: Path, record: Data, mode: int = 0o644, group: int = -1) -> None:

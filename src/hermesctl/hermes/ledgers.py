@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import record
 from hermesctl.base.files import Data
 from hermesctl.hermes.agent import Agent
 
 
 @dataclass(frozen=True)
 class ConfigLedger:
-    keys: list[list[str]]  # the declared settings, each as its path
+    keys: list[list[str]] = field(default_factory=list)  # the declared settings, each as its path
     models: list[Data] | None = None  # the declared chain
     broken_since: dict[str, str] = field(default_factory=dict)  # by model, the day that it was declared broken
 
@@ -20,6 +20,6 @@ def config_file(agent: Agent) -> Path:
 
 
 def read_config(agent: Agent) -> ConfigLedger:
-    found = files.read_ledger(config_file(agent), keys=list[list[str]], models=list[Data], broken_since=dict[str, str])
-    models = found.get("models") if all("model" in entry for entry in found.get("models", ())) else None
-    return ConfigLedger([path for path in found.get("keys", ()) if path], models, found.get("broken_since", {}))
+    found = record.load(ConfigLedger, config_file(agent))
+    models = found.models if all("model" in entry for entry in found.models or ()) else None
+    return ConfigLedger([path for path in found.keys if path], models, found.broken_since)

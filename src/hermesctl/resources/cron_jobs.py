@@ -45,7 +45,7 @@ def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
     made = list(earlier.jobs if earlier else ()) if ledger.jobs is None else ledger.jobs
     wanted: dict[str, Job | None] = dict.fromkeys(made) | desired.jobs
     ids_file = hosted.state_dir / "cron-ids.json"
-    ids = files.read_ledger(ids_file, ids=dict[str, str]).get("ids", {})
+    ids = record.value(dict[str, str], ids_file, "ids") or {}
     stored = hosted.cron_jobs()
     ours = _ours(stored, wanted, made, ids)
     # A job that is no longer declared, and is gone, leaves its name to the agent.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from hermesctl.base import files, process
+from hermesctl.base import files, process, record
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
@@ -14,7 +14,7 @@ _LEDGER = "root-keys.json"
 def converge(declared: list[str], former: list[str], run: Run, may_be_in_use: Callable[[str], bool]) -> None:
     """Bring the file in line. `may_be_in_use` is asked, by fingerprint, of each key that is about to go."""
     wanted = {_blob(key): key for key in declared}
-    ever = {*files.read_ledger(layout.STATE / _LEDGER, keys=list[str]).get("keys", ()), *map(_blob, former), *wanted}
+    ever = {*(record.value(list[str], layout.STATE / _LEDGER, "keys") or ()), *map(_blob, former), *wanted}
     run.keep(layout.STATE / _LEDGER, {"keys": sorted(ever)})  # first, so that no key is ever added and not noted
 
     revoked = ever - wanted.keys()

@@ -6,7 +6,7 @@ declarations can give someone more than either does.
 
 from typing import Literal
 
-from hermesctl.base import files
+from hermesctl.base import files, record
 from hermesctl.contract import layout
 
 # config: its files are being written. units: they are, and the units and egress rules have yet to follow.
@@ -16,7 +16,8 @@ Reason = Literal["config", "units", "release", "restore"]
 def reasons() -> list[Reason]:
     """Return why the gateway may not start. A damaged record keeps it down until the next converge."""
     was_there = files.has_record(path := layout.STATE / "hold.json")
-    return list(files.read_ledger(path, reasons=list[Reason]).get("reasons", ["config"] if was_there else ()))
+    found = record.value(list[Reason], path, "reasons")
+    return ["config"] if was_there and found is None else found or []
 
 
 def why() -> str:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from hermesctl.base import files, redact
+from hermesctl.base import files, record, redact
 from hermesctl.base.errors import Failure
 from hermesctl.contract.desired import PULL_JOB, Brain
 from hermesctl.hermes.agent import Agent
@@ -39,7 +39,7 @@ def run(agent: Agent, job: str) -> str:
 
 def troubles(agent: Agent, job: str) -> files.Data:
     """Return what failed at the job's last run."""
-    return dict(files.read_ledger(_record(agent, job), failing=dict[str, dict[str, str]]).get("failing", {}))
+    return record.value(dict[str, dict[str, str]], _record(agent, job), "failing") or {}
 
 
 def _record(agent: Agent, job: str) -> Path:

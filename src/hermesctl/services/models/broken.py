@@ -65,7 +65,7 @@ def remove(agent: Agent, route: Route, only: str | None = None) -> bool:
 
 
 def _own(agent: Agent) -> list[Entry]:
-    entries = files.read_ledger(agent.state_dir / "broken.json", models=list[files.Data]).get("models", ())
+    entries = record.value(list[files.Data], agent.state_dir / "broken.json", "models") or ()
     return [entry for each in entries if (entry := record.entry(Entry, each))]
 
 
