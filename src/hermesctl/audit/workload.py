@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from hermesctl.audit.context import AuditContext
-from hermesctl.base import files, process
+from hermesctl.base import files, process, typed
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import traffic
 from hermesctl.services.configuration import plugins
@@ -15,12 +15,12 @@ def loaded(context: AuditContext) -> Iterator[Finding]:
     path = traffic.plugins_file()
     if context.declared and path.parent.exists() and (expected := plugins.expected(context.declared)):
         process.poll(path.exists, 10)  # it reports a moment after it has connected
-        report = files.read_record(path).get("plugins", {})
+        report = typed.load(traffic.PluginReport, files.read_record(path), str(path)).plugins
         for name, folder in expected.items():
             if name not in report:
                 yield finding("plugin.not-loaded", f"The gateway has not loaded {name}.")
-            elif report[name]["folder"] != str(folder):
-                yield finding("plugin.not-loaded", f"The gateway loaded {name} from {report[name]['folder']}.")
+            elif report[name].folder != str(folder):
+                yield finding("plugin.not-loaded", f"The gateway loaded {name} from {report[name].folder}.")
 
 
 def exposure(context: AuditContext) -> Iterator[Finding]:

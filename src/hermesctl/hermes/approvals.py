@@ -1,18 +1,22 @@
 """What the owner has accepted although nobody declared it: by kind, each name with a digest of its content."""
 
-from hermesctl.base import files, tree
+from hermesctl.base import files, record, tree
 from hermesctl.contract import layout
 from hermesctl.hermes import migrations
 from hermesctl.hermes.agent import Agent
 
+Approvals = dict[str, dict[str, str]]  # by kind and then by name, the digest
+
 _FILE = "approved.json"
 
 
-def read() -> dict[str, dict[str, str]]:
-    return files.read_record(layout.STATE / _FILE)
+def read() -> Approvals:
+    """Return the approvals. A kind that has lost its shape approves nothing."""
+    stored = files.read_record(layout.STATE / _FILE)
+    return {kind: record.entry(dict[str, str], names) or {} for kind, names in stored.items()}
 
 
-def write(hosted: Agent, approved: dict[str, dict[str, str]]) -> None:
+def write(hosted: Agent, approved: Approvals) -> None:
     # A weak password can be guessed from its digest, so only root and the agent can read these.
     files.write_record(layout.STATE / _FILE, approved, 0o640, hosted.user.pw_gid)
 
@@ -23,6 +27,6 @@ def add_settings(hosted: Agent, values: dict[tree.KeyPath, object]) -> None:
     write(hosted, approved | {"config": approved.get("config", {}) | digests})
 
 
-def covers(approved: dict[str, dict[str, str]], kind: str, name: str, digest: str) -> bool:
+def covers(approved: Approvals, kind: str, name: str, digest: str) -> bool:
     stored = approved.get(kind, {}).get(name)
     return stored == digest or migrations.approves_any_content(kind, stored)

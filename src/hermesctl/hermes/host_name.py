@@ -5,7 +5,7 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from hermesctl.base import files, log
+from hermesctl.base import files, log, record
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding
@@ -28,7 +28,7 @@ def in_a_finding(found: Finding) -> Finding:
 
 def _name() -> str:
     with log.ignoring(Failure, OSError):
-        return str(files.read_record(_file()).get("name", ""))
+        return record.value(str, _file(), "name") or ""
     return ""
 
 

@@ -1,6 +1,6 @@
 """What the gateway notes of its own work: times, ids and names of models, and never the text of a message.
 
-`bridge.resident` writes both records. The agent can write them too, so one that has lost its shape counts as empty.
+`bridge.resident` writes them. The agent can write them too, so notes that have lost their shape count as empty.
 """
 
 from collections.abc import Iterator
@@ -82,6 +82,18 @@ class Live:
     turns: dict[str, Turn] = field(default_factory=dict)  # by "PID.NUMBER"
 
 
+@dataclass(frozen=True)
+class LoadedPlugin:
+    folder: str
+    toolsets: list[str | None]
+
+
+@dataclass(frozen=True)
+class PluginReport:
+    pid: int = 0
+    plugins: dict[str, LoadedPlugin] = field(default_factory=dict)  # by the name in its manifest
+
+
 R = TypeVar("R", History, Live)
 
 
@@ -106,7 +118,7 @@ def running_turns(live: Live) -> list[Turn]:
 
 
 def plugins_file() -> Path:
-    """Return the gateway's report on the plugins that it has loaded."""
+    """Return the file of the gateway's `PluginReport`."""
     return layout.GATEWAY_RUNTIME / "plugins.json"
 
 

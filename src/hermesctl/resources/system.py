@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hermesctl.base import files, process
+from hermesctl.base import files, process, record
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
@@ -28,8 +28,8 @@ def apply(task: tasks.System, run: Run) -> None:
 
 def _time_zone(zone: str, run: Run) -> None:
     ledger = layout.STATE / "timezone.json"
-    earlier = files.read_record(ledger).get("earlier")
-    target = layout.ZONES / zone if zone else earlier and Path(earlier)
+    earlier = record.value(str, ledger, "earlier")
+    target = layout.ZONES / zone if zone else Path(earlier) if earlier else None
     if not target:
         return
     if zone and not (run.check or target.is_file()):

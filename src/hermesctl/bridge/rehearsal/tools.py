@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from hermesctl.base import tree
+from hermesctl.base import tree, typed
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
 from hermesctl.bridge.rehearsal import sandbox
@@ -36,7 +36,7 @@ def answer(request: Data) -> Data:
     manager = api.get_plugin_manager()
     return {
         "platforms": found,
-        "plugins": loaded_plugins(),
+        "plugins": typed.dump(loaded_plugins()),
         "unloaded": {each.manifest.name: each.error for each in manager._plugins.values() if _has_failed(each)},
         "reach": _reach(config) if request["for_guests"] is not None else {},
     }

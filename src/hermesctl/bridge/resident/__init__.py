@@ -8,6 +8,7 @@ import runpy
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -25,14 +26,14 @@ _WORKER = ["-m", "cron.scheduler"]
 _OUR_WORKER = "import sys; sys.path.append({!r}); from hermesctl.bridge.resident import run_a_job; run_a_job()"
 
 
-def loaded_plugins() -> Data:
+def loaded_plugins() -> dict[str, traffic.LoadedPlugin]:
     """Return, by manifest name, the plugins that are not Hermes' own and whose code ran in this process."""
     toolset_of = api.registry.get_toolset_for_tool
     return {
-        each.manifest.name: {
-            "folder": str(Path(each.module.__file__).resolve().parent),
-            "toolsets": sorted({toolset_of(tool) for tool in each.tools_registered}),
-        }
+        each.manifest.name: traffic.LoadedPlugin(
+            folder=str(Path(each.module.__file__).resolve().parent),
+            toolsets=sorted({toolset_of(tool) for tool in each.tools_registered}),
+        )
         for each in api.get_plugin_manager()._plugins.values()
         if each.manifest.source != "bundled" and each.enabled and each.module and not each.error
     }
@@ -50,7 +51,7 @@ def observe() -> None:
 
 def handle(event: str, context: Data) -> None:
     """Record which plugins the gateway has loaded. This is the hook for its start."""
-    files.write_record(traffic.plugins_file(), {"pid": os.getpid(), "plugins": loaded_plugins()}, 0o600)
+    files.write_record(traffic.plugins_file(), asdict(traffic.PluginReport(os.getpid(), loaded_plugins())), 0o600)
 
 
 def register(context: Any) -> None:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from hermesctl.base import files, log, process, tree, yamledit, yamlfile
+from hermesctl.base import files, log, process, record, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.contract.desired import INSTALLER_SETTINGS, Release
 from hermesctl.hermes.agent import Agent
@@ -24,26 +24,26 @@ def is_in_place(hosted: Agent, release: str, desired: Release) -> bool:
     """Return whether the checkout is as installed. The agent owns it, and `hermes update` moves it."""
     place = folder(hosted, release)
     with hosted.acting():
-        finished = files.read_record(place.with_name(f"{release}.json"))
+        tools = record.value(list[str], place.with_name(f"{release}.json"), "tools")  # written last
         pinned = files.read_json(place / ".hermes-bootstrap-complete").get("pinnedCommit")
-        return finished == {"tools": desired.tools} and pinned == desired.commit and checkout.is_at(place, pinned)
+        return tools == desired.tools and pinned == desired.commit and checkout.is_at(place, pinned)
 
 
-def install(hosted: Agent, record: InstalledRelease, desired: Release) -> None:
+def install(hosted: Agent, release: InstalledRelease, desired: Release) -> None:
     """Run Hermes' installer. The gateway must be stopped, as any other Hermes command can take its lock."""
-    place = folder(hosted, record.id)
+    place = folder(hosted, release.id)
     environment = hosted.environment() | builds.SYSTEM_CERTIFICATES | {"HERMES_REPO_URL": desired.repo}
     pin = ["--branch", desired.branch, "--commit", desired.commit, "--dir", str(place)]
-    extras = extras_of(Path(record.installer).parents[1], desired.extras)
+    extras = extras_of(Path(release.installer).parents[1], desired.extras)
     commands = [
-        ["bash", record.installer, "--non-interactive", *pin, "--skip-browser", "--skip-computer-use"],
-        [record.launcher, "pm", "install", *(word for name in extras for word in ("--extra", name))],
-        *([[record.launcher, "pm", "install", *desired.tools]] if desired.tools else []),
+        ["bash", release.installer, "--non-interactive", *pin, "--skip-browser", "--skip-computer-use"],
+        [release.launcher, "pm", "install", *(word for name in extras for word in ("--extra", name))],
+        *([[release.launcher, "pm", "install", *desired.tools]] if desired.tools else []),
     ]
     with hosted.editing():
         _prepare_home(hosted)
         place.parent.mkdir(exist_ok=True)
-        place.with_name(f"{record.id}.json").unlink(missing_ok=True)
+        place.with_name(f"{release.id}.json").unlink(missing_ok=True)
         for command in commands:
             result = process.attempt(command, env=environment, cwd=hosted.user.pw_dir)
             if result.returncode:
@@ -54,16 +54,16 @@ def install(hosted: Agent, record: InstalledRelease, desired: Release) -> None:
                     f"{desired.branch}, set hermes_source.branch.\n{reason}"
                 )
         files.sync_file_system(place)
-        files.write_record(place.with_name(f"{record.id}.json"), {"tools": desired.tools})
-    if not is_in_place(hosted, record.id, desired):
+        files.write_record(place.with_name(f"{release.id}.json"), {"tools": desired.tools})
+    if not is_in_place(hosted, release.id, desired):
         raise Failure(f"Hermes' installer reported success, but {place} is not at {desired.commit}.")
 
 
-def restore_tools(hosted: Agent, record: InstalledRelease) -> None:
+def restore_tools(hosted: Agent, release: InstalledRelease) -> None:
     """Install this release's tools again, as releases share one store of them. The audit reports a failure."""
     with hosted.editing(), log.ignoring(Failure):
         environment = hosted.environment() | builds.SYSTEM_CERTIFICATES
-        process.attempt([record.launcher, "pm", "install"], env=environment, cwd=hosted.user.pw_dir)
+        process.attempt([release.launcher, "pm", "install"], env=environment, cwd=hosted.user.pw_dir)
 
 
 def published_commands(hosted: Agent) -> list[Path]:

@@ -104,7 +104,7 @@ def _set_profiles_aside(hosted: Agent) -> Iterator[str]:
         yield f"Hermes would serve the profiles in {profiles} unasked, so they are now in {aside}."
 
 
-def _settings(hosted: Agent, live: Present, declared: Config, approved: Data) -> list[str]:
+def _settings(hosted: Agent, live: Present, declared: Config, approved: approvals.Approvals) -> list[str]:
     def is_allowed(key: tree.KeyPath, value: object) -> bool:
         if tree.get(declared.home, key) is not tree.MISSING or yamledit.same(tree.get(live.config, key), value):
             return True
@@ -120,7 +120,7 @@ def _settings(hosted: Agent, live: Present, declared: Config, approved: Data) ->
     return [tree.dotted(key) for key, value in unwanted.items() if value not in (None, "", [])]
 
 
-def _variables(hosted: Agent, live: Present, declared: Config, approved: Data) -> list[str]:
+def _variables(hosted: Agent, live: Present, declared: Config, approved: approvals.Approvals) -> list[str]:
     def is_allowed(name: str, value: str) -> bool:
         is_forbidden = any(fnmatchcase(name.upper(), each.upper()) for each in declared.limits.forbidden_secrets)
         is_accepted = live.variables.get(name) == value or approvals.covers(approved, "env", name, files.digest(value))
