@@ -103,8 +103,7 @@ class AuditContext:
         return bool((cron := self.agent.declared.cron()) and job.get("name") in cron.jobs)
 
     def section(self, *path: str) -> Data:
-        found = tree.get(self.merged, path)
-        return found if isinstance(found, dict) else {}
+        return tree.section(self.merged, *path)
 
     def servers(self) -> Data:
         listed = self.section("mcp_servers").items()

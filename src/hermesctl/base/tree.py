@@ -41,6 +41,11 @@ def get(data: Any, path: Iterable[str], default: Any = MISSING) -> Any:
     return data
 
 
+def section(data: Any, *path: str) -> Data:
+    """Return the mapping at this path, which is empty if anything else stands there."""
+    return found if isinstance(found := get(data, path), dict) else {}
+
+
 def nested(path: Sequence[str], value: Any) -> Data:
     """Return a config that holds this one setting."""
     return {path[0]: nested(path[1:], value) if path[1:] else value}
@@ -52,12 +57,12 @@ def merged(base: Data, declared: Data, dropped: Iterable[KeyPath] = ()) -> Data:
     for path in dropped:
         _remove(result, path)
     for path, value in leaves(declared):
-        section = result
+        parent = result
         for key in path[:-1]:
-            if not isinstance(section.get(key), dict):
-                section[key] = {}
-            section = section[key]
-        section[path[-1]] = copy.deepcopy(value)
+            if not isinstance(parent.get(key), dict):
+                parent[key] = {}
+            parent = parent[key]
+        parent[path[-1]] = copy.deepcopy(value)
     return result
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NoReturn
 
+from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, credentials
 
@@ -44,8 +45,8 @@ def _reschedule() -> None:
     """Work out each next run anew. It is stored as a moment, which Hermes found in the earlier time zone."""
     jobs = api.load_jobs()
     for job in jobs:
-        schedule = job.get("schedule")
-        if isinstance(schedule, dict) and schedule.get("kind") == "cron" and job.get("next_run_at"):
+        schedule = tree.section(job, "schedule")
+        if schedule.get("kind") == "cron" and job.get("next_run_at"):
             with suppress(ValueError, KeyError):  # it cannot run at all, and the audit says so
                 job["next_run_at"] = api.compute_next_run(schedule)
     api.save_jobs(jobs)
@@ -57,7 +58,7 @@ def _skip_overdue() -> Data:
     names: Data = {"skipped": [], "paused": []}
     for job in jobs:
         job |= {claim: None for claim in ("run_claim", "fire_claim") if claim in job}  # of a process that is gone
-        schedule = job.get("schedule") if isinstance(job.get("schedule"), dict) else {}
+        schedule = tree.section(job, "schedule")
         if not job.get("enabled", True) or _seconds(job.get("next_run_at") or schedule.get("run_at")) > now:
             continue
         if schedule.get("kind") in ("cron", "interval"):

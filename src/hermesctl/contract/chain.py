@@ -60,7 +60,7 @@ def plain_provider(name: str) -> str:
 
 def auxiliary_routes(config: Data) -> dict[tree.KeyPath, Data]:
     """Return the settings outside the chain that name a model or a provider."""
-    tasks = config["auxiliary"] if isinstance(config.get("auxiliary"), dict) else {}
+    tasks = tree.section(config, "auxiliary")
     found = {("auxiliary", name): entry for name, entry in tasks.items()} | {("delegation",): config.get("delegation")}
     found["cron",] = {"provider": tree.get(config, ("cron", "model_provider"), None)}
     return {

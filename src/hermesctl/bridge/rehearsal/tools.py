@@ -18,7 +18,7 @@ _PRIVATE_PAGES = ("http://192.168.0.1/", "http://127.0.0.1:40000/")  # in the la
 def answer(request: Data) -> Data:
     # `allowed` has the toolsets by platform, and `for_guests` those of every chat if the bot is shared.
     config = api._load_gateway_config()
-    lists = config["platform_toolsets"] if isinstance(config.get("platform_toolsets"), dict) else {}
+    lists = tree.section(config, "platform_toolsets")
     config = config | {"platform_toolsets": lists}
     gateway = api.load_gateway_config()
     on = [platform.value for platform, settings in gateway.platforms.items() if settings.enabled]

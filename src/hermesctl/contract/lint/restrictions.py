@@ -31,13 +31,9 @@ def ineffective(config: Data, known: KnownKeys) -> Iterator[Remark]:
         yield from (Remark("config.ineffective", key, text, fails=True) for key, text in check(config, known))
 
 
-def _section(config: Data, *path: str) -> Data:
-    return found if isinstance(found := tree.get(config, path), dict) else {}
-
-
 def _disabled(config: Data, known: KnownKeys) -> Iterator[Remark]:
     disabled = tree.get(config, key := ("agent", "disabled_toolsets"), None)
-    servers = [form for name in _section(config, "mcp_servers") for form in (name, f"mcp-{name}")]
+    servers = [form for name in tree.section(config, "mcp_servers") for form in (name, f"mcp-{name}")]
     for name in map(str, disabled if isinstance(disabled, list) else ()):
         if name in (*known.toolsets, *servers, "no_mcp"):
             continue
@@ -50,15 +46,15 @@ def _disabled(config: Data, known: KnownKeys) -> Iterator[Remark]:
 
 
 def _platforms(config: Data, known: KnownKeys) -> _Found:
-    for platform in _section(config, "platform_toolsets").keys() - {*known.platforms, "cli", "cron"}:
+    for platform in tree.section(config, "platform_toolsets").keys() - {*known.platforms, "cli", "cron"}:
         if near := get_close_matches(str(platform), known.platforms, 1, 0.8):
             yield ("platform_toolsets", platform), f"is no platform. Write {near[0]}."
 
 
 def _servers(config: Data, known: KnownKeys) -> _Found:
-    listed = _section(config, "mcp_servers").items()
+    listed = tree.section(config, "mcp_servers").items()
     servers = {name: entry for name, entry in listed if isinstance(entry, dict) and entry.get("enabled", True)}
-    for platform, names in _section(config, "platform_toolsets").items():
+    for platform, names in tree.section(config, "platform_toolsets").items():
         is_narrowed = isinstance(names, list) and not any(str(name).startswith("hermes-") for name in names)
         if is_narrowed and platform != "cli" and servers and not {"no_mcp", *servers} & set(map(str, names)):
             yield ("platform_toolsets", platform), "gets every MCP server too. Add no_mcp, or name those it may use."
@@ -72,7 +68,7 @@ def _servers(config: Data, known: KnownKeys) -> _Found:
                 yield ("mcp_servers", name, key), f"is not read. Write {near[0]}."
         if isinstance(entry.get("tools"), list | str):
             yield ("mcp_servers", name, "tools"), "filters nothing. Write `tools: {include: [NAME]}`."
-        for kind, names in _section(entry, "tools").items():
+        for kind, names in tree.section(entry, "tools").items():
             path = ("mcp_servers", name, "tools", kind)
             if kind not in ("include", "exclude", "resources", "prompts"):
                 yield path, "is not read. Write include or exclude."
@@ -93,7 +89,7 @@ def _overlap(first: object, second: object) -> bool:
 
 def _admin_lists(config: Data, _: KnownKeys) -> _Found:
     for name in ONLY_AS_DECLARED:
-        blocks = (_section(config, *block) for block in tree.platform_blocks(name))
+        blocks = (tree.section(config, *block) for block in tree.platform_blocks(name))
         said = {key for block in blocks for key, value in block.items() if value}
         if said & {*ADMIN_LISTS, "user_allowed_commands", "group_user_allowed_commands"}:
             for missing in set(ADMIN_LISTS) - said:

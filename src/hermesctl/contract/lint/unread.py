@@ -79,9 +79,7 @@ def _remark(key: tree.KeyPath, known: KnownKeys, siblings: list[str]) -> Remark:
 
 
 def toolsets(config: Data, known: KnownKeys) -> Iterator[Remark]:
-    lists, servers = (
-        found if isinstance(found := config.get(name), dict) else {} for name in ("platform_toolsets", "mcp_servers")
-    )
+    lists, servers = tree.section(config, "platform_toolsets"), tree.section(config, "mcp_servers")
     names = [*known.toolsets, *servers, "no_mcp", "all", "*"]
     for platform, listed in lists.items():
         for name in map(str, listed if isinstance(listed, list) else ()):

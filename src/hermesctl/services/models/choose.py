@@ -40,7 +40,7 @@ def provider_name(agent: Agent, config: Data, typed: str) -> str:
     listed = config.get("custom_providers")
     own = [
         *(route.provider for route in chain.of(config)),
-        *(config["providers"] if isinstance(config.get("providers"), dict) else ()),
+        *tree.section(config, "providers"),
         *(f"custom:{tree.get(entry, ('name',), '')}" for entry in (listed if isinstance(listed, list) else ())),
     ]
     for name in map(str, (*own, "custom", *providers.IN_EVERY_RELEASE)):
