@@ -1,6 +1,6 @@
 """Models that are known not to work here, so that nobody switches to one again."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 
 from hermesctl.base import files, record
@@ -11,12 +11,8 @@ from hermesctl.hermes import ledgers
 from hermesctl.hermes.agent import Agent
 
 
-@dataclass(frozen=True)
-class Entry:
-    provider: str
-    model: str
-    reason: str
-    since: str | None
+@dataclass(frozen=True, kw_only=True)
+class Entry(BrokenModel):
     source: str  # declared, learned or added
 
     def is_for(self, route: Route) -> bool:
@@ -26,7 +22,7 @@ class Entry:
 def listed(agent: Agent) -> list[Entry]:
     first_seen, config = ledgers.read_config(agent).broken_since, agent.declared.config()
     declared = [
-        Entry(each.provider, each.model, each.reason, each.since or first_seen.get(name(each)), "declared")
+        Entry(**asdict(replace(each, since=each.since or first_seen.get(name(each)))), source="declared")
         for each in (config.broken if config else ())
     ]
     return [*declared, *_own(agent)]
@@ -52,7 +48,7 @@ def refuse(agent: Agent, route: Route) -> None:
 def add(agent: Agent, route: Route, reason: str, source: str) -> None:
     if source == "learned" and find(agent, route):
         return
-    entry = Entry(route.provider, route.model, reason, str(date.today()), source)
+    entry = Entry(provider=route.provider, model=route.model, reason=reason, since=str(date.today()), source=source)
     _save(agent, [*(other for other in _own(agent) if not other.is_for(route)), entry])
 
 
