@@ -6,13 +6,14 @@ from importlib import import_module
 from pathlib import Path
 
 from hermesctl.base import log
-from hermesctl.base.errors import Failure, in_words, missing_library
+from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
 
 _MODULES = {"hermes": "wrapper", "switch-model": "switch_model", "opencode": "opencode"}
 _ONLY_READ = ("status", "usage", "audit", "run-status", "run-logs", "run-dashboard-line")
 # A person starts these, and systemd does not log that.
 _ANNOUNCED = ("approve", "backup", "restore", "run-restore", "run-move-in", "run-rollback", "run-restart", "run-login")
+_MISSING_LIBRARY = "Python's module {} is missing on this host, and hermesctl needs it.\nTo install it: hermes-host up"
 
 _log = logging.getLogger("hermesctl.main")
 
@@ -29,7 +30,7 @@ def main(name: str | None = None) -> None:
     except (Failure, OSError, ModuleNotFoundError) as error:
         from hermesctl.hermes import host_name
 
-        reason = missing_library(error) if isinstance(error, ModuleNotFoundError) else in_words(error)
+        reason = _MISSING_LIBRARY.format(error.name) if isinstance(error, ModuleNotFoundError) else in_words(error)
         _log.error("%s has failed: %s", command, reason := host_name.filled_in(reason))
         print(reason, file=sys.stderr)
         sys.exit(getattr(error, "exit_code", 1))

@@ -21,11 +21,5 @@ class Incompatible(Failure):
     """A call into Hermes does not fit the installed release, so trying again does not help."""
 
 
-def missing_library(error: ModuleNotFoundError) -> str:
-    return (
-        f"Python's module {error.name} is missing on this host, and hermesctl needs it.\nTo install it: hermes-host up"
-    )
-
-
 def in_words(error: Failure | OSError) -> str:
     return f"{error.filename or 'Error'}: {error.strerror}." if isinstance(error, OSError) else str(error)

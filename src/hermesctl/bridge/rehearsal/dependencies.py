@@ -18,6 +18,7 @@ def answer(request: Data) -> Data:
     config = api.load_config()
     servers = {name: entry for name, entry in api._load_mcp_config().items() if entry.get("enabled", True)}
     backend = os.environ.get("TERMINAL_ENV") or "local"
+    has_a_terminal = "terminal" not in str(tree.get(config, ("agent", "disabled_toolsets"), ""))
     return {
         "unresolved": [
             [tree.dotted(key), name]
@@ -28,7 +29,7 @@ def answer(request: Data) -> Data:
         "absent": list(_absent(config)),
         "withheld": known_keys.withheld(dict(os.environ)),
         "backend": backend,
-        "terminal": _why_no_terminal(backend) if _has_a_terminal(config) else None,
+        "terminal": _why_no_terminal(backend) if has_a_terminal else None,
     }
 
 
@@ -49,10 +50,6 @@ def _absent(config: Data) -> Iterator[tuple[str, str]]:
     for name in listed("skills", "external_dirs"):
         if not (os.environ["HERMES_HOME"] / Path(name).expanduser()).is_dir():
             yield "skills.external_dirs", name
-
-
-def _has_a_terminal(config: Data) -> bool:
-    return "terminal" not in str(tree.get(config, ("agent", "disabled_toolsets"), ""))
 
 
 def _why_no_terminal(backend: str) -> str | None:

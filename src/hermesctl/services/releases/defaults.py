@@ -30,9 +30,10 @@ def in_effect(hosted: Agent) -> list[Data]:
 
 def carry_over(hosted: Agent, before: list[Data], config: Config | None) -> list[str]:
     """Have the new release migrate the home, put back what is declared or kept, and return the notes."""
+    declared = config.home if config else {}
     with hosted.editing():
         after = bridge.call(hosted, "settings", {"migrate": True})["settings"]
-        found = [each for each in differences(before, after) if not _is_declared(each.key, config)]
+        found = [each for each in differences(before, after) if tree.get(declared, each.key) is tree.MISSING]
         kept = {each.key: each.old for each in found if each.is_kept}
         text = yamlfile.read_text(hosted.config_file)
         own = yamlfile.parse(text, hosted.config_file)
@@ -73,7 +74,3 @@ def notes(found: list[Difference]) -> list[str]:
         "This release has no default for": [some(gone, 20)] if gone else [],
     }
     return [f"{heading}: {', '.join(items)}." for heading, items in groups.items() if items]
-
-
-def _is_declared(key: tree.KeyPath, config: Config | None) -> bool:
-    return config is not None and tree.get(config.home, key) is not tree.MISSING
