@@ -1,6 +1,5 @@
 """The host's side of `hermes-host move-in`."""
 
-import os
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -69,5 +68,4 @@ def _receive(hosted: Agent, old: Path) -> None:
             for path in old.glob("state.db*"):
                 path.unlink()
         for path in (Path(f"{path}{side}") for path in databases for side in contents.SIDE_FILES):
-            if os.path.lexists(path):
-                path.unlink()
+            path.unlink(missing_ok=True)

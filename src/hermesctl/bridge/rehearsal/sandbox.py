@@ -77,10 +77,9 @@ def tear_down() -> dict[str, bool]:
     for name in [name for name in inputs if name.endswith(".pyc")]:  # Python looks at the source unseen
         with suppress(ValueError):
             inputs[source_from_cache(name)] = False
-    for folder, _, names in os.walk(scratch):  # by their full paths, which the guard lets through
+    for folder, _, names in os.walk(scratch, topdown=False):  # by their full paths, which the guard lets through
         for name in names:
             Path(folder, name).unlink(missing_ok=True)
-    for folder, _, _ in os.walk(scratch, topdown=False):
         with suppress(OSError):
             Path(folder).rmdir()
     return inputs

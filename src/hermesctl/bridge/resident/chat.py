@@ -84,9 +84,8 @@ async def _poll(original: Callable[..., Any], /, *arguments: Any, **options: Any
 def _note_a_conflict() -> None:
     with patches.noting(History) as history:
         now, last = int(time.time()), history.conflict
-        history.conflict = traffic.Conflict(
-            last.since if last and now - last.at < traffic.CONFLICT_SECONDS else now, now
-        )
+        since = last.since if last and now - last.at < traffic.CONFLICT_SECONDS else now
+        history.conflict = traffic.Conflict(since, now)
 
 
 PATCHES: dict[str, patches.Wrapper] = {

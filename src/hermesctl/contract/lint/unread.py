@@ -94,8 +94,7 @@ def variables(names: Collection[str], known: KnownKeys) -> Iterator[Remark]:
         if name.startswith("HERMES_") and name not in guest_exposure.VARIABLES and not known.reads(name):
             setting = _homes((name.removeprefix("HERMES_").lower(),), known)
             near = setting or get_close_matches(name, known.variables, 1, 0.6)
-            text = NOT_READ + _nearest(near[0] if near else None)
-            yield Remark("config.unread", (name,), text)
+            yield Remark("config.unread", (name,), NOT_READ + _nearest(near[0] if near else None))
 
 
 def _nearest(name: str | None) -> str:
@@ -105,6 +104,7 @@ def _nearest(name: str | None) -> str:
 def unjudged(config: Data, names: Collection[str], known: KnownKeys) -> Iterator[Remark]:
     """Yield what nobody has judged for guests, of all that this release or the programs under it read."""
     switches = {name for each in access_variables.SWITCHES.values() for name in each}
+    judged = guest_exposure.HARMLESS_SECTIONS | guest_exposure.REHEARSED_SECTIONS
 
     def is_in_doubt(name: str) -> bool:
         is_read = known.reads(name) or name.upper().endswith("_PROXY") or name.startswith(("PYTHON", "LD_"))
@@ -112,9 +112,6 @@ def unjudged(config: Data, names: Collection[str], known: KnownKeys) -> Iterator
 
     yield from (Remark("posture.unjudged", (name,), _UNJUDGED) for name in filter(is_in_doubt, names))
     for name, value in config.items():
-        is_new = (
-            name in (*known.types, *known.top)
-            and name not in guest_exposure.HARMLESS_SECTIONS | guest_exposure.REHEARSED_SECTIONS
-        )
+        is_new = name in (*known.types, *known.top) and name not in judged
         if value and (is_new or (str(name).isupper() and is_in_doubt(name))):
             yield Remark("posture.unjudged", (name,), _UNJUDGED)

@@ -152,9 +152,8 @@ def _why_damaged(path: Path) -> str | None:
             verdict = str(connection.execute("PRAGMA integrity_check(1)").fetchone()[0])
     except sqlite3.Error as error:
         # One that needs its own program's extensions is beyond this check.
-        verdict = (
-            "ok" if re.match(r"no such |unknown function|.*tokenizer|vtable constructor", str(error)) else str(error)
-        )
+        needs_an_extension = re.match(r"no such |unknown function|.*tokenizer|vtable constructor", str(error))
+        verdict = "ok" if needs_an_extension else str(error)
     return None if verdict == "ok" else " ".join(verdict.split())[:200]
 
 

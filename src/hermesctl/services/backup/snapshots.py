@@ -128,11 +128,8 @@ def forget(restic: Restic, state: State) -> str:
     groups = restic("forget", "--dry-run", "--no-lock", *own, *policy(misdated)).json() or ()
     doomed = {each["id"] for group in groups for each in group["remove"] or ()} - {each.id for each in regular[-1:]}
     for kind in (BEFORE_UPGRADE, BEFORE_RESTORE):
-        doomed |= {
-            *[each.id for each in found if (each.lineage, each.kind) == (state.lineage, kind)][
-                :-_KEPT_OF_EACH_OTHER_KIND
-            ]
-        }
+        of_the_kind = [each.id for each in found if (each.lineage, each.kind) == (state.lineage, kind)]
+        doomed.update(of_the_kind[:-_KEPT_OF_EACH_OTHER_KIND])
     doomed -= {state.checked}  # the later ones may all be unsound
     if not doomed:
         return ""

@@ -99,10 +99,8 @@ def planned(hosted: Agent, config: Data, variables: dict[str, str]) -> Network:
 def current(hosted: Agent) -> Network:
     """Return the gateway's network. Addresses and tokens are the declared ones, which the agent cannot change."""
     own, declared = {}, hosted.declared.config()
-    with (
-        hosted.acting(),
-        log.ignoring(Failure, OSError),
-    ):  # an alert must go out whatever the agent has done to this file
+    # An alert must go out whatever the agent has done to this file.
+    with hosted.acting(), log.ignoring(Failure, OSError):
         own = envfile.read(hosted.home / ".env")
     return planned(hosted, declared.home if declared else {}, _only_the_network(own) | hosted.managed_variables())
 

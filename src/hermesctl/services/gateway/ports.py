@@ -45,9 +45,8 @@ def _processes(gateway: int, unit: str | None) -> list[int]:
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(*process.GONE):
             is_in_the_unit = unit and f"/{unit}" in (entry / "cgroup").read_text()
-            children.setdefault(gateway if is_in_the_unit else process.stat(entry.name).parent, []).append(
-                int(entry.name)
-            )
+            parent = gateway if is_in_the_unit else process.stat(entry.name).parent
+            children.setdefault(parent, []).append(int(entry.name))
     for pid in found:
         found += [child for child in children.pop(pid, ()) if child != gateway]
     return found

@@ -31,16 +31,13 @@ def gateways() -> list[Gateway]:
             stat = process.stat(entry.name)  # before the command line, which an exec in between would replace
             words = (entry / "cmdline").read_text(errors="replace").split("\0")
             if _is_gateway(words) and (entry / "ns/pid").readlink() == Path("/proc/self/ns/pid").readlink():
-                variables = dict(
-                    line.partition("=")[::2] for line in (entry / "environ").read_text(errors="replace").split("\0")
-                )
-                uid = entry.stat().st_uid
+                environ = (entry / "environ").read_text(errors="replace").split("\0")
+                variables = dict(line.partition("=")[::2] for line in environ)
+                pid, uid = int(entry.name), entry.stat().st_uid
                 home = variables.get("HERMES_HOME") or f"{variables.get('HOME') or pwd.getpwuid(uid).pw_dir}/.hermes"
                 if stat.flags & _FORKED_WITHOUT_EXEC:
-                    forked_from[int(entry.name)] = stat.parent
-                found.append(
-                    Gateway(int(entry.name), uid, Path(home), Path(words[0]), booted + stat.started, variables)
-                )
+                    forked_from[pid] = stat.parent
+                found.append(Gateway(pid, uid, Path(home), Path(words[0]), booted + stat.started, variables))
     # For a moment, each program that a gateway starts has the gateway's command line.
     pids = {each.pid for each in found}
     return [each for each in found if forked_from.get(each.pid) not in pids]

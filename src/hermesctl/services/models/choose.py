@@ -31,8 +31,7 @@ def candidate(agent: Agent, config: Data, model: str, provider: str | None, endp
     sibling = next((route for route in routes if route.provider == provider), None)
     if provider == "custom" and sibling is None:
         raise BadInput("A custom provider needs --base-url, and --key-env if it takes a key.")
-    kept = dict(sibling.endpoint) if sibling else {}
-    return Route(provider, model, kept)
+    return Route(provider, model, dict(sibling.endpoint) if sibling else {})
 
 
 def provider_name(agent: Agent, config: Data, typed: str) -> str:

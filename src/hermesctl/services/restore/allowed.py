@@ -33,11 +33,8 @@ _LOGINS = (
     *(".codex/auth.json", ".claude/.credentials.json", ".qwen/oauth_creds.json"),
 )
 _KNOWN_HOSTS = ".ssh/known_hosts"  # the forge may have been built anew too, so the host's own lines are added
-_HARMLESS = (guest_exposure.HARMLESS_SECTIONS | {"agent", "memory"}) - {
-    "command_allowlist",
-    "quick_commands",
-    "dashboard",
-}
+_HARMLESS_ONLY_FOR_GUESTS = {"command_allowlist", "quick_commands", "dashboard"}
+_HARMLESS = (guest_exposure.HARMLESS_SECTIONS | {"agent", "memory"}) - _HARMLESS_ONLY_FOR_GUESTS
 
 
 @dataclass(frozen=True)
@@ -57,12 +54,8 @@ def present(hosted: Agent) -> Present:
         config = yamlfile.read(hosted.config_file)
     with log.ignoring(Failure, OSError):
         variables = envfile.read(hosted.home / ".env")
-    paths = [
-        path
-        for pattern in (*_NEVER_BACK[:2], _KNOWN_HOSTS, *_LOGINS)
-        for path in layout.HOME.glob(pattern)
-        if path.is_file()
-    ]
+    patterns = (*_NEVER_BACK[:2], _KNOWN_HOSTS, *_LOGINS)
+    paths = [path for pattern in patterns for path in layout.HOME.glob(pattern) if path.is_file()]
     contents = {path: (files.read_bytes(path), path.stat().st_mtime) for path in paths}
     return Present(config, variables, files.read_json(hosted.home / "auth.json"), contents)
 

@@ -48,12 +48,7 @@ def _take_in_the_remote(hosted: Agent, git: Repo) -> list[str]:
         except Trouble as trouble:
             kind, side, *_ = [*trouble.kind.split(), "", ""]
             # Unrelated history may be no more than the starter files in a forge that was lost too.
-            if (
-                kind != "conflict"
-                or side == "unpushed"
-                or not remote
-                or git.attempt("merge-base", "HEAD", remote).returncode
-            ):
+            if kind != "conflict" or side == "unpushed" or not (remote and git.merge_base("HEAD", remote)):
                 raise
         with git.locked():
             _merge_in_favour_of(git, remote)
