@@ -30,8 +30,7 @@ async def _telegram(request: Data, proxy: str | None) -> str:
 
 
 async def _discord(request: Data, proxy: str | None) -> str:
-    options = api.proxy_kwargs_for_bot(proxy)
-    client = import_module("discord.http").HTTPClient(asyncio.get_running_loop(), **options)
+    client = import_module("discord.http").HTTPClient(asyncio.get_running_loop(), **api.proxy_kwargs_for_bot(proxy))
     return str((await client.static_login(request["token"].strip()))["username"])
 
 

@@ -29,11 +29,7 @@ def answer(request: Data) -> Data:
     platforms = {each.value for each in api.Platform} - {"local"}
     platforms |= {path.parent.name for path in api.root().glob("plugins/platforms/*/plugin.yaml")}
     toolsets = {*api.TOOLSETS, *api._get_plugin_toolset_keys()}
-    top = {
-        *api._known_top_level_keys(),
-        *api._KNOWN_ROOT_KEYS,
-    }
-    top |= platforms
+    top = {*api._known_top_level_keys(), *api._KNOWN_ROOT_KEYS, *platforms}
     if "keys" in request:
         steps = (key[:length] for key in request["keys"] for length in range(2, len(key) + 1))
         in_doubt = {key[0] for key in steps if tree.dotted(key) not in types and key[-1] in settings}

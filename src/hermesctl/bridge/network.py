@@ -15,5 +15,5 @@ def adopt(request: Data) -> None:
     if proxy := str(request["proxy"]):
         os.environ.update(dict.fromkeys(("HTTPS_PROXY", "HTTP_PROXY", f"{request['platform'].upper()}_PROXY"), proxy))
     trust_the_hosts_cas()
-    if install_truststore := api.install_truststore:  # as the gateway does from 0.22
-        install_truststore()
+    if api.install_truststore:  # as the gateway does from 0.22
+        api.install_truststore()

@@ -14,8 +14,7 @@ def answer(request: Data) -> Data:
     if not request["jobs"]:
         return {"jobs": []}
     api.replace(run_inline_shell=lambda *_, **__: "")
-    gateway = api.load_gateway_config()
-    on = {platform.value for platform, settings in gateway.platforms.items() if settings.enabled}
+    on = {platform.value for platform, settings in api.load_gateway_config().platforms.items() if settings.enabled}
     return {"jobs": [_attempt(job, on) for job in request["jobs"]]}
 
 

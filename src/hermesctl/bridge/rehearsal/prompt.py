@@ -25,11 +25,10 @@ def answer(request: Data) -> Data:
 
 def patterns_in(text: str, scope: str) -> str:
     """Return the patterns that Hermes' scanner finds, each with the first line that has it alone."""
-    scan = api.scan_for_threats
-    lines = [(number, scan(line, scope=scope)) for number, line in enumerate(text.splitlines(), 1)]
+    lines = [(number, api.scan_for_threats(line, scope=scope)) for number, line in enumerate(text.splitlines(), 1)]
     return ", ".join(
         name + next((f" in line {number}" for number, found in lines if name in found), "")
-        for name in scan(text, scope=scope)
+        for name in api.scan_for_threats(text, scope=scope)
     )
 
 

@@ -55,13 +55,12 @@ def _runtime(**wanted: Any) -> bool:
 
 
 def _as_fallback(entry: Data) -> object:
-    key = api.resolve_entry_api_key(entry)
     return api.resolve_provider_client(
         entry["provider"].lower(),
         model=entry["model"],
         raw_codex=True,
         explicit_base_url=entry.get("base_url") or None,
-        explicit_api_key=key,
+        explicit_api_key=api.resolve_entry_api_key(entry),
     )[0]
 
 

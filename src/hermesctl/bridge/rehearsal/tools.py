@@ -20,8 +20,7 @@ def answer(request: Data) -> Data:
     config = api._load_gateway_config()
     lists = tree.section(config, "platform_toolsets")
     config = config | {"platform_toolsets": lists}
-    gateway = api.load_gateway_config()
-    on = [platform.value for platform, settings in gateway.platforms.items() if settings.enabled]
+    on = [platform.value for platform, settings in api.load_gateway_config().platforms.items() if settings.enabled]
     found = {}
     for name in dict.fromkeys([*_LOCAL, *on, *request["allowed"], *lists]):
         allowed, is_shared = request["allowed"].get(name), request["for_guests"] is not None and name not in _LOCAL
@@ -66,15 +65,17 @@ def _tools_beyond(config: Data, toolsets: list[str], allowed: list[str], *, is_s
 def _reach(config: Data) -> Data:
     """Return what a guest reaches, judged by files that every host has and by the folders open to attachments."""
     home, folder = Path(os.environ["HERMES_HOME"]), Path(os.environ.get("TERMINAL_CWD") or Path.home()).expanduser()
-    roots = api._media_delivery_allowed_roots
     with patch.dict(os.environ, {"HERMES_HOME": str(home), "HOME": str(Path.home())}, clear=True):
-        caches = roots()
-    is_attached = api.validate_media_delivery_path
+        caches = api._media_delivery_allowed_roots()
     return {
         "read": [str(folder)] if any(folder.glob("*")) else [],
         "attached": [
-            *(str(each) for each in (Path(os.__file__), home / "SOUL.md") if is_attached(str(each))),
-            *(str(root) for root in roots() if root not in caches),
+            *(
+                str(each)
+                for each in (Path(os.__file__), home / "SOUL.md")
+                if api.validate_media_delivery_path(str(each))
+            ),
+            *(str(root) for root in api._media_delivery_allowed_roots() if root not in caches),
             *(["any recent file"] if api._media_delivery_recency_seconds() else []),
         ],
         "goes_on_to": _other_agent(config),
