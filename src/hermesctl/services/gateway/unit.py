@@ -14,8 +14,7 @@ _LIFECYCLE = ("Exec", "Type", "Restart", "Watchdog", "Timeout", "Kill", "Notify"
 
 
 def status() -> dict[str, str]:
-    names = "LoadState,ActiveState,SubState,UnitFileState,MainPID,NRestarts,NeedDaemonReload,InvocationID"
-    names += ",ExecMainStartTimestampMonotonic,Job"
+    names = "ActiveState,SubState,UnitFileState,MainPID,NRestarts,InvocationID,ExecMainStartTimestampMonotonic,Job"
     lines = process.output(["systemctl", "show", f"--property={names}", layout.UNIT]).splitlines()
     return dict(line.split("=", 1) for line in lines)
 
@@ -31,8 +30,8 @@ def off(*names: str) -> list[str]:
     return [] if not names or (names[1:] and is_on(*names)) else [name for name in names if not is_on(name)]
 
 
-def systemctl(*words: str) -> bool:
-    return process.attempt(["systemctl", *words, layout.UNIT]).returncode == 0
+def systemctl(*words: str) -> None:
+    process.attempt(["systemctl", *words, layout.UNIT])
 
 
 def stop() -> None:

@@ -40,7 +40,7 @@ class Switch:
                 "The chain is unchanged. Try again when the converge has ended."
             )
 
-    def _prove(self, before: list[Route], config: Data, must_work: Route | None = None) -> None:
+    def _prove(self, before: list[Route], config: Data, must_work: Route | None) -> None:
         slots = probe.slots(config)
         required = [must_work, *(slot.route for slot in slots[:1] if [slot.route] != before[:1])]
         for slot in slots:
