@@ -140,8 +140,8 @@ class AuditContext:
     def _home_channels(self) -> list[Data]:
         if not (self.declared and (gateway := self.agent.declared.gateway()) and gateway.watch.platforms):
             return []
-        way = network.current(self.agent)
-        return [notifiers.home_channel(way, name) for name in gateway.watch.platforms]
+        net = network.current(self.agent)
+        return [notifiers.home_channel(net, name) for name in gateway.watch.platforms]
 
     def _what_is_declared(self) -> Data:
         """Return the declared config, with the settings and variables that the owner has approved."""

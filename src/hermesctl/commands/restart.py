@@ -29,7 +29,7 @@ def main() -> None:
         known = state.read()
         known.restarts = []
         state.keep(known)
-    with files.locked(layout.CONVERGE_LOCK):  # so that the health check takes it for no fault
+    with files.locked(layout.CONVERGE_LOCK):  # so that the monitor takes it for no fault
         unit.restart(is_frozen=bool(health.why_frozen(hosted, unit.status())))
         health.require_connected(hosted, platforms := hosted.declared.platforms(), _CONNECT_SECONDS)
         health.require_updates(hosted, _POLL_SECONDS)

@@ -33,7 +33,7 @@ class Upgrade:
     to: str  # the id of the new one
     rollback: str | None = None  # for a downgrade, the copy of the databases to put in place
     snapshot: str  # the copy of the earlier release's data
-    going_back: bool
+    is_rolling_back: bool = field(metadata={"key": "going_back"})
     settings: list[Data] | None = None  # those in effect under the earlier release, if it has named them
 
 

@@ -15,7 +15,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 
 IDLE_SECONDS = 120
-TURN_SECONDS = 600  # for which `restart` and the health check wait for a turn
+TURN_SECONDS = 600  # for which `restart` and the monitor wait for a turn
 _BEAT_SECONDS = 75
 _WAKING_SECONDS = 2  # in which a gateway beats again after its container was suspended
 

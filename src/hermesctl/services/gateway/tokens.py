@@ -36,23 +36,23 @@ def variables_of(name: str) -> set[str]:
     return {*PLATFORMS[name].secrets, *PLATFORMS[name].settings.values()}
 
 
-def _ask_by_its_library(name: str, way: Network) -> Future[credentials.Verdict]:
+def _ask_by_its_library(name: str, net: Network) -> Future[credentials.Verdict]:
     token = PLATFORMS[name].token
-    request = way.for_the_bridge(name) | {"token": way.variables[token]}
+    request = net.for_the_bridge(name) | {"token": net.variables[token]}
 
     def verdict(answer: Data) -> credentials.Verdict:
         if "bot" in answer:
             return credentials.Verdict("ok", answer["bot"])
         return credentials.Verdict("rejected" if answer["is_rejected"] else "unreachable", answer["error"], token)
 
-    return process.then(bridge.begin(way.agent, "identity", request), verdict)
+    return process.then(bridge.begin(net.agent, "identity", request), verdict)
 
 
 def prove(hosted: Agent, names: list[str], planned: Settings, run: Run) -> None:
     if not names:
         return
-    way = network.planned(hosted, planned.config, planned.variables)
-    asked = {name: (_ask_by_its_library if name in ONLY_AS_DECLARED else credentials.ask)(name, way) for name in names}
+    net = network.planned(hosted, planned.config, planned.variables)
+    asked = {name: (_ask_by_its_library if name in ONLY_AS_DECLARED else credentials.ask)(name, net) for name in names}
     failures = []
     for name, verdict in ((name, future.result()) for name, future in asked.items()):
         row, variable = PLATFORMS[name], verdict.variable

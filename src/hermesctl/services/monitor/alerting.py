@@ -21,15 +21,15 @@ def new_alerts(state: MonitorState, present: list[Problem], confirmed: list[Prob
     lines, keys, groups = dict[str, str](), {each.key for each in present}, {each.group for each in present} - {""}
     blind = {each.instance for each in present if each.finding.id == "watch.incomplete"}
     blind |= {connection.platforms.__name__} if connection.GATEWAY in groups else set()
-    for problem in (each for each in confirmed if each.key not in state.told):
-        state.told[problem.key] = SentAlert(now, problem.group, problem.check)
+    for problem in (each for each in confirmed if each.key not in state.sent):
+        state.sent[problem.key] = SentAlert(now, problem.group, problem.check)
         found = host_name.in_a_finding(problem.finding)
         heading, fix = f"{clock(now)} {_HEADINGS[found.severity]}", f"\n{found.fix}" if found.fix else ""
         lines[problem.key] = f"{heading}: {found.id}: {found.message[:_LONGEST_MESSAGE]}{fix}"
-    for key, told in list(state.told.items()):
-        if key not in keys and told.group not in groups and told.look not in blind:
-            del state.told[key]
-            began = f" It began at {clock(told.since)}." if told.since else ""
+    for key, alert in list(state.sent.items()):
+        if key not in keys and alert.group not in groups and alert.check not in blind:
+            del state.sent[key]
+            began = f" It began at {clock(alert.since)}." if alert.since else ""
             lines[key] = f"{clock(now)} {key} has cleared.{began}"
     return lines
 

@@ -53,9 +53,9 @@ def _declared(hosted: Agent, state: MonitorState) -> Gateway:
 
 
 def ask_the_platforms(hosted: Agent) -> dict[str, credentials.Verdict]:
-    way = network.current(hosted)
+    net = network.current(hosted)
     names = [name for name in hosted.declared.platforms() if name in PLATFORMS and PLATFORMS[name].calls]
-    verdicts = {name: credentials.ask(name, way) for name in names}
+    verdicts = {name: credentials.ask(name, net) for name in names}
     return {name: verdict.result() for name, verdict in verdicts.items()}
 
 

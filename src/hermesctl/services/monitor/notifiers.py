@@ -58,10 +58,10 @@ def through_apprise(hosted: Agent, url: str, outbox: Outbox, *, is_new: bool = F
     )
 
 
-def home_channel(way: Network, platform: str) -> Data:
+def home_channel(net: Network, platform: str) -> Data:
     """Return the request for `bridge.send`, less its message. The agent has no say in where that goes."""
-    chat = way.agent.declared.required(Config).env.get(PLATFORMS[platform].home_channel)
-    return way.for_the_bridge(platform) | {"chat": chat}
+    chat = net.agent.declared.required(Config).env.get(PLATFORMS[platform].home_channel)
+    return net.for_the_bridge(platform) | {"chat": chat}
 
 
 def to_the_home_channel(hosted: Agent, platform: str, outbox: Outbox) -> Future[Outbox]:

@@ -29,14 +29,14 @@ class Problem:
 class SentAlert:
     since: int
     group: str = ""
-    look: str = ""  # `Problem.check`, under its key on disk
+    check: str = field(default="", metadata={"key": "look"})
 
 
 @dataclass
 class MonitorState:
     checked_at: int = 0
     seen: list[str] = field(default_factory=list)  # the problems of the last check
-    told: dict[str, SentAlert] = field(default_factory=dict)
+    sent: dict[str, SentAlert] = field(default_factory=dict, metadata={"key": "told"})
     outboxes: dict[str, Outbox] = field(default_factory=dict)
     heartbeat_error: str = ""
     restarts: list[int] = field(default_factory=list)

@@ -33,7 +33,7 @@ def is_due(hosted: Agent) -> bool:
 def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
     desired, journal = hosted.declared.required(Release), records.load(Upgrade, records.upgrade_file())
     target = build.record_of(hosted, desired).id
-    if journal and (journal.going_back or journal.to != target):
+    if journal and (journal.is_rolling_back or journal.to != target):
         _roll_back_and_start(hosted, gateway, journal)
         journal = None
     if not journal:
@@ -112,7 +112,7 @@ def _begin(hosted: Agent, desired: Release, run: Run) -> Upgrade:
         to=new.id,
         rollback=rollback,
         snapshot=name,
-        going_back=False,
+        is_rolling_back=False,
         settings=settings,
     )
     unit.systemctl("stop")
@@ -157,7 +157,7 @@ def _roll_back_and_start(hosted: Agent, gateway: tasks.Gateway, journal: Upgrade
 
 
 def _restore(hosted: Agent, journal: Upgrade) -> str:
-    files.write_record(records.upgrade_file(), typed.dump(replace(journal, going_back=True)))
+    files.write_record(records.upgrade_file(), typed.dump(replace(journal, is_rolling_back=True)))
     start_inhibit.place("release")
     unit.systemctl("stop")
     with hosted.editing():
