@@ -11,14 +11,14 @@ from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 
 
-def main(*, is_the_minutes: bool = True) -> None:
+def main(*, confirms_problems: bool = True) -> None:
     """Run the monitor once. A run out of turn may follow the timer's within a second, and so confirms no problem."""
     os.umask(0o022)
     with files.locked(state.lock(), wait=120):
         was_changing, context = undo_log.is_changing(), MonitorContext(agent.hosted(), state.read())
         problems = checks.run(context)
         if not (was_changing or undo_log.is_changing()):
-            _act(context, problems, is_the_minutes=is_the_minutes)
+            _act(context, problems, confirms_problems=confirms_problems)
         context.state.checked_at = context.now
         is_well = all(each.finding.severity == "info" for each in problems)
         if is_well and HEARTBEAT in context.declared.watch.urls:
@@ -31,12 +31,12 @@ def main(*, is_the_minutes: bool = True) -> None:
                 metrics.write(context, problems)
 
 
-def _act(context: MonitorContext, problems: list[Problem], *, is_the_minutes: bool) -> None:
+def _act(context: MonitorContext, problems: list[Problem], *, confirms_problems: bool) -> None:
     known = context.state
     healing.expire_restarts(known, problems, context.now)
     problems = [*problems, *healing.given_up(known, problems, context.now), *pairings.revoke(context.hosted)]
-    confirmed = [each for each in problems if each.is_sure or (is_the_minutes and each.key in known.seen)]
-    if is_the_minutes:
+    confirmed = [each for each in problems if each.is_sure or (confirms_problems and each.key in known.seen)]
+    if confirms_problems:
         known.seen = [each.key for each in problems]
     done, interrupted = healing.heal(context, confirmed)
     lines = alerting.new_alerts(known, problems, confirmed, context.now) | interrupted

@@ -26,7 +26,7 @@ def main() -> None:
     findings = audit.run(hosted, may_reuse=False)
     if not undo_log.is_changing() and lock.last_taken() == last_run:
         audits.keep(findings)
-        monitor.main(is_the_minutes=False)
+        monitor.main(confirms_problems=False)
 
 
 def _failing_entries(hosted: Agent) -> dict[str, str]:
