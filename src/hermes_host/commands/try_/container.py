@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import suppress
@@ -103,15 +102,9 @@ class Container:
             return
         if cleanly:
             process.attempt(["lxc-stop", "--lxcpath", FOLDER, "--name", self.name, "--timeout=90"])
-
-        def kill_the_rest() -> bool:
-            members = [pid for path in self._cgroup.rglob("cgroup.procs") for pid in path.read_text().split()]
-            for pid in members:
-                with suppress(ProcessLookupError):
-                    os.kill(int(pid), signal.SIGKILL)
-            return "populated 0" in (self._cgroup / "cgroup.events").read_text()
-
-        process.wait_for(kill_the_rest, 60, "the container to stop")
+        (self._cgroup / "cgroup.kill").write_text("1")
+        events = self._cgroup / "cgroup.events"
+        process.wait_for(lambda: "populated 0" in events.read_text(), 60, "the container to stop")
         for folder, _, _ in os.walk(self._cgroup, topdown=False):
             Path(folder).rmdir()
 
