@@ -1,6 +1,6 @@
 """Settings for plugins, and for Swamp, which is one."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from hermes_host.declaration import pins
 from hermes_host.declaration.types import (
@@ -17,10 +17,7 @@ from hermes_host.declaration.types import (
 )
 from hermesctl.contract.platforms import API, PLATFORMS
 
-if TYPE_CHECKING:  # mypy cannot read a Literal that is computed
-    Place = str
-else:
-    Place = Literal[*PLATFORMS, API, "cron", "cli"]
+Place: Any = Literal[*PLATFORMS, API, "cron", "cli"]  # mypy cannot read a Literal that is computed
 
 
 class Plugin(Section):

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonValue, field_validator, model_validator
 
@@ -36,10 +36,7 @@ from hermes_host.declaration.writable_paths import WritablePath
 from hermesctl.contract.platforms import API, PLATFORMS
 
 PREFIX = "hermes_"
-if TYPE_CHECKING:  # mypy cannot read a Literal that is computed
-    ToolsetPlace = str
-else:
-    ToolsetPlace = Literal["chat", *PLATFORMS, API, "cron"]
+ToolsetPlace: Any = Literal["chat", *PLATFORMS, API, "cron"]  # mypy cannot read a Literal that is computed
 
 
 class Model(Section):
