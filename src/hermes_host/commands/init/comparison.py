@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from hermes_host.commands.init import rights, variables
 from hermes_host.commands.init.chat import STAND_INS, TAKEN
-from hermes_host.commands.init.home import Home
+from hermes_host.commands.init.home import NEW_RELEASE, Home
 from hermes_host.commands.init.servers import HARMLESS_KEYS
-from hermes_host.declaration.pins import releases
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import access_variables, chain, guest_exposure
@@ -65,7 +64,7 @@ def _tools(before: Home, after: Home, on: list[str], renamed: dict[str, str]) ->
         if gained := list(rights.tools_gained(before, after, place, renamed)):
             yield f"{place} would gain the tools {', '.join(gained)}. List what it may use in hermes_toolsets."
     still_off = {name.removeprefix("mcp-") for name in rights.disabled_toolsets(after)}
-    exist = {*releases.known_to(releases.FOR_A_NEW_HOST).known_keys.toolsets, *rights.servers(after), "all", "*"}
+    exist = {*NEW_RELEASE.known_keys.toolsets, *rights.servers(after), "all", "*"}
     for old in (name.removeprefix("mcp-") for name in rights.disabled_toolsets(before)):
         if (name := renamed.get(old, old)) in exist - still_off:
             yield f"The toolset {name} was off everywhere. Add it to agent.disabled_toolsets in hermes_config."
@@ -77,7 +76,7 @@ def _tools(before: Home, after: Home, on: list[str], renamed: dict[str, str]) ->
 
 def _servers(before: Home, after: Home, renamed: dict[str, str]) -> Iterator[str]:
     old = {renamed.get(name, name): entry for name, entry in rights.servers(before).items()}
-    words = releases.known_to(releases.FOR_A_NEW_HOST).known_keys.words
+    words = NEW_RELEASE.known_keys.words
     for name, entry in rights.servers(after).items():
         if name not in old:
             yield f"The MCP server {name} was off. Remove it from hermes_mcp_servers, unless you want it."
@@ -107,7 +106,7 @@ def may_restrict(key: tree.KeyPath) -> bool:
 
 
 def _settings(before: Home, after: Home, policy: Data, on: list[str]) -> Iterator[str]:
-    known, new = before.known.known_keys, releases.known_to(releases.FOR_A_NEW_HOST)
+    known, new = before.known.known_keys, NEW_RELEASE
     never_read = {each.key for each in unread.keys(before.config, known)}
     never_read &= {each.key for each in unread.keys(before.config, new.known_keys)}
     never_read |= {each.key for each in restrictions.ineffective(before.config, known) if each.key[0] not in on}

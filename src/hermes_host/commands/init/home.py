@@ -12,7 +12,8 @@ from hermesctl.base.files import Data
 from hermesctl.contract import access_variables, layout
 from hermesctl.contract.platforms import ONLY_AS_DECLARED
 
-CONFIG_VERSION = 46  # the _config_version of the release that `init` writes
+NEW_RELEASE = releases.known_to(releases.FOR_A_NEW_HOST)  # the release that `init` writes
+CONFIG_VERSION = 46  # its _config_version
 # That release has raised these limits, and archives skills sooner. An earlier home had these values unasked.
 EARLIER_DEFAULTS = {
     ("agent", "max_turns"): 90,
@@ -47,7 +48,7 @@ class Home:
 
     @property
     def known(self) -> releases.Known:
-        return releases.known_to(pins.PYPI_RELEASE if self.is_earlier else releases.FOR_A_NEW_HOST)
+        return releases.known_to(pins.PYPI_RELEASE) if self.is_earlier else NEW_RELEASE
 
     def get(self, *key: str) -> Any:
         """Return a setting with each ${NAME} that is known filled in, or None."""

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 
 from hermes_host.commands.init import chat, comparison, home, jobs, models, servers, tools, variables, vault
 from hermes_host.commands.init.conversion import Conversion
+from hermes_host.commands.init.home import NEW_RELEASE
 from hermes_host.compile import desired_state
 from hermes_host.compile.draft import Draft
 from hermes_host.compile.lint import keys_for_auxiliary_routes
@@ -40,7 +41,6 @@ class Import(Conversion):
     def __init__(self, path: Path, beside_it: Sequence[str] = (), *, with_secrets: bool = False) -> None:
         old = home.read(path)
         super().__init__(path, old, vault.Secrets(variables.secret_ones(old)))
-        self._known = releases.known_to(releases.FOR_A_NEW_HOST)
         self.settings = {
             "hermes_version": releases.FOR_A_NEW_HOST,
             "hermes_posture": "autonomous" if old.get("approvals", "mode") == "off" else "personal",
@@ -120,7 +120,7 @@ class Import(Conversion):
 
     def _drop_what_is_not_read(self) -> None:
         """Tell the keys that never had an effect from those that lose theirs with the new release."""
-        old, new, lost = self.old.known, self._known, []
+        old, new, lost = self.old.known, NEW_RELEASE, []
         never_read = {each.key for each in unread.keys(self.config, old.known_keys)}
         meant_as_limits = {each.key for each in restrictions.ineffective(self.config, new.known_keys)}
         has_plugins = bool(self.old.get("plugins", "enabled"))  # which may read any key
@@ -147,14 +147,14 @@ class Import(Conversion):
         for key, feature in features.chosen(self.config, (), ()):
             value = tree.get(self.config, key)
             is_speech = key[0] in ("stt", "tts") and feature in features.FEATURES
-            if is_speech and self._known.is_default(key, value):  # so nobody may have chosen it
+            if is_speech and NEW_RELEASE.is_default(key, value):  # so nobody may have chosen it
                 self.to_fill.append(f"{tree.dotted(key)}: {value} in hermes_config, if you use it. That installs it")
         unwanted = [("_config_version",), ("onboarding", "seen")]
         for key, value in tree.leaves(self.config):
             # Left out, auto_prune would be off, whatever the release's default.
-            if value in (None, "") or (self._known.is_default(key, value) and key != ("sessions", "auto_prune")):
+            if value in (None, "") or (NEW_RELEASE.is_default(key, value) and key != ("sessions", "auto_prune")):
                 unwanted.append(key)
-                if value is None and self._known.default_type(key) in ("int", "float"):
+                if value is None and NEW_RELEASE.default_type(key) in ("int", "float"):
                     self.dropped.append(f"{tree.dotted(key)}: it is blank, so it takes Hermes' default")
         return dict(self.secrets.replaced(tree.merged({}, tree.merged(self.config, {}, unwanted)), ()))
 

@@ -1,7 +1,7 @@
 """The model chain of an old config, as hermes_models."""
 
 from hermes_host.commands.init.conversion import Conversion
-from hermes_host.declaration.pins import releases
+from hermes_host.commands.init.home import NEW_RELEASE
 from hermesctl.base import tree
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
@@ -21,7 +21,6 @@ def chain_of(new: Conversion) -> list[Data]:
 
 
 def _model(new: Conversion, route: Route) -> Data:
-    known = releases.known_to(releases.FOR_A_NEW_HOST)
     provider, model, endpoint = route.provider, route.model, dict(route.endpoint)
     address = str(endpoint.pop("base_url", None) or endpoint.pop("api_base", None) or "")
     owner = next((name for host, name in providers.HOSTS.items() if f"//{host}" in address), None)
@@ -32,11 +31,11 @@ def _model(new: Conversion, route: Route) -> Data:
         if not (address or is_named):
             new.to_fill.append(f"hermes_models: check the provider of {model}, which the config leaves open")
     definition = chain.named_endpoint(new.config, provider)
-    if definition is None and (proper := known.aliases.get(provider.lower(), "custom")) != "custom":
+    if definition is None and (proper := NEW_RELEASE.aliases.get(provider.lower(), "custom")) != "custom":
         new.renamed.append(f"the provider {provider} to {proper}, which is Hermes' own name for it")
         provider = proper
     entry = {"provider": provider, "model": model}
-    if provider in known.providers:
+    if provider in NEW_RELEASE.providers:
         built_in = providers.BUILT_IN[provider]
         if owner and not provider.startswith(owner):
             raise BadInput(f"{new.path}: {route} has the base_url of {owner}.\nRemove the one that is left over.")

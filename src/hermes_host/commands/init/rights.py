@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from hermes_host.commands.init.home import Home, is_off, is_on
-from hermes_host.declaration.pins import releases
+from hermes_host.commands.init.home import NEW_RELEASE, Home, is_off, is_on
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import access_variables
@@ -173,7 +172,7 @@ def _is_in_default(home: Home, name: str) -> bool:
 def servers_of(home: Home, names: list[str], *, of_a_job: bool = False) -> list[str]:
     """Return the MCP servers that a list of toolsets gets. One that names none gets them all."""
     every = list(servers(home))
-    built_in = () if of_a_job else releases.known_to(releases.FOR_A_NEW_HOST).toolsets
+    built_in = () if of_a_job else NEW_RELEASE.toolsets
     return [] if NO_MCP in names else [name for name in every if name in names and name not in built_in] or every
 
 

@@ -4,7 +4,7 @@ import re
 
 from hermes_host.commands.init import rights, vault
 from hermes_host.commands.init.conversion import Conversion
-from hermes_host.commands.init.home import Home, is_off, is_on
+from hermes_host.commands.init.home import NEW_RELEASE, Home, is_off, is_on
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import errors
 from hermesctl.base import envfile, redact, tree
@@ -32,22 +32,23 @@ _NEVER_TAKEN = {
 }
 
 
-def _is_read(name: str) -> bool:
-    return releases.known_to(releases.FOR_A_NEW_HOST).known_keys.reads(name)
-
-
 def _only_gives_more(name: str) -> bool:
     return name in _NEVER_TAKEN or bool(_LETS_IN.search(name))
 
 
 def may_restrict(name: str) -> bool:
     """Return whether the agent may get more without this variable."""
-    is_a_setting = _is_read(name) and not vault.is_named_so(name)
+    is_a_setting = NEW_RELEASE.known_keys.reads(name) and not vault.is_named_so(name)
     return is_a_setting and bool(_RESTRICTS.search(name)) and not _only_gives_more(name)
 
 
 def _is_a_setting(name: str, value: str) -> bool:
-    if not _is_read(name) or vault.is_named_so(name) or redact.has_a_key(value) or _HOLDS_VALUES.search(value):
+    if (
+        not NEW_RELEASE.known_keys.reads(name)
+        or vault.is_named_so(name)
+        or redact.has_a_key(value)
+        or _HOLDS_VALUES.search(value)
+    ):
         return False
     is_a_list = bool(_RESTRICTS.search(name)) and "://" not in value
     return is_on(value) or is_off(value) or is_a_list or not vault.is_secret(name, value)
@@ -83,7 +84,7 @@ def _is_accepted(new: Conversion, setting: str, name: str, value: str | None) ->
 def take(new: Conversion, *, with_secrets: bool) -> None:
     """Take each variable that `validate` has nothing against. Settings always come along, as one may be a limit."""
     old, secret = new.old, secret_ones(new.old)
-    never_read = unread.variables(old.variables, releases.known_to(releases.FOR_A_NEW_HOST).known_keys)
+    never_read = unread.variables(old.variables, NEW_RELEASE.known_keys)
     for name in (each.key[0] for each in never_read if each.key[0] not in new.secrets.values):
         new.variables_used.add(name)
         if old.known.known_keys.reads(name):
