@@ -36,10 +36,6 @@ def ids(value: Any) -> list[str]:
     return [text for item in items if (text := str(item).strip())]
 
 
-def is_turned_off(home: Home, platform: str) -> bool:
-    return any(map(is_off, home.said(platform, "enabled")))
-
-
 def switches(home: Home, platform: str) -> list[str]:
     """Return the variables of this home that turn the platform on."""
     names = access_variables.SWITCHES.get(platform) or (PLATFORMS[platform].token,)
@@ -49,10 +45,11 @@ def switches(home: Home, platform: str) -> list[str]:
 
 def is_served(home: Home, platform: str) -> bool:
     """Return whether a platform is on. A config that comes without its .env shows that only by an allowlist."""
-    signs = [*switches(home, platform), *filter(is_on, home.said(platform, "enabled"))]
+    enabled = home.said(platform, "enabled")
+    signs = [*switches(home, platform), *filter(is_on, enabled)]
     signs += home.said(platform, "key" if platform == API else "token")
     signs += named(home, platform) if platform in ONLY_AS_DECLARED else []
-    return bool(signs) and not is_turned_off(home, platform)
+    return bool(signs) and not any(map(is_off, enabled))
 
 
 def named(home: Home, platform: str) -> list[str]:

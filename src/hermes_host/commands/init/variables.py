@@ -51,7 +51,8 @@ def _is_a_setting(name: str, value: str) -> bool:
     ):
         return False
     is_a_list = bool(_RESTRICTS.search(name)) and "://" not in value
-    return is_on(value) or is_off(value) or is_a_list or not vault.is_secret(name, value)
+    may_be_secret = redact.may_be_secret(name, value) or vault.is_recognised(name, value)
+    return is_on(value) or is_off(value) or is_a_list or not may_be_secret
 
 
 def secret_ones(old: Home) -> dict[str, str]:

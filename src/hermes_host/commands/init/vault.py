@@ -122,12 +122,8 @@ def to_review(settings: Data) -> Iterator[str]:
                 yield tree.dotted(key)
 
 
-def is_secret(variable: str, value: str) -> bool:
-    """Return whether neither a variable's name nor its value shows it to be a setting."""
-    return redact.may_be_secret(variable, value) or is_recognised(variable, value)
-
-
 def is_recognised(variable: str, value: str) -> bool:
+    """Return whether a variable's name or value shows it to be a secret."""
     return is_named_so(variable) or bool(credentials.find(value) or _RANDOM.search(value) or _INSIDE.search(value))
 
 
