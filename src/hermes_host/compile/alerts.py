@@ -31,7 +31,7 @@ def urls(declaration: Declaration, secrets: Mapping[str, str]) -> tuple[dict[str
     values, found, problems = {**declaration.env, **secrets}, dict[str, str](), []
     for name, (key, text) in _written(declaration).items():
         if set(references.PATTERN.findall(text)) <= values.keys():
-            url = references.PATTERN.sub(lambda reference: values[reference[1]], text)
+            url = references.filled(text, values)
             if name == HEARTBEAT and not re.fullmatch(r"https?://[^\s/]+[!-~]*", url):
                 problems.append(Problem(key, "must give one URL that starts with http:// or https://. Correct it."))
             elif name != HEARTBEAT and not re.fullmatch(r"\w+://\S+", url):

@@ -68,7 +68,7 @@ class Home:
         if isinstance(value, list):
             return list(map(self._expanded, value))
         if isinstance(value, str):
-            return references.PATTERN.sub(lambda found: self.variables.get(found[1], found[0]), value)
+            return references.filled(value, self.variables)
         return value
 
 
