@@ -4,7 +4,7 @@ import posixpath
 from pathlib import PurePosixPath
 
 from hermes_host.compile import backup, models
-from hermes_host.compile.draft import Draft
+from hermes_host.compile.draft import Draft, config_blocks
 from hermesctl.base import references, tree
 from hermesctl.contract import access_variables, guest_exposure, layout, postures, providers
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
@@ -58,7 +58,7 @@ def _keep_other_platforms_off(draft: Draft) -> None:
         reason = f"is pinned by the guests posture, as it turns on {name}, where its limits do not hold. Remove it."
         _pin_variables(draft, dict.fromkeys(switches, ""), reason)
         draft.pin({"platforms": {name: {"enabled": False}}}, reason)  # which only some of them heed
-        keys = ((*at, name, "enabled") for at in ((), ("gateway",), ("gateway", "platforms")))
+        keys = ((*block, "enabled") for block in config_blocks(name))
         draft.reserved_keys |= {key: reason for key in keys if tree.get(config, key, None)}
     for key, _ in tree.leaves(config):
         if key[0] == "platforms" and not set(draft.chats) & set(key[1:2]):
