@@ -9,7 +9,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Mcp, NpmPackage
 
-_STDIO_ONLY, _HTTP_ONLY = {"command", "args", "env"}, {"url", "headers", "transport", "auth", "oauth"}
+STDIO_ONLY, HTTP_ONLY = {"command", "args", "env"}, {"url", "headers", "transport", "auth", "oauth"}
 
 
 def add(draft: Draft) -> Mcp:
@@ -17,7 +17,7 @@ def add(draft: Draft) -> Mcp:
     npm = {}
     for name, server in draft.declaration.mcp_servers.items():
         key, entry = ("hermes_mcp_servers", name), server.model_dump(exclude_defaults=True)
-        if misplaced := sorted(entry.keys() & (_STDIO_ONLY if server.url else _HTTP_ONLY)):
+        if misplaced := sorted(entry.keys() & (STDIO_ONLY if server.url else HTTP_ONLY)):
             draft.refuse((*key, misplaced[0]), "a server has command, args and env, or url and headers. Keep one kind.")
         if not server.command and not server.url:
             if (preset := pins.PRESETS.get(name)) is None:

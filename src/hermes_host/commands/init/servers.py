@@ -7,6 +7,7 @@ from typing import Any
 
 from hermes_host.commands.init import rights
 from hermes_host.commands.init.conversion import Conversion
+from hermes_host.compile.mcp import HTTP_ONLY, STDIO_ONLY
 from hermes_host.declaration import pins
 from hermes_host.declaration.model import McpServer
 from hermes_host.declaration.problems import errors
@@ -53,7 +54,7 @@ def take(new: Conversion) -> None:
 
 
 def _declarable(entry: Data) -> Data:
-    other_kind = ("command", "args", "env") if entry.get("url") else ("url", "headers", "transport", "auth", "oauth")
+    other_kind = STDIO_ONLY if entry.get("url") else HTTP_ONLY
     kept = {key: value for key, value in entry.items() if key in McpServer.model_fields.keys() - other_kind and value}
     kept = {key: value for key, value in kept.items() if key not in ("sampling", "elicitation") or type(value) is dict}
     if isinstance(arguments := kept.get("args"), list):
