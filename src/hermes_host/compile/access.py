@@ -11,10 +11,7 @@ def add(draft: Draft) -> desired.Access:
     if forge := ssh.forgejo:
         draft.need_secret(("hermes_ssh", "forgejo"), forge.token_env)
         forgejo = desired.Forgejo(host=urlsplit(forge.url).netloc, user=forge.user, token_env=forge.token_env)
-    hosts = {
-        alias: desired.SshHost(host=each.host, user=each.user, port=each.port, host_key=each.host_key)
-        for alias, each in ssh.hosts.items()
-    }
+    hosts = {alias: desired.SshHost(**each.model_dump()) for alias, each in ssh.hosts.items()}
     git = desired.GitIdentity(name=ssh.git_name, email=ssh.git_email)
     root_keys = lxc.ssh_keys if (lxc := draft.declaration.lxc) else None
     return desired.Access(hosts=hosts, git=git, forgejo=forgejo, inbound=ssh.inbound, root_keys=root_keys)

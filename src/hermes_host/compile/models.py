@@ -73,12 +73,7 @@ def entries(draft: Draft) -> list[Model]:
 
 def broken(draft: Draft) -> list[BrokenModel]:
     return [
-        BrokenModel(
-            provider=proper_name(draft, each.provider),
-            model=each.model,
-            reason=each.reason,
-            since=each.since.isoformat() if each.since else None,
-        )
+        BrokenModel(**each.model_dump(mode="json") | {"provider": proper_name(draft, each.provider)})
         for each in draft.declaration.broken_models
     ]
 
