@@ -28,10 +28,7 @@ def status(hosts: list[Host]) -> list[Data]:
         return {"node": lxc.node, "vmid": lxc.vmid, "state": guests.get(lxc.vmid, {}).get("status", unknown)}
 
     answers = _ask_all(hosts, ["run-status"], lambda answer: (reports.summary(answer), reports.details(answer)))
-    return [
-        {"host": host.name, "container": container(host), "healthy": False, **answer}
-        for host, answer in zip(hosts, answers, strict=True)
-    ]
+    return [{"host": host.name, "container": container(host), "healthy": False, **answers[host.name]} for host in hosts]
 
 
 def status_table(entries: list[Data], *, in_detail: bool) -> str:
@@ -52,7 +49,7 @@ def status_table(entries: list[Data], *, in_detail: bool) -> str:
 
 def usage(hosts: list[Host], days: int) -> list[Data]:
     answers = _ask_all(hosts, ["usage", "--json", f"--days={days}"], reports.usage)
-    return [{"host": host.name, **answer} for host, answer in zip(hosts, answers, strict=True)]
+    return [{"host": name, **answer} for name, answer in answers.items()]
 
 
 def usage_tables(entries: list[Data]) -> str:
@@ -62,11 +59,8 @@ def usage_tables(entries: list[Data]) -> str:
 def audit(hosts: list[Host], *, deep: bool) -> list[Data]:
     answers = _ask_all(hosts, ["audit", "--json", *(["--deep"] if deep else [])], _audit_rows)
     return [
-        {
-            "host": host.name,
-            "findings": answer.get("findings") or [finding("audit.incomplete", answer["error"]).as_json()],
-        }
-        for host, answer in zip(hosts, answers, strict=True)
+        {"host": name, "findings": answer.get("findings") or [finding("audit.incomplete", answer["error"]).as_json()]}
+        for name, answer in answers.items()
     ]
 
 
@@ -83,20 +77,19 @@ def _audit_rows(answer: Data, host: str = "") -> list[list[str]]:
     return rows or [[host, "ok", "", ""]]
 
 
-def _ask_all(hosts: list[Host], words: Sequence[str], shown: Callable[[Data], object]) -> list[Data]:
+def _ask_all(hosts: list[Host], words: Sequence[str], shown: Callable[[Data], object]) -> dict[str, Data]:
     """Return each host's JSON, or an `error`. `shown` tells whether another version's answer can be read."""
-
-    def command(host: Host) -> list[str] | Failure:
+    answers: dict[str, Data] = {host.name: {} for host in hosts}
+    commands = {}
+    for host in hosts:  # before the threads start, as Ansible's templating is not for them
         try:
-            return remote.command(host, words)
+            commands[host.name] = remote.command(host, words)
         except Failure as failure:
-            return failure
+            answers[host.name] = {"error": str(failure)}
 
-    def ask(host: Host, command: list[str] | Failure) -> Data:
+    def ask(name: str) -> Data:
         try:
-            if isinstance(command, Failure):
-                raise command
-            result = process.attempt(command, cwd=".", timeout=600)
+            result = process.attempt(commands[name], cwd=".", timeout=600)
         except Failure as failure:
             return {"error": str(failure)}
         is_other_version, said = remote.read_errors(result.stderr)
@@ -104,14 +97,13 @@ def _ask_all(hosts: list[Host], words: Sequence[str], shown: Callable[[Data], ob
             answer: Data = json.loads(result.stdout)
             if is_other_version:
                 shown(answer)
-                remote.warn_of_the_version(host.name)
+                remote.warn_of_the_version(name)
         except (ValueError, KeyError, TypeError):
             reason = process.last_lines(said, 1)
             if is_other_version:
                 reason = f"{reason}\nNote: {remote.OTHER_VERSION}" if reason else remote.OTHER_VERSION
             return {"error": remote.explain(result.returncode, said) or reason or "no answer"}
-        return {name: value for name, value in answer.items() if name != "schema"}
+        return {key: value for key, value in answer.items() if key != "schema"}
 
-    commands = [command(host) for host in hosts]  # here, as Ansible's templating is not for threads
     with ThreadPoolExecutor(16) as pool:
-        return list(pool.map(ask, hosts, commands))
+        return answers | dict(zip(commands, pool.map(ask, commands), strict=True))
