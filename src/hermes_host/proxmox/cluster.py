@@ -103,10 +103,9 @@ class Cluster:
     def guests(self) -> dict[int, dict[str, Any]]:
         return {guest["vmid"]: guest for guest in self.get("cluster/resources", type="vm")}
 
-    def is_taken(self, vmid: int) -> bool:
-        """Return whether a guest has this id, also one that the token cannot see."""
+    def refuses(self, path: str, /, **parameters: Any) -> bool:
         try:
-            self.get("cluster/nextid", vmid=vmid)
+            self.get(path, **parameters)
         except Refused:
             return True
         return False

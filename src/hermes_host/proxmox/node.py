@@ -114,11 +114,7 @@ class Node:
 
     def _has_storage(self, name: str, content: str) -> bool:
         # Proxmox looks for the storage before it looks at the token's rights.
-        try:
-            self.cluster.get(f"{self.path}/storage", storage=name, content=content)
-        except Refused:
-            return False
-        return True
+        return not self.cluster.refuses(f"{self.path}/storage", storage=name, content=content)
 
     def _zone_of(self, bridge: str) -> str:
         # The refusal to show a VNet names the path on which it is granted.

@@ -49,7 +49,7 @@ class _Check:
         self.state, self.repairs, self.at = state, repairs, tofu.Addresses(host.name)
         self.node, self.listed = Node(cluster, lxc), cluster.guests().get(lxc.vmid)
         self.known = next((each for each in tofu.containers(state).values() if each["vm_id"] == lxc.vmid), None)
-        self.is_taken = cluster.is_taken(lxc.vmid)
+        self.is_taken = cluster.refuses("cluster/nextid", vmid=lxc.vmid)  # also by a guest that the token cannot see
         self.is_new = not (self.is_taken and self._is_ours())  # one that was destroyed is new again
 
     def _is_ours(self) -> bool:
