@@ -19,7 +19,7 @@ _NEEDS_A_VALUE = {
     "hermes_mcp_servers.*.tools.include": "would offer every tool. List the tools, or remove the line",
     "hermes_plugins.*.platforms": "would not limit the plugin. List the platforms, or remove the line",
     "hermes_chat.*.require_mention": "would have the agent answer every message. Write true or false",
-    "lxc.firewall": "would be off. Write true or false",
+    "lxc.firewall": _ON_OR_OFF,
 }
 # Here a typed `null` says "none", and means it.
 _NEEDS_A_VALUE_OR_NULL = {

@@ -83,8 +83,6 @@ def _with_lookups_cached(templar: Any) -> Any:
 
 
 class Variables:
-    """One host's variables."""
-
     def __init__(self, raw: Mapping[str, Any], templar: Any, loader: Any, read_from: Sequence[Path] = ()) -> None:
         self._raw, self._templar, self.loader = raw, _with_lookups_cached(templar), loader
         self.read_from = read_from  # the inventory's own files, unless a playbook has read them

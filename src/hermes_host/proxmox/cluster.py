@@ -26,7 +26,7 @@ class Refused(Failure):
 
 
 class Forbidden(Refused):
-    """For want of a privilege."""
+    """The token lacks a privilege."""
 
 
 def is_configured() -> bool:

@@ -23,7 +23,7 @@ NEVER_DELETES = "An edit never deletes a container. To retire, rename or move on
 
 
 class Addresses:
-    """Of one host's resources."""
+    """The addresses of one host's resources in OpenTofu's state."""
 
     def __init__(self, name: str) -> None:
         self.module = module = f'module.container["{name}"]'

@@ -11,7 +11,7 @@ from hermesctl.contract.chain import Route
 
 def chain_of(new: Conversion) -> list[Data]:
     routes = chain.of(new.config)
-    new.dropped += ["a fallback that lacks provider or model"] * len(chain.incomplete(new.config))
+    new.dropped += ["a fallback that lacks provider or model"] if chain.incomplete(new.config) else []
     if not routes:
         new.to_fill.append("hermes_models: the config names no primary model")
         routes = chain.of(new.config | {"model": {"provider": "openrouter", "default": "change/me"}})

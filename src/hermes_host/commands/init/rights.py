@@ -1,7 +1,7 @@
 """What a home allows: who gets in, with which tools, where it listens, and within which limits.
 
 The workstation has no Hermes to ask, so these are Hermes' rules as we know them. Where releases differ, the narrower
-rule counts. A property test holds them against the real releases.
+rule counts. A property test checks them against the real releases.
 """
 
 import ast
