@@ -32,23 +32,21 @@ _NEVER_TAKEN = {
 }
 
 
+def _names_a_setting(name: str) -> bool:
+    return NEW_RELEASE.known_keys.reads(name) and not vault.is_named_so(name)
+
+
 def _only_gives_more(name: str) -> bool:
     return name in _NEVER_TAKEN or bool(_LETS_IN.search(name))
 
 
 def may_restrict(name: str) -> bool:
     """Return whether the agent may get more without this variable."""
-    is_a_setting = NEW_RELEASE.known_keys.reads(name) and not vault.is_named_so(name)
-    return is_a_setting and bool(_RESTRICTS.search(name)) and not _only_gives_more(name)
+    return _names_a_setting(name) and bool(_RESTRICTS.search(name)) and not _only_gives_more(name)
 
 
 def _is_a_setting(name: str, value: str) -> bool:
-    if (
-        not NEW_RELEASE.known_keys.reads(name)
-        or vault.is_named_so(name)
-        or redact.has_a_key(value)
-        or _HOLDS_VALUES.search(value)
-    ):
+    if not _names_a_setting(name) or redact.has_a_key(value) or _HOLDS_VALUES.search(value):
         return False
     is_a_list = bool(_RESTRICTS.search(name)) and "://" not in value
     may_be_secret = redact.may_be_secret(name, value) or vault.is_recognised(name, value)
