@@ -14,11 +14,13 @@ from contextlib import suppress
 import pytest
 
 from hermesctl import __main__ as program
-from hermesctl.base import files, log, process
+from hermesctl.base import files, log, process, typed
 from hermesctl.base.errors import Failure
+from hermesctl.bridge.resident import output
 from hermesctl.commands import cli, logs
 from hermesctl.contract import layout
-from hermesctl.hermes import root_secrets
+from hermesctl.hermes import declared, root_secrets
+from support import declare
 
 OF_THE_AGENT, OF_ROOT = "-".join(["plain", "words", "one"]), "-".join(["plain", "words", "two"])
 LOG = logging.getLogger("hermesctl.test")
@@ -135,6 +137,24 @@ def test_a_secret_stays_masked_after_its_rotation_and_in_a_thread(journal):
     LOG.info("%s", OF_THE_AGENT)
     process.in_a_thread(lambda: LOG.info("%s", OF_ROOT)).result()
     assert [each["MESSAGE"] for each in journal()] == ["first", "[hidden]", "[hidden]"]
+
+
+def test_a_secret_is_masked_as_python_quotes_it(journal):
+    secret = OF_ROOT + "'\"\xe4"
+    log.to_journal(lambda: {secret})
+    LOG.info("%r", secret.encode())
+    assert said(journal()) == [("6", "b'[hidden]'")]
+
+
+def test_the_gateway_masks_a_declared_secret_of_any_name(journal, machine, monkeypatch):
+    config = declare.desired(secrets=declare.with_secrets("WIKI_LOGIN")).config
+    files.write_record(declared.file_of(config.part), typed.dump(config))
+    monkeypatch.setenv("WIKI_LOGIN", OF_THE_AGENT)
+    for stream in ("__stdout__", "__stderr__"):
+        monkeypatch.setattr(sys, stream, None)
+    output.hide_secrets()
+    LOG.info("%s", OF_THE_AGENT)
+    assert said(journal()) == [("6", "[hidden]")]
 
 
 def test_logs_shows_each_entry_once_with_its_origin(machine, capfd, monkeypatch):

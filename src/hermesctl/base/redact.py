@@ -61,7 +61,7 @@ def may_be_secret(name: str, value: str) -> bool:
 
 
 def with_parts(secrets: set[str]) -> set[str]:
-    """Return the secrets and their secret parts, each also as a URL, JSON or base64 would write it.
+    """Return the secrets and their secret parts, each also as a URL, JSON, Python or base64 would write it.
 
     The parts are those of `user!token=SECRET`, `id:SECRET`, `Bearer SECRET` and a URL with a login.
     """
@@ -77,7 +77,7 @@ def with_parts(secrets: set[str]) -> set[str]:
 def _forms(secret: str) -> tuple[str, ...]:
     raw = secret.encode(errors="surrogateescape")
     encoded = base64.b64encode(raw).decode()[: len(raw) * 4 // 3]  # the last letter depends on what follows
-    return secret, quote(raw, safe=""), json.dumps(secret)[1:-1], encoded
+    return secret, quote(raw, safe=""), json.dumps(secret)[1:-1], repr(raw)[2:-1], encoded
 
 
 def is_literal_secret(name: object, value: str) -> bool:

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from functools import partial
 
 from hermesctl.base import log, redact
+from hermesctl.hermes.declared import Declared
 
 
 def hide_secrets() -> None:
     """Change the streams themselves, as Hermes' log handlers already hold them."""
-    secrets = {value for name, value in os.environ.items() if redact.is_secret_name(name) and value[:1] != "/"}
+    names = [*filter(redact.is_secret_name, os.environ), *getattr(Declared().config(), "secret_names", ())]
+    secrets = {value for name, value in os.environ.items() if name in names and value[:1] != "/"}
     log.to_journal(lambda: secrets)
     for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
         stream.write = partial(_write, stream.write, secrets)  # type: ignore[method-assign]
