@@ -2,7 +2,7 @@
 
 A row has the modules that may hold its names, as they move between releases, and then the names:
     name            a function, class or value, or `Class.member`
-    .name           an attribute of instances, which only the source shows. A module stands for all that begin like it
+    .name           what only the source shows, such as an attribute of instances or a hook. Its module is a prefix
     name?           one that only some releases have. It is None on the others
 A row of monkey patches also says why no public hook of Hermes does the job. Beyond that, hooks are only for plugins
 that the config enables, and Hermes skips a hook or a middleware that raises.
@@ -82,13 +82,15 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     ]),
     "chat_files": ("guests would not be kept to the files of their own chat", [
         ("hermes_cli.config", "load_config"),
-        ("gateway.session_context", "get_session_env"),
+        ("gateway.session_context", "get_session_env .HERMES_SESSION_CHAT_ID"),
+        ("tools.vision_tools", ".vision_analyze .image_url .video_analyze .video_url"),
         (_ADAPTERS, "validate_media_delivery_path", _NO_HOOK),
         (_ADAPTERS, "BasePlatformAdapter.handle_message", "`pre_gateway_dispatch` does not enclose the turn."),
         ("tools.registry", "ToolRegistry.dispatch", "A plugin's `dispatch_tool` passes the tools' hooks by."),
     ]),
     "spend": ("a spend cap would not hold", [
         (_AGENT, "._session_db ._persist_disabled ._fallback_chain ._fallback_index ._cached_system_prompt"),
+        (_AGENT, ".session_total_tokens .session_api_calls"),
         ("hermes_cli.auth", "PROVIDER_REGISTRY"),
         ("hermes_state", "SessionDB.record_auxiliary_usage"),
         ("agent.aux_accounting", "_EXCLUDED_TASKS _accounting"),
@@ -106,6 +108,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     ]),
     "job_caps": ("the caps of cron jobs would not hold", [
         ("cron.jobs", "get_job"),
+        ("hermes_cli.plugins", "PluginContext.register_hook .pre_tool_call .subagent_start"),
     ]),
     "traffic": ("the health check would miss turns and messages", [
         (_AGENT, "._fallback_activated"),
@@ -245,7 +248,7 @@ class Use(NamedTuple):
         """Return the function, class or value, or None. An attribute of instances is true if the source has it."""
         if self.name.startswith("."):
             paths = (path for module in self.modules for path in root().glob(f"{module.replace('.', '/')}*.py"))
-            return any(re.search(rf"{self.name[1:]}\b", path.read_text(errors="replace")) for path in paths) or None
+            return any(re.search(rf"\b{self.name[1:]}\b", path.read_text(errors="replace")) for path in paths) or None
         with suppress(AttributeError):
             return reduce(getattr, self.name.split("."), self.module())
         return None

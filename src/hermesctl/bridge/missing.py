@@ -6,6 +6,8 @@ from hermesctl.base.files import Data
 from hermesctl.bridge import api, resident
 from hermesctl.bridge.rehearsal import sandbox
 
+_FOR_ONE_CALLER = ("call_llm",)  # patched where it is imported
+
 
 def before_hermes(_: Data) -> None:
     """Keep a new release from changing the home, or calling out, while the old one runs."""
@@ -31,4 +33,8 @@ def of_parts(request: Data) -> Data:
 
 def _fits(use: api.Use) -> bool:
     found, wrapper = use.find(), resident.PATCHES.get(use.name)
-    return found is not None and (not wrapper or iscoroutinefunction(found) == iscoroutinefunction(wrapper))
+    if found is None or not wrapper:
+        return found is not None
+    # The callers in a function's new module pass by a patch of the name that its old module imports.
+    is_in_place = "." in use.name or use.name in _FOR_ONE_CALLER or found.__module__ == use.modules[0]
+    return is_in_place and iscoroutinefunction(found) == iscoroutinefunction(wrapper)
