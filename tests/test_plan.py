@@ -185,17 +185,17 @@ def test_an_upgrade_takes_a_snapshot_and_keeps_two_and_a_refusal_is_a_warning(ow
     cluster.take_all_rights()
     cluster.pveum(ask())
     host = fleet.one([owner.inventory], None)
-    assert snapshots.before_upgrade(host)[0].startswith("Warning")
+    assert str(snapshots.before_upgrade(host)[0]).startswith("Warning")
     cluster.add_ct(209, node="corvus")
     path, connection = "nodes/corvus/lxc/209/snapshot", connect([host])
     for name in ("mine", "hermes-host-1", "hermes-host-19"):
         connection.task("post", path, snapname=name)
-    taken = snapshots.before_upgrade(host)[0].split()[-1].removesuffix(".")
+    taken = str(snapshots.before_upgrade(host)[0]).split()[-1].removesuffix(".")
     assert {each["name"] for each in connection.get(path)} == {"current", "mine", "hermes-host-19", taken}
     cluster.ct(209).config["mp1"] = "local-lvm:vm-209-disk-1,mp=/srv/own"
     assert snapshots.why_impossible(cluster.ct(209).config) is None
     cluster.ct(209).config["mp0"] = "/tank/backups,mp=/srv/backups"
-    assert "Proxmox takes none with a bind mount (mp0)" in snapshots.before_upgrade(host)[0]
+    assert "Proxmox takes none with a bind mount (mp0)" in str(snapshots.before_upgrade(host)[0])
     monkeypatch.delenv("PROXMOX_VE_ENDPOINT")
     assert snapshots.before_upgrade(host) == []
 

@@ -54,9 +54,8 @@ class Owner:
             "ansible_ssh_executable": str(folder / "ssh"),
             "ansible_ssh_extra_args": f"-oUserKnownHostsFile={folder}/known_hosts",
         }
-        files.write(
-            folder / "ssh", f'#!/bin/sh\necho "$@" >>{folder}/ssh.log\necho "sudo: not today" >&2\nexit 255\n', 0o755
-        )
+        log = f'echo "$@" | paste -sd " " >>{folder}/ssh.log'  # one line for each call, also for a whole script
+        files.write(folder / "ssh", f'#!/bin/sh\n{log}\necho "sudo: not today" >&2\nexit 255\n', 0o755)
 
     def declare(self, host=None, **lxc):
         tools.write_inventory(self.inventory, hermes={"lxc": self.lxc | lxc} | self.host | (host or {}))
