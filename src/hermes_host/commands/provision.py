@@ -65,10 +65,9 @@ def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may
                 progress.step("Apply the plan")
             workspace.run("apply", "-input=false", tofu.PLAN)
         for host in remaining:
-            if host.lxc and (
-                failure := _why_unreachable(host, first_login, progress if host.name in planned else None)
-            ):
-                replies[host.name] = Reply(failure=failure)
+            shown = progress if host.name in planned else None
+            if host.lxc and (reason := _why_unreachable(host, first_login, shown)):
+                replies[host.name] = Reply(failure=reason)
         replies |= playbook.run(inventory, [host for host in remaining if host.name not in replies], options, progress)
     if failures := failures + _sum_up(replies, len(hosts) > 1):
         raise Failure("\n".join(failures))

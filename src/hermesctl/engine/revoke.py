@@ -23,8 +23,8 @@ def revoke(request: Request, run: Run) -> None:
     if not (layout.UNITS / layout.UNIT).exists():
         return
     config = request.config
-    allowlist.narrow(config.env, config.managed, look := Run(check=True))
-    if look.changes:
+    allowlist.narrow(config.env, config.managed, dry_run := Run(check=True))
+    if dry_run.changes:
         guard = nullcontext() if run.check else rollback.restarting_if_cut_short(request)
         with guard, run.step("Revoke access") as step:
             allowlist.narrow(config.env, config.managed, step)

@@ -29,9 +29,10 @@ def settled(listed: Iterable[tasks.Task], run: Run) -> dict[str, list[Note]]:
                 and (earlier := applied.before(task))
                 and earlier.digest == task.digest
             ):
-                apply(task, look := Run(True, run.is_by_ssh, {name: run.secrets[name] for name in task.secrets()}))
-                if not (look.changes or look.has_stale_records):
-                    found[task.key] = look.notes
+                secrets = {name: run.secrets[name] for name in task.secrets()}
+                apply(task, dry_run := Run(check=True, is_by_ssh=run.is_by_ssh, secrets=secrets))
+                if not (dry_run.changes or dry_run.has_stale_records):
+                    found[task.key] = dry_run.notes
     return found
 
 
@@ -53,6 +54,6 @@ def apply_and_keep(task: tasks.Task, role: str, run: Run) -> None:
 
 def _close_before_a_change(task: tasks.Task, run: Run) -> None:
     """Shut everyone out, as an old tool on a new key or a new brain is more than either declaration gives."""
-    apply(task, look := Run(check=True, is_by_ssh=run.is_by_ssh, secrets=run.secrets))
-    if look.changes:
+    apply(task, dry_run := Run(check=True, is_by_ssh=run.is_by_ssh, secrets=run.secrets))
+    if dry_run.changes:
         allowlist.close(run)

@@ -37,9 +37,9 @@ def _write(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> 
 
 def is_in_place(task: tasks.Configuration, run: Run) -> bool:
     """Return whether all that the gateway loads is as the task has it."""
-    look = Run(check=True, secrets=run.secrets)
-    _write(agent.hosted(), task, applied.before(task), look)
-    return not look.reloads
+    dry_run = Run(check=True, secrets=run.secrets)
+    _write(agent.hosted(), task, applied.before(task), dry_run)
+    return not dry_run.reloads
 
 
 def _needs_a_stop(task: tasks.Configuration, run: Run) -> bool:
