@@ -94,7 +94,7 @@ def test_the_cluster_has_what_is_declared_and_the_next_plan_is_empty(owner, clus
     assert (refused.returncode, "pct set 209 --delete tags" in refused.stderr) == (1, True)
 
 
-def test_a_change_in_proxmox_that_the_provider_overlooks_is_taken_back_or_named(owner, cluster):
+def test_a_change_in_proxmox_that_the_provider_overlooks_is_undone_or_named(owner, cluster):
     cluster.firewall_config("cluster")["options"]["enable"] = 1
     owner.host["ansible_connection"] = "hermes_host.agent.pct"  # with SSH, the firewall would need ssh_from
     owner.declare(firewall=True, backup_storage="local", cores=1)

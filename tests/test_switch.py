@@ -103,7 +103,7 @@ def test_a_broken_config_is_untouched(home, fault):
     assert "config.yaml:11:" in result.stderr
 
 
-def test_a_change_that_hermes_would_not_see_is_taken_back(home):
+def test_a_change_that_hermes_would_not_see_is_undone(home):
     home.write("../managed/config.yaml", "model: {default: pinned}\n")
     result = home.switch("set kimi-k3 --no-probe")
     assert (result.returncode, home.config_file.read_text()) == (1, CONFIG)

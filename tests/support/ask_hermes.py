@@ -49,7 +49,7 @@ def is_heard(runner, platform, user, chat):
     return runner._is_user_authorized(source)
 
 
-def ways_in(runner, people, chats):
+def who_gets_in(runner, people, chats):
     from gateway.slash_access import policy_from_extra
 
     for platform, adapter in runner.adapters.items():
@@ -97,7 +97,7 @@ def ask(people, chats):
     load_hermes_dotenv(hermes_home=HOME)
     runner, config = gateway(), load_config()
     places = [*(platform.value for platform in runner.adapters), "cron", "cli"]
-    grants = {*ways_in(runner, people, chats), *tools(run._load_gateway_config(), places)}
+    grants = {*who_gets_in(runner, people, chats), *tools(run._load_gateway_config(), places)}
     if {config["terminal"]["backend"], os.getenv("TERMINAL_ENV", "local")} == {"local"}:
         grants.add("commands run on the host")
     if not os.getenv("HERMES_WRITE_SAFE_ROOT"):
