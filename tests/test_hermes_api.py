@@ -20,7 +20,7 @@ from hermesctl.bridge import api, resident
 from hermesctl.contract import layout
 from hermesctl.hermes import agent, declared, records
 from hermesctl.services.releases import build, compatibility
-from support import declare, findings, tools
+from support import declare, findings, roles, tools
 from support.findings import expect
 from support.releases import on_one_release
 
@@ -161,8 +161,17 @@ def test_a_new_release_is_checked_whole_and_only_an_essential_name_stops_it(home
 
 def test_an_attribute_of_instances_is_found_in_the_source(tmp_path, monkeypatch):
     monkeypatch.setattr(api, "root", lambda: tmp_path)
-    files.write(tmp_path / "gateway/run_shutdown.py", "self._draining = self._running_agents_ts = None\n")
+    files.write(tmp_path / "gateway/run_shutdown.py", "self._draining = _running_agents_ts = all_running_agents\n")
     assert (api.BY_NAME["._draining"].find(), api.BY_NAME["._running_agents"].find()) == (True, None)
+
+
+@on_one_release
+def test_a_patched_function_that_has_moved_is_missing_though_its_old_module_imports_it(home):
+    spoil(home, "import agent.auxiliary_client as old\nold._get_provider_chain.__module__ = 'agent.provider_chain'\n")
+    said = tools.run("python", "-c", ASK, env=home.env | {"PYTHONPATH": f"{home.env['PYTHONPATH']}:{tools.ROOT}/src"})
+    assert json.loads(said.splitlines()[-1])[0] == {
+        "missing": {"declared_models": ["agent.auxiliary_client._get_provider_chain"]}
+    }
 
 
 NO_TOOLS = "import hermes_cli.tools_config as moved\ndel moved._get_platform_tools\n"
@@ -201,6 +210,19 @@ def test_a_refused_release_is_not_recorded_as_the_one_in_use(machine, monkeypatc
     with pytest.raises(Refusal, match="has no a, so who gets in is not checked"):
         build.use(machine.agent, declare.desired(version="0.21.5").hermes, Run())
     assert not records.is_installed()
+
+
+def test_a_first_release_that_cannot_enforce_the_declared_cap_is_refused_before_the_units(machine, monkeypatch):
+    state = declare.desired(version="0.21.5", spend={"daily_usd": 1})
+    monkeypatch.setattr(bridge, "call", lambda *_: {"missing": {"spend": ["a"]}})
+    records.release_file().unlink(missing_ok=True)
+    build.use(machine.agent, state.hermes, run := Run())
+    assert [note.level for note in run.notes] == [Level.WARNING]  # the cap is not on record yet
+    files.write_record(declared.file_of("hermes"), typed.dump(state.hermes))
+    key, record = next(iter(roles.tasks_of(state, "gateway").items()))
+    assert key == "record.gateway"
+    with pytest.raises(Refusal, match="has no a, so a spend cap would not hold"):
+        machine.apply(record)
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,14 @@ from hermesctl.contract.desired import Release
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.declared import Declared
 
+ALWAYS_ESSENTIAL = frozenset({"gate", "one_home", "declared_models"})
 _ADVICE = "Upgrade hermes-host, or choose a release of Hermes that it has tested."
 
 
 def essential_parts(declared: Declared, posture: str | None = None) -> set[str]:
     """Return the parts of `api.TABLE` that bear on access, on guests' tools or on a declared cap."""
     config, gateway, cron = declared.config(), declared.gateway(), declared.cron()
-    parts = {"gate", "one_home", "declared_models"}
+    parts = set(ALWAYS_ESSENTIAL)
     if (posture or (config and config.posture)) == "guests":
         parts |= {"tools", "release", "chat_files"}
     if config and config.plugins:  # each is declared for some platforms only
