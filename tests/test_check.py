@@ -203,7 +203,7 @@ def test_what_the_agent_writes_into_its_records_stays_text_and_holds_no_secret(h
     assert host.status()["healthy"]
 
 
-def test_a_look_that_fails_is_a_problem_and_clears_nothing(host):
+def test_a_check_that_fails_is_a_problem_and_clears_nothing(host):
     with host.history() as history:
         history.fallback = Fallback(1, "small on lab", PRIMARY, "quota")
     host.minutes()

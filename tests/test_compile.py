@@ -160,7 +160,7 @@ def test_postures(changes, approvals):
     assert config.managed["approvals"] == config.home["approvals"] == approvals
 
 
-def test_all_policy_is_mirrored_and_no_value_of_a_secret_is_seen():
+def test_all_policy_is_copied_and_no_value_of_a_secret_is_seen():
     state = desired()
     config = state.config
     assert all(tree.get(config.home, path) == value for path, value in tree.leaves(config.managed))

@@ -23,7 +23,7 @@ from hermesctl.services.store import own_packages, python_hook
 from support import declare, roles
 from support.declare import desired, with_secrets
 
-DOORS = {"api": {}, "dashboard": {}, "secrets": with_secrets("API_SERVER_KEY", "HERMES_DASHBOARD_PASSWORD")}
+ENDPOINTS = {"api": {}, "dashboard": {}, "secrets": with_secrets("API_SERVER_KEY", "HERMES_DASHBOARD_PASSWORD")}
 LAB = {"provider": "lab", "model": "big", "base_url": "http://192.0.2.20/v1"}
 
 
@@ -36,12 +36,15 @@ def job(**fields):
     [
         ({"api": {}}, "hermes_api: needs the secret API_SERVER_KEY"),
         ({"dashboard": True}, "hermes_dashboard: needs the secret HERMES_DASHBOARD_PASSWORD"),
-        (DOORS | {"posture": "guests"}, "hermes_api: is not for the posture guests(.|\n)*hermes_dashboard: is not for"),
-        (DOORS | {"version": "0.21.5"}, "hermes_dashboard: cannot work on this Hermes 0.21.5"),
-        (DOORS | {"api": {"listen": 8642}}, "must be an IPv4 address and a port"),
-        (DOORS | {"api": {"listen": "0.0.0.0:80"}}, "from 1024"),
-        (DOORS | {"api": {"listen": "0.0.0.0:9119"}}, "has the port of the dashboard"),
-        (DOORS | {"env": {"API_SERVER_HOST": "0.0.0.0"}}, "comes from hermes_api"),
+        (
+            ENDPOINTS | {"posture": "guests"},
+            "hermes_api: is not for the posture guests(.|\n)*hermes_dashboard: is not for",
+        ),
+        (ENDPOINTS | {"version": "0.21.5"}, "hermes_dashboard: cannot work on this Hermes 0.21.5"),
+        (ENDPOINTS | {"api": {"listen": 8642}}, "must be an IPv4 address and a port"),
+        (ENDPOINTS | {"api": {"listen": "0.0.0.0:80"}}, "from 1024"),
+        (ENDPOINTS | {"api": {"listen": "0.0.0.0:9119"}}, "has the port of the dashboard"),
+        (ENDPOINTS | {"env": {"API_SERVER_HOST": "0.0.0.0"}}, "comes from hermes_api"),
         ({"secrets": with_secrets("API_SERVER_KEY")}, "is not used: the API stays off"),
         ({"toolsets": {"api_server": ["web"]}}, "hermes_api does not declare"),
         *(
@@ -68,7 +71,7 @@ def job(**fields):
         ({"timezone": "Europe/Oslo", "config": {"timezone": "UTC"}}, "comes from hermes_timezone"),
         ({"timezone": "Europe/Oslo", "env": {"TZ": "UTC"}}, "comes from hermes_timezone"),
         ({"config": {"web": {"backend": "exa"}}}, "web.backend: cannot work without EXA_API_KEY"),
-        (DOORS | {"env": {"HERMES_DASHBOARD_BASIC_AUTH_USERNAME": "a"}}, "comes from hermes_dashboard"),
+        (ENDPOINTS | {"env": {"HERMES_DASHBOARD_BASIC_AUTH_USERNAME": "a"}}, "comes from hermes_dashboard"),
         (job(toolsets=["clarify"]), "keeps from cron jobs"),
         (job(toolsets=["wbe"]), "wbe is no toolset.* web"),
         (job(toolsets=["terminal"]) | {"code_on_host": False}, "terminal is off"),
@@ -89,13 +92,13 @@ def test_what_cannot_work_is_named(declared, message):
     [("short-1", True), ("a" * 40, True), ("change-me-local-dev", True), ("0f3a91c7d2b84e65", False)],
 )
 def test_a_weak_key_is_refused(key, is_weak):
-    found = endpoints.weak_secrets(parse(declare.settings(**DOORS))[0], {"API_SERVER_KEY": key})
+    found = endpoints.weak_secrets(parse(declare.settings(**ENDPOINTS))[0], {"API_SERVER_KEY": key})
     assert ["too easy to guess" in each.message for each in found] == [True] * is_weak
 
 
 def test_the_docs_own_declaration_draws_no_warning_and_the_policy_has_the_password():
-    assert declare.problems(**DOORS) == []
-    assert "HERMES_DASHBOARD_BASIC_AUTH_PASSWORD" in desired(**DOORS).config.secret_names
+    assert declare.problems(**ENDPOINTS) == []
+    assert "HERMES_DASHBOARD_BASIC_AUTH_PASSWORD" in desired(**ENDPOINTS).config.secret_names
 
 
 @pytest.mark.parametrize(
@@ -111,10 +114,10 @@ def test_a_dashboard_must_have_the_declared_login_and_no_other(machine, monkeypa
 
 
 def test_the_api_has_a_list_of_its_own_and_listens_on_loopback():
-    config = desired(**DOORS, toolsets={"chat": ["terminal"]}).config
+    config = desired(**ENDPOINTS, toolsets={"chat": ["terminal"]}).config
     assert config.managed["platform_toolsets"]["api_server"] == ["web", "vision", "todo", "skills", "no_mcp"]
     assert config.env["API_SERVER_HOST"] == "127.0.0.1"
-    assert desired(**DOORS, toolsets={"api_server": ["file"]}).config.toolsets["api_server"] == ["file"]
+    assert desired(**ENDPOINTS, toolsets={"api_server": ["file"]}).config.toolsets["api_server"] == ["file"]
 
 
 def test_a_job_gets_exactly_its_toolsets_and_its_model():
@@ -229,7 +232,7 @@ def test_the_time_zone_comes_back_and_one_that_debian_lacks_is_refused(machine):
 
 
 def test_the_dashboards_unit_has_the_gateways_sandbox():
-    units = roles.tasks_of(desired(**DOORS, writable_paths=["/srv/my media/"]), "gateway")["units.gateway"].content
+    units = roles.tasks_of(desired(**ENDPOINTS, writable_paths=["/srv/my media/"]), "gateway")["units.gateway"].content
     sandbox = re.search(r"(?s)ProtectSystem.*@sandbox", units[layout.UNIT])[0]
     assert sandbox in units[layout.DASHBOARD_UNIT]
     assert 'ReadWritePaths="-/srv/my media"\n' in sandbox
@@ -250,7 +253,7 @@ def test_a_login_that_the_dashboard_would_not_look_at_is_not_called_proved(monke
 @pytest.mark.parametrize(("address", "found"), [("127.0.0.1", []), ("0.0.0.0", ["access.port"])])
 def test_an_api_on_another_address_than_the_declared_one_is_a_finding(monkeypatch, tmp_path, address, found):
     monkeypatch.setattr(ports, "of", lambda *_: [ports.Listener(8642, address, 7, "hermes", False)])
-    subject = SimpleNamespace(
+    context = SimpleNamespace(
         gateway=SimpleNamespace(pid=7),
         rehearsed=lambda _: {"platforms": {"api_server": {"ports": [8642]}}},
         declared=declare.desired(api={}, secrets=declare.with_secrets("API_SERVER_KEY")).config,
@@ -259,4 +262,4 @@ def test_an_api_on_another_address_than_the_declared_one_is_a_finding(monkeypatc
         ),
         home=tmp_path,
     )
-    assert [each.id for each in access.listening(subject)] == found
+    assert [each.id for each in access.listening(context)] == found

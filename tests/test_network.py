@@ -111,7 +111,7 @@ def private_ca(tmp_path):
 
 
 @pytest.mark.parametrize("place", ["hermes_env", "the agent's .env", "the unit"])
-def test_the_minutes_check_trusts_a_private_ca_wherever_the_gateway_is_given_it(machine, unit, private_ca, place):
+def test_the_health_check_trusts_a_private_ca_wherever_the_gateway_is_given_it(machine, unit, private_ca, place):
     def state(**settings):
         machine.apply(running.configuration(config=config, **settings), secrets=running.SECRETS)
         return credentials.ask("telegram", network.current(machine.agent)).result().state

@@ -65,8 +65,8 @@ def test_with_nothing_to_change_the_verdict_has_under_eight_lines(lab, capsys):
     ]
     provision.up(None, confirmed=True)
     lines = capsys.readouterr().out.splitlines()
-    assert (lines[:3], len(lines)) == (["one: nothing to change.", "one: The audit passes.", "one: Warning: 0"], 7)
-    assert lines[-1] == "one: And 5 more. See: hermes-host audit one"
+    assert (lines[:3], len(lines)) == (["one: nothing to change.", "one: The audit passes.", "one: Warning: 0"], 6)
+    assert lines[-1] == "one: And 6 more. See: hermes-host audit one"
 
 
 @pytest.mark.parametrize("cause", ["an older release", "root's secret"])

@@ -73,9 +73,7 @@ def main():
     print(table.render(("", "RATIO", "OURS (s)", "AGAINST (s)", "AT MOST"), rows))
     print(f"Peak MB: {report['peak_mb']}. Resident processes: {report['resident_processes']}.")
     print(f"Peak MB of a backup: {report['backup_peak_mb']}.")
-    print(
-        "A minute's check: {cpu_seconds} s of CPU (at most 0.5), {peak_mb} MB (40).".format_map(report["minute_check"])
-    )
+    print("A health check: {cpu_seconds} s of CPU (at most 0.5), {peak_mb} MB (40).".format_map(report["minute_check"]))
 
 
 main()

@@ -19,7 +19,7 @@ from hermesctl.base.run import Level
 from hermesctl.contract.exchange import Reply
 
 _BOOT_SECONDS = 180
-_MOST_NOTES = 6  # of a host with nothing to change
+_MOST_NOTES = 5  # of a host with nothing to change
 
 
 def plan(inventory: Sources, patterns: Sequence[str] = ()) -> list[Data]:
@@ -38,7 +38,7 @@ def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may
     hosts = _ready(inventory, patterns)
     workspace, changes, variables = planning.make(inventory, hosts, is_part=bool(patterns), may_repair=True)
     options, planned = playbook.Options(variables, may_probe=may_probe), {each["host"] for each in changes}
-    if changes:
+    if any(host.lxc for host in hosts):
         click.echo(summary.as_text(changes))
 
     # A converge would refuse too, but only after the plan has changed the container, and perhaps rebooted it.

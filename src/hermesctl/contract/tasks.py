@@ -188,8 +188,8 @@ class Files(Paths, module="files"):
 class Archives(Task, module="archives"):
     """Install programs from their vendors' tar archives, each checked against its sha256."""
 
+    # By the name of the program in the archive, which becomes a command. Any other is removed.
     programs: dict[str, desired.Archive]
-    """By the name of the program in the archive, which becomes a command. Any other is removed."""
 
     def makes(self) -> list[str]:
         return _installs(f"{name} {archive.version}" for name, archive in self.programs.items())
@@ -203,7 +203,6 @@ class Npm(_Collection, module="npm"):
     """
 
     packages: dict[str, desired.NpmPackage]
-    """By name, each with its package.json and lock, its entry and, to put it on the PATH, a command."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -234,10 +233,8 @@ class System(Task, module="system"):
     """Set the host's time zone, and turn its daily updates on."""
 
     may_grant = False
-    timezone: str
-    """Such as Europe/Oslo. Without one, the host gets back the zone that it had before."""
+    timezone: str  # such as Europe/Oslo. Without one, the host gets back the zone that it had before
     security_updates: bool
-    """Whether unattended-upgrades runs each day."""
 
     def makes(self) -> list[str]:
         made = {
@@ -252,10 +249,9 @@ class Docker(Task, module="docker"):
     """Give the agent Docker for its sandbox, and prove it with a real container."""
 
     packages_id: ClassVar[str] = "sandbox"
+    # Its image. Without a sandbox, the agent's containers, its membership of the group and the packages go.
     sandbox: desired.Sandbox | None
-    """Its image. Without a sandbox, the agent's containers, its membership of the group and the packages go."""
     packages: list[str]
-    """Docker's Debian packages."""
 
     def makes(self) -> list[str]:
         return [*_installs(self.packages), "add the agent to the docker group", "start Docker"] if self.sandbox else []
@@ -269,8 +265,7 @@ class Record(_Collection, module="record"):
     """
 
     may_grant = False
-    value: Data
-    """The part of the variable desired that has the id as its name."""
+    value: Data  # the part of the variable desired that has the id as its name
 
     def __post_init__(self) -> None:
         self._require("id", [self.id], "|".join(desired.PARTS), "is no part of the desired state")
@@ -289,8 +284,8 @@ class Release(desired.Release, Task, module="release"):
 
     may_grant = False
     packages_id: ClassVar[str] = "hermes"
+    # The Debian packages for a release that brings its own installer, which would else try sudo.
     installer_packages: list[str] = field(default_factory=lambda: ["libatomic1", "xz-utils"])
-    """The Debian packages for a release that brings its own installer, which would else try sudo."""
 
     def makes(self) -> list[str]:
         needed = (f"{name}, if this Hermes has its own installer" for name in self.installer_packages if self.commit)
@@ -322,12 +317,10 @@ class Backup(Task, module="backup"):
 
     may_grant = False
     packages_id: ClassVar[str] = "backup"
+    # The repository, the schedule and what to keep. Without it the secrets go, and the repository stays.
     backup: desired.Backup | None
-    """The repository, the schedule and what to keep. Without it the secrets go, and the repository stays."""
-    has_another: bool
-    """Whether Proxmox backs the container up."""
+    has_another: bool  # whether Proxmox backs the container up
     packages: list[str]
-    """The Debian packages that the repository needs."""
 
     def secrets(self) -> list[str]:
         return self.backup.secret_names if self.backup else []
@@ -357,7 +350,6 @@ class ForgejoLogin(Task, module="forgejo_login"):
     """Log fj, the Forgejo CLI, in as the agent. The agent's own logins are left alone."""
 
     login: desired.Forgejo | None
-    """The forge's host, the account, and the name in hermes_secrets that holds its token."""
 
     def secrets(self) -> list[str]:
         return [self.login.token_env] if self.login else []
@@ -370,15 +362,15 @@ class ForgejoLogin(Task, module="forgejo_login"):
 class Sshd(Task, module="sshd"):
     """Say who may log in, without locking this run out."""
 
+    # The only public keys that may log in; or false, to turn sshd off. Without either, sshd is left as it is.
     inbound: list[str] | bool | None
-    """The only public keys that may log in; or false, to turn sshd off. Without either, sshd is left as it is."""
+    # The settings of sshd that go with a list of keys. Each is checked against what sshd says is in effect.
     settings: str
-    """The settings of sshd that go with a list of keys. Each is checked against what sshd says is in effect."""
     root_keys: list[str] | None = None
     """Public keys that root's authorized_keys must have. A key that was once listed here, and no longer is, is removed.
     Without a list, the file is left as it is."""
+    # Further keys to remove: those that the container was created with, and that are no longer declared.
     former_root_keys: list[str] = field(default_factory=list)
-    """Further keys to remove: those that the container was created with, and that are no longer declared."""
 
     def makes(self) -> list[str]:
         if self.inbound is False:
@@ -394,15 +386,10 @@ class Brain(Task, module="brain"):
     """
 
     path: str | None
-    """Where the clone goes."""
     repo: str
-    """Its remote."""
-    branch: str | None
-    """Its branch, if that is not the remote's default."""
-    starter: dict[str, str]
-    """By path, the files that an empty repository gets."""
-    secret_names: list[str]
-    """The names in hermes_secrets whose values must not be committed."""
+    branch: str | None  # its branch, if that is not the remote's default
+    starter: dict[str, str]  # by path, the files that an empty repository gets
+    secret_names: list[str]  # the names in hermes_secrets whose values must not be committed
 
     def secrets(self) -> list[str]:
         return self.secret_names
@@ -417,7 +404,6 @@ class Clones(Task, module="clones"):
     """Clone further repositories as the agent. A clone that is no longer listed stays, as it may hold work."""
 
     repos: dict[str, desired.Clone]
-    """By name, each with its remote, branch and path."""
 
     def makes(self) -> list[str]:
         return [f"clone {each.repo} to {each.path}" for each in self.repos.values()]
@@ -428,8 +414,8 @@ class Plugins(Task, module="plugins"):
     """Fetch Hermes plugins at their pinned commits, while the gateway still runs."""
 
     may_grant = False
+    # By the name in its manifest. The resource configuration links them, and removes any other.
     plugins: dict[str, desired.Plugin]
-    """By the name in its manifest. The resource configuration links them, and removes any other."""
 
     def makes(self) -> list[str]:
         return _installs(f"the plugin {name}" for name in self.plugins)
@@ -440,11 +426,8 @@ class Swamp(Task, module="swamp"):
     """Set up Swamp's repository and pull its extensions, as the agent."""
 
     swamp: desired.Swamp | None
-    """The repository's path, and the version of each extension."""
-    env: dict[str, str]
-    """The declared variables. Swamp gets those that begin with SWAMP_."""
-    secret_names: list[str]
-    """The names in hermes_secrets. Swamp gets those that begin with SWAMP_."""
+    env: dict[str, str]  # the declared variables. Swamp gets those that begin with SWAMP_
+    secret_names: list[str]  # the names in hermes_secrets. Swamp gets those that begin with SWAMP_
 
     def secrets(self) -> list[str]:
         return [name for name in self.secret_names if self.swamp and name.startswith("SWAMP_")]
@@ -490,10 +473,9 @@ class Egress(Task, module="egress"):
     """Keep the agent's user and its Docker containers out of private and local networks, with nftables."""
 
     packages_id: ClassVar[str] = "egress"
+    # The hosts and ports that stay open. Without a list there are no rules, and the packages go.
     allow: list[desired.Destination] | None
-    """The hosts and ports that stay open. Without a list there are no rules, and the packages go."""
     packages: list[str]
-    """The Debian packages that the rules need."""
 
     def makes(self) -> list[str]:
         return [] if self.allow is None else [*_installs(self.packages), "load the egress rules"]
@@ -508,12 +490,9 @@ class Alerts(Task, module="alerts"):
 
     may_grant = False
     packages_id: ClassVar[str] = "alerts"
-    urls: list[str]
-    """Their keys in hermes_alerts. The URLs themselves travel as secrets."""
-    metrics: bool
-    """Whether node_exporter serves the agent's metrics."""
+    urls: list[str]  # their keys in hermes_alerts. The URLs themselves travel as secrets
+    metrics: bool  # whether node_exporter serves the agent's metrics
     packages: list[str]
-    """The Debian packages that they need."""
 
     def secrets(self) -> list[str]:
         return self.urls
@@ -562,17 +541,11 @@ class Gateway(Task, module="gateway"):
 
     may_grant = bears_on_servers = False
     platforms: list[str]
-    """The chat platforms that must connect."""
-    connect_seconds: int
-    """How long they may take."""
-    stable_seconds: int
-    """How long a new release must stay up."""
-    may_upgrade: bool = True
-    """Whether to switch to a release that the resource release has built."""
+    connect_seconds: int  # how long the platforms may take to connect
+    stable_seconds: int  # how long a new release must stay up
+    may_upgrade: bool = True  # whether to switch to a release that the resource release has built
     with_swamp: bool = False
-    """Whether Swamp's scheduler runs beside it."""
     with_dashboard: bool = False
-    """Whether the dashboard does."""
 
     def makes(self) -> list[str]:
         beside = {"start Swamp's scheduler": self.with_swamp, "start the dashboard": self.with_dashboard}
