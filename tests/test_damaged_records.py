@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_host.commands.try_.fake_services.server import Server
 from hermesctl import resources
 from hermesctl.audit.declared import damaged_records
 from hermesctl.base import files, process, yamlfile
@@ -22,6 +21,7 @@ from hermesctl.services.backup import state as backup
 from hermesctl.services.gateway import launch, start_inhibit
 from support import findings, running
 from support.damage import STATES, damage
+from support.guest.scripted_server import Server
 from support.watched import NOTIFY, Watched
 
 MODELS = [{"provider": "openrouter", "model": "big", "price": {"input": 1, "output": 1}}]

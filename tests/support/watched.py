@@ -6,7 +6,6 @@ import time
 from contextlib import contextmanager
 from dataclasses import replace
 
-from hermes_host.commands.try_.fake_services.server import Server
 from hermesctl.base import files, process, typed
 from hermesctl.commands import monitor, status
 from hermesctl.contract import layout, tasks
@@ -15,6 +14,7 @@ from hermesctl.services.gateway import start_inhibit
 from hermesctl.services.monitor import notifiers
 from hermesctl.services.monitor.outbox import LONGEST_TEXT, Outbox, first_piece
 from support import declare, findings, running
+from support.guest.scripted_server import Server
 
 NOTIFY = "hermes_alerts.notify[0]"
 RESTART = f"systemctl restart --no-block {layout.UNIT}"
