@@ -107,7 +107,7 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, grant, allowed, cl
     assert "it's $HOME" in hermes_host("logs", "hermes", "--since", "10m")
     if ansible == "2.19":  # these do not go through Ansible
         assert "onnected" in hermes_host("restart", "hermes")
-        # Nobody has asked for the minute's check here, so the timer has.
+        # Nobody has asked for the health check here, so the timer has.
         eventually(lambda: node.attempt("test", "-s", "/run/hermes-host-check.json").returncode == 0)
 
     assert grant(pull_and_push_as_root_on_the_cluster=True).returncode == 0

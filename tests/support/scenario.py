@@ -15,7 +15,7 @@ from hermes_host.declaration.pins.releases import FOR_A_NEW_HOST
 from support import releases, upstream
 
 GUEST = Path(__file__).with_name("guest")
-# The minute's check would heal and tell in the middle of a test about something else.
+# The monitor would heal and alert in the middle of a test about something else.
 NO_TICKS = "/etc/systemd/system/hermes-watch.timer.d/tests.conf"
 
 
