@@ -14,7 +14,7 @@ from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
 from hermesctl.resources import brain
 from hermesctl.services.git import sync
-from support import roles, tools
+from support import places, roles, tools
 from support.declare import desired
 from support.running import use_release
 
@@ -61,7 +61,7 @@ class Host:
 @pytest.fixture
 def host(tmp_path, monkeypatch, hermes_venv, loopback_only):
     host = Host(tmp_path, hermes_venv)
-    monkeypatch.setattr(layout, "STATE", tmp_path / "state")
+    places.move(monkeypatch, layout.STATE, tmp_path / "state")
     monkeypatch.setattr("hermesctl.hermes.agent.hosted", lambda: host.agent)
     monkeypatch.setenv("HERMES_BUNDLED_SKILLS", str(host.shipped))
     use_release()

@@ -14,6 +14,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.declared import keep
 from hermesctl.services.configuration import home
 from hermesctl.services.gateway import health, launch, unit
+from support import places
 from support.declare import OPENROUTER, desired, with_secrets
 
 LAB = {"provider": "custom", "model": "m", "base_url": "http://192.0.2.1/v1", "key_env": "LAB_KEY"}
@@ -21,7 +22,7 @@ LAB = {"provider": "custom", "model": "m", "base_url": "http://192.0.2.1/v1", "k
 
 @pytest.fixture
 def agent(tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "STATE", tmp_path / "state")
+    places.move(monkeypatch, layout.STATE, tmp_path / "state")
     (tmp_path / "home").mkdir()
     return Agent(pwd.getpwuid(os.geteuid()), tmp_path / "home", tmp_path / "managed")
 

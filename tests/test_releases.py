@@ -16,7 +16,7 @@ from hermesctl.services.gateway import policy_copy
 from hermesctl.services.monitor import notifiers
 from hermesctl.services.monitor.outbox import Outbox
 from hermesctl.services.releases import defaults
-from support import releases, tools
+from support import places, releases, tools
 from support.declare import desired, problems, with_secrets
 from support.running import use_release
 
@@ -24,7 +24,7 @@ from support.running import use_release
 @pytest.fixture
 def on(tmp_path, monkeypatch):
     """The same home, under a release of the test's choice."""
-    monkeypatch.setattr(layout, "STATE", tmp_path / "state")
+    places.move(monkeypatch, layout.STATE, tmp_path / "state")
     monkeypatch.setenv("HERMES_MANAGED_DIR", str(tmp_path / "managed"))
     (tmp_path / "home").mkdir()
     return lambda version: Agent(
@@ -103,7 +103,7 @@ def test_an_alert_goes_whole_to_the_declared_chat_at_the_declared_address(on, re
 
 @pytest.mark.parametrize(("named", "is_hosted"), [("hosted", True), ("other", False)])
 def test_the_hosted_agent_is_known_by_its_home_whichever_hermes_leads(tmp_path, monkeypatch, named, is_hosted):
-    monkeypatch.setattr(layout, "STATE", tmp_path)
+    places.move(monkeypatch, layout.STATE, tmp_path)
     monkeypatch.setattr(layout, "HERMES_HOME", tmp_path / "hosted")
     monkeypatch.setattr(layout, "USER", pwd.getpwuid(os.geteuid()).pw_name)
     use_release()

@@ -20,7 +20,7 @@ from hermesctl.engine import revoke
 from hermesctl.hermes import root_secrets
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.rehearsal import Rehearsal
-from support import declare, tools
+from support import declare, places, tools
 from support.declare import with_secrets
 from support.releases import on_one_release
 
@@ -139,7 +139,7 @@ class Oracle:
     def __init__(self, home, monkeypatch):
         for name, value in home.env.items():
             monkeypatch.setenv(name, str(value))
-        monkeypatch.setattr(layout, "STATE", home.path.parent / "state")
+        places.move(monkeypatch, layout.STATE, home.path.parent / "state")
         home.write(".env", "")
         self.home, self.answers = home, {}
         self.agent = Agent(

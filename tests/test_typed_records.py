@@ -5,6 +5,7 @@ from dataclasses import asdict
 from hermesctl.base import files, record, typed
 from hermesctl.contract import layout
 from hermesctl.hermes import approvals, traffic
+from support import places
 
 
 def test_a_field_that_is_missing_or_has_lost_its_shape_is_none(tmp_path):
@@ -13,7 +14,7 @@ def test_a_field_that_is_missing_or_has_lost_its_shape_is_none(tmp_path):
 
 
 def test_approvals_that_have_lost_their_shape_approve_nothing_and_leave_the_others(tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "STATE", tmp_path)
+    places.move(monkeypatch, layout.STATE, tmp_path)
     files.write_record(tmp_path / "approved.json", {"env": ["OWN"], "config": {"a.b": "digest"}})
     assert not approvals.covers(approvals.read(), "env", "OWN", "digest")
     assert approvals.covers(approvals.read(), "config", "a.b", "digest")

@@ -9,7 +9,7 @@ from hermesctl.contract import layout
 from hermesctl.contract.desired import Brain
 from hermesctl.hermes import declared
 from hermesctl.hermes.agent import Agent
-from support import tools
+from support import places, tools
 
 MEMORY = "memories/MEMORY.md"
 
@@ -75,7 +75,7 @@ class Lab:
 
     def hosted(self, monkeypatch):
         """The agent, as the host's own code finds it."""
-        monkeypatch.setattr(layout, "STATE", self.folder / "state")
+        places.move(monkeypatch, layout.STATE, self.folder / "state")
         monkeypatch.setattr(layout, "PATH", os.environ["PATH"])
         declared.keep(Brain(path=str(self.agent.path), repos={}), Run())
         user = pwd.getpwuid(os.geteuid())

@@ -9,7 +9,7 @@ from hermesctl.contract import layout
 from hermesctl.hermes import agent, declared, traffic
 from hermesctl.services.configuration import plugins
 from hermesctl.services.usage import ledger
-from support import declare, gateway, tools
+from support import declare, gateway, places, tools
 from support.home import URL
 from support.lab import eventually
 
@@ -25,10 +25,11 @@ class Observed:
     def __init__(self, home, scripted, monkeypatch):
         self.home, self.model, self.telegram, folder = home, scripted.model, scripted.telegram, home.path.parent
         self.agent = agent.Agent(pwd.getpwuid(os.geteuid()), home.path, folder / "managed")
-        for place, names in (("var/lib", ["STATE"]), ("run", ["RUN", "GATEWAY_RUNTIME"])):
-            for name in names:
-                monkeypatch.setattr(layout, name, folder / getattr(layout, name).relative_to("/"))
-                getattr(layout, name).mkdir(parents=True)
+        for real in (layout.STATE, layout.RUN):
+            places.move(monkeypatch, real, folder / real.relative_to("/"))
+        for path in (layout.STATE, layout.GATEWAY_RUNTIME):
+            path.mkdir(parents=True)
+        for place in ("var/lib", "run"):
             tools.run(*home.inside, "mount", "--bind", folder / place, f"/{place}")  # in its own namespace
         for name, text in plugins._OWN_FILES.items():
             for kind in ("hooks", "plugins"):

@@ -34,9 +34,22 @@ SSHD_CONFIG = Path("/etc/ssh/sshd_config.d/00-hermes-host.conf")  # sshd takes t
 AUTHORIZED_KEYS = Path("/etc/ssh/hermes-host.authorized_keys")
 ROOTS_KEYS = Path("/root/.ssh/authorized_keys")
 
-# Root's records: readable by all, and free of secrets.
+# Root's records. All can read those that are free of secrets.
 STATE = Path("/var/lib/hermes-host")
+APPLIED = STATE / "applied"
+APPROVALS = STATE / "approved.json"
+BACKUP_STATE = STATE / "backup.json"
+HOST_NAME = STATE / "name.json"
+LAST_AUDIT = STATE / "watch.json"
+MONITOR_STATE = STATE / "check.json"
+PACKAGE_LEDGER = STATE / "packages.json"
+RELEASE_RECORD = STATE / "release.json"
 RESTORE_JOURNAL = STATE / "restore.json"
+SECRET_DIGESTS = STATE / "secrets.json"
+SPEND = STATE / "spend.json"
+UNDO_LOG = STATE / "way-back.json"
+UPGRADE_JOURNAL = STATE / "upgrade.json"
+USAGE_LEDGER = STATE / "usage.db"
 
 BACKUP_WORK = HOME.with_name(".hermes-backup")  # its name is part of a snapshot's format
 RESTIC_CACHE = Path("/var/cache/hermes-backup")
@@ -52,4 +65,12 @@ VENDOR_UNITS = Path("/usr/lib/systemd/system")
 RUN = Path("/run")
 CONVERGE_LOCK = RUN / "hermes-host.lock"
 LOCK_HOLDER = RUN / "hermes-host.holder"  # there while a converge or a rollback has the lock
+BACKUP_LOCK = RUN / "hermes-host-backup.lock"
+MONITOR_LOCK = RUN / "hermes-host-check.lock"
+MONITOR_STATE_IN_RAM = RUN / "hermes-host-check.json"
+LAST_AUDIT_IN_RAM = RUN / "hermes-host-audit.json"
+LAST_REHEARSAL = RUN / "hermes-host-rehearsal.json"
+ROLLBACK_CONSENT = RUN / "hermes-host-rollback.json"
 GATEWAY_RUNTIME = RUN / "hermes-gateway"
+LOADED_DIGEST = GATEWAY_RUNTIME / "stamp.json"
+PLUGIN_REPORT = GATEWAY_RUNTIME / "plugins.json"
