@@ -58,4 +58,5 @@
       tags: verify
     - name: Apply
       hermes_host.agent.apply:
+      no_log: false  # whatever ansible.cfg says, as `up` reads the result. It has no secret
       tags: always

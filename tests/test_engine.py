@@ -1,11 +1,13 @@
 """One converge on the recorded machine: its order, its rollback, and what is left if it dies."""
 
+import io
 import json
 import os
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import cache, partial
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -13,10 +15,10 @@ from hermesctl import resources
 from hermesctl.base import files, process, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, tasks
-from hermesctl.contract.exchange import Resource
+from hermesctl.contract.exchange import Reply, Request, Resource, Runner
 from hermesctl.contract.findings import Finding
-from hermesctl.engine import entry, rollback, verify
-from hermesctl.hermes import applied, undo_log
+from hermesctl.engine import bootstrap, entry, rollback, verify
+from hermesctl.hermes import applied, lock, undo_log
 from hermesctl.services import mcp_servers
 from hermesctl.services.gateway import pairing, start_inhibit
 from hermesctl.services.releases import build, downgrade, upgrade
@@ -246,6 +248,24 @@ def test_a_check_that_finds_nothing_goes_on_to_the_audit_and_any_other_changes_n
         host.converge_to(settings, check=True)
         reply = entry.main(typed.dump(replace(sent[-1], applies_if_unchanged=True)))
         assert (reply.get("is_final", False), len(host.audits), host.zones()) == (is_final, 1, {"UTC"})
+
+
+@pytest.mark.parametrize("is_held", [[True, False], [False, True]], ids=["before the check", "after it"])
+def test_a_check_beside_another_run_does_not_go_on_unasked(monkeypatch, is_held):
+    desired, checks = declare.desired(), []
+    request = Request(host="a", runner=Runner("1", "a"), config=desired.config, release=desired.hermes, check=True)
+    monkeypatch.setattr(entry, "_wait_until_nobody_reads", lambda: None)
+    monkeypatch.setattr(entry, "answer", lambda request, _: checks.append(request.check) or Reply())
+    monkeypatch.setattr(lock, "is_held", iter(is_held).__next__)
+    entry.main(typed.dump(replace(request, applies_if_unchanged=True)))
+    assert checks == [True]
+
+
+def test_a_full_run_folder_is_refused_before_anything_is_written(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("{}"))
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=2**20))
+    with pytest.raises(SystemExit, match=r"^/run is full, so nothing was changed"):
+        bootstrap.main()
 
 
 def test_the_undo_log_of_an_earlier_release_is_rolled_back(host):

@@ -7,6 +7,7 @@ import pytest
 
 from hermesctl.base import files
 from hermesctl.contract import layout, tasks
+from hermesctl.engine import entry
 from hermesctl.hermes import lock, undo_log
 
 LINK = tasks.Links(id="a", commands={"a": "/a"})
@@ -24,6 +25,16 @@ def test_a_second_run_is_refused_with_the_name_of_the_first_and_changes_nothing(
         assert machine.send(LINK, check=True).notes[0].text.endswith("so the host is still changing.")
         assert not (layout.BIN / "a").is_symlink()
     assert (undo_log.is_changing(), layout.LOCK_HOLDER.exists(), machine.send(LINK).failure) == (False, False, None)
+
+
+def test_a_run_says_whom_it_waits_for(machine, monkeypatch):
+    logged = []
+    monkeypatch.setattr(entry, "_log_progress", lambda _, *words: logged.append(": ".join(words)))
+    with lock.held("two@ci", Future()):
+        machine.send(LINK)
+    assert [line.partition(" since")[0] for line in logged] == [
+        "Wait for the host: two@ci has been converging this host"
+    ]
 
 
 def test_a_restore_is_not_taken_for_the_last_run(machine):

@@ -137,13 +137,13 @@ def test_each_platform_has_a_row_a_setting_and_a_call_that_proves_its_token():
 def play(tmp_path):
     """Against a host that has git and no Python."""
     ssh = tmp_path / "ssh"
-    ssh.write_text("#!/bin/sh\necho python=missing; echo installed=git\n")
+    ssh.write_text('#!/bin/sh\necho "$*" >> "$0.log"; echo python=missing; echo installed=git\n')
     ssh.chmod(0o755)
 
-    def play(*options, tasks=None, env=None, **changes):
+    def play(*options, tasks=None, env=None, keywords=None, **changes):
         host = settings(**changes) | {"ansible_ssh_executable": str(ssh)}
         own = {"hosts": "hermes", "gather_facts": False, "roles": ["hermes_host.agent.preflight"], "tasks": tasks}
-        (tmp_path / "own.yml").write_text(yaml.safe_dump([own]))
+        (tmp_path / "own.yml").write_text(yaml.safe_dump([own | (keywords or {})]))
         playbook = tmp_path / "own.yml" if tasks else "playbooks/site.yml"
         inventory = tools.write_inventory(tmp_path / "hosts.yaml", hermes=host)
         result = tools.attempt("ansible-playbook", "-i", inventory, playbook, *options, env=env)
@@ -185,6 +185,11 @@ def test_the_chosen_roles_are_queued_in_their_order(play, options, expected):
     ran = re.findall(r"^TASK \[hermes_host\.agent\.(\w+) : (.*)\]", result.stdout, re.MULTILINE)
     assert list(dict(ran)) == expected
     assert ("add the cron job" in result.text, "make the agent" in result.text) == (False, "access" in expected)
+
+
+def test_a_play_with_check_mode_installs_no_python(play, tmp_path):
+    play(tasks=[{"debug": {}}], keywords={"check_mode": True})
+    assert re.findall(r" - (true|false)\b", (tmp_path / "ssh.log").read_text()) == ["true"]
 
 
 def test_a_secret_is_looked_up_once_and_lies_in_no_file(play, tmp_path):

@@ -1,5 +1,6 @@
 """Which runs `up` makes and what it prints, with the hosts' replies given. Molecule has it with a real host."""
 
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +12,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Change, Level, Note
 from hermesctl.contract.exchange import Reply
 from hermesctl.hermes import root_secrets
-from support import declare, running
+from support import declare, running, tools
 from support.lab import eventually
 
 REBOOT = {"host": "one", "action": "update", "what": "the container", "details": [], "reboots": True}
@@ -94,3 +95,40 @@ def test_a_change_is_shown_once_whether_the_journal_or_the_reply_brings_it(monke
         host.finish([Change("install \x1b[2Jjq", resource="Install"), Change("link fd", resource="Link")])
     lines = [line.rpartition("] ")[2].strip() for line in capsys.readouterr().out.splitlines()]
     assert lines == ["Install", "install  [2Jjq", "Link", "link fd"]
+
+
+@pytest.fixture
+def up(tmp_path):
+    """The real command, against a host that answers with what `ssh` prints."""
+
+    def up(ssh, ansible_cfg=""):
+        (program := tmp_path / "ssh").write_text(f"#!/bin/sh\n{ssh}\n")
+        program.chmod(0o755)
+        (tmp_path / "ansible.cfg").write_text(ansible_cfg)
+        host = declare.settings() | {"ansible_ssh_executable": str(program), "ansible_host": "127.0.0.1"}
+        return tools.attempt("hermes-host", "up", "--yes", "-i", tools.write_inventory(tmp_path / "a.yaml", a=host))
+
+    return up
+
+
+def test_ansible_cfg_leaves_out_no_role_and_an_install_of_python_is_a_change(up, tmp_path):
+    ssh = f"""case "$*" in *python=missing*) echo python=installed;;
+        *_unpack*) cat > {tmp_path}/sent; echo '{{"reply": {{}}}}';; esac"""
+    result = up(ssh, "[defaults]\nno_log = true\n[tags]\nrun = base\nskip = cron,verify")
+    request = json.loads((tmp_path / "sent").read_text())["request"]
+    assert (request["audits"], request["is_whole"]) == (True, True)
+    assert "cron" in {each["role"] for each in request["resources"]}
+    assert result.returncode == 0, result.output
+    result = up(ssh)
+    assert (result.stdout.count("Install Python"), "nothing to change" in result.stdout) == (1, False)
+
+
+def test_a_host_that_cannot_be_reached_is_not_said_to_fail_at_an_install(up):
+    result = up("echo No route to host >&2; exit 255")
+    assert (result.returncode, "No route to host" in result.output, "Install" in result.output) == (1, True, False)
+
+
+def test_a_playbook_that_ends_without_a_word_is_a_failure(monkeypatch):
+    monkeypatch.setattr(playbook, "_execute", lambda *_: None)
+    monkeypatch.setattr("os.environ", {})
+    assert playbook.run([], [SimpleNamespace(name="one")], playbook.Options())["one"].failure

@@ -11,7 +11,7 @@
 
 - name: Install Python and the libraries of hermesctl
   ansible.builtin.raw: >-
-    /bin/sh -c {{ lookup('file', 'python.sh') | quote }} - {{ ansible_check_mode | lower }} {{ desired.servers_for }}
+    /bin/sh -c {{ lookup('file', 'python.sh') | quote }} - {{ desired.is_check | lower }} {{ desired.servers_for }}
   register: preflight_python
   check_mode: false
   changed_when: "'python=installed' in preflight_python.stdout"

@@ -19,6 +19,7 @@ from hermes_host.inventory.sources import Sources
 from hermesctl.base import process, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+from hermesctl.base.run import Change
 from hermesctl.contract.exchange import Reply
 
 SITE, APPLY, CALLBACK = "hermes_host.agent.site", "hermes_host.agent.apply", "hermes_host.agent.outcome"
@@ -40,6 +41,7 @@ class Playbook:
     options: Options
     progress: dict[str, HostProgress]
     replies: dict[str, Reply] = field(default_factory=dict)
+    before_apply: dict[str, Change] = field(default_factory=dict)  # by host, the install of Python
 
     def applying(self, name: str) -> None:
         if name in self.progress:
@@ -48,12 +50,16 @@ class Playbook:
     def take(self, name: str, task: str, result: Data, *, has_failed: bool) -> None:
         if "reply" in result:
             self.replies[name] = typed.load(Reply, json.loads(result["reply"]), "reply")
+            if name in self.before_apply:
+                self.replies[name].changes.insert(0, self.before_apply[name])
         elif has_failed:
             said = process.last_lines(f"{result['stdout']}\n{result['stderr']}") if "rc" in result else result["msg"]
-            self.replies[name] = Reply(failure=f"{task}: {host_keys.changed_key(said) or said}")
+            step = "" if result.get("unreachable") else f"{task}: "
+            self.replies[name] = Reply(failure=f"{step}{host_keys.changed_key(said) or said}")
         if name in self.progress and name in self.replies:
             self.progress[name].finish(self.replies[name].changes)
         elif name in self.progress and result.get("changed"):
+            self.before_apply[name] = Change(task)
             self.progress[name].show(task)
 
 
@@ -97,7 +103,7 @@ def run(inventory: Sources, hosts: list[Host], options: Options, progress: Progr
             raise
         finally:
             current = None
-    given_up = Reply(failure=process.last_lines(output.getvalue()))
+    given_up = Reply(failure=process.last_lines(output.getvalue()) or "Ansible has stopped, and gave no reason.")
     return {each.name: playbook.replies.get(each.name, given_up) for each in hosts}
 
 
@@ -116,7 +122,9 @@ def _execute(inventory: Sources, hosts: list[Host], options: Options) -> None:
     words = [SITE, "-e", variables, *(f"--inventory={each}" for each in sources.for_ansible(inventory))]
     cli = PlaybookCLI(["ansible-playbook", *words, *(["--check"] if options.check else [])])
     cli.init_parser()
-    context.CLIARGS = CLIArgs.from_options(cli.post_process_args(cli.parser.parse_args(cli.args[1:])))
+    arguments = cli.post_process_args(cli.parser.parse_args(cli.args[1:]))
+    arguments.tags, arguments.skip_tags = ["all"], []  # those of ansible.cfg would leave out roles unseen
+    context.CLIARGS = CLIArgs.from_options(arguments)
     load_extra_vars.extra_vars = load_options_vars.options_vars = None  # they remember an earlier command line
     constants.CALLBACKS_ENABLED = list({*(constants.CALLBACKS_ENABLED or ()), CALLBACK})
     loader = hosts[0].variables.loader

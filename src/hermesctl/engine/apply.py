@@ -20,9 +20,11 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
 
     `abandoned` is done once nobody waits for the reply.
     """
+    if run.check and lock.is_held():
+        run.warn(f"{lock.holder()}, so the host is still changing.")
+    elif lock.is_held():
+        run.progress("Wait for the host", lock.holder())
     with nullcontext() if run.check else lock.held(request.runner.name, abandoned):
-        if run.check and lock.is_held():
-            run.warn(f"{lock.holder()}, so the host is still changing.")
         servers = None if run.check else mcp_servers.take(request.runner.id)
         preflight.require_a_fit_host()
         preflight.mend_the_records(request.host, run)

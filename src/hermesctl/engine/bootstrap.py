@@ -7,6 +7,7 @@ import base64
 import io
 import json
 import os
+import shutil
 import sys
 import tempfile
 import zipfile
@@ -17,6 +18,8 @@ from pathlib import Path
 
 def main() -> None:
     sent = json.load(sys.stdin)
+    if shutil.disk_usage("/run").free < 16 * 2**20:  # systemd then refuses to reload its units, in a rollback too
+        sys.exit("/run is full, so nothing was changed.\nMake room there.")
     os.umask(0o022)  # parts of the program are imported as the agent's user
     folder = Path("/run", f"hermesctl-{sent['digest']}")  # kept until a reboot, so that it is sent only once
     if not folder.exists() and "program" in sent:

@@ -14,15 +14,17 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Run
 from hermesctl.contract.exchange import RUN_FIELD, STEP_FIELD, Reply, Request
 from hermesctl.engine import apply, prove, rollback, verify
-from hermesctl.hermes import agent, host_name, records
+from hermesctl.hermes import agent, host_name, lock, records
 
 _log = logging.getLogger(__name__)
 
 
 def main(sent: Data) -> Data:
     request, abandoned = typed.load(Request, sent, "request"), process.in_a_thread(_wait_until_nobody_reads)
+    # Behind another run, a real run would find changes that the check has not seen, and that nobody has agreed to.
+    may_go_on = request.check and request.applies_if_unchanged and not lock.is_held()
     reply = answer(request, abandoned)
-    if request.check and request.applies_if_unchanged and not (reply.changes or reply.failure):
+    if may_go_on and not (reply.changes or reply.failure or lock.is_held()):
         reply = answer(replace(request, check=False), abandoned)
     return dict(typed.dump(reply))
 
