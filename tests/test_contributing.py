@@ -33,7 +33,7 @@ def append(path, text):
 
 def test_the_first_change_works_as_written(checkout):
     test, field, use = blocks(PAGE, "python")
-    (command,) = re.findall(r"`(pytest .*?)`", PAGES[PAGE].read_text())
+    (command,) = re.findall(r"`(pytest .* -k .*?)`", PAGES[PAGE].read_text())
     append(checkout / "tests/test_compile.py", test)
     assert "hermes_max_turns" in run_in(checkout, command).output  # in the failure
 

@@ -111,6 +111,10 @@ def test_no_link_is_dead_and_the_readme_leads_to_every_page():
 
 def test_each_file_that_contributors_are_sent_to_exists():
     named = set(re.findall(r"`([\w.-]+/[\w./-]*)`", PAGES["CONTRIBUTING.md"].read_text()))
-    roots = [tools.ROOT / name for name in (".", "src/hermes_host", "src/hermesctl", "roles/cron")]
+    roots = [tools.ROOT / name for name in (".", "src/hermes_host", "src/hermesctl")]
     missing = {name for name in named if not any((root / name).exists() for root in roots)}
-    assert missing == {"resources/NAME.py", "applied/"}  # a placeholder, and a folder on the host
+    assert missing == {
+        "resources/NAME.py",
+        "roles/ROLE/tasks/main.yml",
+        "applied/",
+    }  # placeholders, and a host's folder
