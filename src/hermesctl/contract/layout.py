@@ -39,6 +39,7 @@ STATE = Path("/var/lib/hermes-host")
 APPLIED = STATE / "applied"
 APPROVALS = STATE / "approved.json"
 BACKUP_STATE = STATE / "backup.json"
+HELD_VERSIONS = STATE / "held.json"
 HOST_NAME = STATE / "name.json"
 LAST_AUDIT = STATE / "watch.json"
 MONITOR_STATE = STATE / "check.json"

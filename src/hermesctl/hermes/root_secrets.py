@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import files, record
 from hermesctl.contract import layout
 
 ALERTS, BACKUP = "root-secrets.json", "backup-secrets.json"
@@ -16,7 +16,7 @@ def read() -> dict[str, str]:
 
 def of(name: str) -> dict[str, str]:
     with suppress(PermissionError):
-        return dict(files.read_record(file(name)).get("values", {}))
+        return record.value(dict[str, str], file(name), "values") or {}
     return {}
 
 

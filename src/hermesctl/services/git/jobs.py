@@ -5,14 +5,21 @@ succeed, and print a failure once: what a job prints is delivered as it is.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from hermesctl.base import files, record, redact
+from hermesctl.base import files, record, redact, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract.desired import PULL_JOB, Brain
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.git import post_merge, pull, sync, working_copy
+
+
+@dataclass(frozen=True)
+class Failing:
+    kind: str
+    message: str
 
 
 def run(agent: Agent, job: str) -> str:
@@ -28,18 +35,21 @@ def run(agent: Agent, job: str) -> str:
         try:
             task()
         except (Failure, OSError) as failure:
-            failing[name] = {"kind": getattr(failure, "kind", str(failure)), "message": str(failure)}
-    failing = redact.data(failing, agent.secrets())
+            kind, secrets = getattr(failure, "kind", str(failure)), agent.secrets()
+            failing[name] = Failing(redact.text(kind, secrets), redact.text(str(failure), secrets))
     undelivered = any(each.get("name") == job and each.get("last_delivery_error") for each in agent.cron_jobs())
-    reported = {} if undelivered else troubles(agent, job)
-    files.write_record(_record(agent, job), {"failing": failing}, 0o600)
-    news = [each["message"] for name, each in failing.items() if reported.get(name, {}).get("kind") != each["kind"]]
+    reported = {} if undelivered else last_failures(agent, job)
+    files.write_record(_record(agent, job), {"failing": typed.dump(failing)}, 0o600)
+    news = [each.message for name, each in failing.items() if name not in reported or reported[name].kind != each.kind]
     return "\n".join([*news, *post_merge.remarks(agent, changed)])
 
 
+def last_failures(agent: Agent, job: str) -> dict[str, Failing]:
+    return record.value(dict[str, Failing], _record(agent, job), "failing") or {}
+
+
 def troubles(agent: Agent, job: str) -> files.Data:
-    """Return what failed at the job's last run."""
-    return record.value(dict[str, dict[str, str]], _record(agent, job), "failing") or {}
+    return dict(typed.dump(last_failures(agent, job)))
 
 
 def _record(agent: Agent, job: str) -> Path:

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from hermesctl.base import files, process
+from hermesctl.base import files, process, record
 from hermesctl.base.run import Run
 
 _MARKER = ".built.json"
@@ -21,7 +21,7 @@ def folder(parent: Path, name: str, pin: object) -> Path:
 
 def is_intact(place: Path) -> bool:
     """Return whether a build was finished, and its key files are still root's and as they were."""
-    watched = files.read_record(place / _MARKER).get("files")
+    watched = record.value(dict[str, list[int] | None], place / _MARKER, "files")
     return watched is not None and watched == _fingerprints(place, watched)
 
 

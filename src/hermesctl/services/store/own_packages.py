@@ -45,7 +45,7 @@ def fetch_ahead(wanted: OwnPackages) -> None:
 
 
 def build(kind: str, listed: list[str]) -> None:
-    held = files.read_record(layout.STATE / "held.json").get(kind, {})
+    held = record.value(dict[str, str], layout.HELD_VERSIONS, kind) or {}
 
     def pinned(written: str) -> str:
         version = None if own_packages.has_a_version(kind, written) else held.get(own_packages.name_of(kind, written))
@@ -58,8 +58,8 @@ def build(kind: str, listed: list[str]) -> None:
 
 
 def keep_versions(versions: dict[str, Data], run: Run) -> None:
-    if versions or files.has_record(layout.STATE / "held.json"):
-        run.keep(layout.STATE / "held.json", versions)
+    if versions or files.has_record(layout.HELD_VERSIONS):
+        run.keep(layout.HELD_VERSIONS, versions)
 
 
 def _fill(kind: str, listed: list[str], place: Path) -> list[str]:
