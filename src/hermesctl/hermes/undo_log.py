@@ -50,7 +50,7 @@ class UndoLog:
     faults: list[str] = field(default_factory=list)  # the audit's failures before the run
     files: dict[str, str] = field(default_factory=dict, repr=False)  # the agent's own settings, by path
     jobs: list[Data] = field(default_factory=list)  # the declared ones, with their ids and history
-    upgrade: Data | None = None  # the journal of an upgrade that has succeeded so far
+    upgrade: records.Upgrade | None = None  # one that has succeeded so far
 
 
 def read() -> UndoLog | None:
@@ -72,10 +72,6 @@ def write(log: UndoLog) -> None:
 def update(**fields: Any) -> None:
     if log := read():
         write(replace(log, **fields))
-
-
-def upgrade() -> Data | None:
-    return log.upgrade if (log := read()) else None
 
 
 def delete() -> None:

@@ -69,7 +69,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
             f"Hermes {desired.version} failed, so {journal.earlier.version} is back, with its data. {failure}\n"
             f"What the failed release left is in {replaced}.\nSet the earlier release in the inventory again."
         ) from None
-    undo_log.update(upgrade=typed.dump(journal))  # the run's audit is still to come
+    undo_log.update(upgrade=journal)  # the run's audit is still to come
     records.upgrade_file().unlink()
     _prune(hosted, [target, journal.earlier.id])
     if (earlier := journal.earlier.version) == desired.version:
@@ -85,8 +85,8 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
 def roll_back(hosted: Agent) -> str | None:
     """Undo this run's upgrade, whole or begun, and leave the gateway to the caller. Return what was set aside."""
     journal = records.load(Upgrade, records.upgrade_file())
-    if not journal and (finished := undo_log.upgrade()):
-        journal = typed.load(Upgrade, finished, "upgrade")
+    if not journal and (undo := undo_log.read()):
+        journal = undo.upgrade
     replaced = _restore(hosted, journal) if journal else None
     start_inhibit.lift("release")
     return replaced
