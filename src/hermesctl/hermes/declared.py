@@ -9,7 +9,7 @@ from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import desired, layout
-from hermesctl.hermes import migrations, records
+from hermesctl.hermes import records
 
 P = TypeVar("P", bound=desired.Part)
 
@@ -53,9 +53,7 @@ class Declared:
         return found
 
     def part(self, cls: type[P]) -> P | None:
-        record = migrations.read(file_of(cls.part)) if self.is_hosted else {}
-        with records.refusing(file_of(cls.part)):
-            return typed.load(cls, record, cls.part) if record else None
+        return records.load(cls, file_of(cls.part)) if self.is_hosted else None
 
 
 def file_of(part: str) -> Path:

@@ -10,6 +10,7 @@ from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
+from hermesctl.hermes import migrations
 
 T = TypeVar("T")
 
@@ -55,7 +56,7 @@ def refusing(path: Path) -> Iterator[None]:
 
 def load(cls: type[T], path: Path) -> T | None:
     with refusing(path):
-        return typed.load(cls, record, path.stem) if (record := files.read_record(path)) else None
+        return typed.load(cls, record, path.stem) if (record := migrations.read(path)) else None
 
 
 def upgrade_file() -> Path:
