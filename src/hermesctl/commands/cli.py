@@ -7,7 +7,7 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from hermesctl.base import files, redact, table
+from hermesctl.base import files, redact
 from hermesctl.base.errors import Failure
 from hermesctl.base.versions import __version__
 from hermesctl.contract import billing, postures
@@ -42,7 +42,7 @@ _HIDDEN = {
     "run-rollback": "commands.rollback:main",
     "run-scheduled-audit": "commands.scheduled_audit:main",
     "run-start-servers": "services.mcp_servers:start_ahead",
-    "run-status": "commands.cli:_run_status",
+    "run-status": "commands.status:for_the_workstation",
     "run-swamp": "services.swamp:serve",
     "run-undo": "engine.rollback:watch",
 }
@@ -70,7 +70,7 @@ def _parser() -> argparse.ArgumentParser:
         command.set_defaults(function=function)
         return command
 
-    status = add("status", "commands.cli:_status", help="say why the bot is silent, if it is; exit 1 if anything fails")
+    status = add("status", "commands.status:main", help="say why the bot is silent, if it is; exit 1 if anything fails")
     usage = add("usage", "commands.cli:_usage", help="show tokens and dollars by day, model and source")
     usage.add_argument("--days", type=_days, default=7, metavar="N", help="how many, with today (default: 7)")
     audit = add("audit", "commands.cli:_audit", help="say what is really in effect; exit 1 if anything fails")
@@ -123,21 +123,6 @@ def _days(written: str) -> int:
     if not (written.isdecimal() and 1 <= int(written) <= billing.KEPT_DAYS):
         raise argparse.ArgumentTypeError(f"must be a whole number from 1 to {billing.KEPT_DAYS}")
     return int(written)
-
-
-def _status(*, as_json: bool) -> int:
-    from hermesctl.commands import status
-    from hermesctl.contract import reports
-
-    if not agent.find().is_hosted:
-        raise Failure("This Hermes has no declaration, so nothing watches it.\nUse: hermesctl audit")
-    report = status.read()
-    if as_json:
-        print(json.dumps({"schema": files.SCHEMA, **report}))
-    else:
-        print(table.render(("HERMES", "GATEWAY", "CHAT", "MODEL"), [reports.summary(report)]))
-        print("", *reports.details(report), sep="\n")
-    return int(not report["healthy"])
 
 
 def _usage(days: int, *, as_json: bool) -> None:
@@ -208,9 +193,3 @@ def _run_egress() -> None:
 
     allowed = agent.hosted().declared.required(Gateway).egress
     egress.load("" if allowed is None else egress.rules(allowed))
-
-
-def _run_status() -> None:
-    from hermesctl.commands import status
-
-    print(json.dumps({"schema": files.SCHEMA, **status.read()}))

@@ -1,11 +1,12 @@
 """`hermesctl status`: why the bot is silent, if it is. It runs the monitor's checks, and mends nothing."""
 
+import json
 from datetime import datetime
 
-from hermesctl.base import log, redact
+from hermesctl.base import files, log, redact, table
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import chain
+from hermesctl.contract import chain, reports
 from hermesctl.contract.findings import finding
 from hermesctl.hermes import agent, host_name, records, spend, traffic
 from hermesctl.services.backup import state as backup
@@ -16,6 +17,22 @@ from hermesctl.services.monitor.state import Problem
 
 _STALE_SECONDS = 300
 _STATES = {"platform.token": "rejected", "platform.unreachable": "unreachable", "platform.conflict": "in conflict"}
+
+
+def main(*, as_json: bool) -> int:
+    if not agent.find().is_hosted:
+        raise Failure("This Hermes has no declaration, so nothing watches it.\nUse: hermesctl audit")
+    report = read()
+    if as_json:
+        print(json.dumps({"schema": files.SCHEMA, **report}))
+    else:
+        print(table.render(("HERMES", "GATEWAY", "CHAT", "MODEL"), [reports.summary(report)]))
+        print("", *reports.details(report), sep="\n")
+    return int(not report["healthy"])
+
+
+def for_the_workstation() -> None:
+    print(json.dumps({"schema": files.SCHEMA, **read()}))
 
 
 def read() -> Data:
