@@ -18,7 +18,7 @@ from hermesctl.base.run import Run
 from hermesctl.contract.desired import SYNC_JOB
 from hermesctl.hermes import migrations
 from hermesctl.resources import brain
-from hermesctl.services.git import jobs, pull, working_copy
+from hermesctl.services.git import jobs, working_copy
 from hermesctl.services.git.repo import Trouble
 from support import roles, tools
 from support.brain import MEMORY, Clone, Lab
@@ -281,13 +281,13 @@ def test_the_gitignore_of_an_earlier_starter_is_renewed(lab):
 def test_a_pull_keeps_local_work(lab, agent):
     lab.agent.write(MEMORY, "edited\n")
     lab.owner.push("new.md", "new")
-    pull.run(agent, lab.agent.path, None)
+    jobs.pull(agent, lab.agent.path, None)
     assert (lab.agent.read("new.md"), lab.agent.read(MEMORY)) == ("new", "edited\n")
     lab.owner.push(MEMORY, "theirs\n")
     with pytest.raises(Trouble, match="local work is in the way"):
-        pull.run(agent, lab.agent.path, None)
+        jobs.pull(agent, lab.agent.path, None)
     lab.agent.git("checkout", "-qb", "proposal")
-    pull.run(agent, lab.agent.path, None)
+    jobs.pull(agent, lab.agent.path, None)
     assert (lab.agent.git("show", f"main:{MEMORY}"), lab.agent.read(MEMORY)) == ("theirs", "edited\n")
 
 

@@ -164,12 +164,12 @@ def _approve(names: list[str]) -> None:
 
 
 def _sync(folder: Path | None) -> None:
-    from hermesctl.services.git import post_merge, sync, working_copy
+    from hermesctl.services.git import jobs, sync, working_copy
 
     found = agent.find()
     with found.acting():
         changed = sync.run(found, folder.absolute() if folder else working_copy.brain_of(found))
-        for remark in post_merge.remarks(found, changed):
+        for remark in jobs.remarks(found, changed):
             print(remark)
 
 

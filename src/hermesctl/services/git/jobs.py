@@ -12,8 +12,11 @@ from pathlib import Path
 from hermesctl.base import files, record, redact, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract.desired import PULL_JOB, Brain
+from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import post_merge, pull, sync, working_copy
+from hermesctl.services.git import sync, working_copy
+from hermesctl.services.git.repo import Repo, Trouble, cause
+from hermesctl.services.rehearsal import Rehearsal
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ def run(agent: Agent, job: str) -> str:
     }
     if job == PULL_JOB:
         repos = agent.declared.required(Brain).repos
-        tasks = {name: partial(pull.run, agent, Path(each.path), each.branch) for name, each in repos.items()}
+        tasks = {name: partial(pull, agent, Path(each.path), each.branch) for name, each in repos.items()}
     failing = {}
     for name, task in tasks.items():
         try:
@@ -41,7 +44,37 @@ def run(agent: Agent, job: str) -> str:
     reported = {} if undelivered else last_failures(agent, job)
     files.write_record(_record(agent, job), {"failing": typed.dump(failing)}, 0o600)
     news = [each.message for name, each in failing.items() if name not in reported or reported[name].kind != each.kind]
-    return "\n".join([*news, *post_merge.remarks(agent, changed)])
+    return "\n".join([*news, *remarks(agent, changed)])
+
+
+def pull(agent: Agent, path: Path, branch: str | None) -> None:
+    """Keep a clone at its remote's tip, without touching anyone's work."""
+    git = Repo(path, agent.environment())
+    with git.locked():
+        git.fetch()
+        default = git.attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").stdout.strip()
+        branch = branch or default.removeprefix("origin/") or git.branch()
+        if not git.commit_at(f"origin/{branch}"):
+            raise Trouble("no branch", f"The remote of {path} has no branch {branch}.")
+        if git.branch() == branch:
+            result = git.fast_forward(f"origin/{branch}")
+        else:  # the agent is at work on another branch
+            result = git.attempt("fetch", "--quiet", ".", f"refs/remotes/origin/{branch}:refs/heads/{branch}")
+        if result.returncode:
+            raise Trouble("in the way", f"{path} stays behind its remote, as local work is in the way: {cause(result)}")
+
+
+def remarks(agent: Agent, changed: list[Path]) -> list[str]:
+    """Return a line for each prompt that a sync has just taken in and Hermes will not use."""
+    prompts = {path.resolve() for path in changed if path.suffix == ".md"}
+    if not prompts or not (records.is_installed() if agent.is_hosted else agent.launcher.is_file()):
+        return []
+    try:
+        troubles = Rehearsal(agent, {"prompt": {}}).part("prompt")["troubles"]
+        lines = [f"{each['file']} {each['what']}." for each in troubles if Path(each["file"]).resolve() in prompts]
+    except Failure as failure:
+        lines = [f"whether Hermes will use the new files is not known. {failure}"]
+    return [redact.printable(redact.text(f"Synced, but {line}", agent.secrets())) for line in lines]
 
 
 def last_failures(agent: Agent, job: str) -> dict[str, Failing]:
