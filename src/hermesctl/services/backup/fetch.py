@@ -63,7 +63,7 @@ def require_a_fit_release(snapshot: Snapshot) -> None:
         )
     here = version.in_use()[0]
     if version.is_later(snapshot.hermes, here):
-        raise Failure(f"{_too_new(snapshot)[:-1]} This host has {here}.\n{_declare(snapshot)}")
+        raise _too_new(snapshot, f" This host has {here}.")
 
 
 def download(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> list[Path]:
@@ -101,7 +101,7 @@ def unpack(hosted: Agent, restic: Restic, snapshot: Snapshot, folder: Path) -> l
                 "has migrated, and they do not go back.\n"
                 "Name a snapshot from before that upgrade, or declare the later release again."
             ) from None
-        raise Failure(f"{_too_new(snapshot)}{_declare(snapshot)}") from None
+        raise _too_new(snapshot) from None
     except Failure as failure:
         raise Damaged(f"The snapshot {snapshot.id[:8]} is damaged: {failure}") from None
 
@@ -157,10 +157,9 @@ def _why_damaged(path: Path) -> str | None:
     return None if verdict == "ok" else " ".join(verdict.split())[:200]
 
 
-def _too_new(snapshot: Snapshot) -> str:
-    return f"The snapshot {snapshot.id[:8]} is from Hermes {snapshot.hermes}, and its databases do not go back.\n"
-
-
-def _declare(snapshot: Snapshot) -> str:
+def _too_new(snapshot: Snapshot, detail: str = "") -> Failure:
     setting = f"hermes_commit: {snapshot.commit}" if snapshot.commit else f"hermes_version: {snapshot.hermes}"
-    return f"Set `{setting}` in the inventory, run `hermes-host up`, and restore again."
+    return Failure(
+        f"The snapshot {snapshot.id[:8]} is from Hermes {snapshot.hermes}, and its databases do not go back.{detail}\n"
+        f"Set `{setting}` in the inventory, run `hermes-host up`, and restore again."
+    )
