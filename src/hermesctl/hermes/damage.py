@@ -98,13 +98,10 @@ def _lost() -> list[Path]:
 
 
 def _damaged_ledgers(hosted: Agent) -> list[Path]:
-    present = [path for path in hosted.state_dir.glob("*.json") if path.is_file()]
-    return sorted(path for path in {*present, *_required_ledgers(hosted)} if not files.read_json(path))
-
-
-def _required_ledgers(hosted: Agent) -> list[Path]:
     owners = {"config.json": tasks.Configuration.module, "cron.json": tasks.CronJobs.module}
-    return [hosted.state_dir / name for name, key in owners.items() if files.has_record(applied.file_of(key))]
+    required = [hosted.state_dir / name for name, key in owners.items() if files.has_record(applied.file_of(key))]
+    present = [path for path in hosted.state_dir.glob("*.json") if path.is_file()]
+    return sorted(path for path in {*present, *required} if not files.read_json(path))
 
 
 def _rebuilt(hosted: Agent, path: Path) -> Data:

@@ -23,14 +23,11 @@ def place_of(desired: Release) -> Path:
     return builds.folder(layout.RELEASES, desired.version, desired.requirements)
 
 
-def _is_built(desired: Release) -> bool:
-    place = place_of(desired)
-    return builds.is_intact(place) and (not desired.commit or checkout.is_at(place / "src", desired.commit))
-
-
 def ensure(desired: Release, run: Run) -> None:
-    if not _is_built(desired) and run.change(f"install Hermes {desired.version}"):
-        builds.build(place_of(desired), partial(_fill, desired))
+    place = place_of(desired)
+    is_built = builds.is_intact(place) and (not desired.commit or checkout.is_at(place / "src", desired.commit))
+    if not is_built and run.change(f"install Hermes {desired.version}"):
+        builds.build(place, partial(_fill, desired))
 
 
 def record_of(hosted: Agent, desired: Release) -> InstalledRelease:

@@ -72,12 +72,9 @@ def _fill(kind: str, listed: list[str], place: Path) -> list[str]:
             raise Failure(f"One of them brings the command {name}, which this host has already.\nRemove that package.")
     builds.hand_to_root(place)
     files.write_record(place / _CONTENTS, asdict(Contents(versions, commands)))
-    return [".", _CONTENTS, *commands.values(), *(str(path.relative_to(place)) for path in _key_files(place, names))]
-
-
-def _key_files(place: Path, names: list[str]) -> list[Path]:
     of_npm = (place / "node_modules" / name / "package.json" for name in names)
-    return [*place.glob("lib/*/site-packages/*.dist-info"), *filter(Path.exists, of_npm)]
+    key_files = [*place.glob("lib/*/site-packages/*.dist-info"), *filter(Path.exists, of_npm)]
+    return [".", _CONTENTS, *commands.values(), *(str(path.relative_to(place)) for path in key_files)]
 
 
 def _from_pypi(listed: list[str], names: list[str], place: Path) -> tuple[Data, Data]:
