@@ -14,7 +14,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.hermes import agent, host_name, undo_log, version
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.backup import snapshots, state, take
+from hermesctl.services.backup import fetch, snapshots, state, take
 
 # Each is a little less than it is called, or a timer that fires a second sooner would put it off for a whole round.
 _WEEK, _DAY = 6.5 * 86400, 0.9 * 86400
@@ -46,8 +46,6 @@ def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False, take
     """Check and forget snapshots, where that is due. Nothing is forgotten while the last check has failed."""
     known, report = state.read(), Data()
     if must_check or known.check_failure or known.damaged or abs(time.time() - known.checked_at) > _WEEK:
-        from hermesctl.services.backup import fetch  # slow to import, and needed once a week
-
         checked = fetch.check(hosted, taken)
         report["checked"] = checked.id
         lines.append(f"Restored the snapshot {checked}. Its databases are sound, and Hermes opens the history.")
