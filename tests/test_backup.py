@@ -16,7 +16,7 @@ from hermesctl.base import files, mounts
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.commands import backup
 from hermesctl.contract import layout, tasks
-from hermesctl.hermes import records, root_secrets
+from hermesctl.hermes import root_secrets
 from hermesctl.services.backup import fetch, snapshots, state, take, work
 from hermesctl.services.monitor import metrics
 from support import releases, tools
@@ -171,9 +171,9 @@ def test_hosts_forget_only_their_own_and_an_empty_one_hides_nothing(host, monkey
 
 @on_one_release
 def test_a_newer_release_or_format_and_a_small_disk_are_refused_before_the_download(host, monkeypatch):
-    files.write_record(records.release_file(), host.release | {"version": "0.21.5"})
+    files.write_record(layout.RELEASE_RECORD, host.release | {"version": "0.21.5"})
     host.take()
-    files.write_record(records.release_file(), host.release)
+    files.write_record(layout.RELEASE_RECORD, host.release)
     with pytest.raises(Failure, match=r"This host has 0\.19\.0\. Set `hermes_version: 0\.21\.5`"):
         fetch.check(host.agent)
     host.restic("tag", "--remove=format=1", "--add=format=2")
@@ -191,9 +191,9 @@ def test_a_newer_release_or_format_and_a_small_disk_are_refused_before_the_downl
 def test_after_going_back_the_check_passes_over_the_snapshots_of_the_later_release(host):
     host.chat()
     earlier = host.take(snapshots.BEFORE_UPGRADE)
-    files.write_record(records.release_file(), host.release | {"version": "0.21.5"})
+    files.write_record(layout.RELEASE_RECORD, host.release | {"version": "0.21.5"})
     host.take()
-    files.write_record(records.release_file(), host.release)
+    files.write_record(layout.RELEASE_RECORD, host.release)
     assert fetch.check(host.agent).id == earlier
 
 

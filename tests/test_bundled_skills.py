@@ -10,7 +10,6 @@ from hermesctl import bridge
 from hermesctl.base import files
 from hermesctl.base.run import Run
 from hermesctl.contract import layout
-from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
 from hermesctl.resources import brain
 from hermesctl.services.git import sync
@@ -105,9 +104,9 @@ def test_the_owners_skill_wins_over_one_in_its_place_or_of_its_name(host):
 
 @pytest.mark.parametrize(("marker", "count"), [("", 5), ("Written by `hermes skills opt-out`.", 1)])
 def test_the_marker_of_an_earlier_converge_goes_and_an_opt_out_stays(host, marker, count):
-    records.release_file().rename(aside := layout.STATE / "aside")  # so that nothing is seeded
+    layout.RELEASE_RECORD.rename(aside := layout.STATE / "aside")  # so that nothing is seeded
     host.converge()
-    aside.rename(records.release_file())
+    aside.rename(layout.RELEASE_RECORD)
     files.write(host.agent.home / ".no-bundled-skills", marker)
     host.converge()
     assert (len(host.loadable()), host.converge().changes) == (count, [])

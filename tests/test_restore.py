@@ -14,7 +14,6 @@ from hermesctl.base.run import Run
 from hermesctl.commands import backup, restore
 from hermesctl.contract import desired, layout, tasks
 from hermesctl.engine import replace_home
-from hermesctl.hermes import records
 from hermesctl.services.backup import fetch, restic, snapshots, state, take, work
 from support import releases
 from support.backed_up import SECRETS, backed_up_host, database, installed_restic, spoil  # noqa: F401
@@ -57,9 +56,9 @@ def test_the_check_after_a_backup_proves_that_backup_or_fails(host, monkeypatch)
     first, _ = host.take(), host.take()
     assert backup.follow_up(host.agent, lines := [], taken=first)["checked"] == first
     assert first[:8] in lines[0]
-    files.write_record(records.release_file(), host.release | {"version": "0.21.5"})
+    files.write_record(layout.RELEASE_RECORD, host.release | {"version": "0.21.5"})
     too_new = host.take()
-    files.write_record(records.release_file(), host.release)
+    files.write_record(layout.RELEASE_RECORD, host.release)
     with pytest.raises(Failure, match=f"did not restore. The snapshot {too_new[:8]}"):
         fetch.check(host.agent, too_new)
 

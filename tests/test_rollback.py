@@ -60,7 +60,7 @@ def test_the_same_or_a_newer_release_passes_and_so_does_the_one_that_an_unfinish
     old = release("0.19.0")
     earlier = typed.dump(build.record_of(machine.agent, old))
     # It has only the keys that a9acddc wrote.
-    files.write_record(records.upgrade_file(), {"from": earlier, "to": "any", "snapshot": "1", "going_back": False})
+    files.write_record(layout.UPGRADE_JOURNAL, {"from": earlier, "to": "any", "snapshot": "1", "going_back": False})
     assert downgrade.check(machine.agent, old) is None
 
 
@@ -113,7 +113,7 @@ def upgraded(host, hermes_venv, monkeypatch):
     host.chat(3)
     host.take(snapshots.BEFORE_UPGRADE)
     snapshot.take(host.agent, "20200101-000000", "0.19.0")
-    files.write_record(records.release_file(), host.release | {"version": "0.21.5"})
+    files.write_record(layout.RELEASE_RECORD, host.release | {"version": "0.21.5"})
     host.chat(47)
     history(30)
     files.write(layout.HERMES_HOME / "cron/jobs.json", '{"jobs": [{"name": "since"}]}')
@@ -198,5 +198,5 @@ def test_a_release_that_lacks_an_essential_name_is_never_put_to_use(machine, mon
     monkeypatch.setattr(compatibility.bridge, "call", lambda *_: {"missing": {"gate": ["a_name"]}})
     with pytest.raises(Failure, match="lacks names that hermes-host uses"):
         machine.apply(as_task(desired)) if is_the_first else switch(machine)
-    assert files.read_record(records.release_file()) == earlier
+    assert files.read_record(layout.RELEASE_RECORD) == earlier
     assert not [each for each in machine.commands if "stop" in each]

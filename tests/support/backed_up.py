@@ -64,7 +64,7 @@ class BackedUp:
 
     def anew(self, **settings):
         """As another container."""
-        files.remove_record(state.file())
+        files.remove_record(layout.BACKUP_STATE)
         self.history.unlink(missing_ok=True)
         return self.open(**settings)
 

@@ -5,7 +5,6 @@ import pytest
 from hermesctl import bridge
 from hermesctl.base import envfile, files
 from hermesctl.contract import layout, tasks
-from hermesctl.hermes import records
 from hermesctl.services.gateway import loaded_digest, start_inhibit
 from support import declare, roles
 
@@ -25,7 +24,7 @@ def configuration(**changes):
 
 def use_release(version="0.19.0", interpreter=None):
     record = {"id": "any", "version": version, "launcher": "/no/hermes", "interpreter": interpreter, "owner": "root"}
-    files.write_record(records.release_file(), record)
+    files.write_record(layout.RELEASE_RECORD, record)
     return record
 
 

@@ -66,7 +66,7 @@ def locked() -> Iterator[None]:
         raise Failure("It was stopped before it had ended.")
 
     signal.signal(signal.SIGTERM, stop)
-    with files.locked(state.lock(), wait=1800):
+    with files.locked(layout.BACKUP_LOCK, wait=1800):
         if layout.RESTORE_JOURNAL.exists():
             raise Failure("Refused: a restore was cut short.\nFinish it first: hermes-host restore HOST")
         yield

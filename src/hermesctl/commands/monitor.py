@@ -4,6 +4,7 @@ import os
 
 from hermesctl.base import files, log
 from hermesctl.base.errors import Failure
+from hermesctl.contract import layout
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.hermes import agent, undo_log
 from hermesctl.services.monitor import alerting, checks, healing, notifiers, pairings, state
@@ -14,7 +15,7 @@ from hermesctl.services.monitor.state import Problem
 def main(*, confirms_problems: bool = True) -> None:
     """Run the monitor once. A run out of turn may follow the timer's within a second, and so confirms no problem."""
     os.umask(0o022)
-    with files.locked(state.lock(), wait=120):
+    with files.locked(layout.MONITOR_LOCK, wait=120):
         was_changing, context = undo_log.is_changing(), MonitorContext(agent.hosted(), state.read())
         problems = checks.run(context)
         if not (was_changing or undo_log.is_changing()):

@@ -25,7 +25,7 @@ def main() -> None:
         print(f"Waiting for a running turn, for at most {health.TURN_SECONDS // 60} minutes.", flush=True)
     for note in health.wait_for_turns(hosted, health.TURN_SECONDS):
         print(note)
-    with files.locked(state.lock()):
+    with files.locked(layout.MONITOR_LOCK):
         known = state.read()
         known.restarts = []
         state.keep(known)

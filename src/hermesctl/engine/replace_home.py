@@ -62,7 +62,7 @@ def locked() -> Iterator[Agent]:
         raise Failure("Refused: the last converge of this host has not ended.\nRun: hermes-host up")
     if undo_log.is_changing():
         raise Failure("Refused: a converge or another restore is at work on this host.\nTry again when it has ended.")
-    with files.locked(layout.CONVERGE_LOCK), files.locked(state.lock(), wait=1800):
+    with files.locked(layout.CONVERGE_LOCK), files.locked(layout.BACKUP_LOCK, wait=1800):
         yield hosted
 
 

@@ -159,7 +159,7 @@ def find() -> Agent:
     # From 0.21.6 Hermes puts a launcher of its own first on its terminal's PATH, so that alone says nothing.
     is_our_home = home.resolve() == layout.HERMES_HOME.resolve() or (not named and os.geteuid() == 0)
     is_ours = is_our_home or not on_path or Path(on_path).resolve() == layout.PROGRAM
-    if is_ours and files.has_record(records.release_file()):
+    if is_ours and files.has_record(layout.RELEASE_RECORD):
         return hosted()
     if not home.is_dir():
         raise BadInput(f"{home}: is not a folder.\nSet HERMES_HOME to Hermes' home.")

@@ -13,7 +13,7 @@ T = TypeVar("T", bound=Task)
 
 def on_record() -> list[str]:
     """Return the key of each task."""
-    return migrations.task_keys(path.stem for path in records.listed() if path.parent == _folder())
+    return migrations.task_keys(path.stem for path in records.listed() if path.parent == layout.APPLIED)
 
 
 def read(key: str) -> Task | None:
@@ -46,9 +46,5 @@ def forget(roles: list[str], except_for: list[str]) -> None:
             files.remove_record(file_of(key))
 
 
-def _folder() -> Path:
-    return layout.STATE / "applied"
-
-
 def file_of(key: str) -> Path:
-    return _folder() / f"{key}.json"
+    return layout.APPLIED / f"{key}.json"

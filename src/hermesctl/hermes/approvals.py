@@ -7,18 +7,16 @@ from hermesctl.hermes.agent import Agent
 
 Approvals = dict[str, dict[str, str]]  # by kind and then by name, the digest
 
-_FILE = "approved.json"
-
 
 def read() -> Approvals:
     """Return the approvals. A kind that has lost its shape approves nothing."""
-    stored = files.read_record(layout.STATE / _FILE)
+    stored = files.read_record(layout.APPROVALS)
     return {kind: record.entry(dict[str, str], names) or {} for kind, names in stored.items()}
 
 
 def write(hosted: Agent, approved: Approvals) -> None:
     # A weak password can be guessed from its digest, so only root and the agent can read these.
-    files.write_record(layout.STATE / _FILE, approved, 0o640, hosted.user.pw_gid)
+    files.write_record(layout.APPROVALS, approved, 0o640, hosted.user.pw_gid)
 
 
 def add_settings(hosted: Agent, values: dict[tree.KeyPath, object]) -> None:

@@ -79,7 +79,7 @@ def _damaged_records() -> Iterator[Path]:
             elif copy := _damaged_copy(path):
                 yield copy
     if spend.is_the_ledger_damaged():
-        yield spend.ledger_file()
+        yield layout.USAGE_LEDGER
 
 
 def _damaged_copy(path: Path) -> Path | None:
@@ -93,7 +93,7 @@ def _marked() -> list[Path]:
 
 def _lost() -> list[Path]:
     """List what a host with a gateway cannot do without, and can no longer read anything from."""
-    needed = (records.release_file(), declared.file_of(Config.part), declared.file_of(Gateway.part))
+    needed = (layout.RELEASE_RECORD, declared.file_of(Config.part), declared.file_of(Gateway.part))
     return [path for path in needed if not files.read_record(path)] if applied.has_a_gateway() else []
 
 

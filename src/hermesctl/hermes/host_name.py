@@ -3,7 +3,6 @@
 import re
 import shlex
 from dataclasses import replace
-from pathlib import Path
 
 from hermesctl.base import files, log, record
 from hermesctl.base.errors import Failure
@@ -14,7 +13,7 @@ from hermesctl.contract.findings import Finding
 def keep(name: str) -> None:
     if name and name != _name():
         with log.ignoring(Failure, OSError):  # on a full disk the converge has more to say than this
-            files.write_record(_file(), {"name": name})
+            files.write_record(layout.HOST_NAME, {"name": name})
 
 
 def filled_in(text: str) -> str:
@@ -28,9 +27,5 @@ def in_a_finding(found: Finding) -> Finding:
 
 def _name() -> str:
     with log.ignoring(Failure, OSError):
-        return record.value(str, _file(), "name") or ""
+        return record.value(str, layout.HOST_NAME, "name") or ""
     return ""
-
-
-def _file() -> Path:
-    return layout.STATE / "name.json"

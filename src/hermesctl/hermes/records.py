@@ -59,19 +59,15 @@ def load(cls: type[T], path: Path) -> T | None:
         return typed.load(cls, record, path.stem) if (record := migrations.read(path)) else None
 
 
-def upgrade_file() -> Path:
-    return layout.STATE / "upgrade.json"
-
-
 def release_file() -> Path:
     return layout.STATE / "release.json"
 
 
 def is_installed() -> bool:
-    return bool(files.read_record(release_file()))
+    return bool(files.read_record(layout.RELEASE_RECORD))
 
 
 def installed_release() -> InstalledRelease:
-    if found := load(InstalledRelease, release_file()):
+    if found := load(InstalledRelease, layout.RELEASE_RECORD):
         return found
     raise Failure("Hermes is not installed yet.\nRun, without --tags: hermes-host up")

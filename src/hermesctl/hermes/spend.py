@@ -51,7 +51,7 @@ def caps() -> dict[str, float]:
 
 def periods() -> list[Period]:
     """Return the periods that have not ended, whether or not the monitor has run since."""
-    limits, sums = caps(), typed.load(dict[str, Sum], files.read_record(file()), str(file()))
+    limits, sums = caps(), typed.load(dict[str, Sum], files.read_record(layout.SPEND), str(layout.SPEND))
     return [Period(name, it.usd, limits.get(name), it.until) for name, it in sums.items() if it.until > time.time()]
 
 
@@ -62,7 +62,7 @@ def as_json() -> files.Data:
 def reached() -> Period | None:
     """Return the cap that lasts longest, if any is reached."""
     try:
-        if _are_the_caps_lost() or (caps() and _has_counted() and not files.read_record(file())):
+        if _are_the_caps_lost() or (caps() and _has_counted() and not files.read_record(layout.SPEND)):
             return UNKNOWN
         return max((each for each in periods() if each.is_capped), key=lambda each: each.until, default=None)
     except (Failure, OSError, TypeError, AttributeError) as error:
@@ -84,7 +84,7 @@ def ledger_file() -> Path:
 
 def is_the_ledger_damaged() -> bool:
     """Return whether SQLite finds it corrupt, or it is empty or missing although it has been summed before."""
-    was_summed, path = files.has_record(file()), ledger_file()
+    was_summed, path = files.has_record(layout.SPEND), layout.USAGE_LEDGER
     if not (path.exists() and path.stat().st_size):
         return was_summed
     try:
@@ -102,7 +102,7 @@ def set_a_damaged_ledger_aside() -> None:
             f"No usage is counted without the prices in {declared.file_of(Gateway.part)}.\nRun: hermes-host up"
         )
     if is_the_ledger_damaged():
-        files.mark_as_damaged(path := ledger_file())
+        files.mark_as_damaged(path := layout.USAGE_LEDGER)
         with suppress(FileNotFoundError):
             path.replace(f"{path}.old")
 
@@ -114,7 +114,7 @@ def _are_the_caps_lost() -> bool:
 
 
 def _has_counted() -> bool:
-    return files.has_record(file()) or ledger_file().exists()
+    return files.has_record(layout.SPEND) or layout.USAGE_LEDGER.exists()
 
 
 def _declared(name: str) -> Any:

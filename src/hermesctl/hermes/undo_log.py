@@ -4,7 +4,6 @@ It holds the earlier secrets, so only root can read it.
 """
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from hermesctl.base import files, process, typed
@@ -54,19 +53,19 @@ class UndoLog:
 
 
 def read() -> UndoLog | None:
-    return records.load(UndoLog, _file())
+    return records.load(UndoLog, layout.UNDO_LOG)
 
 
 def begin(log: UndoLog) -> None:
     """Write the log, and start the unit that rolls back if this process dies."""
-    if Run().file(layout.UNITS / UNIT, _UNIT_TEXT.format(log=_file(), program=layout.PROGRAM)):
+    if Run().file(layout.UNITS / UNIT, _UNIT_TEXT.format(log=layout.UNDO_LOG, program=layout.PROGRAM)):
         process.output(["systemctl", "enable", UNIT])
     write(log)
     process.output(["systemctl", "restart", UNIT])
 
 
 def write(log: UndoLog) -> None:
-    files.write_record(_file(), typed.dump(log), 0o600)
+    files.write_record(layout.UNDO_LOG, typed.dump(log), 0o600)
 
 
 def update(**fields: Any) -> None:
@@ -75,7 +74,7 @@ def update(**fields: Any) -> None:
 
 
 def delete() -> None:
-    _file().unlink(missing_ok=True)
+    layout.UNDO_LOG.unlink(missing_ok=True)
 
 
 def close() -> None:
@@ -86,13 +85,9 @@ def close() -> None:
 
 
 def is_open() -> bool:
-    return _file().exists()
+    return layout.UNDO_LOG.exists()
 
 
 def is_changing() -> bool:
     """Return whether a converge or a rollback is at work, during which everything looks like a fault."""
     return lock.is_held() or (is_open() and process.attempt(["systemctl", "is-active", UNIT]).returncode == 0)
-
-
-def _file() -> Path:
-    return layout.STATE / "way-back.json"

@@ -58,17 +58,13 @@ def required_settings() -> desired.Backup:
 
 
 def read() -> State:
-    return typed.load(State, files.read_record(file()), str(file()))
+    return typed.load(State, files.read_record(layout.BACKUP_STATE), str(layout.BACKUP_STATE))
 
 
 @contextmanager
 def editing() -> Iterator[State]:
     yield (state := read())
-    files.write_record(file(), typed.dump(state))
-
-
-def file() -> Path:
-    return layout.STATE / "backup.json"
+    files.write_record(layout.BACKUP_STATE, typed.dump(state))
 
 
 def lock() -> Path:

@@ -48,7 +48,7 @@ def before_an_upgrade(hosted: Agent) -> list[str]:
     if not state.settings():
         return []
     try:
-        with files.locked(state.lock(), wait=1800):
+        with files.locked(layout.BACKUP_LOCK, wait=1800):
             return [f"Backed up before the upgrade, as the snapshot {backup(hosted, snapshots.BEFORE_UPGRADE)[:8]}."]
     except Failure as failure:
         raise Failure(f"Hermes was not upgraded, as it is backed up first. {failure}") from None
@@ -156,8 +156,8 @@ def _copy_the_records(records: Path) -> None:
     for path in (layout.STATE / name for name in _RECORDS):
         if path.exists():
             shutil.copytree(path, records / path.name) if path.is_dir() else shutil.copy(path, records)
-    if (ledger := layout.STATE / "usage.db").exists():
-        _copy(ledger, records / ledger.name)
+    if layout.USAGE_LEDGER.exists():
+        _copy(layout.USAGE_LEDGER, records / layout.USAGE_LEDGER.name)
 
 
 def _inside(path: Path) -> Path:

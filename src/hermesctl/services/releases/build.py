@@ -51,7 +51,7 @@ def use(hosted: Agent, desired: Release, run: Run) -> None:
         installer.install(hosted, record, desired)
     if record.installer or not records.is_installed():  # an upgrade to any other has checked it before the stop
         compatibility.check(hosted, desired, record.launcher, run)
-    files.write_record(records.release_file(), typed.dump(record))
+    files.write_record(layout.RELEASE_RECORD, typed.dump(record))
 
 
 def _fill(desired: Release, place: Path) -> list[str]:

@@ -42,7 +42,7 @@ def check(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> str | 
     """Refuse a release that is older than the data, unless a rollback is under way. Return that rollback's copy."""
     if not is_older(hosted, desired, may_fetch=may_fetch):
         return None
-    consent = records.load(_Consent, _consent_file())
+    consent = records.load(_Consent, layout.ROLLBACK_CONSENT)
     if consent and consent.to == build.place_of(desired).name and 0 <= time.monotonic() - consent.at < _CONSENT_SECONDS:
         with hosted.acting():
             if fits(hosted, consent.copy, level_of(desired)):
@@ -59,9 +59,9 @@ def check(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> str | 
 
 def is_older(hosted: Agent, desired: Release, *, may_fetch: bool = False) -> bool:
     """Return whether the release is older than the data. A commit is known once it is built, or with `may_fetch`."""
-    here = records.load(records.InstalledRelease, records.release_file())
+    here = records.load(records.InstalledRelease, layout.RELEASE_RECORD)
     # An upgrade that was cut short is finished or rolled back first, each with its own data.
-    journal = records.load(records.Upgrade, records.upgrade_file())
+    journal = records.load(records.Upgrade, layout.UPGRADE_JOURNAL)
     if build.place_of(desired).name in (here and here.id, journal and journal.to, journal and journal.earlier.id):
         return False
     with hosted.acting():
@@ -92,15 +92,12 @@ def fits(hosted: Agent, copy: str, release: Level) -> bool:
 
 def allow(desired: Release, copy: str) -> None:
     """Let the next converge to this release put that copy of the databases in place."""
-    files.write_record(_consent_file(), typed.dump(_Consent(build.place_of(desired).name, copy, time.monotonic())))
+    consent = _Consent(build.place_of(desired).name, copy, time.monotonic())
+    files.write_record(layout.ROLLBACK_CONSENT, typed.dump(consent))
 
 
 def disallow() -> None:
-    _consent_file().unlink(missing_ok=True)
-
-
-def _consent_file() -> Path:
-    return layout.RUN / "hermes-host-rollback.json"
+    layout.ROLLBACK_CONSENT.unlink(missing_ok=True)
 
 
 def _level_of_the_code(code: Path, number: str) -> Level:

@@ -24,14 +24,14 @@ _ASSUMED = [{"key": ["sessions", "auto_prune"], "value": False}]  # where the ea
 
 def is_due(hosted: Agent) -> bool:
     return (
-        records.upgrade_file().exists()
+        layout.UPGRADE_JOURNAL.exists()
         or "release" in start_inhibit.reasons()
         or not build.is_in_use(hosted, hosted.declared.required(Release))
     )
 
 
 def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
-    desired, journal = hosted.declared.required(Release), records.load(Upgrade, records.upgrade_file())
+    desired, journal = hosted.declared.required(Release), records.load(Upgrade, layout.UPGRADE_JOURNAL)
     target = build.record_of(hosted, desired).id
     if journal and (journal.is_rolling_back or journal.to != target):
         _roll_back_and_start(hosted, gateway, journal)
@@ -70,7 +70,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
             f"What the failed release left is in {replaced}.\nSet the earlier release in the inventory again."
         ) from None
     undo_log.update(upgrade=journal)  # the run's audit is still to come
-    records.upgrade_file().unlink()
+    layout.UPGRADE_JOURNAL.unlink()
     _prune(hosted, [target, journal.earlier.id])
     if (earlier := journal.earlier.version) == desired.version:
         run.note(f"Hermes {earlier} was installed anew, with the packages that it needs now.")
@@ -84,7 +84,7 @@ def carry_out(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
 
 def roll_back(hosted: Agent) -> str | None:
     """Undo this run's upgrade, whole or begun, and leave the gateway to the caller. Return what was set aside."""
-    journal = records.load(Upgrade, records.upgrade_file())
+    journal = records.load(Upgrade, layout.UPGRADE_JOURNAL)
     if not journal and (undo := undo_log.read()):
         journal = undo.upgrade
     replaced = _restore(hosted, journal) if journal else None
@@ -118,7 +118,7 @@ def _begin(hosted: Agent, desired: Release, run: Run) -> Upgrade:
     unit.systemctl("stop")
     with hosted.editing():
         snapshot.take(hosted, name, journal.number)
-    files.write_record(records.upgrade_file(), typed.dump(journal))
+    files.write_record(layout.UPGRADE_JOURNAL, typed.dump(journal))
     return journal
 
 
@@ -157,18 +157,18 @@ def _roll_back_and_start(hosted: Agent, gateway: tasks.Gateway, journal: Upgrade
 
 
 def _restore(hosted: Agent, journal: Upgrade) -> str:
-    files.write_record(records.upgrade_file(), typed.dump(replace(journal, is_rolling_back=True)))
+    files.write_record(layout.UPGRADE_JOURNAL, typed.dump(replace(journal, is_rolling_back=True)))
     start_inhibit.place("release")
     unit.systemctl("stop")
     with hosted.editing():
         replaced = snapshot.restore(hosted, journal.snapshot)
-    files.write_record(records.release_file(), typed.dump(journal.earlier))
+    files.write_record(layout.RELEASE_RECORD, typed.dump(journal.earlier))
     with hosted.editing():
         snapshot.prune(hosted)
     if journal.earlier.installer:
         installer.restore_tools(hosted, journal.earlier)
     undo_log.update(upgrade=None)
-    records.upgrade_file().unlink()  # before the start: from then on the data is newer than the snapshot
+    layout.UPGRADE_JOURNAL.unlink()  # before the start: from then on the data is newer than the snapshot
     return str(replaced)
 
 

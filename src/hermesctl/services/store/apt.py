@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from functools import cache
-from pathlib import Path
 
 from hermesctl.base import files, log, process, record
 from hermesctl.base.errors import Failure
@@ -46,7 +45,7 @@ def ensure(owner: str, wanted: list[str], run: Run, *, keep_config: bool = False
         if unused:
             _apt("remove" if keep_config else "purge", *sorted(unused))
         ledger.ours = sorted(set(ledger.ours) - unused)
-    run.keep(_ledger_file(), asdict(ledger))
+    run.keep(layout.PACKAGE_LEDGER, asdict(ledger))
 
 
 def install(by_owner: dict[str, list[str]], run: Run, *, is_for_good: bool = False) -> None:
@@ -62,7 +61,7 @@ def install(by_owner: dict[str, list[str]], run: Run, *, is_for_good: bool = Fal
         # --simulate would also act out the order of the steps, which takes ten times as long.
         ledger.ours = sorted({*ledger.ours, *_new_in(_apt("--print-uris", *_INSTALL, *missing))})
     ledger.wanted |= {owner: sorted({*ledger.wanted.get(owner, ()), *by_owner[owner]}) for owner in by_owner}
-    files.write_record(_ledger_file(), asdict(ledger))
+    files.write_record(layout.PACKAGE_LEDGER, asdict(ledger))
     _apt(*_INSTALL, *missing)
     for path in layout.APT_DOWNLOADS.glob("*.deb"):  # `apt-get clean` would also drop its index, which is slow to build
         path.unlink()
@@ -85,7 +84,8 @@ def downloading(names: list[str], run: Run) -> Iterator[None]:
         yield
     finally:
         plan, ledger = download.result().stdout, _ledger()
-        files.write_record(_ledger_file(), asdict(_Ledger(ledger.wanted, sorted({*ledger.ours, *_new_in(plan)}))))
+        ledger.ours = sorted({*ledger.ours, *_new_in(plan)})
+        files.write_record(layout.PACKAGE_LEDGER, asdict(ledger))
         for path in place.glob("*.deb"):
             shutil.move(path, layout.APT_DOWNLOADS / path.name)
         shutil.rmtree(place)
@@ -99,11 +99,7 @@ def _refresh_the_lists(run: Run) -> None:
 
 
 def _ledger() -> _Ledger:
-    return record.load(_Ledger, _ledger_file())
-
-
-def _ledger_file() -> Path:
-    return layout.STATE / "packages.json"
+    return record.load(_Ledger, layout.PACKAGE_LEDGER)
 
 
 @cache  # every task of an audit asks
