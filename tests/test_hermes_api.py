@@ -20,7 +20,7 @@ from hermesctl.bridge import api, resident
 from hermesctl.contract import layout
 from hermesctl.hermes import agent, declared, records
 from hermesctl.services.releases import build, compatibility
-from support import declare, findings, roles, tools
+from support import declare, findings, places, roles, tools
 from support.findings import expect
 from support.releases import on_one_release
 
@@ -128,7 +128,7 @@ gateway.run.GatewayRunner._run_agent = lambda: "no longer a coroutine"
 
 @on_one_release
 def test_a_new_release_is_checked_whole_and_only_an_essential_name_stops_it(home, tmp_path, monkeypatch):
-    monkeypatch.setattr(layout, "STATE", tmp_path / "state")
+    places.move(monkeypatch, layout.STATE, tmp_path / "state")
     hosted, run = agent.Agent(pwd.getpwuid(os.geteuid()), home.path, tmp_path / "managed"), Run()
     new = declare.desired(version="0.21.5").hermes
 
@@ -205,7 +205,7 @@ def test_the_audit_asks_hermes_for_the_patches_of_this_gateway(home, monkeypatch
 
 
 def test_a_refused_release_is_not_recorded_as_the_one_in_use(machine, monkeypatch):
-    records.release_file().unlink(missing_ok=True)
+    layout.RELEASE_RECORD.unlink(missing_ok=True)
     monkeypatch.setattr(bridge, "call", lambda *_: {"missing": {"gate": ["a"]}})
     with pytest.raises(Refusal, match="has no a, so who gets in is not checked"):
         build.use(machine.agent, declare.desired(version="0.21.5").hermes, Run())
@@ -215,7 +215,7 @@ def test_a_refused_release_is_not_recorded_as_the_one_in_use(machine, monkeypatc
 def test_a_first_release_that_cannot_enforce_the_declared_cap_is_refused_before_the_units(machine, monkeypatch):
     state = declare.desired(version="0.21.5", spend={"daily_usd": 1})
     monkeypatch.setattr(bridge, "call", lambda *_: {"missing": {"spend": ["a"]}})
-    records.release_file().unlink(missing_ok=True)
+    layout.RELEASE_RECORD.unlink(missing_ok=True)
     build.use(machine.agent, state.hermes, run := Run())
     assert [note.level for note in run.notes] == [Level.WARNING]  # the cap is not on record yet
     files.write_record(declared.file_of("hermes"), typed.dump(state.hermes))
