@@ -2,7 +2,7 @@
 
 A row has the modules that may hold its names, as they move between releases, and then the names:
     name            a function, class or value, or `Class.member`
-    .name           what only the source shows, such as an attribute of instances or a hook. Its module is a prefix
+    .name           what only the source shows: an attribute of instances, a hook, a folder. Its module is a prefix
     name?           one that only some releases have. It is None on the others
 A row of monkey patches also says why no public hook of Hermes does the job. Beyond that, hooks are only for plugins
 that the config enables, and Hermes skips a hook or a middleware that raises.
@@ -55,6 +55,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     "declared_models": ("a chat could go to a provider that is not declared", [
         (_SIDE, "_resolve_task_provider_model _read_main_provider _normalize_vision_provider"),
         (_SIDE, "_get_provider_chain _resolve_api_key_provider _resolve_strict_vision_backend", _NO_HOOK),
+        ("providers.__init__ providers.", ".model-providers"),  # the folder from which every process loads our guard
     ]),
     "tools": ("the tools of each platform are not checked", [
         ("gateway.config", "load_gateway_config"),
@@ -108,6 +109,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     ]),
     "job_caps": ("the caps of cron jobs would not hold", [
         ("cron.jobs", "get_job"),
+        ("cron.scheduler cron.", ".cron_{job_id}_"),  # how the id of a run's session begins
         ("hermes_cli.plugins", "PluginContext.register_hook .pre_tool_call .subagent_start"),
     ]),
     "traffic": ("the health check would miss turns and messages", [
@@ -169,6 +171,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     ]),
     "dependencies": ("the terminal, plugins and variables are not checked", [
         ("hermes_cli.plugins", "discover_plugins"),
+        ("gateway.run", ".gateway:startup"),  # the event at which our hook reports the plugins
         ("plugins.memory", "find_provider_dir"),
         ("tools.terminal_tool tools.terminal_tool_backends", "terminal_tool check_terminal_requirements"),
     ]),
