@@ -114,9 +114,8 @@ def _ask(context: AuditContext, checks: Iterable[Check]) -> list[Finding]:
             with nullcontext() if check in _AS_CALLER else context.agent.acting(), _in_time(check):
                 findings += check(context)
         except Failure as failure:
-            if not set(str(failure).splitlines()) <= set(context.syntax_errors):
-                name = "audit.incompatible" if isinstance(failure, Incompatible) else "audit.incomplete"
-                findings.append(finding(name, str(failure), about=where, warns=isinstance(failure, api.Missing)))
+            name = "audit.incompatible" if isinstance(failure, Incompatible) else "audit.incomplete"
+            findings.append(finding(name, str(failure), about=where, warns=isinstance(failure, api.Missing)))
         except Exception as error:  # the agent's files can hold anything, and one odd value must not hide the rest
             findings.append(finding("audit.incomplete", f"The check of {where} met {error!r}.", about=where))
     return findings
