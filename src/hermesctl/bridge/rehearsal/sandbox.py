@@ -113,9 +113,9 @@ def _only_in_scratch(change: Callable[..., None]) -> Callable[..., None]:
     return lambda path, *more, **options: change(path, *more, **options) if _is_scratch(str(path)) else None
 
 
-def _noting(look: Callable[..., Any]) -> Callable[..., Any]:
+def _noting(original: Callable[..., Any]) -> Callable[..., Any]:
     def noted(path: Any, *more: Any, **options: Any) -> Any:
         depends_on(path)
-        return look(path, *more, **options)
+        return original(path, *more, **options)
 
     return noted
