@@ -11,7 +11,7 @@ import yaml
 from hermes_host.declaration import pins
 from hermesctl import audit
 from hermesctl.audit import access
-from hermesctl.audit.alerts import sendable
+from hermesctl.audit.monitoring import sendable
 from hermesctl.base import envfile, files, tree
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, providers

@@ -9,7 +9,6 @@ from typing import NoReturn
 
 from hermesctl.audit import (
     access,
-    alerts,
     brain,
     config,
     declared,
@@ -18,10 +17,9 @@ from hermesctl.audit import (
     exposure,
     gateway,
     jobs,
-    metrics,
+    monitoring,
     patches,
     prompt,
-    release,
     routes,
     storage,
     undeclared,
@@ -47,7 +45,7 @@ _AS_CALLER = (
 # Another core runs `drift`, which takes as long as all the others, or else these. None of them needs a rehearsal.
 _SLOWEST_BUT_FOR_DRIFT: tuple[Check, ...] = (declared.release_files, brain.brain)
 # These have limits of their own.
-_SLOW = (release.toolchain, deep.servers, deep.models)
+_SLOW = (dependencies.toolchain, deep.servers, deep.models)
 _SECONDS_FOR_A_CHECK = 60
 WHO_GETS_IN: tuple[Check, ...] = (access.gate, access.admins)
 WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.guests)
@@ -57,14 +55,14 @@ CHECKS: tuple[Check, ...] = (
     *(declared.damaged_records, declared.drift, declared.secrets, declared.release_files),
     *(gateway.units, gateway.homes, gateway.links, jobs.history, brain.brain, brain.staged_skills),
     *(storage.permissions, storage.secrets, storage.disk, storage.database, dependencies.folders, storage.backups),
-    *(workload.loaded, workload.limits, metrics.served, workload.exposure),
+    *(workload.loaded, workload.limits, monitoring.served, workload.exposure),
     *(dependencies.writable_paths, gateway.replaced_libraries, access.dashboard),
     *(*WHO_GETS_IN, access.declared_people, access.running_platforms, access.listening),
     *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
     *(prompt.prompt, prompt.turn, jobs.next_runs, routes.resolving, routes.leftovers, routes.exhausted),
     *(dependencies.packages, dependencies.references, dependencies.terminal, dependencies.secrets_for_the_terminal),
-    *(config.as_read, undeclared.extras, gateway.processes, release.toolchain, release.sqlite),
-    *(patches.in_effect, alerts.sendable),
+    *(config.as_read, undeclared.extras, gateway.processes, dependencies.toolchain, storage.sqlite),
+    *(patches.in_effect, monitoring.sendable),
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
 DEEP: tuple[Check, ...] = (*WITH_SERVERS, deep.models)

@@ -1,4 +1,4 @@
-"""What the agent relies on besides models: packages, variables, its terminal and the folders that it writes."""
+"""What the agent relies on besides models: packages, tools, variables, its terminal and the folders that it writes."""
 
 import os
 import tempfile
@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
-from hermesctl.base import files, tree
+from hermesctl.base import files, process, tree
 from hermesctl.contract import features, withheld
 from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.hermes import records
 
 _WRITTEN = ("*/", "cron/*/", "*.db", "cron/*.db", "cron/jobs.json", "logs/*.log", "memories/*.md", "sessions/*.json")
 _ONLY_READ = ("plugins", "hooks", "scripts", "hermes-agent")
@@ -83,3 +84,12 @@ def writable_paths(context: AuditContext) -> Iterator[Finding]:
                     stream.write(b"\n")
         except OSError as error:
             yield finding("files.mount", f"The agent cannot write to {path}: {error.strerror}.", about=path)
+
+
+def toolchain(context: AuditContext) -> Iterator[Finding]:
+    agent = context.agent
+    if records.installed_release().installer if agent.is_hosted else (agent.home / "tools/facts.json").exists():
+        result = process.attempt([agent.launcher, "pm", "doctor"], env=agent.environment(), timeout=300)
+        if result.returncode:
+            failing = [line for line in result.stdout.splitlines() if line.lstrip().startswith("✗")]
+            yield finding("release.toolchain", "; ".join(failing) or process.last_lines(result.stderr, 1), about="")

@@ -15,6 +15,7 @@ from hermesctl.services.git.commit_filter import MAX_BYTES
 from hermesctl.services.monitor import shared_checks
 
 _CHECKED_WHOLE = 50_000_000  # of a larger database, only the schema is read
+_SQLITE_FIXES = {(3, 44): 6, (3, 50): 7}  # and all from 3.51.3
 # Large, and not Hermes' data. A sandbox's files belong to its own users.
 _NOT_WALKED = ("hermes-agent", "tools", "installs", "cache", "sandboxes", "node_modules", ".git")
 
@@ -68,6 +69,14 @@ def database(context: AuditContext) -> Iterator[Finding]:
             verdict = str(error)
         if verdict != "ok":
             yield finding("database.corrupt", f"{path}: {verdict}", about="")
+
+
+def sqlite(context: AuditContext) -> Iterator[Finding]:
+    major, minor, patch = context.rehearsed("release")["sqlite"]
+    is_affected = (major, minor, patch) < (3, 51, 3) and patch < _SQLITE_FIXES.get((major, minor), 99)
+    if is_affected and databases.is_in_wal_mode(context.home / "state.db"):
+        message = f"Hermes uses SQLite {major}.{minor}.{patch}, with a rare corruption bug in WAL mode."
+        yield finding("database.sqlite", message)
 
 
 def backups(context: AuditContext) -> Iterator[Finding]:

@@ -1,4 +1,4 @@
-"""Whether an alert can be sent to each home channel."""
+"""Whether the owner would hear of trouble: by an alert in each home channel, and by the declared metrics."""
 
 from collections.abc import Iterator
 
@@ -17,3 +17,11 @@ def sendable(context: AuditContext) -> Iterator[Finding]:
         message = f"No alert can be sent to the home channel on {name}: {obstacles[name].rstrip('.')}."
         # The sender of a platform that we do not test may need what a rehearsal forbids.
         yield finding("alert.unsendable", message, about=name, warns=has_another_way or not PLATFORMS[name].calls)
+
+
+def served(context: AuditContext) -> Iterator[Finding]:
+    if (declared := context.agent.declared.gateway()) and declared.watch.metrics:
+        from hermesctl.services.monitor.metrics import why_unserved  # only here, as it is slow to import
+
+        if why := why_unserved():
+            yield finding("metrics.unserved", why)
