@@ -15,12 +15,9 @@ from typing import Any
 from hermesctl.base import files, log
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, serve
-from hermesctl.bridge.resident import backlog, chat, chat_files, declared_models, output, patches, process, turns
+from hermesctl.bridge.resident import backlog, chat, chat_files, declared_models, output, patches, turns
 from hermesctl.bridge.resident.caps import Caps
 from hermesctl.hermes import traffic
-
-_IN_EVERY_GATEWAY = turns.PATCHES | chat.PATCHES | backlog.PATCHES | process.PATCHES
-PATCHES = _IN_EVERY_GATEWAY | chat_files.PATCHES
 
 _WORKER = ["-m", "cron.scheduler"]
 _OUR_WORKER = "import sys; sys.path.append({!r}); from hermesctl.bridge.resident import run_a_job; run_a_job()"
@@ -69,6 +66,18 @@ def guard() -> None:
     patches.wrap(declared_models.PATCHES if serve.is_answering() else turns.PATCHES)
 
 
+def _only_this_home(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    """Serve no other profile. From 0.21.5, Hermes would start the bots and jobs of each folder in profiles/."""
+    return original(multiplex=False)
+
+
+def _beat(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    """Note a heartbeat in RAM. Hermes' own is on the disk, and stops when that is full."""
+    with patches.noting(traffic.Live) as live:
+        live.heartbeat = time.monotonic()
+    return original(*arguments, **options)
+
+
 def _start_a_job(original: Callable[..., Any], command: list[str], *arguments: Any, **options: Any) -> Any:
     """Have a job's process patched. Under systemd, later releases start one for each job, and it loads no hook."""
     if command[1:3] == _WORKER:
@@ -82,3 +91,8 @@ def run_a_job() -> None:
         patches.wrap(turns.PATCHES)
     sys.path[0] = sys.path[0] or str(Path.cwd())  # as with -m
     runpy.run_module(_WORKER[1], run_name="__main__", alter_sys=True)
+
+
+_OF_THE_PROCESS: dict[str, patches.Wrapper] = {"profiles_to_serve": _only_this_home, "write_loop_heartbeat": _beat}
+_IN_EVERY_GATEWAY = turns.PATCHES | chat.PATCHES | backlog.PATCHES | _OF_THE_PROCESS
+PATCHES = _IN_EVERY_GATEWAY | chat_files.PATCHES
