@@ -46,7 +46,7 @@ def _start(request: Data, slot: Data) -> tuple[int, int]:
     turn = Turn(finish, request["timeout"], is_full=request["is_full"])
     try:
         overlay.show(request["config_file"], slot["config"].encode())
-        turn.run(agents.for_slot(slot, turn.wait_for_a_refresh, is_full=request["is_full"]))
+        turn.run(agents.for_slot(slot, lambda: turn.end(refresh_due=True), is_full=request["is_full"]))
     except agents.NoCredential as error:
         turn.end(unresolved=describe(error))
     except BaseException as error:

@@ -47,9 +47,6 @@ class Turn:
             self.end(answered=True)
         self.end(gave_up="the answer is empty" if ending.startswith("empty") else str(result.get("error") or text))
 
-    def wait_for_a_refresh(self) -> NoReturn:
-        self.end(refresh_due=True)
-
     def end(self, **outcome: Any) -> NoReturn:
         self._ending.acquire()  # the first thread to get here has the last word
         reply = self._reply | {"body": self._body.decode(errors="replace")} if self._reply else {}

@@ -10,14 +10,6 @@ from hermesctl.bridge import api
 from hermesctl.bridge.resident import patches
 
 
-def _no_providers(_original: Callable[..., Any], /, *_arguments: Any, **_options: Any) -> list[Any]:
-    return []
-
-
-def _no_client(_original: Callable[..., Any], /, *_arguments: Any, **_options: Any) -> tuple[None, None]:
-    return None, None
-
-
 def _vision_client(original: Callable[..., Any], provider: str, *arguments: Any, **options: Any) -> Any:
     """Return a client only for a provider that Hermes was told to use, and none for one that it guesses at."""
     named = (api._resolve_task_provider_model("vision")[0], api._read_main_provider())
@@ -27,7 +19,7 @@ def _vision_client(original: Callable[..., Any], provider: str, *arguments: Any,
 
 
 PATCHES: dict[str, patches.Wrapper] = {
-    "_get_provider_chain": _no_providers,
-    "_resolve_api_key_provider": _no_client,
+    "_get_provider_chain": lambda *_, **__: [],
+    "_resolve_api_key_provider": lambda *_, **__: (None, None),  # no client and no model
     "_resolve_strict_vision_backend": _vision_client,
 }
