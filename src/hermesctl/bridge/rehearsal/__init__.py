@@ -9,7 +9,6 @@ import sys
 import sysconfig
 import threading
 import traceback
-from collections.abc import Callable
 from importlib import import_module
 
 from hermesctl.base.files import Data
@@ -31,16 +30,12 @@ def answer(request: Data) -> Data:
     sandbox.go_offline()  # only now, as the variables may come from a secret manager
     for part in request:
         _start_the_watchdog(f"the part `{part}`", request)
-        _answers[part] = _attempt(import_module(f"{__name__}.{part}").answer, request[part])
+        try:
+            _answers[part] = import_module(f"{__name__}.{part}").answer(request[part])
+        except (Exception, SystemExit) as error:
+            _answers[part] = serve.failure_of(error)
     _watchdogs.pop().cancel()
     return {"parts": _answers, "inputs": sandbox.tear_down()}
-
-
-def _attempt(part: Callable[[Data], Data], request: Data) -> Data:
-    try:
-        return part(request)
-    except (Exception, SystemExit) as error:
-        return serve.failure_of(error)
 
 
 def _start_the_watchdog(what: str, request: Data) -> None:

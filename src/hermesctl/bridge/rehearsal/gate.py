@@ -44,6 +44,7 @@ def platforms(people: list[str], home: Path | None) -> Data:
     for adapter in runner.adapters.values():  # an adapter finds the gate through its handler
         adapter.set_message_handler(runner._handle_message)
     connected = runner.config.get_connected_platforms()
+    keyless = [platform for platform in on if platform.value == "api_server" and not on[platform].extra.get("key")]
     stores = [_store(home / folder) for folder in access_variables.PAIRING_FOLDERS] if home else []
     runner.pairing_store = SimpleNamespace(is_approved=lambda *who: any(each.is_approved(*who) for each in stores))
     paired = {
@@ -62,7 +63,7 @@ def platforms(people: list[str], home: Path | None) -> Data:
         platform.value: {
             **{kind: sorted({*ids, *later[platform][kind]}) for kind, ids in at_the_start[platform].items()},
             "paired": sorted(paired[platform]),
-            "starts": platform in runner.adapters and platform in connected and _has_its_key(platform, settings),
+            "starts": platform in runner.adapters and platform in connected and platform not in keyless,
             "ports": _ports(platform.value, runner.adapters.get(platform)),
             "admins": _admins(settings),
         }
@@ -123,10 +124,6 @@ def _passes_intake(adapter: Any, user: str) -> bool:
         return True
     sender = SimpleNamespace(from_user=SimpleNamespace(id=user), chat=SimpleNamespace(id=user, type="private"))
     return user.isdigit() and bool(adapter._is_user_authorized_from_message(sender))
-
-
-def _has_its_key(platform: Any, settings: Any) -> bool:
-    return platform.value != "api_server" or bool(settings.extra.get("key"))
 
 
 def _ports(name: str, adapter: Any) -> list[int]:
