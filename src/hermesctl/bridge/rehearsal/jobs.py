@@ -61,10 +61,9 @@ def _script(job: Data, title: object) -> Iterator[str]:
 
 
 def _delivery(job: Data, platforms: set[str]) -> Iterator[str]:
-    resolve = api._resolve_delivery_targets
-    targets, written = resolve(job), job.get("deliver") or "local"
+    targets, written = api._resolve_delivery_targets(job), job.get("deliver") or "local"
     for place in written if isinstance(written, list) else written.split(","):
-        if not resolve(job | {"deliver": place}) and not (targets and place.strip() == "local"):
+        if not api._resolve_delivery_targets(job | {"deliver": place}) and not (targets and place.strip() == "local"):
             yield f"delivers to `{place.strip()}`, which reaches nobody"
     for name in sorted({each["platform"].lower() for each in targets} - platforms):
         if not name.startswith("bot-chat"):

@@ -72,10 +72,9 @@ def _window(config: Data) -> int:
 
 
 def _memories(config: Data) -> Iterator[Trouble]:
-    path_for = api.MemoryStore._path_for
     switches = {"memory": "memory_enabled", "user": "user_profile_enabled"}
-    paths = {name: path_for(name) for name, key in switches.items() if tree.get(config, ("memory", key), True)}
-    texts = {}
+    on = [name for name, key in switches.items() if tree.get(config, ("memory", key), True)]
+    paths, texts = {name: api.MemoryStore._path_for(name) for name in on}, {}
     for name, path in paths.items():
         try:
             texts[name] = path.read_text(encoding="utf-8") if path.exists() else ""

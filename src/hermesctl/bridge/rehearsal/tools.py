@@ -70,11 +70,7 @@ def _reach(config: Data) -> Data:
     return {
         "read": [str(folder)] if any(folder.glob("*")) else [],
         "attached": [
-            *(
-                str(each)
-                for each in (Path(os.__file__), home / "SOUL.md")
-                if api.validate_media_delivery_path(str(each))
-            ),
+            *filter(api.validate_media_delivery_path, (os.__file__, str(home / "SOUL.md"))),
             *(str(root) for root in api._media_delivery_allowed_roots() if root not in caches),
             *(["any recent file"] if api._media_delivery_recency_seconds() else []),
         ],
