@@ -48,6 +48,7 @@ class AuditContext:
         try:
             with agent.acting():
                 self.config, self.managed = (self._parsed(path) for path in self.config_files)
+                self.merged = tree.merged(self.config, self.managed)
                 with log.ignoring(Failure, OSError):  # the check of the store says so
                     self.jobs = list(filter(_is_to_run, agent.cron_jobs()))
                 _ = self.own_variables  # a file that cannot be read would keep Hermes waiting
@@ -79,10 +80,6 @@ class AuditContext:
     @cached_property
     def known_keys(self) -> KnownKeys:
         return KnownKeys(**self.rehearsed("release")["known_keys"])
-
-    @cached_property
-    def merged(self) -> Data:
-        return tree.merged(self.config, self.managed)
 
     @cached_property
     def own_variables(self) -> dict[str, str]:
