@@ -21,7 +21,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.declared import Declared
 from hermesctl.services.gateway import launch, unit
 from hermesctl.services.rehearsal import Rehearsal
-from support import declare, releases
+from support import declare, places, releases
 from support.findings import expect, note
 from support.releases import on_one_release
 
@@ -39,7 +39,7 @@ def agent(home, monkeypatch):
     home.write("../managed/config.yaml", yaml.safe_dump(config.managed))
     home.write("config.yaml", yaml.safe_dump(config.home))
     monkeypatch.setattr(Declared, "config", lambda _: config)
-    monkeypatch.setattr(layout, "STATE", home.path.parent / "state")
+    places.move(monkeypatch, layout.STATE, home.path.parent / "state")
     for name, value in home.env.items():
         monkeypatch.setenv(name, str(value))
     return Agent(pwd.getpwuid(os.geteuid()), home.path, home.path.parent / "managed", home.venv / "bin/hermes")

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, process, typed
+from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import traffic
 from hermesctl.services.configuration import plugins
@@ -12,7 +13,7 @@ from hermesctl.services.configuration import plugins
 
 def loaded(context: AuditContext) -> Iterator[Finding]:
     """Ask the gateway which plugins it has loaded, as "installed" and "enabled" are no proof."""
-    path = traffic.plugins_file()
+    path = layout.PLUGIN_REPORT
     if context.declared and path.parent.exists() and (expected := plugins.expected(context.declared)):
         process.poll(path.exists, 10)  # it reports a moment after it has connected
         report = typed.load(traffic.PluginReport, files.read_record(path), str(path)).plugins

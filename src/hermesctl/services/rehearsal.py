@@ -7,14 +7,13 @@ import stat
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from hermesctl import bridge
-from hermesctl.base import files, log, process, typed
+from hermesctl.base import files, log, process, record
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
@@ -45,7 +44,8 @@ class Rehearsal:
         self._agent, self._started, self._jobs = agent, time.time_ns(), files.digest(request.get("jobs"))
         self._key: str | None = None  # of a result that is worth keeping
         if unit.can_lend_its_environment(agent):
-            self._answer = self._begin_as_the_unit(request, _kept() if may_reuse else None)
+            kept = record.entry(_Kept, files.read_record(layout.LAST_REHEARSAL)) if may_reuse else None
+            self._answer = self._begin_as_the_unit(request, kept)
         else:
             self._answer = bridge.begin(agent, "rehearsal", request, variables=_of_the_gateway(agent))
 
@@ -88,13 +88,7 @@ class Rehearsal:
         if not any(each and each[0] > self._started - 20_000_000 for each in fingerprints):
             kept = _Kept(answer.get("at", self._started), self._key, self._jobs, parts, inputs, fingerprints)
             with log.ignoring(Failure):  # on a full disk the audit goes on
-                files.write(_file(), json.dumps(vars(kept)), 0o600)
-
-
-def _kept() -> _Kept | None:
-    with suppress(typed.Mismatch):  # there is none yet
-        return typed.load(_Kept, files.read_record(_file()), "rehearsal")
-    return None
+                files.write(layout.LAST_REHEARSAL, json.dumps(vars(kept)), 0o600)
 
 
 def _with_new_jobs(kept: _Kept, begin: Callable[..., Future[Data]], every_part: list[str]) -> Data:
@@ -140,7 +134,3 @@ def _fingerprint(path: Path | str, *, is_listed: bool) -> list[Any] | None:
     except (OSError, ValueError) as error:
         logging.getLogger(__name__).debug("An input of the rehearsal cannot be read: %s", error)
     return None
-
-
-def _file() -> Path:
-    return layout.RUN / "hermes-host-rehearsal.json"

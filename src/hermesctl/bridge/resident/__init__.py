@@ -17,6 +17,7 @@ from hermesctl.base.files import Data
 from hermesctl.bridge import api, serve
 from hermesctl.bridge.resident import backlog, chat, chat_files, declared_models, output, patches, turns
 from hermesctl.bridge.resident.caps import Caps
+from hermesctl.contract import layout
 from hermesctl.hermes import traffic
 
 _WORKER = ["-m", "cron.scheduler"]
@@ -48,7 +49,7 @@ def observe() -> None:
 
 def handle(event: str, context: Data) -> None:
     """Record which plugins the gateway has loaded. This is the hook for its start."""
-    files.write_record(traffic.plugins_file(), asdict(traffic.PluginReport(os.getpid(), loaded_plugins())), 0o600)
+    files.write_record(layout.PLUGIN_REPORT, asdict(traffic.PluginReport(os.getpid(), loaded_plugins())), 0o600)
 
 
 def register(context: Any) -> None:
