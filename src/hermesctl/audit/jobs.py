@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Iterator
-from datetime import datetime
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base.files import Data
+from hermesctl.bridge.cron import seconds_at
 from hermesctl.contract import chain
 from hermesctl.contract.desired import PULL_JOB
 from hermesctl.contract.findings import Finding, finding
@@ -28,7 +28,7 @@ def history(context: AuditContext) -> Iterator[Finding]:
         if job.get("last_status") not in (None, "ok") or job.get("last_delivery_error"):
             what = "delivery" if job.get("last_status") == "ok" else "run"
             yield finding("cron.failed", f"The last {what} of {_name(job)} failed.")
-        if (due := job.get("next_run_at")) and time.time() - _seconds(due) > _OVERDUE_SECONDS and not catching_up:
+        if (due := job.get("next_run_at")) and time.time() - seconds_at(due) > _OVERDUE_SECONDS and not catching_up:
             yield finding("cron.overdue", f"{_name(job)} was due at {due}.", about=_name(job))
     clones = context.agent.declared.brain()
     for trouble in jobs.troubles(context.agent, PULL_JOB).values() if clones and clones.repos else ():
@@ -48,9 +48,9 @@ def next_runs(context: AuditContext) -> Iterator[Finding]:
 
 def _other_hindrances(context: AuditContext, job: Data, next_run: str | None) -> Iterator[str]:
     due = job.get("next_run_at")
-    if not next_run and not (due and _seconds(due) > time.time() - _OVERDUE_SECONDS):
+    if not next_run and not (due and seconds_at(due) > time.time() - _OVERDUE_SECONDS):
         yield f"{_name(job)} has no next run."
-    elif due and next_run and context.is_declared_job(job) and _seconds(due) > _seconds(next_run) + _DAY:
+    elif due and next_run and context.is_declared_job(job) and seconds_at(due) > seconds_at(next_run) + _DAY:
         yield f"{_name(job)} is put off until {due}. Pause and resume it with `hermes cron`."
     primary = next(iter(chain.of(context.merged)), None)
     is_stranded = primary and pinned_models.was_made_under_another(job, primary)
@@ -60,11 +60,3 @@ def _other_hindrances(context: AuditContext, job: Data, next_run: str | None) ->
 
 def _name(job: Data) -> str:
     return str(job.get("name") or job.get("id"))
-
-
-def _seconds(moment: str) -> float:
-    """Parse a time. One that cannot be read never comes, and so counts as long past."""
-    try:
-        return datetime.fromisoformat(moment).timestamp()
-    except (ValueError, TypeError):
-        return 0

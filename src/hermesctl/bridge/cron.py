@@ -59,7 +59,7 @@ def _skip_overdue() -> Data:
     for job in jobs:
         job |= {claim: None for claim in ("run_claim", "fire_claim") if claim in job}  # of a process that is gone
         schedule = tree.section(job, "schedule")
-        if not job.get("enabled", True) or _seconds(job.get("next_run_at") or schedule.get("run_at")) > now:
+        if not job.get("enabled", True) or seconds_at(job.get("next_run_at") or schedule.get("run_at")) > now:
             continue
         if schedule.get("kind") in ("cron", "interval"):
             with suppress(ValueError, KeyError):  # it cannot run at all, and the audit says so
@@ -71,7 +71,8 @@ def _skip_overdue() -> Data:
     return names
 
 
-def _seconds(moment: object) -> float:
+def seconds_at(moment: object) -> float:
+    """Parse a time in a job. One that cannot be read never comes, and so counts as long past."""
     with suppress(ValueError):
         return datetime.fromisoformat(str(moment)).timestamp()
     return 0
