@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
 from hermesctl.base import tree, typed
@@ -32,18 +31,13 @@ def answer(request: Data) -> Data:
         if allowed is not None and not excess and name in (*on, *_LOCAL):
             excess = _tools_beyond(config, resolved, allowed, is_shared=is_shared)
         found[name] = {"toolsets": toolsets, "excess": excess}
-    manager = api.get_plugin_manager()
+    plugins = api.get_plugin_manager()._plugins.values()  # one that is not enabled has an error too
     return {
         "platforms": found,
         "plugins": typed.dump(loaded_plugins()),
-        "unloaded": {each.manifest.name: each.error for each in manager._plugins.values() if _has_failed(each)},
+        "unloaded": {each.manifest.name: each.error for each in plugins if sandbox.REFUSAL in (each.error or "")},
         "reach": _reach(config) if request["for_guests"] is not None else {},
     }
-
-
-def _has_failed(plugin: Any) -> bool:
-    """Return whether our sandbox kept a plugin from loading. One that is not enabled has an error too."""
-    return bool(plugin.error and sandbox.REFUSAL in plugin.error)
 
 
 def _has_kanban(config: Data, platform: str) -> bool:
