@@ -163,7 +163,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     ]),
     "routes": ("the routes to models are not checked", [
         (_SIDE, "resolve_provider_client get_text_auxiliary_client _try_payment_fallback"),
-        ("hermes_cli.auth", "resolve_provider"),
+        ("hermes_cli.auth", "resolve_provider AuthError"),
         ("hermes_cli.fallback_config", "get_fallback_chain resolve_entry_api_key"),
         ("hermes_cli.models", "provider_model_ids fetch_api_models"),
         ("hermes_cli.runtime_provider", "resolve_runtime_provider"),

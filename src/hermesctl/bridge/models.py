@@ -42,9 +42,8 @@ def cron_rules(config: Data) -> Data:
 
 
 def proper_name(provider: str) -> str | None:
-    resolve = api.resolve_provider
-    with suppress(Exception):  # each release has an error of its own for an unknown name
-        return str(resolve(provider))
+    with suppress(api.AuthError):  # the name is unknown
+        return str(api.resolve_provider(provider))
     return None
 
 
