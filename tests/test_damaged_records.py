@@ -112,7 +112,7 @@ def test_each_record_stays_in_effect_is_told_of_and_is_mended(host, machine, sta
 
 @pytest.mark.parametrize("state", STATES)
 def test_counting_goes_on_after_the_ledger_is_damaged(host, state):
-    damage(spend.ledger_file(), state)
+    damage(layout.USAGE_LEDGER, state)
     host.minutes()
     in_the_history(f"{CALL}, last_seen = {host.now}")
     host.minutes()
@@ -122,7 +122,7 @@ def test_counting_goes_on_after_the_ledger_is_damaged(host, state):
 @pytest.mark.parametrize("state", STATES)
 def test_without_a_sound_copy_the_cap_holds_and_the_owner_still_hears(host, machine, state):
     host.declare(models=MODELS, spend={"daily_usd": 5})
-    lose(spend.file(), state)
+    lose(layout.SPEND, state)
     assert spend.reached() is spend.UNKNOWN
     host.minutes()
     mended()
@@ -154,9 +154,9 @@ def test_the_gateway_does_not_start_without_its_policy(host, machine, monkeypatc
 def test_usage_is_not_counted_anew_until_the_prices_are_back(host, machine):
     host.now += 60
     in_the_history(f"UPDATE session_model_usage SET first_seen = {host.now}")
-    for path in (declared.file_of("gateway"), spend.file()):
+    for path in (declared.file_of("gateway"), layout.SPEND):
         lose(path, "cut short")
-    damage(spend.ledger_file(), "cut short")
+    damage(layout.USAGE_LEDGER, "cut short")
     assert ("cleared" in host.minutes(2), spend.reached()) == (False, spend.UNKNOWN)
     mended()
     assert (spend.reached().usd, audited(machine)) == (3, "")
@@ -207,7 +207,7 @@ def test_an_earlier_releases_records_get_their_copies_with_their_modes(host):
 
 
 def test_a_damaged_copy_is_told_of_and_written_anew(host, machine):
-    damage(copy := files.backup_copy(records.release_file()), "cut short")
+    damage(copy := files.backup_copy(layout.RELEASE_RECORD), "cut short")
     assert str(copy) in audited(machine)
     assert (len(mended()), audited(machine)) == (1, "")
 
@@ -226,7 +226,7 @@ def test_what_was_removed_on_purpose_does_not_come_back(host, machine):
 
 
 def test_a_host_that_has_lost_the_record_of_its_release_is_still_ours(host, monkeypatch):
-    records.release_file().unlink()
+    layout.RELEASE_RECORD.unlink()
     monkeypatch.setenv("HERMES_HOME", str(layout.HERMES_HOME))
     assert (agent.find().is_hosted, records.is_installed()) == (True, True)
 
