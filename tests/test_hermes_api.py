@@ -70,7 +70,8 @@ def test_no_code_reaches_hermes_around_the_table():
     patched = {*resident.PATCHES, *replaced(found)}
     assert patched <= {use.name for use in api.USES if use.why_patched}
     used = {*taken(found), *members, *patched, *(each.value for each in found if isinstance(each, ast.Constant))}
-    assert [use.name for use in api.USES if not {use.name, use.name.rpartition(".")[2]} & used] == []
+    unused = [use.name for use in api.USES if not {use.name, use.name.rpartition(".")[2]} & used]
+    assert unused == [".model-providers", ".cron_{job_id}_", ".gateway:startup"]  # which are no Python names
 
 
 @pytest.mark.parametrize(
@@ -163,6 +164,9 @@ def test_an_attribute_of_instances_is_found_in_the_source(tmp_path, monkeypatch)
     monkeypatch.setattr(api, "root", lambda: tmp_path)
     files.write(tmp_path / "gateway/run_shutdown.py", "self._draining = _running_agents_ts = all_running_agents\n")
     assert (api.BY_NAME["._draining"].find(), api.BY_NAME["._running_agents"].find()) == (True, None)
+    for form, found in (("cron_{job_id}_{now}", True), ("cron_{now}_{job_id}", None)):
+        files.write(tmp_path / "cron/scheduler.py", f'session = f"{form}"\n')
+        assert api.BY_NAME[".cron_{job_id}_"].find() is found
 
 
 @on_one_release
