@@ -67,7 +67,7 @@ def prepare(hosted: Agent, desired: Release) -> None:
 
 def end(hosted: Agent, desired: Release) -> None:
     """Clean up, whatever came of the converge."""
-    downgrade.disallow()
+    layout.ROLLBACK_CONSENT.unlink(missing_ok=True)
     with hosted.editing():
         snapshot.remove(hosted, _FETCHED)
     if state.settings() and build.is_in_use(hosted, desired):  # or the newest snapshot is too new to restore

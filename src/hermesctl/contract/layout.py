@@ -74,4 +74,4 @@ LAST_REHEARSAL = RUN / "hermes-host-rehearsal.json"
 ROLLBACK_CONSENT = RUN / "hermes-host-rollback.json"
 GATEWAY_RUNTIME = RUN / "hermes-gateway"
 LOADED_DIGEST = GATEWAY_RUNTIME / "stamp.json"
-PLUGIN_REPORT = GATEWAY_RUNTIME / "plugins.json"
+PLUGIN_REPORT = GATEWAY_RUNTIME / "plugins.json"  # a traffic.PluginReport

@@ -59,10 +59,6 @@ def load(cls: type[T], path: Path) -> T | None:
         return typed.load(cls, record, path.stem) if (record := migrations.read(path)) else None
 
 
-def release_file() -> Path:
-    return layout.STATE / "release.json"
-
-
 def is_installed() -> bool:
     return bool(files.read_record(layout.RELEASE_RECORD))
 

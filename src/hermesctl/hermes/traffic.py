@@ -117,10 +117,5 @@ def running_turns(live: Live) -> list[Turn]:
     return [turn for key, turn in live.turns.items() if Path("/proc", key.partition(".")[0]).exists()]
 
 
-def plugins_file() -> Path:
-    """Return the file of the gateway's `PluginReport`."""
-    return layout.GATEWAY_RUNTIME / "plugins.json"
-
-
 def _file(kind: type[R], home: Path) -> Path:
     return home / "hermes-host/traffic.json" if kind is History else layout.GATEWAY_RUNTIME / "live.json"

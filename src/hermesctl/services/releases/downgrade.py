@@ -96,10 +96,6 @@ def allow(desired: Release, copy: str) -> None:
     files.write_record(layout.ROLLBACK_CONSENT, typed.dump(consent))
 
 
-def disallow() -> None:
-    layout.ROLLBACK_CONSENT.unlink(missing_ok=True)
-
-
 def _level_of_the_code(code: Path, number: str) -> Level:
     """Read the level from the source, as the release may not be installed."""
     texts = "\n".join(map(files.read_any_text, code.glob("hermes_state*.py")))
