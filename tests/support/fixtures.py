@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from hermes_host.commands.try_.fake_services.server import Server
 from support import findings, fork_server, releases, tools
+from support.guest.scripted_server import Server
 from support.home import Home
 from support.lab import Lab
 from support.machine import Machine

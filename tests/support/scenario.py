@@ -9,7 +9,7 @@ import tarfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from hermes_host.commands.try_ import services
+from hermes_host.commands.try_ import fake_services, services
 from hermes_host.commands.try_.container import Container
 from hermes_host.declaration.pins.releases import FOR_A_NEW_HOST
 from support import releases, upstream
@@ -27,9 +27,11 @@ def create(container):
 
 def furnish(container, *, has_ticks=False):
     """Start the stand-ins for outside services."""
-    services.start_scripted(container)
     for path in GUEST.glob("*.py"):
         container.put(f"/opt/tests/{path.name}", path.read_bytes(), 0o755)
+    for path in Path(fake_services.__file__).parent.glob("*.py"):  # which scripted_server.py imports
+        container.put(f"/opt/tests/hermes_host/commands/try_/fake_services/{path.name}", path.read_bytes())
+    services.start(container, "scripted", "/opt/tests/scripted_server.py")
     services.start(container, "discord", "/opt/tests/discord_server.py")
     services.start(container, "http-mcp", "/opt/tests/mcp_server.py 18100")
     services.start(container, "search", "/opt/tests/search_server.py")
