@@ -33,7 +33,7 @@ def bot(apart, scripted, monkeypatch, tmp_path):
     bot.private, bot.attached = tmp_path / "private.png", []
     bot.private.write_bytes(picture())
     photo = {"file_id": "f", "file_unique_id": "u", "width": 8, "height": 8}
-    result, message = bot.telegram._result, bot.telegram._message
+    result, message = bot.telegram.result, bot.telegram._message
 
     def with_files(method, body):
         if method in ("sendPhoto", "sendMediaGroup", "sendDocument"):
@@ -44,7 +44,7 @@ def bot(apart, scripted, monkeypatch, tmp_path):
     def as_a_photo(chat, text):
         return message(chat, text) | ({"text": None, "photo": [photo]} if text == "PHOTO" else {})
 
-    monkeypatch.setattr(bot.telegram, "_result", with_files)
+    monkeypatch.setattr(bot.telegram, "result", with_files)
     monkeypatch.setattr(bot.telegram, "_message", as_a_photo)
     return bot
 

@@ -4,10 +4,11 @@ import json
 
 import pytest
 
-from hermes_host.commands.try_.fake_services import OWNER, wire
+from hermes_host.commands.try_.fake_services import OWNER
 from hermesctl.base import files
 from hermesctl.hermes import spend
 from support import tools
+from support.guest.scripted_server import FORMATS
 from support.home import URL
 from support.lab import eventually
 from support.observed import Observed
@@ -21,7 +22,7 @@ REFUSAL = {"status": 401, "body": {"error": {"message": "Invalid API key"}}}
 
 
 def streamed(finish_reason="stop", **changes):
-    first, last, end = wire.FORMATS["/chat/completions"]("paid", "Some words.", None)[1]
+    first, last, end = FORMATS["/chat/completions"]("paid", "Some words.", None)[1]
     last["choices"][0]["finish_reason"] = finish_reason
     return [first, last | changes, end]
 

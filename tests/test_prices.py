@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermes_host.commands.try_.fake_services import OWNER, wire
+from hermes_host.commands.try_.fake_services import OWNER
 from hermesctl import bridge
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
@@ -17,6 +17,7 @@ from hermesctl.hermes import declared, spend
 from hermesctl.services.configuration import proof
 from hermesctl.services.models.switch import Switch
 from support import declare, tools
+from support.guest.scripted_server import FORMATS
 from support.home import URL
 from support.lab import eventually
 from support.machine import Machine
@@ -136,7 +137,7 @@ def test_the_gateway_refuses_a_call_without_a_price_and_counts_every_other(bot, 
     bot.start(PLUGIN | titles | {"model": {"provider": "gmi", "default": "listed"}}, AT_GMI)
 
     # The list has no rate for cached tokens, with which Hermes would count the whole call as nothing.
-    first, last, end = wire.FORMATS["/chat/completions"]("listed", "Some words.", None)[1]
+    first, last, end = FORMATS["/chat/completions"]("listed", "Some words.", None)[1]
     usage = {"prompt_tokens": 30, "completion_tokens": 10, "prompt_tokens_details": {"cached_tokens": 20}}
     bot.model.script(listed={"events": [first, last | {"usage": usage | {"total_tokens": 40}}, end]})
     bot.ask("one")
@@ -155,13 +156,13 @@ def test_the_gateway_refuses_a_call_without_a_price_and_counts_every_other(bot, 
 
 @pytest.mark.slow
 def test_an_endpoint_that_reports_no_tokens_reaches_the_cap(bot, monkeypatch):
-    encode = wire.FORMATS["/chat/completions"]
+    encode = FORMATS["/chat/completions"]
 
     def without_figures(*given):
         whole, events = encode(*given)
         return whole | {"usage": None}, [each | {"usage": None} if isinstance(each, dict) else each for each in events]
 
-    monkeypatch.setitem(wire.FORMATS, "/chat/completions", without_figures)
+    monkeypatch.setitem(FORMATS, "/chat/completions", without_figures)
     title = GMI | {"model": "title"}
     bot.declare(spend={"daily_usd": 0.001}, models=[GMI | PRICE, title | PRICE], secrets=SECRETS)
     config = {"model": {"provider": "gmi", "default": "unlisted"}, "auxiliary": {"title_generation": title}}

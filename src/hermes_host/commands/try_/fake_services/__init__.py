@@ -1,4 +1,4 @@
-"""A scripted model provider and Telegram server, for `try` and the tests.
+"""A scripted model provider and Telegram server, for `try`. The tests' server builds on it.
 
 It travels into the container as a file of its own, so it uses the standard library and relative imports only.
 """

@@ -11,8 +11,8 @@ from .model import SIGNATURE
 from .server import Server
 
 
-def control(action: str, port: int = PORT, /, **arguments: Any) -> Any:
-    url, headers = f"http://127.0.0.1:{port}/control/{action}", {"Content-Type": "application/json"}
+def _control(action: str, **arguments: Any) -> Any:
+    url, headers = f"http://127.0.0.1:{PORT}/control/{action}", {"Content-Type": "application/json"}
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with direct.open(urllib.request.Request(url, json.dumps(arguments).encode(), headers)) as response:
         return json.load(response)
@@ -29,10 +29,10 @@ def main() -> None:
 
 
 def _say(text: str) -> str:
-    since = control("telegram/say", text=text, user=OWNER)
+    since = _control("telegram/say", text=text, user=OWNER)
     deadline = time.monotonic() + 120
     while time.monotonic() < deadline:
-        for message in control("telegram/sent", since=since):
+        for message in _control("telegram/sent", since=since):
             # Notices come too. Only a command is answered by Hermes itself.
             if SIGNATURE in message["text"] or text.startswith("/"):
                 return str(message["text"])
