@@ -132,13 +132,9 @@ def _spell_out_guards(home: Home) -> None:
 
 def _paired(folder: Path) -> dict[str, list[str]]:
     paired: dict[str, list[str]] = {}
-    for path in sorted(
-        path for name in access_variables.PAIRING_FOLDERS for path in (folder / name).glob("*-approved.json")
-    ):
-        try:
-            paired.setdefault(path.name.removesuffix("-approved.json"), []).extend(files.read_json(path))
-        except RecursionError:  # Hermes cannot read it either
-            continue
+    found = (path for name in access_variables.PAIRING_FOLDERS for path in (folder / name).glob("*-approved.json"))
+    for path in sorted(found):
+        paired.setdefault(path.name.removesuffix("-approved.json"), []).extend(files.read_json(path))
     return paired
 
 
