@@ -19,13 +19,8 @@ TAKEN = (
     *(*_WHO, "enabled", "token", "home_channel", "url", "http_url", "homeserver", "account", "key", "host", "port"),
     *("encryption", "e2ee_mode"),
 )
-STAND_INS = (
-    *access_variables.NOBODIES,
-    "U00000000",
-    "0" * 26,
-    "+15555550199",
-    "@me:change.example",
-)  # no account has them
+# No account has these ids.
+STAND_INS = (*access_variables.NOBODIES, "U00000000", "0" * 26, "+15555550199", "@me:change.example")
 _IN_THE_CONFIG = {"SIGNAL_HTTP_URL": "http_url"}  # the others have the name that they have in hermes_chat
 _SIGNALS_GROUPS = "SIGNAL_GROUP_ALLOWED_USERS"  # despite its name, it lists groups and lets in nobody
 _TO_FILL_IN = {"account": "+15555550100"}  # and for an address:
@@ -196,8 +191,7 @@ def name_the_dashboard(new: Conversion) -> None:
     A new host gets a release whose dashboard cannot be built.
     """
     login = [name for name in new.old.variables if name.startswith("HERMES_DASHBOARD_BASIC_AUTH_")]
-    written = tree.get(new.config, ("dashboard", "basic_auth"), None) or {}
-    if login or (isinstance(written, dict) and written.get("username")):
+    if login or tree.get(new.config, ("dashboard", "basic_auth", "username"), None):
         new.variables_used |= set(login)
         new.config = tree.merged(new.config, {}, [("dashboard", "basic_auth")])
         new.to_fill.append(

@@ -130,10 +130,9 @@ def api_address(home: Home) -> str:
 
 def servers(home: Home) -> Data:
     """Return the MCP servers that are on."""
-    listed = found if isinstance(found := home.config.get("mcp_servers"), dict) else {}
     return {
         name: entry
-        for name, entry in listed.items()
+        for name, entry in tree.section(home.config, "mcp_servers").items()
         if isinstance(entry, dict)
         and not is_off(enabled := home.get("mcp_servers", name, "enabled"))
         and "${" not in str(enabled)

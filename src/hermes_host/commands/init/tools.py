@@ -47,7 +47,7 @@ def take(new: Conversion) -> None:
 def parts(new: Conversion, names: list[str], *, of_a_job: bool = False) -> tuple[list[str], list[str]]:
     """Return the toolsets of an old list, and under their new names the MCP servers that it got."""
     old, toolsets = new.old, NEW_RELEASE.toolsets
-    every = listed if isinstance(listed := old.config.get("mcp_servers"), dict) else {}
+    every = tree.section(old.config, "mcp_servers")
     had = rights.servers_of(old, names, of_a_job=of_a_job)
     # A name that meant nothing must not come to mean a server that has been renamed.
     of_servers = {NO_MCP, *every, *new.server_names.values()} - set(toolsets)
