@@ -31,8 +31,8 @@ def history(context: AuditContext) -> Iterator[Finding]:
         if (due := job.get("next_run_at")) and time.time() - seconds_at(due) > _OVERDUE_SECONDS and not catching_up:
             yield finding("cron.overdue", f"{_name(job)} was due at {due}.", about=_name(job))
     clones = context.agent.declared.brain()
-    for trouble in jobs.troubles(context.agent, PULL_JOB).values() if clones and clones.repos else ():
-        yield finding("cron.failed", trouble["message"])
+    for trouble in jobs.last_failures(context.agent, PULL_JOB).values() if clones and clones.repos else ():
+        yield finding("cron.failed", trouble.message)
 
 
 def next_runs(context: AuditContext) -> Iterator[Finding]:
