@@ -4,6 +4,8 @@ import atexit
 import gc
 import json
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,9 @@ from hermesctl.base.errors import Failure
 
 Sources = tuple[Path, ...]
 
-inventory_option = click.option(
-    "-i",
-    "--inventory",
-    type=click.Path(path_type=Path),
-    multiple=True,
-    help="A file or a folder, as for Ansible. The default is inventory/hosts.yaml, or else the one in ansible.cfg.",
+inventory_option_with = partial(click.option, "-i", "--inventory", type=click.Path(path_type=Path), multiple=True)
+inventory_option = inventory_option_with(
+    help="A file or a folder, as for Ansible. The default is inventory/hosts.yaml, or else the one in ansible.cfg."
 )
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -35,8 +34,14 @@ def _host_names(context: click.Context, _: click.Parameter, typed: str) -> list[
     return [name for name in names if name.startswith(typed)]
 
 
-host_argument = click.argument("host", shell_complete=_host_names)
-hosts_argument = click.argument("patterns", metavar="[HOST]...", nargs=-1, shell_complete=_host_names)
+def _from_the_inventory(name: str, **options: Any) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Return a decorator that adds an argument for hosts, and -i for the inventory that has them."""
+    argument = click.argument(name, shell_complete=_host_names, **options)
+    return lambda command: argument(inventory_option(command))
+
+
+host_and_inventory = _from_the_inventory("host")
+hosts_and_inventory = _from_the_inventory("patterns", metavar="[HOST]...", nargs=-1)
 
 
 def report(**fields: object) -> str:

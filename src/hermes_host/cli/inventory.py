@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from hermes_host.cli.base import Sources, host_argument, inventory_option, json_option, main, report
+from hermes_host.cli import base
+from hermes_host.cli.base import Sources, host_and_inventory, inventory_option, json_option, main, report
 from hermesctl.base.errors import BadInput
 
 
@@ -64,9 +65,8 @@ def validate(inventory: Sources, as_json: bool) -> None:
 
 
 @main.command()
-@host_argument
 @click.option("--out", required=True, metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
-@inventory_option
+@host_and_inventory
 def render(host: str, out: Path, inventory: Sources) -> None:
     """Write the config files that HOST would get, without secrets.
 
@@ -80,13 +80,7 @@ def render(host: str, out: Path, inventory: Sources) -> None:
 
 
 @main.command("try")
-@click.option(
-    "-i",
-    "--inventory",
-    type=click.Path(path_type=Path),
-    multiple=True,
-    help="Run your own declaration, with real keys.",
-)
+@base.inventory_option_with(help="Run your own declaration, with real keys.")
 @click.option("--host", help="Which of its hosts, if it has several.")
 @click.option("--keep", is_flag=True, help="Leave the container running.")
 @click.option("--offline", is_flag=True, help="With -i: give the agent the scripted services, and no network.")

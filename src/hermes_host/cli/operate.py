@@ -6,13 +6,12 @@ from pathlib import Path
 
 import click
 
-from hermes_host.cli.base import Sources, host_argument, hosts_argument, inventory_option, json_option, main, report
+from hermes_host.cli.base import Sources, host_and_inventory, hosts_and_inventory, json_option, main, report
 from hermesctl.contract.billing import KEPT_DAYS
 
 
 @main.command()
-@hosts_argument
-@inventory_option
+@hosts_and_inventory
 @json_option
 def status(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
     """Show every host in one table and, for those that are named, why the bot is silent. Exit 1 if anything fails.
@@ -29,8 +28,7 @@ def status(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None
 
 
 @main.command()
-@hosts_argument
-@inventory_option
+@hosts_and_inventory
 @click.option("--days", type=click.IntRange(1, KEPT_DAYS), default=7, show_default=True, help="How many, with today.")
 @json_option
 def usage(patterns: tuple[str, ...], inventory: Sources, days: int, as_json: bool) -> None:
@@ -47,8 +45,7 @@ def usage(patterns: tuple[str, ...], inventory: Sources, days: int, as_json: boo
 
 
 @main.command()
-@host_argument
-@inventory_option
+@host_and_inventory
 @click.option("-f", "--follow", is_flag=True, help="Go on showing new lines.")
 @click.option("--since", metavar="TIME", help="Such as 2h, 08:30 or yesterday. The default is the last 200 lines.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object for each line.")
@@ -64,8 +61,7 @@ def logs(host: str, inventory: Sources, follow: bool, since: str | None, as_json
 
 
 @main.command()
-@host_argument
-@inventory_option
+@host_and_inventory
 def restart(host: str, inventory: Sources) -> None:
     """Wait for a running turn, restart the gateway, and see it connect.
 
@@ -77,9 +73,8 @@ def restart(host: str, inventory: Sources) -> None:
 
 
 @main.command()
-@host_argument
+@host_and_inventory
 @click.argument("provider")
-@inventory_option
 @click.option("--model", help="The model to prove the login with. The default is each of the provider's in the chain.")
 def login(host: str, provider: str, inventory: Sources, model: str | None) -> None:
     """Run a provider's OAuth login on HOST, then prove it with a real turn.
@@ -92,8 +87,7 @@ def login(host: str, provider: str, inventory: Sources, model: str | None) -> No
 
 
 @main.command()
-@host_argument
-@inventory_option
+@host_and_inventory
 @click.option("--port", type=click.IntRange(1, 65535), help="The port on this machine. The default is 9119, if free.")
 def dashboard(host: str, inventory: Sources, port: int | None) -> None:
     """Open a tunnel to HOST's dashboard and print its address. Ctrl-C closes the tunnel.
@@ -106,8 +100,7 @@ def dashboard(host: str, inventory: Sources, port: int | None) -> None:
 
 
 @main.command()
-@hosts_argument
-@inventory_option
+@hosts_and_inventory
 @click.option("--deep", is_flag=True, help="Also call each model and start each MCP server.")
 @json_option
 def audit(patterns: tuple[str, ...], inventory: Sources, deep: bool, as_json: bool) -> None:
@@ -124,8 +117,7 @@ def audit(patterns: tuple[str, ...], inventory: Sources, deep: bool, as_json: bo
 
 
 @main.command(context_settings={"allow_interspersed_args": False})
-@inventory_option
-@host_argument
+@host_and_inventory
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 def ssh(inventory: Sources, host: str, command: tuple[str, ...]) -> None:
     """Run COMMAND on HOST as root, or open a shell there, however it is connected.

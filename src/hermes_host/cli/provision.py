@@ -6,20 +6,11 @@ from pathlib import Path
 
 import click
 
-from hermes_host.cli.base import (
-    Sources,
-    hosts_argument,
-    inventory_option,
-    json_option,
-    main,
-    report,
-    yes_option,
-)
+from hermes_host.cli.base import Sources, hosts_and_inventory, json_option, main, report, yes_option
 
 
 @main.command()
-@hosts_argument
-@inventory_option
+@hosts_and_inventory
 @json_option
 def plan(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
     """Check the cluster, and show what OpenTofu would change.
@@ -36,8 +27,7 @@ def plan(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
 
 
 @main.command()
-@hosts_argument
-@inventory_option
+@hosts_and_inventory
 @json_option
 def diff(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
     """Show all that `up` would change, and change nothing. Exit 1 if a host cannot be asked.
@@ -56,8 +46,7 @@ def diff(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
 
 
 @main.command()
-@hosts_argument
-@inventory_option
+@hosts_and_inventory
 @yes_option
 @click.option("--no-probe", is_flag=True, help="Do not prove new models, keys and bot tokens first.")
 def up(patterns: tuple[str, ...], inventory: Sources, yes: bool, no_probe: bool) -> None:

@@ -2,14 +2,13 @@
 
 import click
 
-from hermes_host.cli.base import Sources, host_argument, inventory_option, json_option, main, yes_option
+from hermes_host.cli.base import Sources, host_and_inventory, json_option, main, yes_option
 
 _without_backup = click.option("--without-backup", is_flag=True, help="Do not back up the present home first.")
 
 
 @main.command()
-@host_argument
-@inventory_option
+@host_and_inventory
 @click.option("--list", "only_lists", is_flag=True, help="Only list the snapshots.")
 @click.option("--check", "only_checks", is_flag=True, help="Only restore the newest to a scratch folder, and test it.")
 @json_option
@@ -25,9 +24,8 @@ def backup(host: str, inventory: Sources, only_lists: bool, only_checks: bool, a
 
 
 @main.command()
-@host_argument
+@host_and_inventory
 @click.argument("snapshot", required=False)
-@inventory_option
 @yes_option
 @_without_backup
 def restore(host: str, snapshot: str | None, inventory: Sources, yes: bool, without_backup: bool) -> None:
@@ -43,8 +41,7 @@ def restore(host: str, snapshot: str | None, inventory: Sources, yes: bool, with
 
 
 @main.command()
-@host_argument
-@inventory_option
+@host_and_inventory
 @yes_option
 def rollback(host: str, inventory: Sources, yes: bool) -> None:
     """Go back to the older Hermes that the inventory declares, with the databases from before the upgrade.
@@ -57,9 +54,8 @@ def rollback(host: str, inventory: Sources, yes: bool) -> None:
 
 
 @main.command("move-in")
-@host_argument
 @click.option("--from", "source", required=True, metavar="PATH_OR_SSH_URL", help="The old Hermes home.")
-@inventory_option
+@host_and_inventory
 @click.option("-y", "--yes", is_flag=True, help="Do not ask, even on a terminal.")
 @_without_backup
 def move_in(host: str, source: str, inventory: Sources, yes: bool, without_backup: bool) -> None:
