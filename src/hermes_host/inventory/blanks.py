@@ -1,11 +1,11 @@
 """A setting without a value takes its default, except where that would lift a limit or change the release."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from hermes_host.declaration import pins
 from hermes_host.declaration.problems import Key, Problem
 from hermes_host.inventory.variables import Variables
+from hermesctl.base import tree
 from hermesctl.base.files import Data
 
 _ON_OR_OFF = "would be off. Write true or false"
@@ -44,9 +44,10 @@ _NEEDS_A_VALUE_OR_NULL = {
 
 
 def problems(variables: Variables, settings: Data) -> Iterator[Problem]:
+    unset = [key for key, value in tree.leaves(settings) if value is None]
     for pattern, advice in (_NEEDS_A_VALUE | _NEEDS_A_VALUE_OR_NULL).items():
-        for key in _without_a_value(settings, pattern.split(".")):
-            if pattern in _NEEDS_A_VALUE or _is_blank(variables, key):
+        for key in unset:
+            if _matches(key, pattern.split(".")) and (pattern in _NEEDS_A_VALUE or _is_blank(variables, key)):
                 yield Problem(key, f"has no value, which {advice}.")
 
 
@@ -56,10 +57,5 @@ def _is_blank(variables: Variables, key: Key) -> bool:
     return (typed is not None and typed.lstrip()[:1] in ("", "#", ",", "}")) or bool(variables.template(key))
 
 
-def _without_a_value(data: Any, steps: list[str], key: Key = ()) -> Iterator[Key]:
-    if not steps:
-        if data is None:
-            yield key
-    elif isinstance(data, dict):
-        for name in data if steps[0] == "*" else data.keys() & steps[:1]:
-            yield from _without_a_value(data[name], steps[1:], (*key, name))
+def _matches(key: Key, steps: list[str]) -> bool:
+    return len(key) == len(steps) and all(step in ("*", name) for step, name in zip(steps, key, strict=True))

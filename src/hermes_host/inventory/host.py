@@ -95,9 +95,7 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
         if host.declaration.ssh.inbound is False and host.is_by_ssh:
             advice = "is off, but this host is reached by SSH. Set ansible_connection: hermes_host.agent.pct first."
             host.problems.append(Problem(("hermes_ssh", "inbound"), advice))
-    host.problems += leaks.beside_the_secrets(
-        variables, names if isinstance(names := settings.get(_SECRETS), dict) else ()
-    )
+    host.problems += leaks.beside_the_secrets(variables, tree.section(settings, _SECRETS))
     host.problems += leaks.unencrypted(variables, host.secrets)
     others = {name: value for name, value in settings.items() if name != _SECRETS}
     host.problems += list(leaks.in_the_open(others, host.secrets, host.problems))
@@ -210,8 +208,8 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
 
 def _files_of_the_backup(settings: Data) -> set[str]:
     """Return the secrets that are restic's keys or certificates. They get into no .env, so they may have lines."""
-    env = tree.get(settings, ("hermes_backup", "env"), None)
-    written = [str(text) for name, text in env.items() if name in FILE_VARIABLES] if isinstance(env, dict) else []
+    env = tree.section(settings, "hermes_backup", "env")
+    written = [str(text) for name, text in env.items() if name in FILE_VARIABLES]
     own = (name for name in FILE_VARIABLES if name.startswith("RESTIC_") and settings.get("hermes_backup"))
     return {*own, *(name for text in written for name in references.PATTERN.findall(text))}
 

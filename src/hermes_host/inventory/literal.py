@@ -10,7 +10,6 @@ from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.problems import Problem
 from hermes_host.inventory import tofu_yaml
 from hermes_host.inventory.host import Host
-from hermes_host.inventory.tofu_yaml import mapping, merged
 from hermes_host.inventory.variables import GROUP, short
 from hermesctl.base import tree
 from hermesctl.base.errors import BadInput
@@ -38,13 +37,13 @@ def problems(hosts: dict[str, Host]) -> Iterator[Problem]:
         if any(host.lxc for host in with_the_key):
             yield Problem((), str(error))
         return
-    groups = [mapping(tree.get(document, place, None)) for place in _PLACES]
-    shared = {name: value for group in groups for name, value in mapping(group.get("vars")).items()}
+    groups = [tree.section(document, *place) for place in _PLACES]
+    shared = {name: value for group in groups for name, value in tree.section(group, "vars").items()}
     for host in with_the_key:
-        entries = [merged(tree.get(group, ("hosts", host.name), None)) for group in groups]
+        entries = [tofu_yaml.merged(tree.section(group, "hosts", host.name)) for group in groups]
         own = entries[0] | entries[1]
         if host.lxc:
-            yield from _block(host, path, merged(own.get("lxc")), _count_blocks(document, host.name))
+            yield from _block(host, path, tofu_yaml.merged(own.get("lxc")), _count_blocks(document, host.name))
             if host.lxc.firewall and host.declaration:
                 where = f"in {short(str(path))} at {GROUP}.hosts.{host.name} or {GROUP}.vars"
                 yield from _ports(host, host.declaration, shared | own, where)
@@ -77,9 +76,9 @@ def _block(host: Host, path: Path, block: Data, count: int) -> Iterator[Problem]
 
 def _count_blocks(document: Any, name: str) -> int:
     """Count a host's lxc blocks in the groups that OpenTofu reads: those at the top, and their children."""
-    top = list(mapping(document).values())
-    children = [child for group in top for child in mapping(mapping(group).get("children")).values()]
-    return sum("lxc" in mapping(tree.get(group, ("hosts", name), None)) for group in (*top, *children))
+    top = list(tree.section(document).values())
+    children = [child for group in top for child in tree.section(group, "children").values()]
+    return sum("lxc" in tree.section(group, "hosts", name) for group in (*top, *children))
 
 
 def _ports(host: Host, declaration: Declaration, written: Data, where: str) -> Iterator[Problem]:

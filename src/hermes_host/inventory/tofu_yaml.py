@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from hermes_host.inventory.variables import short
-from hermesctl.base import files, yamlfile
+from hermesctl.base import files, tree, yamlfile
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 
@@ -40,16 +40,12 @@ def read(path: Path) -> Any:
     return root and _value(root, name)
 
 
-def mapping(value: Any) -> Data:
-    return value if isinstance(value, dict) else {}
-
-
 def merged(value: Any) -> Data:
     """Return a mapping with one level of `<<:` merged. What that brings in is not merged in its turn."""
-    own = dict(mapping(value))
+    own = dict(tree.section(value))
     taken = own.pop(_MERGE, [])
     sources = (*reversed(taken if isinstance(taken, list) else [taken]), own)
-    return {key: item for source in sources for key, item in mapping(source).items() if key != _MERGE}
+    return {key: item for source in sources for key, item in tree.section(source).items() if key != _MERGE}
 
 
 def _is_beyond_it(event: Any) -> bool:

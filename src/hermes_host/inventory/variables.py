@@ -83,7 +83,7 @@ def _with_lookups_cached(templar: Any) -> Any:
 
 
 class Variables:
-    def __init__(self, raw: Mapping[str, Any], templar: Any, loader: Any, read_from: Sequence[Path] = ()) -> None:
+    def __init__(self, raw: Data, templar: Any, loader: Any, read_from: Sequence[Path] = ()) -> None:
         self._raw, self._templar, self.loader = raw, _with_lookups_cached(templar), loader
         self.read_from = read_from  # the inventory's own files, unless a playbook has read them
         self._file = cache(lambda path: _read(plain(loader.get_text_file_contents(path))))
@@ -93,10 +93,10 @@ class Variables:
 
     def value(self, key: Key) -> Any:
         """Return plain data, with every template, lookup and vault value resolved."""
-        found = self._raw
+        found: Any = self._raw
         for step in key:
             found = found if isinstance(found, Mapping) else self._resolved(found)
-            found = found.get(str(step)) if isinstance(found, Mapping) else None  # type: ignore[assignment]
+            found = found.get(str(step)) if isinstance(found, Mapping) else None
         return self._resolved(found)
 
     def after_the_colon(self, key: Key) -> str | None:
@@ -160,11 +160,9 @@ class Variables:
         """Return a template as it is written, or nothing for any other value."""
         return str(found) if isinstance(found := self._trail(key)[-1], str) and "{{" in found else ""
 
-    def is_in_the_clear(self, key: Key) -> bool:
+    def is_in_the_clear(self, key: tree.KeyPath) -> bool:
         """Return whether this is text that stands in a file as it is: no template, `!vault` or encrypted file."""
-        found: Any = self._raw
-        for step in key:
-            found = found.get(step) if isinstance(found, Mapping) else None
+        found = tree.get(self._raw, key, None)
         origin = origin_of(found)
         if not (found and isinstance(found, str) and origin and origin.path and Path(origin.path).is_file()):
             return False
@@ -283,8 +281,7 @@ def _explain(error: Exception, raw: Any, names: list[str], locked_vaults: Iterab
 def plain(value: Any) -> Any:
     """Return a value without Ansible's tags and lazy containers."""
     if isinstance(value, Mapping):
-        unwrapped: Data = {plain(key): plain(item) for key, item in value.items()}
-        return unwrapped
+        return {plain(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
     from ansible.utils.vars import transform_to_native_types
