@@ -123,7 +123,7 @@ def survey(
     if not found:
         raise BadInput(f"{where}: has no host in the group {GROUP}. Declare one under `{GROUP}:`, then `hosts:`.")
     chosen = _chosen(inventory, patterns, list(found), where) if patterns else list(found)
-    read_from = [Path(each) for each in inventory.read_from]
+    read_from = [Path(each) for each in inventory._inventory.processed_sources if each and Path(each).is_file()]
     variables = {name: Variables(found[name], Templar(loader, found[name]), loader, read_from) for name in found}
     return Survey(variables, chosen, problems)
 
@@ -139,7 +139,6 @@ def _warn_once(message: str) -> None:
 
 def _inventory(loader: Any, named: list[str]) -> Any:
     """Return Ansible's inventory. Ansible only warns of a file that it cannot read; we allow that only in a folder."""
-    from ansible import constants
     from ansible.errors import AnsibleError
     from ansible.inventory.manager import InventoryManager
 
@@ -148,7 +147,6 @@ def _inventory(loader: Any, named: list[str]) -> Any:
 
     class Inventory(InventoryManager):  # type: ignore[misc]
         passed_over: tuple[str, ...] = ()
-        read_from: tuple[str, ...] = ()
 
         def _fetch_inventory_plugins(self) -> list[Any]:
             return [_instrumented(plugin, failures, range_sizes) for plugin in super()._fetch_inventory_plugins()]
@@ -162,11 +160,10 @@ def _inventory(loader: Any, named: list[str]) -> Any:
             failures.clear()
             with suppress(AnsibleError):
                 if super().parse_source(source, cache):
-                    self.read_from += (source,)
                     return True
             reason, is_broken = _why_unread(path, failures), path.suffix in (*_YAML_SUFFIXES, ".ini")
             is_of_a_plugin = is_broken and re.search(r"(?m)^plugin:", files.read_any_text(path))
-            if source in named or constants.INVENTORY_ANY_UNPARSED_IS_FAILED or (is_broken and not is_of_a_plugin):
+            if source in named or _settings().INVENTORY_ANY_UNPARSED_IS_FAILED or (is_broken and not is_of_a_plugin):
                 raise BadInput(reason)
             self.passed_over += (f"{reason} It is passed over.",)
             return False
@@ -267,7 +264,6 @@ def _chosen(inventory: Any, patterns: Sequence[str], names: list[str], path: str
 
 def _loader() -> Any:
     """Return a loader that passes over the vault files which it cannot open, and checks the others strictly."""
-    from ansible import constants
     from ansible.errors import AnsibleError
     from ansible.parsing.dataloader import DataLoader
     from ansible.parsing.vault import AnsibleVaultError
@@ -293,7 +289,7 @@ def _loader() -> Any:
     with suppress(AnsibleError):  # a missing password file leaves the vault out of reach
         from ansible.cli import CLI
 
-        identities = list(constants.DEFAULT_VAULT_IDENTITY_LIST)
+        identities = list(_settings().DEFAULT_VAULT_IDENTITY_LIST)
         secrets[:] = CLI.setup_vault_secrets(loader, identities, auto_prompt=False, initialize_context=False)
     loader.set_vault_secrets(secrets)
     return loader
