@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -112,15 +111,7 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
 def check_files(variables: Variables) -> list[Problem]:
     """Return the problems in the text of a host's files, such as a duplicate key, of which Ansible takes the last."""
     texts = variables.yaml_sources(setting_names(variables))
-    return [problem for path, text in texts.items() for problem in _check_file(path, text)]
-
-
-@cache  # many hosts share a file
-def _check_file(path: str, text: str) -> list[Problem]:
-    try:
-        return list(syntax.problems(text, path))
-    except BadInput as error:
-        return [Problem((), line) for line in str(error).splitlines()]
+    return [problem for path, text in texts.items() for problem in syntax.problems(text, path)]
 
 
 def require_valid(problems: list[Problem]) -> None:

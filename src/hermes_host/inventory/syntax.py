@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 import yaml
@@ -10,17 +11,21 @@ from hermes_host.declaration.model import PREFIX
 from hermes_host.declaration.problems import Key, Problem
 from hermes_host.inventory.variables import GROUP, lines_of
 from hermesctl.base import yamlfile
+from hermesctl.base.errors import BadInput
 
 _ODD_TAGS = tuple(f"tag:yaml.org,2002:{name}" for name in ("set", "omap", "pairs", "binary"))
 # The end of one line and the start of the next, where a command plainly goes on.
 _ONE_COMMAND = re.compile(r"([|&;]|\b(then|do|else))\n|\n([|&;>'\"$/-]|\w+://)")
 
 
-def problems(text: str, path: str) -> Iterator[Problem]:
-    lines = lines_of(text)
-    for key, node in _within_settings(yamlfile.check(text, path)):
-        if message := _why_misread(key, node, lines):
-            yield Problem(key, message, place=f"{path}:{node.start_mark.line + 1}")
+@cache  # many hosts share a file
+def problems(text: str, path: str) -> list[Problem]:
+    try:
+        root, lines = yamlfile.check(text, path), lines_of(text)
+    except BadInput as error:
+        return [Problem((), line) for line in str(error).splitlines()]
+    found = ((key, _why_misread(key, node, lines), node.start_mark.line + 1) for key, node in _within_settings(root))
+    return [Problem(key, message, place=f"{path}:{line}") for key, message, line in found if message]
 
 
 def _within_settings(node: yaml.Node | None, key: Key = ()) -> Iterator[tuple[Key, yaml.Node]]:
