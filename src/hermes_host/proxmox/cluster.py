@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from hermes_host.declaration.lxc import Lxc
 from hermes_host.inventory.host import Host
 from hermesctl.base.errors import BadInput, Failure
 
+_ENDPOINT = re.compile(r"https://([\w.-]+|\[[\da-fA-F:]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}))?(/\S*)?")
 _HOW = (
     "Set PROXMOX_VE_ENDPOINT=https://NODE:8006/ and PROXMOX_VE_API_TOKEN='USER@REALM!NAME=SECRET'. "
     "To make a token, run on a node: pveum user add hermes-host@pve && pveum user token add hermes-host@pve tofu"
@@ -55,9 +55,7 @@ def connect_with(ca: Path | None) -> "Cluster":
     import requests
     import urllib3
 
-    if not re.fullmatch(
-        r"https://([\w.-]+|\[[\da-fA-F:]+\])(:([1-5]?\d{1,4}|6[0-4]\d{3}))?(/\S*)?", _setting("ENDPOINT")
-    ):
+    if not _ENDPOINT.fullmatch(_setting("ENDPOINT")):
         raise BadInput(f"PROXMOX_VE_ENDPOINT is not an https URL with only a host and a port. {_HOW}")
     endpoint = urlsplit(_setting("ENDPOINT"))
     principal, _, secret = _setting("API_TOKEN").partition("=")
@@ -81,7 +79,15 @@ def connect_with(ca: Path | None) -> "Cluster":
 
 def leased_address(host: Host) -> str | None:
     """Return a container's address from DHCP. Without the cluster's credentials, the host's name is left to DNS."""
-    return connect([host]).leased_address(host.lxc) if host.lxc and is_configured() else None
+    if not ((lxc := host.lxc) and is_configured()):
+        return None
+    for interface in connect([host]).get(f"nodes/{lxc.node}/lxc/{lxc.vmid}/interfaces") or ():
+        listed = (each["ip-address"] for each in interface.get("ip-addresses", ()) if "." in each["ip-address"])
+        if interface["name"] == "eth0" and (address := next(listed, interface.get("inet"))):
+            return str(address.partition("/")[0])
+    raise Failure(
+        f"Container {lxc.vmid} has no address from DHCP.\nCheck that it runs on {lxc.node}, and its bridge and VLAN."
+    )
 
 
 class Cluster:
@@ -109,16 +115,6 @@ class Cluster:
         except Refused:
             return True
         return False
-
-    def leased_address(self, lxc: Lxc) -> str:
-        for interface in self.get(f"nodes/{lxc.node}/lxc/{lxc.vmid}/interfaces") or ():
-            listed = (each["ip-address"] for each in interface.get("ip-addresses", ()) if "." in each["ip-address"])
-            if interface["name"] == "eth0" and (address := next(listed, interface.get("inet"))):
-                return str(address.partition("/")[0])
-        raise Failure(
-            f"Container {lxc.vmid} has no address from DHCP.\n"
-            f"Check that it runs on {lxc.node}, and its bridge and VLAN."
-        )
 
 
 @contextmanager
