@@ -20,7 +20,7 @@ class Repairs:
     """What the provider would not notice, or would stumble over."""
 
     to_replace: list[str] = field(default_factory=list)  # addresses
-    to_forget: dict[str, str] = field(default_factory=dict)  # addresses, each with why
+    steps: dict[str, tuple[str, ...]] = field(default_factory=dict)  # OpenTofu's commands that mend the state, by why
     without_template: list[str] = field(default_factory=list)  # hosts
     added: dict[str, Data] = field(default_factory=dict)  # by host, what the module is to keep
     if_rewired: dict[str, list[Problem | Need]] = field(default_factory=dict)  # if the plan changes a host's network

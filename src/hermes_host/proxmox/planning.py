@@ -38,9 +38,7 @@ def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bo
     workspace.set_variables(repairs.without_template, repairs.added)
     _report(problems)
 
-    steps: dict[str, tuple[str, ...]] = {
-        f"{address} {why}.": ("state", "rm", address) for address, why in repairs.to_forget.items()
-    }
+    steps = repairs.steps
     for address in (tofu.Addresses(name).container for name in names):
         if state.get(address, {}).get("tainted"):  # a call after its creation failed. OpenTofu would now replace it
             steps[f"The creation of {address} was cut short."] = ("untaint", address)

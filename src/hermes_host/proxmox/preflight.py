@@ -133,7 +133,8 @@ class _Check:
         lxc, file = self.lxc, self.state.get(self.at.download, {}).get("values")
         wanted = {"node_name": lxc.node, "datastore_id": lxc.template_storage, "url": lxc.template_url}
         if file and self.is_new and not lxc.template and not wanted.items() <= file.items():
-            self.repairs.to_forget[self.at.download], file = "is not the template that the new container needs", None
+            why = f"{self.at.download} is not the template that the new container needs."
+            self.repairs.steps[why], file = ("state", "rm", self.at.download), None
         is_there = file and (file["node_name"] != lxc.node or self.node.has_template(file["id"]) is not False)
         if file:
             roles = ["HermesDisk", *(["HermesTemplateRemoval"] if is_there and lxc.template else [])]
@@ -154,7 +155,7 @@ class _Check:
             with suppress(Forbidden):
                 has_a_job = f"hermes-{lxc.vmid}" in [each.get("id") for each in self.cluster.get("cluster/backup")]
                 if self.at.job in self.state and not has_a_job:  # the provider would fail to read it
-                    self.repairs.to_forget[self.at.job] = "was deleted"
+                    self.repairs.steps[f"{self.at.job} was deleted."] = ("state", "rm", self.at.job)
         if self.listed and not self.is_new:
             guest = Guest(self.cluster, self.host, lxc, self.listed["node"], self.workspace)
             yield from guest.check(self.state, self.repairs, has_a_job=has_a_job)
