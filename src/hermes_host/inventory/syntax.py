@@ -9,7 +9,7 @@ import yaml
 
 from hermes_host.declaration.model import PREFIX
 from hermes_host.declaration.problems import Key, Problem
-from hermes_host.inventory.variables import GROUP, lines_of
+from hermes_host.inventory.variables import GROUP, YamlText
 from hermesctl.base import yamlfile
 from hermesctl.base.errors import BadInput
 
@@ -21,10 +21,10 @@ _ONE_COMMAND = re.compile(r"([|&;]|\b(then|do|else))\n|\n([|&;>'\"$/-]|\w+://)")
 @cache  # many hosts share a file
 def problems(text: str, path: str) -> list[Problem]:
     try:
-        root, lines = yamlfile.check(text, path), lines_of(text)
+        root, file = yamlfile.check(text, path), YamlText(text)
     except BadInput as error:
         return [Problem((), line) for line in str(error).splitlines()]
-    found = ((key, _why_misread(key, node, lines), node.start_mark.line + 1) for key, node in _within_settings(root))
+    found = ((key, _why_misread(key, node, file), node.start_mark.line + 1) for key, node in _within_settings(root))
     return [Problem(key, message, place=f"{path}:{line}") for key, message, line in found if message]
 
 
@@ -40,20 +40,17 @@ def _within_settings(node: yaml.Node | None, key: Key = ()) -> Iterator[tuple[Ke
             yield from _within_settings(item, (*key, name.value) if is_ours else ())
 
 
-def _why_misread(key: Key, node: yaml.Node, lines: list[str]) -> str | None:
-    def rest_of_the_line(mark: yaml.Mark) -> str:
-        return "".join(lines[mark.line : mark.line + 1])[mark.column :]
-
+def _why_misread(key: Key, node: yaml.Node, file: YamlText) -> str | None:
     if node.tag in _ODD_TAGS:  # Ansible would turn it into something else, with a warning that quotes the lines above
         return f"has the tag !!{node.tag.rpartition(':')[2]}, which Hermes cannot take. Write plain text or a list."
     if isinstance(node, yaml.MappingNode) and node.flow_style and key[0] in ("hermes_config", "hermes_env"):
-        blank = (name for name, item in node.value if item.value == "" and not item.style)
-        if not all(rest_of_the_line(name.end_mark).lstrip().startswith(":") for name in blank):
+        blank = (name.end_mark for name, item in node.value if item.value == "" and not item.style)
+        if not all(file.rest_of_the_line(end.line, end.column).lstrip().startswith(":") for end in blank):
             return "has a name without a value. Put a space after each colon, and text with a comma in quotes."
     elif isinstance(node, yaml.ScalarNode) and not node.style:
-        if rest_of_the_line(node.start_mark).startswith("! "):
+        if file.rest_of_the_line(node.start_mark.line, node.start_mark.column).startswith("! "):
             return "begins with !, which YAML drops. Put the value in quotes."
-        if key[0] == "hermes_cron" and key[-1] == "script" and _is_joined(node, lines):
+        if key[0] == "hermes_cron" and key[-1] == "script" and _is_joined(node, file.lines):
             return "has several lines, which YAML joins into one. Write `script: |` to keep them, or `>` to join them."
     return None
 

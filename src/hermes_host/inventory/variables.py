@@ -30,15 +30,13 @@ class Unresolved(Exception):
         self.is_mistake = is_mistake  # as opposed to a value that is only out of reach here
 
 
-def lines_of(text: str) -> list[str]:
-    """Return the lines as YAML counts them."""
-    return re.split("\r\n|[\r\n\x85\u2028\u2029]", text.removeprefix("\ufeff"))
-
-
-class _File:
+class YamlText:
     def __init__(self, text: str) -> None:
         self._text = text.removeprefix("\ufeff")
-        self.lines = lines_of(text)
+        self.lines = re.split("\r\n|[\r\n\x85\u2028\u2029]", self._text)  # as YAML counts them
+
+    def rest_of_the_line(self, line: int, column: int) -> str:
+        return "".join(self.lines[line : line + 1])[column:]  # both count from 0, as in PyYAML's marks
 
     @cached_property
     def comments(self) -> dict[tuple[int, int], str]:
@@ -48,12 +46,11 @@ class _File:
             for event in yaml.parse(self._text, yamlfile.LOADER) if " #" in self._text else ():
                 start, end = event.start_mark, event.end_mark
                 if isinstance(event, yaml.ScalarEvent) and not event.style and start and end:
-                    last_line = "".join(self.lines[end.line : end.line + 1])
-                    found[start.line + 1, start.column + 1] = last_line[end.column :].rstrip()
+                    found[start.line + 1, start.column + 1] = self.rest_of_the_line(end.line, end.column).rstrip()
         return {place: rest for place, rest in found.items() if rest.lstrip().startswith("#")}
 
 
-_read = lru_cache(maxsize=32)(_File)  # many hosts share a file
+_read = lru_cache(maxsize=32)(YamlText)  # many hosts share a file
 
 
 def _with_lookups_cached(templar: Any) -> Any:
@@ -148,8 +145,7 @@ class Variables:
         origin = origin_of(value)
         if not (origin and origin.path and origin.line_num and origin.col_num):
             return ""
-        line = "".join(self._file(origin.path).lines[origin.line_num - 1 : origin.line_num])
-        return str(line[origin.col_num - 1 :])
+        return self._file(origin.path).rest_of_the_line(origin.line_num - 1, origin.col_num - 1)
 
     def keys(self, name: str) -> Any:
         """Return a mapping's keys without its values, which stay unread where that is possible."""
