@@ -21,6 +21,8 @@ from hermesctl.base.files import Data
 GROUP = "hermes_hosts"
 _YAML_SUFFIXES = (".yaml", ".yml")
 _LOOKUP = re.compile(r"\b(lookup|query|q)\s*\(")
+_REFERENCE = re.compile(r"\{\{ *(\w+) *\}\}")
+_CHANGED_BY_YAML = re.compile(r"(?i)\+\d|-?0\w|\d+[:_]\d|\d+\.\d+0\b|(yes|no|on|off)$")
 _AS_TEXT = "If the braces are meant as text, put !unsafe before the value."
 
 
@@ -124,7 +126,7 @@ class Variables:
             for place, value in _leaves(key, raw):
                 if rest := self.after_the_colon(place) if value is None else self._comment_after(value):
                     yield place, plain(value), rest
-                other = isinstance(value, str) and re.fullmatch(r"\{\{ *(\w+) *\}\}", value)
+                other = isinstance(value, str) and _REFERENCE.fullmatch(value)
                 if other and other[1] in self._raw and other[1] not in followed:
                     yield from within(place, self._raw[other[1]], (*followed, other[1]))
 
@@ -201,32 +203,25 @@ class Variables:
                 break
         return trail
 
-    def _refuse_comments(self, raw: Any) -> None:
-        """Refuse `{# ... #}`. In a script or a secret it is text, but a template drops it silently as a comment."""
+    def _refuse_silent_changes(self, raw: Any) -> None:
         from ansible.template import is_trusted_as_template
 
-        for _, text in tree.strings(raw):
-            name = re.fullmatch(r"\{\{ *(\w+) *\}\}", text)
+        texts = [text for _, text in tree.strings(raw)]
+        # In a script or a secret `{# ... #}` is text, but a template drops it as a comment.
+        for text in texts:
+            name = _REFERENCE.fullmatch(text)
             if any(
                 is_trusted_as_template(each) and "{#" in each
                 for each in (text, name and self._raw.get(name[1]))
                 if isinstance(each, str)
             ):
                 raise Unresolved(f"holds `{{#`, from where Ansible would drop a part. {_AS_TEXT}", is_mistake=True)
-
-    def _refuse_changed_numbers(self, raw: Any) -> None:
         # Within other text, a template would put 83 where the variable says 0123.
-        from ansible.template import is_trusted_as_template
-
-        for _, text in tree.strings(raw):
-            for name in re.findall(r"\{\{ *(\w+) *\}\}", text) if not re.fullmatch(r"\{\{ *\w+ *\}\}", text) else ():
+        for text in filter(is_trusted_as_template, texts):
+            for name in () if _REFERENCE.fullmatch(text) else _REFERENCE.findall(text):
                 value = self._raw.get(name)
                 typed = (self.spelling((name,)) or "") if isinstance(value, bool) else self._written_from(value)
-                if (
-                    is_trusted_as_template(text)
-                    and isinstance(value, int | float)
-                    and re.match(r"(?i)\+\d|-?0\w|\d+[:_]\d|\d+\.\d+0\b|(yes|no|on|off)$", typed)
-                ):
+                if isinstance(value, int | float) and _CHANGED_BY_YAML.match(typed):
                     kind = "word" if isinstance(value, bool) else "number"
                     advice = f"refers to {name}, which YAML reads as another {kind} than was typed. Put that in quotes."
                     raise Unresolved(advice, is_mistake=True)
@@ -235,8 +230,7 @@ class Variables:
         from ansible.errors import AnsibleError
 
         try:
-            self._refuse_comments(raw)
-            self._refuse_changed_numbers(raw)
+            self._refuse_silent_changes(raw)
             with redirect_stderr(io.StringIO()):  # Ansible's warnings quote the file
                 return plain(self._templar.template(raw))
         except RecursionError:
