@@ -32,6 +32,8 @@ _LIMITS = {
     **{name: PREFIX + name for name in ("posture", "code_on_host", "spend", "egress", "sandbox", "toolsets")},
     **{name: f"hermes_spend.{name}" for name in ("daily_usd", "monthly_usd")},
 }
+_SECTIONS = {name: section for name, each in _FIELDS.items() if (section := section_in(each.annotation))}
+_WITHIN_SETTINGS = {*_LIMITS, *(name for each in _SECTIONS.values() for name in each.model_fields)} - {"description"}
 
 
 @cache
@@ -183,16 +185,10 @@ def _skipped(document: Document, entry: Entry, where: str, *, is_ours: bool) -> 
         yield document.problem(each.name, each.line, f"has no effect, as it is within a key {where}. {BELONGS}")
     if not (settings or any(document.is_aliased(each.line) for each in within)):
         near = closest(entry.name, _PARTS_OF_A_GROUP, cutoff=0.75)
-        is_meant = near or entry.name in _names_within_settings() or re.match(r"ansible_|vault_|[A-Z_]+$", entry.name)
+        is_meant = near or entry.name in _WITHIN_SETTINGS or re.match(r"ansible_|vault_|[A-Z_]+$", entry.name)
         hint = f"Did you mean {near}?" if near and near != entry.name else "Check its indentation, or remove it."
         message = f"has no effect {where}. {hint}"
         yield document.problem(entry.name, entry.line, message, is_warning=not (is_ours and is_meant))
-
-
-@cache
-def _names_within_settings() -> set[str]:
-    sections = filter(None, (section_in(each.annotation) for each in _FIELDS.values()))
-    return {*_LIMITS, *(name for section in sections for name in section.model_fields)} - {"description"}
 
 
 @dataclass(frozen=True)
@@ -239,11 +235,10 @@ def _is_a_part(entry: Entry, setting: str) -> bool:
     if setting == "hermes_config":
         known = releases.known_to(None).defaults
         return any(f"{key}.".startswith(f"{entry.name}.{name}.") for name in entry.names for key in known)
-    annotation = _FIELDS[setting].annotation
     if setting == "hermes_toolsets":
-        return entry.name in ("chat", "cron", "api_server", *_names_within_settings()) and not entry.entries
-    if not (section := section_in(annotation)):
+        return entry.name in ("chat", "cron", "api_server", *_WITHIN_SETTINGS) and not entry.entries
+    if not (section := _SECTIONS.get(setting)):
         return False
-    if get_origin(annotation) is dict:
+    if get_origin(_FIELDS[setting].annotation) is dict:
         return bool(entry.names) and entry.names <= section.model_fields.keys()
     return entry.name in section.model_fields
