@@ -44,9 +44,8 @@ def implied_variables(host: Host, leased: Leased, *, has_address: bool) -> Data:
         return {"proxmox_vmid": host.lxc.vmid} | ({} if has_address else {"ansible_host": host.lxc.node})
     if has_address:
         return {}
-    if host.lxc.address:
-        return {"ansible_host": host.lxc.address}
-    return {"ansible_host": address} if (address := leased(host)) else {}
+    address = host.lxc.address or leased(host)
+    return {"ansible_host": address} if address else {}
 
 
 def implied_now(host: Host, leased: Leased) -> Data:

@@ -178,11 +178,8 @@ def _read_secrets(host: Host, variables: Variables, settings: Data, mode: Secret
                 out_of_reach(key, unresolved.advice)
             continue
         if value is None and variables.template(key):
-            out_of_reach(
-                key,
-                "is empty. Fill in the variable that it refers to, with `ansible-vault edit`.",
-                Kind.MALFORMED_ENTRY,
-            )
+            advice = "is empty. Fill in the variable that it refers to, with `ansible-vault edit`."
+            out_of_reach(key, advice, Kind.MALFORMED_ENTRY)
         elif value is None or (isinstance(value, str) and not value.strip()):
             advice = "is empty. Give it a value, or check the vault entry or lookup that it comes from."
             host.problems.append(Problem(key, advice, kind=Kind.MALFORMED_ENTRY))

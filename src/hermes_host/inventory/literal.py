@@ -93,11 +93,8 @@ def _ports(host: Host, declaration: Declaration, written: Data, where: str) -> I
     ):
         place = host.variables.place(key)
         if meant != read:
-            yield Problem(
-                key,
-                f"opens a port in lxc.firewall, so OpenTofu must read it too. Write it plainly {where}.",
-                place=place,
-            )
+            message = f"opens a port in lxc.firewall, so OpenTofu must read it too. Write it plainly {where}."
+            yield Problem(key, message, place=place)
         elif meant and host.lxc and not host.lxc.ssh_from:
             message = "is open to nobody, as lxc.firewall lets in only lxc.ssh_from. List the addresses there."
             yield Problem(key, message, place=place)

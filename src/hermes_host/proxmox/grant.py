@@ -61,11 +61,9 @@ def compiled(written: Any, agents: Sequence[int] = (), passwd: str = "", keys: s
     with_this_key = re.findall(rf"(?m)^{_HOMES}/([^/]+)/\S+ \S+ {re.escape(grant.key.split()[1])}(?!\S)", keys)
     renamed = [_account(user) for user in granted if user in with_this_key and user != grant.user]
     # A wildcard spans words, so each one follows an id and a space.
-    verbs = [
-        "status {}",
-        "exec {} -- *",
-        *(["pull {} *", "push {} *"] if grant.pull_and_push_as_root_on_the_cluster else []),
-    ]
+    verbs = ["status {}", "exec {} -- *"]
+    if grant.pull_and_push_as_root_on_the_cluster:
+        verbs += ["pull {} *", "push {} *"]
     commands = [
         "/usr/sbin/pct list",
         *(f"/usr/sbin/pct {verb.format(guest)}" for guest in grant.guests for verb in verbs),

@@ -65,9 +65,8 @@ class Guest:
         # A security group may hold rules of either kind.
         harmless = ("ACCEPT",) if are_managed else ("DROP", "REJECT")
         inbound = [each for each in rules if each.get("enable") and each["type"] != "out"]
-        if places := [
-            str(each["pos"]) for each in inbound if each["type"] == "group" or each["action"] not in harmless
-        ]:
+        places = [str(each["pos"]) for each in inbound if each["type"] == "group" or each["action"] not in harmless]
+        if places:
             harm = "`up` would remove them, which may let in more" if are_managed else "they may let anyone in"
             yield problem(
                 "firewall",

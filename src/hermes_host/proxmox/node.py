@@ -84,9 +84,8 @@ class Node:
             self.cluster.get(f"{self.path}/query-url-metadata", url=url)
         except Forbidden:
             if url == pins.TEMPLATE_URL and (advice := self._newer_template()):
-                yield problem(
-                    "template_url", f"is no longer in Proxmox's list, and may be gone. {advice}", is_warning=True
-                )
+                message = f"is no longer in Proxmox's list, and may be gone. {advice}"
+                yield problem("template_url", message, is_warning=True)
         except Refused as refusal:
             advice = self._newer_template() or "Check the node's network. Then run `pveam update` there, and try again."
             yield problem("template_url", f"cannot be fetched by {self.lxc.node}. {refusal}\n{advice}")

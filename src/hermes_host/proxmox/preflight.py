@@ -101,9 +101,8 @@ class _Check:
             return
         alternative = f"or set ansible_connection: {connection.PCT}."
         if self.is_new and not self.lxc.ssh_keys:
-            yield problem(
-                "ssh_keys", f"is empty, so the new container would let nobody in. Add your key, {alternative}"
-            )
+            message = f"is empty, so the new container would let nobody in. Add your key, {alternative}"
+            yield problem("ssh_keys", message)
         if self.lxc.firewall and not self.lxc.ssh_from:
             yield problem("ssh_from", f"is empty, so the firewall would keep you out. Add your address, {alternative}")
 

@@ -37,9 +37,6 @@ def before_upgrade(host: Host) -> list[Note]:
         for old in sorted(each["name"] for each in connection.get(path) if each["name"].startswith(_PREFIX))[:-_KEPT]:
             connection.task("delete", f"{path}/{old}")
     except Failure as failure:
-        return [
-            Note(
-                f"the container's snapshot needs VM.Snapshot and a storage that has snapshots. {failure}", Level.WARNING
-            )
-        ]
+        why = f"the container's snapshot needs VM.Snapshot and a storage that has snapshots. {failure}"
+        return [Note(why, Level.WARNING)]
     return [Note(f"The container has the snapshot {name}.")]
