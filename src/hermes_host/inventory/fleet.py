@@ -1,13 +1,11 @@
 """The whole inventory, as the workstation's commands see it."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import suppress
 
 from hermes_host.declaration.problems import Key, Problem, suggest
 from hermes_host.inventory import connection, host, literal, sources
 from hermes_host.inventory.host import Host, SecretsMode
 from hermes_host.inventory.sources import Sources, Survey
-from hermes_host.inventory.variables import Unresolved
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 from hermesctl.contract.platforms import PLATFORMS
@@ -67,10 +65,9 @@ def _read(inventory: Sources, secrets: SecretsMode, patterns: Sequence[str] = ()
 
 def _placeholders(each: Host) -> Iterator[Problem]:
     for key, example in _PLACEHOLDERS.items():
-        place = each.variables.place(key)
-        with suppress(Unresolved):
-            if each.variables.value(key) == example:
-                yield Problem(key, "is still the example that `init` wrote. Put in your own.", True, place)
+        if each.variables.value_if_known(key) == example:
+            message = "is still the example that `init` wrote. Put in your own."
+            yield Problem(key, message, is_warning=True, place=each.variables.place(key))
 
 
 def _shared(hosts: dict[str, Host]) -> Iterator[Problem]:

@@ -126,7 +126,8 @@ def setting_names(variables: Variables) -> list[str]:
 
 def _read_settings(host: Host, variables: Variables) -> Data:
     settings: Data = {}
-    ignored = _ignored(variables)
+    listed = variables.value_if_known(("hermes_ignore_vars",))
+    ignored = listed if isinstance(listed, list) else []
     for name in setting_names(variables):
         if name not in SETTINGS:
             if name not in ignored:
@@ -140,14 +141,6 @@ def _read_settings(host: Host, variables: Variables) -> Data:
             except Unresolved as unresolved:
                 host.problems.append(Problem((name,), unresolved.advice))
     return settings
-
-
-def _ignored(variables: Variables) -> list[Any]:
-    try:
-        listed = variables.value(("hermes_ignore_vars",))
-    except Unresolved:
-        return []
-    return listed if isinstance(listed, list) else []
 
 
 def _read_secrets(host: Host, variables: Variables, settings: Data, mode: SecretsMode) -> bool:

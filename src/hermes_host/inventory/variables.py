@@ -98,6 +98,11 @@ class Variables:
             found = found.get(str(step)) if isinstance(found, Mapping) else None
         return self._resolved(found)
 
+    def value_if_known(self, key: Key) -> Any:
+        with suppress(Unresolved):
+            return self.value(key)
+        return None
+
     def after_the_colon(self, key: Key) -> str | None:
         """Return the rest of a key's line. Ansible keeps no place of a true, a false or a null, so the key must do."""
         return next((rest for each in reversed(self._trail(key)[-2:]) if (rest := self._after(each)) is not None), None)
