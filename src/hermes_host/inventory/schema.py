@@ -15,10 +15,7 @@ def inventory_schema() -> Data:
         section["type"] = ["object", "null"]
     for name, setting in host["properties"].items():
         left_open = [{"type": "null"}, {"type": "string", "pattern": r"\{\{"}]
-        host["properties"][name] = {
-            "description": setting.get("description", ""),
-            "anyOf": [setting, *left_open],
-        }
+        host["properties"][name] = {"description": setting.get("description", ""), "anyOf": [setting, *left_open]}
     settings = {"$ref": "#/$defs/Host"}
     group = {"properties": {"vars": settings, "hosts": {"additionalProperties": settings}}}
     return {
