@@ -44,8 +44,9 @@ class Draft:
         """Return the platforms and other places in which the agent is given tools."""
         return [*self.chats, *([API] if self.declaration.api is not None else []), "cron", "cli"]
 
-    def pin(self, settings: Data, reason: str) -> None:
-        """Add policy. It stands in both files, as Hermes ignores whichever of them is broken."""
+    def pin(self, settings: Data, reason: str | None) -> None:
+        """Add policy. Without a reason, hermes_config may have these keys too, so the caller takes its values in."""
+        # It stands in both files, as Hermes ignores whichever of them is broken.
         self.managed = tree.merged(self.managed, settings)
         self.set(settings, reason)
 

@@ -39,8 +39,7 @@ def pin_skill_folders(draft: Draft) -> None:
         place = PurePosixPath(posixpath.normpath(layout.HERMES_HOME / path).replace("//", "/"))
         if layout.HERMES_HOME.is_relative_to(place) or layout.MANAGED.is_relative_to(place):
             draft.refuse(("hermes_config", *key), f"{folder} holds more than skills, and a guest could read it.")
-    draft.pin(tree.nested(key, folders), _PINNED)
-    del draft.reserved_keys[key]
+    draft.pin(tree.nested(key, folders), reason=None)
 
 
 def _pin_variables(draft: Draft, pinned: dict[str, str], reason: str) -> None:

@@ -31,14 +31,12 @@ def add(draft: Draft) -> dict[str, Plugin]:
     if declaration.spend.caps():  # or a chat whose summary is refused would lose its middle
         draft.set({"compression": {"abort_on_summary_failure": True}})
     enabled = [*plugins, *([OWN_PLUGIN] if has_caps else [])]
-    if enabled or is_shared:
-        bundled = [] if is_shared else tree.get(declaration.config, ("plugins", "enabled"), [])
+    if is_shared:
+        draft.pin({"plugins": {"enabled": enabled}}, "is pinned by the guests posture. Use hermes_plugins.")
+    elif enabled:  # hermes_config may name plugins that come with Hermes
+        bundled = tree.get(declaration.config, ("plugins", "enabled"), [])
         bundled = bundled if isinstance(bundled, list) else [bundled]
-        draft.pin(
-            {"plugins": {"enabled": [*enabled, *bundled]}}, "is pinned by the guests posture. Use hermes_plugins."
-        )
-        if not is_shared:
-            del draft.reserved_keys["plugins", "enabled"]  # it may name plugins that come with Hermes
+        draft.pin({"plugins": {"enabled": [*enabled, *bundled]}}, reason=None)
     for place in draft.places:
         if hidden := [name for each in plugins.values() if place not in each.platforms for name in each.toolsets]:
             draft.pin({"known_plugin_toolsets": {place: hidden}}, "comes from hermes_plugins. Set it there.")

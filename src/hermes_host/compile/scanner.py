@@ -16,7 +16,7 @@ def add(draft: Draft) -> bool:
     own = declaration.env.get("TIRITH_BIN") or tree.get(declaration.config, _PATH, None) or _HERMES_DEFAULT
     if own != _HERMES_DEFAULT:
         if "TIRITH_BIN" not in declaration.env:  # so that a broken config file cannot bring the default back
-            draft.pin({"security": {"tirith_path": own}}, reason="")  # without a reason, hermes_config may set it
+            draft.pin({"security": {"tirith_path": own}}, reason=None)
         return False
     reason = "comes from hermes_tools.tirith. Remove it, or give the whole path of a tirith of your own."
     draft.pin_variables({"TIRITH_BIN": str(layout.BIN / "tirith")}, reason)

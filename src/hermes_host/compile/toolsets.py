@@ -61,8 +61,7 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
     if draft.disabled_toolsets:
         own = tree.get(declaration.config, ("agent", "disabled_toolsets"), [])
         disabled = dict.fromkeys([*draft.disabled_toolsets, *map(str, own if isinstance(own, list) else [own])])
-        draft.pin({"agent": {"disabled_toolsets": list(disabled)}}, reason)
-        del draft.reserved_keys["agent", "disabled_toolsets"]  # it may add to them
+        draft.pin({"agent": {"disabled_toolsets": list(disabled)}}, reason=None)  # hermes_config may add to them
 
     for key, value in tree.leaves(declaration.config):
         if key[0] == "platform_toolsets" and not isinstance(value, list | None):
