@@ -1,7 +1,7 @@
 """The brain, the other clones, and the skills that are declared."""
 
 from hermes_host.compile.draft import Draft
-from hermesctl.base import tree, yamlfile
+from hermesctl.base import yamlfile
 from hermesctl.contract import desired, layout
 
 _PATH = layout.HOME / "hermes-config"
@@ -26,5 +26,5 @@ def add_skills(draft: Draft) -> None:
         heading = yamlfile.dump({"name": name, "description": skill.description})
         draft.skills[name] = f"---\n{heading}---\n\n{skill.text}"
     if draft.skills:
-        own = tree.get(draft.declaration.config, ("skills", "external_dirs"), [])
-        draft.overrides["skills"] = {"external_dirs": [str(layout.SKILLS), *(own if isinstance(own, list) else [own])]}
+        own = draft.configured_list("skills", "external_dirs")
+        draft.overrides["skills"] = {"external_dirs": [str(layout.SKILLS), *own]}

@@ -19,7 +19,7 @@ def add(draft: Draft) -> None:
         draft.pin_variables(PLATFORMS[name].other_access_variables, let_in)
     draft.pin({"unauthorized_dm_behavior": "ignore"}, let_in)
     for path in (("allow_all_users",), ("gateway", "allow_all_users")):
-        if tree.get(draft.declaration.config, path, None):
+        if draft.configured(*path):
             draft.warn(("hermes_config", *path), "has no effect: only the people in hermes_chat get in. Remove it.")
     _close_other_platforms(draft)
     for name in draft.chats:
@@ -35,9 +35,7 @@ def add(draft: Draft) -> None:
             for key in _ALLOWLIST_KEYS:
                 draft.reserved_keys |= {(name, key): let_in, ("platforms", name, "extra", key): let_in}
                 for block in ("platforms", "gateway"):
-                    listed = set(
-                        access_variables.ids(str(tree.get(draft.declaration.config, (block, name, key), None) or ""))
-                    )
+                    listed = set(access_variables.ids(str(draft.configured(block, name, key) or "")))
                     if listed and listed != {*platform.owners, *platform.guests}:
                         draft.reserved_keys[block, name, key] = "disagrees with hermes_chat on who gets in. Remove it."
         elif token in draft.declaration.secrets:
@@ -96,7 +94,7 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
     draft.reserved_keys |= {(name, key): reason for key in admins}
     if draft.declaration.posture == "guests":
         # A block at the top beats the one above. With one there, Hermes no longer reads these under `platforms`.
-        below = tree.get(draft.declaration.config, ("platforms", name), None)
+        below = draft.configured("platforms", name)
         rest = {key: value for key, value in below.items() if key != "extra"} if isinstance(below, dict) else {}
         draft.set({name: {key: value for key, value in rest.items() if key != "enabled"}})
         draft.pin({name: admins}, reason)

@@ -10,7 +10,6 @@ from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.problems import Key, closest
 from hermes_host.declaration.schedule import runs_per_month
 from hermes_host.declaration.work import CronJob
-from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Cron, Job, Plugin
@@ -71,7 +70,7 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]
 def _check_undeclared_skill(draft: Draft, key: Key, skill: str) -> None:
     """Warn of an undeclared skill, or refuse it if no release, plugin or further folder can bring it."""
     declaration = draft.declaration
-    elsewhere = declaration.plugins or tree.get(declaration.config, ("skills", "external_dirs"), None)
+    elsewhere = declaration.plugins or draft.configured("skills", "external_dirs")
     message = f"{skill} is not declared, and there is no brain to hold it. Add it to hermes_skills"
     if declaration.release == pins.PYPI_RELEASE and not elsewhere:
         draft.refuse(key, f"{message}.", for_lack_of="hermes_skills")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from hermes_host.declaration.extensions import Plugin
 from hermes_host.declaration.model import Declaration
@@ -43,6 +44,13 @@ class Draft:
     def places(self) -> list[str]:
         """Return the platforms and other places in which the agent is given tools."""
         return [*self.chats, *([API] if self.declaration.api is not None else []), "cron", "cli"]
+
+    def configured(self, *key: str, default: Any = None) -> Any:
+        """Return what hermes_config has at a key."""
+        return tree.get(self.declaration.config, key, default)
+
+    def configured_list(self, *key: str) -> list[Any]:
+        return value if isinstance(value := self.configured(*key, default=[]), list) else [value]
 
     def pin(self, settings: Data, reason: str | None) -> None:
         """Add policy. Without a reason, hermes_config may have these keys too, so the caller takes its values in."""

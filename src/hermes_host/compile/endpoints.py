@@ -8,7 +8,6 @@ from hermes_host.declaration import pins
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Key, Problem
-from hermesctl.base import tree
 from hermesctl.contract import access_variables
 from hermesctl.contract.access_variables import API_KEY, DASHBOARD_LOGIN, DASHBOARD_PASSWORD
 from hermesctl.contract.platforms import API
@@ -38,7 +37,7 @@ def _add_the_api(draft: Draft) -> None:
     declaration, reason = draft.declaration, "comes from hermes_api. Set it there."
     if (api := declaration.api) is None:
         switch = _switch_of_the_api(declaration)
-        if switch and tree.get(declaration.config, ("platform_toolsets", API), None) is None:
+        if switch and draft.configured("platform_toolsets", API) is None:
             message = "gives the terminal to whoever has the API's key. Remove it, and declare hermes_api."
             draft.refuse(switch, message, for_lack_of="hermes_api")
         return

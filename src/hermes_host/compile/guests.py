@@ -50,7 +50,6 @@ def _pin_variables(draft: Draft, pinned: dict[str, str], reason: str) -> None:
 
 
 def _keep_other_platforms_off(draft: Draft) -> None:
-    config = draft.declaration.config
     for name, switches in access_variables.SWITCHES.items():
         if name in draft.chats or _is_restricted_by_hand(draft, name):
             continue
@@ -58,8 +57,8 @@ def _keep_other_platforms_off(draft: Draft) -> None:
         _pin_variables(draft, dict.fromkeys(switches, ""), reason)
         draft.pin({"platforms": {name: {"enabled": False}}}, reason)  # which only some of them heed
         keys = ((*block, "enabled") for block in config_blocks(name))
-        draft.reserved_keys |= {key: reason for key in keys if tree.get(config, key, None)}
-    for key, _ in tree.leaves(config):
+        draft.reserved_keys |= {key: reason for key in keys if draft.configured(*key)}
+    for key, _ in tree.leaves(draft.declaration.config):
         if key[0] == "platforms" and not set(draft.chats) & set(key[1:2]):
             draft.reserved_keys.setdefault(key, _PINNED)
 
@@ -70,11 +69,11 @@ def _is_restricted_by_hand(draft: Draft, name: str) -> bool:
     The launcher then asks Hermes whether that is in effect.
     """
     declaration = draft.declaration
-    toolsets = tree.get(declaration.config, ("platform_toolsets", name), None)
-    commands = (str(tree.get(declaration.config, (name, f"{at}user_allowed_commands"), "")) for at in ("", "group_"))
+    toolsets = draft.configured("platform_toolsets", name)
+    commands = (str(draft.configured(name, f"{at}user_allowed_commands", default="")) for at in ("", "group_"))
     return (
         access_variables.variable(name, "allowed_users") in {*declaration.env, *declaration.secrets}
-        and all(tree.get(declaration.config, (name, key), None) for key in ADMIN_LISTS)
+        and all(draft.configured(name, key) for key in ADMIN_LISTS)
         and set(access_variables.ids(" ".join(commands))) <= set(postures.GUEST_COMMANDS)
         and isinstance(toolsets, list)
         and set(map(str, toolsets)) <= {*postures.GUEST_TOOLSETS, "no_mcp"}

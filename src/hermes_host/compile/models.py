@@ -89,11 +89,10 @@ def proper_name(draft: Draft, name: str) -> str:
 
 
 def _check_the_window(draft: Draft) -> None:
-    config = draft.declaration.config
-    written = str(tree.get(config, ("model", "context_length"), "")).strip()
+    written = str(draft.configured("model", "context_length")).strip()
     # With these, some releases accept less. The converge's probe then decides.
     may_be_less = entries(draft)[0].provider == "lmstudio" or any(
-        key[-1] in ("minimum_tool_context_length", "ollama_num_ctx") for key, _ in tree.leaves(config)
+        key[-1] in ("minimum_tool_context_length", "ollama_num_ctx") for key, _ in tree.leaves(draft.declaration.config)
     )
     if written.isdecimal() and 0 < int(written) < _SMALLEST_WINDOW and not may_be_less:
         draft.refuse(

@@ -1,7 +1,6 @@
 """Plugins. Once enabled, a plugin's tools are on every platform that does not list them as known."""
 
 from hermes_host.compile.draft import Draft
-from hermesctl.base import tree
 from hermesctl.contract.desired import OWN_PLUGIN, Plugin
 from hermesctl.contract.platforms import PLATFORMS
 
@@ -34,9 +33,7 @@ def add(draft: Draft) -> dict[str, Plugin]:
     if is_shared:
         draft.pin({"plugins": {"enabled": enabled}}, "is pinned by the guests posture. Use hermes_plugins.")
     elif enabled:  # hermes_config may name plugins that come with Hermes
-        bundled = tree.get(declaration.config, ("plugins", "enabled"), [])
-        bundled = bundled if isinstance(bundled, list) else [bundled]
-        draft.pin({"plugins": {"enabled": [*enabled, *bundled]}}, reason=None)
+        draft.pin({"plugins": {"enabled": [*enabled, *draft.configured_list("plugins", "enabled")]}}, reason=None)
     for place in draft.places:
         if hidden := [name for each in plugins.values() if place not in each.platforms for name in each.toolsets]:
             draft.pin({"known_plugin_toolsets": {place: hidden}}, "comes from hermes_plugins. Set it there.")

@@ -1,7 +1,6 @@
 """What the agent may do without asking, and what the unit relies on."""
 
 from hermes_host.compile.draft import Draft
-from hermesctl.base import tree
 
 # The unit takes its WatchdogSec= from the policy. The monitor restarts a frozen gateway long before that.
 # Hermes stops feeding the watchdog for good after a pause of a quarter of this, as when its container was suspended.
@@ -16,7 +15,7 @@ def add(draft: Draft) -> None:
         draft.pin({"approvals": {"mode": "off", "cron_mode": "approve"}}, pinned)
     else:
         # Asking every time is stricter than the default, so it is the user's to choose.
-        manual = tree.get(draft.declaration.config, ("approvals", "mode")) == "manual"
+        manual = draft.configured("approvals", "mode") == "manual"
         draft.pin({"approvals": {"mode": "manual" if manual else "smart", "cron_mode": "deny"}}, pinned)
         draft.pin_variables({"HERMES_YOLO_MODE": ""}, pinned)
 

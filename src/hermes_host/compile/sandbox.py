@@ -4,7 +4,6 @@ import json
 import re
 
 from hermes_host.compile.draft import Draft
-from hermesctl.base import tree
 from hermesctl.contract.desired import Sandbox
 
 _HERMES_OWN_IMAGE = "nikolaik/python-nodejs:python3.11-nodejs20"
@@ -25,7 +24,7 @@ def add(draft: Draft) -> Sandbox | None:
             draft.disabled_toolsets |= dict.fromkeys(("terminal", "file", "code_execution", "computer_use"), "")
         return None
     draft.pin({"terminal": {"backend": "docker"}}, "comes from hermes_sandbox. Remove it.")
-    image = str(tree.get(declaration.config, ("terminal", "docker_image"), _HERMES_OWN_IMAGE))
+    image = str(draft.configured("terminal", "docker_image", default=_HERMES_OWN_IMAGE))
     draft.set({"terminal": {"docker_image": image}})
     if declaration.egress.is_closed(declaration.posture):
         _keep_on_the_bridge(draft)
@@ -36,7 +35,7 @@ def _keep_on_the_bridge(draft: Draft) -> None:
     """Refuse what takes a container past the egress rules, and pin the rest, so that no stale setting does."""
     for name in ("docker_extra_args", "docker_volumes"):
         variable, key = f"TERMINAL_{name.upper()}", ("terminal", name)
-        value = tree.get(draft.declaration.config, key, None) or []
+        value = draft.configured(*key) or []
         option = "-v " if name == "docker_volumes" else ""
         words = [f"{option}{each}" for each in (value if isinstance(value, list) else [value])]
         if found := _PAST_THE_RULES.search(" ".join(words)):

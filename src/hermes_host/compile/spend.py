@@ -38,7 +38,7 @@ def unpriced(draft: Draft, watch: Watch, job_models: dict[str, Data]) -> list[Da
 def _auxiliary_routes(draft: Draft, primary: chain.Route) -> dict[str, chain.Route]:
     """Return those that name a model, by setting. For the others, only the gateway sees which one Hermes picks."""
     config, routes = draft.declaration.config, {}
-    provider, model = (tree.get(config, ("cron", name), None) for name in ("model_provider", "model"))
+    provider, model = (draft.configured("cron", name) for name in ("model_provider", "model"))
     for key, entry in (chain.auxiliary_routes(config) | {("cron",): {"provider": provider, "model": model}}).items():
         if entry.get("model"):
             name = models.proper_name(draft, str(entry.get("provider") or ("custom" if entry.get("base_url") else "")))

@@ -59,8 +59,8 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
             {"platform_toolsets": {platform: closed}, "known_builtin_toolsets": {platform: ["connections"]}}, reason
         )
     if draft.disabled_toolsets:
-        own = tree.get(declaration.config, ("agent", "disabled_toolsets"), [])
-        disabled = dict.fromkeys([*draft.disabled_toolsets, *map(str, own if isinstance(own, list) else [own])])
+        own = map(str, draft.configured_list("agent", "disabled_toolsets"))
+        disabled = dict.fromkeys([*draft.disabled_toolsets, *own])
         draft.pin({"agent": {"disabled_toolsets": list(disabled)}}, reason=None)  # hermes_config may add to them
 
     for key, value in tree.leaves(declaration.config):
@@ -72,7 +72,7 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
 
 def of_a_job(draft: Draft, key: Key, names: list[str], plugins: dict[str, Plugin]) -> list[str]:
     servers = draft.declaration.mcp_servers
-    may_schedule = tree.get(draft.declaration.config, ("cron", "allow_agent_scheduling"), False)
+    may_schedule = draft.configured("cron", "allow_agent_scheduling")
     allowed = (*draft.known.toolsets, *servers, *(name for each in plugins.values() for name in each.toolsets))
     for name in names:
         if name not in allowed:

@@ -2,7 +2,6 @@
 
 from hermes_host.compile.draft import Draft, enabled_in_the_config
 from hermes_host.declaration.problems import Key
-from hermesctl.base import tree
 from hermesctl.contract import access_variables, postures
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
 
@@ -26,7 +25,7 @@ def add(draft: Draft, lists: dict[str, list[str]]) -> None:
         if name in draft.chats:
             _check(draft, ("hermes_chat", name), name, lists.get(name), f"hermes_toolsets: {{{name}: {_EXAMPLE}}}")
         elif key := _set_up_by_hand(draft, name):
-            listed = tree.get(declaration.config, ("platform_toolsets", name), None)
+            listed = draft.configured("platform_toolsets", name)
             names = list(map(str, listed)) if isinstance(listed, list) else None
             if names is not None and not {"no_mcp", *declaration.mcp_servers} & set(names):
                 names = None if declaration.mcp_servers else names  # Hermes would add every server
