@@ -5,11 +5,12 @@ from functools import cached_property
 from typing import Any
 
 from hermes_host.declaration.extensions import Plugin
-from hermes_host.declaration.model import Declaration
+from hermes_host.declaration.model import Declaration, Model
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Key, Kind, Problem, closest
 from hermesctl.base import tree
 from hermesctl.base.files import Data
+from hermesctl.contract.chain import named_endpoint, plain_provider
 from hermesctl.contract.platforms import API, ONLY_AS_DECLARED
 
 
@@ -44,6 +45,18 @@ class Draft:
     def places(self) -> list[str]:
         """Return the platforms and other places in which the agent is given tools."""
         return [*self.chats, *([API] if self.declaration.api is not None else []), "cron", "cli"]
+
+    @cached_property
+    def models(self) -> list[Model]:
+        """Return hermes_models, with Hermes' own name for each provider."""
+        return [each.model_copy(update={"provider": self.provider(each.provider)}) for each in self.declaration.models]
+
+    def provider(self, name: str) -> str:
+        """Return Hermes' own name for an alias. As in Hermes, an endpoint of the user's with that name comes first."""
+        with_an_address = {plain_provider(each.provider) for each in self.declaration.models if each.base_url}
+        if name.lower() in with_an_address or named_endpoint(self.declaration.config, name) is not None:
+            return name
+        return name.lower() if name.lower() in self.known.providers else self.known.aliases.get(name.lower(), name)
 
     def configured(self, *key: str, default: Any = None) -> Any:
         """Return what hermes_config has at a key."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from hermes_host.compile import lint, models
+from hermes_host.compile import lint
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
@@ -17,8 +17,8 @@ def add(draft: Draft, release: Release, job_models: dict[str, Data]) -> Release:
     declaration, extras = draft.declaration, set()
     names = [*filter(draft.env.get, draft.env), *declaration.secrets]
     routes = [*chain.auxiliary_routes(declaration.config).values(), *job_models.values()]
-    used = [each.provider for each in models.entries(draft)]
-    used += [models.proper_name(draft, str(each.get("provider") or "")) for each in routes]
+    used = [each.provider for each in draft.models]
+    used += [draft.provider(str(each.get("provider") or "")) for each in routes]
     chosen = dict.fromkeys(features.chosen(draft.home, used, names))
     for key, feature in (each for each in chosen if each[1] in features.FEATURES):
         if (extra := features.FEATURES[feature].extra) in draft.known.extras:

@@ -3,7 +3,7 @@
 import posixpath
 from pathlib import PurePosixPath
 
-from hermes_host.compile import backup, models
+from hermes_host.compile import backup
 from hermes_host.compile.draft import Draft, config_blocks
 from hermesctl.base import references, tree
 from hermesctl.contract import access_variables, guest_exposure, layout, postures, providers
@@ -82,7 +82,7 @@ def _is_restricted_by_hand(draft: Draft, name: str) -> bool:
 
 def _warn_of_lab_credentials(draft: Draft) -> None:
     declaration = draft.declaration
-    built_in = filter(None, (providers.BUILT_IN.get(entry.provider) for entry in models.entries(draft)))
+    built_in = filter(None, (providers.BUILT_IN.get(entry.provider) for entry in draft.models))
     harmless = {
         *(each for name in draft.chats for each in (*PLATFORMS[name].secrets, *PLATFORMS[name].needs)),
         *(f"{name}_API_KEY" for name in _WEB_KEYS),

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.problems import Key, Kind, suggest
 from hermesctl.base import tree
@@ -51,7 +50,7 @@ def keys_for_auxiliary_routes(draft: Draft) -> dict[tree.KeyPath, tuple[str, ...
     """Return, for each route outside the chain, the variables of which it needs one."""
     needed: dict[tree.KeyPath, tuple[str, ...]] = {}
     for key, entry in chain.auxiliary_routes(draft.declaration.config).items():
-        name = models.proper_name(draft, str(entry.get("provider") or ""))
+        name = draft.provider(str(entry.get("provider") or ""))
         if entry.get("key_env"):
             needed[key] = (str(entry["key_env"]),)
         elif name in draft.known.providers and not (entry.get("api_key") or entry.get("base_url")):
@@ -61,7 +60,7 @@ def keys_for_auxiliary_routes(draft: Draft) -> dict[tree.KeyPath, tuple[str, ...
 
 def _check_auxiliary_routes(draft: Draft, names: list[str]) -> None:
     for key, entry in chain.auxiliary_routes(draft.declaration.config).items():
-        name = models.proper_name(draft, str(entry.get("provider") or "auto"))
+        name = draft.provider(str(entry.get("provider") or "auto"))
         is_own = name in ("auto", "main", "custom", "openai") or chain.named_endpoint(draft.home, name) is not None
         if not (is_own or name in draft.known.providers or entry.get("base_url")):
             message = f"names {name}, which is not a provider of this release. {suggest(name, draft.known.providers)}"

@@ -8,7 +8,7 @@ from hermes_host.declaration.work import JobModel
 from hermesctl.base import tree, versions
 from hermesctl.base.files import Data
 from hermesctl.contract import providers
-from hermesctl.contract.chain import CHAIN_KEYS, Route, named_endpoint, plain_provider
+from hermesctl.contract.chain import CHAIN_KEYS, Route, named_endpoint
 from hermesctl.contract.desired import BrokenModel
 
 _REASON = "comes from hermes_models. Set it there."
@@ -19,7 +19,7 @@ def add(draft: Draft) -> list[Route]:
     draft.reserved_keys |= dict.fromkeys(CHAIN_KEYS, _REASON)
     _check_the_window(draft)
     routes: list[Route] = []
-    for index, entry in enumerate(entries(draft)):
+    for index, entry in enumerate(draft.models):
         key = ("hermes_models", index)
         if entry.key_env:
             draft.need_secret((*key, "key_env"), entry.key_env)
@@ -44,8 +44,8 @@ def add(draft: Draft) -> list[Route]:
 
 def of_a_job(draft: Draft, key: Key, own: JobModel) -> Route:
     """Return a job's own route. A job in Hermes' store has a place for an address, and none for a key."""
-    entry = Model(provider=proper_name(draft, own.provider), model=own.model)
-    namesakes = [each for each in entries(draft) if each.provider == entry.provider]
+    entry = Model(provider=draft.provider(own.provider), model=own.model)
+    namesakes = [each for each in draft.models if each.provider == entry.provider]
     addresses = {each.base_url for each in namesakes}
     if entry.provider in draft.known.providers:
         route = _built_in(draft, key, entry.model_copy(update={"base_url": namesakes[0].base_url} if namesakes else {}))
@@ -61,37 +61,21 @@ def of_a_job(draft: Draft, key: Key, own: JobModel) -> Route:
 
 def _refuse_if_broken(draft: Draft, key: Key, route: Route) -> None:
     for known in draft.declaration.broken_models:
-        if route.is_named(known.model, proper_name(draft, known.provider)):
+        if route.is_named(known.model, draft.provider(known.provider)):
             draft.refuse(key, f"is in hermes_broken_models ({known.reason}). Remove it here or there.")
-
-
-def entries(draft: Draft) -> list[Model]:
-    return [
-        each.model_copy(update={"provider": proper_name(draft, each.provider)}) for each in draft.declaration.models
-    ]
 
 
 def broken(draft: Draft) -> list[BrokenModel]:
     return [
-        BrokenModel(**each.model_dump(mode="json") | {"provider": proper_name(draft, each.provider)})
+        BrokenModel(**each.model_dump(mode="json") | {"provider": draft.provider(each.provider)})
         for each in draft.declaration.broken_models
     ]
-
-
-def proper_name(draft: Draft, name: str) -> str:
-    """Return Hermes' own name for an alias. As in Hermes, an endpoint of the user's with that name comes first."""
-    has_address = any(
-        each.base_url for each in draft.declaration.models if plain_provider(each.provider) == name.lower()
-    )
-    if has_address or named_endpoint(draft.declaration.config, name) is not None:
-        return name
-    return name.lower() if name.lower() in draft.known.providers else draft.known.aliases.get(name.lower(), name)
 
 
 def _check_the_window(draft: Draft) -> None:
     written = str(draft.configured("model", "context_length")).strip()
     # With these, some releases accept less. The converge's probe then decides.
-    may_be_less = entries(draft)[0].provider == "lmstudio" or any(
+    may_be_less = draft.models[0].provider == "lmstudio" or any(
         key[-1] in ("minimum_tool_context_length", "ollama_num_ctx") for key, _ in tree.leaves(draft.declaration.config)
     )
     if written.isdecimal() and 0 < int(written) < _SMALLEST_WINDOW and not may_be_less:

@@ -1,6 +1,5 @@
 """Which Hermes to install, and what the oldest one needs help with."""
 
-from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermesctl.base import files
@@ -38,7 +37,7 @@ def add(draft: Draft) -> Release:
 
 def _add_session_header(draft: Draft) -> None:
     """Add the header that OpenCode Go requires and 0.19.0 lacks. Other providers see it too, so it is no secret."""
-    for index, entry in enumerate(models.entries(draft)):
+    for index, entry in enumerate(draft.models):
         if entry.provider == "opencode-go":
             session = f"hermes-host-{files.digest(draft.declaration.chat.model_dump(include=set(draft.chats)))[:8]}"
             draft.set({"model": {"default_headers": {"x-opencode-session": session}}})

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from string import Template
 
-from hermes_host.compile import models
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Model
 from hermesctl.base import tree
@@ -14,7 +13,7 @@ from hermesctl.contract.desired import Watch
 
 def entries(draft: Draft) -> list[billing.Entry]:
     """Return how each model of the chain is billed."""
-    found = [_entry(draft, each) for each in models.entries(draft)]
+    found = [_entry(draft, each) for each in draft.models]
     if draft.declaration.spend.caps() and not any(each.billing in ("metered", "unknown") for each in found):
         message = "covers no entry of hermes_models, as none is metered. If an endpoint of yours is, give it a price."
         draft.warn(("hermes_spend",), message)
@@ -27,7 +26,7 @@ def unpriced(draft: Draft, watch: Watch, job_models: dict[str, Data]) -> list[Da
         return []
     routes = {
         f"hermes_models[{index}]": chain.Route.from_entry(each.model_dump(exclude={"price"}, exclude_none=True))
-        for index, each in enumerate(models.entries(draft))
+        for index, each in enumerate(draft.models)
     }
     routes |= {f"hermes_cron.{job}.model": chain.Route.from_entry(entry) for job, entry in job_models.items()}
     routes |= _auxiliary_routes(draft, primary=routes["hermes_models[0]"])
@@ -41,7 +40,7 @@ def _auxiliary_routes(draft: Draft, primary: chain.Route) -> dict[str, chain.Rou
     provider, model = (draft.configured("cron", name) for name in ("model_provider", "model"))
     for key, entry in (chain.auxiliary_routes(config) | {("cron",): {"provider": provider, "model": model}}).items():
         if entry.get("model"):
-            name = models.proper_name(draft, str(entry.get("provider") or ("custom" if entry.get("base_url") else "")))
+            name = draft.provider(str(entry.get("provider") or ("custom" if entry.get("base_url") else "")))
             route = chain.Route.from_entry(entry | {"provider": name})
             follows = billing.is_unnamed(route.provider)
             routes[f"hermes_config.{tree.dotted(key)}"] = replace(primary, model=route.model) if follows else route
