@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 
 from hermes_host.compile import spend
-from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.problems import Key, Kind, Problem
@@ -17,7 +16,7 @@ def add(draft: Draft, named: set[str]) -> tuple[Watch, set[str]]:
     declaration = draft.declaration
     watch = Watch(
         daily_probe=declaration.audit.daily_probe,
-        platforms=[name for name, each in declaration.chat.platforms().items() if home_channel(name, each)],
+        platforms=list(declaration.chat.home_channels()),
         urls=list(_written(declaration)),
         metrics=declaration.alerts.metrics,
         spend=declaration.spend.caps(),

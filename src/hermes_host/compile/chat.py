@@ -102,7 +102,7 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
     row = PLATFORMS[name]
     variables = {row.allowed_users: ",".join(dict.fromkeys([*platform.owners, *platform.guests]))}
     variables |= {variable: getattr(platform, setting) for setting, variable in row.settings.items()}
-    if home := home_channel(name, platform):
+    if home := draft.declaration.chat.home_channels().get(name):
         variables[row.home_channel] = home
     if isinstance(platform, Discord):
         # `free_response_channels` would answer without a mention too, but in no thread.
@@ -124,7 +124,3 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
         addresses = ("url", "http_url", "homeserver", "account")
         draft.reserved_keys |= {("platforms", name, "extra", key): reason for key in addresses}
     draft.pin_variables(variables, reason)
-
-
-def home_channel(name: str, platform: Platform) -> str | None:
-    return platform.home_channel or (platform.owners[0] if PLATFORMS[name].owner_is_a_chat else None)

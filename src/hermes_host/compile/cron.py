@@ -3,7 +3,6 @@
 import re
 
 from hermes_host.compile import models, toolsets
-from hermes_host.compile.chat import home_channel
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.model import Declaration
@@ -103,11 +102,6 @@ def _check_budget(draft: Draft) -> None:
             draft.refuse(("hermes_budget", tool), message)
 
 
-def _default_target(draft: Draft) -> str | None:
-    platforms = draft.declaration.chat.platforms().items()
-    return next((name for name, platform in platforms if home_channel(name, platform)), None)
-
-
 def _built_in(name: str, schedule: str) -> CronJob:
     return CronJob(schedule=schedule, script=f"exec {layout.PROGRAM} run-job {name}\n")
 
@@ -128,10 +122,10 @@ def _file_name(draft: Draft, key: Key, name: str, job: CronJob) -> str | None:
 
 
 def _target(draft: Draft, key: Key, deliver: str | None) -> str:
-    target = deliver or _default_target(draft) or "local"
+    homes = draft.declaration.chat.home_channels()
+    target = deliver or next(iter(homes), "local")
     name, _, chat = target.partition(":")
-    platform = draft.declaration.chat.platforms().get(name)
-    if not platform or not (chat or home_channel(name, platform)):
+    if name not in draft.declaration.chat.platforms() or not (chat or name in homes):
         message = "its failures would reach nobody. Deliver to a platform in hermes_chat that has a home_channel."
         draft.refuse((*key, "deliver") if deliver else key, message, for_lack_of="hermes_chat")
     elif chat and not re.fullmatch(_NUMERIC if name in ONLY_AS_DECLARED else PLATFORMS[name].channel.pattern, chat):

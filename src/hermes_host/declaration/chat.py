@@ -117,6 +117,12 @@ class _Chat(Section):
     def platforms(self) -> dict[str, Platform]:
         return {name: platform for name, platform in self if platform is not None}
 
+    def home_channels(self) -> dict[str, str]:
+        """Return where notices go, for each platform that has such a place."""
+        defaults = {name: each.owners[0] for name, each in self.platforms().items() if PLATFORMS[name].owner_is_a_chat}
+        homes = {name: each.home_channel or defaults.get(name) for name, each in self.platforms().items()}
+        return {name: home for name, home in homes.items() if home}
+
 
 if TYPE_CHECKING:
     Chat = _Chat
