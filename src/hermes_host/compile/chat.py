@@ -5,7 +5,7 @@ from hermes_host.declaration import pins
 from hermes_host.declaration.chat import Discord, Platform
 from hermesctl.base import tree
 from hermesctl.contract import access_variables, postures
-from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
+from hermesctl.contract.platforms import ADMIN_LISTS, COMMAND_LISTS, PLATFORMS
 
 # Each of these would let in more people than the declared ones. The managed .env has the last word.
 _OTHER_ACCESS_VARIABLES = {"GATEWAY_ALLOW_ALL_USERS": "false", "GATEWAY_ALLOWED_USERS": ""}
@@ -16,7 +16,7 @@ def add(draft: Draft) -> None:
     let_in = "would let in people whom hermes_chat does not name. Remove it, and list them there."
     draft.pin_variables(_OTHER_ACCESS_VARIABLES, let_in)
     for name in draft.chats:
-        draft.pin_variables(PLATFORMS[name].other_access_variables, let_in)
+        draft.pin_variables(access_variables.closed(name) | PLATFORMS[name].more_access_variables, let_in)
     draft.pin({"unauthorized_dm_behavior": "ignore"}, let_in)
     for path in (("allow_all_users",), ("gateway", "allow_all_users")):
         if draft.configured(*path):
@@ -58,10 +58,7 @@ def _close_other_platforms(draft: Draft) -> None:
             draft.refuse(("hermes_config", *key), "would let everyone in. List the people in place of the `*`.")
     for name, switches in access_variables.SWITCHES.items():
         if name not in (*access_variables.BY_KEY, *draft.chats) and declared & set(switches):
-            closed = {
-                access_variables.variable(name, "allow_all_users"): "false",
-                access_variables.variable(name, "allow_bots"): "none",
-            }
+            closed = access_variables.closed(name)
             draft.env |= {variable: value for variable, value in closed.items() if variable not in declared}
 
 
@@ -89,15 +86,13 @@ def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> N
         )
     admins = dict.fromkeys(ADMIN_LISTS, platform.owners)
     if draft.declaration.posture == "guests":
-        admins |= {f"{scope}user_allowed_commands": list(postures.GUEST_COMMANDS) for scope in ("", "group_")}
+        admins |= {key: list(postures.GUEST_COMMANDS) for key in COMMAND_LISTS}
+        # A block at the top beats the one under `platforms`. With one there, Hermes no longer reads these below.
+        below = tree.section(draft.declaration.config, "platforms", name)
+        draft.set({name: {key: value for key, value in below.items() if key not in ("extra", "enabled")}})
+        draft.pin({name: admins}, reason)
     draft.pin({"platforms": {name: {"extra": admins}}}, reason)
     draft.reserved_keys |= {(name, key): reason for key in admins}
-    if draft.declaration.posture == "guests":
-        # A block at the top beats the one above. With one there, Hermes no longer reads these under `platforms`.
-        below = draft.configured("platforms", name)
-        rest = {key: value for key, value in below.items() if key != "extra"} if isinstance(below, dict) else {}
-        draft.set({name: {key: value for key, value in rest.items() if key != "enabled"}})
-        draft.pin({name: admins}, reason)
 
     row = PLATFORMS[name]
     variables = {row.allowed_users: ",".join(dict.fromkeys([*platform.owners, *platform.guests]))}

@@ -7,7 +7,7 @@ from hermes_host.compile import backup
 from hermes_host.compile.draft import Draft, config_blocks
 from hermesctl.base import references, tree
 from hermesctl.contract import access_variables, guest_exposure, layout, postures, providers
-from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
+from hermesctl.contract.platforms import ADMIN_LISTS, COMMAND_LISTS, PLATFORMS
 
 _WEB_KEYS = ("FIRECRAWL", "TAVILY", "EXA", "PARALLEL", "BRAVE_SEARCH")
 _PINNED = "is pinned by the guests posture, as it can widen what a guest reaches. Remove it."
@@ -70,7 +70,7 @@ def _is_restricted_by_hand(draft: Draft, name: str) -> bool:
     """
     declaration = draft.declaration
     toolsets = draft.configured("platform_toolsets", name)
-    commands = (str(draft.configured(name, f"{at}user_allowed_commands", default="")) for at in ("", "group_"))
+    commands = (str(draft.configured(name, key, default="")) for key in COMMAND_LISTS)
     return (
         access_variables.variable(name, "allowed_users") in {*declaration.env, *declaration.secrets}
         and all(draft.configured(name, key) for key in ADMIN_LISTS)

@@ -3,7 +3,7 @@
 from hermes_host.compile.draft import Draft, enabled_in_the_config
 from hermes_host.declaration.problems import Key
 from hermesctl.contract import access_variables, postures
-from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS
+from hermesctl.contract.platforms import ADMIN_LISTS, COMMAND_LISTS, PLATFORMS
 
 # Any other toolset of Hermes runs code, or leaves some behind: a file, a skill, a job or a task for another agent.
 _WITHOUT_CODE = {
@@ -66,7 +66,7 @@ def _make_nobody_an_admin(draft: Draft, name: str) -> None:
     # An admin's commands reach further than the tools: /kanban, for one, starts an agent that has them all.
     commands = [*postures.GUEST_COMMANDS, "new", "stop"]
     limits = {key: [access_variables.NOBODY_ANYWHERE] for key in ADMIN_LISTS}
-    limits |= {f"{scope}user_allowed_commands": commands for scope in ("", "group_")}
+    limits |= dict.fromkeys(COMMAND_LISTS, commands)
     reason = f"would give commands to whoever passes for an owner on {name}. Remove it."
     draft.pin({"platforms": {name: {"extra": limits}}}, reason)
     draft.reserved_keys |= {(*at, name, key): reason for key in limits for at in ((), ("platforms",), ("gateway",))}

@@ -60,6 +60,11 @@ def variable(platform: str, ending: str) -> str:
     return f"{'qq' if platform == 'qqbot' else platform}_{ending}".upper()
 
 
+def closed(platform: str) -> dict[str, str]:
+    """Return the variables that every platform has for letting in unlisted people, with values that do not."""
+    return {variable(platform, "allow_all_users"): "false", variable(platform, "allow_bots"): "none"}
+
+
 def ids(text: str) -> list[str]:
     return re.findall(r"""[^\s,'"\[\]]+""", text)
 

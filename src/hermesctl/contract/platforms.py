@@ -8,6 +8,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import access_variables
 
 ADMIN_LISTS = ("allow_admin_from", "group_allow_admin_from")  # without the second, everyone in a channel is an admin
+COMMAND_LISTS = ("user_allowed_commands", "group_user_allowed_commands")  # for those who are no admins
 # These are off unless they are declared. Any other can also be set up by hand, in hermes_env.
 ONLY_AS_DECLARED = ("discord", "telegram")
 API = "api_server"  # hermes_api. To Hermes it is a platform too, with a key in place of users
@@ -78,14 +79,6 @@ class Platform:
     @property
     def home_channel(self) -> str:
         return self.home_variable or self.variable("home_channel")
-
-    @property
-    def other_access_variables(self) -> dict[str, str]:
-        return {
-            self.variable("allow_all_users"): "false",
-            self.variable("allow_bots"): "none",
-            **self.more_access_variables,
-        }
 
     @property
     def nobody(self) -> str:

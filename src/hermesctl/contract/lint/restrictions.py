@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract.lint.known_keys import KnownKeys, Remark
-from hermesctl.contract.platforms import ADMIN_LISTS, ONLY_AS_DECLARED
+from hermesctl.contract.platforms import ADMIN_LISTS, COMMAND_LISTS, ONLY_AS_DECLARED
 
 _RESTRICTIONS = (
     *("platform_toolsets", "known_plugin_toolsets", "approvals", "approvals.mode", "approvals.cron_mode"),
@@ -91,7 +91,7 @@ def _admin_lists(config: Data, _: KnownKeys) -> _Found:
     for name in ONLY_AS_DECLARED:
         blocks = (tree.section(config, *block) for block in tree.platform_blocks(name))
         said = {key for block in blocks for key, value in block.items() if value}
-        if said & {*ADMIN_LISTS, "user_allowed_commands", "group_user_allowed_commands"}:
+        if said & {*ADMIN_LISTS, *COMMAND_LISTS}:
             for missing in set(ADMIN_LISTS) - said:
                 yield (name,), f"has no {missing}, so everyone is an admin there. Set both admin lists."
 
