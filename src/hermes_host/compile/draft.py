@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from hermes_host.declaration.extensions import Plugin
@@ -12,6 +13,8 @@ from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract.chain import named_endpoint, plain_provider
 from hermesctl.contract.platforms import API, ONLY_AS_DECLARED
+
+SKILL_TEXTS = Path(__file__).parent / "texts"  # of the skills that come with a setting
 
 
 @dataclass

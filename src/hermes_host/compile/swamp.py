@@ -1,7 +1,6 @@
 """Swamp-first: the plugin, its variables and skills, in place of Hermes' own tools for commands and files."""
 
-from hermes_host.compile import texts
-from hermes_host.compile.draft import Draft
+from hermes_host.compile.draft import SKILL_TEXTS, Draft
 from hermes_host.declaration.extensions import Plugin
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Swamp
@@ -36,8 +35,8 @@ def add(draft: Draft) -> Swamp | None:
         platforms=draft.places,
     )
     draft.disabled_toolsets |= dict.fromkeys(_OFF, "is off under hermes_swamp")
-    draft.skills["research"] = texts.read("research.md")
-    draft.skills["swamp-repository"] = texts.read("swamp-repository.md").format(repo=_REPO)
+    draft.skills["research"] = (SKILL_TEXTS / "research.md").read_text()
+    draft.skills["swamp-repository"] = (SKILL_TEXTS / "swamp-repository.md").read_text().format(repo=_REPO)
     draft.pin({"skills": {"inline_shell": False}}, _REASON)
     variables = {"SWAMP_NO_TELEMETRY": "1", "SWAMP_NO_UPDATE_CHECK": "1", "SWAMP_REPO_DIR": _REPO}
     draft.pin_variables(variables | {"SWAMP_FIRST_POLICY_MODE": swamp.policy}, _REASON)

@@ -2,8 +2,8 @@
 
 import re
 
-from hermes_host.compile import scanner, texts
-from hermes_host.compile.draft import Draft
+from hermes_host.compile import scanner
+from hermes_host.compile.draft import SKILL_TEXTS, Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.types import ArchivePin
@@ -87,7 +87,7 @@ def _opencode(draft: Draft) -> OpenCode | None:
     if (declared := draft.declaration.opencode) is None:
         return None
     draft.need_secret(("hermes_opencode",), declared.key_env)
-    draft.skills["delegate-coding"] = texts.read("delegate-coding.md")
+    draft.skills["delegate-coding"] = (SKILL_TEXTS / "delegate-coding.md").read_text()
     config: Data = {"model": f"opencode-go/{declared.model}", "share": "disabled", "enabled_providers": ["opencode-go"]}
     if declared.base_url:
         config["provider"] = {"opencode-go": {"options": {"baseURL": declared.base_url}}}

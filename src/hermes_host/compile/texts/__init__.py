@@ -1,7 +1,0 @@
-"""Skills that come with a setting."""
-
-from pathlib import Path
-
-
-def read(name: str) -> str:
-    return (Path(__file__).parent / name).read_text()
