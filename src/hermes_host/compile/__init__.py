@@ -102,8 +102,4 @@ def _names_for_the_agent(draft: Draft) -> set[str]:
     """Return each word that may be the name of a secret that the agent needs."""
     others = draft.declaration.model_dump(exclude={"alerts", "backup", "secrets", "audit"}, exclude_defaults=True)
     named = {word for _, text in tree.strings(others) for word in re.findall(r"\w+", text)}
-    return (
-        named
-        | draft.needed_secrets
-        | {name for each in lint.keys_for_auxiliary_routes(draft).values() for name in each}
-    )
+    return named.union(draft.needed_secrets, *lint.keys_for_auxiliary_routes(draft).values())

@@ -22,7 +22,17 @@ def add(draft: Draft, named: set[str]) -> tuple[Watch, set[str]]:
         spend=declaration.spend.caps(),
         models=spend.entries(draft),
     )
-    return watch, _only_roots(draft, named)
+    only_roots = set()
+    for key, text in _written(declaration).values():
+        for name in references.PATTERN.findall(text):
+            if name not in {*declaration.secrets, *declaration.env}:
+                message = f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets."
+                draft.refuse(key, message, Kind.MISSING_SECRET)
+            elif name in declaration.env or name in named:
+                draft.warn(key, f"uses {name}, which the agent has too. Give the alerts a secret of their own.")
+            else:
+                only_roots.add(name)
+    return watch, only_roots
 
 
 def urls(declaration: Declaration, secrets: Mapping[str, str]) -> tuple[dict[str, str], list[Problem]]:
@@ -47,17 +57,3 @@ def _written(declaration: Declaration) -> dict[str, tuple[Key, str]]:
         f"{NOTIFY}[{index}]": (("hermes_alerts", "notify", index), url) for index, url in enumerate(alerts.notify)
     }
     return found | ({HEARTBEAT: (("hermes_alerts", "heartbeat"), alerts.heartbeat)} if alerts.heartbeat else {})
-
-
-def _only_roots(draft: Draft, named: set[str]) -> set[str]:
-    declaration, found = draft.declaration, set()
-    for key, text in _written(declaration).values():
-        for name in references.PATTERN.findall(text):
-            if name not in {*declaration.secrets, *declaration.env}:
-                message = f"refers to ${{{name}}}, which is not set. Add it to hermes_secrets."
-                draft.refuse(key, message, Kind.MISSING_SECRET)
-            elif name in declaration.env or name in named:
-                draft.warn(key, f"uses {name}, which the agent has too. Give the alerts a secret of their own.")
-            else:
-                found.add(name)
-    return found

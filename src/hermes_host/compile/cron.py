@@ -79,13 +79,12 @@ def _check_undeclared_skill(draft: Draft, key: Key, skill: str) -> None:
 
 def monthly_use(declaration: Declaration) -> Data:
     """Return each running prompt job's runs, and its most calls of each capped tool, in the busiest month."""
-    runs = {
-        name: runs_per_month(job.schedule) for name, job in declaration.cron.items() if job.prompt and not job.paused
-    }
-    return {
-        name: {"runs": count, "calls": {tool: count * cap for tool, cap in declaration.cron[name].caps.items()}}
-        for name, count in runs.items()
-    }
+    use = {}
+    for name, job in declaration.cron.items():
+        if job.prompt and not job.paused:
+            runs = runs_per_month(job.schedule)
+            use[name] = {"runs": runs, "calls": {tool: runs * cap for tool, cap in job.caps.items()}}
+    return use
 
 
 def _check_budget(draft: Draft) -> None:

@@ -89,8 +89,8 @@ def _warn_of_lab_credentials(draft: Draft) -> None:
         *(key for provider in built_in for key in provider.keys),
         *(entry.key_env for entry in declaration.models),
         *references.PATTERN.findall(declaration.alerts.model_dump_json()),  # root's, or there is a warning of its own
+        *backup.secret_names(declaration),
     }
-    harmless |= set(backup.secret_names(declaration))
     held = [name for name in declaration.secrets if name not in harmless]
     held += ["hermes_ssh.hosts"] if declaration.ssh.hosts else []
     if held:

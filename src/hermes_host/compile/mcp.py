@@ -27,7 +27,10 @@ def add(draft: Draft) -> Mcp:
                 continue
             script = str(layout.NPM / name / preset.entry)
             entry |= {"command": "/usr/bin/node", "args": [script, *preset.args, *server.args]}
-            entry |= _code_tools(draft, name, preset) | _optional_secrets(draft, name, preset)
+            entry |= _code_tools(draft, name, preset)
+            # A server gets none of the agent's variables unless its entry names them.
+            if secrets := [each for each in preset.optional_secrets if each in draft.declaration.secrets]:
+                entry["env"] = {each: f"${{{each}}}" for each in secrets} | server.env
             npm[name] = NpmPackage(files=pins.npm_files(name), entry=preset.entry)
         draft.set({"mcp_servers": {name: entry}})
     return Mcp(npm=npm)
@@ -53,9 +56,3 @@ def _code_tools(draft: Draft, name: str, preset: pins.Preset) -> Data:
     if not preset.runs_code or (declaration.posture == "autonomous" and not is_contained):
         return {}
     return {"tools": chosen | {"exclude": list(dict.fromkeys([*chosen.get("exclude", ()), *preset.runs_code]))}}
-
-
-def _optional_secrets(draft: Draft, name: str, preset: pins.Preset) -> Data:
-    # A server gets none of the agent's variables unless its entry names them.
-    passed = {secret: f"${{{secret}}}" for secret in preset.optional_secrets if secret in draft.declaration.secrets}
-    return {"env": passed | draft.declaration.mcp_servers[name].env} if passed else {}

@@ -42,11 +42,6 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
             draft.refuse(("hermes_toolsets", place), f"{name} {draft.disabled_toolsets[name]}. Remove it.")
         kept = [name for name in names if name not in draft.disabled_toolsets]
         lists |= dict.fromkeys(draft.chats if place == "chat" else [place], kept)
-    for platform, names in lists.items():
-        lists[platform] = [
-            *names,
-            *(name for each in plugins.values() if platform in each.platforms for name in each.toolsets),
-        ]
 
     reason = (
         "is pinned by the guests posture. Narrow it with hermes_toolsets."
@@ -54,7 +49,9 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
         else "comes from hermes_toolsets."
     )
     for platform, names in lists.items():
-        closed = _closed(draft, names)
+        of_plugins = [name for each in plugins.values() if platform in each.platforms for name in each.toolsets]
+        lists[platform] = [*names, *of_plugins]
+        closed = _closed(draft, lists[platform])
         draft.pin(
             {"platform_toolsets": {platform: closed}, "known_builtin_toolsets": {platform: ["connections"]}}, reason
         )
