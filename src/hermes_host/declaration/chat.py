@@ -24,8 +24,8 @@ class Platform(Section):
 
 def _with_the_ids_of(name: str, section: type[Platform]) -> type[Platform]:
     row = PLATFORMS[name]
-    user: Any = Annotated[Text, matching(row.user.pattern, row.user.advice)]
-    channel: Any = Annotated[Text, matching(row.channel.pattern, row.channel.advice)]
+    user: Any = Annotated[Text, matching(*row.user)]
+    channel: Any = Annotated[Text, matching(*row.channel)]
     owners = "The user ids that may talk to the agent and administer it. Everyone else is ignored."
     guests = "Further user ids that may talk to it, under the posture `guests` only."
     home = "Where notices and scheduled results go."
@@ -43,7 +43,7 @@ def _with_the_ids_of(name: str, section: type[Platform]) -> type[Platform]:
     )
 
 
-_DISCORDS = PLATFORMS["discord"].channel
+_DiscordChannel = Annotated[Text, matching(*PLATFORMS["discord"].channel)]
 _Server = Annotated[
     Url,
     matching(
@@ -58,9 +58,7 @@ class Discord(Platform):
 
     example_ids = ("100000000000000001", "100000000000000011", "100000000000000002")
 
-    channels: Annotated[list[Annotated[Text, matching(_DISCORDS.pattern, _DISCORDS.advice)]], OneOrMore] = setting(
-        [], example=["100000000000000002"]
-    )
+    channels: Annotated[list[_DiscordChannel], OneOrMore] = setting([], example=["100000000000000002"])
     """Answer only in these channels. Empty means all that the bot can see."""
     require_mention: bool = False
     """Answer in a channel only when mentioned."""
@@ -103,7 +101,7 @@ class Signal(Platform):
 
     url: _Server = setting(example="http://192.0.2.40:8080")
     """The address of `signal-cli daemon --http`."""
-    account: Annotated[Text, matching(PHONE.pattern, PHONE.advice)] = setting(example="+15555550100")
+    account: Annotated[Text, matching(*PHONE)] = setting(example="+15555550100")
     """The bot's phone number."""
 
 

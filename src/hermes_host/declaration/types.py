@@ -30,12 +30,8 @@ class Section(BaseModel):
             return {}
         if not isinstance(data, dict):
             return data
-        known = {field.alias or name: field for name, field in cls.model_fields.items()}
-
-        def is_blank(key: str) -> bool:
-            return data[key] is None and key in known and not known[key].is_required()
-
-        return {key: value for key, value in data.items() if not is_blank(key)}
+        optional = {field.alias or name for name, field in cls.model_fields.items() if not field.is_required()}
+        return {key: value for key, value in data.items() if value is not None or key not in optional}
 
     @field_validator("*", mode="wrap")
     @classmethod
@@ -85,17 +81,10 @@ def _has_a_sound_address(url: str) -> str:
     return url
 
 
-def _whole_number_as_text(value: Any) -> Any:
-    return str(value) if type(value) is int else value
-
-
-def _one_as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | int) else value
-
-
+_NumberAsText = BeforeValidator(lambda value: str(value) if type(value) is int else value)
 # Ids and ports are text to Hermes, and people write them with or without quotes.
-Text = Annotated[str, BeforeValidator(_whole_number_as_text), WithJsonSchema({"type": ["string", "integer"]})]
-OneOrMore = BeforeValidator(_one_as_list)
+Text = Annotated[str, _NumberAsText, WithJsonSchema({"type": ["string", "integer"]})]
+OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 OnOrOff = BeforeValidator(lambda value: {} if value is True else None if value is False else value)
 
 Name = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", "may hold only letters, digits, - and _.")]

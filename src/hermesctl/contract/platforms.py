@@ -1,7 +1,7 @@
 """The chat platforms that hermes_chat can declare. Every list of them comes from this table."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from hermesctl.base import tree
 from hermesctl.base.files import Data
@@ -31,8 +31,7 @@ class Call:
     user_agent: str = "hermes-host"
 
 
-@dataclass(frozen=True)
-class Ids:
+class Ids(NamedTuple):
     pattern: str
     advice: str
 
