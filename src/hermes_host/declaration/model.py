@@ -14,8 +14,7 @@ from hermes_host.declaration.extensions import Plugin, Swamp
 from hermes_host.declaration.limits import Audit, Egress
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.spend import Price, Spend
-from hermes_host.declaration.time_zone import TimeZone
-from hermes_host.declaration.tools import Tools
+from hermes_host.declaration.tools import TimeZone, Tools, WritablePath
 from hermes_host.declaration.types import (
     Branch,
     Commit,
@@ -32,7 +31,6 @@ from hermes_host.declaration.types import (
     setting,
 )
 from hermes_host.declaration.work import Brain, CronJob, OpenCode, Repo, Skill, Ssh
-from hermes_host.declaration.writable_paths import WritablePath
 from hermesctl.contract.platforms import API, PLATFORMS
 
 PREFIX = "hermes_"
