@@ -68,6 +68,14 @@ class Draft:
     def configured_list(self, *key: str) -> list[Any]:
         return value if isinstance(value := self.configured(*key, default=[]), list) else [value]
 
+    def as_written(self, key: tree.KeyPath) -> Key:
+        """Return where the inventory has a key of the compiled config, or a variable."""
+        if key[0] == "mcp_servers":
+            return ("hermes_mcp_servers", *key[1:])
+        if key[0] in (*self.declaration.secrets, *self.declaration.env):
+            return ("hermes_secrets" if key[0] in self.declaration.secrets else "hermes_env", *key)
+        return ("hermes_models",) if key == ("model",) else ("hermes_config", *key)
+
     def pin(self, settings: Data, reason: str | None) -> None:
         """Add policy. Without a reason, hermes_config may have these keys too, so the caller takes its values in."""
         # It stands in both files, as Hermes ignores whichever of them is broken.

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from hermes_host.compile import lint
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
@@ -26,7 +25,7 @@ def add(draft: Draft, release: Release, job_models: dict[str, Data]) -> Release:
         elif feature in draft.known.known_keys.lacks:
             # The tables do not say what a fork has, or what Hermes' own installer brings.
             is_certain = not (declaration.commit or releases.has_an_installer(declaration.version))
-            (draft.refuse if is_certain else draft.warn)(lint.as_written(draft, key), features.cannot_work(feature))
+            (draft.refuse if is_certain else draft.warn)(draft.as_written(key), features.cannot_work(feature))
     _check_the_keys(draft, chosen, names)
     _check_speech_to_text(draft)
     extras |= set(filter(None, map(features.OF_PLATFORMS.get, declaration.chat.platforms()))) & set(draft.known.extras)
@@ -44,7 +43,7 @@ def _check_the_keys(draft: Draft, chosen: Iterable[tuple[tree.KeyPath, str]], na
         )
         if wanted and key[0] != "memory" and not (set(wanted) & set(names) or has_its_own):
             message = f"cannot work without {' or '.join(wanted)}. Add it to hermes_secrets."
-            draft.warn(lint.as_written(draft, key), message)
+            draft.warn(draft.as_written(key), message)
 
 
 def _check_speech_to_text(draft: Draft) -> None:

@@ -18,7 +18,7 @@ def add(draft: Draft, plugins: dict[str, Plugin], without: set[str]) -> None:
     known = replace(draft.known.known_keys, toolsets=[*draft.known.known_keys.toolsets, *of_plugins])
     refused = [each.key for each in draft.problems if not each.is_warning]
     for remark in lint.remarks(draft.home, names, known, for_guests=declaration.posture == "guests"):
-        key = as_written(draft, remark.key)
+        key = draft.as_written(remark.key)
         if remark.key[0] == "platform_toolsets" and tree.get(draft.managed, remark.key, None):
             continue  # it comes from hermes_toolsets, which has been checked by its own names
         if not any(key[: len(other)] == other or other[: len(key)] == key for other in refused):
@@ -27,15 +27,6 @@ def add(draft: Draft, plugins: dict[str, Plugin], without: set[str]) -> None:
     _check_the_time_zone(draft)
     _check_auxiliary_routes(draft, names)
     _check_withheld_secrets(draft, [name for name in names if name in known.withheld])
-
-
-def as_written(draft: Draft, key: tree.KeyPath) -> Key:
-    declaration = draft.declaration
-    if key[0] == "mcp_servers":
-        return ("hermes_mcp_servers", *key[1:])
-    if key[0] in (*declaration.secrets, *declaration.env):
-        return ("hermes_secrets" if key[0] in declaration.secrets else "hermes_env", *key)
-    return ("hermes_models",) if key == ("model",) else ("hermes_config", *key)
 
 
 def _check_the_time_zone(draft: Draft) -> None:

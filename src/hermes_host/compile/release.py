@@ -6,15 +6,14 @@ from hermesctl.base import files
 from hermesctl.contract.desired import INSTALLER_SETTINGS, Release
 
 _ON_MESSAGES = ("qwen", "minimax")  # OpenCode Go serves these in Anthropic's format
-# From 0.21.5 Hermes would delete ended chats after 90 days, at its first start. hermes_config may ask for that.
-_KEEP_CHATS = {"sessions": {"auto_prune": False}}
 
 
 def add(draft: Draft) -> Release:
     declaration = draft.declaration
     version, commit = declaration.version, declaration.commit or pins.COMMITS.get(declaration.version)
     name, uv = declaration.commit[:12] if declaration.commit else version, pins.text("uv.txt")
-    draft.set(_KEEP_CHATS)
+    # From 0.21.5 Hermes would delete ended chats after 90 days, at its first start. hermes_config may ask for that.
+    draft.set({"sessions": {"auto_prune": False}})
     if commit:
         draft.set(INSTALLER_SETTINGS)
         if declaration.release not in pins.TESTED:

@@ -27,8 +27,8 @@ def add(draft: Draft, lists: dict[str, list[str]]) -> None:
         elif key := _set_up_by_hand(draft, name):
             listed = draft.configured("platform_toolsets", name)
             names = list(map(str, listed)) if isinstance(listed, list) else None
-            if names is not None and not {"no_mcp", *declaration.mcp_servers} & set(names):
-                names = None if declaration.mcp_servers else names  # Hermes would add every server
+            if declaration.mcp_servers and not {"no_mcp", *declaration.mcp_servers} & set(names or ()):
+                names = None  # Hermes would add every server
             _check(draft, key, name, names, f"platform_toolsets: {{{name}: [web, no_mcp]}} in hermes_config")
         else:
             continue
