@@ -1,11 +1,10 @@
 """What each model costs, for the caps on spending."""
 
 from dataclasses import replace
-from string import Template
 
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.model import Model
-from hermesctl.base import tree
+from hermesctl.base import references, tree
 from hermesctl.base.files import Data
 from hermesctl.contract import billing, chain, providers
 from hermesctl.contract.desired import Watch
@@ -52,7 +51,7 @@ def _entry(draft: Draft, model: Model) -> billing.Entry:
     endpoint = chain.named_endpoint(draft.home, model.provider) or {}
     address = model.base_url or endpoint.get("base_url") or ""
     has_a_key = model.key_env or endpoint.get("key_env") or endpoint.get("api_key")
-    may_be_paid = has_a_key and billing.is_public(Template(str(address)).safe_substitute(draft.declaration.env))
+    may_be_paid = has_a_key and billing.is_public(references.filled(str(address), draft.declaration.env))
     kind = "unknown" if may_be_paid and draft.declaration.spend.caps() else "self-hosted"
     if is_built_in:
         kind = providers.BUILT_IN[model.provider].billing
