@@ -37,7 +37,7 @@ def apply(task: tasks.Backup, run: Run) -> None:
             raise Failure(f"hermes_backup: {failure}") from None
         root_secrets.keep(root_secrets.BACKUP, run.secrets)
         if state.read().failure:  # the new settings may be its cure, and the audit is about to ask
-            with log.ignoring(Failure), files.locked(state.lock()):
+            with log.ignoring(Failure), files.locked(layout.BACKUP_LOCK):
                 take.backup(agent.hosted(), restic=restic)
     elif known.taken_at and not (layout.HOME / ".ssh").exists() and run.change("look for the SSH key in the backups"):
         restic = Restic(settings, run.secrets)

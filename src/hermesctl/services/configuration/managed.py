@@ -1,7 +1,5 @@
 """Hermes' managed scope. Both files are wholly ours."""
 
-from pathlib import Path
-
 from hermesctl.base import envfile, files, redact
 from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import layout
@@ -38,7 +36,7 @@ def reconcile(hosted: Agent, desired: Config, run: Run) -> None:
 def changed_secrets(hosted: Agent) -> list[str]:
     """Return the names of the secrets whose values are no longer what the last converge wrote."""
     present = envfile.read(hosted.managed_dir / ".env")
-    written = files.read_record(_digests_file()).get("digests", {})
+    written = files.read_record(layout.SECRET_DIGESTS).get("digests", {})
     return [name for name, digest in written.items() if name in present and files.digest(present[name]) != digest]
 
 
@@ -46,13 +44,9 @@ def _keep_digests(hosted: Agent, run: Run) -> None:
     """Store the secrets' digests as privately as the secrets, since a weak password can be guessed from one."""
     record = {"digests": {name: files.digest(value) for name, value in run.secrets.items()}}
     if run.check:
-        run.keep(_digests_file(), record)
+        run.keep(layout.SECRET_DIGESTS, record)
     else:
-        files.write_record(_digests_file(), record, 0o640, hosted.user.pw_gid)
-
-
-def _digests_file() -> Path:
-    return layout.STATE / "secrets.json"
+        files.write_record(layout.SECRET_DIGESTS, record, 0o640, hosted.user.pw_gid)
 
 
 def _listing(values: dict[str, str], old: dict[str, str], plain: dict[str, str]) -> str:

@@ -67,23 +67,19 @@ def _undeclared(hosted: Agent) -> dict[str, list[str | bool]]:
 
 
 def record(hosted: Agent) -> None:
-    files.write_record(_file(), {**of_files(hosted), "undeclared": _undeclared(hosted)}, 0o600)
+    files.write_record(layout.LOADED_DIGEST, {**of_files(hosted), "undeclared": _undeclared(hosted)}, 0o600)
 
 
 def written_at() -> int:
-    return int(_file().stat().st_mtime) if _file().exists() else 0
+    return int(layout.LOADED_DIGEST.stat().st_mtime) if layout.LOADED_DIGEST.exists() else 0
 
 
 def undeclared_changes(hosted: Agent) -> dict[str, bool]:
     """Return, for each change, whether the process may keep a hole open that the files no longer show."""
-    loaded, now = files.read_record(_file()).get("undeclared", {}), _undeclared(hosted)
+    loaded, now = files.read_record(layout.LOADED_DIGEST).get("undeclared", {}), _undeclared(hosted)
     return {name: name in loaded and loaded[name][1] for name in loaded | now if loaded.get(name) != now.get(name)}
 
 
 def changes_since_start(hosted: Agent) -> list[str]:
-    loaded = files.read_record(_file())
+    loaded = files.read_record(layout.LOADED_DIGEST)
     return [name for name, digest in of_files(hosted).items() if loaded.get(name) != digest]
-
-
-def _file() -> Path:
-    return layout.GATEWAY_RUNTIME / "stamp.json"

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from hermesctl.base import files, log, typed
 from hermesctl.base.errors import Failure
@@ -78,15 +77,11 @@ def _failed_probes(context: MonitorContext, last: LastAudit) -> list[str]:
 
 
 def _load() -> LastAudit:
-    in_ram, on_disk = _files()
-    return typed.load(LastAudit, files.read_record(in_ram) or files.read_record(on_disk), str(on_disk))
+    stored = files.read_record(layout.LAST_AUDIT_IN_RAM) or files.read_record(layout.LAST_AUDIT)
+    return typed.load(LastAudit, stored, str(layout.LAST_AUDIT))
 
 
 def _write(last: LastAudit) -> None:
-    for path in _files():
+    for path in (layout.LAST_AUDIT_IN_RAM, layout.LAST_AUDIT):
         with log.ignoring(Failure):  # a full disk
             files.write_record(path, typed.dump(last))
-
-
-def _files() -> tuple[Path, Path]:
-    return layout.RUN / "hermes-host-audit.json", layout.STATE / "watch.json"

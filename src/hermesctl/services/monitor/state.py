@@ -1,7 +1,6 @@
 """A problem, and the state that one run of the monitor passes on to the next."""
 
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from hermesctl.base import files, log, typed
 from hermesctl.base.errors import Failure
@@ -52,7 +51,7 @@ class MonitorState:
 
 
 def read() -> MonitorState:
-    for path in _files():
+    for path in (layout.MONITOR_STATE_IN_RAM, layout.MONITOR_STATE):
         if record := files.read_record(path):
             with log.ignoring(typed.Mismatch):
                 return typed.load(MonitorState, record, str(path))
@@ -61,15 +60,6 @@ def read() -> MonitorState:
 
 def keep(state: MonitorState) -> None:
     # In RAM first, or a full disk would repeat each alert every minute. The disk gets only what has changed.
-    in_ram, on_disk = _files()
-    files.write_record(in_ram, typed.dump(state))
+    files.write_record(layout.MONITOR_STATE_IN_RAM, typed.dump(state))
     with log.ignoring(Failure):
-        files.write_record(on_disk, typed.dump(replace(state, checked_at=0, seen=[])))
-
-
-def lock() -> Path:
-    return layout.RUN / "hermes-host-check.lock"
-
-
-def _files() -> tuple[Path, Path]:
-    return layout.RUN / "hermes-host-check.json", layout.STATE / "check.json"
+        files.write_record(layout.MONITOR_STATE, typed.dump(replace(state, checked_at=0, seen=[])))

@@ -11,7 +11,7 @@ from pathlib import Path
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import billing
+from hermesctl.contract import billing, layout
 from hermesctl.hermes import spend
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.usage import totals
@@ -58,7 +58,7 @@ def sample(agent: Agent) -> None:
         if agent.is_hosted:
             if last is None:
                 _carry_over(ledger, now)
-            files.write_record(spend.file(), typed.dump(_periods(ledger, now)))
+            files.write_record(layout.SPEND, typed.dump(_periods(ledger, now)))
 
 
 def take_over(hosted: Agent, restored: Path) -> None:
@@ -198,4 +198,4 @@ def _day(at: float) -> str:
 
 
 def _file(agent: Agent) -> Path:
-    return spend.ledger_file() if agent.is_hosted else agent.state_dir / "usage.db"
+    return layout.USAGE_LEDGER if agent.is_hosted else agent.state_dir / "usage.db"
