@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
-from hermesctl.base import files, log, process
+from hermesctl.base import files, log, process, record
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Destination
@@ -110,7 +110,7 @@ def load(text: str) -> None:
 
 
 def has_rules() -> bool:
-    return bool(files.read_record(layout.RUN / _LOADED).get("rules"))
+    return bool(record.value(str, layout.RUN / _LOADED, "rules"))
 
 
 def is_loaded(text: str) -> bool:

@@ -1,6 +1,6 @@
 """Hermes' managed scope. Both files are wholly ours."""
 
-from hermesctl.base import envfile, files, redact
+from hermesctl.base import envfile, files, redact, typed
 from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Config
@@ -36,7 +36,8 @@ def reconcile(hosted: Agent, desired: Config, run: Run) -> None:
 def changed_secrets(hosted: Agent) -> list[str]:
     """Return the names of the secrets whose values are no longer what the last converge wrote."""
     present = envfile.read(hosted.managed_dir / ".env")
-    written = files.read_record(layout.SECRET_DIGESTS).get("digests", {})
+    stored = files.read_record(layout.SECRET_DIGESTS).get("digests", {})
+    written = typed.load(dict[str, str], stored, str(layout.SECRET_DIGESTS))
     return [name for name, digest in written.items() if name in present and files.digest(present[name]) != digest]
 
 

@@ -18,6 +18,7 @@ _READ_FOR_EACH_MESSAGE = (
     *(("model",), ("providers",), ("custom_providers",), ("display",), ("agent", "reasoning_effort")),
     *(("command_allowlist",), ("onboarding",), ("_config_version",)),
 )
+_Undeclared = dict[str, list[str | bool]]
 
 
 def of_files(hosted: Agent) -> dict[str, str]:
@@ -47,7 +48,7 @@ def drop_ins() -> list[Path]:
     return sorted(path for root in roots for folder in folders for path in root.glob(f"{folder}/*.conf"))
 
 
-def _undeclared(hosted: Agent) -> dict[str, list[str | bool]]:
+def _undeclared(hosted: Agent) -> _Undeclared:
     """Return, by name, a digest of all else that the gateway loads, and whether that bears on access."""
     declared, found = hosted.declared.config(), dict[str, tuple[object, bool]]()
     for key, value in tree.leaves(yamlfile.read(hosted.config_file)):
@@ -76,10 +77,17 @@ def written_at() -> int:
 
 def undeclared_changes(hosted: Agent) -> dict[str, bool]:
     """Return, for each change, whether the process may keep a hole open that the files no longer show."""
-    loaded, now = files.read_record(layout.LOADED_DIGEST).get("undeclared", {}), _undeclared(hosted)
-    return {name: name in loaded and loaded[name][1] for name in loaded | now if loaded.get(name) != now.get(name)}
+    loaded, now = _read()[1], _undeclared(hosted)
+    return {name: True in loaded.get(name, ()) for name in loaded | now if loaded.get(name) != now.get(name)}
 
 
 def changes_since_start(hosted: Agent) -> list[str]:
-    loaded = files.read_record(layout.LOADED_DIGEST)
+    loaded, _ = _read()
     return [name for name, digest in of_files(hosted).items() if loaded.get(name) != digest]
+
+
+def _read() -> tuple[dict[str, str], _Undeclared]:
+    """Return what `record` wrote. If that has lost its shape, the Failure is a converge's reason for a restart."""
+    stored, where = files.read_record(layout.LOADED_DIGEST), str(layout.LOADED_DIGEST)
+    undeclared = typed.load(_Undeclared, stored.pop("undeclared", {}), where)
+    return typed.load(dict[str, str], stored, where), undeclared
