@@ -48,15 +48,15 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
         for name in tokens.platforms(desired)
         if name not in run.proved and (name not in tokens.platforms(earlier) or changed & tokens.variables_of(name))
     ]
-    if not (subjects := [*map(_name, slots), *(f"the bot token for {name}" for name in platforms)]):
+    if not (unproved := [*map(_name, slots), *(f"the bot token for {name}" for name in platforms)]):
         return
     run.proved += [*map(_name, slots), *platforms]
     if not run.may_probe:
-        run.warn(f"probes are turned off, so this is not proved: {'; '.join(subjects)}.")
+        run.warn(f"probes are turned off, so this is not proved: {'; '.join(unproved)}.")
     elif run.check:
-        run.note(f"A real run would first prove: {'; '.join(subjects)}.", level=Level.NOTICE)
+        run.note(f"A real run would first prove: {'; '.join(unproved)}.", level=Level.NOTICE)
     else:
-        run.progress(run.step_name, f"prove {'; '.join(subjects)}")
+        run.progress(run.step_name, f"prove {'; '.join(unproved)}")
         with _unless_hermes_lacks_a_name(run):
             tokens.prove(hosted, platforms, Settings(config, variables), run)
         hosted.managed_dir.mkdir(exist_ok=True)
