@@ -113,4 +113,4 @@ def test_up_keeps_the_users_callbacks_and_fact_cache_and_waits_for_no_prompt(her
     defaults = "callback_plugins = own\nfact_caching = jsonfile\nfact_caching_connection = facts\nask_pass = true"
     assert "needs Debian 13" in hermes_host("up", "--yes", defaults=defaults).stderr
     assert (tmp_path / "called").exists()
-    assert list(tmp_path.glob("facts/*hermes"))
+    assert list((tmp_path / "facts").iterdir()) == []  # the cache has made its folder, and a run sets no fact

@@ -99,7 +99,7 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, grant, allowed, cl
     logins = "journalctl --sync; journalctl -u node | grep -c 'Accepted publickey' || true"
     before = int(node.run("sh", "-c", logins))
     assert "Connected: telegram" in hermes_host("up", "--yes")
-    assert int(node.run("sh", "-c", logins)) - before == 2  # the wait, and the whole converge
+    assert int(node.run("sh", "-c", logins)) - before == 3  # the wait, the whole converge, and its progress
     assert node.run("systemctl", "show", "--value", "--property=LoadState", "ssh") == "masked\n"
     assert node.attempt("sh", "-c", "command -v sudo").returncode != 0
     assert "You said: it's $HOME" in hermes_host("ssh", "hermes", "scripted", "say", "it's $HOME")
