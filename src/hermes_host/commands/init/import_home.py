@@ -18,7 +18,7 @@ from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Kind, errors
-from hermes_host.declaration.time_zone import TimeZone
+from hermes_host.declaration.tools import TimeZone
 from hermesctl.base import files, tree
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
