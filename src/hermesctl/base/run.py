@@ -136,12 +136,12 @@ class Run:
             self.progress(self.step_name, change.what)
         return not self.check
 
-    def keep(self, path: Path, record: Data) -> None:
+    def keep(self, path: Path, record: Data, mode: int = 0o644, group: int = -1) -> None:
         """Write a record, which is not shown as a change."""
         if self.check:
             self.has_stale_records |= files.digest(files.read_record(path)) != files.digest(record)
         else:
-            files.write_record(path, record)
+            files.write_record(path, record, mode, group)
 
     def file(self, path: Path, text: str | None, mode: int = 0o644) -> bool:
         """Have one of root's files hold this text or, for None, be absent. Return whether it differed."""

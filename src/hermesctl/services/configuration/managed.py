@@ -27,7 +27,9 @@ def reconcile(hosted: Agent, desired: Config, run: Run) -> None:
         if run.change(f"write {env_file}", before, after):
             files.write(env_file, env, 0o640, hosted.user.pw_gid)
 
-    _keep_digests(hosted, run)
+    # The digests are as private as the secrets, since a weak password can be guessed from one.
+    digests = {name: files.digest(value) for name, value in run.secrets.items()}
+    run.keep(layout.SECRET_DIGESTS, {"digests": digests}, 0o640, hosted.user.pw_gid)
     run.permissions(hosted.managed_dir, 0o755)
     run.permissions(config_file, 0o644)
     run.permissions(env_file, 0o640, hosted.user.pw_gid)
@@ -39,15 +41,6 @@ def changed_secrets(hosted: Agent) -> list[str]:
     stored = files.read_record(layout.SECRET_DIGESTS).get("digests", {})
     written = typed.load(dict[str, str], stored, str(layout.SECRET_DIGESTS))
     return [name for name, digest in written.items() if name in present and files.digest(present[name]) != digest]
-
-
-def _keep_digests(hosted: Agent, run: Run) -> None:
-    """Store the secrets' digests as privately as the secrets, since a weak password can be guessed from one."""
-    record = {"digests": {name: files.digest(value) for name, value in run.secrets.items()}}
-    if run.check:
-        run.keep(layout.SECRET_DIGESTS, record)
-    else:
-        files.write_record(layout.SECRET_DIGESTS, record, 0o640, hosted.user.pw_gid)
 
 
 def _listing(values: dict[str, str], old: dict[str, str], plain: dict[str, str]) -> str:
