@@ -163,11 +163,7 @@ def for_logs(message: str, secrets: set[str]) -> str:
 
 
 def data(value: Any, secrets: set[str]) -> Any:
-    if isinstance(value, dict):
-        return {key: data(item, secrets) for key, item in value.items()}
-    if isinstance(value, list):
-        return [data(item, secrets) for item in value]
-    return text(value, secrets) if isinstance(value, str) else value
+    return tree.mapped(value, lambda each: text(each, secrets) if isinstance(each, str) else each)
 
 
 def printable(message: str) -> str:

@@ -1,7 +1,7 @@
 """Nested settings, addressed by key path."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from hermesctl.base.files import Data
@@ -53,7 +53,7 @@ def nested(path: Sequence[str], value: Any) -> Data:
 
 def merged(base: Data, declared: Data, dropped: Iterable[KeyPath] = ()) -> Data:
     """Return a copy of `base` without the dropped paths, and with every declared setting."""
-    result: Data = _unshared(base)
+    result: Data = mapped(base, lambda value: value)  # unlike deepcopy, it parts what a YAML alias joined
     for path in dropped:
         _remove(result, path)
     for path, value in leaves(declared):
@@ -76,11 +76,11 @@ def dotted(path: Iterable[object]) -> str:
     return "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in path).removeprefix(".")
 
 
-def _unshared(data: Any) -> Any:
-    # Unlike deepcopy, this parts the sections that a YAML alias joined.
+def mapped(data: Any, convert: Callable[[Any], Any]) -> Any:
+    """Return a copy in which each value is converted that is neither a mapping nor a list."""
     if isinstance(data, dict):
-        return {key: _unshared(value) for key, value in data.items()}
-    return [_unshared(item) for item in data] if isinstance(data, list) else data
+        return {key: mapped(value, convert) for key, value in data.items()}
+    return [mapped(item, convert) for item in data] if isinstance(data, list) else convert(data)
 
 
 def _remove(data: Data, path: KeyPath) -> None:
