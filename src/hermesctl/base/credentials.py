@@ -6,7 +6,6 @@ it leaves alone what may well be harmless, such as a commit id, a public key or 
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 PRIVATE_KEY = "a private key"
@@ -143,15 +142,10 @@ def _matches(text: str) -> Iterator[Match]:
     lower = text.lower()
     for rule in _RULES:
         if any(hint in lower for hint in rule.hints.split()):
-            for found in _compiled(rule.pattern).finditer(text):
+            for found in re.finditer(rule.pattern, text, re.ASCII):
                 if not _is_an_example(rule, found):
                     start, end = found.start(0 if rule.is_a_prefix else 1), found.end(1)
                     yield Match(rule.kind, text[start:end], start, end)
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.ASCII)
 
 
 def _is_an_example(rule: _Rule, found: re.Match[str]) -> bool:
@@ -176,7 +170,7 @@ def _is_an_example(rule: _Rule, found: re.Match[str]) -> bool:
 
 
 def _is_a_word(part: str) -> bool:
-    return len(set(part)) <= 2 or bool(_compiled(_WORD).fullmatch(part))
+    return len(set(part)) <= 2 or bool(re.fullmatch(_WORD, part, re.ASCII))
 
 
 def _is_counted_off(value: str) -> bool:
