@@ -53,8 +53,6 @@ def provider_name(agent: Agent, config: Data, typed: str) -> str:
 
 def promoted(routes: list[Route], route: Route) -> list[Route]:
     """Make a route the primary. A fallback swaps places with the old primary, and any other route replaces it."""
-    if not routes:
-        return [route]
     return [route, *(routes[0] if other == route else other for other in routes[1:])]
 
 

@@ -11,10 +11,6 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.models import broken, probe
 
 
-def slot_name(index: int) -> str:
-    return f"fallback {index}" if index else "primary"
-
-
 def entries(agent: Agent, config: Data) -> list[Data]:
     return [
         {
@@ -28,12 +24,13 @@ def entries(agent: Agent, config: Data) -> list[Data]:
 
 
 def as_table(listed: list[Data]) -> str:
-    def last(found: Data | None) -> str:
+    def last(entry: Data) -> str:
+        found = entry["last_probe"]
         return time.strftime(f"{found['status']}, %Y-%m-%d %H:%M", time.localtime(found["at"])) if found else "never"
 
     rows = [
-        (slot_name(index), entry["model"], entry["provider"], entry["billing"], last(entry["last_probe"]))
-        for index, entry in enumerate(listed)
+        (f"fallback {at}" if at else "primary", each["model"], each["provider"], each["billing"], last(each))
+        for at, each in enumerate(listed)
     ]
     return table.render(("SLOT", "MODEL", "PROVIDER", "BILLING", "LAST PROBE"), rows)
 
