@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
@@ -79,7 +78,10 @@ def _require_a_key_of_roots(declared: list[str]) -> None:
 
 def _own_login() -> str:
     """Return sshd's line about the login that this process descends from. Others may have logged in since."""
-    return _last_login(*(f"_PID={pid}" for pid in _ancestors()))
+    pids = [os.getpid()]
+    while parent := process.stat(pids[-1]).parent:
+        pids.append(parent)
+    return _last_login(*(f"_PID={pid}" for pid in pids))
 
 
 def _last_login(*matches: str) -> str:
@@ -87,10 +89,3 @@ def _last_login(*matches: str) -> str:
     options = ["--identifier=sshd-session", "--grep=^Accepted ", "--lines=1", "--output=cat"]
     line = process.attempt(["journalctl", *options, *matches]).stdout
     return line if "Accepted" in line else ""
-
-
-def _ancestors() -> Iterator[int]:
-    pid = os.getpid()
-    while pid:
-        yield pid
-        pid = process.stat(pid).parent
