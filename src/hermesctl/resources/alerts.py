@@ -9,6 +9,7 @@ from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.hermes import agent, root_secrets
 from hermesctl.services.gateway import unit
+from hermesctl.services.monitor import notifiers
 from hermesctl.services.monitor.outbox import Outbox
 from hermesctl.services.store import apt
 
@@ -38,8 +39,6 @@ def _keep_the_urls(run: Run) -> None:
 
 def _prove(urls: dict[str, str], run: Run) -> None:
     """Send a test message to each URL. A service that is down is no reason for a rollback."""
-    from hermesctl.services.monitor import notifiers  # slow to import, and not needed for a comparison
-
     test = Outbox([_TEST] if run.may_probe else [])
     sending = {name: notifiers.through_apprise(agent.hosted(), url, test, is_new=True) for name, url in urls.items()}
     for name, left in [(name, future.result()) for name, future in sending.items()]:

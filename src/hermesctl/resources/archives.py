@@ -1,9 +1,12 @@
 """Programs that come as a vendor's archive, checked against a pinned sha256."""
 
 import hashlib
+import http.client
 import platform
 import shutil
 import tempfile
+import urllib.error
+import urllib.request
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -37,10 +40,6 @@ def unpacked(name: str, archive: Archive, run: Run) -> Path:
 
 
 def _download(url: str, target: IO[bytes]) -> None:
-    import http.client  # slow to import, and needed only for an install
-    import urllib.error
-    import urllib.request
-
     target.seek(0)
     target.truncate()
     try:

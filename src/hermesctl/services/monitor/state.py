@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from hermesctl.base import files, log, typed
+from hermesctl.base import files, log, record, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding
@@ -52,9 +52,8 @@ class MonitorState:
 
 def read() -> MonitorState:
     for path in (layout.MONITOR_STATE_IN_RAM, layout.MONITOR_STATE):
-        if record := files.read_record(path):
-            with log.ignoring(typed.Mismatch):
-                return typed.load(MonitorState, record, str(path))
+        if (stored := files.read_record(path)) and (state := record.entry(MonitorState, stored)):
+            return state
     return MonitorState()
 
 
