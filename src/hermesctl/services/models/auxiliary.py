@@ -2,14 +2,8 @@
 
 from hermesctl.base.files import Data
 from hermesctl.contract import providers
-from hermesctl.hermes.agent import Agent
-from hermesctl.services.rehearsal import Rehearsal
 
 IN_THE_CHAIN = ("primary", "fallback")
-
-
-def ask(agent: Agent) -> list[Data]:
-    return outside_the_chain(Rehearsal(agent, {"routes": {"jobs": agent.cron_jobs()}}).part("routes"))
 
 
 def outside_the_chain(answer: Data) -> list[Data]:

@@ -12,6 +12,7 @@ from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.models import auxiliary, broken, choose, history, probe, show
 from hermesctl.services.models.switch import Switch
+from hermesctl.services.rehearsal import Rehearsal
 
 
 @dataclass
@@ -38,7 +39,8 @@ class Commands:
     def show(self) -> Report:
         entries, warnings = show.entries(self.agent, self.config), show.warnings(self.agent, self.config)
         try:
-            others = auxiliary.ask(self.agent)
+            rehearsal = Rehearsal(self.agent, {"routes": {"jobs": self.agent.cron_jobs()}})
+            others = auxiliary.outside_the_chain(rehearsal.part("routes"))
         except Failure as failure:
             others, warnings = [], [*warnings, f"The routes outside the chain cannot be shown. {failure}"]
         text = "\n".join([show.as_table(entries), *(redact.printable(auxiliary.describe(each)) for each in others)])
