@@ -3,7 +3,7 @@
 from hermesctl.base import files, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.base.run import Run
+from hermesctl.base.run import Change, Run
 from hermesctl.contract import managed
 from hermesctl.contract.access_variables import NOBODIES
 from hermesctl.contract.platforms import ADMIN_LISTS, PLATFORMS, governed_by
@@ -19,7 +19,8 @@ def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
         staying = [user for user in present if user in new_variables.get(name, "").split(",") and user not in demoted]
         leaving = [user for user in present if user not in staying]
         # No drift, as the config's task reports the same file.
-        if leaving and run.change(f"shut out {', '.join(leaving)} on {platform} first", is_drift=False, restarts=True):
+        change = Change(f"shut out {', '.join(leaving)} on {platform} first", is_drift=False, restarts=True)
+        if leaving and run.report(change):
             narrowed[name] = ",".join(staying) or PLATFORMS[platform].nobody
     if narrowed:
         _restart_with(narrowed, run)
@@ -27,7 +28,7 @@ def narrow(new_variables: dict[str, str], new_policy: Data, run: Run) -> None:
 
 def close(run: Run) -> None:
     lists = {PLATFORMS[name].allowed_users: PLATFORMS[name].nobody for name, present in admitted().items() if present}
-    if lists and run.change("shut everyone out until their new rights are in place", restarts=True):
+    if lists and run.report(Change("shut everyone out until their new rights are in place", restarts=True)):
         _restart_with(lists, run)
         run.note(
             "Rights and tools both changed, so everyone was shut out until the new settings were in place.\n"

@@ -3,7 +3,7 @@
 import os
 
 from hermesctl.base import process
-from hermesctl.base.run import Run
+from hermesctl.base.run import Change, Run
 from hermesctl.contract import layout
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import start_inhibit
@@ -84,6 +84,6 @@ def beside(*, swamp: bool, dashboard: bool) -> list[str]:
 
 def keep_on(name: str, what: str, run: Run, mends: str = "") -> None:
     """Start and enable a unit beside the gateway. Whether it stays up is the caller's to see."""
-    if not is_on(name) and run.change(f"start {what}", mends=mends):
+    if not is_on(name) and run.report(Change(f"start {what}", mends=mends)):
         process.output(["systemctl", "enable", name])
         process.attempt(["systemctl", "restart", name])
