@@ -5,7 +5,6 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from hermesctl.base import files, typed
@@ -72,14 +71,6 @@ def reached() -> Period | None:
 
 def entries() -> list[billing.Entry]:
     return [typed.load(billing.Entry, each, "models") for each in _declared("models") or ()]
-
-
-def file() -> Path:
-    return layout.STATE / "spend.json"
-
-
-def ledger_file() -> Path:
-    return layout.STATE / "usage.db"
 
 
 def is_the_ledger_damaged() -> bool:

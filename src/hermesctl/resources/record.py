@@ -3,7 +3,7 @@
 from hermesctl.base import log
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
-from hermesctl.contract import desired, tasks
+from hermesctl.contract import desired, layout, tasks
 from hermesctl.hermes import agent, applied, damage, declared, spend
 from hermesctl.services.releases import build, compatibility
 from hermesctl.services.usage import ledger
@@ -27,7 +27,7 @@ def _check_the_first_release(hosted: agent.Agent, run: Run) -> None:
 
 def _count_anew(run: Run) -> None:
     """Mend the ledger of usage here and not with the other records, as it takes the prices in the gateway's."""
-    if run.change(f"count the usage in {spend.ledger_file()} anew", is_drift=False):
+    if run.change(f"count the usage in {layout.USAGE_LEDGER} anew", is_drift=False):
         with log.ignoring(Failure):  # Hermes' totals may be unreadable, which the monitor reports
             ledger.sample(agent.hosted())
         damage.clear_the_marks(Run())

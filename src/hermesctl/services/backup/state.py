@@ -5,7 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
@@ -65,10 +64,6 @@ def read() -> State:
 def editing() -> Iterator[State]:
     yield (state := read())
     files.write_record(layout.BACKUP_STATE, typed.dump(state))
-
-
-def lock() -> Path:
-    return layout.RUN / "hermes-host-backup.lock"
 
 
 def failures() -> Iterator[Finding]:

@@ -81,9 +81,5 @@ def last_failures(agent: Agent, job: str) -> dict[str, Failing]:
     return record.value(dict[str, Failing], _record(agent, job), "failing") or {}
 
 
-def troubles(agent: Agent, job: str) -> files.Data:
-    return dict(typed.dump(last_failures(agent, job)))
-
-
 def _record(agent: Agent, job: str) -> Path:
     return agent.state_dir / f"{job}.json"
