@@ -109,18 +109,9 @@ class Run:
             self.has_fresh_apt_lists, self.rights_will_change = own.has_fresh_apt_lists, own.rights_will_change
         self.step_name = ""
 
-    def change(
-        self,
-        what: str,
-        before: str = "",
-        after: str = "",
-        *,
-        is_drift: bool = True,
-        restarts: bool = False,
-        mends: str = "",
-    ) -> bool:
+    def change(self, what: str, before: str = "", after: str = "", *, is_drift: bool = True) -> bool:
         """Report a difference, and say whether to mend it."""
-        return self.report(Change(what, before, after, is_drift, restarts=restarts, mends=mends))
+        return self.report(Change(what, before, after, is_drift))
 
     def note(self, *texts: str, level: Level = Level.INFO) -> None:
         self.notes += [Note(text, level) for text in texts]

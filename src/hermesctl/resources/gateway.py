@@ -2,7 +2,7 @@
 
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Loaded, Proof, Run
+from hermesctl.base.run import Change, Loaded, Proof, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.findings import some
 from hermesctl.hermes import agent
@@ -42,9 +42,8 @@ def apply(task: tasks.Gateway, run: Run) -> None:
     if run.check and run.reloads:  # the digest cannot know of changes that were not made
         reason = reason or f"{', '.join(dict.fromkeys(run.reloads))} would change"
     is_running = status["ActiveState"] == "active"
-    if reason and run.change(
-        f"{'restart' if is_running else 'start'} the gateway: {reason}", is_drift=is_drift, restarts=True, mends=mends
-    ):
+    what = f"{'restart' if is_running else 'start'} the gateway: {reason}"
+    if reason and run.report(Change(what, is_drift=is_drift, restarts=True, mends=mends)):
         with hosted.acting():
             launch.check_config(hosted)  # better to keep the old process than to stop it for a refusal
         run.prove(Proof.PLUGINS)
