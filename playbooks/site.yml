@@ -58,5 +58,6 @@
       tags: verify
     - name: Apply
       hermes_host.agent.apply:
+      timeout: 0  # a task_timeout in ansible.cfg is meant for one step, and this is all of them
       no_log: false  # whatever ansible.cfg says, as `up` reads the result. It has no secret
       tags: always

@@ -192,6 +192,11 @@ def test_a_play_with_check_mode_installs_no_python(play, tmp_path):
     assert re.findall(r" - (true|false)\b", (tmp_path / "ssh.log").read_text()) == ["true"]
 
 
+def test_a_plays_proxy_reaches_the_install_of_python(play, tmp_path):
+    play("--check", tasks=[{"debug": {}}], keywords={"environment": {"http_proxy": "http://192.0.2.1:3128"}})
+    assert re.search(r"env http_proxy=http://192.0.2.1:3128 +/bin/sh", (tmp_path / "ssh.log").read_text())
+
+
 def test_a_secret_is_looked_up_once_and_lies_in_no_file(play, tmp_path):
     lookup = f"{{{{ lookup('pipe', 'echo >> {tmp_path}/lookups; echo value-of-a-key') }}}}"
     queued = f"{tmp_path}/local/*/hermes-host-*"

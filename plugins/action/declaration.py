@@ -40,6 +40,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
             "changed": False,
             "warnings": warnings,
             "implied": implied,
+            "environment": self._compute_environment_string(),  # which the module raw would ignore
             "is_check": self._task.check_mode,  # ansible_check_mode misses a play's own `check_mode`
             "servers_for": servers_for,
         }

@@ -11,6 +11,7 @@
 
 - name: Install Python and the libraries of hermesctl
   ansible.builtin.raw: >-
+    env {{ desired.environment }}
     /bin/sh -c {{ lookup('file', 'python.sh') | quote }} - {{ desired.is_check | lower }} {{ desired.servers_for }}
   register: preflight_python
   check_mode: false
