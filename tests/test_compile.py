@@ -306,3 +306,11 @@ def test_context7_gets_its_key_if_there_is_one():
 def test_swamps_extensions_are_named_in_lower_case():
     swamp = desired(swamp={"extensions": {"@Me/Browser": "1"}}, secrets=with_secrets("SWAMP_API_KEY")).config.swamp
     assert swamp.extensions == {"@me/browser": "1"}
+
+
+def test_a_blank_list_in_hermes_config_has_no_entry():
+    blank = {"agent": {"disabled_toolsets": None}, "skills": {"external_dirs": None}}
+    config, usual = (
+        desired(config=given, opencode={}, secrets=with_secrets("OPENCODE_GO_API_KEY")).config for given in (blank, {})
+    )
+    assert (config.managed, config.home["skills"]) == (usual.managed, usual.home["skills"])

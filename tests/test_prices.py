@@ -118,9 +118,9 @@ def test_a_switch_to_a_model_without_a_price_is_refused_under_a_cap(host):
     gateway = declare.desired(**CAP, models=[LOCAL, GMI | PRICE], secrets=SECRETS).gateway
     files.write_record(declared.file_of("gateway"), typed.dump(gateway))
     switch, before = Switch(host.agent, may_probe=False), [chain.Route.from_entry(LOCAL)]
-    switch._prove(before, chain.applied({}, [chain.Route("gmi", "unlisted")]))
+    switch._prove(before, chain.applied({}, [chain.Route("gmi", "unlisted")]), None)
     with pytest.raises(Failure, match=r"Refused: no price is known for other on gmi.*\nThe chain is unchanged"):
-        switch._prove(before, chain.applied({}, [chain.Route("gmi", "other")]))
+        switch._prove(before, chain.applied({}, [chain.Route("gmi", "other")]), None)
 
 
 @pytest.fixture

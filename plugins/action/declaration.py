@@ -47,9 +47,8 @@ class ActionModule(ActionBase):  # type: ignore[misc]
 
     def _will_audit(self, task_vars: Data) -> bool:
         """Return whether this is a real run of site.yml, whose tags do not leave out the audit."""
-        is_chosen = {"all", "verify"} & set(task_vars["ansible_run_tags"]) and "verify" not in task_vars[
-            "ansible_skip_tags"
-        ]
+        chosen, skipped = task_vars["ansible_run_tags"], task_vars["ansible_skip_tags"]
+        is_chosen = ("all" in chosen or "verify" in chosen) and "verify" not in skipped
         return bool(is_chosen and task_vars.get("converge_is_queued") and not self._task.check_mode)
 
     def _load(self, task_vars: Data) -> host.Host:

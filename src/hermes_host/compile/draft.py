@@ -66,7 +66,8 @@ class Draft:
         return tree.get(self.declaration.config, key, default)
 
     def configured_list(self, *key: str) -> list[Any]:
-        return value if isinstance(value := self.configured(*key, default=[]), list) else [value]
+        value = self.configured(*key, default=None)
+        return value if isinstance(value, list) else [] if value is None else [value]
 
     def as_written(self, key: tree.KeyPath) -> Key:
         """Return where the inventory has a key of the compiled config, or a variable."""
