@@ -25,7 +25,7 @@ def before_any_change(request: Request, pending: list[tasks.Task], run: Run) -> 
     config, kinds = listed.get(tasks.Configuration), set(map(type, pending))
     is_upgrade = not build.is_in_use(hosted, request.release)
     if tasks.Release in kinds or tasks.Configuration in kinds:
-        downgrade.check(hosted, request.release, may_fetch=True)
+        downgrade.check(hosted, request.release, may_fetch=config is not None)  # before a config that may not fit
     if tasks.Configuration in kinds:
         _require_that_what_is_removed_goes(hosted.declared.policy(), request.config)
     may_switch = request.offers_a_snapshot and tasks.Gateway in kinds and not run.check
