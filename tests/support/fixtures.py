@@ -48,7 +48,7 @@ def release(request):
     return request.param
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture  # for a session, it would outlive its release where a test names the release itself
 def hermes_venv(release):
     """The real Hermes. A test that uses it runs once on each release."""
     return releases.venv(release)
