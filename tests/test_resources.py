@@ -174,6 +174,7 @@ def test_docker_is_proved_and_taken_away_again(machine, installed, monkeypatch):
     machine.facts |= {"systemctl is-active": 3, "docker run": 125, "docker ps": "c1\n"}
     with pytest.raises(Failure, match="Docker cannot run debian"):
         machine.apply(task)
+    assert machine.commands[-1] == "gpasswd --delete hermes docker"
     del machine.facts["docker run"]
     assert machine.converge(task).said == ["add the agent to the docker group", "start Docker"]
     monkeypatch.setattr(grp, "getgrall", lambda: [grp.struct_group(("docker", "x", 1, ["hermes"]))])

@@ -45,9 +45,16 @@ def test_its_limits_are_audited(desk):
 
 
 def test_with_the_sandbox_code_runs_in_a_real_container_despite_a_stale_variable(desk):
+    tools = desk.settings["hermes_tools"]
+    desk.settings["hermes_tools"] = tools | {"packages": ["docker.io", "docker-cli"]}  # to make the image with
+    desk.converge(tags="toolchain")
     desk.settings["hermes_sandbox"] = "docker"
     desk.settings["hermes_config"]["terminal"] = {"docker_image": IMAGE}
-    assert "Docker cannot run" in desk.playbook(tags="toolchain").text
+    assert ("Docker cannot run" in desk.playbook(tags="toolchain").text, "docker" in desk.sh("id hermes")) == (
+        True,
+        False,
+    )
+    desk.settings["hermes_tools"] = tools
     programs = (
         "$(cd /usr/bin; for name in bash sh sleep true cat env mkdir mv rm pwd grep mktemp; do echo $PWD/$name; done)"
     )

@@ -97,13 +97,6 @@ def run(
     return sorted(cleaned, key=lambda each: _ORDER.index(each.severity))
 
 
-def rehearse(agent: Agent) -> None:
-    """Rehearse now, so that an audit that is to come can reuse the result."""
-    context = AuditContext(agent, None)
-    context.rehearsed("dependencies")
-    context.keep_the_rehearsal()
-
-
 def _ask(context: AuditContext, checks: Iterable[Check]) -> list[Finding]:
     findings: list[Finding] = []
     for check in checks:

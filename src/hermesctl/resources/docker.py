@@ -22,7 +22,7 @@ def apply(task: tasks.Docker, run: Run) -> None:
     if process.attempt(["systemctl", "is-active", "docker.socket"]).returncode and run.change("start Docker"):
         process.output(["systemctl", "enable", "--now", "docker.socket", "docker.service"])
     if not run.check and (run.changes or task != earlier):
-        _prove(task.sandbox.image)
+        _prove(task.sandbox.image, was_member=is_member)
 
 
 def containers() -> list[str]:
@@ -37,11 +37,13 @@ def _revoke(run: Run) -> None:
         process.output(["gpasswd", "--delete", layout.USER, "docker"])
 
 
-def _prove(image: str) -> None:
+def _prove(image: str, *, was_member: bool) -> None:
     hosted = agent.hosted()
     with hosted.acting():
         result = process.attempt(["docker", "run", "--rm", "--", image, "true"], env=hosted.environment())
     if result.returncode:
+        if not was_member:  # no record would say that we have added it, so no rollback would take it out
+            process.output(["gpasswd", "--delete", layout.USER, "docker"])
         raise Failure(
             f"hermes_sandbox: Docker cannot run {image}. On Proxmox the container needs the feature "
             f"keyctl.\n{process.last_lines(result.stderr, 3)}"

@@ -2,7 +2,6 @@
 
 import re
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 from hermesctl.base import files, process, redact, tree
@@ -94,22 +93,6 @@ def wait_for_turns(hosted: Agent, seconds: float = IDLE_SECONDS) -> list[str]:
     process.poll(lambda: not has_a_turn(hosted), seconds, 0.5)
     notes = [f"Interrupted {name}, which was still running." for name in running_turns(hosted)]
     return [redact.text(note, hosted.secrets()) for note in notes]
-
-
-def restart_and_meanwhile(hosted: Agent, work: Callable[[], None]) -> None:
-    """Restart, and run `work` while Hermes connects. By then it has started its own MCP servers."""
-    unit.restart(waits=False)
-    while (status := unit.status())["Job"] and not _is_connecting(hosted, status):
-        time.sleep(0.1)
-    if status["Job"]:
-        work()
-    while unit.status()["Job"]:  # as a plain restart waits
-        time.sleep(0.1)
-
-
-def _is_connecting(hosted: Agent, status: dict[str, str]) -> bool:
-    with hosted.acting():
-        return status["SubState"] == "start" and str(hosted.gateway_state().get("pid")) == status["MainPID"]
 
 
 def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> None:

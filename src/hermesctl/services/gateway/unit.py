@@ -14,7 +14,7 @@ _LIFECYCLE = ("Exec", "Type", "Restart", "Watchdog", "Timeout", "Kill", "Notify"
 
 
 def status() -> dict[str, str]:
-    names = "ActiveState,SubState,UnitFileState,MainPID,NRestarts,InvocationID,ExecMainStartTimestampMonotonic,Job"
+    names = "ActiveState,SubState,UnitFileState,MainPID,NRestarts,InvocationID,ExecMainStartTimestampMonotonic"
     lines = process.output(["systemctl", "show", f"--property={names}", layout.UNIT]).splitlines()
     return dict(line.split("=", 1) for line in lines)
 
