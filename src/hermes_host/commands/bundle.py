@@ -9,7 +9,7 @@ import hermesctl
 
 
 def program(package: ModuleType = hermesctl) -> bytes:
-    """A package with a `__main__.main`, as a top-level package in an executable archive."""
+    """Return a package that has a `__main__.main` as an executable archive."""
     folder = Path(package.__path__[0])
     sources = {str(path.relative_to(folder.parent)): path.read_bytes() for path in sorted(folder.rglob("*.py"))}
     sources["__main__.py"] = f"from {folder.name}.__main__ import main\n\nmain()\n".encode()

@@ -46,9 +46,9 @@ def default_of(field: Field[Any]) -> Any:
 
 
 def _load(kind: Any, data: Any, where: str) -> Any:
-    shape, inner = _shape(kind), get_args(kind)
-    if kind is Any:
+    if kind is Any or (kind is str and type(data) is str):  # first, as most values are these
         return data
+    shape, inner = _shape(kind), get_args(kind)
     if shape is UnionType:
         return _load(next((each for each in inner if _shape(each) is type(data)), inner[0]), data, where)
     if shape is Literal:
