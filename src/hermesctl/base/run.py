@@ -1,5 +1,6 @@
 """One pass of a reconciler, which looks first and changes only what differs."""
 
+import logging
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator
@@ -102,6 +103,8 @@ class Run:
         own = replace(self, changes=[], secrets={each: self.secrets[each] for each in secrets})
         if announces:
             self.progress(name, "")
+        elif not self.check:
+            logging.getLogger(__name__).info("%s", name)
         try:
             yield own
         finally:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 from hermesctl import resources
 from hermesctl.base.errors import Failure
@@ -20,11 +21,7 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
 
     `abandoned` is done once nobody waits for the reply.
     """
-    if run.check and lock.is_held():
-        run.warn(f"{lock.holder()}, so the host is still changing.")
-    elif lock.is_held():
-        run.progress("Wait for the host", lock.holder())
-    with nullcontext() if run.check else lock.held(request.runner.name, abandoned):
+    with _locked(request, run, abandoned):
         servers = None if run.check else mcp_servers.take(request.runner.id)
         preflight.require_a_fit_host()
         preflight.mend_the_records(request.host, run)
@@ -59,7 +56,7 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
                 if task.key in settled:
                     run.notes += settled[task.key]
                     continue
-                rollback.prepare(task, request, run, lambda: verify.faults_now(servers, settled))  # noqa: B023
+                rollback.prepare(task, request, run, partial(verify.faults_now, servers, settled))
                 with run.step(resource.name, resource.role, task.secrets()) as step:
                     resources.apply_and_keep(task, resource.role, step)
                 if step.changes and not run.check:
@@ -70,6 +67,17 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
             if request.audits and not run.check:
                 with run.step("Audit the host", announces=bool(run.changes)) as step:
                     verify.conclude(step, servers, settled)
+
+
+def _locked(request: Request, run: Run, abandoned: Future[None]) -> AbstractContextManager[None]:
+    """Return the host's lock. A check takes none, and only warns of another run."""
+    if run.check:
+        if lock.is_held():
+            run.warn(f"{lock.holder()}, so the host is still changing.")
+        return nullcontext()
+    if lock.is_held():
+        run.progress("Wait for the host", lock.holder())
+    return lock.held(request.runner.name, abandoned)
 
 
 def _in_order(request: Request, run: Run, abandoned: Future[None]) -> Iterator[Resource]:
