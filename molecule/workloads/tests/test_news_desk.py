@@ -54,7 +54,6 @@ def test_with_the_sandbox_code_runs_in_a_real_container_despite_a_stale_variable
         True,
         False,
     )
-    desk.settings["hermes_tools"] = tools
     programs = (
         "$(cd /usr/bin; for name in bash sh sleep true cat env mkdir mv rm pwd grep mktemp; do echo $PWD/$name; done)"
     )
@@ -65,5 +64,6 @@ def test_with_the_sandbox_code_runs_in_a_real_container_despite_a_stale_variable
     desk.sh("systemctl restart hermes-gateway")
     assert "/.dockerenv" in desk.ask(call("terminal", command="echo /.docker*"))
     del desk.settings["hermes_sandbox"]
+    desk.settings["hermes_tools"] = tools
     desk.converge(tags="toolchain")
     assert "docker" not in desk.sh("id hermes; command -v docker || true")
