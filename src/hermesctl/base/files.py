@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from hermesctl.base import log, process
 from hermesctl.base.errors import BadInput, Failure
@@ -172,19 +172,20 @@ def sync_file_system(path: Path) -> None:
         os.close(descriptor)
 
 
+def try_lock(stream: IO[Any], kind: int = fcntl.LOCK_EX) -> bool:
+    """Take the lock on an open file without waiting, and return whether it was free."""
+    try:
+        fcntl.flock(stream, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
 @contextmanager
 def locked(path: Path, wait: float = 120) -> Iterator[None]:
     """Hold a lock that the kernel frees when its holder dies, so it cannot go stale."""
-
-    def take() -> bool:
-        try:
-            fcntl.flock(holder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return False
-        return True
-
     path.parent.mkdir(parents=True, exist_ok=True)
     with os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600)) as holder:
-        if not process.poll(take, wait, 0.05):
+        if not process.poll(lambda: try_lock(holder), wait, 0.05):
             raise Failure(f"Another run holds {path}.\nTry again when it has ended.")
         yield

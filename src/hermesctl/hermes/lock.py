@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import BinaryIO
 
 from hermesctl.base import files, process
@@ -21,9 +21,9 @@ _ENDING = "It is about to end."
 def held(name: str, abandoned: Future[None]) -> Iterator[None]:
     """Hold the lock for a converge. Wait briefly for another run, and longer for one that is rolling back."""
     with _opened() as lock:
-        is_ours = process.poll(lambda: _try(lock, fcntl.LOCK_EX), WAIT_SECONDS)
+        is_ours = process.poll(lambda: files.try_lock(lock), WAIT_SECONDS)
         if not is_ours and _ENDING in files.read_text(layout.LOCK_HOLDER).splitlines():
-            is_ours = process.poll(lambda: _try(lock, fcntl.LOCK_EX), _WAIT_FOR_AN_END_SECONDS)
+            is_ours = process.poll(lambda: files.try_lock(lock), _WAIT_FOR_AN_END_SECONDS)
         if not is_ours:
             raise Failure(f"Refused: {holder()}.\nWhen that run has ended, run this one again.")
         with _signed(lock, name) as signature:
@@ -44,7 +44,7 @@ def held_for_a_rollback() -> Iterator[None]:
 
 def is_held() -> bool:
     with _opened() as lock:
-        return not _try(lock, fcntl.LOCK_SH)
+        return not files.try_lock(lock, fcntl.LOCK_SH)
 
 
 def holder() -> str:
@@ -60,13 +60,6 @@ def last_taken() -> int:
 def _opened() -> BinaryIO:
     # Only root may open it, or the agent could keep out the converge that takes its rights away.
     return open(layout.CONVERGE_LOCK, "ab", opener=lambda path, flags: os.open(path, flags, 0o600))
-
-
-def _try(lock: BinaryIO, kind: int) -> bool:
-    with suppress(BlockingIOError):
-        fcntl.flock(lock, kind | fcntl.LOCK_NB)
-        return True
-    return False
 
 
 @contextmanager
