@@ -146,7 +146,7 @@ def test_faults_in_the_config(home):
         findings,
         "config.syntax: .*managed/config.yaml:2: a: is a duplicate",
         "config.type: .*agent.max_turns must be a number",
-        "config.type: Hermes does not know the timezone Europe/Berln",
+        "effect.timezone: The time zone of cron jobs. In effect: the host's clock. Declared: Europe/Berln",
         "config.shadowed: TERMINAL_ENV in .env overrides terminal.backend",
         "config.shadowed: LAB_KEY differs",
         "config.shadowed: .*allow_admin_from and telegram.allow_admin_from disagree",

@@ -55,7 +55,7 @@ def test_no_code_reaches_hermes_around_the_table():
     imported += [alias.name for each in found if isinstance(each, ast.Import) for alias in each.names]
     assert {name.partition(".")[0] for name in imported} - sys.stdlib_module_names == {"hermesctl"}
     modules = {ast.unparse(call.args[0]) for call in calls(found, "import_module", "sys.modules.get", "__import__")}
-    ours = {"f'hermesctl.bridge.{name}'", "f'{__name__}.{part}'", "module", "api.BY_NAME[path].modules[0]"}
+    ours = {"f'hermesctl.bridge.{name}'", "f'{__name__}.{module}'", "module", "api.BY_NAME[path].modules[0]"}
     assert modules - ours == set(map(repr, LIBRARIES))
     assert not [each for each in found if isinstance(each, ast.Subscript) and ast.unparse(each.value) == "sys.modules"]
     assert taken(found) <= api.BY_NAME.keys()

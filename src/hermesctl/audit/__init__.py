@@ -14,6 +14,7 @@ from hermesctl.audit import (
     declared,
     deep,
     dependencies,
+    effective,
     exposure,
     gateway,
     jobs,
@@ -26,7 +27,7 @@ from hermesctl.audit import (
     workload,
 )
 from hermesctl.audit.context import AuditContext
-from hermesctl.base import process
+from hermesctl.base import process, redact
 from hermesctl.base.errors import Failure, Incompatible
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
@@ -63,6 +64,7 @@ CHECKS: tuple[Check, ...] = (
     *(dependencies.packages, dependencies.references, dependencies.terminal, dependencies.secrets_for_the_terminal),
     *(config.as_read, undeclared.extras, gateway.processes, dependencies.toolchain, storage.sqlite),
     *(patches.in_effect, monitoring.sendable),
+    *effective.FACETS,
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
 DEEP: tuple[Check, ...] = (*WITH_SERVERS, deep.models)
@@ -78,8 +80,12 @@ def run(
     may_reuse: bool = True,
     servers: Future[Data] | None = None,
     settled: Collection[str] = (),
+    state: Data | None = None,
 ) -> list[Finding]:
-    """Run the checks, and return their findings, the failures first. `AuditContext` explains the arguments."""
+    """Run the checks, and return their findings, the failures first.
+
+    `state` is filled with the effective state. `AuditContext` explains the other arguments.
+    """
     slowest = _SLOWEST_BUT_FOR_DRIFT if settled and set(applied.on_record()) <= set(settled) else (declared.drift,)
     aside = [each for each in checks if each in slowest and agent.is_hosted]
     found_aside = aside and process.in_a_fork(
@@ -93,6 +99,8 @@ def run(
     except Failure as failure:
         findings.append(finding("audit.incomplete", str(failure)))
     secrets = agent.secrets()
+    if state is not None:
+        state.update(redact.data(context.effective_state(), secrets))
     cleaned = dict.fromkeys(host_name.in_a_finding(each.redacted(secrets)) for each in findings)
     return sorted(cleaned, key=lambda each: _ORDER.index(each.severity))
 

@@ -37,9 +37,6 @@ def as_read(context: AuditContext) -> Iterator[Finding]:
         is_own = tree.get(context.config, each.key) is not tree.MISSING
         place = f"{context.config_files[not is_own]}: " if each.id == "config.type" else ""
         yield finding(each.id, f"{place}{each}", warns=not each.fails)
-    if (zone := context.merged.get("timezone")) and not context.rehearsed("release")["has_timezone"]:
-        message = f"Hermes does not know the timezone {zone}, and runs cron jobs by the host's clock."
-        yield finding("config.type", message, "Write it like Europe/Berlin.")
 
 
 def shadowed(context: AuditContext) -> Iterator[Finding]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+from hermesctl.audit.effective import FACETS
 from hermesctl.base import envfile, files, log, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure, Incompatible
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
-from hermesctl.contract import access_variables, postures
+from hermesctl.contract import access_variables, chain, postures
 from hermesctl.contract.lint import unread
 from hermesctl.contract.lint.known_keys import KnownKeys
 from hermesctl.contract.platforms import governed_by
@@ -69,6 +70,14 @@ class AuditContext:
                 raise Incompatible(str(missing)) from None
             raise
 
+    def effective_state(self) -> Data:
+        """Return each facet that Hermes could answer for. The checks report the others."""
+        state = {}
+        for facet in FACETS:
+            with log.ignoring(Failure, KeyError):
+                state[facet.name] = self.rehearsed(facet.part)
+        return state
+
     @cached_property
     def essential_parts(self) -> set[str]:
         return compatibility.essential_parts(self.agent.declared, self.posture)
@@ -121,9 +130,11 @@ class AuditContext:
             "dependencies": dict,
             "patches": lambda: {"parts": self._patched_parts()},
             "alerts": lambda: {"channels": self._home_channels()},
-            # These two leave Hermes in a state that the others could not work in.
+            **{each.part: partial(each.request, self, is_baseline=False) for each in FACETS},
+            # These two leave Hermes in a state that those above could not work in.
             "turn": dict,
             "declared": lambda: people | self._what_is_declared(),
+            **{each.baseline_part: partial(each.request, self, is_baseline=True) for each in FACETS},
         }
         return {name: make() for name, make in requests.items() if parts is None or name in parts}
 
@@ -140,17 +151,28 @@ class AuditContext:
         net = network.current(self.agent)
         return [notifiers.home_channel(net, name) for name in gateway.watch.platforms]
 
+    @cached_property
+    def as_declared(self) -> Data:
+        """Return the config that is to be in effect, policy included. Without a declaration, the files stand for it."""
+        return tree.merged(self._declared_home, self.declared.managed) if self.declared else self.merged
+
+    @cached_property
+    def _declared_home(self) -> Data:
+        """Return the declared config, with the settings that the owner has approved and the chain that is in use."""
+        approved, config = approvals.read(), self.declared.home if self.declared else {}
+        for key, value in tree.leaves(self.config):
+            is_of_the_chain = any(key[: len(owned)] == owned for owned in chain.CHAIN_KEYS)  # a switch is no drift
+            if is_of_the_chain or approved.get("config", {}).get(tree.dotted(key)) == files.digest(value):
+                config = tree.merged(tree.nested(key, value), config)
+        return config
+
     def _what_is_declared(self) -> Data:
-        """Return the declared config, with the settings and variables that the owner has approved."""
-        own = self.own_variables
+        """Return the declared config, and the names of the variables that the owner has approved."""
         if not self.declared:
             return {}
-        approved, config = approvals.read(), self.declared.home
-        for key, value in tree.leaves(self.config):
-            if approved.get("config", {}).get(tree.dotted(key)) == files.digest(value):
-                config = tree.merged(tree.nested(key, value), config)
+        approved, own = approvals.read(), self.own_variables
         names = [name for name, value in own.items() if approvals.covers(approved, "env", name, files.digest(value))]
-        return {"config": config, "variables": names}
+        return {"config": self._declared_home, "variables": names}
 
     def _parsed(self, path: Path) -> Data:
         try:

@@ -72,7 +72,6 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("hermes_cli.config", "load_config DEFAULT_CONFIG _known_top_level_keys _KNOWN_ROOT_KEYS"),
         ("hermes_cli.tools_config", "_get_plugin_toolset_keys"),
         ("hermes_cli.toolset_validation", "parse_platform_toolsets_value?"),
-        ("hermes_time", "get_timezone"),
         ("gateway.config", "Platform"),
         ("pm.extras", "ANCHORS? available?"),
         ("tools.approval", "is_approval_bypass_active"),
@@ -168,6 +167,9 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("hermes_cli.models", "provider_model_ids fetch_api_models"),
         ("hermes_cli.runtime_provider", "resolve_runtime_provider"),
         ("tools.delegate_tool tools.delegate_tool_config", "_resolve_delegation_credentials"),
+    ]),
+    "effective.timezone": ("the time zone is not checked", [
+        ("hermes_time", "get_timezone reset_cache"),
     ]),
     "dependencies": ("the terminal, plugins and variables are not checked", [
         ("hermes_cli.plugins", "discover_plugins"),

@@ -142,12 +142,14 @@ def _audit(posture: str | None, *, deep: bool, as_json: bool) -> int:
     from hermesctl.services.monitor import audits
 
     checks = audit.DEEP if deep else audit.CHECKS
-    findings = audit.run(found := agent.find(), posture, checks, may_reuse=not deep)
+    state: files.Data = {}
+    findings = audit.run(found := agent.find(), posture, checks, may_reuse=not deep, state=state if as_json else None)
     if found.is_hosted and os.geteuid() == 0 and not (deep or posture or undo_log.is_changing()):
         audits.keep(findings)  # it is the timer's audit, so what has been mended clears at once
     failing = audit.failures(findings)
     if as_json:
-        print(json.dumps({"schema": files.SCHEMA, "findings": [each.as_json() for each in findings]}))
+        listed = [each.as_json() for each in findings]
+        print(json.dumps({"schema": files.SCHEMA, "findings": listed, "effective": state}))
     else:
         print(*findings, f"The audit fails, on {len(failing)} of these." if failing else "The audit passes.", sep="\n")
     return int(bool(failing))

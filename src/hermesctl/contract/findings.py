@@ -27,6 +27,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "One of hermes-host's records on the host is damaged or missing. Its backup copy, if sound, is used meanwhile.",
         _CONVERGE,
     ),
+    "effect.timezone": (
+        "fail",
+        "Hermes runs cron jobs in another time zone than the declared one. A warning if none is declared.",
+        "Declare it as hermes_timezone, or `timezone` in config.yaml, and write it like Europe/Berlin.",
+    ),
     "undeclared.config": ("warn", "A setting that nobody declared or approved.", _DECLARE),
     "undeclared.cron": ("info", "A cron job that the agent made.", ""),
     "undeclared.env": ("warn", "A name in the agent's .env that nobody declared or approved.", _DECLARE),

@@ -1,7 +1,7 @@
 """The rehearsal: run the code that Hermes will run, with no paid call and no side effect, and say what came of it.
 
 Each part is a module with `answer(request)`. They run in the request's order, and only report.
-`hermesctl.audit` judges.
+`hermesctl.audit` judges. A module that runs a second time is asked for as `NAME@declared`.
 """
 
 import os
@@ -29,9 +29,10 @@ def before_hermes(request: Data) -> None:
 def answer(request: Data) -> Data:
     sandbox.go_offline()  # only now, as the variables may come from a secret manager
     for part in request:
+        module = part.partition("@")[0]
         _start_the_watchdog(f"the part `{part}`", request)
         try:
-            _answers[part] = import_module(f"{__name__}.{part}").answer(request[part])
+            _answers[part] = import_module(f"{__name__}.{module}").answer(request[part])
         except (Exception, SystemExit) as error:
             _answers[part] = serve.failure_of(error)
     _watchdogs.pop().cancel()

@@ -15,7 +15,6 @@ def answer(request: Data) -> Data:
         "defaults": api.DEFAULT_CONFIG,
         "known_keys": known_keys.answer(request),
         "cron": models.cron_rules(config),
-        "has_timezone": bool(config.get("timezone") and api.get_timezone()),
         "code": str(api.root() / "hermes_cli"),
         "executable": sys.executable,
         "sqlite": sqlite3.sqlite_version_info,
