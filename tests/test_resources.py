@@ -245,7 +245,8 @@ def test_sshd_takes_only_the_listed_keys_and_never_locks_this_run_out(machine):
         f"Accepted publickey for root from ::1 port 1 ssh2: ED25519 {fingerprint}"
     )
     machine.facts["sshd -T"] = "port 22\nauthenticationmethods publickey\n"
-    assert machine.converge(task, is_by_ssh=True).commands == ["systemctl try-restart ssh.service"]
+    restart = ["systemctl reset-failed ssh.service", "systemctl try-restart ssh.service"]
+    assert machine.converge(task, is_by_ssh=True).commands == restart
     machine.facts["sshd -T"] = "authenticationmethods any\n"
     with pytest.raises(Failure, match="sshd does not apply"):
         machine.apply(task)

@@ -111,6 +111,12 @@ def test_a_second_run_is_refused_the_timer_is_silent_and_a_run_that_is_killed_ro
     lab.keep()
 
 
+def test_systemd_lets_converges_and_commands_start_our_services_as_often_as_they_like(lab):
+    names = lab.sh("cd /etc/systemd/system; ls hermes-*.service").split()
+    limits = {name: lab.sh(f"systemctl show --value --property=StartLimitIntervalUSec {name}") for name in names}
+    assert limits == dict.fromkeys([*names, "hermes-way-back.service"], "0")
+
+
 def test_the_unit_rolls_back_a_run_whose_process_on_the_host_is_killed(lab):
     before = lab.sh(FILES)
     lab.settings["hermes_config"]["timezone"] = "Europe/Oslo"

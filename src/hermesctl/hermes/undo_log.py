@@ -22,12 +22,15 @@ _UNIT_TEXT = """\
 [Unit]
 Description=Roll back a converge that was cut short
 ConditionPathExists={log}
+# Each converge starts it, and systemd would refuse the sixth in ten seconds.
+StartLimitIntervalSec=0
 Wants=network-online.target
 After=network-online.target
 
 [Service]
 ExecStart={program} run-undo
 Restart=on-abnormal
+RestartSec=1
 
 [Install]
 WantedBy=multi-user.target

@@ -46,6 +46,7 @@ def _set_up_sshd(task: tasks.Sshd, run: Run) -> None:
     if listed and not run.check:
         _require_in_effect(task.settings)
     if is_rewritten and not run.check:
+        process.attempt(["systemctl", "reset-failed", "ssh.service"])  # or its start limit could leave it stopped
         process.attempt(["systemctl", "try-restart", "ssh.service"])  # open sessions stay
 
 
