@@ -1,4 +1,8 @@
-"""Starting a rehearsal as the gateway is started, and reusing its result while nothing that it read has changed."""
+"""Starting a rehearsal as the gateway is started, and reusing its result while nothing that it read has changed.
+
+A part whose request has `"self_contained": True` needs no other part but the gate. If only such requests have
+changed, only those parts are rehearsed again.
+"""
 
 import json
 import logging
@@ -30,8 +34,8 @@ class _Kept:
     """The record of a result. The long fields are left untyped, as checking them would slow each audit."""
 
     at: int
-    key: str  # a digest of the request, but for its jobs
-    jobs: str
+    key: str  # a digest of the request, but for its self-contained parts
+    requests: Any  # a digest for each of those
     parts: Any
     inputs: Any
     fingerprints: Any
@@ -41,7 +45,8 @@ class Rehearsal:
     """A rehearsal, which starts at once. `request` has one entry for each part of `bridge.rehearsal` that is to run."""
 
     def __init__(self, agent: Agent, request: Data, *, may_reuse: bool = False) -> None:
-        self._agent, self._started, self._jobs = agent, time.time_ns(), files.digest(request.get("jobs"))
+        self._agent, self._started = agent, time.time_ns()
+        self._requests = {name: files.digest(each) for name, each in request.items() if _is_self_contained(name, each)}
         self._key: str | None = None  # of a result that is worth keeping
         if unit.can_lend_its_environment(agent):
             kept = record.entry(_Kept, files.read_record(layout.LAST_REHEARSAL)) if may_reuse else None
@@ -52,9 +57,9 @@ class Rehearsal:
     def _begin_as_the_unit(self, request: Data, kept: _Kept | None) -> Future[Data]:
         """Start only as much as the kept result lacks."""
         agent, prefix = self._agent, unit.same_environment()
-        but_for_jobs = request | {"jobs": "jobs" in request}
+        the_rest = request | dict.fromkeys(self._requests)
         key = files.digest(
-            [but_for_jobs, prefix, agent.python(""), _fingerprint(layout.LIBRARY / "archive", is_listed=False)]
+            [the_rest, prefix, agent.python(""), _fingerprint(layout.LIBRARY / "archive", is_listed=False)]
         )
 
         def begin(*parts: str) -> Future[Data]:
@@ -64,11 +69,12 @@ class Rehearsal:
         if not (kept and is_recent and _fingerprints(agent, kept.inputs) == kept.fingerprints):
             self._key = key if "dependencies" in request else None
             return begin(*request)
-        if kept.jobs == self._jobs:
+        changed = [name for name, digest in self._requests.items() if kept.requests[name] != digest]
+        if not changed:
             return process.in_a_thread(lambda: {"parts": kept.parts})
         self._key = key
         # In a fork, as it may have to start Hermes a second time, when the audit has only the agent's rights.
-        return process.in_a_fork(partial(_with_new_jobs, kept, begin, list(request)))
+        return process.in_a_fork(partial(_renewed, kept, changed, begin, list(request)))
 
     def part(self, name: str) -> Data:
         return dict(bridge.checked(self._answer.result()["parts"][name]))
@@ -86,22 +92,26 @@ class Rehearsal:
         fingerprints = _fingerprints(self._agent, inputs)
         # A file that changed meanwhile may have been read before the change. File times lag the clock by a tick.
         if not any(each and each[0] > self._started - 20_000_000 for each in fingerprints):
-            kept = _Kept(answer.get("at", self._started), self._key, self._jobs, parts, inputs, fingerprints)
+            kept = _Kept(answer.get("at", self._started), self._key, self._requests, parts, inputs, fingerprints)
             with log.ignoring(Failure):  # on a full disk the audit goes on
                 files.write(layout.LAST_REHEARSAL, json.dumps(vars(kept)), 0o600)
 
 
-def _with_new_jobs(kept: _Kept, begin: Callable[..., Future[Data]], every_part: list[str]) -> Data:
-    """Return the earlier result, of the same age, with the jobs as they are now. Each edit and each run changes them.
+def _is_self_contained(name: str, request: Data) -> bool:
+    return name == "jobs" or bool(request.get("self_contained"))
 
-    Only a clean result is taken, as a job may need what another part loads, such as a plugin's toolset.
+
+def _renewed(kept: _Kept, changed: list[str], begin: Callable[..., Future[Data]], every_part: list[str]) -> Data:
+    """Return the earlier result, of the same age, with these parts as they are now. Each run of a job changes one.
+
+    Only a clean result is taken. A fault may be for lack of what another part loads, such as a plugin's toolset.
     """
-    new = begin("gate", "jobs").result()
-    jobs = new["parts"]["jobs"]
-    if "failure" in jobs or any(each["blocked"] or each["hindrances"] for each in jobs["jobs"]):
+    needed = {"gate", *changed, *(name.partition("@")[2] for name in changed)}  # NAME@declared runs after `declared`
+    new = begin(*(name for name in every_part if name in needed)).result()
+    if any("failure" in each or each.get("has_faults") for each in new["parts"].values()):
         return begin(*every_part).result()
     inputs = kept.inputs | {name: listed or kept.inputs.get(name, False) for name, listed in new["inputs"].items()}
-    return {"at": kept.at, "parts": kept.parts | {"jobs": jobs}, "inputs": inputs}
+    return {"at": kept.at, "parts": kept.parts | {name: new["parts"][name] for name in changed}, "inputs": inputs}
 
 
 def _of_the_gateway(agent: Agent) -> dict[str, str]:

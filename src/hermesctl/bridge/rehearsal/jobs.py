@@ -15,7 +15,8 @@ def answer(request: Data) -> Data:
         return {"jobs": []}
     api.replace(run_inline_shell=lambda *_, **__: "")
     on = {platform.value for platform, settings in api.load_gateway_config().platforms.items() if settings.enabled}
-    return {"jobs": [_attempt(job, on) for job in request["jobs"]]}
+    found = [_attempt(job, on) for job in request["jobs"]]
+    return {"jobs": found, "has_faults": any(each["blocked"] or each["hindrances"] for each in found)}
 
 
 def _attempt(job: Data, platforms: set[str]) -> Data:
