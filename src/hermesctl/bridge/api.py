@@ -112,7 +112,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("hermes_cli.plugins", "PluginContext.register_hook .pre_tool_call .subagent_start"),
     ]),
     "traffic": ("the health check would miss turns and messages", [
-        (_AGENT, "._fallback_activated"),
+        (_AGENT, "._fallback_activated ._primary_runtime"),
         ("agent.error_classifier", "classify_api_error"),
         ("agent.context_compressor", "call_llm", "No hook can move a summary to a free model."),
         ("agent.conversation_loop", "run_conversation", "`post_llm_call` does not fire for a turn that has failed."),
@@ -124,6 +124,14 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("gateway.run", "GatewayRunner._run_agent", "`agent:end` does not say that no turn began."),
         ("gateway.shutdown_watchdog", "write_loop_heartbeat", _NO_HOOK),
         ("tools.process_registry", "restart_safe_gateway_child_argv?", "A job's own process loads no gateway hook."),
+    ]),
+    "chat_pins": ("a new primary would not release the chats that /model has pinned", [
+        ("gateway.run", "GatewayRunner._rehydrate_session_model_override GatewayRunner._handle_model_command",
+            "The gateway holds the pins in memory, and no hook reaches them."),
+        ("gateway.run gateway.", "._session_model_overrides ._pending_one_turn_model_restores"),
+        ("gateway.session", "SessionStore.get_model_override SessionStore.set_model_override"),
+        ("gateway.status", "is_gateway_runtime_lock_active"),
+        ("hermes_cli.config", "read_raw_config"),
     ]),
     "telegram": ("Telegram's messages could be lost in a restart", [
         ("gateway.run", "_gateway_runner_ref ._draining ._running_agents"),
@@ -167,6 +175,11 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("hermes_cli.models", "provider_model_ids fetch_api_models"),
         ("hermes_cli.runtime_provider", "resolve_runtime_provider"),
         ("tools.delegate_tool tools.delegate_tool_config", "_resolve_delegation_credentials"),
+    ]),
+    "effective.models": ("the models in effect are not checked", [
+        ("gateway.run", "_resolve_gateway_model GatewayRunner._load_fallback_model"),
+        ("hermes_cli.model_normalize", "normalize_model_for_provider _AGGREGATOR_PROVIDERS"),
+        ("hermes_cli.runtime_provider", "resolve_requested_provider"),
     ]),
     "effective.timezone": ("the time zone is not checked", [
         ("hermes_time", "get_timezone reset_cache"),

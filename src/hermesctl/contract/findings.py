@@ -134,6 +134,16 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "No entry of the chain resolves, and none merely waits for a login. A warning if a shell may yet give keys.",
         "Add the key, or run: switch-model reset",
     ),
+    "effect.model": (
+        "fail",
+        "Hermes sends another model than the written one. A warning for a fallback, or where none is declared.",
+        "Write the model by the name that Hermes sends, with no variable, or choose another. Then: switch-model probe",
+    ),
+    "model.pinned": (
+        "warn",
+        "`/model` has pinned a chat to another model than the primary.",
+        "To return the chat to the primary, send /new there. A new primary releases it too.",
+    ),
     "model.side": ("info", "A route to a model that is in no chain, and how it is billed.", ""),
     "feature.missing": ("warn", "A feature is chosen, and its package is not installed.", ""),
     "config.unresolved": (
