@@ -170,6 +170,9 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     ]),
     "routes": ("the routes to models are not checked", [
         (_SIDE, "resolve_provider_client get_text_auxiliary_client _try_payment_fallback"),
+        ("agent.credential_pool", "get_pool_strategy STRATEGY_FILL_FIRST CredentialPool.entries"),
+        ("agent.credential_pool", "CredentialPool.select", "No hook says which pool a key comes from."),
+        ("hermes_cli.auth", "_file_lock _save_auth_store", "No hook keeps the reading of a pool from writing it."),
         ("hermes_cli.auth", "resolve_provider AuthError"),
         ("hermes_cli.fallback_config", "get_fallback_chain resolve_entry_api_key"),
         ("hermes_cli.models", "provider_model_ids fetch_api_models"),

@@ -27,6 +27,17 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "One of hermes-host's records on the host is damaged or missing. Its backup copy, if sound, is used meanwhile.",
         _CONVERGE,
     ),
+    "effect.key": (
+        "fail",
+        "Hermes sends another key to a model than the declared one. A warning if that is a spare key.",
+        "Remove the other key.",
+    ),
+    "effect.spare_key": ("info", "A key in auth.json that Hermes sends only if the declared one fails.", ""),
+    "effect.address": (
+        "fail",
+        "Hermes sends a model's calls, and its key, to another address than the declared one.",
+        "Remove what names the other address, or declare it.",
+    ),
     "effect.timezone": (
         "fail",
         "Hermes runs cron jobs in another time zone than the declared one. A warning if none is declared.",
