@@ -125,7 +125,7 @@ class AuditContext:
             "tools": lambda: {"allowed": self.declared.toolsets if self.declared else {}, "for_guests": for_guests},
             "release": lambda: {"keys": keys},
             "prompt": dict,
-            "jobs": lambda: {"jobs": self.jobs},
+            "jobs": lambda: {"jobs": self.jobs, "self_contained": True},
             "routes": lambda: {"jobs": [_route_of(job) for job in self.jobs if any(map(job.get, _ROUTE))]},
             "dependencies": dict,
             "patches": lambda: {"parts": self._patched_parts()},

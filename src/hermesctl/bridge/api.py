@@ -167,6 +167,13 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("agent.skill_preprocessing", "run_inline_shell", "No hook keeps a skill's shell lines from running."),
         ("agent.skill_utils", "normalize_skill_lookup_name"),
         ("toolsets", "validate_toolset"),
+        ("cron.scheduler_script cron.scheduler", "_run_job_script"),
+        ("cron.jobs", "use_cron_store get_due_jobs advance_next_run claim_dispatch mark_job_run"),
+        ("cron.jobs", "_hermes_now load_jobs save_jobs", "No hook moves the scheduler's clock or its store."),
+        ("cron.occurrences", "completed_occurrence?", _SPARES_WORK),
+    ]),
+    "effective.jobs": ("cron jobs are not compared with their declaration", [
+        ("cron.scheduler", "_resolve_cron_disabled_toolsets"),
     ]),
     "routes": ("the routes to models are not checked", [
         (_SIDE, "resolve_provider_client get_text_auxiliary_client _try_payment_fallback"),

@@ -139,6 +139,18 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Hermes does not build a job's prompt. A warning for a job that the agent made on a declared host.",
         "Reword the prompt or the skill.",
     ),
+    "effect.job": (
+        "fail",
+        "A declared job has another interpreter, target, toolsets or limit than it would have if made afresh. "
+        "A warning where Hermes passes over what a job itself says.",
+        _CONVERGE,
+    ),
+    "cron.ends": (
+        "warn",
+        "A job that looks recurring stops within eight weeks, or loses the job that feeds it. It fails if declared.",
+        "Take the limit off the job, or give it a schedule that goes on.",
+    ),
+    "cron.target": ("info", "The jobs that deliver to a chat.", ""),
     "cron.damaged": ("fail", "Hermes cannot read its store of jobs.", "Mend the file, or set it aside."),
     "model.none": (
         "fail",
@@ -295,7 +307,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     "cron.overdue": ("fail", "A job is long past its time, so the scheduler is not running.", "Restart the gateway."),
     "cron.unrunnable": (
         "warn",
-        "A job lacks its script, a skill, a next run or somewhere to deliver. It fails if the job is declared.",
+        "A job lacks its script, its interpreter, a skill, a next run or somewhere to deliver. It fails if declared.",
         "Create it again, or declare it.",
     ),
     "brain.unpushed": ("warn", "The brain has not been pushed.", "For the cause, run: hermesctl sync"),
