@@ -1,7 +1,7 @@
 """What the owner has accepted although nobody declared it: by kind, each name with a digest of its content."""
 
 from hermesctl.base import files, record, tree
-from hermesctl.contract import layout
+from hermesctl.contract import command_allowlist, layout
 from hermesctl.hermes import migrations
 from hermesctl.hermes.agent import Agent
 
@@ -28,3 +28,11 @@ def add_settings(hosted: Agent, values: dict[tree.KeyPath, object]) -> None:
 def covers(approved: Approvals, kind: str, name: str, digest: str) -> bool:
     stored = approved.get(kind, {}).get(name)
     return stored == digest or migrations.approves_any_content(kind, stored)
+
+
+def allowed_commands(config: files.Data, declared: files.Data) -> list[object]:
+    """Return the declared entries of command_allowlist, and those in the agent's config that the owner has approved."""
+    approved, own = read(), command_allowlist.entries(declared)
+    as_a_whole = covers(approved, "config", command_allowlist.KEY, files.digest(config.get(command_allowlist.KEY)))
+    added = (entry for entry in command_allowlist.entries(config) if entry not in own)
+    return [*own, *(each for each in added if as_a_whole or covers(approved, "command", str(each), files.digest(each)))]

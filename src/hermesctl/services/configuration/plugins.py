@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hermesctl.base import tree, yamlfile
 from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
 from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import layout
 from hermesctl.contract.desired import OWN_PLUGIN, Config, Plugin
@@ -32,6 +33,14 @@ def expected(desired: Config) -> dict[str, Path]:
     if OWN_PLUGIN in tree.get(desired.managed, ("plugins", "enabled"), ()):
         folders[OWN_PLUGIN] = layout.PLUGINS / OWN_PLUGIN
     return folders
+
+
+def not_disabled(config: Data, desired: Config) -> Data:
+    """Return the config without the declared plugins in plugins.disabled, which outranks plugins.enabled."""
+    disabled, enabled = (tree.get(config, ("plugins", "disabled")), tree.get(desired.home, ("plugins", "enabled")))
+    if not (isinstance(disabled, list) and isinstance(enabled, list)):
+        return config
+    return tree.merged(config, {"plugins": {"disabled": [name for name in disabled if name not in enabled]}})
 
 
 def fetch(wanted: dict[str, Plugin], run: Run) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 from hermesctl.base import envfile, files, log, redact, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import guest_exposure, layout
+from hermesctl.contract import command_allowlist, guest_exposure, layout
 from hermesctl.contract.chain import CHAIN_KEYS
 from hermesctl.contract.desired import Config
 from hermesctl.contract.findings import some
@@ -103,6 +103,9 @@ def _settings(hosted: Agent, live: Present, declared: Config, approved: approval
             return True
         if approvals.covers(approved, "config", tree.dotted(key), files.digest(value)):
             return True
+        if key == (command_allowlist.KEY,):
+            allowed = approvals.allowed_commands(config, declared.home)
+            return all(entry in allowed for entry in command_allowlist.entries(config))
         is_harmless = key[0] in _HARMLESS or any(key[: len(owned)] == owned for owned in CHAIN_KEYS)
         return is_harmless and not redact.credentials_in(tree.nested(key, value))
 
