@@ -130,9 +130,21 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     ),
     "skill.unloadable": (
         "warn",
-        "A skill is ambiguous or cannot be read. It fails if the skill is declared.",
+        "A skill that is not declared is ambiguous or cannot be read.",
         "Give each skill a name of its own, and a heading of valid YAML.",
     ),
+    "effect.skill": (
+        "fail",
+        "A declared skill does not load, or another loads in its place. It warns of one in skills.external_dirs.",
+        "Run: hermes-host up",
+    ),
+    "skill.expiring": ("warn", "Hermes' curator will archive a skill that something needs.", "Pin the skill."),
+    "skill.archived": (
+        "warn",
+        "Hermes' curator has archived a skill that something needs. It fails if a declared job cannot run without it.",
+        "Restore the skill, and pin it.",
+    ),
+    "file.unread": ("warn", "A file looks like an instruction or an extension, and Hermes never reads it.", "Move it."),
     "skill.frozen": ("warn", "The agent can no longer edit a skill.", "Split it, or make its folder writable."),
     "cron.blocked": (
         "fail",
@@ -438,6 +450,7 @@ OF_THE_MONITOR: dict[str, tuple[Severity, str, str]] = {
         "state.db is larger than the free space, or will fill it within 14 days.",
         "Raise lxc.disk, or run on the host: hermes sessions prune",
     ),
+    "curator.archived": ("info", "Hermes' curator has archived a skill. You are told once.", ""),
     "alert.undelivered": ("warn", "An alert has failed twice to reach a destination.", "Check its URL or channel."),
     "alert.heartbeat": ("info", "The uptime service does not take the heartbeat.", "Check its URL."),
     "watch.incomplete": ("fail", "A part of the health check could not run.", "Mend the cause."),
