@@ -45,6 +45,8 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("gateway.session", "SessionSource"),
         ("gateway.slash_access", "policy_from_extra"),
         ("plugins.platforms.telegram.adapter", "._is_user_authorized_from_message?"),
+        ("plugins.platforms.telegram.adapter", "._telegram_allowed_chats ._telegram_guest_mode"),
+        ("gateway.platforms.", "._is_dm_intake_allowed? ._is_group_allowed? ._access_policy?"),
     ]),
     "webhook": ("webhooks cannot be turned on", [  # where they are on, the gate fails without these
         ("gateway.platforms.webhook", "._routes ._reload_dynamic_routes"),
@@ -208,6 +210,21 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     ]),
     "effective.timezone": ("the time zone is not checked", [
         ("hermes_time", "get_timezone reset_cache"),
+    ]),
+    "effective.platforms": ("the settings of platforms are not checked", [
+        ("gateway.platforms._shared", "extra_or_secret?"),
+    ]),
+    "warnings": ("Hermes' own warnings are not passed on", [
+        ("gateway.run", "_own_policy_open_startup_violation"),
+        ("hermes_cli.security_audit_startup", "run_security_audit"),
+        ("hermes_cli.security_advisories", "detect_compromised gateway_log_message"),
+        ("hermes_cli.doctor", "run_doctor DOCTOR_CHECKS?"),
+        ("hermes_cli.doctor_config", "_check_mcp_security? _check_config_drift? _check_xai_retirement?"),
+        ("hermes_cli.config", "config_command"),
+        ("hermes_cli.cron", "_cron_doctor_issues_for_job?"),
+        ("hermes_cli.hooks", "_doctor_one"),
+        ("agent.shell_hooks", "iter_configured_hooks"),
+        ("agent.shell_hooks", "run_once", "No option keeps `hermes hooks doctor` from running the hooks."),
     ]),
     "dependencies": ("the terminal, plugins and variables are not checked", [
         ("hermes_cli.plugins", "discover_plugins"),

@@ -43,6 +43,16 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Hermes runs cron jobs in another time zone than the declared one. A warning if none is declared.",
         "Declare it as hermes_timezone, or `timezone` in config.yaml, and write it like Europe/Berlin.",
     ),
+    "effect.platform": (
+        "fail",
+        "A platform starts though it is turned off, stays off though it is declared, or goes by another setting.",
+        "Write the setting in one place only, and remove any variable or undeclared block that contradicts it.",
+    ),
+    "hermes.warning": (
+        "warn",
+        "Hermes warns of something at its start, or one of its doctors does. With --deep, all of its doctors run.",
+        "Mend what Hermes names. On a host of hermes-host, do so in the inventory, and run: hermes-host up",
+    ),
     "undeclared.config": ("warn", "A setting that nobody declared or approved.", _DECLARE),
     "undeclared.cron": ("info", "A cron job that the agent made.", ""),
     "undeclared.env": ("warn", "A name in the agent's .env that nobody declared or approved.", _DECLARE),
