@@ -38,6 +38,11 @@ def _set_up(hosted: Agent, task: tasks.Brain, path: Path, run: Run) -> None:
         working_copy.learn_descriptions(hosted, git)
         working_copy.drop_namesakes(git, working_copy.skills_of(hosted))
     if working_copy.outcome(path).synced_at is None and run.change(f"sync {path}"):
+        if git.remote_branches() and git.branch() not in git.remote_branches():
+            run.warn(
+                f"The brain's remote has no branch {git.branch()}, so the sync makes one. If you have renamed it, "
+                "give its new name in hermes_brain.branch."
+            )
         _first_sync(hosted, path, branch or git.branch(), run)
 
 

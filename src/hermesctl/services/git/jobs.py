@@ -15,7 +15,7 @@ from hermesctl.contract.desired import PULL_JOB, Brain
 from hermesctl.hermes import records
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.git import sync, working_copy
-from hermesctl.services.git.repo import Repo, Trouble, cause
+from hermesctl.services.git.pull import pull
 from hermesctl.services.rehearsal import Rehearsal
 
 
@@ -45,23 +45,6 @@ def run(agent: Agent, job: str) -> str:
     files.write_record(_record(agent, job), {"failing": typed.dump(failing)}, 0o600)
     news = [each.message for name, each in failing.items() if name not in reported or reported[name].kind != each.kind]
     return "\n".join([*news, *remarks(agent, changed)])
-
-
-def pull(agent: Agent, path: Path, branch: str | None) -> None:
-    """Keep a clone at its remote's tip, without touching anyone's work."""
-    git = Repo(path, agent.environment())
-    with git.locked():
-        git.fetch()
-        default = git.attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").stdout.strip()
-        branch = branch or default.removeprefix("origin/") or git.branch()
-        if not git.commit_at(f"origin/{branch}"):
-            raise Trouble("no branch", f"The remote of {path} has no branch {branch}.")
-        if git.branch() == branch:
-            result = git.fast_forward(f"origin/{branch}")
-        else:  # the agent is at work on another branch
-            result = git.attempt("fetch", "--quiet", ".", f"refs/remotes/origin/{branch}:refs/heads/{branch}")
-        if result.returncode:
-            raise Trouble("in the way", f"{path} stays behind its remote, as local work is in the way: {cause(result)}")
 
 
 def remarks(agent: Agent, changed: list[Path]) -> list[str]:

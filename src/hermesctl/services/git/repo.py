@@ -13,6 +13,7 @@ from hermesctl.base.redact import printable, without_keys
 
 _TIMEOUT = 300
 _NOISE = ("hint:", "Warning:")
+_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
 class Trouble(Failure):
@@ -79,6 +80,23 @@ class Repo:
 
     def branch(self) -> str | None:
         return self.attempt("symbolic-ref", "--quiet", "HEAD").stdout.strip().removeprefix("refs/heads/") or None
+
+    def is_midway(self) -> bool:
+        """Return whether a merge or a rebase is unfinished."""
+        return any((self.git_dir / name).exists() for name in _UNFINISHED)
+
+    def remote_branches(self) -> list[str]:
+        names = self("for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin").split()
+        return [name for name in names if name != "HEAD"]
+
+    def default_branch(self) -> str | None:
+        """Return the remote's default branch, as it was when the remote was last asked."""
+        target = self.attempt("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD").stdout.strip()
+        return target.removeprefix("refs/remotes/origin/") or None
+
+    def ask_for_the_default_branch(self) -> None:
+        """Renew `default_branch`, which a fetch does not. A remote whose HEAD names no branch leaves it as it is."""
+        self.attempt("remote", "set-head", "origin", "--auto")
 
     def changed(self, *arguments: str) -> list[str]:
         return self("diff", "--name-only", "--no-renames", "-z", *arguments).split("\0")[:-1]
@@ -147,7 +165,7 @@ def clone(url: str, path: Path, environment: Mapping[str, str], branch: str | No
     elif branch and repo.commit_at("HEAD"):
         repo("checkout", "--quiet", "-b", branch)
     elif not repo.commit_at("HEAD"):  # the remote is empty, or its HEAD names a branch that was never pushed
-        pushed = repo("for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin").split()
+        pushed = repo.remote_branches()
         name = branch or (pushed[0] if len(pushed) == 1 else "main")
         repo("checkout", "--quiet", *([name, "--"] if name in pushed else ["-b", name]))
     files.sync_file_system(draft)

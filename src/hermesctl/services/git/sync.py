@@ -4,6 +4,7 @@ Merges are made in git's object store. The live files only move to a finished co
 """
 
 import re
+import shlex
 import socket
 import time
 from collections.abc import Collection
@@ -20,6 +21,8 @@ from hermesctl.services.git.repo import Repo, Trouble, cause
 from hermesctl.services.git.working_copy import LAST_SEEN
 
 _MOVING_TO = "refs/hermes-host/moving"  # set while the live files are being updated
+_GONE = "remote.origin.goneBranch"  # unlike LAST_SEEN, it outlasts a change of the branch and its rollback
+_SIDE_BRANCHES = "agent/"
 _LOGINS = ("mcp-tokens/*.json", "*token.json", ".*oauth.json")  # beside auth.json, in the home
 
 
@@ -29,7 +32,7 @@ def run(agent: Agent, path: Path, more_secrets: Collection[str] = (), branch: st
     with repo.locked():
         working_copy.learn_descriptions(agent, repo)
         before = repo.commit_at(LAST_SEEN) or repo("hash-object", "-t", "tree", "--stdin")
-        _Sync(repo, working_copy.skills_of(agent), secrets).run(working_copy.why_astray(agent, repo, branch))
+        _Sync(agent, repo, secrets).run(working_copy.why_astray(agent, repo, branch))
         after = repo.commit_at(LAST_SEEN)
         return [path / name for name in repo.changed("--diff-filter=d", before, after)] if after else []
 
@@ -41,7 +44,7 @@ def set_aside(agent: Agent, path: Path) -> str | None:
         if repo.branch() and (astray := working_copy.why_astray(agent, repo, repo.branch())):
             raise Trouble("astray", astray)
         working_copy.learn_descriptions(agent, repo)
-        return _Sync(repo, working_copy.skills_of(agent), _secrets(agent, ())).set_aside()
+        return _Sync(agent, repo, _secrets(agent, ())).set_aside()
 
 
 def _secrets(agent: Agent, more: Collection[str]) -> set[str]:
@@ -54,8 +57,8 @@ def _secrets(agent: Agent, more: Collection[str]) -> set[str]:
 
 
 class _Sync:
-    def __init__(self, repo: Repo, skills: Path, secrets: Collection[str]) -> None:
-        self.git, self.skills, self.secrets = repo, skills, secrets
+    def __init__(self, agent: Agent, repo: Repo, secrets: Collection[str]) -> None:
+        self.agent, self.git, self.skills, self.secrets = agent, repo, working_copy.skills_of(agent), secrets
         self.branch, self.filter = repo.branch(), CommitFilter(repo, secrets)
         self.withheld: dict[str, Reason] = {}
         self.last_error = ""
@@ -107,6 +110,8 @@ class _Sync:
         self._commit()
         ours = git.commit_at("HEAD")
         theirs, last_seen = self._fetch(ours)
+        if not theirs and (last_seen or git.attempt("config", _GONE).stdout.strip() == self.branch):
+            self._require_an_empty_remote()
         is_rewritten = ours and theirs and last_seen and self._was_rewritten(ours, theirs, last_seen)
         if is_rewritten and not (ours := self._leave_old_history(str(ours), str(theirs), str(last_seen))):
             return False
@@ -130,6 +135,26 @@ class _Sync:
                 git("update-ref", LAST_SEEN, last_seen := shared)
         git.fetch()
         return git.commit_at(tracking), last_seen
+
+    def _require_an_empty_remote(self) -> None:
+        """Refuse to make a branch again that the owner has renamed or deleted. An empty remote counts as lost."""
+        git = self.git
+        if not (others := [name for name in git.remote_branches() if not name.startswith(_SIDE_BRANCHES)]):
+            return
+        git("config", _GONE, str(self.branch))
+        git.ask_for_the_default_branch()
+        heirs = [name for name in others if git.contains(f"refs/remotes/origin/{name}", LAST_SEEN)] or others
+        heir = str(git.default_branch()) if git.default_branch() in heirs else "NAME" if heirs[1:] else heirs[0]
+        if working_copy.is_the_declared_brain(self.agent, git):
+            follow = f"set hermes_brain.branch to {heir}, and run: hermes-host up"
+        else:
+            follow = f"run in {git.path}: {shlex.join(['git', 'branch', '--move', heir])}"
+        what = f"The branch {self.branch} was renamed or deleted on the remote of {git.path}, which has {some(others)}."
+        raise Trouble(
+            f"gone {self.branch}",
+            f"{printable(what)} Nothing is synced, and the agent keeps its files.\n"
+            + printable(f"Push {self.branch} again from your own clone. Or, to follow the other branch, {follow}"),
+        )
 
     def _was_rewritten(self, ours: str, theirs: str, last_seen: str) -> bool:
         git = self.git
@@ -275,7 +300,7 @@ class _Sync:
 
 
 def _branch_prefix() -> str:
-    return "agent/" + re.sub(r"[^\w-]", "-", socket.gethostname())
+    return _SIDE_BRANCHES + re.sub(r"[^\w-]", "-", socket.gethostname())
 
 
 def _listed(reasons: dict[str, Reason]) -> str:

@@ -13,7 +13,6 @@ from hermesctl.services.git.repo import Repo
 
 LAST_SEEN = "refs/hermes-host/synced"  # the remote's tip when both sides last agreed
 _OUTCOME = ".git/hermes-host.json"
-_UNFINISHED = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply")
 
 
 @dataclass
@@ -98,11 +97,15 @@ def oldest_unpushed(agent: Agent, path: Path) -> float | None:
     return min([*map(float, commits), *(each.stat().st_mtime for each in edited if each.exists())], default=None)
 
 
+def is_the_declared_brain(agent: Agent, repo: Repo) -> bool:
+    brain = agent.declared.brain()
+    return bool(brain and brain.path and Path(brain.path).resolve() == repo.path.resolve())
+
+
 def why_astray(agent: Agent, repo: Repo, branch: str | None = None) -> str | None:
     """Return why a sync would go elsewhere than the owner expects. `branch` is one that is being declared."""
-    brain, current = agent.declared.brain(), repo.branch()
-    is_declared = bool(brain and brain.path and Path(brain.path).resolve() == repo.path.resolve())
-    if not current or any((repo.git_dir / name).exists() for name in _UNFINISHED):
+    brain, current, is_declared = agent.declared.brain(), repo.branch(), is_the_declared_brain(agent, repo)
+    if not current or repo.is_midway():
         return f"{repo.path} is on no branch, or in the middle of a merge or rebase. Finish that."
     expected = branch or (brain.branch if brain and is_declared else None) or outcome(repo.path).branch
     # Without a declaration, whoever has pushed another branch and checked it out has chosen that one.
