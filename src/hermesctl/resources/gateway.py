@@ -34,8 +34,7 @@ def apply(task: tasks.Gateway, run: Run) -> None:
     if is_inhibited and status["ActiveState"] != "active":
         reason = "it was stopped for the change"
     if not reason:
-        with hosted.acting():
-            changed = loaded_digest.undeclared_changes(hosted)
+        changed = loaded_digest.undeclared_changes(hosted)
         is_drift = any(changed.values())
         named = [name for name, is_a_hole in changed.items() if is_a_hole or not is_drift]
         reason = f"{some(named)} changed since it started" if named else None

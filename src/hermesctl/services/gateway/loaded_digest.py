@@ -4,14 +4,19 @@ The gateway's launcher writes it, so it describes the running process, however t
 Left out is what Hermes reads anew for each message, such as the model chain.
 """
 
+import os
+import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from hermesctl.base import envfile, files, tree, typed, yamlfile
 from hermesctl.base.run import Loaded
+from hermesctl.bridge import api
 from hermesctl.contract import guest_exposure, layout, own_packages
 from hermesctl.contract.chain import CHAIN_KEYS
 from hermesctl.hermes import extensions, records
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import server_code, unit_inputs
 
 _READ_FOR_EACH_MESSAGE = (
     *CHAIN_KEYS,
@@ -51,7 +56,7 @@ def drop_ins() -> list[Path]:
 def _undeclared(hosted: Agent) -> _Undeclared:
     """Return, by name, a digest of all else that the gateway loads, and whether that bears on access."""
     declared, found = hosted.declared.config(), dict[str, tuple[object, bool]]()
-    for key, value in tree.leaves(yamlfile.read(hosted.config_file)):
+    for key, value in tree.leaves(config := yamlfile.read(hosted.config_file)):
         is_ours = declared and tree.get(declared.home, key) is not tree.MISSING
         if not (is_ours or any(key[: len(each)] == each for each in _READ_FOR_EACH_MESSAGE)):
             matters = key[0] not in (*guest_exposure.HARMLESS_SECTIONS, "agent", "memory")
@@ -63,12 +68,31 @@ def _undeclared(hosted: Agent) -> _Undeclared:
         if code:
             found[f"the plugin {name}"] = code, True
     others = [path for name in ("gateway.json", ".op.env") if (path := hosted.home / name).exists()]
+    others += [path for path in _read_by_systemd() if os.access(path, os.R_OK, effective_ids=True)]
+    found |= {f"the code of the MCP server {name}": (code, True) for name, code in _code_of_servers(hosted, config)}
+    found["hermes-host's plugin"] = sorted(str(use) for use in api.USES if use.why_patched), False
     found |= {str(path): (files.read_any_text(path), True) for path in (*others, *drop_ins())}
     return {name: [files.digest(value), matters] for name, (value, matters) in found.items()}
 
 
+def _read_by_systemd() -> list[Path]:
+    return unit_inputs.named_in("\n".join(map(files.read_any_text, drop_ins())))
+
+
+def _code_of_servers(hosted: Agent, config: files.Data) -> Iterator[tuple[str, dict[str, str]]]:
+    servers = tree.section(config, "mcp_servers").items()
+    local = {name: each for name, each in servers if isinstance(each, dict) and each.get("command")}
+    variables = hosted.environment() | hosted.variables() if local else {}
+    home = Path(hosted.user.pw_dir)
+    folders = list(dict.fromkeys([home, home / str(tree.get(config, ("terminal", "cwd"), ""))]))
+    for name, entry in local.items():
+        if entry.get("enabled", True) and (code := server_code.digests(entry, variables, folders)):
+            yield name, code
+
+
 def record(hosted: Agent) -> None:
     files.write_record(layout.LOADED_DIGEST, {**of_files(hosted), "undeclared": _undeclared(hosted)}, 0o600)
+    layout.LOADED_DIGEST.touch()  # its time is that of the start, also if nothing in it is new
 
 
 def written_at() -> int:
@@ -77,8 +101,15 @@ def written_at() -> int:
 
 def undeclared_changes(hosted: Agent) -> dict[str, bool]:
     """Return, for each change, whether the process may keep a hole open that the files no longer show."""
-    loaded, now = _read()[1], _undeclared(hosted)
-    return {name: True in loaded.get(name, ()) for name in loaded | now if loaded.get(name) != now.get(name)}
+    with hosted.acting():
+        loaded, now = _read()[1], _undeclared(hosted)
+    changes = {name: True in loaded.get(name, ()) for name in loaded | now if loaded.get(name) != now.get(name)}
+    # The launcher has the agent's rights and sandbox. Of a file that it could not read, only the time tells.
+    for path in (path for path in _read_by_systemd() if str(path) not in loaded):
+        changes.pop(str(path), None)
+        if layout.LOADED_DIGEST.stat().st_mtime < path.stat().st_ctime <= time.time():
+            changes[str(path)] = True
+    return changes
 
 
 def changes_since_start(hosted: Agent) -> list[str]:

@@ -1,16 +1,18 @@
 """Talking to systemd about the gateway's unit."""
 
 import os
+import time
 
 from hermesctl.base import process
 from hermesctl.base.run import Change, Run
 from hermesctl.contract import layout
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.gateway import start_inhibit
+from hermesctl.services.gateway import start_inhibit, unit_inputs
 from hermesctl.services.gateway.launch import REFUSAL
 
 # What makes the unit a long-running service. Everything else in [Service] is its environment.
 _LIFECYCLE = ("Exec", "Type", "Restart", "Watchdog", "Timeout", "Kill", "Notify", "RuntimeDirectory", "Success")
+_PROPERTY = "--property="
 
 
 def status() -> dict[str, str]:
@@ -69,12 +71,22 @@ def can_lend_its_environment(agent: Agent) -> bool:
 def same_environment() -> list[str]:
     """Return the start of a command line that runs a program with the unit's user, variables and sandbox."""
     section, properties = "", []
-    for line in process.output(["systemctl", "cat", layout.UNIT]).splitlines():
+    for line in map(str.strip, process.output(["systemctl", "cat", layout.UNIT]).replace("\\\n", " ").splitlines()):
         if line.startswith("["):
-            section = line.strip()
+            section = line
         elif section == "[Service]" and "=" in line and not line.startswith(("#", ";", *_LIFECYCLE)):
-            properties.append(f"--property={line}")
+            properties.append(_PROPERTY + "=".join(map(str.strip, line.split("=", 1))))
     return ["systemd-run", "--quiet", "--pipe", "--wait", "--collect", "--expand-environment=no", *properties]
+
+
+def same_environment_and_its_inputs() -> tuple[list[str], list[object]]:
+    """Return `same_environment`, and a value that changes with whatever else systemd then gives the program."""
+    of_the_manager = process.start(["systemctl", "show-environment"])
+    prefix = same_environment()
+    text = "\n".join(word.removeprefix(_PROPERTY) for word in prefix)
+    named = [(path, path.stat().st_ino, path.stat().st_ctime_ns) for path in unit_inputs.named_in(text)]
+    # If the program sees other files than we do, nothing shows that they are still the same.
+    return prefix, [of_the_manager.result().stdout, named, unit_inputs.moves_paths(text) and time.time_ns()]
 
 
 def beside(*, swamp: bool, dashboard: bool) -> list[str]:
