@@ -74,7 +74,7 @@ REFUSED = [
     ({"cron": {"a": JOB | {"deliver": "discord"}}}, "would reach nobody"),
     ({"cron": {"a": JOB | {"prompt": "p"}}}, "either a script or a prompt"),
     ({"cron": {"a": JOB | {"skills": "s"}}}, "a script calls no model"),
-    ({"cron": {"a": JOB | {"script": "#!/usr/bin/perl\n"}}}, "must be bash or Python"),
+    ({"cron": {"a": JOB | {"script": "#!venv/bin/python\n"}}}, "names no interpreter"),
     ({"cron": {"brain-sync": JOB}}, "the name of a built-in job"),
     ({"brain": "host:a.git", "chat": {}}, "hermes_brain: its failures would reach nobody"),
     ({"brain": "ext::sh"}, "must be a git URL"),

@@ -10,7 +10,7 @@ from hermes_host.declaration.problems import Key, closest
 from hermes_host.declaration.schedule import runs_per_month
 from hermes_host.declaration.work import CronJob
 from hermesctl.base.files import Data
-from hermesctl.contract import layout
+from hermesctl.contract import layout, shebang
 from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Cron, Job, Plugin
 from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
 
@@ -51,9 +51,8 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]
                 draft.refuse((*key, "skills"), f"{skill} is not declared. Did you mean {near}?")
             elif not (declaration.brain or skill in draft.skills or job.script):
                 _check_undeclared_skill(draft, (*key, "skills"), skill)
-        script = _file_name(draft, key, name, job)
-        if script and job.script:
-            scripts[script] = job.script
+        scripts |= (own_scripts := _scripts(draft, key, name, job))
+        script = next(iter(own_scripts), None)
         fields = {"prompt": job.prompt or "", "script": script, "no_agent": bool(script), "skills": job.skills}
         fields |= {"deliver": _target(draft, key, job.deliver), **dict.fromkeys(_UNSET)}
         if job.toolsets is not None:
@@ -105,19 +104,23 @@ def _built_in(name: str, schedule: str) -> CronJob:
     return CronJob(schedule=schedule, script=f"exec {layout.PROGRAM} run-job {name}\n")
 
 
-def _file_name(draft: Draft, key: Key, name: str, job: CronJob) -> str | None:
-    """Return the name of a job's script. Hermes goes by the ending alone: .sh is bash, and anything else Python."""
+def _scripts(draft: Draft, key: Key, name: str, job: CronJob) -> dict[str, str]:
+    """Return a job's files, first the one that Hermes runs. Hermes gives a .sh to bash, and ignores the first line."""
     if not job.script:
-        return None
+        return {}
     given = {"skills": job.skills, "caps": job.caps, "toolsets": job.toolsets is not None, "model": job.model}
     for setting in filter(given.get, given):
         are, them = ("is", "it") if setting == "model" else ("are", "them")
         draft.refuse((*key, setting), f"{are} for a prompt, and a script calls no model. Remove {them}.")
-    first_line = job.script.partition("\n")[0]
-    is_python = first_line.startswith("#!") and "python" in first_line
-    if first_line.startswith("#!") and not is_python and "sh" not in first_line:
-        draft.refuse((*key, "script"), "must be bash or Python: Hermes ignores its first line.")
-    return f"declared-{name}.{'py' if is_python else 'sh'}"
+    words = shebang.named(job.script)
+    if words is None or shebang.is_plain(words, "bash"):
+        return {f"declared-{name}.sh": job.script}
+    program = next(iter(shebang.command(words)), "-")
+    if not re.fullmatch(r"/.*|\w[^/]*", program):
+        message = "names no interpreter in its first line. Give a full path, or write it like #!/usr/bin/env python3"
+        draft.refuse((*key, "script"), message)
+    ending = "py" if re.search(r"python|\buv\b", " ".join(words)) else "script"
+    return {f"declared-{name}.sh": shebang.launcher(words, ending), f"declared-{name}.{ending}": job.script}
 
 
 def _target(draft: Draft, key: Key, deliver: str | None) -> str:

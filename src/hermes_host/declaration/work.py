@@ -83,7 +83,7 @@ class CronJob(Section):
     schedule: Schedule = setting(example="0 7 * * 1-5")
     """`every 30m`, `every 2h`, `every 1d`, or five cron fields, such as `0 7 * * MON-FRI`."""
     script: Prose | None = setting(None, example="df -h /")
-    """Bash, or Python if its first line says so. It calls no model. Its output and failures are delivered."""
+    """Bash, unless a `#!` line names another interpreter. It calls no model. Its output and failures are delivered."""
     prompt: Prose | None = setting(None, example="Sum up the news.")
     """What to ask the agent. The job follows the model chain, unless it has a `model`."""
     skills: Annotated[list[Word], OneOrMore] = setting([], example=["dns"])

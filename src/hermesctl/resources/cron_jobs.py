@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, replace
 from itertools import count
+from pathlib import Path
 
 from hermesctl import bridge
 from hermesctl.base import files, record, typed
@@ -92,7 +93,8 @@ def _ours(stored: list[Data], wanted: dict[str, Job | None], made: list[str], id
 
 def _does_the_same(stored: Data, job: Job) -> bool:
     if script := job.fields.get("script"):
-        return bool(stored.get("script") == script)  # the file's name is ours
+        # The file's name is ours. Its ending is not the same in all releases of hermes-host.
+        return Path(str(stored.get("script"))).stem == Path(script).stem
     is_same_work = all(stored.get(key) == job.fields.get(key) for key in ("prompt", "deliver"))
     return is_same_work and _as_it_runs(stored.get("schedule")) == job.schedule
 

@@ -9,7 +9,7 @@ from hermes_host.declaration.problems import errors
 from hermesctl.base import files, tree, yamlfile
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
-from hermesctl.contract import moving
+from hermesctl.contract import moving, shebang
 
 _WITHOUT_A_SETTING = (
     *("skills", "skill", "base_url", "workdir", "context_from"),
@@ -126,12 +126,10 @@ def _work(job: Data, home: Path) -> Data:
         raise Unfit("its script is not UTF-8 text, which an inventory is") from None
     if "\r" in text or text.startswith("\ufeff"):
         raise Unfit("its script has the line ends or the byte order mark of Windows")
-    # Hermes goes by the file's ending, and hermes_cron by the first line.
-    is_python = path.suffix not in (".sh", ".bash")
-    says_python = text.startswith("#!") and "python" in text.partition("\n")[0]
-    return {
-        "script": text if is_python == says_python else f"#!/usr/bin/env {'python3' if is_python else 'bash'}\n{text}"
-    }
+    # Hermes goes by the file's ending, and hermes_cron by the first line. The script keeps the interpreter that it had.
+    program = "bash" if path.suffix in (".sh", ".bash") else "python3"
+    says_so = shebang.is_plain(shebang.named(text) or ["/bin/bash"], program)
+    return {"script": text if says_so else f"#!/usr/bin/env {program}\n{text}"}
 
 
 def _target(job: Data) -> str:
