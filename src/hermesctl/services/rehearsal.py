@@ -46,7 +46,7 @@ class Rehearsal:
 
     def __init__(self, agent: Agent, request: Data, *, may_reuse: bool = False) -> None:
         self._agent, self._started = agent, time.time_ns()
-        self._requests = {name: files.digest(each) for name, each in request.items() if _is_self_contained(name, each)}
+        self._requests = {name: files.digest(each) for name, each in request.items() if each.get("self_contained")}
         self._key: str | None = None  # of a result that is worth keeping
         if unit.can_lend_its_environment(agent):
             kept = record.entry(_Kept, files.read_record(layout.LAST_REHEARSAL)) if may_reuse else None
@@ -95,10 +95,6 @@ class Rehearsal:
             kept = _Kept(answer.get("at", self._started), self._key, self._requests, parts, inputs, fingerprints)
             with log.ignoring(Failure):  # on a full disk the audit goes on
                 files.write(layout.LAST_REHEARSAL, json.dumps(vars(kept)), 0o600)
-
-
-def _is_self_contained(name: str, request: Data) -> bool:
-    return name == "jobs" or bool(request.get("self_contained"))
 
 
 def _renewed(kept: _Kept, changed: list[str], begin: Callable[..., Future[Data]], every_part: list[str]) -> Data:
