@@ -46,7 +46,7 @@ def taken(found):
 
 
 def replaced(found):
-    return {word.arg for call in calls(found, "api.replace") for word in call.keywords}
+    return {word.arg for call in calls(found, "api.replace", "clock.replaced") for word in call.keywords if word.arg}
 
 
 def test_no_code_reaches_hermes_around_the_table():
@@ -94,7 +94,7 @@ def test_a_part_that_can_stop_a_run_lists_all_that_it_takes(part, code):
 ABSENT = {
     "0.19.0": "resolve_multiplex_mode ._approved_cache parse_platform_toolsets_value ANCHORS available "
     "matches_name_filter _record_review_usage_to_parent restart_safe_gateway_child_argv _preflight_check_skills "
-    "install_truststore",
+    "completed_occurrence install_truststore",
     "0.21.5": "ANCHORS available install_truststore _compute_provider_model_snapshots",
     "0.22.2": "LAZY_DEPS is_available verify_ca_bundle_with_fallback _compute_provider_model_snapshots",
 }

@@ -15,8 +15,6 @@ def answer(request: Data) -> Data:
         raise PermissionError("a login's refresh is left to the gateway")
 
     credentials.leave_alone(refuse)
-    # With a snapshot of the model, Hermes would skip the job after the next switch.
-    api.replace(_compute_provider_model_snapshots=lambda *_, **__: (None, None))
     with api._jobs_lock():
         if removed := request.get("put_back"):
             api.save_jobs([*api.load_jobs(), *removed])
@@ -24,7 +22,7 @@ def answer(request: Data) -> Data:
             _rename(new_names)
         for name, wanted in request["jobs"].items():
             try:
-                _reconcile(name, wanted)
+                reconcile(name, wanted)
             except ValueError as error:
                 return {"failure": f"hermes_cron.{name}: Hermes refuses it: {error}"}
         if request.get("reschedule"):
@@ -78,7 +76,10 @@ def seconds_at(moment: object) -> float:
     return 0
 
 
-def _reconcile(name: str, wanted: Data | None) -> None:
+def reconcile(name: str, wanted: Data | None) -> None:
+    """Make, change or remove the job of this name."""
+    # With a snapshot of the model, Hermes would skip the job after the next switch.
+    api.replace(_compute_provider_model_snapshots=lambda *_, **__: (None, None))
     found = [job for job in api.list_jobs(include_disabled=True) if job.get("name") == name]
     if wanted is None:
         for job in found[:1]:

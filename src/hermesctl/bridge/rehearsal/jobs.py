@@ -1,12 +1,11 @@
 """What the agent will do: each cron job, by the scheduler's own steps up to the call of the model."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
-from hermesctl.bridge.rehearsal import prompt
+from hermesctl.bridge.rehearsal import forecast, job_script, prompt
 from hermesctl.bridge.serve import describe
 
 
@@ -15,7 +14,8 @@ def answer(request: Data) -> Data:
         return {"jobs": []}
     api.replace(run_inline_shell=lambda *_, **__: "")
     on = {platform.value for platform, settings in api.load_gateway_config().platforms.items() if settings.enabled}
-    found = [_attempt(job, on) for job in request["jobs"]]
+    coming = forecast.of(request["jobs"])
+    found = [_attempt(job, on) | runs for job, runs in zip(request["jobs"], coming, strict=True)]
     return {"jobs": found, "has_faults": any(each["blocked"] or each["hindrances"] for each in found)}
 
 
@@ -51,12 +51,9 @@ def _rehearse(job: Data, platforms: set[str]) -> Data:
 
 
 def _script(job: Data, title: object) -> Iterator[str]:
-    """Yield what keeps a job's script from running. It is not run, as a script can do anything."""
-    scripts = Path(os.environ["HERMES_HOME"], "scripts").resolve()
     if job.get("script"):
-        path = (scripts / Path(job["script"]).expanduser()).resolve()
-        if not (path.is_file() and path.is_relative_to(scripts) and os.access(path, os.R_OK)):
-            yield f"The script of {title} is missing, or leads outside {scripts}."
+        if obstacle := job_script.start_of(job).obstacle:
+            yield f"The script of {title} cannot start: {obstacle}."
     elif job.get("no_agent"):
         yield f"{title} has neither a script nor a model."
 
