@@ -56,11 +56,10 @@ class Rehearsal:
 
     def _begin_as_the_unit(self, request: Data, kept: _Kept | None) -> Future[Data]:
         """Start only as much as the kept result lacks."""
-        agent, prefix = self._agent, unit.same_environment()
+        agent, (prefix, of_the_unit) = self._agent, unit.same_environment_and_its_inputs()
         the_rest = request | dict.fromkeys(self._requests)
-        key = files.digest(
-            [the_rest, prefix, agent.python(""), _fingerprint(layout.LIBRARY / "archive", is_listed=False)]
-        )
+        program = _fingerprint(layout.LIBRARY / "archive", is_listed=False)
+        key = files.digest([the_rest, prefix, of_the_unit, agent.python(""), program])
 
         def begin(*parts: str) -> Future[Data]:
             return bridge.begin(agent, "rehearsal", {name: request[name] for name in parts}, prefix=prefix)
