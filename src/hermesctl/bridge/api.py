@@ -26,6 +26,7 @@ _SIDE = "agent.auxiliary_client"
 _ADAPTERS = "gateway.platforms.base"
 _MCP = " ".join(f"tools.mcp_tool{part}" for part in ("", "_discovery", "_lifecycle", "_schema", "_config"))
 _SCHEDULER = "cron.scheduler cron.scheduler_prompt cron.scheduler_delivery cron.scheduler_preflight"
+_GUARD = "tools.approval tools.approval_detection tools.approval_context tools.approval_floors"
 _NO_HOOK = "No hook fires there."
 _SPARES_WORK = "No hook or setting spares this work."
 
@@ -67,6 +68,9 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("hermes_cli.tools_config", "_get_platform_tools"),
         ("model_tools", "get_tool_definitions"),
         ("tools.registry", "registry"),
+        ("hermes_cli.config", "load_config"),
+        ("gateway.run_startup", "GatewayStartupMixin._register_config_hooks?"),
+        ("cron.executions", "adopt_claimed_execution?", "On 0.21, a job's own process registers no shell hook."),
         ("tools.url_safety", "is_safe_url"),
         ("toolsets", "resolve_toolset"),
     ]),
@@ -226,10 +230,30 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("agent.shell_hooks", "iter_configured_hooks"),
         ("agent.shell_hooks", "run_once", "No option keeps `hermes hooks doctor` from running the hooks."),
     ]),
-    "dependencies": ("the terminal, plugins and variables are not checked", [
-        ("hermes_cli.plugins", "discover_plugins"),
+    "effective.hooks": ("hooks are not checked", [
+        ("agent.shell_hooks", "register_from_config iter_configured_hooks reset_for_tests ShellHookSpec"),
+        ("agent.shell_hooks", "_make_callback _record_approval", "Nothing else registers a hook without effects."),
+        ("agent.outbound_webhooks", "iter_configured_targets?"),
+        ("gateway.hooks", "HookRegistry"),
+        ("hermes_cli.plugins", "VALID_HOOKS"),
+        ("model_tools", "get_all_tool_names"),
+        ("tools.tool_search tools.tool_search_catalog", "BRIDGE_TOOL_NAMES"),
+        ("cron.scheduler", "._register_config_hooks?"),
+    ]),
+    "effective.plugins": ("plugins and memory providers are not checked", [
+        ("hermes_cli.plugins", "discover_plugins get_plugin_context_engine"),
+        ("plugins.memory", "find_provider_dir load_memory_provider"),
+        ("plugins.context_engine", "load_context_engine"),
+        ("plugins.cron_providers", "load_cron_scheduler"),
+        ("agent.agent_init", "_select_context_engine?"),
+    ]),
+    "effective.approvals": ("the commands that need no approval are not checked", [
+        (_GUARD, "load_permanent_allowlist _permanent_approved _command_matches_permanent_allowlist"),
+        (_GUARD, "detect_dangerous_command DANGEROUS_PATTERNS _approval_key_aliases _REMOVED_PATTERN_KEY_ALIASES"),
+        (_GUARD, "_get_cron_approval_mode _get_unattended_approval_mode?"),
+    ]),
+    "dependencies": ("the terminal and variables are not checked", [
         ("gateway.run", ".gateway:startup"),  # the event at which our hook reports the plugins
-        ("plugins.memory", "find_provider_dir"),
         ("tools.terminal_tool tools.terminal_tool_backends", "terminal_tool check_terminal_requirements"),
     ]),
     "mcp": ("MCP servers are not checked", [

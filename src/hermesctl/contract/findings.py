@@ -53,6 +53,25 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Hermes warns of something at its start, or one of its doctors does. With --deep, all of its doctors run.",
         "Mend what Hermes names. On a host of hermes-host, do so in the inventory, and run: hermes-host up",
     ),
+    "effect.hook": (
+        "fail",
+        "A hook is configured, and Hermes skips it, cannot start it or never fires it. "
+        "A warning for a folder in hooks/ on a declared host.",
+        "Write it as the message says.",
+    ),
+    "effect.plugin": (
+        "fail",
+        "A plugin, memory provider, context engine or scheduler is named, and is not active. A warning if nobody "
+        "declared it, if it only lacks a variable, or if a Hermes that you installed yourself does not have it.",
+        "Mend the cause, or remove the name.",
+    ),
+    "effect.approvals": (
+        "warn",
+        "Dangerous commands run unasked though nobody declared that, or an entry of command_allowlist matches nothing. "
+        "It fails if a variable outranks approvals.mode.",
+        "Remove HERMES_YOLO_MODE, or that setting under `approvals`, and restart the gateway.",
+    ),
+    "approvals.waived": ("info", "What a declared or approved entry of command_allowlist lets run unasked.", ""),
     "undeclared.config": ("warn", "A setting that nobody declared or approved.", _DECLARE),
     "undeclared.cron": ("info", "A cron job that the agent made.", ""),
     "undeclared.env": ("warn", "A name in the agent's .env that nobody declared or approved.", _DECLARE),

@@ -10,6 +10,7 @@ from hermesctl.contract import chain
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import ledgers
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.configuration import allowed_commands, hook_consent, plugins
 from hermesctl.services.gateway import pairing, policy_copy
 from hermesctl.services.models import broken, history
 
@@ -19,6 +20,7 @@ def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Dat
     _remove_shadowing_variables(hosted, desired, run)
     pairing.take_away(hosted, desired.env | run.secrets, run)
     _merge_settings(hosted, desired, run, earlier_models)
+    hook_consent.reconcile(hosted, desired, run)
     for path in (hosted.home / ".env", hosted.home / "auth.json"):
         is_the_agents = path.exists() and path.stat().st_uid == hosted.user.pw_uid  # or the audit says how to mend it
         if is_the_agents and path.stat().st_mode & 0o007 and run.change(f"close {path} to other users"):
@@ -55,8 +57,9 @@ def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: li
     declared, dropped = [path for path, _ in tree.leaves(desired.home)], _dropped(ledger, desired)
 
     text = yamlfile.read_text(hosted.config_file)
-    old = yamlfile.parse(text, hosted.config_file)
-    new = tree.merged(chain.normalised(old), desired.home, dropped)
+    old = allowed_commands.revoke(hosted, text, yamlfile.parse(text, hosted.config_file), desired, run)
+    new = tree.merged(chain.normalised(old), allowed_commands.with_approved(desired.home, old), dropped)
+    new = plugins.not_disabled(new, desired)
     if not yamledit.same(tree.merged(chain.normalised(old), desired.managed), new):
         run.reloads.append(Loaded.SETTINGS)
     new = _with_chain(new, desired.models, earlier_models if ledger.models is None else ledger.models, run)
