@@ -79,6 +79,7 @@ def run(
     parts: Collection[str] | None = None,
     *,
     may_reuse: bool = True,
+    may_keep: bool = True,
     servers: Future[Data] | None = None,
     settled: Collection[str] = (),
     state: Data | None = None,
@@ -94,7 +95,8 @@ def run(
     )
     context = AuditContext(agent, posture, parts, may_reuse=may_reuse, starting_servers=servers, settled=settled)
     findings = _ask(context, [each for each in checks if each not in aside])
-    context.keep_the_rehearsal()
+    if may_keep:
+        context.keep_the_rehearsal()
     try:
         findings = [*(Finding(**each) for each in (found_aside.result() if found_aside else ())), *findings]
     except Failure as failure:
