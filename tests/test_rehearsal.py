@@ -122,7 +122,7 @@ def test_faults_of_every_part_are_named_and_nothing_is_changed_or_called(home, r
             for text in ("runs without its", "runs without webb", "delivers to `slack`")
         ),
         "warn config.unread: platform_toolsets.cli: webb is no toolset .* is web.",
-        "warn config.unresolved: plugins.enabled names nosuch",
+        "warn effect.plugin: plugins.enabled names nosuch",
         "warn cron.unrunnable: never has no next run",
         "warn cron.unrunnable: mute delivers to discord, which is not turned on",
         "warn login.missing: deepseek needs DEEPSEEK_API_KEY. It serves the cron job pinned",

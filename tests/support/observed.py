@@ -67,9 +67,9 @@ class Observed:
         eventually(lambda: not self.agent.gateway_state()["active_agents"] and self.history().last_out, pause=0.05)
         return lambda: " ".join(each["text"] for each in self.telegram.sent(since))
 
-    def run_a_job(self):
+    def run_a_job(self, prompt="hi"):
         """By the gateway's scheduler. Gives what it delivers."""
-        job = "create_job('hi', 'every 9d', 'report', deliver='telegram')"
+        job = f"create_job({prompt!r}, 'every 9d', 'report', deliver='telegram')"
         code = f"from cron.jobs import create_job, trigger_job; trigger_job({job}['id'])"
         since = len(self.telegram.sent())
         tools.run(*self.home.inside, "python", "-c", code, env=self.home.env)

@@ -34,6 +34,10 @@ def add(draft: Draft) -> dict[str, Plugin]:
         draft.pin({"plugins": {"enabled": enabled}}, "is pinned by the guests posture. Use hermes_plugins.")
     elif enabled:  # hermes_config may name plugins that come with Hermes
         draft.pin({"plugins": {"enabled": [*enabled, *draft.configured_list("plugins", "enabled")]}}, reason=None)
+    named = [*enabled, *draft.configured_list("plugins", "enabled")]
+    for name in (name for name in draft.configured_list("plugins", "disabled") if name in named):
+        message = f"names {name}, which is enabled too, so Hermes would not load it. Remove it from one of the two."
+        draft.refuse(("hermes_config", "plugins", "disabled"), message)
     for place in draft.places:
         if hidden := [name for each in plugins.values() if place not in each.platforms for name in each.toolsets]:
             draft.pin({"known_plugin_toolsets": {place: hidden}}, "comes from hermes_plugins. Set it there.")

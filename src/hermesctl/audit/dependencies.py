@@ -30,8 +30,6 @@ def packages(context: AuditContext) -> Iterator[Finding]:
 def references(context: AuditContext) -> Iterator[Finding]:
     for key, name in context.rehearsed("dependencies")["unresolved"]:
         yield finding("config.unresolved", f"{key} refers to ${{{name}}}, which is not set.")
-    for key, name in context.rehearsed("dependencies")["absent"]:
-        yield finding("config.unresolved", f"{key} names {name}, which Hermes does not find.", "Correct or remove it.")
 
 
 def terminal(context: AuditContext) -> Iterator[Finding]:

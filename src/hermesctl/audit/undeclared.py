@@ -7,7 +7,7 @@ from pathlib import Path
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, tree
 from hermesctl.base.errors import BadInput
-from hermesctl.contract import layout, tasks
+from hermesctl.contract import command_allowlist, layout, tasks
 from hermesctl.contract.chain import CHAIN_KEYS
 from hermesctl.contract.desired import Config
 from hermesctl.contract.findings import Finding, finding, some
@@ -34,7 +34,7 @@ def extras(context: AuditContext) -> Iterator[Finding]:
             for name in new:
                 message = f"{name} can weaken the gateway's unit, by {some(_weakening(Path(name)))}."
                 yield finding("undeclared.unit", message)
-        elif new:
+        elif new and kind != "command":  # `effect.approvals` says what each lets pass
             yield finding(f"undeclared.{kind}", f"Nobody declared or approved: {some(new)}.")
 
 
@@ -43,6 +43,8 @@ def approve(context: AuditContext, names: Collection[str]) -> list[str]:
     with context.agent.acting():
         found = _found(context)
     chosen = [(kind, name) for kind, named in found.items() for name in named]
+    if command_allowlist.KEY in names:  # which stands for each of its entries
+        names = [*(set(names) - {command_allowlist.KEY}), *(f"command:{name}" for name in found["command"])] or names
     for wanted in names:
         kinds = [kind for kind, name in chosen if wanted in (name, f"{kind}:{name}")]
         if not kinds:
@@ -67,7 +69,7 @@ def _found(context: AuditContext) -> dict[str, dict[str, str]]:
         for key, value in tree.leaves(context.config)
         if tree.get(declared.home, key) is tree.MISSING
         and value not in (tree.get(defaults, key), None, [], "")
-        and key[0] not in _HERMES_OWN_KEYS
+        and key[0] not in (*_HERMES_OWN_KEYS, command_allowlist.KEY)
         and not any(key[: len(owned)] == owned for owned in CHAIN_KEYS)
     }
     jobs = {
@@ -75,7 +77,9 @@ def _found(context: AuditContext) -> dict[str, dict[str, str]]:
         for job in context.jobs
         if not context.is_declared_job(job)
     }
+    commands = command_allowlist.entries(context.config)
     found: dict[str, files.Data] = {
+        "command": {str(each): each for each in commands if each not in command_allowlist.entries(declared.home)},
         "config": settings,
         "cron": jobs,
         "env": context.own_variables,

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from hermesctl.base import references, tree
@@ -26,30 +25,10 @@ def answer(request: Data) -> Data:
             for name in references.variables(text)
             if key[0] not in _SHELL_TEXT and name.isupper() and name not in os.environ
         ],
-        "absent": list(_absent(config)),
         "withheld": known_keys.withheld(dict(os.environ)),
         "backend": backend,
         "terminal": _why_no_terminal(backend) if has_a_terminal else None,
     }
-
-
-def _absent(config: Data) -> Iterator[tuple[str, str]]:
-    """Yield what a setting names, and Hermes passes over in silence as it is not there."""
-
-    def listed(*key: str) -> list[str]:
-        value = tree.get(config, key, None) or []
-        return list(map(str, value if isinstance(value, list) else [value]))
-
-    api.discover_plugins()
-    plugins = api.get_plugin_manager()._plugins
-    known = {*plugins, *(each.manifest.name for each in plugins.values())}
-    yield from (("plugins.enabled", name) for name in listed("plugins", "enabled") if name not in known)
-    for name in listed("memory", "provider"):
-        if name not in ("builtin", "default", "none") and not api.find_provider_dir(name):
-            yield "memory.provider", name
-    for name in listed("skills", "external_dirs"):
-        if not (os.environ["HERMES_HOME"] / Path(name).expanduser()).is_dir():
-            yield "skills.external_dirs", name
 
 
 def _why_no_terminal(backend: str) -> str | None:

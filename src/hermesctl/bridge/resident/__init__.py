@@ -39,6 +39,8 @@ def loaded_plugins() -> dict[str, traffic.LoadedPlugin]:
 
 def observe() -> None:
     """Patch the gateway. It calls this as it loads its hooks, which is before it connects."""
+    if serve.is_answering():  # a rehearsal loads the hooks too
+        return
     output.hide_secrets()
     turns.are_noted = True
     chat_files.confine()
@@ -86,10 +88,18 @@ def _start_a_job(original: Callable[..., Any], command: list[str], *arguments: A
     return original(command, *arguments, **options)
 
 
+def _with_the_hooks(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+    """Register the config's hooks as a job's process takes its job. Hermes 0.21 would run the job without them."""
+    with log.ignoring(Exception):
+        if api.load_config().get("hooks"):
+            api.GatewayStartupMixin._register_config_hooks("The hooks of a cron job could not be registered")
+    return original(*arguments, **options)
+
+
 def run_a_job() -> None:
     with log.ignoring(Exception):
         turns.are_noted = True
-        patches.wrap(turns.PATCHES)
+        patches.wrap(turns.PATCHES | {"adopt_claimed_execution": _with_the_hooks})
     sys.path[0] = sys.path[0] or str(Path.cwd())  # as with -m
     runpy.run_module(_WORKER[1], run_name="__main__", alter_sys=True)
 
