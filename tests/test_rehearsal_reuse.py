@@ -39,7 +39,7 @@ def test_only_the_self_contained_parts_that_changed_are_rehearsed_again(machine,
         return renewed
 
     monkeypatch.setattr(unit, "can_lend_its_environment", lambda _: True)
-    monkeypatch.setattr(unit, "same_environment", list)
+    monkeypatch.setattr(unit, "same_environment_and_its_inputs", lambda: ([], []))
     monkeypatch.setattr(Agent, "python", lambda *_: ["python"])
     assert rehearse(1, {}) == PARTS
     assert rehearse(2, changes) == run_again
