@@ -1,4 +1,4 @@
-"""What Hermes says about models: the chain that it reads, a provider's proper name, and a provider's list."""
+"""Hermes on models: the chain that it reads, a provider's name and list, and the models of chats and jobs."""
 
 from contextlib import suppress
 
@@ -14,6 +14,12 @@ def answer(request: Data) -> Data:
         return {"variables": {name: _variables_of(name) for name in request["variables_of"]}}
     if "list" in request:
         return {"models": _models(request["list"])}
+    if "unpin" in request:
+        return {"is_done": _unpin(request["unpin"])}
+    if "jobs" in request:
+        with api._jobs_lock():
+            api.save_jobs([job | request["jobs"].get(str(job.get("id")), {}) for job in api.load_jobs()])
+        return {}
     config = api.load_config()
     first, fallbacks = primary(config), api.get_fallback_chain(config)
     routes = [[first.get("provider") or "auto", first["model"]]]
@@ -45,6 +51,17 @@ def proper_name(provider: str) -> str | None:
     with suppress(api.AuthError):  # the name is unknown
         return str(api.resolve_provider(provider))
     return None
+
+
+def _unpin(chats: list[str]) -> bool:
+    """Drop these chats' pins, unless a gateway runs, which would write them back."""
+    if api.is_gateway_runtime_lock_active():
+        return False
+    config = api.load_gateway_config()
+    store = api.SessionStore(config.sessions_dir, config)
+    for chat in chats:
+        store.set_model_override(chat, None)
+    return True
 
 
 def _variables_of(provider: str) -> list[str]:

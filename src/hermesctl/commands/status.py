@@ -1,6 +1,7 @@
 """`hermesctl status`: why the bot is silent, if it is. It runs the monitor's checks, and mends nothing."""
 
 import json
+from dataclasses import asdict
 from datetime import datetime
 
 from hermesctl.base import files, log, redact, table
@@ -11,6 +12,7 @@ from hermesctl.contract.findings import finding
 from hermesctl.hermes import agent, host_name, records, spend, traffic
 from hermesctl.services.backup import state as backup
 from hermesctl.services.gateway import loaded_digest
+from hermesctl.services.models import chats
 from hermesctl.services.monitor import audits, brain, checks, healing, models, state
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
@@ -45,10 +47,13 @@ def read() -> Data:
     if (at := context.state.checked_at or started) and context.now - at > _STALE_SECONDS:
         message = f"The monitor has not run for {(context.now - at) // 60} minutes."
         found.append(finding("watch.stale", message, fails=bool(context.declared.watch.spend)))
-    found.sort(key=lambda each: each.severity != "fail")
-    primary, fallback = "unknown", context.history.fallback
+    primary, fallback, pinned = "unknown", context.history.fallback, []
     with log.ignoring(Failure, OSError):  # a finding names the file
         primary = chain.describe(context.routes[:1])
+        with context.hosted.acting():
+            pinned = chats.pinned(context.hosted, context.config)
+    found += [each.as_finding() for each in pinned]
+    found.sort(key=lambda each: each.severity != "fail")
 
     def timed(when: int | None, **more: object) -> Data | None:
         at = when and datetime.fromtimestamp(min(max(when, 0), 2**32)).astimezone().isoformat()
@@ -64,6 +69,7 @@ def read() -> Data:
         "gateway": "frozen" if any(each.id == "gateway.frozen" for each in found) else context.unit["ActiveState"],
         "platforms": {name: _state(context, name, problems) for name in context.declared.platforms},
         "model": primary,
+        "chats": list(map(asdict, pinned)),
         "fallback": fallback and timed(fallback.since, model=fallback.model, text=models.in_words(fallback)),
         "last_in": history.last_in and timed(history.last_in.at, platform=history.last_in.platform),
         "last_out": history.last_out and timed(history.last_out.at, platform=history.last_out.platform),

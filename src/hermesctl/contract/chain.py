@@ -82,7 +82,25 @@ def of(config: Data) -> list[Route]:
     name = next((section[key] for key in _NAME_KEYS if section.get(key)), None)
     if name is None:
         return []
-    return [Route.from_entry(section | {"model": name}), *(route for route, _ in _fallbacks(config))]
+    primary = section | {"model": name}
+    fallbacks = without_the_primary(primary, [entry for _, entry in _fallbacks(config)])
+    return list(map(Route.from_entry, (primary, *fallbacks)))
+
+
+def without_the_primary(primary: Data, fallbacks: list[Data]) -> list[Data]:
+    """Leave out a fallback that `/model --global` has made the primary too. Hermes skips it."""
+    first = Route.from_entry(primary)
+
+    def repeats(route: Route) -> bool:
+        addresses = {address({}, each) for each in (first, route)} - {""}
+        return first.is_named(route.model, route.provider) and len(addresses) < 2
+
+    return [entry for entry in fallbacks if not repeats(Route.from_entry(entry))]
+
+
+def address(config: Data, route: Route) -> str:
+    """Return the address that the config gives a route, if any."""
+    return str(((named_endpoint(config, route.provider) or {}) | route.endpoint).get("base_url") or "").rstrip("/")
 
 
 def named_endpoint(config: Data, provider: str) -> Data | None:
@@ -123,6 +141,11 @@ def applied(config: Data, routes: list[Route]) -> Data:
         result["fallback_providers"] += incomplete(config)
         result.pop("fallback_model", None)
     return result
+
+
+def tidied(config: Data) -> Data:
+    """Return the config without a fallback that repeats the primary."""
+    return applied(config, routes) if (routes := of(config)) else config
 
 
 def _with_primary(section: Data, primary: Route, current: list[Route]) -> Data:

@@ -16,6 +16,8 @@ def summary(status: Data) -> list[str]:
     chat = ", ".join(f"{name} {state}" for name, state in status["platforms"].items())
     fallback = status["fallback"]
     model = f"{fallback['model']} ({fallback['text']})" if fallback else status["model"]
+    if count := len(status.get("chats", ())):  # an earlier hermesctl does not send them
+        model += f", but {count} {'chat is' if count == 1 else 'chats are'} pinned"
     return [status["version"], status["gateway"], chat or "-", model]
 
 

@@ -177,6 +177,8 @@ def _note_the_outcome(agent: Any, progress: _Progress, result: Data) -> None:
     why = next(iter(progress.reasons.values()), "") if agent._fallback_activated else None
     if why is None and route in routes[1:] and not _resolves(routes[0]):
         why = "login"  # with a primary that resolves, someone has chosen this model for the chat or the job
+    elif why is not None and _began_elsewhere(agent, routes[0]):
+        why = None
     with patches.noting(History) as history:
         history.last_turn, last = Turn(now, name, str(agent.platform)), history.fallback
         if is_primary:
@@ -184,6 +186,17 @@ def _note_the_outcome(agent: Any, progress: _Progress, result: Data) -> None:
         elif why is not None:  # after a rate limit Hermes stays on the fallback for a while, and no error shows why
             last = last if last and last.primary == routes[0].model else Fallback(now, name, routes[0].model, "other")
             history.fallback = Fallback(last.since, name, last.primary, why or last.reason)
+
+
+def _began_elsewhere(agent: Any, primary: chain.Route) -> bool:
+    """Return whether the chat or the job has a model of its own, so that its failure says nothing of the primary."""
+    with log.ignoring(Exception):
+        first, runtime = agent._primary_runtime, api.resolve_runtime_provider(requested=primary.provider)
+        names = (primary.model, api.normalize_model_for_provider(primary.model, runtime["provider"]))
+        is_named = any(billing.is_same_model(name, first["model"]) for name in names)
+        is_there = first["provider"] == runtime["provider"] != "custom"
+        return not (is_named and (is_there or billing.is_same_address(first["base_url"], runtime["base_url"])))
+    return False
 
 
 def _name(agent: Any) -> str:

@@ -10,7 +10,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.models import auxiliary, broken, choose, history, probe, show
+from hermesctl.services.models import auxiliary, broken, chats, choose, history, probe, show
 from hermesctl.services.models.switch import Switch
 from hermesctl.services.rehearsal import Rehearsal
 
@@ -43,8 +43,10 @@ class Commands:
             others = auxiliary.outside_the_chain(rehearsal.part("routes"))
         except Failure as failure:
             others, warnings = [], [*warnings, f"The routes outside the chain cannot be shown. {failure}"]
-        text = "\n".join([show.as_table(entries), *(redact.printable(auxiliary.describe(each)) for each in others)])
-        return Report(text, {"chain": entries, "side_routes": others, "warnings": warnings}, warnings)
+        pinned = chats.pinned(self.agent, self.config)
+        lines = [*map(str, pinned), *(redact.printable(auxiliary.describe(each)) for each in others)]
+        data = {"chain": entries, "chats": list(map(asdict, pinned)), "side_routes": others, "warnings": warnings}
+        return Report("\n".join([show.as_table(entries), *lines]), data, warnings)
 
     def probe(self) -> Report:
         self._require_chain()
@@ -177,9 +179,10 @@ class Commands:
         changed = self.switch.to(routes, must_work=must_work, is_undo=is_undo)
         entries = show.entries(self.agent, yamlfile.read(self.agent.config_file))
         probes, warnings = [found.as_json() for found in self.switch.probes], self.switch.warnings
+        notes = self.switch.notes
         headline = "Changed. It applies from the next message." if changed else "Nothing to change."
-        data = {"changed": changed, "chain": entries, "probes": probes, "warnings": warnings}
-        return Report(f"{headline}\n{show.as_table(entries)}", data, warnings)
+        data = {"changed": changed, "chain": entries, "probes": probes, "warnings": warnings, "notes": notes}
+        return Report("\n".join([headline, show.as_table(entries), *notes]), data, warnings)
 
     def _candidate(self) -> Route:
         endpoint = {key: value for key in ("base_url", "key_env") if (value := getattr(self.options, key))}

@@ -1,15 +1,12 @@
 """What stays on its old model after a switch."""
 
-import json
 import re
-import sqlite3
 from collections.abc import Iterator
 
-from hermesctl.base import files, log, tree, yamlfile
+from hermesctl.base import tree, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
-from hermesctl.hermes import database
 from hermesctl.hermes.agent import Agent
 
 _AUXILIARY_MODEL = re.compile(r"AUXILIARY_\w+_MODEL")
@@ -17,13 +14,14 @@ _AUXILIARY_MODEL = re.compile(r"AUXILIARY_\w+_MODEL")
 
 def left_behind(agent: Agent, config: Data, primary: Route, cron: Data) -> list[str]:
     """Name all that stays on its old model. `cron` is how this release chooses a job's: `bridge.models.cron_rules`."""
-    return [*_jobs(agent, primary, cron), *_auxiliary_tasks(agent, config, primary), *_chats(agent, primary)]
+    return [*_jobs(agent, primary, cron), *_auxiliary_tasks(agent, config, primary)]
 
 
 def was_made_under_another(job: Data, primary: Route) -> bool:
     model, provider = (None if job.get(key) else job.get(f"{key}_snapshot") for key in ("model", "provider"))
     is_own_endpoint = provider == "custom" and primary.provider not in providers.IN_EVERY_RELEASE
-    return not primary.is_named(model or primary.model, None if is_own_endpoint else provider)
+    is_comparable = not is_own_endpoint and primary.provider != "auto"
+    return not primary.is_named(str(model or primary.model), provider if is_comparable else None)
 
 
 def _pins(entry: Data, primary: Route) -> str:
@@ -58,19 +56,3 @@ def _jobs(agent: Agent, primary: Route, cron: Data) -> Iterator[str]:
         name = job.get("name") or job.get("id")
         if pins := _pins(job, primary):
             yield f"The cron job {name} will not follow: it is pinned to {pins}."
-        elif cron["reads_snapshots"] and was_made_under_another(job, primary):
-            yield (
-                f"The cron job {name} will not follow: it was made under {job.get('model_snapshot')}, and Hermes 0.19 "
-                "skips it under another model.\nAsk the agent to pin its model, or declare it in the inventory."
-            )
-
-
-def _chats(agent: Agent, primary: Route) -> Iterator[str]:
-    sessions: Data = files.read_json(agent.home / "sessions/sessions.json")
-    with log.ignoring(sqlite3.Error, ValueError), database.reading(agent.home / "state.db") as connection:
-        rows = connection.execute("SELECT session_key, entry_json FROM gateway_routing")
-        sessions |= {key: json.loads(entry) for key, entry in rows}
-    for key, session in sessions.items():
-        pin = session.get("model_override") if isinstance(session, dict) else None
-        if pin and not primary.is_named(pin.get("model", ""), pin.get("provider")):
-            yield f"The chat {key} will not follow: /model pinned it to {pin.get('model')}. Send /new there."

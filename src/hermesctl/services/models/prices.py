@@ -1,13 +1,22 @@
-"""Making sure, before a change, that a spend cap can count each metered model."""
+"""How a model is billed, and making sure, before a change, that a spend cap can count each metered one."""
 
 from collections.abc import Mapping, Sequence
 
 from hermesctl import bridge
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import billing, chain
+from hermesctl.contract import billing, chain, providers
 from hermesctl.hermes import spend
 from hermesctl.hermes.agent import Agent
+
+
+def billing_of(agent: Agent, route: chain.Route, config: Data) -> str:
+    declared = spend.entries() if agent.is_hosted else []
+    entry = billing.identify(declared, route.provider, route.model, chain.address(config, route))
+    if entry.price or (entry.base_url and entry.billing == "metered"):
+        return entry.billing
+    known = providers.IN_EVERY_RELEASE if chain.named_endpoint(config, route.provider) else providers.BUILT_IN
+    return known[route.provider].billing if route.provider in known else "own endpoint"
 
 
 def require(agent: Agent, entries: Sequence[Data], variables: Mapping[str, str], state: str) -> None:

@@ -4,11 +4,10 @@ import time
 
 from hermesctl.base import table, tree, typed, yamlfile
 from hermesctl.base.files import Data
-from hermesctl.contract import chain, providers
+from hermesctl.contract import chain
 from hermesctl.contract.chain import Route
-from hermesctl.hermes import spend
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.models import broken, probe
+from hermesctl.services.models import broken, prices, probe
 
 
 def entries(agent: Agent, config: Data) -> list[Data]:
@@ -16,7 +15,7 @@ def entries(agent: Agent, config: Data) -> list[Data]:
         {
             "provider": slot.route.provider,
             "model": slot.route.model,
-            "billing": _billing(agent, slot.route, config),
+            "billing": prices.billing_of(agent, slot.route, config),
             "last_probe": typed.dump(probe.last_result(agent, slot)),
         }
         for slot in probe.slots(config)
@@ -42,7 +41,7 @@ def warnings(agent: Agent, config: Data) -> list[str]:
     found = []
     if len({(route.provider, route.endpoint.get("base_url")) for route in routes}) == 1:
         found.append(f"The whole chain rests on one billing path, {routes[0].provider}.\nAdd a fallback elsewhere.")
-    if "metered" not in [_billing(agent, route, config) for route in routes]:
+    if "metered" not in [prices.billing_of(agent, route, config) for route in routes]:
         found.append("The chain has no metered entry to answer when the subscriptions run out.")
     found += [
         f"{route} is known to be broken: {entry.reason}" for route in routes if (entry := broken.find(agent, route))
@@ -54,11 +53,3 @@ def warnings(agent: Agent, config: Data) -> list[str]:
     if pinned := tree.get(yamlfile.read(managed_file), ("model", "default"), None):
         found.append(f"{managed_file} pins the model to {pinned}, whatever this table says.")
     return found
-
-
-def _billing(agent: Agent, route: Route, config: Data) -> str:
-    for entry in spend.entries() if agent.is_hosted else ():
-        if entry.price and route.is_named(entry.model, entry.provider):
-            return entry.billing
-    known = providers.IN_EVERY_RELEASE if chain.named_endpoint(config, route.provider) else providers.BUILT_IN
-    return known[route.provider].billing if route.provider in known else "own endpoint"

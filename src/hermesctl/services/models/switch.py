@@ -4,14 +4,15 @@ import logging
 from dataclasses import dataclass, field, replace
 
 from hermesctl import bridge
-from hermesctl.base import files, yamledit, yamlfile
+from hermesctl.base import files, log, yamledit, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.chain import Route
+from hermesctl.contract.findings import some
 from hermesctl.hermes import undo_log
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.models import broken, history, pinned_models, prices, probe
+from hermesctl.services.models import broken, chats, history, own_jobs, pinned_models, prices, probe
 
 
 @dataclass
@@ -21,10 +22,12 @@ class Switch:
     may_probe: bool = True
     probes: list[probe.Probe] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what has gone with the primary
 
     def to(self, routes: list[Route], *, must_work: Route | None = None, is_undo: bool = False) -> bool:
         """Change the chain, and return whether it differed. A new primary must work, and so must `must_work`."""
         self._require_no_converge()
+        routes = [routes[0], *(route for route in routes[1:] if route != routes[0])]  # an earlier chain may repeat it
         text = yamlfile.read_text(self.agent.config_file)
         config = yamlfile.parse(text, self.agent.config_file)
         new = chain.applied(config, routes)
@@ -69,7 +72,7 @@ class Switch:
         before, earlier = chain.of(config), history.read(self.agent)
         if before == routes:
             return False
-        edited = yamledit.rewrite(text, chain.applied(config, routes), path)
+        edited = yamledit.rewrite(text, new := chain.applied(config, routes), path)
         if not is_undo:
             history.push(self.agent, before)
         files.write(path, edited)
@@ -84,10 +87,30 @@ class Switch:
         logging.getLogger(__name__).info("The model chain is now: %s.", chain.describe(routes))
         if before[:1] != routes[:1]:
             cron = answer["cron"] if answer else {"for_all_jobs": {}, "reads_snapshots": False}
+            self._release_the_chats(config, new)
+            self._move_the_jobs(new, cron)
             self.warnings += pinned_models.left_behind(self.agent, config, routes[0], cron)
             if isinstance(config.get("model"), dict) and config["model"].get("context_length"):
                 self.warnings.append("model.context_length is still that of the old model. Check it.")
         return True
+
+    def _release_the_chats(self, old: Data, new: Data) -> None:
+        released, is_done = chats.to_release(self.agent, old, new), False
+        with log.ignoring(Failure):  # the warnings below name the chats
+            is_done = chats.release(self.agent, old, new)
+        if is_done:
+            self.notes += [each.as_released() for each in released]
+        for each in chats.pinned(self.agent, new):
+            advice = " Send /new there." if each.pinned_by == chats.COMMAND else ""
+            self.warnings.append(f"{each} It will not follow.{advice}")
+
+    def _move_the_jobs(self, config: Data, cron: Data) -> None:
+        moves = own_jobs.moves(self.agent, config) if cron["reads_snapshots"] else []
+        try:
+            own_jobs.make(self.agent, moves)
+            self.notes += [*map(str, moves), *own_jobs.newly_metered(self.agent, config, moves)]
+        except Failure as failure:
+            self.warnings.append(f"Hermes will skip these cron jobs: {some(each.name for each in moves)}. {failure}")
 
     def _read_back(self) -> Data | None:
         try:
