@@ -143,7 +143,16 @@ class AuditContext:
         if not (gateway := self.agent.declared.gateway()):
             return []
         for_guests = ["chat_files"] if self.posture == "guests" else []
-        return ["one_home", "declared_models", "spend", "job_caps", "traffic", *for_guests, *gateway.platforms]
+        return [
+            "one_home",
+            "declared_models",
+            "spend",
+            "job_caps",
+            "traffic",
+            "chat_pins",
+            *for_guests,
+            *gateway.platforms,
+        ]
 
     def _home_channels(self) -> list[Data]:
         if not (self.declared and (gateway := self.agent.declared.gateway()) and gateway.watch.platforms):

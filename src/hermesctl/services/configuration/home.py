@@ -12,7 +12,7 @@ from hermesctl.hermes import ledgers
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import allowed_commands, hook_consent, plugins
 from hermesctl.services.gateway import pairing, policy_copy
-from hermesctl.services.models import broken, history
+from hermesctl.services.models import broken, followers, history
 
 
 def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Data] | None = None) -> None:
@@ -63,10 +63,11 @@ def _merge_settings(hosted: Agent, desired: Config, run: Run, earlier_models: li
     if not yamledit.same(tree.merged(chain.normalised(old), desired.managed), new):
         run.reloads.append(Loaded.SETTINGS)
     new = _with_chain(new, desired.models, earlier_models if ledger.models is None else ledger.models, run)
+    followers.reconcile(hosted, old, new, run)
 
     if not yamledit.same(old, new):
         edited = yamledit.rewrite(text, new, hosted.config_file)
-        is_drift = not yamledit.same(policy_copy.completed(old, desired.managed), new)
+        is_drift = not yamledit.same(policy_copy.completed(chain.tidied(old), desired.managed), new)
         before, after = _only_in(old, new), _only_in(new, old)
         if run.report(Change.of_settings(f"write {hosted.config_file}", before, after, is_drift=is_drift)):
             # The ledger grows before the write and shrinks after it, so a kill between them forgets no key.
@@ -84,7 +85,7 @@ def _with_chain(config: Data, declared: list[Data], last_applied: list[Data] | N
     if live and live != wanted and last_applied == declared:
         kept = f"The model chain was changed on the host, and is kept: {chain.describe(live)}."
         run.note(f"{kept} `switch-model reset` returns to the declared one.", level=Level.NOTICE)
-        return config
+        return chain.tidied(config)
     was_switched = last_applied is not None and live != [chain.Route.from_entry(entry) for entry in last_applied]
     if live and live != wanted and was_switched:
         replaced = "The declared chain replaces one that was set on the host."
