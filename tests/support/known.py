@@ -12,7 +12,7 @@ from hermesctl.base import tree
 from support import feature_lock, releases, tools
 
 _ASK = """
-import json, providers
+import json, providers, sys
 from hermes_cli import auth, config, tools_config
 
 def words(constants):  # 0.19.0 keeps its aliases inside the function
@@ -38,7 +38,9 @@ for provider in set(resolved.values()) - {"openrouter", "nous", "openai-codex"}:
             if None not in rates:
                 rates.append(each.cache_read_cost_per_million or rates[0])
                 prices[f"{provider} {model}"] = " ".join(map(str, rates))
-print(json.dumps([resolved, toolsets, config.DEFAULT_CONFIG, prices]))
+sys.path.append(sys.argv[1])
+from hermesctl.bridge import guards
+print(json.dumps([resolved, toolsets, config.DEFAULT_CONFIG, prices, guards.answer({})]))
 """
 _NOT_UPSTREAM = {"mqtt"}  # the third party's own addition
 
@@ -46,7 +48,8 @@ _NOT_UPSTREAM = {"mqtt"}  # the third party's own addition
 def table(version):
     with tempfile.TemporaryDirectory() as home:
         offline = ("unshare", "--map-root-user", "--net", releases.venv(version) / "bin/python", "-I", "-c", _ASK)
-        resolved, toolsets, defaults, prices = json.loads(tools.run(*offline, env={"HERMES_HOME": home}))
+        answer = tools.run(*offline, tools.ROOT / "src", env={"HERMES_HOME": home})
+        resolved, toolsets, defaults, prices, guards = json.loads(answer)
     found = {
         "providers": sorted(set(resolved.values()) - {"custom"}),
         "aliases": {
@@ -56,6 +59,7 @@ def table(version):
         "extras": _extras(version),
         "defaults": {tree.dotted(key): tables.fingerprint(value) for key, value in tree.leaves(defaults)},
         "prices": prices,
+        "guards": guards,
     }
     return json.dumps(found, indent=0, sort_keys=True) + "\n"
 
