@@ -14,8 +14,10 @@ def prompt(context: AuditContext) -> Iterator[Finding]:
     its_own = bundled.names(context.home / "skills") if troubles else set()
     for trouble in troubles:
         path, kind = Path(trouble["file"]), trouble["id"]
+        if kind == "skill.unloadable" and path.is_relative_to(layout.SKILLS):  # `effect.skill` says so
+            continue
         if kind != "skill.frozen" or bundled.name_of(path) not in its_own:
-            yield finding(kind, f"{path} {trouble['what']}.", about=str(path), fails=path.is_relative_to(layout.SKILLS))
+            yield finding(kind, f"{path} {trouble['what']}.", about=str(path))
 
 
 def turn(context: AuditContext) -> Iterator[Finding]:

@@ -1,8 +1,6 @@
 """What the agent is told: the parts of the system prompt that come from files, each by Hermes' own loader."""
 
-import json
 import os
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, models
+from hermesctl.bridge.rehearsal.effective import skills
 from hermesctl.bridge.serve import describe
 
 Trouble = tuple[str, Path, str]  # the id of a finding, the file, and words that follow the file's name
@@ -97,23 +96,15 @@ def _memories(config: Data) -> Iterator[Trouble]:
 
 
 def _skills(home: Path) -> Iterator[Trouble]:
-    """Yield the troubles of skills. Loading one reads all the others, so Hermes loads only those in doubt."""
-    folders = [folder for folder in api.get_all_skills_dirs() if folder.is_dir()]
-    listed, parse, disabled = api.iter_skill_index_files, api._parse_skill_file, set(api.get_disabled_skill_names())
-    parsed = {path: parse(path) for folder in folders for path in listed(folder, "SKILL.md")}
-    names = {path: str(heading.get("name") or path.parent.name) for path, (_, heading, _) in parsed.items()}
-    claims = Counter(name for path in names for name in {names[path], path.parent.name})
-    claims.update(path.stem for folder in folders for path in folder.rglob("*.md"))
+    index, disabled = skills.index(home), set(api.get_disabled_skill_names())
     shows, conditions, too_long = api._skill_should_show, api.extract_skill_conditions, api.MAX_SKILL_CONTENT_CHARS
-    for path, (is_for_this_host, heading, description) in parsed.items():
-        name = names[path]
+    for path, (name, is_for_this_host, heading, description, is_in_doubt) in index.items():
         if not is_for_this_host or {name, path.parent.name} & disabled:
             continue
         try:
             shows(conditions(heading), set(), set())
         except Exception as error:
             yield "prompt.broken", path, f"breaks every turn, by a condition in its heading ({describe(error)})"
-        is_in_doubt = claims[name] > 1 or not heading or not name.replace("-", "").isalnum()
         if is_in_doubt and (reason := why_not_loaded(name)):
             yield "skill.unloadable", path, f"does not load: {reason}"
             continue
@@ -127,5 +118,4 @@ def _skills(home: Path) -> Iterator[Trouble]:
 
 
 def why_not_loaded(name: str) -> str | None:
-    loaded = json.loads(api.skill_view(name, preprocess=False))
-    return None if loaded.get("success") else str(loaded.get("error")).partition(". ")[0].removesuffix(".")
+    return skills.load(Path(os.environ["HERMES_HOME"]), name).get("problem")

@@ -1,0 +1,64 @@
+"""The skills: each declared one loads from where it was declared, and nothing in the home hides it."""
+
+import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from hermesctl.audit.effective.facet import Difference, Facet
+from hermesctl.base.files import Data
+from hermesctl.contract import layout
+from hermesctl.contract.findings import Finding, finding
+
+if TYPE_CHECKING:
+    from hermesctl.audit.context import AuditContext
+
+
+class _Skills(Facet):
+    name, finding_id = "skills", "effect.skill"
+
+    def spelled_out(self, context: "AuditContext") -> Data:
+        """Return each declared skill in its folder. To turn one off on some platforms is a choice of the inventory."""
+        baseline, found = context.rehearsed(self.baseline_part), {}
+        for name in context.declared.skills if context.declared else ():
+            choices = {key: value for key, value in baseline.get(name, {}).items() if key == "disabled_on"}
+            found[name] = {"folder": str((layout.SKILLS / name).resolve())} | choices
+        return found
+
+    def title(self, item: str) -> str:
+        return f"The skill {item}"
+
+    def words(self, value: Any) -> str:
+        if not value:
+            return "none, as Hermes does not find it"
+        if value.get("is_disabled"):
+            return "none, as skills.disabled names it"
+        said = [value.get("folder") or f"none ({value['problem']})"]
+        said += [f"as the name is claimed by {' and '.join(value['rivals'])}"] if value.get("rivals") else []
+        said += [f"turned off on {', '.join(value['disabled_on'])}"] if value.get("disabled_on") else []
+        said += [f"but the bundle {value['bundle']} takes its place in commands and jobs"] if "bundle" in value else []
+        return ", ".join(said)
+
+    def judge(self, context: "AuditContext", difference: Difference) -> Iterator[Finding]:
+        name, effective, declared = difference.item, difference.effective or {}, difference.declared or {}
+        is_declared = bool(context.declared and name in context.declared.skills)
+        # The others are the agent's own, or `skill.unloadable` names them.
+        if not (is_declared or ("folder" in declared and "folder" in effective)):
+            return
+        is_meant = effective.get("is_disabled") and context.rehearsed(self.baseline_part).get(name) == effective
+        fix = _fix(context, name, effective, declared)
+        yield finding(self.finding_id, self.both_sides(difference), fix, about=name, warns=is_meant or not is_declared)
+
+
+def _fix(context: "AuditContext", name: str, effective: Data, declared: Data) -> str | None:
+    places = [effective.get("bundle"), effective.get("folder"), *effective.get("rivals", ())]
+    if rivals := [place for place in places if place and place != declared.get("folder")]:
+        aside = shlex.quote(str(context.home / "replaced-skills"))
+        move = f"mkdir -p {aside} && mv --backup=numbered {shlex.join(rivals)} {aside}"
+        return f"Give one of them another name, or move the other aside. As the agent, run: {move}"
+    if effective.get("is_disabled") or effective.get("disabled_on"):
+        key = "skills.disabled" if effective.get("is_disabled") else "skills.platform_disabled"
+        return f"Remove {name} from {key}. If that is not in the inventory, run as the agent: hermes skills config"
+    return None
+
+
+FACET = _Skills()

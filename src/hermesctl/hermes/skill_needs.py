@@ -1,0 +1,89 @@
+"""What needs which skill, and what Hermes' curator has done with it. The caller acts as the agent.
+
+Hermes knows only of the skills that a job lists. It takes one that a script runs for unused, and archives it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from hermesctl.base import files, log, tree
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+
+_COMMANDS = {"hooks": "the hook on", "quick_commands": "the quick command", "mcp_servers": "the MCP server"}
+_LARGEST_SCRIPT = 1_000_000
+_SEPARATOR = r"""["' ]*[/,]["' ]*"""  # in a path, or between its parts in Python
+
+
+class User(NamedTuple):
+    """Something that may name a skill."""
+
+    title: str
+    text: str
+    is_prose: bool = False
+    job: str | None = None
+
+    def needs(self, skill: str) -> bool:
+        """Return whether the text names the skill as one: by its path, or beside the word. `mail` alone is no skill."""
+        if skill not in self.text:
+            return False
+        name = rf"(?<![\w-]){re.escape(skill)}(?![\w-])"
+        forms = [
+            rf"skill(s|_view|s?_dir)?[^\w\n.]{{1,6}}(name\W{{1,4}})?([\w.-]+{_SEPARATOR}){{0,3}}{name}",
+            rf"{name}[`'\"*]* skill\b",
+            rf"{name}/(scripts/|references/|templates/|assets/|SKILL\.md)",
+            rf"(^|\bhermes\b.* -s +)/?{name}$|\bhermes\b.* -s +{name}" if not self.is_prose else rf"`/?{name}`",
+            *([name] if self.is_prose and "-" in skill else []),
+        ]
+        return bool(re.search("|".join(forms), self.text, re.IGNORECASE))
+
+
+def of_job(home: Path, job: Data, unwritten_script: str = "") -> Iterator[User]:
+    name = str(job.get("name") or job.get("id"))
+    paths = (home / "scripts" / str(job[key]) for key in ("script", "monitor_script") if job.get(key))
+    scripts = [unwritten_script] if unwritten_script else map(text_of, paths)
+    text = "\n".join([str(job.get("workdir") or ""), *scripts])
+    yield User(f"the cron job {name}", _with_its_scripts(home, text), job=name)
+    yield User(f"the cron job {name}", str(job.get("prompt") or ""), is_prose=True, job=name)
+
+
+def of_the_home(home: Path, config: Data, jobs: Iterable[Data]) -> Iterator[User]:
+    for job in jobs:
+        yield from of_job(home, job)
+    for section, title in _COMMANDS.items():
+        for name, entry in tree.section(config, section).items():
+            for _, text in tree.strings({name: entry}):
+                yield User(f"{title} {name}", _with_its_scripts(home, text))
+    for path in home.glob("hooks/*/handler.py"):
+        yield User(f"the hook {path.parent.name}", text_of(path))
+    yield User("SOUL.md", text_of(home / "SOUL.md"), is_prose=True)
+
+
+def of_skill(name: str, folder: Path) -> Iterator[User]:
+    yield User(f"the skill {name}", text_of(folder / "SKILL.md"), is_prose=True)
+    yield from (User(f"the skill {name}", text_of(path)) for path in folder.glob("scripts/*"))
+
+
+def archived(home: Path) -> list[str]:
+    return sorted(path.parent.name for path in home.glob("skills/.archive/*/SKILL.md"))
+
+
+def records(home: Path) -> dict[str, Data]:
+    """Return the curator's record of each skill."""
+    return {name: each for name, each in files.read_json(home / "skills/.usage.json").items() if isinstance(each, dict)}
+
+
+def text_of(path: Path) -> str:
+    with log.ignoring(Failure, OSError, ValueError):  # another check names a file that cannot be read
+        return files.read_any_text(path) if path.is_file() and path.stat().st_size < _LARGEST_SCRIPT else ""
+    return ""
+
+
+def _with_its_scripts(home: Path, command: str) -> str:
+    """Return a command or a script, followed by the scripts in the home that it names."""
+    paths = re.findall(r"(?<![\w./-])[\w./-]+\.(?:sh|bash|py|js)\b", command)
+    named = {re.split(rf"(?:{re.escape(home.name)}|HERMES_HOME)/", each)[-1] for each in paths}
+    places = (folder / name.lstrip("/") for name in sorted(named) for folder in (home, home / "scripts"))
+    return "\n".join([command, *filter(None, map(text_of, places))])
