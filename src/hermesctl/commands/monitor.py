@@ -7,7 +7,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.hermes import agent, undo_log
-from hermesctl.services.monitor import alerting, checks, healing, notifiers, pairings, state
+from hermesctl.services.monitor import alerting, archived_skills, checks, healing, notifiers, pairings, state
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 
@@ -40,7 +40,7 @@ def _act(context: MonitorContext, problems: list[Problem], *, confirms_problems:
     if confirms_problems:
         known.seen = [each.key for each in problems]
     done, interrupted = healing.heal(context, confirmed)
-    lines = alerting.new_alerts(known, problems, confirmed, context.now) | interrupted
+    lines = alerting.new_alerts(known, problems, confirmed, context.now) | interrupted | archived_skills.news(context)
     for line in filter(None, (*lines.values(), done)):
         print(line, flush=True)
     alerting.enqueue(known, context.declared.watch, lines)

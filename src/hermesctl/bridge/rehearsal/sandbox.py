@@ -28,6 +28,7 @@ scratch = Path(tempfile.mkdtemp(prefix="hermes-rehearsal-"))
 first_environment = dict(os.environ)
 callers: list[threading.Thread] = []  # for each refused call, its thread
 _inputs: dict[str, bool] = {}  # by path, whether it was listed
+opened: set[str] = set()  # the files that Hermes has tried to read
 
 
 def set_up() -> None:
@@ -71,6 +72,23 @@ def depends_on(path: object, *, is_listed: bool = False) -> None:
         _inputs[name] = is_listed or _inputs.get(name, False)
 
 
+def looked_for(folder: Path) -> list[str]:
+    """Return each path under this folder that Hermes has looked for, whether or not it is there."""
+    prefix = f"{folder}/"
+    return [name for name in list(_inputs) if name.startswith(prefix)]
+
+
+@contextmanager
+def without_inputs() -> Iterator[None]:
+    """Note no new input. It is for files that change with every message, which would never let a result be reused."""
+    before = len(_inputs)
+    try:
+        yield
+    finally:
+        while len(_inputs) > before:
+            _inputs.popitem()
+
+
 def tear_down() -> dict[str, bool]:
     """Remove the scratch folder, and return the inputs."""
     inputs = dict(_inputs)
@@ -90,6 +108,7 @@ def _watch_files(event: str, arguments: tuple[Any, ...]) -> None:
         depends_on(arguments[0], is_listed=True)
     elif event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT):
         depends_on(arguments[0])
+        opened.add(str(arguments[0]))
         with suppress(FileNotFoundError):
             if not isinstance(arguments[0], int) and stat.S_ISFIFO(_real_stat(arguments[0]).st_mode):
                 raise RuntimeError(f"{arguments[0]} is a pipe, which Hermes would wait on for ever")

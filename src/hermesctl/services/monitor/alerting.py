@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hermesctl.contract.desired import HEARTBEAT, Watch
-from hermesctl.contract.findings import finding
+from hermesctl.contract.findings import Finding, finding
 from hermesctl.hermes import host_name
 from hermesctl.services.monitor import connection, notifiers
 from hermesctl.services.monitor.context import MonitorContext, clock
@@ -23,15 +23,19 @@ def new_alerts(state: MonitorState, present: list[Problem], confirmed: list[Prob
     blind |= {connection.platforms.__name__} if connection.GATEWAY in groups else set()
     for problem in (each for each in confirmed if each.key not in state.sent):
         state.sent[problem.key] = SentAlert(now, problem.group, problem.check)
-        found = host_name.in_a_finding(problem.finding)
-        heading, fix = f"{clock(now)} {_HEADINGS[found.severity]}", f"\n{found.fix}" if found.fix else ""
-        lines[problem.key] = f"{heading}: {found.id}: {found.message[:_LONGEST_MESSAGE]}{fix}"
+        lines[problem.key] = line_of(problem.finding, now)
     for key, alert in list(state.sent.items()):
         if key not in keys and alert.group not in groups and alert.check not in blind:
             del state.sent[key]
             began = f" It began at {clock(alert.since)}." if alert.since else ""
             lines[key] = f"{clock(now)} {key} has cleared.{began}"
     return lines
+
+
+def line_of(found: Finding, now: int) -> str:
+    found = host_name.in_a_finding(found)
+    heading, fix = f"{clock(now)} {_HEADINGS[found.severity]}", f"\n{found.fix}" if found.fix else ""
+    return f"{heading}: {found.id}: {found.message[:_LONGEST_MESSAGE]}{fix}"
 
 
 def enqueue(state: MonitorState, watch: Watch, lines: dict[str, str]) -> None:

@@ -48,6 +48,7 @@ class MonitorState:
     cut_off_at: int = 0  # when a platform was last seen to be out
     logins: list[str] = field(default_factory=list)  # providers that have had one
     database_sizes: dict[str, int] = field(default_factory=dict)  # by day
+    archived_skills: list[str] = field(default_factory=list)  # those of which the owner has been told
 
 
 def read() -> MonitorState:
