@@ -11,6 +11,7 @@ from hermesctl.audit import (
     access,
     brain,
     config,
+    curator,
     declared,
     deep,
     dependencies,
@@ -24,6 +25,7 @@ from hermesctl.audit import (
     routes,
     storage,
     undeclared,
+    unread_files,
     workload,
 )
 from hermesctl.audit.context import AuditContext
@@ -66,6 +68,7 @@ CHECKS: tuple[Check, ...] = (
     *(config.as_read, undeclared.extras, gateway.processes, dependencies.toolchain, storage.sqlite),
     *(patches.in_effect, monitoring.sendable),
     *effective.FACETS,
+    *(curator.needed_skills, unread_files.unread_files),
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
 DEEP: tuple[Check, ...] = (*WITH_SERVERS, deep.models)

@@ -126,6 +126,7 @@ class AuditContext:
             "release": lambda: {"keys": keys},
             "prompt": dict,
             "jobs": lambda: {"jobs": self.jobs, "self_contained": True},
+            "curator": dict,
             "routes": lambda: {"jobs": [_route_of(job) for job in self.jobs if any(map(job.get, _ROUTE))]},
             "dependencies": dict,
             "patches": lambda: {"parts": self._patched_parts()},
@@ -133,6 +134,7 @@ class AuditContext:
             **{each.part: partial(each.request, self, is_baseline=False) for each in FACETS},
             # These two leave Hermes in a state that those above could not work in.
             "turn": dict,
+            "files": dict,  # what Hermes has not opened by now, it never reads
             "declared": lambda: people | self._what_is_declared(),
             **{each.baseline_part: partial(each.request, self, is_baseline=True) for each in FACETS},
         }

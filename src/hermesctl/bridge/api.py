@@ -178,7 +178,6 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("tools.skill_usage", "seed_record_if_missing reanchor_clock?", _NO_HOOK),
     ]),
     "files": ("files that Hermes never reads are not named", [
-        ("gateway.hooks", "HookRegistry.discover_and_load"),
         ("agent.skill_utils", "parse_frontmatter is_excluded_skill_path"),
     ]),
     "jobs": ("cron jobs are not checked", [

@@ -1,14 +1,13 @@
 """Policy and secrets in /etc/hermes, and the declared settings in the agent's own config.yaml."""
 
 from hermesctl.base import tree, yamlfile
-from hermesctl.base.run import Loaded, Proof, Run
+from hermesctl.base.run import Proof, Run
 from hermesctl.contract import access_variables, layout, tasks
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import agent, applied, declared
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.configuration import home, managed, plugins, proof
+from hermesctl.services.configuration import home, managed, plugins, proof, skills
 from hermesctl.services.gateway import health, start_inhibit, unit
-from hermesctl.services.store import builds
 
 
 def apply(task: tasks.Configuration, run: Run) -> None:
@@ -30,20 +29,10 @@ def apply(task: tasks.Configuration, run: Run) -> None:
 def _write(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
     plugins.link(hosted, desired, run)
     managed.reconcile(hosted, desired, run)
-    _write_the_skills(desired.skills, run)
+    skills.reconcile(hosted, desired.skills, run)
     declared.keep(desired, run)
     with hosted.acting() if run.check else hosted.editing():
         home.reconcile(hosted, desired, run, earlier.models if earlier else None)
-
-
-def _write_the_skills(texts: dict[str, str], run: Run) -> None:
-    """Write the declared skills. They are root's, and stay out of the agent's own repository."""
-    before = len(run.changes)
-    for name, text in texts.items():
-        run.file(layout.SKILLS / name / "SKILL.md", text)
-    builds.prune(layout.SKILLS, [layout.SKILLS / name for name in texts], run)
-    if run.changes[before:]:
-        run.reloads.append(Loaded.SKILLS)
 
 
 def is_in_place(task: tasks.Configuration, run: Run) -> bool:
