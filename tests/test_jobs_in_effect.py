@@ -155,8 +155,11 @@ def test_a_declared_job_runs_as_it_says_and_is_compared_with_one_made_afresh(hom
         "python": "#!/usr/bin/python3 -O\nimport sys; print(sys.executable, __debug__)\n",
         "awk": "#!/usr/bin/env -S WORD='two words' awk -f\nBEGIN { print ENVIRON[\"WORD\"] }\n",
         "plain": "echo ${BASH_VERSION:+bash}\n",
+        "own-path": f"#!/usr/bin/env -S PATH={home.path}/bin:${{PATH}} rare\n",
         "absent": "#!/usr/bin/env no-such-language\n",
     }
+    (home.path / "bin").mkdir()
+    (home.path / "bin/rare").symlink_to("/bin/sh")
     desired = declare.desired(cron={name: {"schedule": "every 1h", "script": text} for name, text in scripts.items()})
     home.write("../managed/.env", envfile.render(desired.config.env | declare.with_secrets()))
     home.write("../managed/config.yaml", yaml.safe_dump(desired.config.managed))
@@ -190,6 +193,17 @@ def test_a_declared_job_runs_as_it_says_and_is_compared_with_one_made_afresh(hom
     exactly(found, *(f"fail effect.job: The target of the job {name}. {moved}" for name in scripts))
 
 
+def test_a_converge_revives_a_declared_job_that_a_limit_has_ended(home, agent):
+    cron = declare.desired(cron={"a": {"schedule": "every 1h", "script": "true"}}).cron
+    cron_jobs.reconcile(agent, cron, Run())
+    limit = "a = list_jobs()[0]['id']; update_job(a, {'repeat': {'times': 1, 'completed': 0}}); mark_job_run(a, True)"
+    tools.run(home.venv / "bin/python", "-Ic", f"from cron.jobs import *; {limit}")
+    assert not [each for each in agent.cron_jobs() if each["enabled"]]
+    cron_jobs.reconcile(agent, cron, Run())
+    [revived] = agent.cron_jobs()
+    assert (revived["state"], revived["repeat"]["times"], bool(revived["next_run_at"])) == ("scheduled", None, True)
+
+
 @on_one_release
 @pytest.mark.parametrize("lost", ["nothing", "cron*.json"])
 def test_a_job_that_ran_in_hermes_python_keeps_its_history(home, agent, lost):
@@ -218,3 +232,4 @@ def test_a_job_that_ran_in_hermes_python_keeps_its_history(home, agent, lost):
 def test_a_first_line_names_a_command_and_comes_back_from_its_launcher(line, command):
     words = shebang.named(f"{line}\nrest\n")
     assert (shebang.command(words), shebang.launched(shebang.launcher(words, "py"))) == (command, words)
+    assert [shebang.file_behind("a.sh", text) for text in (shebang.launcher(words, "py"), line)] == ["a.py", "a.sh"]

@@ -73,13 +73,13 @@ def _why_it_ends(job: Data, cause: str) -> tuple[str, str] | None:
         return f"its `repeat` is {times}", f"If it is to go on, run: {edit} --repeat 0"
     if cause == "schedule":
         return f"its schedule `{schedule.get('expr')}` has no later date", f"Run: {edit} --schedule SCHEDULE"
-    if schedule.get("kind") == "once" and ((isinstance(times, int) and times > 1) or _looks_recurring(job)):
+    if schedule.get("kind") == "once" and ((isinstance(times, int) and times > 1) or _seems_recurring(job)):
         written = schedule.get("display") or schedule.get("run_at")
         return f"its schedule is a one-shot ({written})", f"Run: {edit} --schedule 'every INTERVAL' --repeat 0"
     return None
 
 
-def _looks_recurring(job: Data) -> bool:
+def _seems_recurring(job: Data) -> bool:
     """Return whether a one-shot is likely a mistake. To Hermes 0.19.0, `30m` is a delay and no interval."""
     words = f"{_name(job)} {job.get('prompt') or ''}".replace("-", " ").replace("_", " ")
     is_delay = str(tree.section(job, "schedule").get("display")).startswith("once in")

@@ -90,6 +90,9 @@ def reconcile(name: str, wanted: Data | None) -> None:
         at_creation = {key: fields[key] for key in ("prompt", "script", "no_agent", "deliver")}
         found = [api.create_job(name=name, schedule=wanted["schedule"], **at_creation)]
     job = found[0]
+    if job.get("state") == "completed":  # a limit has ended it, and from 0.21.5 Hermes resumes only a paused job
+        api.save_jobs([each | {"state": "paused"} if each.get("id") == job["id"] else each for each in api.load_jobs()])
+        job["state"] = "paused"
     changes = fields | {"skill": None, "repeat": (job.get("repeat") or {}) | {"times": None}}
     if job["schedule"] != schedule:  # setting it also moves the next run
         changes["schedule"] = schedule

@@ -5,7 +5,7 @@ import shlex
 from itertools import dropwhile
 from pathlib import PurePath
 
-_LAUNCHER = re.compile(r'exec (.+) "\$\{0%\.sh\}\.\w+"\n')
+_LAUNCHER = re.compile(r'exec (.+) "\$\{0%\.sh\}(\.\w+)"\n')
 
 
 def named(script: str) -> list[str] | None:
@@ -31,6 +31,11 @@ def is_plain(words: list[str], program: str) -> bool:
 def launcher(words: list[str], ending: str) -> str:
     """Return a bash script that gives the interpreter the file of the same name with this ending."""
     return f'exec {shlex.join(words)} "${{0%.sh}}.{ending}"\n'
+
+
+def file_behind(name: str, script: str) -> str:
+    """Return the name of the file that does this script's work: its own, unless it is a `launcher`."""
+    return name.removesuffix(".sh") + found[2] if (found := _LAUNCHER.fullmatch(script)) else name
 
 
 def launched(script: str) -> list[str] | None:

@@ -21,7 +21,7 @@ _FIELDS = {
     "folder": ("The folder of the script of the job", "Have the script change to the folder."),
     "delivers_to": (
         "The target of the job",
-        "Hermes prefers the chat in which the job was made. Run: hermes cron edit JOB --deliver PLATFORM:CHAT_ID",
+        "Hermes prefers the job's first chat to the home channel. Run: hermes cron edit JOB --deliver PLATFORM:CHAT_ID",
     ),
     "toolsets": ("The toolsets of the job", "Hermes keeps some toolsets from all jobs. See agent.disabled_toolsets."),
     "runs_left": ("The limit on the runs of the job", ""),
@@ -47,8 +47,8 @@ class _Jobs(Facet):
             for target in job.get("delivers_to", ()):
                 by_target[target].append(title)
             for field, asked in job.get("asks_for", {}).items():
-                (subject, fix), has = _FIELDS[field], self.words(job[field])
-                message = f"{subject} {title}. In effect: {has}. The job asks for: {self.words(asked)}."
+                (what, fix), has = _FIELDS[field], self.words(job[field])
+                message = f"{what} {title}. In effect: {has}. The job asks for: {self.words(asked)}."
                 yield finding(self.finding_id, message, fix, about=f"{title}: {field}", warns=True)
         for target, titles in by_target.items():
             yield finding("cron.target", f"These jobs deliver to {target}: {', '.join(titles)}.", about=target)
@@ -58,8 +58,8 @@ class _Jobs(Facet):
         # A job on one side only is the agent's own, or else drift, which another check reports.
         if not (difference.effective and difference.declared):
             return
-        for field, (subject, _) in _FIELDS.items():
-            title = f"{subject} {difference.item}"
+        for field, (what, _) in _FIELDS.items():
+            title = f"{what} {difference.item}"
             sides = Difference(title, difference.effective.get(field), difference.declared.get(field))
             if sides.effective != sides.declared:
                 fix = _variables_to_remove(context, sides.effective) if field == "delivers_to" else None

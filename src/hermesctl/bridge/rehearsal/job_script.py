@@ -2,11 +2,13 @@
 
 import inspect
 import os
+import re
 import shutil
 import sys
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from string import Template
 from typing import Any
 
 from hermesctl.base.files import Data
@@ -46,8 +48,11 @@ def _start(home: str, name: str, workdir: str | None, own_interpreter: str | Non
             text = stream.read(1000)
     except OSError as error:
         return Start(f"{path} cannot be read ({error.strerror})")
-    words = shebang.command(shebang.launched(text) or [program]) or [program]
-    if not (found := shutil.which(words[0], path=variables.get("PATH"))):
+    line = shebang.launched(text) or [program]
+    words = shebang.command(line) or [program]
+    own_path = re.search(r"""\bPATH=["']?([^\s"']+)""", " ".join(line))  # which `env` may be given
+    search = Template(own_path[1]).safe_substitute(variables) if own_path else variables.get("PATH")
+    if not (found := shutil.which(words[0], path=search)):
         return Start(f"its interpreter {words[0]} is not installed", words)
     asked = [str(Path(own_interpreter).expanduser())] if own_interpreter else shebang.command(shebang.named(text) or [])
     ignored = asked if asked and not _serves_as(Path(found), asked) else None
