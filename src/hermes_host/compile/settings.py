@@ -56,7 +56,7 @@ def _add_variables(draft: Draft) -> None:
 
 
 def _check_text(draft: Draft, key: Key, text: str) -> None:
-    if redact.is_literal_secret(key[-1], text):
+    if redact.is_credential_at(key, text):
         advice = "Move it to hermes_secrets" + ("." if key[0] == "hermes_env" else ", and write ${NAME} here.")
         message = f"looks like a secret, and would be stored and shown in the clear. {advice}"
         draft.refuse(key, message, Kind.LITERAL_SECRET)

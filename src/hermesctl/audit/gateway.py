@@ -23,8 +23,8 @@ def processes(context: AuditContext) -> Iterator[Finding]:
     ours = [each for each in alive if each.home.resolve() == context.home.resolve()]
     yield from shared_checks.duplicate_gateways([each.pid for each in (alive if agent.is_hosted else ours)])
     if not ours:
-        if alive:
-            yield finding("gateway.elsewhere", f"The gateway's home is {alive[0].home}, and the CLI's {context.home}.")
+        if stray := next((each for each in alive if agent.is_hosted or _is_meant_for(context, each)), None):
+            yield finding("gateway.elsewhere", f"The gateway's home is {stray.home}, and the CLI's {context.home}.")
         elif agent.is_hosted:
             yield shared_checks.gateway_down()
         elif state:
@@ -39,6 +39,15 @@ def processes(context: AuditContext) -> Iterator[Finding]:
     prefix = Path(context.rehearsed("release")["executable"]).parent.resolve()
     if ours[0].program.is_absolute() and ours[0].program.parent.resolve() != prefix:
         yield finding("gateway.elsewhere", f"The gateway runs {ours[0].program}, and the CLI is in {prefix}.")
+
+
+def _is_meant_for(context: AuditContext, other: running.Gateway) -> bool:
+    """Return whether a gateway in another home is this agent's. It is not if a user has chosen a home for each."""
+    user_home = Path(context.agent.environment().get("HOME", context.agent.user.pw_dir))
+    if Path(other.variables.get("HOME", user_home)) != user_home or other.home.parent == context.home / "profiles":
+        return False
+    is_set_up = any(os.access(other.home / name, os.F_OK) for name in ("config.yaml", ".env"))
+    return not is_set_up or context.home.resolve() == (user_home / ".hermes").resolve()
 
 
 def units(context: AuditContext) -> Iterator[Finding]:

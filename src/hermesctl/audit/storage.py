@@ -36,7 +36,7 @@ def permissions(context: AuditContext) -> Iterator[Finding]:
 
 def secrets(context: AuditContext) -> Iterator[Finding]:
     for path, config in zip(context.config_files, (context.config, context.managed), strict=True):
-        literal = [key for key, text in tree.strings(config) if redact.is_literal_secret(key[-1], text)]
+        literal = [key for key, text in tree.strings(config) if redact.is_credential_at(key, text)]
         if literal:
             yield finding("secrets.misplaced", f"{path} holds a credential at {some(map(tree.dotted, literal))}.")
     values = [value.encode() for value in context.agent.secrets() if len(value) >= redact.SHORTEST_SECRET]

@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, unquote
@@ -25,6 +25,8 @@ _SETTING_NAME = re.compile(
     r"|POLICY|PROVIDER|REGION|ROLES|TIMEZONE|TZ|USERS?|USERNAME|VERSION|VOICE)$"
 )
 _NOT_SECRET = ("record_key", "session_key", "host_key")  # push-to-talk, the label of a browser tab, and a public one
+# One or two words that can be spoken. More may be a passphrase.
+_PLAIN_WORDS = re.compile(r"(?!.*[b-df-hj-np-tv-xz]{5})[A-Za-z][a-z]{0,15}([ ._-][A-Za-z][a-z]{0,15})?")
 _URL_LOGIN = re.compile(r"(?<=://)[^/@\s:]+:(?!\$\{)[^/@\s]+(?=@)")
 # In a log, hiding too much does no harm. So these places are enough there, whatever stands in them.
 _PLACES = re.compile(
@@ -88,9 +90,15 @@ def is_literal_secret(name: object, value: str) -> bool:
     return is_secret_name(name) and len(value) >= SHORTEST_SECRET and "${" not in value and not is_harmless
 
 
+def is_credential_at(path: Sequence[object], value: str) -> bool:
+    """Return whether a setting holds a credential. A plain word under `key` names a thing, but for a platform's key."""
+    is_a_name = path[-1] == "key" and _PLAIN_WORDS.fullmatch(value) and not {"extra", "api_server"} & set(path)
+    return not is_a_name and is_literal_secret(path[-1], value)
+
+
 def credentials_in(data: Data) -> set[str]:
     """Return the credentials in a parsed config.yaml or auth.json."""
-    return {value for path, value in tree.strings(data) if is_literal_secret(path[-1], value)}
+    return {value for path, value in tree.strings(data) if is_credential_at(path, value)}
 
 
 def setting(path: tree.KeyPath, value: Any) -> Any:
