@@ -16,6 +16,7 @@ from hermes_host.compile import (
     lint,
     mcp,
     models,
+    platforms_off,
     plugins,
     posture,
     release,
@@ -52,6 +53,7 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     brain.add_skills(draft)  # after all that bring a skill
     guests.pin_skill_folders(draft)
     settings.add(draft)  # after the others, as it may not contradict them
+    platforms_off.add(draft)
     named = _names_for_the_agent(draft)  # after all that need a secret
     watch, only_roots = alerts.add(draft, named)
     backups = backup.add(draft, named)

@@ -8,6 +8,7 @@ from hermesctl.audit.context import AuditContext
 from hermesctl.base.files import Data
 from hermesctl.contract import access_variables, layout, postures
 from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.contract.platform_settings import turned_off
 from hermesctl.contract.platforms import ADMIN_LISTS, API, ONLY_AS_DECLARED
 from hermesctl.services import dashboard as serving
 from hermesctl.services.gateway import ports, session_api
@@ -58,9 +59,9 @@ def declared_people(context: AuditContext) -> Iterator[Finding]:
             yield finding("feature.missing", f"{name} is turned on, but lacks its package, its key or another setting.")
         elif name in access_variables.BY_KEY and not found["strangers"]:
             yield finding("access.effective", f"{name}: whoever has its key")
-        elif who := [*found["heard"], *(f"everyone in {chat}" for chat in found["chats"])]:
+        elif who := [*found["heard"], *found["in_groups"]]:
             yield finding("access.effective", f"{name}: {some(who, 30)}")
-        elif not found["strangers"] and name not in context.people:
+        elif not (found["strangers"] or name in context.people or name in turned_off(context.as_declared)):
             variable = access_variables.variable(name, "allowed_users")
             if not (context.declared or context.variables.get(variable)):
                 continue  # its owner has yet to pair

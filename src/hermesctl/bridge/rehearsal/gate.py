@@ -11,10 +11,12 @@ from typing import Any
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
+from hermesctl.bridge.rehearsal import intake
 from hermesctl.contract import access_variables
 
 _STRANGER, _GROUP = "900000000000000009", "-900000000000000008"
 _PORT = re.compile(r"_?((webhook|sidecar|bridge)_)?port")
+_runners: list[Any] = []
 
 
 def answer(request: Data) -> Data:
@@ -35,16 +37,35 @@ def _other_profiles() -> list[str]:
     return [name for name, folder in served if folder.parent.resolve() == (home / "profiles").resolve()]
 
 
-def platforms(people: list[str], home: Path | None) -> Data:
-    """Return who gets in on each platform that is on. Without a home, nobody is paired."""
+def runner() -> Any:
+    """Return the gateway that was last built, with its config and its adapters."""
+    return _runners[-1] if _runners else _build()
+
+
+def starting(runner: Any) -> list[Any]:
+    """Return the platforms that are on, and have their packages and keys."""
+    connected, settings = runner.config.get_connected_platforms(), runner.config.platforms
+    ready = (each for each in runner.adapters if each in connected)
+    return [each for each in ready if each.value != "api_server" or settings[each].extra.get("key")]
+
+
+def _build() -> Any:
+    _runners.clear()
     runner = object.__new__(api.GatewayRunner)  # its __init__ opens every store
     runner.config, runner.adapters = api.load_gateway_config(), {}
     on = {platform: settings for platform, settings in runner.config.platforms.items() if settings.enabled}
     runner.adapters = {platform: made for platform in on if (made := runner._create_adapter(platform, on[platform]))}
     for adapter in runner.adapters.values():  # an adapter finds the gate through its handler
         adapter.set_message_handler(runner._handle_message)
-    connected = runner.config.get_connected_platforms()
-    keyless = [platform for platform in on if platform.value == "api_server" and not on[platform].extra.get("key")]
+    _runners.append(runner)
+    return runner
+
+
+def platforms(people: list[str], home: Path | None) -> Data:
+    """Return who gets in on each platform that is on. Without a home, nobody is paired."""
+    runner = _build()
+    on = {platform: settings for platform, settings in runner.config.platforms.items() if settings.enabled}
+    starts = starting(runner)
     stores = [_store(home / folder) for folder in access_variables.PAIRING_FOLDERS] if home else []
     runner.pairing_store = SimpleNamespace(is_approved=lambda *who: any(each.is_approved(*who) for each in stores))
     paired = {
@@ -63,7 +84,7 @@ def platforms(people: list[str], home: Path | None) -> Data:
         platform.value: {
             **{kind: sorted({*ids, *later[platform][kind]}) for kind, ids in at_the_start[platform].items()},
             "paired": sorted(paired[platform]),
-            "starts": platform in runner.adapters and platform in connected and platform not in keyless,
+            "starts": platform in starts,
             "ports": _ports(platform.value, runner.adapters.get(platform)),
             "admins": _admins(settings),
         }
@@ -94,7 +115,7 @@ def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
         return bool(runner._is_user_authorized(source))
 
     adapter = runner.adapters.get(platform)
-    nobody: Data = {"users": [], "chats": [], "heard": []}
+    nobody: Data = {"users": [], "chats": [], "heard": [], "in_groups": []}
     if platform.value in access_variables.BY_KEY:
         settings = [runner.config.platforms[platform].extra]
         if adapter and platform.value == "webhook":
@@ -110,20 +131,24 @@ def _admitted(runner: Any, platform: Any, ids: set[str]) -> Data:
         "any bot": gets_in(_STRANGER, _GROUP, is_bot=True),
         "anyone with a role": has_roles and gets_in(_STRANGER, _GROUP, role_authorized=True),
     }
+    users = [each for each in ids if gets_in(each) or gets_in(each, _GROUP)]
+    chats = [each for each in ids if gets_in(_STRANGER, each)]
+    # Those two are the gate's own word, by which strangers are judged. These also pass the adapter's filter.
+    heard = [each for each in users if intake.passes(adapter, each)]
+    open_chats = [each for each in chats if intake.passes(adapter, _STRANGER, each)]
+    in_groups = [
+        user
+        for user in ids - {*heard, *chats}
+        for chat in ({_GROUP, *ids} if user in users else set(chats)) - set(open_chats)
+        if intake.passes(adapter, user, chat) and gets_in(user, chat)
+    ]
     return {
         "strangers": [kind for kind, is_in in kinds.items() if is_in],
-        "users": [each for each in ids if gets_in(each) or gets_in(each, _GROUP)],
-        "chats": [each for each in ids if gets_in(_STRANGER, each)],
-        "heard": [each for each in ids if (gets_in(each) or gets_in(each, _GROUP)) and _passes_intake(adapter, each)],
+        "users": users,
+        "chats": chats,
+        "heard": heard,
+        "in_groups": [*(f"{user} in groups" for user in in_groups), *(f"everyone in {chat}" for chat in open_chats)],
     }
-
-
-def _passes_intake(adapter: Any, user: str) -> bool:
-    """Return whether the user passes the gate that Telegram's adapter has before the gateway's."""
-    if not hasattr(adapter, "_is_user_authorized_from_message"):
-        return True
-    sender = SimpleNamespace(from_user=SimpleNamespace(id=user), chat=SimpleNamespace(id=user, type="private"))
-    return user.isdigit() and bool(adapter._is_user_authorized_from_message(sender))
 
 
 def _ports(name: str, adapter: Any) -> list[int]:
