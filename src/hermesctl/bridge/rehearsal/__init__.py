@@ -9,26 +9,34 @@ import sys
 import sysconfig
 import threading
 import traceback
+from contextlib import ExitStack
 from importlib import import_module
 
 from hermesctl.base.files import Data
 from hermesctl.bridge import serve
-from hermesctl.bridge.rehearsal import sandbox
+from hermesctl.bridge.rehearsal import capture, sandbox
 
 SECONDS_FOR_A_PART = 25
+# These do what a gateway does at its start. The others try things out, and report what Hermes would warn of.
+_OF_THE_START = ("gate", "tools", "dependencies", "turn")
 
 _answers: Data = {}
 _watchdogs: list[threading.Timer] = []
+_listening = ExitStack()
 
 
 def before_hermes(request: Data) -> None:
     sandbox.set_up()
     _start_the_watchdog("its variables", request)
+    _listening.enter_context(capture.listening())
 
 
 def answer(request: Data) -> Data:
     sandbox.go_offline()  # only now, as the variables may come from a secret manager
     for part in request:
+        _listening.close()
+        if part in _OF_THE_START:
+            _listening.enter_context(capture.listening())
         module = part.partition("@")[0]
         _start_the_watchdog(f"the part `{part}`", request)
         try:
