@@ -149,7 +149,7 @@ def test_faults_in_the_config(home):
         "effect.timezone: The time zone of cron jobs. In effect: the host's clock. Declared: Europe/Berln",
         "config.shadowed: TERMINAL_ENV in .env overrides terminal.backend",
         "config.shadowed: LAB_KEY differs",
-        "config.shadowed: .*allow_admin_from and telegram.allow_admin_from disagree",
+        "effect.platform: .*telegram.*allow_admin_from. In effect",
         "config.ineffective: approvals.cron_mode is not read",
         "config.ineffective: disabled_toolsets is not read",
         "config.ineffective: agent.disabled_toolsets: write_file is no toolset",

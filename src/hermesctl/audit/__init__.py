@@ -26,6 +26,7 @@ from hermesctl.audit import (
     storage,
     undeclared,
     unread_files,
+    warnings,
     workload,
 )
 from hermesctl.audit.context import AuditContext
@@ -43,7 +44,7 @@ Check = Callable[[AuditContext], Iterable[Finding]]
 _AS_CALLER = (
     *(declared.drift, gateway.processes, gateway.units, gateway.homes, access.running_platforms, access.listening),
     *(declared.damaged_records, dependencies.writable_paths, gateway.replaced_libraries),
-    *(deep.start_servers, deep.servers, deep.models),
+    *(deep.start_servers, deep.servers, deep.models, warnings.of_the_doctors),
 )
 # Another core runs `drift`, which takes as long as all the others, or else these. None of them needs a rehearsal.
 _SLOWEST_BUT_FOR_DRIFT: tuple[Check, ...] = (declared.release_files, brain.brain)
@@ -69,9 +70,10 @@ CHECKS: tuple[Check, ...] = (
     *(patches.in_effect, monitoring.sendable),
     *effective.FACETS,
     *(curator.needed_skills, unread_files.unread_files),
+    warnings.at_the_start,
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
-DEEP: tuple[Check, ...] = (*WITH_SERVERS, deep.models)
+DEEP: tuple[Check, ...] = (*WITH_SERVERS, warnings.of_the_doctors, deep.models)
 _ORDER = ("fail", "warn", "info")
 
 
@@ -107,6 +109,7 @@ def run(
     secrets = agent.secrets()
     if state is not None:
         state.update(redact.data(context.effective_state(), secrets))
+    findings = warnings.without_repeats(findings)
     cleaned = dict.fromkeys(host_name.in_a_finding(each.redacted(secrets)) for each in findings)
     return sorted(cleaned, key=lambda each: _ORDER.index(each.severity))
 

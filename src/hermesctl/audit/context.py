@@ -135,6 +135,7 @@ class AuditContext:
             # These two leave Hermes in a state that those above could not work in.
             "turn": dict,
             "files": dict,  # what Hermes has not opened by now, it never reads
+            "warnings": dict,  # last on the real home, as it has those of the parts before it
             "declared": lambda: people | self._what_is_declared(),
             **{each.baseline_part: partial(each.request, self, is_baseline=True) for each in FACETS},
         }

@@ -225,9 +225,6 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("hermes_cli.doctor_config", "_check_mcp_security? _check_config_drift? _check_xai_retirement?"),
         ("hermes_cli.config", "config_command"),
         ("hermes_cli.cron", "_cron_doctor_issues_for_job?"),
-        ("hermes_cli.hooks", "_doctor_one"),
-        ("agent.shell_hooks", "iter_configured_hooks"),
-        ("agent.shell_hooks", "run_once", "No option keeps `hermes hooks doctor` from running the hooks."),
     ]),
     "effective.hooks": ("hooks are not checked", [
         ("agent.shell_hooks", "register_from_config iter_configured_hooks reset_for_tests ShellHookSpec"),
