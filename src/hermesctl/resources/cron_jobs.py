@@ -13,6 +13,7 @@ from hermesctl.contract import tasks
 from hermesctl.contract.desired import Cron, Job
 from hermesctl.hermes import agent, declared
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.configuration import skills
 
 # Beside the declared fields, those that change what a run does. A test compares this with each release's scheduler.
 _ALSO_ACTED_ON = (
@@ -33,6 +34,7 @@ def apply(task: tasks.CronJobs, run: Run) -> None:
     hosted = agent.hosted()
     with hosted.acting() if run.check else hosted.editing():
         reconcile(hosted, task, run)
+        skills.pin_for_jobs(hosted, task, run)
         earlier = hosted.declared.cron()
         if earlier and earlier.timezone != task.timezone and run.change("work out the jobs' next runs in the new zone"):
             bridge.call(hosted, "cron", {"jobs": {}, "reschedule": True})
