@@ -42,7 +42,8 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]
     if declaration.repos:
         jobs[PULL_JOB] = ("hermes_repos",), _built_in(PULL_JOB, "every 60m")
 
-    compiled, scripts, own_models = {}, {}, {}
+    scripts: dict[str, str] = {}
+    compiled, own_models = {}, {}
     for name, (key, job) in jobs.items():
         if bool(job.script) == bool(job.prompt):
             draft.refuse(key, "needs either a script or a prompt.")

@@ -48,6 +48,10 @@ def next_runs(context: AuditContext) -> Iterator[Finding]:
             yield finding("cron.blocked", message, about=_name(job), warns=context.agent.is_hosted and not is_declared)
         for hindrance in (*found["hindrances"], *_other_hindrances(context, job, found)):
             yield finding("cron.unrunnable", hindrance, fails=is_declared)
+        if _is_stranded(context, job):
+            message = f"{_name(job)} was made under another model, and Hermes may skip it."
+            fix = "Run: hermes-host up" if context.agent.is_hosted else "Ask the agent to pin the job's model."
+            yield finding("cron.unrunnable", message, fix, fails=is_declared)
 
 
 def endings(context: AuditContext) -> Iterator[Finding]:
@@ -111,10 +115,12 @@ def _other_hindrances(context: AuditContext, job: Data, found: Data) -> Iterator
         yield f"{_name(job)} has no next run: the scheduler never takes it up, with the schedule `{written}`."
     elif due and next_run and context.is_declared_job(job) and seconds_at(due) > seconds_at(next_run) + _DAY:
         yield f"{_name(job)} is put off until {due}. Pause and resume it with `hermes cron`."
+
+
+def _is_stranded(context: AuditContext, job: Data) -> bool:
     primary = next(iter(chain.of(context.merged)), None)
-    is_stranded = primary and pinned_models.was_made_under_another(job, primary)
-    if is_stranded and context.rehearsed("release")["cron"]["reads_snapshots"]:
-        yield f"{_name(job)} was made under another model, and Hermes may skip it."
+    is_stale = primary and not job.get("no_agent") and pinned_models.was_made_under_another(job, primary)
+    return bool(is_stale and context.rehearsed("release")["cron"]["reads_snapshots"])
 
 
 def _name(job: Data) -> str:
