@@ -134,8 +134,8 @@ class AuditContext:
             **{each.part: partial(each.request, self, is_baseline=False) for each in FACETS},
             # These two leave Hermes in a state that those above could not work in.
             "turn": dict,
+            "warnings": dict,  # it has those of the parts before it
             "files": dict,  # what Hermes has not opened by now, it never reads
-            "warnings": dict,  # last on the real home, as it has those of the parts before it
             "declared": lambda: people | self._what_is_declared(),
             **{each.baseline_part: partial(each.request, self, is_baseline=True) for each in FACETS},
         }
