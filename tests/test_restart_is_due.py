@@ -103,6 +103,14 @@ def test_an_edit_of_a_file_that_a_drop_in_names_needs_a_restart(machine, unit, m
     require_one_restart(machine, "more.env changed")
 
 
+def test_an_approval_that_was_deleted_by_hand_needs_a_restart(machine, unit):
+    text = machine.agent.config_file.read_text()
+    files.write(machine.agent.config_file, text + "command_allowlist: [recursive delete]\n")
+    machine.converge(running.GATEWAY)
+    files.write(machine.agent.config_file, text)
+    require_one_restart(machine, "the approval of recursive delete changed")
+
+
 def test_a_gateway_that_lacks_one_of_our_patches_is_restarted(machine, unit, monkeypatch):
     with monkeypatch.context() as earlier:
         earlier.setattr(loaded_digest.api, "USES", [])

@@ -12,7 +12,7 @@ from pathlib import Path
 from hermesctl.base import envfile, files, tree, typed, yamlfile
 from hermesctl.base.run import Loaded
 from hermesctl.bridge import api
-from hermesctl.contract import guest_exposure, layout, own_packages
+from hermesctl.contract import command_allowlist, guest_exposure, layout, own_packages
 from hermesctl.contract.chain import CHAIN_KEYS
 from hermesctl.hermes import extensions, records
 from hermesctl.hermes.agent import Agent
@@ -21,7 +21,7 @@ from hermesctl.services.gateway import server_code, unit_inputs
 _READ_FOR_EACH_MESSAGE = (
     *CHAIN_KEYS,
     *(("model",), ("providers",), ("custom_providers",), ("display",), ("agent", "reasoning_effort")),
-    *(("command_allowlist",), ("onboarding",), ("_config_version",)),
+    *(("onboarding",), ("_config_version",)),
 )
 _Undeclared = dict[str, list[str | bool]]
 
@@ -58,7 +58,10 @@ def _undeclared(hosted: Agent) -> _Undeclared:
     declared, found = hosted.declared.config(), dict[str, tuple[object, bool]]()
     for key, value in tree.leaves(config := yamlfile.read(hosted.config_file)):
         is_ours = declared and tree.get(declared.home, key) is not tree.MISSING
-        if not (is_ours or any(key[: len(each)] == each for each in _READ_FOR_EACH_MESSAGE)):
+        if key == (command_allowlist.KEY,) and not is_ours:
+            # One by one, as the gateway adds to the list itself. An entry that was deleted stays in its memory.
+            found |= {f"the approval of {each}": (None, True) for each in command_allowlist.entries(config)}
+        elif not (is_ours or any(key[: len(each)] == each for each in _READ_FOR_EACH_MESSAGE)):
             matters = key[0] not in (*guest_exposure.HARMLESS_SECTIONS, "agent", "memory")
             found[f"the setting {tree.dotted(key)}"] = value, matters
     for name, value in envfile.read(hosted.home / ".env").items():
