@@ -99,7 +99,7 @@ def test_each_change_is_named_with_its_resource_and_logged_before_it_is_made(hos
     assert {each.what for each in reply.changes} <= {what for _, what, _ in logged}
     assert (host.zones(), host.is_answering(), undo_log.is_open()) == ({"Europe/Oslo"}, True, False)
     # The servers that were started before the change, and the resources that were checked before it, prove nothing.
-    assert [(bool(each["servers"]), bool(each["settled"])) for each in host.audits][-1] == (False, False)
+    assert (bool(host.audits[-1]["servers"]), bool(host.audits[-1]["settled"])) == (False, False)
 
 
 def test_a_resource_is_checked_again_after_an_earlier_one_has_changed_something(machine):
@@ -246,6 +246,7 @@ def test_a_check_that_finds_nothing_goes_on_to_the_audit_and_any_other_changes_n
     monkeypatch.setattr(entry, "answer", lambda request, _: sent.append(request) or answer(request, Future()))
     for settings, is_final in ((OLD, True), (NEW, False)):
         host.converge_to(settings, check=True)
+        host.audits.clear()
         reply = entry.main(typed.dump(replace(sent[-1], applies_if_unchanged=True)))
         assert (reply.get("is_final", False), len(host.audits), host.zones()) == (is_final, 1, {"UTC"})
 

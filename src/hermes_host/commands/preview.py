@@ -1,6 +1,7 @@
 """What a converge would change on each host, in a few lines."""
 
 import difflib
+import textwrap
 from collections.abc import Iterator
 
 from hermes_host.inventory.host import Host
@@ -8,6 +9,7 @@ from hermesctl.base import redact
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Level
 from hermesctl.contract.exchange import Reply
+from hermesctl.contract.findings import Finding
 
 _MOST_LINES = 12  # of one change
 _WIDTH = 150
@@ -23,6 +25,7 @@ def of(hosts: list[Host], replies: dict[str, Reply], on_the_cluster: list[Data])
             "changes": [_change(each) for each in reply.changes],
             "restarts": host.name in rebooting or any(each.restarts for each in reply.changes),
             "notes": [str(note) for note in reply.notes if note.level in (Level.NOTICE, Level.WARNING)],
+            "audit_failures": [each.as_json() for each in reply.audit_failures],
             "error": reply.failure,
         }
         for host in hosts
@@ -56,3 +59,7 @@ def _lines(entry: Data) -> Iterator[str]:
         if hidden := change["lines"][_MOST_LINES:]:
             yield f"      and {len(hidden)} more lines, which --json shows"
     yield from (f"  {note}" for note in entry["notes"])
+    if entry["audit_failures"]:
+        unless = ", unless these changes mend it" if changes else ""
+        yield f"{name}: the audit fails, and so would `hermes-host up`{unless}:"
+        yield from (textwrap.indent(str(Finding(**each)), "  ") for each in entry["audit_failures"])

@@ -18,9 +18,12 @@ def of(reply: Reply) -> Data:
         "restarts": any(change.restarts for change in reply.changes),
         "notes": [{"level": typed.dump(note.level), "text": note.text} for note in reply.notes],
     }
+    if reply.audit_failures:
+        result["audit_failures"] = [each.as_json() for each in reply.audit_failures]
     if reply.failure:
         return result | {"failed": True, "msg": reply.failure}
-    return result | {"_ansible_verbose_always": bool(reply.notes or reply.changes)}  # as for the module debug
+    is_worth_showing = bool(reply.notes or reply.changes or reply.audit_failures)
+    return result | {"_ansible_verbose_always": is_worth_showing}  # as for the module debug
 
 
 def without_a_look(resources: list[Resource], installed: Collection[str]) -> Reply:

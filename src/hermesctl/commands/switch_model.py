@@ -5,11 +5,14 @@ import json
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from hermesctl.base import files, redact
+from hermesctl.base import files, process, redact
 from hermesctl.base.errors import Failure
+from hermesctl.contract.findings import Finding
 from hermesctl.hermes import agent
+from hermesctl.hermes.agent import Agent
 from hermesctl.services.models import probe
 from hermesctl.services.models.commands import Commands
 
@@ -28,9 +31,13 @@ _READ_ONLY = ("show", "broken_list", "list_models")
 def main(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments, argparse.Namespace(**_DEFAULTS))
     found = agent.find()
+    audited = process.in_a_fork(partial(_audit_the_routes, found)) if options.run == "show" else None
     try:
         with found.acting() if options.run in _READ_ONLY else found.editing():
             report = Commands(found, options).run(options.run)
+        if audited:
+            report.data["findings"] = audited.result()
+            report.text = "\n".join([report.text, *(str(Finding(**each)) for each in audited.result())])
     except Failure as failure:
         failure.args = (redact.text(str(failure), found.secrets()),)
         if options.json:
@@ -44,6 +51,16 @@ def main(arguments: list[str]) -> int:
         for warning in report.warnings:
             print(f"warning: {redact.text(warning, secrets)}", file=sys.stderr)
     return report.exit_code
+
+
+def _audit_the_routes(found: Agent) -> list[dict[str, str]]:
+    """Return what the audit itself has against the routes, so that `show` cannot say otherwise."""
+    from hermesctl import audit  # slow to import
+    from hermesctl.audit import effective, routes
+
+    facets = [each for each in effective.FACETS if each.name in ("keys", "models")]
+    findings = audit.run(found, checks=[routes.resolving, routes.leftovers, routes.exhausted, *facets])
+    return [each.as_json() for each in findings if each.severity != "info" and each.id != "model.pinned"]
 
 
 def _matching(pattern: str, advice: str) -> Callable[[str], str]:

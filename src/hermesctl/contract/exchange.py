@@ -5,6 +5,7 @@ from functools import cached_property
 
 from hermesctl.base.run import Change, Note
 from hermesctl.contract import desired, tasks
+from hermesctl.contract.findings import Finding
 
 # The journal's fields by which `up` follows a converge.
 RUN_FIELD, STEP_FIELD = "HERMES_RUN", "HERMES_STEP"
@@ -55,6 +56,7 @@ class Reply:
     changes: list[Change] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
     failure: str | None = None
+    audit_failures: list[Finding] = field(default_factory=list)  # of a check: those that no change is known to mend
     is_refused: bool = False  # the failure would come whatever else changed first
     is_fresh: bool = False  # Hermes had yet to be installed
     is_final: bool = False  # it is that of a real run, and not of a check

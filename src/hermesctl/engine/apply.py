@@ -10,16 +10,17 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import tasks
 from hermesctl.contract.exchange import Request, Resource
+from hermesctl.contract.findings import Finding
 from hermesctl.engine import parallel_install, preflight, prove, revoke, rollback, verify
 from hermesctl.hermes import applied, lock, migrations, records
 from hermesctl.services import mcp_servers
 from hermesctl.services.gateway import start_inhibit
 
 
-def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
+def apply(request: Request, run: Run, abandoned: Future[None]) -> list[Finding]:
     """Bring the host to what the request declares, or leave it with the earlier declaration.
 
-    `abandoned` is done once nobody waits for the reply.
+    `abandoned` is done once nobody waits for the reply. A check returns the failures that the audit would still have.
     """
     with _locked(request, run, abandoned):
         servers = None if run.check else mcp_servers.take(request.runner.id)
@@ -29,11 +30,14 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
         is_fresh = not records.is_installed()
         if is_fresh and run.check:
             preflight.list_what_would_be_made(request.resources, run)
-            return
+            return []
         if not is_fresh:
             preflight.update_hermesctl(run)
         migrations.run(run)  # after the update, as it has the units call today's commands
 
+        is_outdated = bool(
+            run.changes
+        )  # after a check, the audit would meet the records and program of another version
         if run.changes or has_rolled_back:  # the audit has to start the MCP servers anew
             servers = None
 
@@ -67,6 +71,11 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> None:
             if request.audits and not run.check:
                 with run.step("Audit the host", announces=bool(run.changes)) as step:
                     verify.conclude(step, servers, settled)
+
+    if not (run.check and request.audits) or is_outdated or lock.is_held() or not applied.has_a_gateway():
+        return []
+    # A check that goes on as a real run has its audit there.
+    return verify.foresee(request, run) if run.changes or not request.applies_if_unchanged else []
 
 
 def _locked(request: Request, run: Run, abandoned: Future[None]) -> AbstractContextManager[None]:

@@ -39,7 +39,7 @@ def answer(request: Request, abandoned: Future[None]) -> Reply:
     reply = Reply(is_final=not request.check)
     try:
         reply.is_fresh = not records.is_installed()
-        apply.apply(request, run, abandoned)
+        reply.audit_failures = apply.apply(request, run, abandoned)
     except prove.WantsASnapshot:
         reply.wants_a_snapshot = True
     except Exception as error:

@@ -1,7 +1,9 @@
 """The audit inside a converge: what it proves on the way, and its verdict."""
 
+import os
 from collections.abc import Collection
 from concurrent.futures import Future
+from typing import Any
 
 from hermesctl import audit
 from hermesctl.audit import storage, workload
@@ -10,8 +12,9 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Level, Proof, Run
 from hermesctl.contract import chain
-from hermesctl.contract.findings import Finding
-from hermesctl.hermes import agent
+from hermesctl.contract.exchange import Request
+from hermesctl.contract.findings import CATALOGUE, Finding, finding
+from hermesctl.hermes import agent, applied, lock, undo_log
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway.launch import Unrehearsed
 from hermesctl.services.monitor import audits
@@ -60,13 +63,42 @@ def _require_a_pass(findings: list[Finding]) -> None:
         raise AuditFails(findings)
 
 
+def as_it_is(hosted: Agent) -> list[Finding] | None:
+    """Return the audit's findings for `status`, or None if the caller or a converge would make them mislead."""
+    if os.geteuid() != 0 or undo_log.is_changing():
+        return None
+    last_run = lock.last_taken()
+    findings = _audit_or_why_not(hosted)
+    return findings if lock.last_taken() == last_run else None
+
+
+def foresee(request: Request, run: Run) -> list[Finding]:
+    """Return, after a check, the audit's failures that none of the check's changes is known to mend."""
+    hosted, roles = agent.hosted(), {each.role for each in request.resources if request.is_whole}
+    # The check has compared these with the new declaration, or the converge would forget them.
+    compared = [each.loaded.key for each in request.resources]
+    compared += [key for key in applied.on_record() if key not in compared and applied.role_of(key) in roles]
+    failing = audit.failures(_audit_or_why_not(hosted, settled=compared, may_keep=False))
+    if run.changes:
+        mended = {change.mends for change in run.changes}
+        failing = [each for each in failing if each.id not in mended and each.fix != CATALOGUE["drift"][2]]
+    return failing + audits.of_the_servers(hosted)
+
+
+def _audit_or_why_not(hosted: Agent, **options: Any) -> list[Finding]:
+    try:
+        return audit.run(hosted, **options)
+    except (Failure, OSError) as failure:
+        return [finding("audit.incomplete", str(failure))]
+
+
 def conclude(run: Run, servers: Future[Data] | None = None, settled: Collection[str] = ()) -> None:
     """Audit the host, and note the verdict. `settled` has the keys of the resources that have just been checked."""
     hosted = agent.hosted()
     findings = audit.run(hosted, checks=audit.WITH_SERVERS, servers=servers, settled=settled)
+    audits.keep_the_servers(hosted, findings)
     _require_a_pass(findings)
-    if not run.check:
-        audits.keep(findings)
+    audits.keep(findings)
     with hosted.acting():
         routes = chain.of(yamlfile.read(hosted.config_file))
     run.note(

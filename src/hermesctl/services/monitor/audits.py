@@ -8,10 +8,12 @@ from hermesctl.base import files, log, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.findings import ALSO_OF_THE_MONITOR, CATALOGUE, Finding, finding
+from hermesctl.hermes.agent import Agent
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 
 WHOLE_PROBE = "model.probe"  # in the place of a route, where the probe could not run at all
+_OF_STARTED_SERVERS = ("mcp.tools", "mcp.filter")
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,35 @@ class LastAudit:
     audited_at: int = 0
     probe: dict[str, str] = field(default_factory=dict)  # the failures, by route
     probed_at: int = 0
+    servers: dict[str, list[Finding]] = field(default_factory=dict)  # the failures, by a digest of their declaration
 
 
 def keep(findings: Iterable[Finding]) -> None:
-    """Store the findings that the monitor would not find itself. A drift can be about one that it would."""
+    _write(replace(read(), findings=_notable(findings), audited_at=int(time.time())))
+
+
+def _notable(findings: Iterable[Finding]) -> list[Finding]:
+    """Return the findings that the monitor would not find itself. A drift can be about one that it would."""
     own = (each for each in findings if not {each.id, each.about} & set(ALSO_OF_THE_MONITOR))
-    notable = [replace(each, about=None) for each in own if each.severity != "info"]
-    _write(replace(read(), findings=notable, audited_at=int(time.time())))
+    return [replace(each, about=None) for each in own if each.severity != "info"]
+
+
+def keep_the_servers(hosted: Agent, findings: Iterable[Finding]) -> None:
+    """Store what an audit has found by starting the MCP servers, which `status` and `diff` do not."""
+    failing = [replace(each, about=None) for each in findings if each.id in _OF_STARTED_SERVERS]
+    servers = {_declared_servers(hosted): failing} if failing else {}
+    if (last := read()).servers != servers:
+        _write(replace(last, servers=servers))
+
+
+def of_the_servers(hosted: Agent) -> list[Finding]:
+    """Return what `keep_the_servers` has stored, unless the servers are declared otherwise by now."""
+    failing = servers.get(_declared_servers(hosted), []) if (servers := read().servers) else []
+    return [replace(each, message=f"When `up` or `audit --deep` last tried: {each.message}") for each in failing]
+
+
+def _declared_servers(hosted: Agent) -> str:
+    return files.digest((config := hosted.declared.config()) and config.home.get("mcp_servers"))
 
 
 def keep_the_probe(failures: dict[str, str] | None) -> None:
@@ -49,13 +73,22 @@ def read() -> LastAudit:
 def audit(context: MonitorContext) -> Iterator[Problem]:
     """Yield one problem for each id that fails, as messages vary from audit to audit."""
     last = _load()
-    failing = [each for each in last.findings if each.severity == "fail"]
+    found = last.findings if context.audited is None else _notable(context.audited)
+    failing = [each for each in found if each.severity == "fail"]
     failing += [finding("model.probe", text) for text in _failed_probes(context, last)]
     for name, first in {each.id: each for each in reversed(failing)}.items():
         message = " ".join(each.message for each in failing if each.id == name)
         # Hermes names a job after the first words of its prompt, which may be those of a chat.
         message = CATALOGUE[name][1].partition(". ")[0] if name.startswith("cron.") else message
         yield Problem(replace(first, message=message))
+
+
+def completed(context: MonitorContext, found: list[Finding]) -> list[Finding]:
+    """Add to the monitor's findings whatever keeps `status` from saying that all is well where an audit does not."""
+    if not any(each.severity == "fail" for each in found):  # the monitor is more patient with a passing state
+        found = [*found, *(each for each in context.audited or () if each.severity == "fail")]
+    # Only warnings, as a server may have come back since.
+    return [*found, *(replace(each, severity="warn") for each in of_the_servers(context.hosted))]
 
 
 def _failed_probes(context: MonitorContext, last: LastAudit) -> list[str]:

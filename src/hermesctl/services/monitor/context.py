@@ -8,6 +8,7 @@ from hermesctl.base import tree, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.contract import chain
 from hermesctl.contract.desired import Gateway, Watch
+from hermesctl.contract.findings import Finding
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.hermes import applied, root_secrets, traffic
 from hermesctl.hermes.agent import Agent
@@ -16,8 +17,9 @@ from hermesctl.services.monitor.state import MonitorState
 
 
 class MonitorContext:
-    def __init__(self, hosted: Agent, state: MonitorState) -> None:
-        self.hosted, self.state = hosted, state
+    def __init__(self, hosted: Agent, state: MonitorState, audited: list[Finding] | None = None) -> None:
+        """`audited` has the findings of an audit that has just run. They take the place of the stored ones."""
+        self.hosted, self.state, self.audited = hosted, state, audited
         self.declared = _declared(hosted, state)
         # First, as they may take seconds, and what the gateway says of itself must not be older.
         self.verdicts = ask_the_platforms(hosted)
