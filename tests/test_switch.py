@@ -111,15 +111,17 @@ def test_a_change_that_hermes_would_not_see_is_undone(home):
 
 
 def test_it_says_what_will_not_follow(home, release):
-    jobs = [{"name": "pin", "model": "m"}, {"name": "old", "model_snapshot": "gpt-6-luna"}, {"name": "free"}]
+    jobs = [{"name": "pin", "model": "m"}, {"name": "free"}]
+    jobs += [{"id": "1", "name": "old", "model_snapshot": "gpt-6-luna"}]
     home.write("cron/jobs.json", {"jobs": [*jobs, {"name": "script", "no_agent": True, "model": "m"}]})
     home.write("sessions/sessions.json", {"_note": "text", "dm:1": {"model_override": {"model": "m"}}, "dm:2": {}})
     sides = "auxiliary: {vision: {model: m}, compression: {provider: auto}}\ndelegation: {provider: opencode-go}\n"
     home.write("config.yaml", CONFIG + sides)
-    warnings = json.loads(home.switch("set kimi-k3 --no-probe --json").stdout)["warnings"]
-    assert [text.partition(" will")[0] for text in warnings] == [
+    said = json.loads(home.switch("set kimi-k3 --no-probe --json").stdout)
+    moved = ["The agent's cron job old keeps running, on kimi-k3 on opencode-go (subscription)."]
+    assert said["notes"] == (moved if release == "0.19.0" else [])  # later releases read no snapshot
+    assert [text.partition(" will")[0] for text in said["warnings"]] == [
         "The cron job pin",
-        *(["The cron job old"] if release == "0.19.0" else []),  # later releases read no snapshot
         "The side task auxiliary.vision",
         "The chat dm:1",
     ]

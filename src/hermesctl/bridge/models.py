@@ -15,7 +15,8 @@ def answer(request: Data) -> Data:
     if "list" in request:
         return {"models": _models(request["list"])}
     if "unpin" in request:
-        return {"is_done": _unpin(request["unpin"])}
+        _unpin(request["unpin"])
+        return {}
     if "jobs" in request:
         with api._jobs_lock():
             api.save_jobs([job | request["jobs"].get(str(job.get("id")), {}) for job in api.load_jobs()])
@@ -53,15 +54,14 @@ def proper_name(provider: str) -> str | None:
     return None
 
 
-def _unpin(chats: list[str]) -> bool:
+def _unpin(chats: list[str]) -> None:
     """Drop these chats' pins, unless a gateway runs, which would write them back."""
     if api.is_gateway_runtime_lock_active():
-        return False
+        return
     config = api.load_gateway_config()
     store = api.SessionStore(config.sessions_dir, config)
     for chat in chats:
         store.set_model_override(chat, None)
-    return True
 
 
 def _variables_of(provider: str) -> list[str]:

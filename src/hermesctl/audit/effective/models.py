@@ -56,6 +56,8 @@ class _Models(Facet):
         is_only_the_provider, fix = False, None
         if effective and declared:
             meant = {key: references.filled(text, context.variables) for key, text in declared.items()}
+            # A variable that we cannot see may come from the gateway's unit, or from a secret manager.
+            meant |= {key: effective[key] for key in meant if "${" in meant[key] and "${" not in effective[key]}
             is_only_the_provider = billing.is_same_model(effective["model"], meant["model"])
             if is_only_the_provider and effective["provider"] == meant["provider"].lower():
                 return  # Hermes has only changed the spelling

@@ -33,6 +33,11 @@ class Chat:
     def as_released(self) -> str:
         return redact.printable(f"The chat {self.chat} was pinned to {self.billed_model}, and now follows the primary.")
 
+    def as_left_behind(self) -> str:
+        advice = " Send /new there." if self.pinned_by == COMMAND else ""
+        pin = f"{self.pinned_by} pinned it to {self.billed_model}"
+        return redact.printable(f"The chat {self.chat} will not follow: {pin}.{advice}")
+
     def as_finding(self) -> Finding:
         return finding("model.pinned" if self.pinned_by == COMMAND else "model.side", str(self))
 
@@ -79,16 +84,16 @@ def has_a_new_primary(old: Data, new: Data) -> bool:
     return _primary(old) != _primary(new)
 
 
-def release(agent: Agent, old: Data, new: Data) -> bool:
-    """Release every pin from the new primary on. Return False if a gateway without our hook holds them."""
+def release(agent: Agent, old: Data, new: Data) -> None:
+    """Release every pin from the new primary on. A running gateway that lacks our hook keeps its pins."""
     if not (has_a_new_primary(old, new) and (stored := chat_pins.stored(agent.home))):
-        return True
+        return
     if not agent.is_hosted:
-        return bool(bridge.call(agent, "models", {"unpin": list(stored)})["is_done"])
+        bridge.call(agent, "models", {"unpin": list(stored)})
+        return
     with chat_pins.editing(agent.home) as listed:
         listed[:] = [each for each in listed if each.primary == _primary(old)]  # for a rollback
         listed += [chat_pins.Release(chat, str(pin["model"]), _primary(new)) for chat, pin in stored.items()]
-    return True
 
 
 def _primary(config: Data) -> str:

@@ -87,22 +87,20 @@ class Switch:
         logging.getLogger(__name__).info("The model chain is now: %s.", chain.describe(routes))
         if before[:1] != routes[:1]:
             cron = answer["cron"] if answer else {"for_all_jobs": {}, "reads_snapshots": False}
-            self._release_the_chats(config, new)
             self._move_the_jobs(new, cron)
             self.warnings += pinned_models.left_behind(self.agent, config, routes[0], cron)
+            self._release_the_chats(config, new)
             if isinstance(config.get("model"), dict) and config["model"].get("context_length"):
                 self.warnings.append("model.context_length is still that of the old model. Check it.")
         return True
 
     def _release_the_chats(self, old: Data, new: Data) -> None:
-        released, is_done = chats.to_release(self.agent, old, new), False
+        released = chats.to_release(self.agent, old, new)
         with log.ignoring(Failure):  # the warnings below name the chats
-            is_done = chats.release(self.agent, old, new)
-        if is_done:
-            self.notes += [each.as_released() for each in released]
-        for each in chats.pinned(self.agent, new):
-            advice = " Send /new there." if each.pinned_by == chats.COMMAND else ""
-            self.warnings.append(f"{each} It will not follow.{advice}")
+            chats.release(self.agent, old, new)
+        staying = chats.pinned(self.agent, new)
+        self.notes += [each.as_released() for each in released if each not in staying]
+        self.warnings += [each.as_left_behind() for each in staying]
 
     def _move_the_jobs(self, config: Data, cron: Data) -> None:
         moves = own_jobs.moves(self.agent, config) if cron["reads_snapshots"] else []
