@@ -81,6 +81,38 @@ REPLIES = [
     (404, go("not_found_error", "model: x"), "entitlement"),
     (404, {"code": "insufficient_credits_for_paid_model", "message": "Your balance is too low."}, "quota"),
     (429, said("Your current subscription plan does not yet include access to x"), "entitlement"),
+    # A rule of the account bars the model.
+    (404, said("No endpoints available that match your guardrails and your data policy."), "entitlement"),
+    (404, said("No endpoints found matching your data policy (Paid model training)."), "entitlement"),
+    (404, said("Upstream request failed: No allowed providers are available for this model."), "entitlement"),
+    (404, said("All providers have been ignored. Change that in your settings."), "entitlement"),
+    (400, said("No provider is available that meets your zero data retention setting."), "entitlement"),
+    (403, said("The model `a/b-3.1` is blocked at the organization level."), "entitlement"),
+    (403, said("This model has been disabled by your workspace's administrator."), "entitlement"),
+    (401, said("key not allowed to access model. This key can only access models=['y']"), "entitlement"),
+    (400, said("The model `x` requires terms acceptance."), "entitlement"),
+    # Near misses of those.
+    (404, said("No endpoints available for x. Try again later. See our privacy policy."), "unavailable"),
+    (404, said("No providers are available right now under your routing policy."), "unavailable"),
+    (503, said("No endpoints available matching your data policy."), "unavailable"),
+    (429, said("No deployments available under the cooldown policy."), "quota"),
+    (403, said("The model is blocked for this key until its budget resets."), "quota"),
+    (400, said("Your prompt was blocked by our content policy."), "bad-reply"),
+    (403, said("Your organization has been disabled for a breach of our usage policy."), "auth"),
+    # The provider wants money.
+    (400, said("Other apps now draw on your extra usage and not on your plan. Add more, and keep going."), "quota"),
+    (400, said("You're out of extra usage."), "quota"),
+    (400, {"code": "Arrearage", "message": "Access denied. Make sure that your account is in good standing."}, "quota"),
+    (403, said("Your account is suspended due to insufficient balance, please recharge it."), "quota"),
+    (403, said("This request is not covered by your plan. Turn on on-demand usage."), "quota"),
+    (400, said("You have reached your plan limit."), "quota"),
+    (401, said("Add a payment method to go on."), "quota"),
+    (403, said("Top up your wallet to go on."), "quota"),
+    # Near misses of those.
+    (400, said("Extra inputs are not permitted: usage"), "bad-reply"),
+    (400, said("Add more messages: the list is empty."), "bad-reply"),
+    (400, said("stream_options.include_usage needs stream, and top_p must be up to 1."), "bad-reply"),
+    (401, said("Invalid API key. See the usage page for your keys."), "auth"),
 ]
 
 

@@ -44,9 +44,17 @@ _BAD_KEY = _any_of(
     r"(deactivated|suspended|disabled).(workspace|account|organi)",
     r"(workspace|account|organi\w+).{0,20}(deactivated|suspended|disabled)",
 )
+# Money is owed, or the provider asks for more. That is so even where it has suspended the account for it.
+_UNPAID = _any_of(
+    r"(insufficient|out of|no more|not enough).{0,12}(balance|funds|usage)|arrear|overdue|past.due|unpaid",
+    r"balance.{0,20}(low|exhausted|insufficient|depleted|negative)|good standing",
+    r"\b(extra|additional|on.demand|prepaid|pay.as.you.go) (usage|balance)|\boverages?\b|\btop.?up\b|\brecharge",
+    r"\b(add|buy|purchase) (more |some |an? )?(funds|usage|balance|payment method)",
+)
 _QUOTA = _any_of(
-    r"(usage|rate|spending|monthly|daily|weekly).?limit|quota|credit|limit (exceeded|reached)|billing|budget",
-    r"(insufficient|out of|no more).{0,12}(balance|funds|usage)|balance.{0,20}(low|exhausted)",
+    r"(usage|rate|spend(ing)?|monthly|daily|weekly|plan).?(limit|cap\b|allowance)|quota|credit|billing|budget",
+    r"limit (exceeded|reached)",
+    _UNPAID.pattern,
 )
 _TRANSIENT = _any_of(
     r"overloaded|temporar|try again|retry|at the moment|right now|capacity|maintenance|<html|<!doctype",
@@ -60,6 +68,17 @@ _ENTITLEMENT = _any_of(
     rf"(no|{_NOT}(have|include)) access to|requires an? (\w+ )?(subscription|plan)|must be verified",
     rf"(country|region|location|territory).{{0,30}}{_NOT}supported",
 )
+# A rule of the account keeps it from the model. No retry mends that, though it may be worded like an outage.
+_RULE = r"(polic(y|ies)|guardrails?|restrictions?|privacy|(data.)?retention|allow.?list|preferences?)\b"
+_BARRED = _any_of(
+    rf"\bno (\w+ ){{0,2}}(endpoint|provider|deployment|route|model)s?\b[^.]{{0,60}}\b{_RULE}",
+    r"\bno (allowed|permitted|approved) (endpoint|provider|deployment)|providers (have been|are) (ignored|excluded)",
+    rf"\b(model|provider)\b.{{0,80}}\b(blocked|disabled|restricted|denied|{_NOT}(permitted|enabled|allowed|approved)) "
+    r"(by|at|for|in|under|due to) (\S+ ){0,2}(organi|project|workspace|team|account|admin|key|polic|guardrail)",
+    rf"(key|team|user|project|organi\w+) (is )?{_NOT}(allowed|permitted) to (access|use|call) (\w+ )?model",
+    r"\bmodel\b.{0,80}(terms.acceptance|accept (the|its) (\w+ )?(terms|licen[sc]e))",
+)
+_FOR_NOW = _any_of(r"temporar|try again|at the moment|right now|overloaded|maintenance")
 _OUTAGE = _any_of(r"server_error|api_error|unavailable")
 _NO_SUCH_PATH = _any_of(r"path|url|route|endpoint|page|file", r"^\W*(404\W*)?(not found)?\W*$")
 
@@ -116,11 +135,13 @@ def _kind(status: int, text: str, reason: str) -> str:
         return "bad-reply"
     if status >= 500 or status == 408:
         return _BY_STATUS.get(status, "unavailable")
+    if (status == 402 and not _BAD_KEY.search(text)) or _UNPAID.search(text):
+        return "quota"
+    if _BARRED.search(text) and status != 429 and not _QUOTA.search(text):
+        return "unavailable" if _FOR_NOW.search(text) else "entitlement"
     for kind, wording in (("auth", _BAD_KEY), ("quota", _QUOTA)):
         if wording.search(text) and not (status == 429 and kind == "auth"):
             return kind
-    if status == 402:
-        return "quota"
     if _TRANSIENT.search(text):
         return "quota" if status == 429 and "overloaded" not in f"{text} {reason}".lower() else "unavailable"
     if status == 429:  # only a plan that lacks the model will not mend itself
