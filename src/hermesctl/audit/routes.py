@@ -1,12 +1,10 @@
 """Whether each route to a model resolves and has a credential, and which routes are in no chain."""
 
 import difflib
-import time
 from collections.abc import Iterator
 from unicodedata import normalize
 
 from hermesctl.audit.context import AuditContext
-from hermesctl.base import files
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.findings import Finding, finding
@@ -69,13 +67,5 @@ def leftovers(context: AuditContext) -> Iterator[Finding]:
 
 
 def exhausted(context: AuditContext) -> Iterator[Finding]:
-    pools = files.read_json(context.home / "auth.json").get("credential_pool", {})
-    for name in dict.fromkeys(route["proper"] for route in context.rehearsed("routes")["routes"]):
-        if pools.get(name) and all(map(_is_set_aside, pools[name])):
-            yield finding("login.exhausted", f"Hermes has marked each credential of {name} as exhausted or dead.")
-
-
-def _is_set_aside(credential: Data) -> bool:
-    until = credential.get("last_error_reset_at") or (credential.get("last_status_at") or 0) + 3600
-    status = credential.get("last_status")
-    return status == "dead" or (status == "exhausted" and isinstance(until, int | float) and until > time.time())
+    for name in dict.fromkeys(context.rehearsed("routes")["exhausted"]):
+        yield finding("login.exhausted", f"Hermes has marked each credential of {name} as exhausted or dead.")

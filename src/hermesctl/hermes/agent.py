@@ -62,6 +62,11 @@ class Agent:
         return self.home / "hermes-host"
 
     @property
+    def set_aside_file(self) -> Path:
+        """Return the file with the credentials that a converge has taken out of auth.json."""
+        return self.state_dir / "set-aside/auth.json"
+
+    @property
     def ssh_key(self) -> Path:
         return Path(self.user.pw_dir, ".ssh/id_ed25519")
 
@@ -147,8 +152,9 @@ class Agent:
                     }
                 with log.ignoring(Failure, OSError):
                     found |= redact.credentials_in(yamlfile.read(folder / "config.yaml"))
-            with log.ignoring(OSError):
-                found |= redact.credentials_in(files.read_json(self.home / "auth.json"))
+            for path in (self.home / "auth.json", self.set_aside_file):
+                with log.ignoring(OSError):
+                    found |= redact.credentials_in(files.read_json(path))
         return found
 
 

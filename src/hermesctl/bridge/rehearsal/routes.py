@@ -3,32 +3,74 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
-from hermesctl.base import tree
+from hermesctl.base import fingerprints, tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, credentials, models
 from hermesctl.bridge.rehearsal import sandbox
 from hermesctl.bridge.serve import describe
 from hermesctl.contract import chain
 
-Route = tuple[str, Data, Callable[[], object]]  # its use, its entry, and what is true if it resolves
+Route = tuple[str, Data, Callable[[], object]]  # its use, its entry, and what gives a client or a runtime
+
+calls: Data = {}  # by use, the keys and the address of each route that resolves
+_jobs_asked: list[Data] = []
+_pools: list[Any] = []  # those from which Hermes has selected a credential for the route at hand
+_exhausted: list[str] = []  # the names of those that had credentials, and gave none
 
 
 def answer(request: Data) -> Data:
     credentials.leave_alone()
+    _watch_the_pools()
+    _jobs_asked[:] = request["jobs"]
+    return {"routes": resolve_all(), "exhausted": list(_exhausted), "last_resort": _last_resort(api.load_config())}
+
+
+def resolve_all() -> list[Data]:
+    calls.clear()
     config = api.load_config()
-    routes = [*_chain(config), *_side_tasks(config), *_jobs(config, request["jobs"])]
-    return {"routes": [_resolved(config, *route) for route in routes], "last_resort": _last_resort(config)}
+    return [_resolved(config, *route) for route in (*_chain(config), *_side_tasks(config), *_jobs(config, _jobs_asked))]
+
+
+def _watch_the_pools() -> None:
+    """Have Hermes use its pools as in the gateway. It passes over one that it cannot lock and write."""
+    api.replace(_file_lock=lambda *_, **__: nullcontext(), _save_auth_store=lambda *_, **__: None)
+    select = api.CredentialPool.select
+
+    def select_and_note(pool: Any, **options: Any) -> Any:
+        _pools.append(pool)
+        entry = select(pool, **options)
+        if entry is None and any(each.last_status in ("exhausted", "dead") for each in pool.entries()):
+            _exhausted.append(pool.provider)
+        return entry
+
+    api.CredentialPool.select = select_and_note
+
+
+def _call_of(resolved: Any) -> Data:
+    """Return the keys that a client or a runtime sends while none of them fails, and its address."""
+    names = ("api_key", "auth_token", "base_url")
+    found = resolved if isinstance(resolved, dict) else {name: getattr(resolved, name, None) for name in names}
+    sent = {key if isinstance(key := found.get("api_key") or found.get("auth_token"), str) else ""}
+    for pool in _pools:
+        in_the_pool = {entry.runtime_api_key for entry in pool.entries()}
+        if sent & in_the_pool and api.get_pool_strategy(pool.provider) != api.STRATEGY_FILL_FIRST:
+            sent |= in_the_pool
+    keys = sorted(map(fingerprints.of, sent - {"", "no-key-required"}))
+    return {"keys": keys, "address": fingerprints.address(str(found.get("base_url") or ""))}
 
 
 def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]) -> Data:
     provider = str(entry.get("provider") or ("custom" if entry.get("base_url") else "auto"))
     own = chain.named_endpoint(config, provider)
     variable, calls_before = entry.get("key_env") or (own or {}).get("key_env"), len(sandbox.callers)
+    model, resolved = str(entry.get("model") or ""), None
+    _pools.clear()
     try:
-        problem = None if resolve() else "Hermes finds no key or login for it"
+        problem = None if (resolved := resolve()) else "Hermes finds no key or login for it"
     except credentials.RefreshDue:
         problem = None
     except api.Missing:
@@ -38,10 +80,13 @@ def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]
         has_called_out = threading.current_thread() in sandbox.callers[calls_before:]
         problem = None if has_called_out else describe(error).partition(". ")[0].removesuffix(".")
     is_own = own is not None or provider in ("auto", "main") or provider.startswith("custom")
+    # A subagent without an address of its own gets its parent's client.
+    if resolved and (call := _call_of(resolved))["address"]:
+        calls[use] = {"provider": provider, "model": model, **call}
     return {
-        "use": use,
+        "use": "fallback" if use.startswith("fallback ") else use,
         "provider": provider,
-        "model": str(entry.get("model") or ""),
+        "model": model,
         "proper": provider if is_own else models.proper_name(provider),
         "is_own": is_own,
         "unset": variable if variable and not os.environ.get(variable) else None,
@@ -49,9 +94,9 @@ def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]
     }
 
 
-def _runtime(**wanted: Any) -> bool:
+def _runtime(**wanted: Any) -> object:
     runtime = api.resolve_runtime_provider(**wanted)
-    return bool(runtime.get("api_key") or runtime.get("command"))
+    return runtime if runtime.get("api_key") or runtime.get("command") else None
 
 
 def _as_fallback(entry: Data) -> object:
@@ -66,8 +111,8 @@ def _as_fallback(entry: Data) -> object:
 
 def _chain(config: Data) -> Iterator[Route]:
     yield "primary", models.primary(config), _runtime
-    for entry in api.get_fallback_chain(config):
-        yield "fallback", entry, partial(_as_fallback, entry)
+    for index, entry in enumerate(api.get_fallback_chain(config), 1):
+        yield f"fallback {index}", entry, partial(_as_fallback, entry)
 
 
 def _side_tasks(config: Data) -> Iterator[Route]:
