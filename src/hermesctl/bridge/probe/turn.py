@@ -7,6 +7,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any, NoReturn
 
+from hermesctl.base import fingerprints
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
 from hermesctl.bridge.serve import describe
@@ -30,6 +31,7 @@ class Turn:
         self._requests: list[bytes] = []
         self._failure: Data = {}  # Hermes' account of the last call, if it failed
         self._reply: Data = {}
+        self._sent: list[str] | None = None  # the fingerprints of whatever may have been the last call's key
         self._body, self._text, self._has_called_a_tool = b"", "", False
         self._ending = threading.Lock()
         threading.Thread(target=self._watch_the_time, daemon=True).start()
@@ -56,6 +58,7 @@ class Turn:
             "seconds": time.monotonic() - self._started,
             "tokens": getattr(self._agent, "session_total_tokens", 0) or None,
             "small_window": window if is_small else None,
+            "sent": self._sent,
         }
         self._finish(facts | self._failure | reply | outcome)
 
@@ -106,6 +109,8 @@ class Turn:
             if not self._is_full and (content in self._requests or len(self._requests) == _MOST_CHEAP_CALLS):
                 self.end(gave_up="the answer is empty or cut short")
             self._requests.append(content)
+            values = (*request.headers.values(), *request.url.params.values())
+            self._sent = [fingerprints.of(each.removeprefix("Bearer ")) for each in values]
             self._failure, self._reply, self._body, self._text = {}, {}, b"", ""
             try:
                 response = send(sender, request, **options)

@@ -3,6 +3,7 @@
 Only what is new is proved.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,8 @@ from hermesctl.contract import chain, managed, providers, tasks
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import applied
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.configuration import home
+from hermesctl.hermes.keys import Keys, store_of
+from hermesctl.services.configuration import home, pools
 from hermesctl.services.gateway import tokens
 from hermesctl.services.gateway.tokens import SKIP, Settings, is_fenced
 from hermesctl.services.models import prices, probe
@@ -33,10 +35,13 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
     with hosted.acting():
         live, own_text = yamlfile.read(hosted.config_file), files.read_text(hosted.home / ".env")
         config = home.planned(hosted, desired, earlier.models if earlier else None)
+        pooled = pools.beside_declared_keys(hosted, desired, lambda: config, run)
+        store = pools.without(store_of(hosted), (each for each, _ in pooled))
     own_after = envfile.without(own_text, home.shadowing_variables(own_text, desired))
     variables = envfile.parse(own_after) | desired.env | run.secrets
     before = envfile.parse(own_text) | hosted.managed_variables()
-    changed = _differing(before, variables)
+    # A key that has been outranked so far has never been sent.
+    changed = _differing(before, variables) | {name for each, names in pooled if not each.is_spare for name in names}
     state = "The models, keys and settings on the host are unchanged. " if earlier else ""
     new = [each for each in desired.unpriced if not earlier or each not in earlier.unpriced]
     _find_prices(hosted, new, variables, run, state)
@@ -65,14 +70,17 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
             hosted.managed_dir / ".env": managed.env_text(desired.env | run.secrets),
             hosted.managed_dir / "config.yaml": managed.config_text(desired.managed),
         }
+        if pooled:  # a spare key must not answer for the declared one either
+            shown[hosted.home / "auth.json"] = json.dumps(store)
+        keys = Keys(desired.env | run.secrets, envfile.parse(own_after), store, desired.models)
         was_waiting = chain.of(live)[0].provider if chain.of(live) and earlier else None
-        for found in _probed(hosted, slots, run, shown=shown, secrets=run.secrets):
+        for found in _probed(hosted, slots, run, shown=shown, secrets=run.secrets, keys=keys):
             if _awaits_a_login(found) and (not earlier or found.slot.route.provider == was_waiting):
                 continue  # the audit ends the run with the command for it
             if _may_pass_after_the_change(hosted, found, run):
                 run.proved.append(_OWED + _name(found.slot))
             else:
-                _judge(found, run, state)
+                _judge(hosted, found, run, state)
 
 
 def _find_prices(hosted: Agent, entries: list[Data], variables: dict[str, str], run: Run, state: str) -> None:
@@ -96,7 +104,7 @@ def what_is_owed(hosted: Agent, run: Run) -> None:
     slots = [slot for slot in every if _OWED + _name(slot) in owed]
     run.proved[:] = [each for each in run.proved if each not in owed]
     for found in _probed(hosted, [replace(slot, is_full=True) for slot in slots], run):
-        _judge(found, run, "")
+        _judge(hosted, found, run, "")
 
 
 def after_a_rollback(hosted: Agent, tried: Settings, earlier: Settings) -> list[str]:
@@ -131,8 +139,10 @@ def _differing(before: dict[str, str], after: dict[str, str]) -> set[str]:
     return {name for name in {*before, *after} if before.get(name) != after.get(name)}
 
 
-def _judge(found: Probe, run: Run, state: str) -> None:
-    if found.status == "ok":
+def _judge(hosted: Agent, found: Probe, run: Run, state: str) -> None:
+    if found.status == "ok" and found.is_of_a_spare:
+        run.warn(f"the declared key is not proved. {found}.")
+    elif found.status == "ok":
         run.note(f"Proved with a real turn: {_name(found.slot)}.")
     elif job := found.slot.job:
         raise Failure(f"hermes_cron.{job}.model: it fails. {found}.\n{state}Correct the entry or its key. {SKIP}")
@@ -140,6 +150,8 @@ def _judge(found: Probe, run: Run, state: str) -> None:
         raise Failure(f"hermes_models: the primary fails. {found}.\n{state}Correct the entry or its key. {SKIP}")
     else:
         run.warn(f"the fallback {found}.")
+    with hosted.editing():
+        probe.remember(hosted, [found])
 
 
 def _name(slot: Slot) -> str:

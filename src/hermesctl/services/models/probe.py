@@ -3,15 +3,16 @@
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from hermesctl import bridge
-from hermesctl.base import files, record, redact, yamlfile
+from hermesctl.base import files, fingerprints, record, redact, yamlfile
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
+from hermesctl.hermes.keys import Keys
 from hermesctl.services.gateway import unit
 from hermesctl.services.models import broken, verdict
 
@@ -39,6 +40,8 @@ class Probe:
     detail: str
     tokens: int | None = None  # if the provider has counted them
     was_reached: bool = True
+    digest: str = ""  # of the endpoint and the key that were probed
+    is_of_a_spare: bool = False  # a spare key was sent, and not the declared one
 
     def as_json(self) -> Data:
         route = self.slot.route
@@ -79,15 +82,18 @@ def run(
     *,
     shown: Mapping[Path, str] | None = None,
     secrets: Mapping[str, str] | None = None,
+    keys: Keys | None = None,
 ) -> list[Probe]:
-    """Probe all slots at once. Hermes finds the text of `shown` in those files, which may hold `secrets`."""
+    """Probe all slots at once. Hermes finds the text of `shown` in those files, which may hold `secrets` and `keys`."""
     started = {
         is_full: _begin(agent, [slot for slot in wanted if slot.is_full == is_full], timeout, shown or {})
         for is_full in {slot.is_full for slot in wanted}
     }
     outcomes = {is_full: iter(future.result()["outcomes"]) for is_full, future in started.items()}
     hidden = agent.secrets() | set((secrets or {}).values())
-    return [_judged(slot, next(outcomes[slot.is_full]), hidden) for slot in wanted]
+    with agent.acting():
+        keys = keys or Keys.of(agent)
+    return [_judged(slot, next(outcomes[slot.is_full]), hidden, keys) for slot in wanted]
 
 
 def _begin(agent: Agent, alike: list[Slot], timeout: float | None, shown: Mapping[Path, str]) -> Future[Data]:
@@ -111,20 +117,30 @@ def _alone(slot: Slot) -> str:
     return yamlfile.dump(chain.applied(slot.config, chain.of(slot.config)[:1]))
 
 
-def _judged(slot: Slot, outcome: Data, secrets: set[str]) -> Probe:
+def _judged(slot: Slot, outcome: Data, secrets: set[str], keys: Keys) -> Probe:
     status, detail = verdict.of(outcome)
+    declared, sent = keys.for_route(slot.route, slot.config), outcome.get("sent")
+    rival = None
+    if declared and sent and not any(fingerprints.of(key) in sent for key in declared.values()):
+        rival = keys.rival(sent, slot.route, slot.config)
+        instead = f"Hermes sends {rival.name}, and not {' or '.join(declared)}."
+        # Nothing was learnt about the declared key, so not that the model is broken either.
+        if not rival.is_spare:
+            status, instead = "other-key", f"{instead} {rival.fix}"
+        detail = f"{instead} {detail}"
     detail = " ".join(redact.text(detail, secrets).split())[:_LONGEST_DETAIL]
     if status == "no-credential" and providers.needs_login(slot.route.provider):
         detail = f"not logged in. Run: {providers.login_command(slot.route.provider)}"
     seconds = round(outcome.get("seconds", 0), 2)
-    return Probe(slot, status, seconds, redact.printable(detail), outcome.get("tokens"), "status" in outcome)
+    found = Probe(slot, status, seconds, redact.printable(detail), outcome.get("tokens"), "status" in outcome)
+    return replace(found, digest=keys.digest(slot.route, slot.config), is_of_a_spare=bool(rival and rival.is_spare))
 
 
 def remember(agent: Agent, probes: list[Probe]) -> None:
     """Store the results, and update the broken models. The caller holds the lock."""
     results = files.read_record(agent.state_dir / "probes.json")
     for probe in probes:
-        results[_key(probe.slot)] = asdict(Result(probe.status, int(time.time())))
+        results[_key(probe.slot)] = asdict(Result(probe.status, int(time.time()))) | {"of": probe.digest}
         if probe.status == "entitlement":
             broken.add(agent, probe.slot.route, probe.detail, "learned")
         elif probe.status == "ok":
@@ -133,8 +149,12 @@ def remember(agent: Agent, probes: list[Probe]) -> None:
 
 
 def last_result(agent: Agent, slot: Slot) -> Result | None:
+    """Return the last result of this very entry, with the key that it has now."""
     found = files.read_record(agent.state_dir / "probes.json").get(_key(slot))
-    return record.entry(Result, found) if found else None
+    digest = found.pop("of", None) if isinstance(found, dict) else None  # an earlier release stored none
+    if not found or (digest and digest != Keys.of(agent).digest(slot.route, slot.config)):
+        return None
+    return record.entry(Result, found)
 
 
 def _key(slot: Slot) -> str:
