@@ -167,13 +167,14 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("hermes_logging", "setup_logging?", "No hook keeps an agent from opening its logs."),
     ]),
     "effective.skills": ("where each skill loads from is not checked", [
-        ("agent.skill_utils", "get_project_skills_dirs?"),
+        ("agent.skill_utils", "get_project_skills_dirs?", _SPARES_WORK),
         ("agent.skill_bundles", "get_skill_bundles"),
     ]),
     "curator": ("skills that a job needs may be archived unannounced", [
         ("agent.curator", "apply_automatic_transitions is_enabled is_paused load_state get_interval_hours"),
         ("agent.curator", "_cron_referenced_skills", _SPARES_WORK),
         ("tools.skill_usage", "load_usage set_pinned"),
+        ("tools.skill_usage", "is_external_only?", _SPARES_WORK),
         ("tools.skill_usage", "agent_created_report? curated_report? archive_skill set_state", _NO_HOOK),
         ("tools.skill_usage", "seed_record_if_missing reanchor_clock?", _NO_HOOK),
     ]),
