@@ -15,7 +15,7 @@ from typing import Any
 from hermesctl.base import files, log
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, serve
-from hermesctl.bridge.resident import backlog, chat, chat_files, declared_models, output, patches, turns
+from hermesctl.bridge.resident import backlog, chat, chat_files, chat_pins, declared_models, output, patches, turns
 from hermesctl.bridge.resident.caps import Caps
 from hermesctl.contract import layout
 from hermesctl.hermes import traffic
@@ -105,5 +105,5 @@ def run_a_job() -> None:
 
 
 _OF_THE_PROCESS: dict[str, patches.Wrapper] = {"profiles_to_serve": _only_this_home, "write_loop_heartbeat": _beat}
-_IN_EVERY_GATEWAY = turns.PATCHES | chat.PATCHES | backlog.PATCHES | _OF_THE_PROCESS
+_IN_EVERY_GATEWAY = turns.PATCHES | chat.PATCHES | chat_pins.PATCHES | backlog.PATCHES | _OF_THE_PROCESS
 PATCHES = _IN_EVERY_GATEWAY | chat_files.PATCHES
