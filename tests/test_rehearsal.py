@@ -8,7 +8,7 @@ import yaml
 
 from hermes_host.declaration.pins import releases
 from hermesctl.base import envfile, tree
-from hermesctl.contract import access_variables
+from hermesctl.contract import access_variables, shebang
 from support import declare, findings, tools
 from support.findings import expect
 from support.home import CONFIG, URL
@@ -93,7 +93,8 @@ def test_faults_of_every_part_are_named_and_nothing_is_changed_or_called(home, r
         "skills/if/SKILL.md": "---\nname: if\ndescription: x\nmetadata:\n  hermes:\n    requires_toolsets:\n---\n",
         "webhook_subscriptions.json": {"open": {"secret": "INSECURE_NO_AUTH"}},
         "gateway.json": "{",
-        "scripts/tokens.sh": 'touch ran; echo "$GITHUB_TOKEN"',
+        "scripts/tokens.sh": shebang.launcher(["/bin/sh"], "script"),
+        "scripts/tokens.script": 'touch ran; echo "$GITHUB_TOKEN"',
         "cron/jobs.json": {"jobs": jobs},
         "../.bash_profile": "echo() { return 7; }\n",
     }
@@ -123,6 +124,7 @@ def test_faults_of_every_part_are_named_and_nothing_is_changed_or_called(home, r
         ),
         "warn config.unread: platform_toolsets.cli: webb is no toolset .* is web.",
         "warn effect.plugin: plugins.enabled names nosuch",
+        "info cron.target: These jobs deliver to telegram:1001: fine, ",
         "warn cron.unrunnable: never has no next run",
         "warn cron.unrunnable: mute delivers to discord, which is not turned on",
         "warn login.missing: deepseek needs DEEPSEEK_API_KEY. It serves the cron job pinned",
@@ -141,7 +143,7 @@ def test_faults_of_every_part_are_named_and_nothing_is_changed_or_called(home, r
         "info model.side: For side tasks when .* on openrouter",
     )
     assert [any(re.match(text, each) for each in found) for text in only_there] == [release == "0.19.0"] * 2
-    assert not [each for each in found if re.search("fine|good|mattermost,|audit.incomp", each)]
+    assert not [each for each in found if re.search("(?<!1001: )fine|good|mattermost,|audit.incomp", each)]
 
 
 def test_no_variable_in_the_agents_own_file_gives_a_guest_more(home, release):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, process, tree
-from hermesctl.contract import features, withheld
+from hermesctl.contract import features, shebang, withheld
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import records
 
@@ -43,7 +43,8 @@ def secrets_for_the_terminal(context: AuditContext) -> Iterator[Finding]:
     texts = {f"The cron job {job.get('name')}": str(job.get("prompt") or "") for job in context.jobs}
     for job in context.jobs if present else ():
         if job.get("script") and (path := context.home / "scripts" / job["script"]).is_file():
-            texts[f"The script of {job.get('name')}"] = files.read_any_text(path)
+            behind = path.with_name(shebang.file_behind(path.name, files.read_any_text(path)))
+            texts[f"The script of {job.get('name')}"] = files.read_any_text(behind) if behind.is_file() else ""
     texts |= {f"The skill {name}": text for name, text in (context.declared.skills if context.declared else {}).items()}
     uses = {place: withheld.used_in(text, present) for place, text in texts.items()}
     uses["terminal.env_passthrough"] = withheld.passed_through(context.merged, present)
