@@ -144,8 +144,11 @@ def _audit(posture: str | None, *, deep: bool, as_json: bool) -> int:
     checks = audit.DEEP if deep else audit.CHECKS
     state: files.Data = {}
     findings = audit.run(found := agent.find(), posture, checks, may_reuse=not deep, state=state if as_json else None)
-    if found.is_hosted and os.geteuid() == 0 and not (deep or posture or undo_log.is_changing()):
-        audits.keep(findings)  # it is the timer's audit, so what has been mended clears at once
+    if found.is_hosted and os.geteuid() == 0 and not (posture or undo_log.is_changing()):
+        if deep:
+            audits.keep_the_servers(found, findings)
+        else:
+            audits.keep(findings)  # it is the timer's audit, so what has been mended clears at once
     failing = audit.failures(findings)
     if as_json:
         listed = [each.as_json() for each in findings]
