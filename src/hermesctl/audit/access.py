@@ -59,18 +59,23 @@ def declared_people(context: AuditContext) -> Iterator[Finding]:
             yield finding("feature.missing", f"{name} is turned on, but lacks its package, its key or another setting.")
         elif name in access_variables.BY_KEY and not found["strangers"]:
             yield finding("access.effective", f"{name}: whoever has its key")
-        elif who := [*found["heard"], *found["in_groups"]]:
-            yield finding("access.effective", f"{name}: {some(who, 30)}")
-        elif not (found["strangers"] or name in context.people or name in turned_off(context.as_declared)):
-            variable = access_variables.variable(name, "allowed_users")
-            if not (context.declared or context.variables.get(variable)):
-                continue  # its owner has yet to pair
-            fix = f"List their ids in {variable}, with commas between them."
-            yield finding("access.refused", f"On {name}, Hermes would answer nobody.", fix, warns=True)
+        else:
+            if who := [*found["heard"], *found["in_groups"]]:
+                yield finding("access.effective", f"{name}: {some(who, 30)}")
+            if not (found["heard"] or found["strangers"] or (found["chats"] and who) or name in context.people):
+                yield from _nobody(context, name, is_heard_in_groups=bool(who))
     for name, people in context.people.items():
         found = platforms.get(name, {"heard": [], "strangers": []})
         if (refused := set(people) - set(found["heard"])) and not found["strangers"]:
             yield finding("access.refused", f"On {name}, Hermes would not answer {some(refused)}.")
+
+
+def _nobody(context: AuditContext, name: str, *, is_heard_in_groups: bool) -> Iterator[Finding]:
+    variable = access_variables.variable(name, "allowed_users")
+    has_yet_to_pair = not (context.declared or context.variables.get(variable))
+    if not (has_yet_to_pair or name in turned_off(context.as_declared)):
+        message = f"On {name}, Hermes would answer nobody{' in a direct chat' if is_heard_in_groups else ''}."
+        yield finding("access.refused", message, f"List their ids in {variable}, with commas between them.", warns=True)
 
 
 def admins(context: AuditContext) -> Iterator[Finding]:

@@ -19,7 +19,7 @@ _NO_FAULT = (
     r"^tools\.registry: check_fn |lazy install|\(optional|No GITHUB_TOKEN|Skills Hub directory not",
     r"will be created on first use|SOUL\.md not found|Config version outdated|\.env file missing|No API key found in",
     # It works as it was set up.
-    r"is explicitly disabled by|Ingested \w+ from environment|PAID lane engaged|has no providers: twin",
+    r"is explicitly disabled by|Ingested \w+ from environment|PAID lane engaged|has no providers: twin|the pin wins",
     # The rehearsal is offline, and asks for private addresses.
     r"^hermes doctor, API Connectivity|^(agent\.model_metadata|agent\.models_dev|tools\.url_safety):",
     # It is about the machine, or expects upstream's installer and unit.
