@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from hermesctl.audit.context import AuditContext
+from hermesctl.base import log
+from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.services import mcp_servers
@@ -44,7 +46,11 @@ def _filters(name: str, written: Data, server: Data) -> Iterator[Finding]:
 
 def models(context: AuditContext) -> Iterator[Finding]:
     if slots := probe.declared_slots(context.agent, context.config):
-        for found in probe.run(context.agent, slots):
+        probes = probe.run(context.agent, slots)
+        if context.agent.is_hosted:  # `status` and `switch-model show` then say the same
+            with log.ignoring(Failure, OSError), context.agent.editing():
+                probe.remember(context.agent, probes)
+        for found in probes:
             if found.status not in ("ok", "skipped"):
                 yield finding("model.probe", f"{found}.")
             elif found.status == "skipped":
