@@ -12,6 +12,7 @@ from hermes_host.compile import (
     endpoints,
     features,
     gateway,
+    guards,
     guests,
     lint,
     mcp,
@@ -61,6 +62,7 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     renamed = endpoints.other_names(declaration)
     service = gateway.add(draft, watch)
     lint.add(draft, extensions, without=withheld | renamed.keys())
+    guards.add(draft)
     hermes = features.add(draft, hermes, job_models)
 
     limits = declaration.audit
