@@ -5,7 +5,6 @@ import json
 import re
 import shutil
 from collections.abc import Iterator
-from typing import Any
 
 from dotenv.parser import parse_stream
 
@@ -13,12 +12,6 @@ from hermesctl.audit.context import AuditContext
 from hermesctl.base import envfile, files, references, tree
 from hermesctl.contract import lint
 from hermesctl.contract.findings import Finding, finding
-from hermesctl.contract.platforms import PLATFORMS
-
-_BEATS_SETTING = {
-    "TERMINAL_ENV": ("terminal", "backend"),
-    **{row.variable(key): (name, key) for name, row in PLATFORMS.items() for key in row.overridden_by_variables},
-}
 
 
 def syntax(context: AuditContext) -> Iterator[Finding]:
@@ -40,25 +33,12 @@ def as_read(context: AuditContext) -> Iterator[Finding]:
 
 
 def shadowed(context: AuditContext) -> Iterator[Finding]:
-    def says(variable: str, value: Any) -> bool:
-        return variable.lower() == (",".join(map(str, value)) if isinstance(value, list) else str(value)).lower()
-
-    in_files = context.agent.variables()
-    for name, key in _BEATS_SETTING.items():
-        value = tree.get(context.merged, key, None)
-        if in_files.get(name) and value is not None and not says(in_files[name], value):
-            yield finding("config.shadowed", f"{name} in .env overrides {tree.dotted(key)}.")
+    backend, in_files = tree.get(context.merged, ("terminal", "backend"), None), context.agent.variables()
+    if backend is not None and (in_files.get("TERMINAL_ENV") or str(backend)).lower() != str(backend).lower():
+        yield finding("config.shadowed", "TERMINAL_ENV in .env overrides terminal.backend.")
     managed = envfile.read(context.agent.managed_dir / ".env")
     for name in (name for name, value in context.own_variables.items() if managed.get(name, value) != value):
         yield finding("config.shadowed", f"{name} differs between the two .env files, and Hermes uses both.")
-    for name in context.section("platforms").keys() | context.section("gateway", "platforms").keys():
-        first: dict[str, tuple[tuple[str, ...], Any]] = {}
-        for block in tree.platform_blocks(name):
-            for setting, value in context.section(*block).items():
-                other, said = first.setdefault(setting, (block, value))
-                if setting != "extra" and said != value:
-                    both = f"{tree.dotted((*other, setting))} and {tree.dotted((*block, setting))}"
-                    yield finding("config.shadowed", f"{both} disagree, and only one counts.")
 
 
 def variables(context: AuditContext) -> Iterator[Finding]:
