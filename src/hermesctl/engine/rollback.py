@@ -19,7 +19,7 @@ from hermesctl.hermes import agent, applied, ledgers, lock, root_secrets, undo_l
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.undo_log import UndoLog
 from hermesctl.resources import configuration
-from hermesctl.services.configuration import proof
+from hermesctl.services.configuration import pools, proof
 from hermesctl.services.gateway import allowlist, health, start_inhibit, unit
 from hermesctl.services.gateway.tokens import Settings
 from hermesctl.services.releases import upgrade
@@ -183,6 +183,9 @@ def _run_again(hosted: Agent, task: tasks.Task, role: str, undo: UndoLog) -> lis
                 said.append(f"Still shut out on {platform}, until a run succeeds: {', '.join(out)}.")
                 staying = ",".join(user for user in declared if user not in out)
                 task = replace(task, env=task.env | {name: staying or nobody})
+        if undo.files:  # the earlier declaration may have had no key, and relied on a pool's
+            with hosted.editing():
+                pools.put_back(hosted, undo.files.get(str(hosted.set_aside_file), ""))
         _restore_own_files(hosted, undo.files)
     elif isinstance(task, tasks.CronJobs):  # with their ids and their history
         with hosted.editing():
@@ -217,7 +220,8 @@ def _run(undo: UndoLog, task: tasks.Task) -> Run:
 
 
 def _own_files(hosted: Agent) -> list[Path]:
-    return [hosted.config_file, hosted.home / ".env", ledgers.config_file(hosted), hosted.state_dir / "undo.json"]
+    records = [ledgers.config_file(hosted), hosted.state_dir / "undo.json", hosted.set_aside_file]
+    return [hosted.config_file, hosted.home / ".env", *records]
 
 
 def _loaded(hosted: Agent) -> Settings:
