@@ -157,7 +157,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("agent.prompt_builder", "_parse_skill_file _skill_should_show"),
         ("agent.prompt_builder", "_scan_context_content _truncate_content", _NO_HOOK),
         ("agent.skill_utils", "get_all_skills_dirs iter_skill_index_files extract_skill_conditions"),
-        ("agent.skill_utils", "get_disabled_skill_names"),
+        ("agent.skill_utils", "get_disabled_skill_names PLATFORM_MAP"),
         ("tools.memory_tool", "load_on_disk_store MemoryStore._path_for MemoryStore._entries_for"),
         ("tools.memory_tool", "MemoryStore._char_count MemoryStore._char_limit MemoryStore._detect_external_drift"),
         ("tools.skill_manager_tool", "MAX_SKILL_CONTENT_CHARS"),

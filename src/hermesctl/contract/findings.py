@@ -174,6 +174,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Restore the skill, and pin it.",
     ),
     "file.unread": ("warn", "A file looks like an instruction or an extension, and Hermes never reads it.", "Move it."),
+    "skill.hidden": ("warn", "A skill has a condition that can never hold.", "Correct its heading."),
     "skill.frozen": ("warn", "The agent can no longer edit a skill.", "Split it, or make its folder writable."),
     "cron.blocked": (
         "fail",
