@@ -1,4 +1,4 @@
-"""`hermesctl status`: why the bot is silent, if it is. It runs the monitor's checks, and mends nothing."""
+"""`hermesctl status`: why the bot is silent, by the audit and the monitor's checks. It mends nothing."""
 
 import json
 from dataclasses import asdict
@@ -8,7 +8,8 @@ from hermesctl.base import files, log, redact, table
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, reports
-from hermesctl.contract.findings import finding
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.engine import verify
 from hermesctl.hermes import agent, host_name, records, spend, traffic
 from hermesctl.services.backup import state as backup
 from hermesctl.services.gateway import loaded_digest
@@ -24,7 +25,7 @@ _STATES = {"platform.token": "rejected", "platform.unreachable": "unreachable", 
 def main(*, as_json: bool) -> int:
     if not agent.find().is_hosted:
         raise Failure("This Hermes has no declaration, so nothing watches it.\nUse: hermesctl audit")
-    report = read()
+    report = read(verify.as_it_is(agent.hosted()))
     if as_json:
         print(json.dumps({"schema": files.SCHEMA, **report}))
     else:
@@ -34,14 +35,14 @@ def main(*, as_json: bool) -> int:
 
 
 def for_the_workstation() -> None:
-    print(json.dumps({"schema": files.SCHEMA, **read()}))
+    print(json.dumps({"schema": files.SCHEMA, **read(verify.as_it_is(agent.hosted()))}))
 
 
-def read() -> Data:
-    context = MonitorContext(agent.hosted(), state.read())
+def read(audited: list[Finding] | None = None) -> Data:
+    context = MonitorContext(agent.hosted(), state.read(), audited)
     problems = checks.run(context)
     problems += healing.given_up(context.state, problems, context.now)
-    found = [each.finding for each in problems]
+    found = audits.completed(context, [each.finding for each in problems])
     # After a reboot there is no last check, and the gateway's start stands in for one.
     started = loaded_digest.written_at() if context.live.pid else 0
     if (at := context.state.checked_at or started) and context.now - at > _STALE_SECONDS:
