@@ -61,7 +61,6 @@ class Platform:
     calls: tuple[Call, ...] = ()  # a platform without one is not tested
     proxy_by: Literal["hermes", "slack", "aiohttp", "httpx"] = "hermes"  # whose rules choose the adapter's proxy
     no_proxy_hosts: tuple[str, ...] = ()  # those that Hermes' own rules look for in NO_PROXY
-    overridden_by_variables: list[str] = field(default_factory=list)  # settings that PLATFORM_SETTING in .env beats
 
     def variable(self, ending: str) -> str:
         return access_variables.variable(self.name, ending)
@@ -111,7 +110,6 @@ _TESTED = (
                 user_agent="DiscordBot (https://github.com/NousResearch/hermes-agent, {version}) hermes-host",
             ),
         ),
-        overridden_by_variables=["auto_thread", "require_mention", "allowed_channels"],
     ),
     Platform(
         "telegram",
@@ -125,7 +123,6 @@ _TESTED = (
         # Its answer to a token of the wrong shape is a 404.
         calls=(Call("TELEGRAM_BOT_TOKEN", "{address}{TELEGRAM_BOT_TOKEN}/getMe", rejections=(401, 404)),),
         no_proxy_hosts=("api.telegram.org",),
-        overridden_by_variables=["require_mention"],
     ),
     Platform(
         "slack",
