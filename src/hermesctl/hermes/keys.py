@@ -17,6 +17,11 @@ from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
 
 _EXCHANGE_THEIR_KEY = ("copilot",)  # for a token, so the key itself is never sent
+_PUT_ADDED_KEYS_FIRST = ("anthropic",)  # each time that Hermes loads the pool
+# Hermes takes a placeholder for no key, and a test compares this with each release. It looks up a URL such as op://.
+_NO_KEY = re.compile(
+    r"(?i).{,3}|changeme|your.api.key|your_.*_here|placeholder|example|dummy|null|none|(sk-|ghp_|hf_)?[x_-]+|\w+://.*"
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,8 @@ class Pooled:
 
     pool: str
     entry: Data = field(repr=False)
-    is_spare: bool  # it does not displace the declared key
+    is_spare: bool = False  # it does not displace the declared key
+    is_due: bool = False  # a spare that is rightly sent, as its turn has come
 
     def __str__(self) -> str:
         kind = "login" if self.entry.get("auth_type") == "oauth" else "key"
@@ -37,7 +43,7 @@ class Pooled:
 
     @property
     def removal(self) -> str:
-        return shlex.join(["hermes", "auth", "remove", self.pool, str(self.entry.get("id"))])
+        return "On the host, run: " + shlex.join(["hermes", "auth", "remove", self.pool, str(self.entry.get("id"))])
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class Rival:
 
     name: str
     fix: str
-    is_spare: bool = False
+    is_spare: bool = False  # one that is rightly sent
 
 
 @dataclass(frozen=True, repr=False)
@@ -67,6 +73,13 @@ class Keys:
 
     def for_route(self, route: Route, config: Data) -> dict[str, str]:
         """Return, by variable, the keys that are declared for a route. Any of them is right."""
+        if self.models is None and any(
+            tree.get(each, ("enabled",), None) for each in tree.section(config, "secrets").values()
+        ):
+            return {}  # a secret manager may replace what the files say
+        return {name: key for name, key in self._written_for(route, config).items() if not _NO_KEY.fullmatch(key)}
+
+    def _written_for(self, route: Route, config: Data) -> dict[str, str]:
         alike = [
             each.endpoint
             for each in map(Route.from_entry, self.models or ())
@@ -96,18 +109,21 @@ class Keys:
             )
             takes_turns = tree.get(config, ("credential_pool_strategies", pool), None) not in (None, "", "fill_first")
             # Whoever has installed Hermes by hand declares in these same files, and means their keys to take turns.
-            is_spare = self.models is None if takes_turns else leads
-            for entry in filter(is_added, entries):
+            is_spare = self.models is None if takes_turns else leads and pool not in _PUT_ADDED_KEYS_FIRST
+            is_due = is_spare and (takes_turns or first.get("last_status") in ("exhausted", "dead"))
+            for entry in filter(_is_added, entries):
                 if entry.get("access_token") not in declared.values():
-                    yield Pooled(pool, entry, is_spare)
+                    yield Pooled(pool, entry, is_spare, is_due)
 
     def rival(self, sent: Collection[str], route: Route, config: Data) -> Rival:
         """Return the credential that has one of these fingerprints, and how to be rid of it."""
         for each in self.pooled(route, config):
             if each.fingerprint in sent:
-                by_hand = f"On the host, run: {each.removal}"
                 is_mended = self.models is not None and not each.is_spare and self.for_route(route, config)
-                return Rival(str(each), "Run: hermes-host up" if is_mended else by_hand, each.is_spare)
+                return Rival(str(each), "Run: hermes-host up" if is_mended else each.removal, each.is_due)
+        for each in added(self.store):  # Hermes also finds a pool by the endpoint's address
+            if each.fingerprint in sent:
+                return Rival(str(each), each.removal)
         for name, value in self.own.items():
             if fingerprints.of(value) in sent:
                 return Rival(f"{name} in the agent's .env", f"Remove {name} from the agent's .env.")
@@ -156,15 +172,18 @@ def entries_of(store: Data, pool: str) -> list[Data]:
     return [each for each in entries if isinstance(each, dict)] if isinstance(entries, list) else []
 
 
-def is_added(entry: Data) -> bool:
+def _is_added(entry: Data) -> bool:
     """Return whether someone added this entry. Hermes makes the others anew, from variables and files."""
     return str(entry.get("source", "manual")).startswith("manual")
 
 
+def added(store: Data) -> Iterator[Pooled]:
+    return (Pooled(pool, entry) for pool in pools_of(store) for entry in entries_of(store, pool) if _is_added(entry))
+
+
 def has_added_keys(store: Data) -> bool:
     """Return whether anything was added to the pool of a provider that takes keys."""
-    pools = (pool for pool in pools_of(store) if not providers.needs_login(pool))
-    return any(is_added(entry) for pool in pools for entry in entries_of(store, pool))
+    return any(not providers.needs_login(each.pool) for each in added(store))
 
 
 def _rank(entry: Data) -> int:

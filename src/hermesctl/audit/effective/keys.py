@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from hermesctl.audit.effective.facet import Facet
-from hermesctl.base import fingerprints, references, tree
+from hermesctl.base import fingerprints, redact, references, tree
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
@@ -48,9 +48,14 @@ def _may_differ(context: "AuditContext") -> bool:
     """Return whether the home has anything that the baseline lacks, and that can steer a route."""
     if keys.has_added_keys(keys.store_of(context.agent)):
         return True
-    sections = ("providers", "custom_providers", "auxiliary", "delegation")
-    has_own_settings = any(context.merged.get(each) != context.as_declared.get(each) for each in sections)
-    return bool(context.declared and (context.own_variables or has_own_settings))
+    if not context.declared:
+        return False
+    own, declared = (
+        [config.get("providers") or None, config.get("custom_providers") or None, chain.auxiliary_routes(config)]
+        for config in (context.merged, context.as_declared)
+    )
+    variables = context.own_variables.items()
+    return own != declared or any("://" in value or redact.is_secret_name(name) for name, value in variables)
 
 
 def _key(
@@ -92,17 +97,12 @@ def _address(context: "AuditContext", known: Keys, where: str, effective: str, d
     # In auth.json Hermes notes which of a provider's own addresses takes the key.
     if not effective or _plain(effective) == _plain(declared) or named_in(known.store.get("providers")):
         return
-    pooled = (
-        keys.Pooled(pool, entry, False)
-        for pool in keys.pools_of(known.store)
-        for entry in keys.entries_of(known.store, pool)
-        if keys.is_added(entry) and named_in(entry)
-    )
+    pooled = (each for each in keys.added(known.store) if named_in(each.entry))
     fix = None
     if path := named_in(context.variables):
         fix = f"Remove the variable {path[0]}, or declare that address."
     elif each := next(pooled, None):
-        fix = f"On the host, run: {each.removal}"
+        fix = each.removal
     elif path := named_in(context.config):
         fix = f"Remove {tree.dotted(path)} from config.yaml, or declare that address."
     message = f"The address for {where}. In effect: {effective}. Declared: {fingerprints.address(declared)}."

@@ -31,7 +31,7 @@ class Turn:
         self._requests: list[bytes] = []
         self._failure: Data = {}  # Hermes' account of the last call, if it failed
         self._reply: Data = {}
-        self._sent: list[str] | None = None  # the fingerprints of whatever may have been the last call's key
+        self._sent: list[list[str]] = []  # for each call, the fingerprints of whatever may be its key
         self._body, self._text, self._has_called_a_tool = b"", "", False
         self._ending = threading.Lock()
         threading.Thread(target=self._watch_the_time, daemon=True).start()
@@ -110,7 +110,7 @@ class Turn:
                 self.end(gave_up="the answer is empty or cut short")
             self._requests.append(content)
             values = (*request.headers.values(), *request.url.params.values())
-            self._sent = [fingerprints.of(each.removeprefix("Bearer ")) for each in values]
+            self._sent.append([fingerprints.of(each.removeprefix("Bearer ")) for each in values])
             self._failure, self._reply, self._body, self._text = {}, {}, b"", ""
             try:
                 response = send(sender, request, **options)

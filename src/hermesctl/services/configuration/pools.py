@@ -64,7 +64,7 @@ def put_back(hosted: Agent, earlier: str) -> None:
         if new := [entry for entry in keys.entries_of(now, pool) if entry not in keys.entries_of(before, pool)]:
             with files.locked(path.with_suffix(".lock")):
                 _add(path, pool, new)
-            files.write_json(hosted.set_aside_file, now := without(now, (Pooled(pool, each, False) for each in new)))
+            files.write_json(hosted.set_aside_file, now := without(now, (Pooled(pool, each) for each in new)))
 
 
 def _add(path: Path, pool: str, entries: list[Data]) -> None:

@@ -12,7 +12,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
-from hermesctl.hermes.keys import Keys
+from hermesctl.hermes.keys import Keys, Rival
 from hermesctl.services.gateway import unit
 from hermesctl.services.models import broken, verdict
 
@@ -119,13 +119,10 @@ def _alone(slot: Slot) -> str:
 
 def _judged(slot: Slot, outcome: Data, secrets: set[str], keys: Keys) -> Probe:
     status, detail = verdict.of(outcome)
-    declared, sent = keys.for_route(slot.route, slot.config), outcome.get("sent")
-    rival = None
-    if declared and sent and not any(fingerprints.of(key) in sent for key in declared.values()):
-        rival = keys.rival(sent, slot.route, slot.config)
+    declared = keys.for_route(slot.route, slot.config)
+    if rival := _rival(slot, outcome.get("sent", []), keys):
         instead = f"Hermes sends {rival.name}, and not {' or '.join(declared)}."
-        # Nothing was learnt about the declared key, so not that the model is broken either.
-        if not rival.is_spare:
+        if not rival.is_spare:  # nothing was learnt of the declared key, so the model is not called broken either
             status, instead = "other-key", f"{instead} {rival.fix}"
         detail = f"{instead} {detail}"
     detail = " ".join(redact.text(detail, secrets).split())[:_LONGEST_DETAIL]
@@ -134,6 +131,15 @@ def _judged(slot: Slot, outcome: Data, secrets: set[str], keys: Keys) -> Probe:
     seconds = round(outcome.get("seconds", 0), 2)
     found = Probe(slot, status, seconds, redact.printable(detail), outcome.get("tokens"), "status" in outcome)
     return replace(found, digest=keys.digest(slot.route, slot.config), is_of_a_spare=bool(rival and rival.is_spare))
+
+
+def _rival(slot: Slot, calls: list[list[str]], keys: Keys) -> Rival | None:
+    """Return what the last call had in the place of the declared key."""
+    declared = set(map(fingerprints.of, keys.for_route(slot.route, slot.config).values()))
+    if not (declared and calls) or declared.intersection(calls[-1]):
+        return None
+    rival = keys.rival(calls[-1], slot.route, slot.config)
+    return replace(rival, is_spare=True) if declared.intersection(calls[0]) else rival  # the declared one has failed
 
 
 def remember(agent: Agent, probes: list[Probe]) -> None:
