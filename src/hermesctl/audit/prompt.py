@@ -16,7 +16,7 @@ def prompt(context: AuditContext) -> Iterator[Finding]:
         path, kind = Path(trouble["file"]), trouble["id"]
         if kind == "skill.unloadable" and path.is_relative_to(layout.SKILLS):  # `effect.skill` says so
             continue
-        if kind != "skill.frozen" or bundled.name_of(path) not in its_own:
+        if kind not in ("skill.frozen", "skill.hidden") or bundled.name_of(path) not in its_own:
             yield finding(kind, f"{path} {trouble['what']}.", about=str(path))
 
 

@@ -11,10 +11,18 @@ from typing import NamedTuple
 from hermesctl.base import files, log, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
+from hermesctl.contract import shebang
 
 _COMMANDS = {"hooks": "the hook on", "quick_commands": "the quick command", "mcp_servers": "the MCP server"}
 _LARGEST_SCRIPT = 1_000_000
-_SEPARATOR = r"""["' ]*[/,]["' ]*"""  # in a path, or between its parts in Python
+# NUL stands for the skill's name. The parts of a path may be Python's strings.
+_ANYWHERE = (
+    r"""skill(s|_view|s?_dir)?[^\w.\0]{1,6}(name\W{1,4})?([\w.-]+["' ]*[/,]["' ]*){0,3}\0""",
+    r"""\0[`'"*]* skill\b""",
+    r"\0/(scripts/|references/|templates/|assets/|SKILL\.md)",
+)
+_IN_PROSE = "|".join((*_ANYWHERE, r"`/?\0`"))
+_IN_CODE = "|".join((*_ANYWHERE, r"^/\0( |$)", r"\bhermes\b.* -s +\0"))
 
 
 class User(NamedTuple):
@@ -29,21 +37,25 @@ class User(NamedTuple):
         """Return whether the text names the skill as one: by its path, or beside the word. `mail` alone is no skill."""
         if skill not in self.text:
             return False
-        name = rf"(?<![\w-]){re.escape(skill)}(?![\w-])"
-        forms = [
-            rf"skill(s|_view|s?_dir)?[^\w\n.]{{1,6}}(name\W{{1,4}})?([\w.-]+{_SEPARATOR}){{0,3}}{name}",
-            rf"{name}[`'\"*]* skill\b",
-            rf"{name}/(scripts/|references/|templates/|assets/|SKILL\.md)",
-            rf"(^|\bhermes\b.* -s +)/?{name}$|\bhermes\b.* -s +{name}" if not self.is_prose else rf"`/?{name}`",
-            *([name] if self.is_prose and "-" in skill else []),
-        ]
-        return bool(re.search("|".join(forms), self.text, re.IGNORECASE))
+        form = _IN_PROSE if self.is_prose else _IN_CODE
+        for found in re.finditer(f"{re.escape(skill)}(?![\\w-])", self.text):
+            before, after = self.text[max(found.start() - 120, 0) : found.start()], self.text[found.end() :][:20]
+            is_a_word = not re.fullmatch(r"[\w-]", before[-1:])
+            line = before.rpartition("\n")[2] + "\0" + after
+            if is_a_word and ((self.is_prose and "-" in skill) or re.search(form, line, re.IGNORECASE)):
+                return True
+        return False
 
 
-def of_job(home: Path, job: Data, unwritten_script: str = "") -> Iterator[User]:
+def of_job(home: Path, job: Data, unwritten: dict[str, str] | None = None) -> Iterator[User]:
+    """Yield a job's scripts, and its prompt. `unwritten` has, by name, scripts that may not be in the home yet."""
+
+    def read(script: str) -> str:
+        return (unwritten or {}).get(script) or text_of(home / "scripts" / script)
+
     name = str(job.get("name") or job.get("id"))
-    paths = (home / "scripts" / str(job[key]) for key in ("script", "monitor_script") if job.get(key))
-    scripts = [unwritten_script] if unwritten_script else map(text_of, paths)
+    named = (str(job[key]) for key in ("script", "monitor_script") if job.get(key))
+    scripts = (read(shebang.file_behind(each, read(each))) for each in named)
     text = "\n".join([str(job.get("workdir") or ""), *scripts])
     yield User(f"the cron job {name}", _with_its_scripts(home, text), job=name)
     yield User(f"the cron job {name}", str(job.get("prompt") or ""), is_prose=True, job=name)

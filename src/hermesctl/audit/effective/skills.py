@@ -52,8 +52,8 @@ class _Skills(Facet):
 def _fix(context: "AuditContext", name: str, effective: Data, declared: Data) -> str | None:
     places = [effective.get("bundle"), effective.get("folder"), *effective.get("rivals", ())]
     if rivals := [place for place in places if place and place != declared.get("folder")]:
-        aside = shlex.quote(str(context.home / "replaced-skills"))
-        move = f"mkdir -p {aside} && mv --backup=numbered {shlex.join(rivals)} {aside}"
+        aside = shlex.quote(str(context.home / "replaced-skill.XXXXXX"))
+        move = f'mv {shlex.join(rivals)} "$(mktemp -d {aside})"'
         return f"Give one of them another name, or move the other aside. As the agent, run: {move}"
     if effective.get("is_disabled") or effective.get("disabled_on"):
         key = "skills.disabled" if effective.get("is_disabled") else "skills.platform_disabled"

@@ -1,6 +1,9 @@
 """Which skills Hermes' curator will archive if nobody uses them: its own transitions, on a copy of its records."""
 
+import os
 from datetime import UTC, datetime, timedelta
+from functools import cache
+from pathlib import Path
 
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
@@ -14,8 +17,9 @@ def answer(request: Data) -> Data:
     with sandbox.without_inputs():  # each use of a skill changes the records
         if not (api.load_usage() and api.is_enabled()) or api.is_paused():
             return {}
-        rows, of_jobs = (api.curated_report or api.agent_created_report)(), api._cron_referenced_skills()
-        runs = _runs()
+        rows, runs = _records(), _runs()
+        has_jobs = Path(os.environ["HERMES_HOME"], "cron/jobs.json").exists()  # the scheduler is slow to import
+        of_jobs = api._cron_referenced_skills() if has_jobs else set()
     going: Data = {}
     lately = (datetime.now(UTC) - _A_WEEK_AND_A_DAY).isoformat()
     in_use = {row["name"] for row in rows if str(row.get("last_activity_at") or "") > lately}
@@ -34,6 +38,14 @@ def answer(request: Data) -> Data:
         if not api.apply_automatic_transitions(run)["archived"]:
             break
     return going
+
+
+def _records() -> list[Data]:
+    """Return the record of each skill that the curator looks after. All are in the home, so none is searched for."""
+    with clock.replaced(
+        is_external_only=lambda _: False, get_project_skills_dirs=cache(api.get_project_skills_dirs or list)
+    ):
+        return list((api.curated_report or api.agent_created_report)())
 
 
 def _runs() -> list[datetime]:

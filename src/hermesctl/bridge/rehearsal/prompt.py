@@ -99,10 +99,17 @@ def _skills(home: Path) -> Iterator[Trouble]:
     index, disabled = skills.index(home), set(api.get_disabled_skill_names())
     shows, conditions, too_long = api._skill_should_show, api.extract_skill_conditions, api.MAX_SKILL_CONTENT_CHARS
     for path, (name, is_for_this_host, heading, description, is_in_doubt) in index.items():
-        if not is_for_this_host or {name, path.parent.name} & disabled:
+        if {name, path.parent.name} & disabled:
+            continue
+        if not is_for_this_host:
+            systems = str(heading.get("platforms") or "").lower()
+            if systems and not any(each in systems for pair in api.PLATFORM_MAP.items() for each in pair):
+                yield "skill.hidden", path, f"is never listed: its platforms must be of {', '.join(api.PLATFORM_MAP)}"
             continue
         try:
             shows(conditions(heading), set(), set())
+            if unknown := _unknown_toolsets(conditions(heading)["requires_toolsets"]):
+                yield "skill.hidden", path, f"is never listed: it requires {unknown[0]}, which is no toolset"
         except Exception as error:
             yield "prompt.broken", path, f"breaks every turn, by a condition in its heading ({describe(error)})"
         if is_in_doubt and (reason := why_not_loaded(name)):
@@ -115,6 +122,14 @@ def _skills(home: Path) -> Iterator[Trouble]:
             yield "skill.frozen", path, f"can no longer be edited: it has more than {too_long} characters"
         elif path.is_relative_to(home) and not os.access(path.parent, os.W_OK):
             yield "skill.frozen", path, "can no longer be edited: its folder is read-only"
+
+
+def _unknown_toolsets(names: Any) -> list[str]:
+    if not (unknown := [str(name) for name in names if not api.validate_toolset(str(name))]):
+        return []
+    api.discover_plugins()
+    servers = api.load_config().get("mcp_servers") or ()
+    return [name for name in unknown if not (api.validate_toolset(name) or name.removeprefix("mcp-") in servers)]
 
 
 def why_not_loaded(name: str) -> str | None:

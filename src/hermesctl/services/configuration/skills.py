@@ -42,11 +42,8 @@ def pin_for_jobs(hosted: Agent, cron: Cron, run: Run) -> None:
         for name, record in records.items()
         if record.get("created_by") == "agent" and not record.get("pinned") and record.get("state") != "archived"
     ]
-    users = [
-        user
-        for job in (cron.jobs.values() if at_risk else ())
-        for user in skill_needs.of_job(hosted.home, job.fields, cron.scripts.get(job.fields.get("script") or "", ""))
-    ]
+    jobs = cron.jobs.values() if at_risk else ()
+    users = [user for job in jobs for user in skill_needs.of_job(hosted.home, job.fields, cron.scripts)]
     needed = {name for name in at_risk if any(user.needs(name) for user in users)}
     # A record may outlive its skill, which Hermes then refuses to pin.
     there = sorted({name for name, _ in _namesakes(hosted.home / "skills", needed)})
@@ -66,7 +63,7 @@ def _set_aside(home: Path, names: Collection[str], run: Run) -> None:
 
 def _put_back(home: Path, name: str, run: Run) -> None:
     """Put back the skill that was set aside last, unless the agent has written another since."""
-    kept = max((home / "replaced-skills" / name).glob("*/"), default=None)
+    kept = max((home / "replaced-skills" / name).glob("[0-9]*/"), default=None)
     if not kept or any(_namesakes(home / "skills", [name])):
         return
     for _, folder in list(_namesakes(kept, [name])):
@@ -83,7 +80,7 @@ def _namesakes(skills: Path, names: Collection[str]) -> Iterator[tuple[str, Path
     """Yield the skills with one of these names. The audit names one behind a link, and one that holds other skills."""
     for parent, folders, found in os.walk(skills) if names else ():
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        if "SKILL.md" in found and parent != str(skills) and (path := Path(parent, "SKILL.md")).is_file():
+        if "SKILL.md" in found and parent != str(skills) and skill_needs.text_of(path := Path(parent, "SKILL.md")):
             folders.clear()
             name = next((each for each in (bundled.name_of(path), path.parent.name) if each in names), None)
             if name and not any(path.parent.glob("*/SKILL.md")):
