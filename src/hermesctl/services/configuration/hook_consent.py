@@ -32,9 +32,9 @@ def reconcile(hosted: Agent, desired: Config, run: Run) -> None:
         f"consent to the declared hooks on {events}" if wanted else "take back the consent to hooks no longer declared"
     )
     if run.change(what):
-        others = [each for each in listed if each not in ours and _subject(each) not in map(_subject, wanted)]
+        others = [each for each in listed if each not in ours and _hook_of(each) not in map(_hook_of, wanted)]
         files.write_json(path, stored | {"approvals": [*others, *wanted]})
 
 
-def _subject(consent: object) -> list[object]:
+def _hook_of(consent: object) -> list[object]:
     return [tree.get(consent, [key]) for key in ("event", "command")]

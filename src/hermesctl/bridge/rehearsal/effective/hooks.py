@@ -15,10 +15,11 @@ from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, guards
 from hermesctl.bridge.rehearsal import sandbox
-from hermesctl.contract import shell_hooks
+from hermesctl.contract import shebang, shell_hooks
 from hermesctl.contract.desired import OWN_PLUGIN
 
 _FILES = ("HOOK.yaml", "handler.py")
+_BINARIES = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # how they begin, on Linux and on macOS
 _SCRIPT = re.compile(r"[^\s=:-][^\s=:]*\.(sh|bash|py|js|mjs|ts|rb|pl)")
 
 
@@ -82,13 +83,13 @@ def _unrunnable(command: str, folder: str) -> str | None:
         if Path(folder, program).is_file() and "/" in program:
             return f"runs {program}, which is not executable.\nRun chmod +x on it."
         return f"runs {program}, which is not there.\nInstall it, and give its full path."
-    with Path(path).open("rb") if os.access(path, os.R_OK) else io.BytesIO(b"\x7fELF") as stream:
+    with Path(path).open("rb") if os.access(path, os.R_OK) else io.BytesIO(_BINARIES[0]) as stream:
         start = stream.readline(256)
-    words = os.fsdecode(start[2:].rstrip(b"\n")).split(" ") if start.startswith(b"#!") else []
-    if not words and not start.startswith((b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")):
+    # To the kernel, a carriage return is a part of the name.
+    words = re.findall(r"[^ \t\n]+", os.fsdecode(start[2:])) if start.startswith(b"#!") else []
+    if not words and not start.startswith(_BINARIES):
         return f"runs {program}, which has no #! line.\nBegin it with one, such as #!/bin/sh."
-    words = [word for word in words if word and not word.startswith("-") and "=" not in word]
-    for name in words[: 2 if words and words[0].endswith("/env") else 1]:
+    for name in (*words[:1], *shebang.command(words)[:1]):
         if not shutil.which(name):
             return f"runs {program}, whose interpreter {name!r} is not there.\nMend its first line."
     if arguments and not words and _SCRIPT.fullmatch(arguments[0]) and not Path(folder, arguments[0]).exists():
