@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from hermesctl import audit
-from hermesctl.audit import curator, prompt
+from hermesctl.audit import curator, prompt, unread_files
 from hermesctl.audit.effective.skills import FACET
 from hermesctl.base import files
 from hermesctl.contract import layout
@@ -22,7 +22,7 @@ from support.running import unit  # noqa: F401
 from support.watched import watched
 
 DECLARED = {"description": "For a test.", "text": "As declared."}
-PARTS = ("prompt", "curator", FACET.part, "declared", FACET.baseline_part)
+PARTS = ("prompt", "curator", FACET.part, "files", "declared", FACET.baseline_part)
 CURATE = "from agent.curator import apply_automatic_transitions as run; run()"
 
 
@@ -53,7 +53,11 @@ class Host:
         return self.machine.converge(task, secrets=running.SECRETS)
 
     def audit(self):
-        found = audit.run(self.machine.agent, checks=[FACET, prompt.prompt, curator.needed_skills], parts=PARTS)
+        found = audit.run(
+            self.machine.agent,
+            checks=[FACET, prompt.prompt, curator.needed_skills, unread_files.unread_files],
+            parts=PARTS,
+        )
         findings.note(each.id for each in found)
         return found
 

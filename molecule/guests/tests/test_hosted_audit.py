@@ -10,6 +10,7 @@ def test_what_nobody_declared_is_reported_until_its_content_is_approved(lab):
         return [each.replace(": Nobody declared or approved", "") for each in lab.audit()]
 
     lab.as_agent(f"cd {HOME}; mkdir -p plugins/own skills/own; touch skills/own/SKILL.md plugins/own/__init__.py")
+    lab.as_agent(f"echo 'name: own' > {HOME}/plugins/own/plugin.yaml")
     lab.as_agent(f"umask 77; echo OWN=1 >> {HOME}/.env")
     lab.sh("hermes config set timezone UTC; hermes cron create 'every 9d' hi --name own --deliver telegram")
     own = ["undeclared.env: OWN.", "undeclared.plugin: own.", "undeclared.skill: own."]
