@@ -6,10 +6,13 @@ from contextlib import closing
 from dataclasses import replace
 
 from hermes_host.commands.try_.fake_services import OWNER
+from hermesctl import bridge
+from hermesctl.audit.context import AuditContext
+from hermesctl.audit.effective.models import FACET
 from hermesctl.base import files, yamlfile
 from hermesctl.contract import chain, layout, reports
 from hermesctl.contract.chain import Route
-from hermesctl.hermes import chat_pins, spend
+from hermesctl.hermes import agent, chat_pins, spend
 from hermesctl.services.models import chats
 from hermesctl.services.models.switch import Switch
 from support import findings, running, tools
@@ -103,6 +106,22 @@ def test_the_audit_and_show_name_the_same_chats_and_a_switch_releases_the_pin(ho
     assert f"The chat {CHAT} was pinned to big on openrouter (metered), and now follows" in result.stdout
     assert [line.partition(" will not")[0] for line in result.stderr.splitlines()] == ["warning: The chat telegram:7"]
     assert chat_pins.stored(home.path) == {}
+
+
+def test_the_rehearsal_depends_on_the_pins_and_not_on_the_files_that_hold_them(home, monkeypatch):
+    def request(**entry):
+        home.write("sessions/sessions.json", {CHAT: session() | entry})
+        return FACET.request(AuditContext(agent.find(), None, ()), is_baseline=False)
+
+    for name, value in home.env.items():
+        monkeypatch.setenv(name, str(value))
+    api = {"api_server": {"extra": {"model_routes": {"best": PIN | {"api_key": "own"}}}}}
+    home.write("config.yaml", CONFIG + yamlfile.dump({"platforms": api}))
+    assert request() == request(total_tokens=5) != request(model_override=PIN | {"model": "bigger"})
+    answer = bridge.call(agent.find(), "rehearsal", {"gate": {"people": []}, FACET.part: request()})
+    assert not [name for name in answer["inputs"] if name.endswith(("sessions.json", "state.db"))]
+    assert answer["parts"][FACET.part]["chat api_server:best"] == PIN
+    assert [each.pinned_by for each in chats.pinned(agent.find(), home.config())] == ["/model", "model_routes"]
 
 
 def test_a_model_that_hermes_does_not_send_as_written_is_named(home, release, monkeypatch):

@@ -30,7 +30,7 @@ class _Models(Facet):
         return {
             "self_contained": True,
             "with_the_chain": not is_baseline,
-            "has_chats": chats.SETTING in str(context.merged),
+            "has_chats": chats.has_a_setting(context.merged),
             "pins": {} if is_baseline else {chat: pin for chat, pin in pins.items() if chat not in by_the_config},
         }
 

@@ -12,7 +12,8 @@ from hermesctl.hermes import chat_pins
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.models import prices
 
-COMMAND, SETTING = "/model", "channel_overrides"
+COMMAND = "/model"
+_SETTINGS = (("channel_overrides",), ("extra", "model_routes"))  # in a platform's block. The latter is the API's
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Chat:
     model: str
     provider: str
     billing: str
-    pinned_by: str  # COMMAND or SETTING
+    pinned_by: str  # COMMAND, or the name of a setting
 
     @property
     def billed_model(self) -> str:
@@ -49,7 +50,7 @@ def pinned(agent: Agent, config: Data) -> list[Chat]:
     released = [(each.chat, each.model) for each in chat_pins.releases(agent.home) if each.primary == str(routes[0])]
     stored = chat_pins.stored(agent.home)
     entries = [(chat, pin, COMMAND) for chat, pin in stored.items() if (chat, pin["model"]) not in released]
-    entries += [(chat, entry, SETTING) for chat, entry in in_the_config(config).items()]
+    entries += [(chat, entry, entry["setting"]) for chat, entry in in_the_config(config).items()]
     found = []
     for chat, entry, pinned_by in entries:
         route = Route.from_entry(routes[0].as_entry() | _named(entry))
@@ -62,12 +63,18 @@ def in_the_config(config: Data) -> dict[str, Data]:
     """Return, by platform and chat, the entries that name a model. The audit asks Hermes whether they count."""
     places = (("gateway", "platforms"), ("platforms",), ())
     return {
-        f"{platform}:{chat}": entry
+        f"{platform}:{chat}": entry | {"setting": setting[-1]}
         for place in places
         for platform, block in tree.section(config, *place).items()
-        for chat, entry in tree.section(block, SETTING).items()
+        for setting in _SETTINGS
+        for chat, entry in tree.section(block, *setting).items()
         if isinstance(entry, dict) and (entry.get("model") or entry.get("provider"))
     }
+
+
+def has_a_setting(config: Data) -> bool:
+    """Return whether one of these settings stands anywhere, also in a place that only Hermes may know."""
+    return any(setting[-1] in str(config) for setting in _SETTINGS)
 
 
 def to_release(agent: Agent, old: Data, new: Data) -> list[Chat]:

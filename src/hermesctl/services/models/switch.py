@@ -99,7 +99,8 @@ class Switch:
         with log.ignoring(Failure):  # the warnings below name the chats
             chats.release(self.agent, old, new)
         staying = chats.pinned(self.agent, new)
-        self.notes += [each.as_released() for each in released if each not in staying]
+        still_pinned = {each.chat for each in staying}
+        self.notes += [each.as_released() for each in released if each.chat not in still_pinned]
         self.warnings += [each.as_left_behind() for each in staying]
 
     def _move_the_jobs(self, config: Data, cron: Data) -> None:

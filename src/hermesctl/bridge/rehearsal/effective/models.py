@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, models
 from hermesctl.contract import chain
@@ -39,12 +40,14 @@ def _as_sent(config: Data, entry: Data, *, is_primary: bool = False) -> Data:
 
 
 def _chats() -> Data:
+    found = {}
+    for platform, settings in api.load_gateway_config().platforms.items():
+        entries = {chat: entry.to_dict() for chat, entry in settings.channel_overrides.items()}
+        if platform.value == "api_server":  # a client chooses one by its name for the model
+            entries |= tree.section(settings.extra, "model_routes")
+        found |= {f"chat {platform.value}:{chat}": entry for chat, entry in entries.items() if isinstance(entry, dict)}
     return {
-        f"chat {platform.value}:{chat}": {
-            "provider": str(entry.provider or "").lower(),
-            "model": str(entry.model or ""),
-        }
-        for platform, settings in api.load_gateway_config().platforms.items()
-        for chat, entry in settings.channel_overrides.items()
-        if entry.model or entry.provider
+        item: {"provider": str(entry.get("provider") or "").lower(), "model": str(entry.get("model") or "")}
+        for item, entry in found.items()
+        if entry.get("model") or entry.get("provider")
     }
