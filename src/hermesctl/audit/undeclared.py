@@ -15,6 +15,7 @@ from hermesctl.hermes import applied, approvals, extensions
 from hermesctl.services.gateway import loaded_digest
 from hermesctl.services.git import bundled
 from hermesctl.services.git.repo import Repo
+from hermesctl.services.git.working_copy import LAST_SEEN
 from hermesctl.services.store import paths
 
 _HERMES_OWN_KEYS = ("_config_version", "onboarding")
@@ -96,7 +97,9 @@ def _skills(context: AuditContext) -> files.Data:
     pushed = []
     if brain and brain.path and Path(brain.path).is_dir():
         git = Repo(Path(brain.path), context.agent.environment())
-        pushed = git.attempt("ls-tree", "-rz", "--name-only", f"origin/{git.branch()}:skills").stdout.split("\0")
+        # The second, if the branch has gone from the remote.
+        listings = (["ls-tree", "-rz", "--name-only", f"{tip}:skills"] for tip in (f"origin/{git.branch()}", LAST_SEEN))
+        pushed = next(filter(None, (git.attempt(*each).stdout for each in listings)), "").split("\0")
     its_own, found = bundled.names(folder), files.Data()
     for path in (path.relative_to(folder) for path in folder.glob("**/SKILL.md")):
         if not (str(path) in pushed or path.parts[0].startswith(".") or bundled.name_of(folder / path) in its_own):
