@@ -40,7 +40,7 @@ def _as_sent(config: Data, entry: Data, *, is_primary: bool = False) -> Data:
 
 
 def _chats() -> Data:
-    found = {}
+    found: Data = {}
     for platform, settings in api.load_gateway_config().platforms.items():
         entries = {chat: entry.to_dict() for chat, entry in settings.channel_overrides.items()}
         if platform.value == "api_server":  # a client chooses one by its name for the model
