@@ -35,7 +35,12 @@ def test_a_platform_or_a_setting_that_is_outranked_is_named_with_what_outranks_i
             "telegram": {"reply_to_mode": "all", "home_channel": {"platform": "telegram", "chat_id": "5"}},
             "discord": {"extra": {"channel_prompts": {"1": "Be brief;"}}},
         },
-        "telegram": {"require_mention": True, "free_response_chats": [-2, -1], "allowed_chats": ""},
+        "telegram": {
+            "require_mention": True,
+            "free_response_chats": [-2, -1],
+            "allowed_chats": "",
+            "notice_delivery": "Private",
+        },
         "discord": {"auto_thread": False, "reactions": False, "channel_prompts": {"1": "Be long;"}},
         "slack": {},
     }

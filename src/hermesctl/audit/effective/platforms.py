@@ -52,7 +52,7 @@ class _Platforms(Facet):
             wanted, found = comparable(each.value), effective.get(each.item)
             if each.key == "enabled" and each.platform not in turned_on:  # another check has one that lacks a key
                 found = OFF
-            if found is not None and found != wanted:
+            if found is not None and found.lower() != wanted.lower():  # Hermes takes a mode in any case
                 message = self.both_sides(Difference(each.place, found, wanted))
                 yield finding(self.finding_id, message, _fix(context, each, declared, found), about=each.place)
 
