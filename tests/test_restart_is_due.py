@@ -5,12 +5,13 @@ import time
 
 import pytest
 
-from hermesctl import audit
+from hermesctl import audit, bridge
 from hermesctl.audit import declared
-from hermesctl.base import files, yamlfile
+from hermesctl.base import files, process, yamlfile
 from hermesctl.contract import layout
 from hermesctl.services.gateway import loaded_digest, server_code
 from hermesctl.services.gateway import unit as systemd
+from hermesctl.services.rehearsal import Rehearsal
 from support import running
 
 PROJECT = {
@@ -118,18 +119,27 @@ def test_a_gateway_that_lacks_one_of_our_patches_is_restarted(machine, unit, mon
     assert running.RESTART in machine.converge(running.GATEWAY).commands
 
 
-def test_whatever_systemd_gives_a_rehearsal_is_an_input_of_it(machine):
-    def has_changed():
-        seen.append(systemd.same_environment_and_its_inputs()[1])
-        return seen[-1] != seen[-2]
+def test_a_rehearsal_is_not_reused_once_systemd_would_give_it_something_else(machine, monkeypatch):
+    def begin(*_, **__):
+        begun.append(True)
+        return process.in_a_thread(lambda: {"parts": {"dependencies": {"terminal": None, "backend": "local"}}})
 
-    named, seen = machine.root / "more.env", [None]
+    def is_rehearsed_anew():
+        begun.clear()
+        (rehearsal := Rehearsal(machine.agent, {"dependencies": {}}, may_reuse=True)).part("dependencies")
+        rehearsal.keep()
+        return bool(begun)
+
+    named, begun = machine.root / "more.env", []
+    monkeypatch.setattr(bridge, "begin", begin)
+    monkeypatch.setattr(systemd, "can_lend_its_environment", lambda _: True)
+    running.use_release(interpreter="python")
     machine.facts["systemctl cat"] = f"[Service]\nBindPaths=/home\n  EnvironmentFile = \\\n  -{named}\n"
-    assert (has_changed(), has_changed()) == (True, False)
+    assert (is_rehearsed_anew(), is_rehearsed_anew()) == (True, False)
     for text in ("A=1", "A=2"):
         files.write(named, text)
-        assert (has_changed(), has_changed()) == (True, False)
+        assert (is_rehearsed_anew(), is_rehearsed_anew()) == (True, False)
     machine.facts["systemctl show-environment"] = "A=3\n"
-    assert (has_changed(), has_changed()) == (True, False)
+    assert (is_rehearsed_anew(), is_rehearsed_anew()) == (True, False)
     machine.facts["systemctl cat"] += "BindReadOnlyPaths=/srv/SOUL.md:/home/hermes/.hermes/SOUL.md\n"
-    assert (has_changed(), has_changed()) == (True, True)
+    assert (is_rehearsed_anew(), is_rehearsed_anew()) == (True, True)

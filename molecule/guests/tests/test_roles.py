@@ -42,10 +42,11 @@ def test_a_run_that_changes_nothing_takes_two_round_trips(lab):
     lab.converge()
     result = lab.converge("-vvv")
     assert (result.changed, result.stdout.count("SSH: EXEC")) == (0, 2)
-    lab.sh("sed -i '2i raise SystemExit' /opt/tests/mcp_server.py")  # which no resource sees
+    lab.sh("sed -i '2i raise SystemExit' /opt/tests/mcp_server.py")
     result = lab.playbook()
     lab.sh("sed -i 2d /opt/tests/mcp_server.py")
     assert "playwright: lists no tools" in result.text
+    assert "the code of the MCP server playwright changed" in lab.converge().text
     lab.settings["hermes_cron"] = {"job": {"schedule": "every 9d", "prompt": "One change."}}
     result = lab.converge("-vvv")
     assert (len(result.changes), result.stdout.count("SSH: EXEC")) == (1, 2)

@@ -6,7 +6,6 @@ Left out is what Hermes reads anew for each message, such as the model chain.
 
 import os
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
 from hermesctl.base import envfile, files, tree, typed, yamlfile
@@ -72,7 +71,8 @@ def _undeclared(hosted: Agent) -> _Undeclared:
             found[f"the plugin {name}"] = code, True
     others = [path for name in ("gateway.json", ".op.env") if (path := hosted.home / name).exists()]
     others += [path for path in _read_by_systemd() if os.access(path, os.R_OK, effective_ids=True)]
-    found |= {f"the code of the MCP server {name}": (code, True) for name, code in _code_of_servers(hosted, config)}
+    for name, code in server_code.of_each(hosted, config).items():
+        found[f"the code of the MCP server {name}"] = code, True
     found["hermes-host's plugin"] = sorted(str(use) for use in api.USES if use.why_patched), False
     found |= {str(path): (files.read_any_text(path), True) for path in (*others, *drop_ins())}
     return {name: [files.digest(value), matters] for name, (value, matters) in found.items()}
@@ -80,17 +80,6 @@ def _undeclared(hosted: Agent) -> _Undeclared:
 
 def _read_by_systemd() -> list[Path]:
     return unit_inputs.named_in("\n".join(map(files.read_any_text, drop_ins())))
-
-
-def _code_of_servers(hosted: Agent, config: files.Data) -> Iterator[tuple[str, dict[str, str]]]:
-    servers = tree.section(config, "mcp_servers").items()
-    local = {name: each for name, each in servers if isinstance(each, dict) and each.get("command")}
-    variables = hosted.environment() | hosted.variables() if local else {}
-    home = Path(hosted.user.pw_dir)
-    folders = list(dict.fromkeys([home, home / str(tree.get(config, ("terminal", "cwd"), ""))]))
-    for name, entry in local.items():
-        if entry.get("enabled", True) and (code := server_code.digests(entry, variables, folders)):
-            yield name, code
 
 
 def record(hosted: Agent) -> None:

@@ -17,6 +17,7 @@ from hermesctl.base import files, log, references, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
+from hermesctl.hermes.agent import Agent
 
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".jsx", ".tsx")
 _OTHER_SOURCES = (".rb", ".php", ".pl", ".lua", ".go", ".rs")
@@ -33,6 +34,17 @@ _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)[\w. \t]+import\b|import[
 _JAVASCRIPT_IMPORT = re.compile(r"""\b(?:from|import|require)[\s(]*["'](\.[^"'\n]*)""")
 _OWN_FOLDER = re.compile(r'\$\(dirname "?\$\{?(?:0|BASH_SOURCE\S*?)\}?"?\)|\$\{0%/\*\}|\$\{?(?:\w*DIR|HERE|ROOT)\b\}?')
 _MOST_FILES, _MOST_BYTES = 2000, 2**20
+
+
+def of_each(agent: Agent, config: Data) -> dict[str, dict[str, str]]:
+    """Return `digests` by the name of each server that is on, and has code of its own."""
+    servers = tree.section(config, "mcp_servers").items()
+    local = {name: each for name, each in servers if isinstance(each, dict) and each.get("command")}
+    variables = agent.environment() | agent.variables() if local else {}
+    home = Path(variables.get("HOME", agent.user.pw_dir))
+    folders = list(dict.fromkeys([home, home / str(tree.get(config, ("terminal", "cwd"), ""))]))
+    found = {name: digests(each, variables, folders) for name, each in local.items() if each.get("enabled", True)}
+    return {name: code for name, code in found.items() if code}
 
 
 def digests(entry: Data, variables: Mapping[str, str], folders: list[Path]) -> dict[str, str]:
