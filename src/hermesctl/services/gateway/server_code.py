@@ -40,7 +40,7 @@ def of_each(agent: Agent, config: Data) -> dict[str, dict[str, str]]:
     """Return `digests` by the name of each server that is on, and has code of its own."""
     servers = tree.section(config, "mcp_servers").items()
     local = {name: each for name, each in servers if isinstance(each, dict) and each.get("command")}
-    variables = agent.environment() | agent.variables() if local else {}
+    variables = agent.environment() | (agent.variables() if "${" in str(local) else {})  # a .env is slow to parse
     home = Path(variables.get("HOME", agent.user.pw_dir))
     folders = list(dict.fromkeys([home, home / str(tree.get(config, ("terminal", "cwd"), ""))]))
     found = {name: digests(each, variables, folders) for name, each in local.items() if each.get("enabled", True)}
