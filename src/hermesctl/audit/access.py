@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base.files import Data
@@ -11,7 +12,7 @@ from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.contract.platform_settings import turned_off
 from hermesctl.contract.platforms import ADMIN_LISTS, API, ONLY_AS_DECLARED
 from hermesctl.services import dashboard as serving
-from hermesctl.services.gateway import ports, session_api
+from hermesctl.services.gateway import ports, server_code, session_api
 from hermesctl.services.monitor import shared_checks
 
 
@@ -102,6 +103,9 @@ def running_platforms(context: AuditContext) -> Iterator[Finding]:
         state = context.agent.gateway_state()
         edited = [path for name in (".env", "gateway.json") if (path := context.home / name).exists()]
         edited = [path for path in edited if path.stat().st_mtime > started + 30]  # it tidies them as it starts
+        servers = {} if context.agent.is_hosted else server_code.of_each(context.agent, context.merged)
+        code = (Path(name) for each in servers.values() for name in each)
+        edited += [path for path in code if path.is_file() and path.stat().st_mtime > started]
     reported = state.get("platforms", {}) if state.get("pid") == process.pid else {}
     for name in sorted(reported.keys() - context.rehearsed("gate")["platforms"].keys()):
         if _is_live(reported[name], started):
