@@ -92,11 +92,17 @@ def test_a_part_that_can_stop_a_run_lists_all_that_it_takes(part, code):
 
 # A name that may be absent is never reported, so only this list shows a misspelt one.
 ABSENT = {
-    "0.19.0": "resolve_multiplex_mode ._approved_cache parse_platform_toolsets_value ANCHORS available "
-    "matches_name_filter _record_review_usage_to_parent restart_safe_gateway_child_argv _preflight_check_skills "
-    "completed_occurrence install_truststore",
-    "0.21.5": "ANCHORS available install_truststore _compute_provider_model_snapshots",
-    "0.22.2": "LAZY_DEPS is_available verify_ca_bundle_with_fallback _compute_provider_model_snapshots",
+    "0.19.0": "resolve_multiplex_mode ._approved_cache GatewayStartupMixin._register_config_hooks "
+    "adopt_claimed_execution parse_platform_toolsets_value ANCHORS available matches_name_filter "
+    "_record_review_usage_to_parent restart_safe_gateway_child_argv get_project_skills_dirs "
+    "is_external_only curated_report reanchor_clock _preflight_check_skills completed_occurrence "
+    "extra_or_secret DOCTOR_CHECKS _check_mcp_security _check_config_drift _check_xai_retirement "
+    "_cron_doctor_issues_for_job iter_configured_targets ._register_config_hooks _select_context_engine "
+    "_get_unattended_approval_mode install_truststore",
+    "0.21.5": "ANCHORS available is_external_only ._register_config_hooks install_truststore "
+    "_compute_provider_model_snapshots",
+    "0.22.2": "LAZY_DEPS is_available agent_created_report verify_ca_bundle_with_fallback "
+    "_compute_provider_model_snapshots",
 }
 ASK = """
 import json, os

@@ -213,7 +213,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     "feature.missing": ("warn", "A feature is chosen, and its package is not installed.", ""),
     "config.unresolved": (
         "warn",
-        "A setting refers to a variable, plugin or folder that is not there.",
+        "A setting refers to a variable or folder that is not there.",
         "Set the variable.",
     ),
     "config.unread": (
