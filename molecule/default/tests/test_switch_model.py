@@ -31,10 +31,12 @@ def test_a_switch_changes_who_answers_and_a_converge_respects_it(lab):
     lab.pass_on()
 
 
-def test_a_chat_that_is_pinned_is_named(lab):
+def test_a_chat_that_is_pinned_is_named_and_a_switch_releases_it(lab):
     lab.ask("hello", chat=-77)
     lab.reply(lab.tell("/model scripted-fallback", chat=-77), "scripted-fallback")
     try:
-        assert "-77" in lab.ssh("switch-model", "set", "spare", "--no-probe").stderr
+        assert "-77" in lab.sh("switch-model show")
+        assert "-77" in lab.ssh("switch-model", "set", "spare", "--no-probe").stdout
+        assert "model spare." in lab.ask("and now?", chat=-77)
     finally:
         lab.sh("switch-model undo --no-probe")
