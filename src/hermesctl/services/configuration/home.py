@@ -10,7 +10,7 @@ from hermesctl.contract import chain
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import ledgers
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.configuration import allowed_commands, hook_consent, plugins
+from hermesctl.services.configuration import allowed_commands, hook_consent, plugins, pools
 from hermesctl.services.gateway import pairing, policy_copy
 from hermesctl.services.models import broken, followers, history
 
@@ -21,6 +21,7 @@ def reconcile(hosted: Agent, desired: Config, run: Run, earlier_models: list[Dat
     pairing.take_away(hosted, desired.env | run.secrets, run)
     _merge_settings(hosted, desired, run, earlier_models)
     hook_consent.reconcile(hosted, desired, run)
+    pools.set_aside(hosted, desired, lambda: planned(hosted, desired, earlier_models), run)
     for path in (hosted.home / ".env", hosted.home / "auth.json"):
         is_the_agents = path.exists() and path.stat().st_uid == hosted.user.pw_uid  # or the audit says how to mend it
         if is_the_agents and path.stat().st_mode & 0o007 and run.change(f"close {path} to other users"):
