@@ -2,11 +2,13 @@
 
 import os
 import time
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from hermesctl import audit, bridge
-from hermesctl.audit import declared
+from hermesctl.audit import access, declared
 from hermesctl.base import files, process, yamlfile
 from hermesctl.contract import layout
 from hermesctl.services.gateway import loaded_digest, server_code
@@ -143,3 +145,16 @@ def test_a_rehearsal_is_not_reused_once_systemd_would_give_it_something_else(mac
     assert (is_rehearsed_anew(), is_rehearsed_anew()) == (True, False)
     machine.facts["systemctl cat"] += "BindReadOnlyPaths=/srv/SOUL.md:/home/hermes/.hermes/SOUL.md\n"
     assert (is_rehearsed_anew(), is_rehearsed_anew()) == (True, True)
+
+
+def test_a_hermes_installed_by_hand_is_warned_of_code_that_is_newer_than_its_gateway(machine):
+    files.write(script := layout.HOME / "server.py", "")
+    context = SimpleNamespace(
+        agent=replace(machine.agent, foreign_launcher=machine.root / "hermes"),
+        home=layout.HERMES_HOME,
+        merged={"mcp_servers": {"notes": {"command": "python3", "args": [str(script)]}}},
+        rehearsed=lambda _: {"platforms": {}},
+    )
+    for seconds, expected in ((5, []), (-5, [("gateway.stale", "warn")])):
+        context.gateway = SimpleNamespace(pid=7, started=time.time() + seconds)
+        assert [(each.id, each.severity) for each in access.running_platforms(context)] == expected
