@@ -47,7 +47,14 @@ def _chats() -> Data:
             entries |= tree.section(settings.extra, "model_routes")
         found |= {f"chat {platform.value}:{chat}": entry for chat, entry in entries.items() if isinstance(entry, dict)}
     return {
-        item: {"provider": str(entry.get("provider") or "").lower(), "model": str(entry.get("model") or "")}
+        item: _of_a_chat(str(entry.get("provider") or "").lower(), str(entry.get("model") or ""))
         for item, entry in found.items()
         if entry.get("model") or entry.get("provider")
     }
+
+
+def _of_a_chat(provider: str, model: str) -> Data:
+    """Return the entry with the model that is sent. A chat that names no provider is on the primary's."""
+    route = {"provider": provider or api.resolve_requested_provider(), "model": model}
+    sent = model and _as_sent(api._load_gateway_config(), route, is_primary=True)["model"]
+    return {"provider": provider, "model": sent}
