@@ -8,6 +8,7 @@ from importlib.metadata import version
 from hermes_host.declaration.pins import releases
 from hermesctl.base import envfile
 from hermesctl.contract import providers
+from hermesctl.contract.lint.known_keys import TABLES
 from hermesctl.resources import program
 from hermesctl.resources.cron_jobs import _ALSO_ACTED_ON
 from support import known, tools
@@ -57,7 +58,7 @@ print(json.dumps(dict(os.environ)))
 
 def test_the_table_of_each_release_is_current(release, root):
     assert known.table(release) == (releases.FOLDER / f"{release}.json").read_text(), "Run scripts/lock"
-    assert known.known_keys(release) == releases.known_keys_file(release).read_text(), "Run scripts/lock"
+    assert known.known_keys(release) == (TABLES / f"{release}.json").read_text(), "Run scripts/lock"
 
 
 def test_schedules_are_counted_with_the_library_of_each_release(release):

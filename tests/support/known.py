@@ -1,4 +1,4 @@
-"""Ask each release for its table in pins/known: `python -m support.known`, as part of scripts/lock."""
+"""Ask each release for its tables in pins/known and contract/lint/tables. scripts/lock runs this module."""
 
 import json
 import tempfile
@@ -9,6 +9,7 @@ from pathlib import Path
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases as tables
 from hermesctl.base import tree
+from hermesctl.contract.lint.known_keys import TABLES
 from support import feature_lock, releases, tools
 
 _ASK = """
@@ -42,6 +43,7 @@ sys.path.append(sys.argv[1])
 from hermesctl.bridge import guards
 print(json.dumps([resolved, toolsets, config.DEFAULT_CONFIG, prices, guards.answer({})]))
 """
+_SURVEY = Path(__file__).with_name("survey.py")
 _NOT_UPSTREAM = {"mqtt"}  # the third party's own addition
 
 
@@ -73,12 +75,12 @@ def _extras(version):
 
 
 def known_keys(version):
-    """What the audit finds in an installed release, with its long lists in lines of many words."""
-    start = "import sys; sys.path.append(sys.argv[1]); from hermesctl.bridge.serve import main; main('known_keys')"
+    """What a release reads, with its long lists in lines of many words."""
     with tempfile.TemporaryDirectory() as home:
-        offline = ("unshare", "--map-root-user", "--net", releases.venv(version) / "bin/python", "-IB", "-c", start)
+        offline = ("unshare", "--map-root-user", "--net", releases.venv(version) / "bin/python", "-sPB", _SURVEY)
+        env = {"HERMES_HOME": home, "PYTHONHASHSEED": "0", "PYTHONPATH": ""}  # the walk goes through sets
         (work := Path(home, "work")).mkdir()
-        found = json.loads(tools.run(*offline, tools.ROOT / "src", cwd=work, env={"HERMES_HOME": home}, stdin="{}"))
+        found = json.loads(tools.run(*offline, tools.ROOT / "src", cwd=work, env=env))
         assert not list(work.iterdir()), "Asking Hermes has left files in the working folder."
 
     def lines(words):
@@ -86,7 +88,6 @@ def known_keys(version):
 
     kinds = found["types"]
     found["types"] = {kind: lines(name for name in kinds if kinds[name] == kind) for kind in set(kinds.values())}
-    found["nearby"] = {name: lines(words) for name, words in found["nearby"].items()}
     found |= {name: lines(words) for name, words in found.items() if isinstance(words, list) and name != "lacks"}
     return json.dumps(found, indent=0, sort_keys=True) + "\n"
 
@@ -94,4 +95,4 @@ def known_keys(version):
 if __name__ == "__main__":
     for version in releases.LOCKS:
         (tables.FOLDER / f"{version}.json").write_text(table(version))
-        tables.known_keys_file(version).write_text(known_keys(version))
+        (TABLES / f"{version}.json").write_text(known_keys(version))

@@ -11,7 +11,8 @@ import hermesctl
 def program(package: ModuleType = hermesctl) -> bytes:
     """Return a package that has a `__main__.main` as an executable archive."""
     folder = Path(package.__path__[0])
-    sources = {str(path.relative_to(folder.parent)): path.read_bytes() for path in sorted(folder.rglob("*.py"))}
+    paths = sorted(path for path in folder.rglob("*.*") if path.suffix in (".py", ".json"))
+    sources = {str(path.relative_to(folder.parent)): path.read_bytes() for path in paths}
     sources["__main__.py"] = f"from {folder.name}.__main__ import main\n\nmain()\n".encode()
     stream = io.BytesIO()
     stream.write(b"#!/usr/bin/python3 -I\n")

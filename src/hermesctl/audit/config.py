@@ -26,7 +26,8 @@ def syntax(context: AuditContext) -> Iterator[Finding]:
 
 def as_read(context: AuditContext) -> Iterator[Finding]:
     names = [name for name, value in context.agent.variables().items() if value]
-    for each in lint.remarks(context.merged, names, context.known_keys, for_guests=context.posture == "guests"):
+    for_guests, is_declared = context.posture == "guests", bool(context.declared)
+    for each in lint.remarks(context.merged, names, context.known_keys, for_guests=for_guests, is_declared=is_declared):
         is_own = tree.get(context.config, each.key) is not tree.MISSING
         place = f"{context.config_files[not is_own]}: " if each.id == "config.type" else ""
         yield finding(each.id, f"{place}{each}", warns=not each.fails)

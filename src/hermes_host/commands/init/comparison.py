@@ -76,7 +76,7 @@ def _tools(before: Home, after: Home, on: list[str], renamed: dict[str, str]) ->
 
 def _servers(before: Home, after: Home, renamed: dict[str, str]) -> Iterator[str]:
     old = {renamed.get(name, name): entry for name, entry in rights.servers(before).items()}
-    words = NEW_RELEASE.known_keys.words
+    read = NEW_RELEASE.known_keys.keys.names_in(("mcp_servers", "*"))
     for name, entry in rights.servers(after).items():
         if name not in old:
             yield f"The MCP server {name} was off. Remove it from hermes_mcp_servers, unless you want it."
@@ -84,7 +84,7 @@ def _servers(before: Home, after: Home, renamed: dict[str, str]) -> Iterator[str
         lost = [
             key
             for key, value in old[name].items()
-            if value and key in words and key not in (*entry, *HARMLESS_KEYS) and not _is_junk(key, value)
+            if value and key in read and key not in (*entry, *HARMLESS_KEYS) and not _is_junk(key, value)
         ]
         if lost:
             yield (

@@ -125,6 +125,7 @@ class Import(Conversion):
         meant_as_limits = {each.key for each in restrictions.ineffective(self.config, new.known_keys)}
         has_plugins = bool(self.old.get("plugins", "enabled"))  # which may read any key
         unwanted = [each.key for each in unread.keys(self.config, new.known_keys) if each.key not in meant_as_limits]
+        unwanted = [key for key in unwanted if tree.get(self.config, key) is not tree.MISSING]  # not those in lists
         for key in dict.fromkeys([*unwanted, *(each for each in _TIMED_RESETS if self.old.get(*each))]):
             leaves = tree.leaves(tree.nested(key, tree.get(self.config, key)))
             is_unused = all(value in (None, "", []) or old.is_default(path, value) for path, value in leaves)

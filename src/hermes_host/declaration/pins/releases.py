@@ -1,16 +1,14 @@
 """What a release of Hermes knows, for checks that have no Hermes to ask. `scripts/lock` asks each for its table."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any
 
 from hermes_host.declaration import pins
 from hermesctl.base import files, tree
 from hermesctl.base.versions import numbers
-from hermesctl.contract.lint.known_keys import KnownKeys
+from hermesctl.contract.lint.known_keys import KnownKeys, of_releases
 
 FOLDER = pins.HERE / "known"
 FOR_A_NEW_HOST = "0.21.5"  # what `init` writes
@@ -69,25 +67,4 @@ def known_to(version: str | None) -> Known:
     )
 
 
-def known_keys_file(version: str) -> Path:
-    return FOLDER / "known_keys" / f"{version}.json"
-
-
-@cache
-def _known_keys(*versions: str) -> KnownKeys:
-    """Return, of several releases, all that any of them reads, and only what all of them lack."""
-    every = [json.loads(known_keys_file(version).read_text()) for version in versions]
-
-    def joined(lists: Iterable[list[str]]) -> list[str]:
-        return sorted({word for lines in lists for line in lines for word in line.split()})
-
-    sections = {name for each in every for name in each["nearby"]}
-    names = ("top", "words", "variables", "withheld", "platforms", "toolsets", "tools")
-    return KnownKeys(
-        types={name: kind for each in every for kind in each["types"] for name in joined([each["types"][kind]])},
-        nearby={name: joined(each["nearby"].get(name, []) for each in every) for name in sections},
-        lacks=[name for name in every[0]["lacks"] if all(name in each["lacks"] for each in every)],
-        reads_lists_in_text=every[-1]["reads_lists_in_text"],
-        filters_take_patterns=every[-1]["filters_take_patterns"],
-        **{name: joined(each[name] for each in every) for name in names},
-    )
+_known_keys = cache(of_releases)
