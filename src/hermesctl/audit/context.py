@@ -11,7 +11,6 @@ from hermesctl.base.errors import BadInput, Failure, Incompatible
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
 from hermesctl.contract import access_variables, chain, postures
-from hermesctl.contract.lint import unread
 from hermesctl.contract.lint.known_keys import KnownKeys
 from hermesctl.contract.platforms import governed_by
 from hermesctl.hermes import approvals
@@ -119,11 +118,10 @@ class AuditContext:
         """Return the request of each of these parts, in the order in which they have to run."""
         people = {"people": sorted({user for users in self.people.values() for user in users})}
         for_guests = postures.GUEST_TOOLSETS if self.posture == "guests" else None
-        keys = [list(map(str, key)) for key, _ in tree.leaves(self.merged) if key[:2] not in unread.OURS]
         requests: dict[str, Callable[[], Data]] = {
             "gate": lambda: people,  # it starts Hermes as a gateway does, which sets the others' variables
             "tools": lambda: {"allowed": self.declared.toolsets if self.declared else {}, "for_guests": for_guests},
-            "release": lambda: {"keys": keys},
+            "release": lambda: {"for_guests": bool(for_guests)},
             "prompt": dict,
             "jobs": lambda: {"jobs": self.jobs, "self_contained": True},
             "curator": dict,
