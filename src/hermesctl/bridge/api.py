@@ -58,6 +58,8 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     "declared_models": ("a chat could go to a provider that is not declared", [
         (_SIDE, "_resolve_task_provider_model _read_main_provider _normalize_vision_provider"),
         (_SIDE, "_get_provider_chain _resolve_api_key_provider _resolve_strict_vision_backend", _NO_HOOK),
+        ("agent.secret_scope", "build_profile_secret_scope", _NO_HOOK),
+        ("hermes_cli.managed_scope", "load_managed_env"),
         ("providers.__init__ providers.", ".model-providers"),  # the folder from which every process loads our guard
     ]),
     "tools": ("the tools of each platform are not checked", [
@@ -198,6 +200,10 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     ]),
     "routes": ("the routes to models are not checked", [
         (_SIDE, "resolve_provider_client get_text_auxiliary_client _try_payment_fallback"),
+        ("agent.client_lifecycle", "ClientLifecycleMixin._resolve_env_credentials?"),
+        ("agent.client_lifecycle", "ClientLifecycleMixin._should_adopt_env_credentials?"),
+        ("agent.secret_scope", "set_secret_scope reset_secret_scope"),
+        ("cron.scheduler", "_load_credential_pool?"),
         ("agent.credential_pool", "get_pool_strategy STRATEGY_FILL_FIRST CredentialPool.entries"),
         ("agent.credential_pool", "CredentialPool.select", "No hook says which pool a key comes from."),
         ("hermes_cli.auth", "_file_lock _save_auth_store", "No hook keeps the reading of a pool from writing it."),
