@@ -5,6 +5,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from hermesctl.base import fingerprints, tree
@@ -15,6 +17,8 @@ from hermesctl.bridge.serve import describe
 from hermesctl.contract import chain
 
 Route = tuple[str, Data, Callable[[], object]]  # its use, its entry, and what gives a client or a runtime
+
+_UNUSABLE = ("exhausted", "dead")
 
 calls: Data = {}  # by use, the keys and the address of each route that resolves
 _jobs_asked: list[Data] = []
@@ -43,7 +47,7 @@ def _watch_the_pools() -> None:
     def select_and_note(pool: Any, **options: Any) -> Any:
         _pools.append(pool)
         entry = select(pool, **options)
-        if entry is None and any(each.last_status in ("exhausted", "dead") for each in pool.entries()):
+        if entry is None and any(each.last_status in _UNUSABLE for each in pool.entries()):
             _exhausted.append(pool.provider)
         return entry
 
@@ -56,7 +60,7 @@ def _call_of(resolved: Any) -> Data:
     found = resolved if isinstance(resolved, dict) else {name: getattr(resolved, name, None) for name in names}
     sent = {key if isinstance(key := found.get("api_key") or found.get("auth_token"), str) else ""}
     for pool in _pools:
-        in_the_pool = {entry.runtime_api_key for entry in pool.entries()}
+        in_the_pool = {entry.runtime_api_key for entry in pool.entries() if entry.last_status not in _UNUSABLE}
         if sent & in_the_pool and api.get_pool_strategy(pool.provider) != api.STRATEGY_FILL_FIRST:
             sent |= in_the_pool
     keys = sorted(map(fingerprints.of, sent - {"", "no-key-required"}))
@@ -94,9 +98,34 @@ def _resolved(config: Data, use: str, entry: Data, resolve: Callable[[], object]
     }
 
 
-def _runtime(**wanted: Any) -> object:
+def _runtime(*, is_for_a_job: bool = False, **wanted: Any) -> object:
     runtime = api.resolve_runtime_provider(**wanted)
-    return runtime if runtime.get("api_key") or runtime.get("command") else None
+    if not (runtime.get("api_key") or runtime.get("command")):
+        return None
+    return runtime | _adopted(runtime, is_for_a_job=is_for_a_job)
+
+
+def _adopted(runtime: Data, *, is_for_a_job: bool) -> Data:
+    """Return what later releases take from the home's .env as a turn begins, unless the agent has a pool."""
+    if not api.BY_NAME["ClientLifecycleMixin._resolve_env_credentials"].find():
+        return {}
+    pool = api._load_credential_pool(runtime, "") if is_for_a_job else runtime.get("credential_pool")
+    known = {name: runtime.get(name) for name in ("provider", "requested_provider", "base_url")}
+    agent = SimpleNamespace(**known, api_key=None, _credential_pool=pool, _credential_pool_entry_id=bool(pool))
+    found = runtime.get("api_mode") == "chat_completions" and api.ClientLifecycleMixin._resolve_env_credentials(agent)
+    if not (found and api.ClientLifecycleMixin._should_adopt_env_credentials(agent, *found)):
+        return {}
+    _pools.clear()
+    return {"api_key": found[0], "base_url": found[1]}
+
+
+def _for_a_job(**wanted: Any) -> object:
+    """Resolve among a job's secrets. Before 0.22, the home's .env outranks the managed one there."""
+    scope = api.set_secret_scope(api.build_profile_secret_scope(Path(os.environ["HERMES_HOME"])))
+    try:
+        return _runtime(is_for_a_job=True, **wanted)
+    finally:
+        api.reset_secret_scope(scope)
 
 
 def _as_fallback(entry: Data) -> object:
@@ -134,7 +163,7 @@ def _jobs(config: Data, jobs: list[Data]) -> Iterator[Route]:
     for use, entry in entries:
         if entry.get("provider") or entry.get("base_url") or entry.get("model"):
             where = {"requested": entry.get("provider"), "explicit_base_url": entry.get("base_url")}
-            yield use, entry, partial(_runtime, target_model=entry.get("model"), **where)
+            yield use, entry, partial(_for_a_job, target_model=entry.get("model"), **where)
 
 
 def _last_resort(config: Data) -> Data | None:
