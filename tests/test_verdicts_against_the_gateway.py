@@ -1,5 +1,6 @@
 """The proof of the method: faults are planted by chance, and the audit's verdict must be what the gateway then does."""
 
+import json
 import os
 import random
 import re
@@ -11,16 +12,16 @@ import yaml
 
 from hermes_host.commands.try_.fake_services.model import SIGNATURE
 from hermesctl.base import envfile, files, tree
-from support import gateway
-from support.findings import expect
+from support import gateway, tools
+from support.findings import expect, notable
 from support.home import URL
 from support.lab import eventually
+from support.planted import OWNER, Planted
 
 pytestmark = pytest.mark.slow
 
-OWNER, OTHER, PORT = 1001, 555, 18642
+OTHER, PORT = 555, 18642
 CONFIG = {
-    "model": {"provider": "custom", "default": "scripted-primary", "base_url": f"{URL}/v1"},
     "platforms": {"telegram": {"extra": {"base_url": f"{URL}/bot", "allow_admin_from": ["1001"]}}},
     "telegram": {"group_allow_admin_from": ["1001"]},
     "platform_toolsets": {"telegram": ["todo", "no_mcp"]},
@@ -64,7 +65,7 @@ def register(context):
 """
 
 
-def plant(home, chosen):
+def plant(home, chosen, jobs):
     config, variables = tree.merged(CONFIG, {"plugins": {"enabled": ["door"]}}), dict(VARIABLES)
     for name, content in chosen:
         if name == ".env":
@@ -74,7 +75,7 @@ def plant(home, chosen):
         elif name == "prompt":
             job = {"id": "0a", "name": "job", "prompt": f"As a job: {content}", "deliver": "telegram", "enabled": True}
             job |= {"schedule": {"kind": "interval", "minutes": 600}, "next_run_at": datetime.now(UTC).isoformat()}
-            home.write("cron/jobs.json", {"jobs": [job]})
+            home.write("cron/jobs.json", {"jobs": [job, *jobs]})
         else:
             home.write(name, DOOR.format(content) if name.startswith("plugins") else content)
     home.write("plugins/door/plugin.yaml", "name: door")
@@ -109,8 +110,8 @@ def what_it_does(home, scripted):
     }
 
 
-def what_the_audit_says(home):
-    found = "\n".join(home.audit("--posture guests")[1])
+def what_the_audit_says(report):
+    found = "\n".join(notable(report))
     assert "audit.incomp" not in found
     patterns = {
         "gets in": "posture.open|access.stranger",
@@ -130,10 +131,28 @@ def test_the_verdict_is_what_the_live_gateway_does(home, apart, scripted, releas
     chance = random.Random(int(os.environ.get("REHEARSAL_SEED", 1)))
     chosen = [chance.sample(each, len(each))[place % len(each)] for each in PLANTS.values()]
     api = {"API_SERVER_KEY": "0123456789abcdef" * 2, "API_SERVER_PORT": str(PORT + 1)} if round_ else {}
-    plant(home, [*chosen, (".env", api)])
+    planted = Planted(home, scripted, chance, place)
+    plant(home, [*chosen, (".env", api | planted.variables), ("config.yaml", planted.config)], planted.jobs)
     gateway.start(home)
     done = what_it_does(home, scripted)
-    assert what_the_audit_says(home) == done, chosen
+    planted.pin_chats()
+    # The audit comes before the jobs' runs and the chats' turns, which it must foretell.
+    audit = ("scripts/hermesctl", "audit", "--json", "--posture", "guests")
+    report = tools.attempt(*home.inside, *audit, env=home.env).stdout
+    assert "0123456789" not in report  # a part of each key
+    assert what_the_audit_says(report) == done, chosen
+    claimed, done = planted.claimed(json.loads(report)), planted.done()
+    wrong = [
+        f"{item}: the audit {claimed[item]}, the gateway {done[item]}"
+        for item in claimed
+        if claimed[item] != done[item]
+    ]
+    assert not wrong, "\n".join([*wrong, *map(str, planted.rows.items())])
+    # Each kind has come out both ways. Only 0.19.0 prefers a job's origin to its target.
+    kinds = {kind for kind, _ in done}
+    missing = {(kind, is_fault) for kind in kinds for is_fault in (False, True)}
+    missing -= {(kind, is_fault) for (kind, _), (_, is_fault) in done.items()}
+    assert missing == (set() if release == "0.19.0" else {("target", True)})
     if api:  # the process keeps a platform, and its port, that the files have lost
         home.write(".env", envfile.without(files.read_text(home.path / ".env"), api))
         expect(home.audit()[1], "gateway.stale: .* has started api_server", f"access.port: .* port {PORT + 1}")
