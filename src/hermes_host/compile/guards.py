@@ -1,7 +1,7 @@
 """Shell hooks and allowed commands in hermes_config: what the audit would say of them, said before a converge."""
 
 from hermes_host.compile.draft import Draft
-from hermesctl.base import references, tree
+from hermesctl.base import redact, references, tree
 from hermesctl.contract import command_allowlist, shell_hooks
 
 
@@ -10,7 +10,8 @@ def add(draft: Draft) -> None:
     for entry in map(str, command_allowlist.entries(draft.home)):
         words = command_allowlist.of_a_class(entry, draft.known.guards["classes"]) or command_allowlist.of_a_glob(entry)
         text = f"lets {words} run unasked" if words else "is no class and no glob, so it matches only that very command"
-        draft.warn(("hermes_config", command_allowlist.KEY), f"`{entry}` {text}. Remove it, unless you mean that.")
+        shown = redact.text(entry, redact.within({command_allowlist.KEY: entry}))
+        draft.warn(("hermes_config", command_allowlist.KEY), f"`{shown}` {text}. Remove it, unless you mean that.")
 
 
 def _check_the_hooks(draft: Draft) -> None:

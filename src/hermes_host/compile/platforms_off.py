@@ -1,8 +1,8 @@
-"""Refuse an `enabled: false` in spite of which Hermes would start the platform."""
+"""Refuse what Hermes passes over in a platform's block: an `enabled: false`, or a `${NAME}`."""
 
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
-from hermesctl.base import tree
+from hermesctl.base import references, tree
 from hermesctl.contract import access_variables, platform_settings
 from hermesctl.contract.platform_settings import OFF, ON, comparable
 from hermesctl.contract.platforms import PLATFORMS
@@ -22,6 +22,23 @@ def is_heeded(release: str | None, platform: str, key: tree.KeyPath) -> bool:
 
 
 def add(draft: Draft) -> None:
+    _check_the_switches(draft)
+    if draft.declaration.release == pins.PYPI_RELEASE:
+        _check_the_references(draft)
+
+
+def _check_the_references(draft: Draft) -> None:
+    for name, key, value in platform_settings.written(draft.home):
+        own = {access_variables.variable(name, str(key[-1])), *(PLATFORMS[name].secrets if name in PLATFORMS else ())}
+        # Hermes reads a platform's own variable by itself.
+        if unfilled := [each for each in references.variables(str(value)) if each not in own]:
+            cause = f"Hermes {draft.declaration.version} does not fill in ${{{unfilled[0]}}} for a platform"
+            advice = "Write the value itself or the platform's own variable, or move to Hermes 0.21."
+            # Other parts of Hermes read some keys of a block at the top, and do fill them in.
+            (draft.warn if key[0] == name else draft.refuse)(("hermes_config", *key), f"{cause}. {advice}")
+
+
+def _check_the_switches(draft: Draft) -> None:
     switches = [each for each in platform_settings.written(draft.home) if each[1][-1] == "enabled"]
     refused = {each.key for each in draft.problems if not each.is_warning}
     for name, key, value in switches:

@@ -30,7 +30,7 @@ _NO_FAULT = (
 _SAID_BY = {
     ("access.", "posture.open"): r"allow_all_users|No \w* ?user allowlists",
     ("effect.platform",): r"took precedence",
-    ("effect.timezone", "config.type"): r"Invalid timezone",
+    ("effect.timezone", "config.type"): r"Invalid timezone|timezone must be",
     ("effect.hook",): r"^agent\.shell_hooks:",
     ("terminal.broken",): r"^tools\.(terminal_tool|environments)",
     ("config.unread", "config.ineffective", "tools.mismatch"): r"(?i:unknown|invalid|no valid) toolset|looks misplaced",

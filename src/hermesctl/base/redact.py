@@ -42,6 +42,13 @@ _ARGUMENT = re.compile(
     r"""["']?(?=(?P<value>(?!\$(?:[A-Z_(]|[a-z_]+\d?\b))[^\s"'<\[/~-][^\s"']*))"""
 )
 _RANDOM_PATH = re.compile(r"://[^/]+/.*?(?=[\w-]*\d)(?=[\w-]*[A-Za-z])[\w-]{16}")
+# What else gives a secret away in a command: a header, a login after -u, and the -p of the clients that take one.
+_IN_A_COMMAND = re.compile(
+    r"""(?:(?i:key|token|secret|cookie|authorization): (?:\w+ (?=\w*\d))?|\s(?:-u ?|--user[ =])["']?[^\s:]+:"""
+    r"""|\b(?:mysql\w*|mariadb|sshpass)\b.*?\s-p ?)["']?([^\s"'$]+)"""
+)
+_IN_A_URL = re.compile(r"(?<=[/=])(?=[\w-]*?(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{12})[\w-]+")
+_COMMANDS = ("hooks", "command_allowlist", "quick_commands")
 # An address such as git@forge mentions nobody, and stays fit to be pasted into a terminal.
 _LIVE_IN_CHAT = re.compile(
     r"(?i)MEDIA(?=:)|(?<![a-z0-9])@(?=[^\s\u200b])|@(?=everyone|here|(?:room|all|channel)\b)"
@@ -156,6 +163,17 @@ def secret_arguments(line: str) -> dict[str, str]:
     """Return the values that follow the name of a secret among a command's arguments, each with that name."""
     named = ((each["flag"] or each["variable"] or each["header"], each["value"]) for each in _ARGUMENT.finditer(line))
     return {value: name for name, value in named if is_literal_secret(name, value)}
+
+
+def within(config: Data) -> set[str]:
+    """Return what may be a secret inside a config's commands and URLs. That is enough to hide it, not to blame it."""
+    found: set[str] = set()
+    for path, value in tree.strings(config):
+        if "://" in value:
+            found.update(part for rest in re.findall(r"://[^/\s]*(\S*)", value) for part in _IN_A_URL.findall(rest))
+        if path[0] in _COMMANDS:
+            found.update(secret_arguments(value), _IN_A_COMMAND.findall(value), _RANDOM.findall(value))
+    return found
 
 
 def for_diffs(content: str) -> str:

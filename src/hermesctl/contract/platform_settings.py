@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from hermesctl.base import files, tree
+from hermesctl.base import files, fingerprints, redact, tree
 from hermesctl.base.files import Data
 from hermesctl.contract import access_variables
 from hermesctl.contract.platforms import PLATFORMS
 
 ON, OFF = "true", "false"
+UNFILLED = "a ${NAME} that is not filled in"
 _SWITCH = dict.fromkeys(access_variables.ON, ON) | dict.fromkeys(("0", "false", "no", "off"), OFF)
 _PLAIN = re.compile(r"""[\w@:!#+./=*, '"\[\]-]{0,1000}""")
 
@@ -34,6 +35,17 @@ def is_plain(value: Any) -> bool:
     """Return whether a value is a switch, a number, a word or a list of ids, which a variable can hold too."""
     entries = value if isinstance(value, list | tuple | set | frozenset) else [value]
     return all(isinstance(each, str | int | float | None) and _PLAIN.fullmatch(str(each)) for each in entries)
+
+
+def is_hidden(key: object, value: Any) -> bool:
+    """Return whether a setting is a secret, or may get one from a variable."""
+    return redact.is_secret_name(key) or "${" in str(value)
+
+
+def concealed(value: Any) -> str:
+    """Return a text by which a hidden value can be compared."""
+    plain = comparable(value)
+    return plain if plain in ("", ON, OFF) else f"a value with the fingerprint {fingerprints.of(plain.lower())}"
 
 
 def comparable(value: Any) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from hermesctl.audit.effective.facet import Difference, Facet
-from hermesctl.base import tree
+from hermesctl.base import references, tree
 from hermesctl.base.files import Data
 from hermesctl.contract import command_allowlist
 from hermesctl.contract.findings import Finding, finding
@@ -24,8 +24,8 @@ class _Approvals(Facet):
 
     def spelled_out(self, context: "AuditContext") -> Data:
         # Hermes reads the variable that outranks the mode only once, so the baseline has it too.
-        mode = tree.get(context.as_declared, ("approvals", "mode"), None)
-        return {"chat": {"is_guarded": True}} if str(mode).strip().lower() not in ("off", "false") else {}
+        mode = references.filled(str(tree.get(context.as_declared, ("approvals", "mode"), None)), context.variables)
+        return {"chat": {"is_guarded": True}} if mode.strip().lower() not in ("off", "false") else {}
 
     def title(self, item: str) -> str:
         return f"A dangerous command in {_PLACES[item]}"
@@ -43,6 +43,8 @@ class _Approvals(Facet):
         """Name each entry of the allowlist too, declared or not: its words do not show how much it lets pass."""
         yield from super().__call__(context)
         listed = [each for each in context.rehearsed(self.part).values() if "entry" in each]
+        # Hermes 0.19 takes a text for the list of its letters. `config.type` says so, and only a `*` matters.
+        listed = [each for each in listed if each["lets_pass"] or len(each["entry"]) > 1]
         if not listed:
             return
         accepted = approvals.allowed_commands(context.config, context.declared.home) if context.declared else []

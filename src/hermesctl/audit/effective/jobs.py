@@ -1,5 +1,6 @@
 """The cron jobs. A declared job is compared with the same job made afresh, and any job with what it says itself."""
 
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -21,7 +22,7 @@ _FIELDS = {
     "folder": ("The folder of the script of the job", "Have the script change to the folder."),
     "delivers_to": (
         "The target of the job",
-        "Hermes prefers the job's first chat to the home channel. Run: hermes cron edit JOB --deliver PLATFORM:CHAT_ID",
+        "Hermes prefers the job's first chat to the home channel. Run: hermes cron edit {job} --deliver {asked}",
     ),
     "toolsets": ("The toolsets of the job", "Hermes keeps some toolsets from all jobs. See agent.disabled_toolsets."),
     "runs_left": ("The limit on the runs of the job", ""),
@@ -49,6 +50,8 @@ class _Jobs(Facet):
             for field, asked in job.get("asks_for", {}).items():
                 (what, fix), has = _FIELDS[field], self.words(job[field])
                 message = f"{what} {title}. In effect: {has}. The job asks for: {self.words(asked)}."
+                job_id, listed = str(_by_title(context)[title].get("id")), self.words(asked).replace(", ", ",")
+                fix = fix.format(job=shlex.quote(job_id), asked=shlex.quote(listed))
                 yield finding(self.finding_id, message, fix, about=f"{title}: {field}", warns=True)
         for target, titles in by_target.items():
             yield finding("cron.target", f"These jobs deliver to {target}: {', '.join(titles)}.", about=target)

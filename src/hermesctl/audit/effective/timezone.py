@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from hermesctl.audit.effective.facet import Difference, Facet
+from hermesctl.base import references
 from hermesctl.base.files import Data
 from hermesctl.contract.findings import Finding, finding
 
@@ -16,7 +17,7 @@ class _Timezone(Facet):
 
     def spelled_out(self, context: "AuditContext") -> Data:
         zone = context.as_declared.get("timezone")
-        return {"timezone": str(zone).strip()} if zone else {}
+        return {"timezone": references.filled(str(zone), context.variables).strip()} if zone else {}
 
     def title(self, item: str) -> str:
         return "The time zone of cron jobs"

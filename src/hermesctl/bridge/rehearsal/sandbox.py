@@ -33,6 +33,7 @@ opened: set[str] = set()  # the files that Hermes has tried to read
 
 def set_up() -> None:
     os.environ["TMPDIR"] = os.environ["TERMINAL_TEMP_DIR"] = tempfile.tempdir = str(scratch)
+    sys.dont_write_bytecode = True  # or an import would leave an empty __pycache__ beside each plugin and hook
     sys.addaudithook(_watch_files)
     for name in ("mkdir", "chmod"):  # Hermes takes a refusal of these for a fault
         setattr(os, name, _only_in_scratch(getattr(os, name)))

@@ -1,5 +1,6 @@
 """What Hermes' guard of dangerous commands lets pass without asking."""
 
+from hermesctl.base import fingerprints
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, guards
 from hermesctl.contract import command_allowlist
@@ -24,7 +25,8 @@ def answer(request: Data) -> Data:
         api._permanent_approved.clear()  # so that the guard is asked about this entry alone
         api._permanent_approved.add(entry)
         lets_pass = command_allowlist.of_a_class(entry, classes) or _as_a_command(entry)
-        found[f"{command_allowlist.KEY} {entry}"] = {"entry": entry, "lets_pass": lets_pass}
+        # A command may hold a secret, and only the values of the state are searched for those.
+        found[f"{command_allowlist.KEY} {fingerprints.of(entry)}"] = {"entry": entry, "lets_pass": lets_pass}
     api._permanent_approved.clear()
     return found
 

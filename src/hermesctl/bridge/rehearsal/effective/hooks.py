@@ -20,6 +20,8 @@ from hermesctl.contract.desired import OWN_PLUGIN
 
 _FILES = ("HOOK.yaml", "handler.py")
 _BINARIES = (b"\x7fELF", b"\xcf\xfa\xed\xfe", b"\xca\xfe\xba\xbe")  # how they begin, on Linux and on macOS
+_INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl")
+_WRAPPER = re.compile(r"env|timeout|nice|uv|bun|deno")
 _SCRIPT = re.compile(r"[^\s=:-][^\s=:]*\.(sh|bash|py|js|mjs|ts|rb|pl)")
 
 
@@ -92,9 +94,22 @@ def _unrunnable(command: str, folder: str) -> str | None:
     for name in (*words[:1], *shebang.command(words)[:1]):
         if not shutil.which(name):
             return f"runs {program}, whose interpreter {name!r} is not there.\nMend its first line."
-    if arguments and not words and _SCRIPT.fullmatch(arguments[0]) and not Path(folder, arguments[0]).exists():
-        return f"runs {arguments[0]}, which is not there.\nInstall it, and give its full path."
+    if not words and (script := _script(program, arguments)) and not Path(folder, script).exists():
+        return f"runs {script}, which is not there.\nInstall it, and give its full path."
     return None
+
+
+def _script(program: str, arguments: list[str]) -> str | None:
+    """Return the file that an interpreter is to run, also behind options or a wrapper such as `env` or `uv run`."""
+    for word in arguments:
+        is_interpreted = _INTERPRETER.fullmatch(Path(program).name)
+        if word in ("-c", "-m", "-e") or not (is_interpreted or _WRAPPER.fullmatch(Path(program).name)):
+            break
+        if _SCRIPT.fullmatch(word) or (is_interpreted and word.startswith(("/", "./"))):
+            return word
+        if _INTERPRETER.fullmatch(Path(word).name):
+            program = word
+    return arguments[0] if arguments and _SCRIPT.fullmatch(arguments[0]) else None
 
 
 def _webhooks(config: Data) -> Iterator[tuple[str, str | None]]:

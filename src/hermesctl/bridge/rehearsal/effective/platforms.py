@@ -5,23 +5,28 @@ import os
 from contextlib import suppress
 from typing import Any
 
+from hermesctl.base import references
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
 from hermesctl.bridge.rehearsal import gate
 from hermesctl.contract import access_variables
-from hermesctl.contract.platform_settings import comparable
+from hermesctl.contract.platform_settings import UNFILLED, comparable, concealed
 
 
 def answer(request: Data) -> Data:
-    """Return the items `PLATFORM.SETTING`. The request has the settings that are written somewhere, by platform."""
+    """Return the items `PLATFORM.SETTING`. The request has, by platform, whether each written setting is hidden."""
     runner, found = gate.runner(), {}
     for platform in gate.starting(runner):
         name, settings = platform.value, runner.config.platforms[platform]
         found[f"{name}.enabled"] = comparable(settings.enabled)
         found[f"{name}.home_channel"] = comparable(settings.home_channel and settings.home_channel.chat_id)
-        for key in request.get(name, ()):
-            if (value := _in_effect(runner.adapters[platform], name, settings, key)) is not None:
-                found.setdefault(f"{name}.{key}", comparable(value))
+        for key, is_hidden in request.get(name, {}).items():
+            if (value := _in_effect(runner.adapters[platform], name, settings, key)) is None:
+                continue
+            if references.filled(str(value), os.environ) != str(value):
+                found[f"{name}.{key}"] = UNFILLED
+            else:
+                found.setdefault(f"{name}.{key}", concealed(value) if is_hidden else comparable(value))
     return found
 
 
