@@ -4,7 +4,7 @@ import signal
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import NoReturn
 
 from hermesctl.audit import (
@@ -106,7 +106,9 @@ def run(
         findings = [*(Finding(**each) for each in (found_aside.result() if found_aside else ())), *findings]
     except Failure as failure:
         findings.append(finding("audit.incomplete", str(failure)))
-    secrets = agent.secrets()
+    if within := redact.within(getattr(context, "merged", {})):  # a fix may quote a command
+        findings = [replace(each, fix=redact.text(each.fix, within)) for each in findings]
+    secrets = agent.secrets() | within
     if state is not None:
         state.update(redact.data(context.effective_state(), secrets))
     findings = warnings.without_repeats(findings)
