@@ -1,5 +1,7 @@
 """A turn up to its first call: Hermes sets up an agent on the primary model, and builds the whole system prompt."""
 
+from typing import Any
+
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, credentials, models
 from hermesctl.bridge.rehearsal import sandbox
@@ -7,6 +9,7 @@ from hermesctl.bridge.serve import describe
 
 # These bring files into the prompt. The other toolsets take long to check themselves.
 _OPTIONS = {"enabled_toolsets": ["skills", "memory"], "quiet_mode": True, "platform": "cli"}
+agents: list[Any] = []  # the one that was set up, if any
 
 
 def answer(request: Data) -> Data:
@@ -21,7 +24,8 @@ def answer(request: Data) -> Data:
     try:
         with sandbox.without_programs():  # to describe a sandbox in the prompt, Hermes would start one
             if runtime.get("api_key"):
-                build_the_prompt(api.AIAgent(model=models.primary(config)["model"] or "", **route, **_OPTIONS))
+                agents.append(api.AIAgent(model=models.primary(config)["model"] or "", **route, **_OPTIONS))
+                build_the_prompt(agents[-1])
     except credentials.RefreshDue:
         pass
     except Exception as error:

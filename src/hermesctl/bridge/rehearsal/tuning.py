@@ -1,0 +1,39 @@
+"""The numbers and switches of the config, as the agent that the part `turn` has set up holds them.
+
+Hermes keeps most of them in an attribute that is named after the key, once it has rounded, clamped or outranked them.
+"""
+
+from typing import Any
+
+from hermesctl.base import tree
+from hermesctl.base.files import Data
+from hermesctl.bridge import api
+from hermesctl.bridge.rehearsal import turn
+
+
+def answer(request: Data) -> Data:
+    if not turn.agents:
+        return {"held": {}, "window": None}
+    agent, config = turn.agents[-1], api.load_config()
+    compressor = agent.context_compressor
+    holders = {"agent": agent, "compression": compressor, "memory": agent._memory_store}
+    window = compressor.context_length  # later releases settle the threshold only now
+    held = {
+        tree.dotted(path): found[0]
+        for path, _ in tree.leaves(config)
+        if len(path) == 2 and (found := _numbers(agent, holders.get(path[0]), *path))
+    }
+    # Offline, Hermes guesses the window of a model that it does not know. A model's own threshold is meant to win.
+    is_guessed = window == api.DEFAULT_FALLBACK_CONTEXT and not tree.section(config, "model").get("context_length")
+    if is_guessed or tree.section(config, "compression", "model_thresholds"):
+        held.pop("compression.threshold", None)
+    held.pop("compression.threshold_tokens", None)  # the setting is a cap on the attribute of that name
+    return {"held": held, "window": window}
+
+
+def _numbers(agent: Any, holder: Any, section: str, key: str) -> list[float]:
+    """Return the values of the attributes that are named after a setting."""
+    own, of_the_agent = getattr(holder, "__dict__", {}), vars(agent)
+    values = [own.get(name) for name in (key, f"_{key}", f"{key}_percent", f"summary_{key}")]
+    values += [of_the_agent.get(name) for name in (f"{section}_{key}", f"_{section}_{key}")]
+    return [value for value in values if isinstance(value, int | float)]
