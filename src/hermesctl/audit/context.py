@@ -130,8 +130,9 @@ class AuditContext:
             "patches": lambda: {"parts": self._patched_parts()},
             "alerts": lambda: {"channels": self._home_channels()},
             **{each.part: partial(each.request, self, is_baseline=False) for each in FACETS},
-            # These two leave Hermes in a state that those above could not work in.
+            # These leave Hermes in a state that those above could not work in.
             "turn": dict,
+            "tuning": dict,  # of the agent that the turn has set up
             "warnings": dict,  # it has those of the parts before it
             "files": dict,  # what Hermes has not opened by now, it never reads
             "declared": lambda: people | self._what_is_declared(),

@@ -168,6 +168,10 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("run_agent", "AIAgent._build_system_prompt"),
         ("hermes_logging", "setup_logging?", "No hook keeps an agent from opening its logs."),
     ]),
+    "tuning": ("numbers that Hermes replaces with its own are not named", [
+        (_AGENT, ".context_compressor ._memory_store"),
+        ("agent.model_metadata", "DEFAULT_FALLBACK_CONTEXT"),
+    ]),
     "effective.skills": ("where each skill loads from is not checked", [
         ("agent.skill_utils", "get_project_skills_dirs?", _SPARES_WORK),
         ("agent.skill_bundles", "get_skill_bundles"),

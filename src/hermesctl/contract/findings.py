@@ -43,6 +43,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Hermes runs cron jobs in another time zone than the declared one. A warning if none is declared.",
         "Declare it as hermes_timezone, or `timezone` in config.yaml, and write it like Europe/Berlin.",
     ),
+    "effect.setting": (
+        "warn",
+        "Hermes reads a number or a switch of the config, and then goes by another, as when it has a floor or a cap.",
+        "Write the value that is in effect, or remove the setting.",
+    ),
     "effect.platform": (
         "fail",
         "A platform starts though it is turned off, stays off though it is declared, or goes by another setting.",
