@@ -171,6 +171,8 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     "tuning": ("numbers that Hermes replaces with its own are not named", [
         (_AGENT, ".context_compressor ._memory_store"),
         ("agent.model_metadata", "DEFAULT_FALLBACK_CONTEXT"),
+        ("gateway.run", "GatewayRunner._load_ephemeral_system_prompt"),
+        ("hermes_cli.commands", "GATEWAY_KNOWN_COMMANDS"),
     ]),
     "effective.skills": ("where each skill loads from is not checked", [
         ("agent.skill_utils", "get_project_skills_dirs?", _SPARES_WORK),

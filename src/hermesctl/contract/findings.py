@@ -45,7 +45,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     ),
     "effect.setting": (
         "warn",
-        "Hermes reads a number or a switch of the config, and then goes by another, as when it has a floor or a cap.",
+        "Hermes reads a setting, and then goes by another value, as when it has a floor or a variable outranks it.",
         "Write the value that is in effect, or remove the setting.",
     ),
     "effect.platform": (
@@ -265,7 +265,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "A value has the wrong type, so Hermes ignores or misreads it. Only a warning, unless it is a restriction.",
         "Write it as real YAML of that type.",
     ),
-    "config.shadowed": ("fail", "Another block or .env overrides a setting.", "Keep one of the two."),
+    "config.shadowed": (
+        "fail",
+        "A variable overrides a setting or another variable. A warning if both are in one file.",
+        "Keep one of the two.",
+    ),
     "config.ineffective": (
         "fail",
         "A setting looks like a restriction and does nothing.",
