@@ -47,7 +47,9 @@ def unread_files(context: AuditContext) -> Iterator[Finding]:
         is_like_the_real_one = Path(path).name.lower() == Path(place).name.lower()
         name = f"{home.name}/{os.path.relpath(path, home)}" if is_like_the_real_one else Path(path).name
         if not re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", said):
-            yield finding("file.unread", f"Hermes never reads {path}. Its place is {place}.", about=path)
+            is_taken = os.path.lexists(place.partition(", ")[0])  # a move would replace what is there
+            fix = "Add what you need of it to what is there, and remove it." if is_taken else None
+            yield finding("file.unread", f"Hermes never reads {path}. Its place is {place}.", fix, about=path)
 
 
 def _astray(home: str, answer: Data) -> Iterator[Unread]:

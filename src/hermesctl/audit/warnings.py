@@ -24,7 +24,7 @@ _NO_FAULT = (
     r"^hermes doctor, API Connectivity|^(agent\.model_metadata|agent\.models_dev|tools\.url_safety):",
     # It is about the machine, or expects upstream's installer and unit.
     r"^hermes doctor, (Command Installation|Gateway Service)|Running as ROOT|SSH password auth|persistent volume mount",
-    r"WAL-reset",
+    r"WAL-reset|Version mismatch between source files",
 )
 # By the start of the ids of our findings: what goes if one of them is there, as that has the fix for our hosts.
 _SAID_BY = {
@@ -44,7 +44,10 @@ _SAID_BY = {
     ("soul.", "prompt.lost", "memory.", "skill."): r"^(agent\.(prompt_builder|skill_utils)|tools\.memory_tool\w*):",
     ("feature.missing",): r"(?i)requirements not met|not installed|adapter creation failed|: No adapter",
     ("plugin.not-loaded", "tools.unknown", "effect.plugin"): r"Failed to load plugin",
-    ("config.unresolved", "effect.memory"): r"Memory provider .* not (installed|found)|plugin not found",
+    (
+        "config.unresolved",
+        "effect.plugin",
+    ): r"(Memory provider|Context engine) .* not (installed|found)|plugin not found",
     ("cron.",): r"^hermes cron doctor: .*: (last run|next_run_at|active job has no|script )",
     ("database.corrupt",): r"state\.db",
 }

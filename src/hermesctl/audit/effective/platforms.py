@@ -109,6 +109,10 @@ def _fix(context: "AuditContext", setting: _Setting, declared: list[_Setting], f
     switches = [name for name in access_variables.SWITCHES.get(setting.platform, ()) if context.variables.get(name)]
     if setting.key == "enabled" and found == ON and switches:
         return f"Remove {' and '.join(switches)}, with which this release of Hermes starts {setting.platform} anyway."
+    if not rivals and setting.key != "enabled" and not context.declared:
+        return (
+            "Nothing else sets it, so Hermes takes no such value, or takes none from this place. Correct or remove it."
+        )
     return None
 
 

@@ -1,5 +1,6 @@
 """The plugins and providers that the config names."""
 
+import shlex
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -56,6 +57,13 @@ class _Plugins(Facet):
     def judge(self, context: "AuditContext", difference: Difference) -> Iterator[Finding]:
         state = difference.effective["state"] if difference.effective else None
         if state == "active":  # `undeclared.plugin` names it
+            return
+        if state == "unlisted":
+            if not context.declared:  # or `undeclared.plugin` names it
+                path, name = difference.effective["path"], shlex.quote(difference.item.partition(" ")[2])
+                message = f"Hermes never loads the plugin in {path}, as plugins.enabled does not name it."
+                fix = f"Run `hermes plugins enable {name}`, or else `hermes plugins disable {name}`."
+                yield finding("file.unread", message, fix, about=path)
             return
         # A manifest may ask for more than its plugin needs. Without a declaration, a name may be left from long ago.
         warns = not difference.declared or state == "keyless" or (state == "absent" and not context.declared)

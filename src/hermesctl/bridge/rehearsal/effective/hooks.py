@@ -1,5 +1,6 @@
 """The hooks that the gateway registers: the commands in its config, and the handlers in the home's hooks/ folder."""
 
+import inspect
 import io
 import os
 import re
@@ -129,8 +130,20 @@ def _handlers() -> Iterator[tuple[str, str | None]]:
     with redirect_stdout(io.StringIO()) as printed, sandbox.without_programs():  # only there does Hermes say why
         registry.discover_and_load()
     loaded = {Path(each["path"]).name: each["events"] for each in registry.loaded_hooks}
+    handlers = [each for listed in registry._handlers.values() for each in listed]
     for folder in sorted(folders):
-        yield f"hooks/{folder.name}", _why_idle(folder, loaded.get(folder.name), printed.getvalue())
+        why = _why_idle(folder, loaded.get(folder.name), printed.getvalue())
+        yield f"hooks/{folder.name}", why or _uncallable(folder, handlers)
+
+
+def _uncallable(folder: Path, handlers: list[Any]) -> str | None:
+    for each in filter(inspect.isfunction, handlers):
+        try:
+            if Path(each.__code__.co_filename).parent == folder:
+                inspect.signature(each, follow_wrapped=False).bind("event", {})
+        except TypeError:
+            return "has a `handle` that fails at each event.\nWrite it as `def handle(event_type, context)`."
+    return None
 
 
 def _why_idle(folder: Path, events: Any, printed: str) -> str | None:

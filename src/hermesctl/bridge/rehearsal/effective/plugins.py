@@ -22,7 +22,11 @@ def answer(request: Data) -> Data:
     plugins = api.get_plugin_manager()._plugins
     added = [key for key, each in plugins.items() if each.manifest.source != "bundled" and each.enabled and each.module]
     named = dict.fromkeys([*(("plugins.enabled", key) for key in added), *map(tuple, request["named"])])
-    return {f"{setting} {name}": _ASK[setting](name) for setting, name in named}
+    found = {f"{setting} {name}": _ASK[setting](name) for setting, name in named}
+    for key, each in plugins.items():
+        if each.manifest.source == "user" and "not enabled in config" in (each.error or ""):
+            found.setdefault(f"plugins.enabled {key}", {"state": "unlisted", "path": str(each.manifest.path)})
+    return found
 
 
 def _state(state: str, reason: str = "") -> Data:
