@@ -96,6 +96,7 @@ def test_a_variable_can_accept_all_hooks_or_turn_them_off(home):
         ({"post_tool_call": [{"command": "cat >> /tmp/calls"}]}, "`>>`"),
         ({"post_tool_call": [{"command": "python3 ~/guard.py"}]}, "`~/`"),
         ({"post_tool_call": [{"command": "echo 'a"}]}, "quotes"),
+        ({"post_tool_call": [{"command": "curl -u ${OPENROUTER_API_KEY} lab"}]}, "$OPENROUTER_API_KEY', without"),
     ],
 )
 def test_validate_refuses_a_hook_that_cannot_work(hooks, problem):
@@ -115,10 +116,9 @@ def test_declaring_a_hook_is_consent_to_it_alone(machine, unit):  # noqa: F811
 
     path = layout.HERMES_HOME / CONSENTS
     files.write_json(path, {"approvals": [{"event": "pre_tool_call", "command": "the-owners"}]})
-    task = configuration(config={"hooks": {"pre_tool_call": [{"command": "guard ${OPENROUTER_API_KEY}"}]}})
-    run = machine.converge(task, secrets=SECRETS)
-    assert consented() == ["the-owners", f"guard {SECRETS['OPENROUTER_API_KEY']}"]
-    assert SECRETS["OPENROUTER_API_KEY"] not in str(run.changes)
+    task = configuration(config={"hooks": {"pre_tool_call": [{"command": "guard ${MOOD}"}]}}, env={"MOOD": "strict"})
+    machine.converge(task, secrets=SECRETS)
+    assert consented() == ["the-owners", "guard strict"]
     machine.apply(GATEWAY)
     assert machine.is_settled(task, secrets=SECRETS)
 

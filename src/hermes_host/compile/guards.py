@@ -23,6 +23,10 @@ def _check_the_hooks(draft: Draft) -> None:
     for place, written in shell_hooks.entries(draft.home):
         key = ("hermes_config", *place)
         entry = tree.mapped(written, lambda each: references.PATTERN.sub(".*", each) if isinstance(each, str) else each)
+        for name in draft.declaration.secrets.keys() & references.variables(shell_hooks.command(written)):
+            # Hermes fills it in, and keeps the command in its log and with the consent to it. Both are backed up.
+            advice = f"Have the program read {name} from its environment, or write sh -c '... ${name}', without braces."
+            draft.refuse(key, f"has a secret in its command, which Hermes would write to its log. {advice}")
         if problem := shell_hooks.unknown_event(place, release):
             (draft.refuse if is_tested else draft.warn)(key, problem.replace("\n", " "))
         elif problem := shell_hooks.miswritten(place, entry, release):
