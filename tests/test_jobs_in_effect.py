@@ -178,7 +178,7 @@ def test_a_declared_job_runs_as_it_says_and_is_compared_with_one_made_afresh(hom
     found, state = audited(agent)
     exactly(
         [each for each in found if not each.startswith("info")],
-        "fail cron.unrunnable: The script of absent cannot start: its interpreter no-such-language is not installed",
+        "fail cron.unrunnable: The script of absent .* no-such-language is not installed.*hermes_tools.packages",
         "fail effect.job: The interpreter of the job awk. In effect: .*/bash. Declared: .*/awk -f",
         "fail effect.job: The target of the job plain. In effect: telegram:-7. Declared: telegram:111",
         "fail effect.job: The limit on the runs of the job plain. In effect: 2. Declared: none",

@@ -17,6 +17,7 @@ from hermesctl.services.models import pinned_models
 
 _OVERDUE_SECONDS = 900
 _DAY = 86400  # more than a change of time zone moves a run
+_IF_DECLARED = "Correct the job in hermes_cron, or declare what it lacks. A program goes in hermes_tools.packages."
 _EVERY = re.compile(r"(?i)\b(every|each)\s+(\d+\s*)?(m|h|d|mins?|(minute|hour|day|week|weekday|morning|night)s?)\b")
 _REGULAR = re.compile(r"(?i)hourly|daily|nightly|weekly|monthly")
 
@@ -47,7 +48,7 @@ def next_runs(context: AuditContext) -> Iterator[Finding]:
             message = f"Hermes refuses every run of {_name(job)}, for {found['blocked']}."
             yield finding("cron.blocked", message, about=_name(job), warns=context.agent.is_hosted and not is_declared)
         for hindrance in (*found["hindrances"], *_other_hindrances(context, job, found)):
-            yield finding("cron.unrunnable", hindrance, fails=is_declared)
+            yield finding("cron.unrunnable", hindrance, _IF_DECLARED if is_declared else None, fails=is_declared)
         if _is_stranded(context, job):
             message = f"{_name(job)} was made under another model, and Hermes may skip it."
             fix = "Run: hermes-host up" if context.agent.is_hosted else "Ask the agent to pin the job's model."
