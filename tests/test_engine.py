@@ -131,6 +131,16 @@ def test_a_failure_at_any_resource_rolls_back(host, monkeypatch, at, error):
     assert (host.zones(), host.is_answering(), undo_log.is_open()) == ({"UTC"}, True, False)
 
 
+def test_a_rollback_puts_a_skill_back_and_does_not_call_it_replaced(host):
+    files.write(own := layout.HERMES_HOME / "skills/dns/SKILL.md", "The agent's.")
+    with_a_skill = NEW | {"skills": {"dns": {"description": "Names", "text": "Ask first."}}}
+    verdicts = iter([[], [Finding("effect.hook", "fail", "It never runs.", "")]])
+    host.findings = lambda: next(verdicts, [])
+    reply = host.converge_to(with_a_skill)
+    assert (BACK in reply.failure, own.exists(), "replaces" in str(reply.notes)) == (True, True, False)
+    assert "The declared skill dns replaces" in str(host.converge_to(with_a_skill).notes)
+
+
 @pytest.mark.parametrize("at", range(4))
 def test_a_run_that_nobody_waits_for_rolls_back_before_its_next_resource(host, monkeypatch, at):
     abandoned, keep = Future(), applied.keep

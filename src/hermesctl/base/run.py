@@ -85,6 +85,7 @@ class Run:
     prove: Callable[[Proof], None] = _no_audit  # raises a Failure
     changes: list[Change] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)  # for the summary at the end of a converge
+    provisional: list[Note] = field(default_factory=list)  # those of them that a rollback would make untrue
     reloads: list[Loaded] = field(default_factory=list)  # what this converge changes, or would
     has_fresh_apt_lists: bool = False
     may_probe: bool = True
@@ -116,8 +117,10 @@ class Run:
         """Report a difference, and say whether to mend it."""
         return self.report(Change(what, before, after, is_drift))
 
-    def note(self, *texts: str, level: Level = Level.INFO) -> None:
-        self.notes += [Note(text, level) for text in texts]
+    def note(self, *texts: str, level: Level = Level.INFO, is_provisional: bool = False) -> None:
+        notes = [Note(text, level) for text in texts]
+        self.notes += notes
+        self.provisional += notes if is_provisional else []
 
     def warn(self, text: str) -> None:
         self.note(text, level=Level.WARNING)

@@ -98,6 +98,7 @@ def on_failure(run: Run) -> Iterator[None]:
             if not (outcome := _why_the_changes_stay(error, undo)):
                 run.progress("Roll back", "")
                 outcome = _roll_back(undo)
+                run.notes[:] = [note for note in run.notes if note not in run.provisional]
             error.add_note(outcome)
             undo_log.close()
         raise

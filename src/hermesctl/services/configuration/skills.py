@@ -58,7 +58,7 @@ def _set_aside(home: Path, names: Collection[str], run: Run) -> None:
         if run.change(f"move {folder} to {aside}, as the skill {name} is declared"):
             _move(folder, aside / now / folder.relative_to(home / "skills"))
         text = f"The declared skill {name} replaces {folder}, which is kept in {aside} while {name} is declared."
-        run.note(text, level=Level.NOTICE)
+        run.note(text, level=Level.NOTICE, is_provisional=True)
 
 
 def _put_back(home: Path, name: str, run: Run) -> None:

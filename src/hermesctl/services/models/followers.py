@@ -15,7 +15,7 @@ def reconcile(hosted: Agent, old: Data, new: Data, run: Run) -> None:
     for each in chats.to_release(hosted, old, new):
         run.change(redact.printable(f"release the chat {each.chat} from its pin to {each.billed_model}"))
         if not run.check:
-            run.note(each.as_released())
+            run.note(each.as_released(), is_provisional=True)
     if is_new and not run.check:
         chats.release(hosted, old, new)
     staying = [each for each in chats.pinned(hosted, new) if not is_new or each.pinned_by != chats.COMMAND]
@@ -25,9 +25,9 @@ def reconcile(hosted: Agent, old: Data, new: Data, run: Run) -> None:
     shown = moves if moves and bridge.call(hosted, "models", {})["cron"]["reads_snapshots"] else []
     for move in shown:
         if run.change(f"keep the agent's cron job {move.name} running, on {move.to}", is_drift=False):
-            run.note(str(move))
+            run.note(str(move), is_provisional=True)
     if is_new:
-        run.note(*own_jobs.newly_metered(hosted, new, shown), level=Level.NOTICE)
+        run.note(*own_jobs.newly_metered(hosted, new, shown), level=Level.NOTICE, is_provisional=True)
     if run.check:
         run.has_stale_records |= bool(moves)
     else:  # also where no snapshot is read, or each converge would have to ask Hermes again
