@@ -14,7 +14,8 @@ def test_what_nobody_declared_is_reported_until_its_content_is_approved(lab):
     lab.as_agent(f"umask 77; echo OWN=1 >> {HOME}/.env")
     lab.sh("hermes config set timezone UTC; hermes cron create 'every 9d' hi --name own --deliver telegram")
     own = ["undeclared.env: OWN.", "undeclared.plugin: own.", "undeclared.skill: own."]
-    assert reported() == ["undeclared.config: timezone.", *own]
+    zone = "effect.timezone: The time zone of cron jobs. In effect: UTC. Declared: the host's clock."
+    assert reported() == ["undeclared.config: timezone.", *own, zone]
     assert "info undeclared.cron: Nobody declared or approved: own." in lab.sh("hermesctl audit")
     assert "Only root" in lab.ssh("runuser", "-u", "hermes", "hermesctl", "approve").stderr
     assert "Write cron:own or plugin:own" in lab.ssh("hermesctl", "approve", "own").stderr
