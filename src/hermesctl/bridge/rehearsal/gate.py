@@ -17,6 +17,7 @@ from hermesctl.contract import access_variables
 _STRANGER, _GROUP = "900000000000000009", "-900000000000000008"
 _PORT = re.compile(r"_?((webhook|sidecar|bridge)_)?port")
 _runners: list[Any] = []
+reloaded: dict[str, tuple[str, str]] = {}  # the variables that a turn changes: at the start, and from then on
 
 
 def answer(request: Data) -> Data:
@@ -78,7 +79,9 @@ def platforms(people: list[str], home: Path | None) -> Data:
 
     at_the_start = ask()
     if home:  # each turn loads the variables again, over those that the config has set
+        before = dict(os.environ)
         api._reload_runtime_env_preserving_config_authority()
+        reloaded.update({name: (old, new) for name, old in before.items() if (new := os.environ.get(name, old)) != old})
     later = ask()
     return {
         platform.value: {
