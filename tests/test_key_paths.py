@@ -166,7 +166,11 @@ def register(ctx):
     config["mcp_servers"] = {"wiki": {"url": "http://127.0.0.1:1", "enabled": False, "max_rpm": 1}}
     plant(home, config, "HERMES_WEATHER_CITY=Oslo\n", **{"plugins/weather/__init__.py": plugin})
     found = [each for each in everything(home) if "config.unread" in each]
-    expect(found, "warn config.unread: display.timezone is not read .* is timezone.$", ".* mcp_servers.wiki.max_rpm")
+    expect(
+        found,
+        "warn config.unread: display.timezone is not read .* is timezone.* hermes_timezone.$",
+        ".* mcp_servers.wiki.max_rpm",
+    )
     assert len(found) == 2
 
 

@@ -10,6 +10,7 @@ from dotenv.parser import parse_stream
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import envfile, files, references, tree
+from hermesctl.base.files import Data
 from hermesctl.contract import lint
 from hermesctl.contract.findings import Finding, finding
 
@@ -44,7 +45,13 @@ def shadowed(context: AuditContext) -> Iterator[Finding]:
 
 def variables(context: AuditContext) -> Iterator[Finding]:
     path = context.home / ".env"
+    earlier: Data = {}
     for line in parse_stream(io.StringIO(files.read_text(path))):
+        # An empty line from Hermes' example file is no rival, and a line may build on the one before.
+        if line.key and earlier.get(line.key, "") not in ("", None, line.value) and line.key not in str(line.value):
+            message = f"{path} gives {line.key} two values, and only the last one counts."
+            yield finding("config.shadowed", message, about=line.key, warns=True)
+        earlier[str(line.key)] = line.value
         written = line.original.string.strip().partition("=")[2]
         unset = set(references.variables(written)) - context.variables.keys()
         if line.error:

@@ -1,4 +1,4 @@
-"""Numbers and switches that Hermes reads, and then replaces with its own."""
+"""Settings that Hermes reads, and then replaces with its own."""
 
 import json
 from collections.abc import Iterator
@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import tree
 from hermesctl.contract.findings import Finding, finding
+
+_PROMPT = "HERMES_EPHEMERAL_SYSTEM_PROMPT"
 
 
 def replaced(context: AuditContext) -> Iterator[Finding]:
@@ -17,3 +19,11 @@ def replaced(context: AuditContext) -> Iterator[Finding]:
             window = f", with a window of {answer['window']} tokens" if name == "compression.threshold" else ""
             message = f"{name}. In effect: {json.dumps(held)}{window}. Written: {json.dumps(written)}."
             yield finding("effect.setting", message, about=name)
+    if answer["has_another_prompt"]:
+        rival = _PROMPT if context.variables.get(_PROMPT) else "display.personality"
+        fix = f"Remove one of the two.{'' if rival == _PROMPT else ' In chat, /personality none removes the second.'}"
+        message = f"agent.system_prompt is not in effect, as {rival} outranks it."
+        yield finding("effect.setting", message, fix, about="agent.system_prompt")
+    for name in answer["built_in_commands"]:
+        message = f"quick_commands.{name} never runs in chat, as Hermes' own /{name} outranks it."
+        yield finding("effect.setting", message, "Give it another name.", about=f"quick_commands.{name}")

@@ -48,6 +48,23 @@ class _Skills(Facet):
         fix = _fix(context, name, effective, declared)
         yield finding(self.finding_id, self.both_sides(difference), fix, about=name, warns=is_meant or not is_declared)
 
+    def __call__(self, context: "AuditContext") -> Iterator[Finding]:
+        """Also name an entry that nearly turns a skill off. One that is near none may be of a removed skill."""
+        yield from super().__call__(context)
+        listed = context.section("skills").get("disabled")
+        if not (listed and isinstance(listed, list)):
+            return
+        skills = context.rehearsed(self.part)
+        loading = {_plain(name): name for name, each in skills.items() if "folder" in each}
+        for entry in map(str, listed):
+            if entry not in skills and (name := loading.get(_plain(entry))):
+                message = f"The skill {name} loads, though skills.disabled has {entry}. Hermes goes by the exact name."
+                yield finding(self.finding_id, message, f"Write {name}.", about=entry, warns=True)
+
+
+def _plain(name: str) -> str:
+    return name.rpartition("/")[2].lower().replace("_", "-").replace(" ", "-")
+
 
 def _fix(context: "AuditContext", name: str, effective: Data, declared: Data) -> str | None:
     places = [effective.get("bundle"), effective.get("folder"), *effective.get("rivals", ())]

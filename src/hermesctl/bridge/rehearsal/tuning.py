@@ -1,6 +1,6 @@
-"""The numbers and switches of the config, as the agent that the part `turn` has set up holds them.
+"""The settings of the config, as the gateway and the agent that the part `turn` has set up hold them.
 
-Hermes keeps most of them in an attribute that is named after the key, once it has rounded, clamped or outranked them.
+Hermes keeps most numbers in an attribute that is named after the key, once it has rounded, clamped or outranked them.
 """
 
 from typing import Any
@@ -12,9 +12,19 @@ from hermesctl.bridge.rehearsal import turn
 
 
 def answer(request: Data) -> Data:
+    config = api.load_config()
+    prompt, commands = tree.get(config, ("agent", "system_prompt"), None), tree.section(config, "quick_commands")
+    written = prompt.strip() if isinstance(prompt, str) else ""
+    return _of_the_agent(config) | {
+        "has_another_prompt": bool(written) and api.GatewayRunner._load_ephemeral_system_prompt().strip() != written,
+        "built_in_commands": [name for name in commands if name in api.GATEWAY_KNOWN_COMMANDS],
+    }
+
+
+def _of_the_agent(config: Data) -> Data:
     if not turn.agents:
         return {"held": {}, "window": None}
-    agent, config = turn.agents[-1], api.load_config()
+    agent = turn.agents[-1]
     compressor = agent.context_compressor
     holders = {"agent": agent, "compression": compressor, "memory": agent._memory_store}
     window = compressor.context_length  # later releases settle the threshold only now

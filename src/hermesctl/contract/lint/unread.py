@@ -31,6 +31,8 @@ def keys(config: Data, known: KnownKeys, *, is_declared: bool = False) -> Iterat
         elif key not in OURS:
             places = [_SETTINGS.get(each, each) if is_declared else each for each in _right_places(key, config, known)]
             advice = _nearest(" or ".join(places))
+            if places and places[0] in _SETTINGS:
+                advice += f" In an inventory, that is {_SETTINGS[places[0]]}."
             if key[-1] in known.variables:
                 advice = f" It is a variable: put it in {'hermes_env or hermes_secrets' if is_declared else '.env'}."
             yield Remark("config.unread", key, NOT_READ + advice)
