@@ -7,6 +7,7 @@ from hermesctl.audit.context import AuditContext
 from hermesctl.base import tree
 from hermesctl.contract.findings import Finding, finding
 
+_JUDGED_ELSEWHERE = ("TERMINAL_ENV", "HERMES_TIMEZONE")
 _PROMPT = "HERMES_EPHEMERAL_SYSTEM_PROMPT"
 
 
@@ -19,6 +20,12 @@ def replaced(context: AuditContext) -> Iterator[Finding]:
             window = f", with a window of {answer['window']} tokens" if name == "compression.threshold" else ""
             message = f"{name}. In effect: {json.dumps(held)}{window}. Written: {json.dumps(written)}."
             yield finding("effect.setting", message, about=name)
+    for name, (of_the_config, later) in answer["reloaded"].items():
+        if of_the_config != later and name not in _JUDGED_ELSEWHERE:
+            message = (
+                f"The config sets {name} to {of_the_config}, and .env resets it to {later or 'nothing'} at a turn."
+            )
+            yield finding("effect.setting", message, f"Remove {name} from .env or hermes_env.", about=name)
     if answer["has_another_prompt"]:
         rival = _PROMPT if context.variables.get(_PROMPT) else "display.personality"
         fix = f"Remove one of the two.{'' if rival == _PROMPT else ' In chat, /personality none removes the second.'}"

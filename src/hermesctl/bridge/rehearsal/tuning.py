@@ -5,17 +5,23 @@ Hermes keeps most numbers in an attribute that is named after the key, once it h
 
 from typing import Any
 
-from hermesctl.base import tree
+from hermesctl.base import redact, tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
-from hermesctl.bridge.rehearsal import turn
+from hermesctl.bridge.rehearsal import gate, turn
+from hermesctl.contract.platform_settings import comparable
 
 
 def answer(request: Data) -> Data:
     config = api.load_config()
     prompt, commands = tree.get(config, ("agent", "system_prompt"), None), tree.section(config, "quick_commands")
     written = prompt.strip() if isinstance(prompt, str) else ""
+    # The gateway turns settings into variables at its start, and each turn loads .env over them.
+    changes = {
+        name: [*map(comparable, both)] for name, both in gate.reloaded.items() if not redact.is_secret_name(name)
+    }
     return _of_the_agent(config) | {
+        "reloaded": changes,
         "has_another_prompt": bool(written) and api.GatewayRunner._load_ephemeral_system_prompt().strip() != written,
         "built_in_commands": [name for name in commands if name in api.GATEWAY_KNOWN_COMMANDS],
     }
