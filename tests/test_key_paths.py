@@ -129,6 +129,12 @@ def test_validate_points_to_the_setting_for_the_time_zone():
     assert found.endswith("display.timezone: is not read by this release. Set hermes_timezone.")
 
 
+@pytest.mark.parametrize("version", ["0.19.0", "0.21.5", "0.22.2"])
+def test_validate_names_an_allowlist_under_approvals(version):
+    found = declare.said(declare.problems(config={"approvals": {"command_allowlist": ["git *"]}}, version=version))
+    assert found.endswith("The nearest that it reads is command_allowlist.")
+
+
 def test_the_walk_follows_the_config_through_calls_tables_and_attributes():
     code = """
 KEYS = ("first", "second")

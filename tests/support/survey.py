@@ -86,7 +86,9 @@ def table_of(read, types, platforms):
 
 gc.disable()
 found, sources = known_keys.asked(), known_keys.sources()
-read = data_flow.paths(sources, [name for name in found["types"] if "." not in name], found["platforms"])
+# The importer from other agents only writes a config, through a table whose paths the walk would mix up.
+readers = {path: text for path, text in sources.items() if path.name != "agent_import.py"}
+read = data_flow.paths(readers, [name for name in found["types"] if "." not in name], found["platforms"])
 placed = {path for path in read if path[0] != data_flow.UNPLACED}
 names = {name for path in placed for name in path} | {name for key in found["types"] for name in key.split(".")}
 found["unplaced"] = sorted({path[-1] for path in read - placed} - names)
