@@ -61,8 +61,8 @@ def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Probl
     withheld = {*only_roots, *(backups.secret_names if backups else ()), *endpoints.withheld_secrets(draft, named)}
     renamed = endpoints.other_names(declaration)
     service = gateway.add(draft, watch)
-    lint.add(draft, extensions, without=withheld | renamed.keys())
     guards.add(draft)
+    lint.add(draft, extensions, without=withheld | renamed.keys())  # it leaves out what has been refused
     hermes = features.add(draft, hermes, job_models)
 
     limits = declaration.audit
