@@ -22,7 +22,7 @@ from support.releases import on_one_release
 ADMINS = {"allow_admin_from": ["1"], "group_allow_admin_from": ["1"]}
 SAFE = yaml.safe_load(CONFIG) | {
     "platform_toolsets": {"telegram": ["web", "vision", "clarify", "todo", "skills", "no_mcp"]},
-    "platforms": {"telegram": {"enabled": True, "token": "${LAB_KEY}", "extra": ADMINS}},
+    "platforms": {"telegram": {"enabled": True, "extra": ADMINS}},
     "skills": {"write_approval": True},
     "timezone": "Europe/Berlin",
     "mcp_servers": {"browser": {"command": "true"}},
@@ -37,7 +37,7 @@ def ids(findings):
 
 def plant(home, config=None, env=""):
     home.write("config.yaml", yaml.safe_dump(tree.merged(SAFE, config or {})))
-    home.write(".env", (home.path / ".env").read_text() + env)
+    home.write(".env", (home.path / ".env").read_text() + "TELEGRAM_BOT_TOKEN=${LAB_KEY}\n" + env)
 
 
 def test_a_safe_setup_passes_and_the_audit_changes_nothing(home):
