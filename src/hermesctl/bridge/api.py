@@ -243,7 +243,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("agent.shell_hooks", "register_from_config iter_configured_hooks reset_for_tests ShellHookSpec"),
         ("agent.shell_hooks", "_make_callback _record_approval", "Nothing else registers a hook without effects."),
         ("agent.outbound_webhooks", "iter_configured_targets?"),
-        ("gateway.hooks", "HookRegistry"),
+        ("gateway.hooks", "HookRegistry ._handlers"),
         ("hermes_cli.plugins", "VALID_HOOKS"),
         ("model_tools", "get_all_tool_names"),
         ("tools.tool_search tools.tool_search_catalog", "BRIDGE_TOOL_NAMES"),
