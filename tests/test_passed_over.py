@@ -21,12 +21,13 @@ def test_each_is_named_once_with_a_fix_that_loses_nothing(home, release):
         "quick_commands": {name: {"type": "exec", "command": "uptime"} for name in ("status", "uptime")},
         "plugins": {"disabled": ["off"]},
         "skills": {"disabled": ["lab/Mail_Box", "removed"]},
+        "terminal": {"backend": "local"},
         "context": {"engine": "lossless"},
     }
     home.write("config.yaml", yaml.safe_dump(home.config() | config))
     home.write("config.yml", "{}")
     home.write("skills/lab/mail-box/SKILL.md", "---\nname: mail-box\ndescription: A skill.\n---\nRead it.\n")
-    variables = "MY_PORT=1\nMY_PORT=2\nMY_ID=\nMY_ID=3\nMY_ID=3\n"
+    variables = "MY_PORT=1\nMY_PORT=2\nMY_ID=\nMY_ID=3\nMY_ID=3\nTERMINAL_ENV=ssh\n"
     is_old = release == pins.PYPI_RELEASE  # there a personality is not a setting of its own
     variables += "HERMES_EPHEMERAL_SYSTEM_PROMPT=1\n" if is_old else ""
     home.write(".env", (home.path / ".env").read_text() + variables)
@@ -46,6 +47,8 @@ def test_each_is_named_once_with_a_fix_that_loses_nothing(home, release):
         "file.unread: .*config.yml.* Add what you need of it to what is there",
         "config.shadowed: .* gives MY_PORT two values",
     )
-    found = said(home)
+    found = [each for each in said(home) if not each.startswith("terminal.broken")]
+    assert any("TERMINAL_ENV in .env overrides" in each for each in found) == is_old
+    found = [each for each in found if not (is_old and "TERMINAL_" in each)]
     expect(found, *wanted)
     assert len(found) == len(wanted), found

@@ -35,9 +35,6 @@ def as_read(context: AuditContext) -> Iterator[Finding]:
 
 
 def shadowed(context: AuditContext) -> Iterator[Finding]:
-    backend, in_files = tree.get(context.merged, ("terminal", "backend"), None), context.agent.variables()
-    if backend is not None and (in_files.get("TERMINAL_ENV") or str(backend)).lower() != str(backend).lower():
-        yield finding("config.shadowed", "TERMINAL_ENV in .env overrides terminal.backend.")
     managed = envfile.read(context.agent.managed_dir / ".env")
     for name in (name for name, value in context.own_variables.items() if managed.get(name, value) != value):
         yield finding("config.shadowed", f"{name} differs between the two .env files, and Hermes uses both.")

@@ -7,7 +7,6 @@ from hermesctl.audit.context import AuditContext
 from hermesctl.base import tree
 from hermesctl.contract.findings import Finding, finding
 
-_JUDGED_ELSEWHERE = ("TERMINAL_ENV", "HERMES_TIMEZONE")
 _PROMPT = "HERMES_EPHEMERAL_SYSTEM_PROMPT"
 
 
@@ -21,7 +20,12 @@ def replaced(context: AuditContext) -> Iterator[Finding]:
             message = f"{name}. In effect: {json.dumps(held)}{window}. Written: {json.dumps(written)}."
             yield finding("effect.setting", message, about=name)
     for name, (of_the_config, later) in answer["reloaded"].items():
-        if of_the_config != later and name not in _JUDGED_ELSEWHERE:
+        if of_the_config.lower() == later.lower() or name == "HERMES_TIMEZONE":  # `effect.timezone` has that
+            continue
+        if name == "TERMINAL_ENV":  # it fails, as it decides where commands run
+            message = f"TERMINAL_ENV in .env overrides terminal.backend. In effect: {later}. Written: {of_the_config}."
+            yield finding("config.shadowed", message, about=name)
+        else:
             message = (
                 f"The config sets {name} to {of_the_config}, and .env resets it to {later or 'nothing'} at a turn."
             )
