@@ -115,7 +115,7 @@ def test_toolsets_saved_as_text_are_named_where_they_are_not_read(home, release)
     assert len(named) == (2 if release == "0.19.0" else 0)
 
 
-def test_faults_in_the_config(home):
+def test_faults_in_the_config(home, release):
     faults = {
         "timezone": "Europe/Berln",
         "approvals": {"mode": False},
@@ -142,12 +142,13 @@ def test_faults_in_the_config(home):
     home.write("../managed/.env", "LAB_KEY=other\n")
     home.write("../managed/config.yaml", "a: 1\na: 2\n")
     findings = home.audit("--posture guests")[1]
+    is_outranked = release == "0.19.0"  # later, the config wins
+    assert any("config.shadowed: TERMINAL_ENV in .env overrides" in each for each in findings) == is_outranked
     expect(
         findings,
         "config.syntax: .*managed/config.yaml:2: a: is a duplicate",
         "config.type: .*agent.max_turns must be a number",
         "effect.timezone: The time zone of cron jobs. In effect: the host's clock. Declared: Europe/Berln",
-        "config.shadowed: TERMINAL_ENV in .env overrides terminal.backend",
         "config.shadowed: LAB_KEY differs",
         "effect.platform: .*telegram.*allow_admin_from. In effect",
         "config.ineffective: approvals.cron_mode is not read",
