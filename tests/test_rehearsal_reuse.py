@@ -1,9 +1,11 @@
 """Which parts of a kept rehearsal are run again."""
 
+import os
+
 import pytest
 
 from hermesctl import bridge
-from hermesctl.base import process
+from hermesctl.base import files, process
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 from hermesctl.services.rehearsal import Rehearsal
@@ -44,3 +46,32 @@ def test_only_the_self_contained_parts_that_changed_are_rehearsed_again(machine,
     assert rehearse(1, {}) == PARTS
     assert rehearse(2, changes) == run_again
     assert rehearse(3, changes) == []
+
+
+def test_a_listed_folder_counts_by_its_entries_and_not_by_what_is_saved_there(machine, monkeypatch):
+    def begin(*_, **__):
+        begun.append(True)
+        parts = {"dependencies": {"terminal": None, "backend": "local"}}
+        return process.in_a_thread(lambda: {"parts": parts, "inputs": {str(folder): True}})
+
+    def is_reused():
+        begun.clear()
+        os.utime(folder, (0, next(times)))  # a folder that has only just changed is not kept
+        (rehearsal := Rehearsal(machine.agent, {"dependencies": {}}, may_reuse=True)).part("dependencies")
+        rehearsal.keep()
+        return not begun
+
+    folder, begun, times = machine.agent.home / "skills", [], iter(range(9))
+    monkeypatch.setattr(bridge, "begin", begin)
+    monkeypatch.setattr(unit, "can_lend_its_environment", lambda _: True)
+    monkeypatch.setattr(unit, "same_environment_and_its_inputs", lambda: ([], []))
+    monkeypatch.setattr(Agent, "python", lambda *_: ["python"])
+    files.write(entry := folder / "counts", "1")
+    assert not is_reused()
+    files.write(entry, "2")
+    assert is_reused()
+    entry.unlink()
+    entry.mkdir()
+    assert not is_reused()
+    entry.rename(folder / "other")
+    assert (is_reused(), is_reused()) == (False, True)

@@ -65,7 +65,7 @@ class Rehearsal:
             return bridge.begin(agent, "rehearsal", {name: request[name] for name in parts}, prefix=prefix)
 
         is_recent = kept and kept.key == key and 0 <= self._started - kept.at < _MOST_SECONDS * 10**9
-        if not (kept and is_recent and _fingerprints(agent, kept.inputs) == kept.fingerprints):
+        if not (kept and is_recent and _are_unchanged(agent, kept)):
             self._key = key if "dependencies" in request else None
             return begin(*request)
         changed = [name for name, digest in self._requests.items() if kept.requests[name] != digest]
@@ -117,6 +117,15 @@ def _of_the_gateway(agent: Agent) -> dict[str, str]:
     return {name: value for name, value in variables.items() if name and not name.startswith(_NOT_TAKEN)}
 
 
+def _are_unchanged(agent: Agent, kept: _Kept) -> bool:
+    """Compare a listed folder by its entries alone. Its time moves whenever Hermes saves a file there."""
+    pairs = zip(kept.inputs.values(), _fingerprints(agent, kept.inputs), kept.fingerprints, strict=True)
+    return all(
+        now == then or (is_listed and now and then and stat.S_ISDIR(now[2]) and now[1:] == then[1:])
+        for is_listed, now, then in pairs
+    )
+
+
 def _fingerprints(agent: Agent, inputs: dict[str, bool]) -> list[list[Any] | None]:
     with agent.acting():
         return [_fingerprint(name, is_listed=is_listed) for name, is_listed in inputs.items()]
@@ -130,9 +139,11 @@ def _fingerprint(path: Path | str, *, is_listed: bool) -> list[Any] | None:
         if not stat.S_ISDIR(found.st_mode):
             return [found.st_ctime_ns, *identity]
         # Hermes writes into its home all the time, and sets the mode of its folders anew at each start.
-        # Only the entries matter, and only if they were read. Anyone may set the time back, so they are compared too.
+        # Only the entries matter, and only if they were read.
         if is_listed:
-            return [found.st_mtime_ns, *identity, files.digest(sorted(os.listdir(path)))]  # noqa: PTH208
+            with os.scandir(path) as listing:
+                entries = sorted((each.name, each.is_dir(), each.is_symlink()) for each in listing)
+            return [found.st_mtime_ns, *identity, files.digest(entries)]
         return [0, *identity]
     except (FileNotFoundError, NotADirectoryError):
         pass

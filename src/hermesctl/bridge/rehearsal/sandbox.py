@@ -92,7 +92,8 @@ def without_inputs() -> Iterator[None]:
 
 def tear_down() -> dict[str, bool]:
     """Remove the scratch folder, and return the inputs."""
-    inputs = dict(_inputs)
+    # The gateway saves this at each message. A later release's terminal reads it only to learn who the gateway is.
+    inputs = {name: is_listed for name, is_listed in _inputs.items() if not name.endswith("/gateway_state.json")}
     for name in [name for name in inputs if name.endswith(".pyc")]:  # Python looks at the source unseen
         with suppress(ValueError):
             inputs[source_from_cache(name)] = False
