@@ -108,6 +108,9 @@ def test_status_fails_when_the_audit_does_and_no_longer(machine, unit, planted, 
         planted.clear()
         audits.keep_the_servers(machine.agent, [SERVER])
         assert said() == (0, ["mcp.tools"])
+        assert (status.main(as_json=False), "The audit warns" in capsys.readouterr().out) == (0, False)
+        planted.append(finding("cron.ends", "It stops."))
+        assert (status.main(as_json=False), "The audit warns of cron.ends." in capsys.readouterr().out) == (0, True)
 
 
 @on_one_release

@@ -55,6 +55,7 @@ def read(audited: list[Finding] | None = None) -> Data:
             pinned = chats.pinned(context.hosted, context.config)
     found += [each.as_finding() for each in pinned]
     found.sort(key=lambda each: each.severity != "fail")
+    of_the_audit, shown = audits.read().findings if audited is None else audited, {each.id for each in found}
 
     def timed(when: int | None, **more: object) -> Data | None:
         at = when and datetime.fromtimestamp(min(max(when, 0), 2**32)).astimezone().isoformat()
@@ -83,6 +84,7 @@ def read(audited: list[Finding] | None = None) -> Data:
         "last_audit": timed(audits.read().audited_at),
         "last_check": timed(context.state.checked_at),
         "spend": spend.as_json(),
+        "audit_warnings": sorted({each.id for each in of_the_audit if each.severity == "warn"} - shown),
         "findings": [host_name.in_a_finding(each).as_json() for each in found],
     }
     return dict(redact.data(report, context.hosted.secrets()))

@@ -49,7 +49,10 @@ def details(status: Data) -> list[str]:
         "Spent": _spent(status["spend"]),
     }
     lines = [f"{name + ':':17}{printable(text)}" for name, text in rows.items()]
-    return [*lines, *(findings(status) or ["Nothing fails."])]
+    lines += findings(status) or ["Nothing fails."]
+    if warnings := status.get("audit_warnings"):
+        lines.append(f"The audit warns of {', '.join(warnings)}. To read why: hermes-host audit")
+    return lines
 
 
 def usage(report: Data) -> str:
