@@ -32,7 +32,7 @@ SETTINGS = {"url": CHATS, "homeserver": CHATS, "account": "+15555550100"}
 
 def person(name, number):
     if name == "whatsapp_cloud":  # its adapter keeps only the digits of an id
-        return f"1555555010{number}"
+        return f"1555555019{number}"
     return next(each for form in _IDS if re.fullmatch(PLATFORMS[name].user.pattern, each := form.format(number)))
 
 
