@@ -1,5 +1,6 @@
 """One program under several names. Each imports only what it needs, to start fast."""
 
+import gc
 import logging
 import sys
 from importlib import import_module
@@ -19,6 +20,7 @@ _log = logging.getLogger("hermesctl.main")
 
 
 def main(name: str | None = None) -> None:
+    gc.set_threshold(100_000)  # imports and records make many objects, and next to no garbage
     module = _MODULES.get(name or Path(sys.argv[0]).name, "cli")
     command = "".join(sys.argv[1:2]) if module == "cli" else module.replace("_", "-")  # an argument may be a secret
     if module in ("cli", "switch_model") and command not in _ONLY_READ and layout.STATE.is_dir():

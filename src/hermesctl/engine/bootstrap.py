@@ -4,6 +4,7 @@ The converge runs from a copy of hermesctl in /run, as `--check` installs nothin
 """
 
 import base64
+import gc
 import io
 import json
 import os
@@ -25,6 +26,7 @@ def main() -> None:
     if not folder.exists() and "program" in sent:
         _unpack(zlib.decompress(base64.b64decode(sent["program"])), folder)
     sys.path.insert(0, str(folder))
+    gc.set_threshold(100_000)  # imports and records make many objects, and next to no garbage
     reply = import_module("hermesctl.engine.entry").main(sent["request"]) if folder.exists() else None
     print(f"\n{json.dumps({'reply': reply})}")
 

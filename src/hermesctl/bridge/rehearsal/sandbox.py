@@ -69,8 +69,12 @@ def without_programs() -> Iterator[None]:
 
 
 def depends_on(path: object, *, is_listed: bool = False) -> None:
-    if isinstance(path, str | Path) and not _is_scratch(name := str(Path(path).absolute())):
-        _inputs[name] = is_listed or _inputs.get(name, False)
+    if isinstance(path, str | Path):
+        name = str(path)
+        if not name.startswith("/") or name.endswith("/"):  # there are thousands, and pathlib is slow
+            name = str(Path(name).absolute())
+        if not _is_scratch(name):
+            _inputs[name] = is_listed or _inputs.get(name, False)
 
 
 def looked_for(folder: Path) -> list[str]:

@@ -28,8 +28,9 @@ _KNOWN_TO_HERMES = {
 _BY_STATUS = {401: "auth", 402: "quota", 403: "auth", 404: "unavailable", 408: "timeout", 429: "quota"}
 
 
-def _any_of(*wordings: str) -> re.Pattern[str]:
-    return re.compile("|".join(wordings), re.IGNORECASE)
+def _any_of(*wordings: str) -> str:
+    """Return a pattern. It is not compiled here, as each audit imports this module."""
+    return f"(?i:{'|'.join(wordings)})"
 
 
 _NOT = r"(?:not|n't|no longer) (?:yet |currently )?"
@@ -54,7 +55,7 @@ _UNPAID = _any_of(
 _QUOTA = _any_of(
     r"(usage|rate|spend(ing)?|monthly|daily|weekly|plan).?(limit|cap\b|allowance)|quota|credit|billing|budget",
     r"limit (exceeded|reached)",
-    _UNPAID.pattern,
+    _UNPAID,
 )
 _TRANSIENT = _any_of(
     r"overloaded|temporar|try again|retry|at the moment|right now|capacity|maintenance|<html|<!doctype",
@@ -92,7 +93,7 @@ def of(outcome: Data) -> tuple[str, str]:
         why = "its login is due for a refresh, which is left to Hermes. Probe again once the agent has used it"
         return "skipped", why
     if reason := outcome.get("unresolved"):
-        return "quota" if _QUOTA.search(reason) else "no-credential", reason
+        return "quota" if re.search(_QUOTA, reason) else "no-credential", reason
     if reason := outcome.get("refused"):
         return "bad-reply", f"Hermes cannot run a turn on it: {reason}"
     if "status" in outcome and (found := _of_reply(outcome)):
@@ -131,23 +132,23 @@ def _of_reply(reply: Data) -> tuple[str, str] | None:
 
 def _kind(status: int, text: str, reason: str) -> str:
     """Name a failure. `entitlement` is remembered as broken, so what may pass, or lie in our request, comes first."""
-    if _REQUEST.search(text) and status not in (402, 429):
+    if re.search(_REQUEST, text) and status not in (402, 429):
         return "bad-reply"
     if status >= 500 or status == 408:
         return _BY_STATUS.get(status, "unavailable")
-    if (status == 402 and not _BAD_KEY.search(text)) or _UNPAID.search(text):
+    if (status == 402 and not re.search(_BAD_KEY, text)) or re.search(_UNPAID, text):
         return "quota"
-    if _BARRED.search(text) and status != 429 and not _QUOTA.search(text):
-        return "unavailable" if _FOR_NOW.search(text) else "entitlement"
+    if re.search(_BARRED, text) and status != 429 and not re.search(_QUOTA, text):
+        return "unavailable" if re.search(_FOR_NOW, text) else "entitlement"
     for kind, wording in (("auth", _BAD_KEY), ("quota", _QUOTA)):
         if wording.search(text) and not (status == 429 and kind == "auth"):
             return kind
-    if _TRANSIENT.search(text):
+    if re.search(_TRANSIENT, text):
         return "quota" if status == 429 and "overloaded" not in f"{text} {reason}".lower() else "unavailable"
     if status == 429:  # only a plan that lacks the model will not mend itself
-        return "entitlement" if _ENTITLEMENT.search(text) and re.search("plan|subscription", text) else "quota"
+        return "entitlement" if re.search(_ENTITLEMENT, text) and re.search("plan|subscription", text) else "quota"
     # To Hermes a model outside the plan is a matter of billing too.
-    if reason in _KNOWN_TO_HERMES and not (reason == "billing" and _ENTITLEMENT.search(text)):
+    if reason in _KNOWN_TO_HERMES and not (reason == "billing" and re.search(_ENTITLEMENT, text)):
         return _KNOWN_TO_HERMES[reason]
     for kind, wording in (("entitlement", _ENTITLEMENT), ("unavailable", _OUTAGE)):
         if wording.search(text):
@@ -158,7 +159,7 @@ def _kind(status: int, text: str, reason: str) -> str:
 def _is_about_the_model(error: Any, text: str) -> bool:
     """Return whether a 404 is in the API's own words. A web server has a stock phrase for a wrong path."""
     message = tree.get(error, ("message",), None)
-    return isinstance(message, str) and not _NO_SUCH_PATH.search(message) and not _TRANSIENT.search(text)
+    return isinstance(message, str) and not re.search(_NO_SUCH_PATH, message) and not re.search(_TRANSIENT, text)
 
 
 def _packets(body: str) -> Iterator[Data]:
