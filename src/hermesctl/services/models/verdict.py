@@ -141,7 +141,7 @@ def _kind(status: int, text: str, reason: str) -> str:
     if re.search(_BARRED, text) and status != 429 and not re.search(_QUOTA, text):
         return "unavailable" if re.search(_FOR_NOW, text) else "entitlement"
     for kind, wording in (("auth", _BAD_KEY), ("quota", _QUOTA)):
-        if wording.search(text) and not (status == 429 and kind == "auth"):
+        if re.search(wording, text) and not (status == 429 and kind == "auth"):
             return kind
     if re.search(_TRANSIENT, text):
         return "quota" if status == 429 and "overloaded" not in f"{text} {reason}".lower() else "unavailable"
@@ -151,7 +151,7 @@ def _kind(status: int, text: str, reason: str) -> str:
     if reason in _KNOWN_TO_HERMES and not (reason == "billing" and re.search(_ENTITLEMENT, text)):
         return _KNOWN_TO_HERMES[reason]
     for kind, wording in (("entitlement", _ENTITLEMENT), ("unavailable", _OUTAGE)):
-        if wording.search(text):
+        if re.search(wording, text):
             return kind
     return _BY_STATUS.get(status, "bad-reply")
 
