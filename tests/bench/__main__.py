@@ -16,6 +16,7 @@ TARGETS = {
     "up_one_change": 1.0,
     "probe": 0.9,
     "audit": 0.5,
+    "audit_anew": 1.1,
     "backup": 1.5,
 }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from hermesctl.audit.context import AuditContext
 from hermesctl.base.files import Data
 from hermesctl.contract import access_variables, layout, postures
-from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.contract.findings import CONVERGE, Finding, finding, some
 from hermesctl.contract.platform_settings import turned_off
 from hermesctl.contract.platforms import ADMIN_LISTS, API, ONLY_AS_DECLARED
 from hermesctl.services import dashboard as serving
@@ -42,7 +42,7 @@ def _undeclared_people(context: AuditContext, name: str, found: Data, declared: 
     users, chats = (context.people.get(name, []), []) if is_ours else (declared["users"], declared["chats"])
     others = set(found["users"]) - {*users, *access_variables.NOBODIES}
     if paired := others & set(found["paired"]):
-        fix = "Run: hermes-host up" if context.declared else f"Run: hermes pairing revoke {name} ID, or list them."
+        fix = CONVERGE if context.declared else f"Run: hermes pairing revoke {name} ID, or list them."
         # Where pairing is the only list, and nobody has said what to expect, these may be the owners.
         may_be_owners = not (context.posture or users)
         message = f"On {name}, a pairing lets in {some(paired, 30)}, whom no list names."

@@ -10,7 +10,7 @@ from hermesctl.base.files import Data
 from hermesctl.bridge.cron import seconds_at
 from hermesctl.contract import chain
 from hermesctl.contract.desired import PULL_JOB
-from hermesctl.contract.findings import Finding, finding
+from hermesctl.contract.findings import CONVERGE, Finding, finding
 from hermesctl.hermes.agent import DamagedJobs
 from hermesctl.services.git import jobs
 from hermesctl.services.models import pinned_models
@@ -51,7 +51,7 @@ def next_runs(context: AuditContext) -> Iterator[Finding]:
             yield finding("cron.unrunnable", hindrance, _IF_DECLARED if is_declared else None, fails=is_declared)
         if _is_stranded(context, job):
             message = f"{_name(job)} was made under another model, and Hermes may skip it."
-            fix = "Run: hermes-host up" if context.agent.is_hosted else "Ask the agent to pin the job's model."
+            fix = CONVERGE if context.agent.is_hosted else "Ask the agent to pin the job's model."
             yield finding("cron.unrunnable", message, fix, fails=is_declared)
 
 
@@ -62,7 +62,7 @@ def endings(context: AuditContext) -> Iterator[Finding]:
     for job, found in pairs:
         if "last" in found and (why := _why_it_ends(job, found["cause"])):
             message = f"{_name(job)} runs for the last time {_when(found)}, as {why[0]}."
-            fix = "Run: hermes-host up" if context.is_declared_job(job) and found["cause"] == "limit" else why[1]
+            fix = CONVERGE if context.is_declared_job(job) and found["cause"] == "limit" else why[1]
             yield finding("cron.ends", message, fix, about=_name(job), fails=context.is_declared_job(job))
         if found["first"] and found.get("cause") != "once":
             for loss in _lost_inputs(job, found, by_id):

@@ -8,7 +8,7 @@ from hermesctl.base import redact
 
 Severity = Literal["fail", "warn", "info"]
 
-_CONVERGE = "Run: hermes-host up"
+CONVERGE = "Run: hermes-host up"  # `diff` takes a finding with this fix to be one that its changes mend
 _LOGS = "hermes-host logs HOST"
 _DECLARE = "Declare it or remove it; or, as root, accept it with: hermesctl approve NAME"
 
@@ -21,11 +21,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "It is only a warning if a missing name bears neither on access nor on guests' tools.",
         "Upgrade hermes-host, or choose a release of Hermes that it has tested. Undo any change to Hermes' code.",
     ),
-    "drift": ("fail", "The host differs from its declaration.", _CONVERGE),
+    "drift": ("fail", "The host differs from its declaration.", CONVERGE),
     "record.damaged": (
         "fail",
         "One of hermes-host's records on the host is damaged or missing. Its backup copy, if sound, is used meanwhile.",
-        _CONVERGE,
+        CONVERGE,
     ),
     "effect.key": (
         "fail",
@@ -170,7 +170,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     "effect.skill": (
         "fail",
         "A declared skill does not load, or another loads in its place. It warns of one in skills.external_dirs.",
-        "Run: hermes-host up",
+        CONVERGE,
     ),
     "skill.expiring": ("warn", "Hermes' curator will archive a skill that something needs.", "Pin the skill."),
     "skill.archived": (
@@ -190,7 +190,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "fail",
         "A declared job has another interpreter, target, toolsets or limit than it would have if made afresh. "
         "A warning where Hermes passes over what a job itself says.",
-        _CONVERGE,
+        CONVERGE,
     ),
     "cron.ends": (
         "warn",

@@ -35,9 +35,8 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> list[Finding]:
             preflight.update_hermesctl(run)
         migrations.run(run)  # after the update, as it has the units call today's commands
 
-        is_outdated = bool(
-            run.changes
-        )  # after a check, the audit would meet the records and program of another version
+        # After a check, the audit would meet the records and the program of another version.
+        is_outdated = bool(run.changes)
         if run.changes or has_rolled_back:  # the audit has to start the MCP servers anew
             servers = None
 

@@ -14,6 +14,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, providers
 from hermesctl.contract.chain import Route
+from hermesctl.contract.findings import CONVERGE
 from hermesctl.hermes.agent import Agent
 
 _EXCHANGE_THEIR_KEY = ("copilot",)  # for a token, so the key itself is never sent
@@ -120,7 +121,7 @@ class Keys:
         for each in self.pooled(route, config):
             if each.fingerprint in sent:
                 is_mended = self.models is not None and not each.is_spare and self.for_route(route, config)
-                return Rival(str(each), "Run: hermes-host up" if is_mended else each.removal, each.is_due)
+                return Rival(str(each), CONVERGE if is_mended else each.removal, each.is_due)
         for each in added(self.store):  # Hermes also finds a pool by the endpoint's address
             if each.fingerprint in sent:
                 return Rival(str(each), each.removal)

@@ -39,9 +39,9 @@ class _Approvals(Facet):
             is_spelled_out = difference.item == "chat" and "mode" in tree.section(context.as_declared, "approvals")
             yield finding(self.finding_id, self.both_sides(difference), fails=is_spelled_out)
 
-    def __call__(self, context: "AuditContext") -> Iterator[Finding]:
+    def findings(self, context: "AuditContext") -> Iterator[Finding]:
         """Name each entry of the allowlist too, declared or not: its words do not show how much it lets pass."""
-        yield from super().__call__(context)
+        yield from super().findings(context)
         listed = [each for each in context.rehearsed(self.part).values() if "entry" in each]
         # Hermes 0.19 takes a text for the list of its letters. `config.type` says so, and only a `*` matters.
         listed = [each for each in listed if each["lets_pass"] or len(each["entry"]) > 1]

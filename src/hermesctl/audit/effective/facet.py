@@ -59,8 +59,11 @@ class Facet:
         return f"the effective {self.name}"
 
     def __call__(self, context: "AuditContext") -> Iterator[Finding]:
-        if context.syntax_errors and not context.config:  # Hermes then runs on its defaults, which another check says
-            return
+        if context.config or not context.syntax_errors:  # or Hermes runs on its defaults, which another check says
+            yield from self.findings(context)
+
+    def findings(self, context: "AuditContext") -> Iterator[Finding]:
+        """Yield a finding for each item that differs. A subclass may add to them, or compare in its own way."""
         effective = context.rehearsed(self.part)
         declared = context.rehearsed(self.baseline_part) | self.spelled_out(context)
         for item in effective | declared:

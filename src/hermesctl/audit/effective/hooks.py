@@ -7,7 +7,7 @@ from hermesctl.audit.effective.facet import Difference, Facet
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.contract import shell_hooks
-from hermesctl.contract.findings import Finding, finding
+from hermesctl.contract.findings import CONVERGE, Finding, finding
 
 if TYPE_CHECKING:
     from hermesctl.audit.context import AuditContext
@@ -40,7 +40,7 @@ class _Hooks(Facet):
             return
         cause, _, fix = state["problem"].partition("\n")
         if not fix and context.declared:
-            fix = "Run: hermes-host up" if item in _commands(context.declared.home) else _DECLARE
+            fix = CONVERGE if item in _commands(context.declared.home) else _DECLARE
         command = _commands(context.merged).get(item)
         message = f"{item}{f' ({command})' if command else ''} is not in effect as written: it {cause}"
         is_the_agents = bool(context.declared) and item.startswith("hooks/")

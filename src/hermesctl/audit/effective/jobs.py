@@ -42,7 +42,7 @@ class _Jobs(Facet):
     def words(self, value: Any) -> str:
         return super().words(", ".join(value) or None if isinstance(value, list) else value)
 
-    def __call__(self, context: "AuditContext") -> Iterator[Finding]:
+    def findings(self, context: "AuditContext") -> Iterator[Finding]:
         effective, by_target = context.rehearsed(self.part), defaultdict(list)
         for title, job in effective.items():
             for target in job.get("delivers_to", ()):
@@ -55,7 +55,7 @@ class _Jobs(Facet):
                 yield finding(self.finding_id, message, fix, about=f"{title}: {field}", warns=True)
         for target, titles in by_target.items():
             yield finding("cron.target", f"These jobs deliver to {target}: {', '.join(titles)}.", about=target)
-        yield from super().__call__(context)
+        yield from super().findings(context)
 
     def judge(self, context: "AuditContext", difference: Difference) -> Iterator[Finding]:
         # A job on one side only is the agent's own, or else drift, which another check reports.

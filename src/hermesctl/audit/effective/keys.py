@@ -23,9 +23,7 @@ class _Keys(Facet):
     def request(self, context: "AuditContext", *, is_baseline: bool) -> Data:
         return {"anew": _may_differ(context)} if is_baseline else {}
 
-    def __call__(self, context: "AuditContext") -> Iterator[Finding]:
-        if context.syntax_errors and not context.config:
-            return
+    def findings(self, context: "AuditContext") -> Iterator[Finding]:
         effective, baseline = context.rehearsed(self.part), context.rehearsed(self.baseline_part)
         known, routes = Keys.of(context.agent), dict(keys.routes(context.merged, context.jobs))
         spares = {}

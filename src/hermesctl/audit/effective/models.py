@@ -66,9 +66,9 @@ class _Models(Facet):
         warns = not declared or bool(fix) or difference.item.startswith("fallback")
         yield finding(self.finding_id, self.both_sides(difference), fix, about=difference.item, warns=warns)
 
-    def __call__(self, context: "AuditContext") -> Iterator[Finding]:
+    def findings(self, context: "AuditContext") -> Iterator[Finding]:
         yield from (each.as_finding() for each in _pinned(context))
-        yield from super().__call__(context)
+        yield from super().findings(context)
 
 
 FACET = _Models()

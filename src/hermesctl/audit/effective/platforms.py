@@ -39,10 +39,8 @@ class _Platforms(Facet):
     def words(self, value: Any) -> str:
         return str(value or "none")
 
-    def __call__(self, context: "AuditContext") -> Iterator[Finding]:
+    def findings(self, context: "AuditContext") -> Iterator[Finding]:
         """Compare place by place, as a setting can be written in several, of which one counts."""
-        if context.syntax_errors and not context.config:
-            return
         effective, turned_on = context.rehearsed(self.part), context.rehearsed("gate")["platforms"]
         declared = _declared(context, effective)
         for item, value in context.rehearsed(self.baseline_part).items():

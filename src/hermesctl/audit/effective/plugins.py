@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from hermesctl.audit.effective.facet import Difference, Facet
 from hermesctl.base import references, tree
 from hermesctl.base.files import Data
-from hermesctl.contract.findings import Finding, finding
+from hermesctl.contract.findings import CONVERGE, Finding, finding
 
 if TYPE_CHECKING:
     from hermesctl.audit.context import AuditContext
@@ -67,7 +67,7 @@ class _Plugins(Facet):
             return
         # A manifest may ask for more than its plugin needs. Without a declaration, a name may be left from long ago.
         warns = not difference.declared or state == "keyless" or (state == "absent" and not context.declared)
-        fix = _STATES[state][1] if state else "Run: hermes-host up"
+        fix = _STATES[state][1] if state else CONVERGE
         yield finding(self.finding_id, self.both_sides(difference), fix, about=difference.item, warns=warns)
 
 

@@ -48,9 +48,9 @@ class _Skills(Facet):
         fix = _fix(context, name, effective, declared)
         yield finding(self.finding_id, self.both_sides(difference), fix, about=name, warns=is_meant or not is_declared)
 
-    def __call__(self, context: "AuditContext") -> Iterator[Finding]:
+    def findings(self, context: "AuditContext") -> Iterator[Finding]:
         """Also name an entry that nearly turns a skill off. One that is near none may be of a removed skill."""
-        yield from super().__call__(context)
+        yield from super().findings(context)
         listed = context.section("skills").get("disabled")
         if not (listed and isinstance(listed, list)):
             return

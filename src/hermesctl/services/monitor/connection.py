@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from hermesctl.base import process
 from hermesctl.contract import layout
-from hermesctl.contract.findings import finding
+from hermesctl.contract.findings import CONVERGE, finding
 from hermesctl.contract.platforms import ONLY_AS_DECLARED
 from hermesctl.hermes import traffic
 from hermesctl.services import dashboard as serving
@@ -38,7 +38,7 @@ def gateway(context: MonitorContext) -> Iterator[Problem]:
         yield Problem(finding("gateway.frozen", why_frozen), group=GATEWAY, restart_helps=True)
     elif not _is_observed(context):
         message = "The gateway runs without the hook hermes_host, so no turn is seen."
-        yield Problem(finding("watch.blind", message, "Run: hermes-host up", fails=True), "hook")
+        yield Problem(finding("watch.blind", message, CONVERGE, fails=True), "hook")
     yield from _crashes(context)
     pids = {int(context.unit["MainPID"]), *(each.pid for each in running.gateways())} if is_active else set()
     yield from (Problem(each, is_sure=False) for each in shared_checks.duplicate_gateways(pids))
