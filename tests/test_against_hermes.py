@@ -5,6 +5,8 @@ import random
 import re
 from importlib.metadata import version
 
+import pytest
+
 from hermes_host.declaration.pins import releases
 from hermesctl.base import envfile
 from hermesctl.contract import providers
@@ -56,6 +58,7 @@ print(json.dumps(dict(os.environ)))
     assert {name: loaded.get(name) for name in accepted} == accepted
 
 
+@pytest.mark.slow
 def test_the_table_of_each_release_is_current(release, root):
     assert known.table(release) == (releases.FOLDER / f"{release}.json").read_text(), "Run scripts/lock"
     assert known.known_keys(release) == (TABLES / f"{release}.json").read_text(), "Run scripts/lock"

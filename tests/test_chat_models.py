@@ -5,6 +5,8 @@ import sqlite3
 from contextlib import closing
 from dataclasses import replace
 
+import pytest
+
 from hermes_host.commands.try_.fake_services import OWNER
 from hermesctl import bridge
 from hermesctl.audit.context import AuditContext
@@ -36,6 +38,7 @@ def session(pin=PIN):
     return {"session_key": CHAT, "session_id": "s1", "platform": "telegram", "model_override": pin, **times}
 
 
+@pytest.mark.slow
 def test_a_new_primary_releases_a_pin_that_the_running_gateway_holds(apart, scripted, monkeypatch):
     bot = Observed(apart, scripted, monkeypatch)
     for name, value in apart.env.items():

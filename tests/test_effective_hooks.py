@@ -129,6 +129,7 @@ def test_declaring_a_hook_is_consent_to_it_alone(machine, unit):  # noqa: F811
     assert consented() == []
 
 
+@pytest.mark.slow
 def test_a_declared_guard_blocks_in_a_chat_and_in_a_cron_job(apart, scripted, monkeypatch, release):
     bot, marks = Observed(apart, scripted, monkeypatch), apart.path.parent
     model = {"provider": "custom", "model": "local", "base_url": f"{URL}/local/v1"}

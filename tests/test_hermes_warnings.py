@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
 import yaml
 
 from hermes_host.compile import desired_state
@@ -67,6 +68,7 @@ def test_wrong_advice_and_repeats_are_left_out_and_the_rest_is_bounded(home, age
     )
 
 
+@pytest.mark.slow
 def test_the_doctors_are_heard_and_run_no_hook_and_write_nothing(home, agent, release, tmp_path):  # noqa: F811
     def snapshot():
         return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*")}

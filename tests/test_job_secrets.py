@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from hermesctl.base import fingerprints
 from support import tools
 from support.home import KEYS, URL
@@ -11,6 +13,7 @@ from support.releases import on_one_release
 
 
 @on_one_release
+@pytest.mark.slow
 def test_a_job_sends_the_managed_key_to_an_endpoint_of_the_owners(apart, scripted, monkeypatch):
     bot, key = Observed(apart, scripted, monkeypatch), KEYS["LAB_KEY"]
     bot.declare()

@@ -64,6 +64,7 @@ def answers(scripted, name):
     indirect=["release"],
     scope="session",
 )
+@pytest.mark.slow
 def test_both_probes_agree_with_the_gateway(apart, scripted, ca, place):
     trust(apart, ca, place)
     cheap, full = passes(apart), passes(apart, "--full")
