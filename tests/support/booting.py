@@ -45,15 +45,18 @@ class BootingCluster(Cluster):
         await self._on_the_node(self.containers[ct.vmid].stop)
         await super()._ct_powerdown(ct, timeout, force)
 
-    async def _lxc_stop(self, user, values):
-        task = await super()._lxc_stop(user, values)
-        await self._on_the_node(lambda: self.containers[int(values["vmid"])].stop(cleanly=False))
-        return task
+    async def _ct_task(self, ct, ttype, user, body, **more):
+        """Slow work belongs in the task, as on a node. Anywhere else, it would keep the API from answering."""
 
-    def _drop(self, ct):
-        super()._drop(ct)
-        if container := self.containers.pop(ct.vmid, None):
-            container.remove()
+        async def with_the_container():
+            outcome = await body()
+            if ttype == "vzstop":
+                await self._on_the_node(lambda: self.containers[ct.vmid].stop(cleanly=False))
+            elif ttype == "vzdestroy":
+                await self._on_the_node(self.containers.pop(ct.vmid).remove)
+            return outcome
+
+        return await super()._ct_task(ct, ttype, user, with_the_container, **more)
 
     async def _on_the_node(self, work, *arguments):
         return await asyncio.get_running_loop().run_in_executor(self._outside, work, *arguments)
