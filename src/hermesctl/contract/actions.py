@@ -1,11 +1,41 @@
-"""The action log: where it is, and what a reader gets from it."""
+"""The action log: where it is, how it is stored, and what a reader gets from it."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 NAMESPACE = "hermes-actions"  # of systemd's journal, so that it has limits of its own
 SOCKET = Path(f"/run/systemd/journal.{NAMESPACE}/socket")
+IDENTIFIER = "hermes-action"  # the SYSLOG_IDENTIFIER of an event. journald's own notices have another
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """One entry of the journal, whose MESSAGE is this as JSON in ASCII, without the fields that are None.
+
+    The time is the journal's. The agent can send anything, so a reader trusts no shape, and skips unknown keys.
+    Each event repeats who asked, so that it can be read without the start of its turn.
+    """
+
+    format: int
+    # turn: one begins. call: a tool is about to run. outcome: it has ended. approval: one was decided. end: of a turn.
+    event: Literal["turn", "call", "outcome", "approval", "end"]
+    process: str  # unique to the process that wrote it
+    number: int  # from 1 in each process, so a gap is as many lost lines
+    source: str  # a platform, cli or cron:NAME
+    user: str | None = None
+    turn: str | None = None
+    parent: str | None = None  # for a delegate, the turn that started it. Source and user are that turn's
+    model: str | None = None  # the last one that has answered in the turn
+    call: str | None = None  # joins a call, its approvals and its outcome. A call may never get an outcome
+    tool: str | None = None
+    arguments: Any = None  # of a call. For an approval: its command and description
+    # Of an outcome: ok, error, blocked or cancelled. Of an end: ok, error or interrupted.
+    # Of an approval, Hermes' word: once, session, always, deny, timeout, smart_approve, smart_deny and so on.
+    status: str | None = None
+    exit_code: int | None = None  # of a command's outcome
+    usd: float | None = None  # at the end of a turn, without its delegates. None if it is not known
 
 
 @dataclass(frozen=True, kw_only=True)
