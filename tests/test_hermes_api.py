@@ -46,7 +46,7 @@ def taken(found):
 
 
 def replaced(found):
-    return {word.arg for call in calls(found, "api.replace", "clock.replaced") for word in call.keywords if word.arg}
+    return {word.arg for call in calls(found, "api.replace", "api.replaced") for word in call.keywords if word.arg}
 
 
 def test_no_code_reaches_hermes_around_the_table():

@@ -10,7 +10,7 @@ from hermesctl.base import envfile, files, log, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure, Incompatible
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
-from hermesctl.contract import access_variables, chain, postures
+from hermesctl.contract import access_variables, chain, postures, stored_jobs
 from hermesctl.contract.lint.known_keys import KnownKeys
 from hermesctl.contract.platforms import governed_by
 from hermesctl.hermes import approvals
@@ -19,8 +19,6 @@ from hermesctl.services.gateway import network, running
 from hermesctl.services.monitor import notifiers
 from hermesctl.services.rehearsal import Rehearsal
 from hermesctl.services.releases import compatibility
-
-_ROUTE = ("provider", "model", "base_url")  # the fields of a job that has a model of its own
 
 
 class AuditContext:
@@ -125,7 +123,7 @@ class AuditContext:
             "prompt": dict,
             "jobs": lambda: {"jobs": self.jobs, "self_contained": True},
             "curator": dict,
-            "routes": lambda: {"jobs": [_route_of(job) for job in self.jobs if any(map(job.get, _ROUTE))]},
+            "routes": lambda: {"jobs": [_route_of(job) for job in self.jobs if stored_jobs.has_a_route(job)]},
             "dependencies": dict,
             "patches": lambda: {"parts": self._patched_parts()},
             "alerts": lambda: {"channels": self._home_channels()},
@@ -199,4 +197,4 @@ def _is_to_run(job: Data) -> bool:
 
 def _route_of(job: Data) -> Data:
     """Return a job's route without the rest, whose changes would have the routes rehearsed again for nothing."""
-    return {key: job[key] for key in ("name", "no_agent", "key_env", *_ROUTE) if key in job}
+    return {key: job[key] for key in ("name", "no_agent", "key_env", *stored_jobs.ROUTE) if key in job}

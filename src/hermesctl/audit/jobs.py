@@ -11,6 +11,7 @@ from hermesctl.bridge.cron import seconds_at
 from hermesctl.contract import chain
 from hermesctl.contract.desired import PULL_JOB
 from hermesctl.contract.findings import CONVERGE, Finding, finding
+from hermesctl.contract.stored_jobs import name_of
 from hermesctl.hermes.agent import DamagedJobs
 from hermesctl.services.git import jobs
 from hermesctl.services.models import pinned_models
@@ -32,9 +33,9 @@ def history(context: AuditContext) -> Iterator[Finding]:
     for job in context.jobs:
         if job.get("last_status") not in (None, "ok") or job.get("last_delivery_error"):
             what = "delivery" if job.get("last_status") == "ok" else "run"
-            yield finding("cron.failed", f"The last {what} of {_name(job)} failed.")
+            yield finding("cron.failed", f"The last {what} of {name_of(job)} failed.")
         if (due := job.get("next_run_at")) and time.time() - seconds_at(due) > _OVERDUE_SECONDS and not catching_up:
-            yield finding("cron.overdue", f"{_name(job)} was due at {due}.", about=_name(job))
+            yield finding("cron.overdue", f"{name_of(job)} was due at {due}.", about=name_of(job))
     clones = context.agent.declared.brain()
     for trouble in jobs.last_failures(context.agent, PULL_JOB).values() if clones and clones.repos else ():
         yield finding("cron.failed", trouble.message)
@@ -45,12 +46,14 @@ def next_runs(context: AuditContext) -> Iterator[Finding]:
     for job, found in zip(context.jobs, context.rehearsed("jobs")["jobs"], strict=True):
         is_declared = context.is_declared_job(job)
         if found["blocked"]:
-            message = f"Hermes refuses every run of {_name(job)}, for {found['blocked']}."
-            yield finding("cron.blocked", message, about=_name(job), warns=context.agent.is_hosted and not is_declared)
+            message = f"Hermes refuses every run of {name_of(job)}, for {found['blocked']}."
+            yield finding(
+                "cron.blocked", message, about=name_of(job), warns=context.agent.is_hosted and not is_declared
+            )
         for hindrance in (*found["hindrances"], *_other_hindrances(context, job, found)):
             yield finding("cron.unrunnable", hindrance, _IF_DECLARED if is_declared else None, fails=is_declared)
         if _is_stranded(context, job):
-            message = f"{_name(job)} was made under another model, and Hermes may skip it."
+            message = f"{name_of(job)} was made under another model, and Hermes may skip it."
             fix = CONVERGE if context.agent.is_hosted else "Ask the agent to pin the job's model."
             yield finding("cron.unrunnable", message, fix, fails=is_declared)
 
@@ -61,13 +64,13 @@ def endings(context: AuditContext) -> Iterator[Finding]:
     by_id = {str(job.get("id")): (job, found) for job, found in pairs}
     for job, found in pairs:
         if "last" in found and (why := _why_it_ends(job, found["cause"])):
-            message = f"{_name(job)} runs for the last time {_when(found)}, as {why[0]}."
+            message = f"{name_of(job)} runs for the last time {_when(found)}, as {why[0]}."
             fix = CONVERGE if context.is_declared_job(job) and found["cause"] == "limit" else why[1]
-            yield finding("cron.ends", message, fix, about=_name(job), fails=context.is_declared_job(job))
+            yield finding("cron.ends", message, fix, about=name_of(job), fails=context.is_declared_job(job))
         if found["first"] and found.get("cause") != "once":
             for loss in _lost_inputs(job, found, by_id):
                 fix = "Keep that job running, or correct context_from, which takes the ids of jobs."
-                yield finding("cron.ends", f"{_name(job)} takes the output of {loss}.", fix, about=_name(job))
+                yield finding("cron.ends", f"{name_of(job)} takes the output of {loss}.", fix, about=name_of(job))
 
 
 def _why_it_ends(job: Data, cause: str) -> tuple[str, str] | None:
@@ -86,9 +89,9 @@ def _why_it_ends(job: Data, cause: str) -> tuple[str, str] | None:
 
 def _seems_recurring(job: Data) -> bool:
     """Return whether a one-shot is likely a mistake. To Hermes 0.19.0, `30m` is a delay and no interval."""
-    words = f"{_name(job)} {job.get('prompt') or ''}".replace("-", " ").replace("_", " ")
+    words = f"{name_of(job)} {job.get('prompt') or ''}".replace("-", " ").replace("_", " ")
     is_delay = str(tree.section(job, "schedule").get("display")).startswith("once in")
-    is_routine = (job.get("no_agent") or _REGULAR.search(_name(job))) and "remind" not in words.lower()
+    is_routine = (job.get("no_agent") or _REGULAR.search(name_of(job))) and "remind" not in words.lower()
     return is_delay and bool(is_routine or _EVERY.search(words))
 
 
@@ -100,7 +103,7 @@ def _lost_inputs(job: Data, found: Data, by_id: dict[str, tuple[Data, Data]]) ->
         if name != "self" and not of_source.get("first"):
             yield f"{source.get('name') or name}, which is no job that runs"
         elif "last" in of_source and not ends_with_it:
-            yield f"{_name(source)}, which runs for the last time {_when(of_source)}"
+            yield f"{name_of(source)}, which runs for the last time {_when(of_source)}"
 
 
 def _when(found: Data) -> str:
@@ -113,16 +116,12 @@ def _other_hindrances(context: AuditContext, job: Data, found: Data) -> Iterator
     if not found["first"]:
         schedule = tree.section(job, "schedule")
         written = schedule.get("expr") or schedule.get("run_at") or schedule.get("display")
-        yield f"{_name(job)} has no next run: the scheduler never takes it up, with the schedule `{written}`."
+        yield f"{name_of(job)} has no next run: the scheduler never takes it up, with the schedule `{written}`."
     elif due and next_run and context.is_declared_job(job) and seconds_at(due) > seconds_at(next_run) + _DAY:
-        yield f"{_name(job)} is put off until {due}. Pause and resume it with `hermes cron`."
+        yield f"{name_of(job)} is put off until {due}. Pause and resume it with `hermes cron`."
 
 
 def _is_stranded(context: AuditContext, job: Data) -> bool:
     primary = next(iter(chain.of(context.merged)), None)
     is_stale = primary and not job.get("no_agent") and pinned_models.was_made_under_another(job, primary)
     return bool(is_stale and context.rehearsed("release")["cron"]["reads_snapshots"])
-
-
-def _name(job: Data) -> str:
-    return str(job.get("name") or job.get("id"))

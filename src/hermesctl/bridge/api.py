@@ -9,8 +9,8 @@ that the config enables, and Hermes skips a hook or a middleware that raises.
 """
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, reduce
 from importlib import import_module
 from importlib.util import find_spec
@@ -384,6 +384,17 @@ def replace(**functions: Callable[..., Any]) -> None:
     for name, function in functions.items():
         if __getattr__(name):
             setattr(BY_NAME[name].module(), name, function)
+
+
+@contextmanager
+def replaced(**functions: Callable[..., Any]) -> Iterator[None]:
+    """Put these functions in the place of Hermes' own, and then put Hermes' back for the later parts."""
+    originals = {name: __getattr__(name) for name in functions}
+    replace(**functions)
+    try:
+        yield
+    finally:
+        replace(**originals)
 
 
 def in_words(part: str, names: list[str]) -> str:

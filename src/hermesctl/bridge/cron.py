@@ -8,6 +8,7 @@ from typing import NoReturn
 from hermesctl.base import tree
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, credentials
+from hermesctl.contract import stored_jobs
 
 
 def answer(request: Data) -> Data:
@@ -64,7 +65,7 @@ def _skip_overdue() -> Data:
                 job["next_run_at"] = api.compute_next_run(schedule)
         else:
             job |= {"enabled": False, "state": "paused", "paused_reason": "Its time had passed when it was restored."}
-        names["skipped" if job.get("enabled", True) else "paused"].append(job.get("name") or job.get("id"))
+        names["skipped" if job.get("enabled", True) else "paused"].append(stored_jobs.name_of(job))
     api.save_jobs(jobs)
     return names
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from hermesctl.base import files, log, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import shebang
+from hermesctl.contract import shebang, stored_jobs
 
 _COMMANDS = {"hooks": "the hook on", "quick_commands": "the quick command", "mcp_servers": "the MCP server"}
 _LARGEST_SCRIPT = 1_000_000
@@ -53,7 +53,7 @@ def of_job(home: Path, job: Data, unwritten: dict[str, str] | None = None) -> It
     def read(script: str) -> str:
         return (unwritten or {}).get(script) or text_of(home / "scripts" / script)
 
-    name = str(job.get("name") or job.get("id"))
+    name = stored_jobs.name_of(job)
     named = (str(job[key]) for key in ("script", "monitor_script") if job.get(key))
     scripts = (read(shebang.file_behind(each, read(each))) for each in named)
     text = "\n".join([str(job.get("workdir") or ""), *scripts])

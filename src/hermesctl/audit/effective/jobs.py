@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hermesctl.audit.effective.facet import Difference, Facet
 from hermesctl.base import typed
 from hermesctl.base.files import Data
+from hermesctl.contract import stored_jobs
 from hermesctl.contract.findings import Finding, finding
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ class _Jobs(Facet):
 
 def _by_title(context: "AuditContext") -> Data:
     """Return the jobs by name. Where Hermes has let several have one name, each also has its id."""
-    names = [str(job.get("name") or job.get("id")) for job in context.jobs]
+    names = [stored_jobs.name_of(job) for job in context.jobs]
     uses = Counter(names)
     pairs = zip(names, context.jobs, strict=True)
     return {name if uses[name] == 1 else f"{name} ({job.get('id')})": job for name, job in pairs}

@@ -42,7 +42,7 @@ def answer(request: Data) -> Data:
 
 def _records() -> list[Data]:
     """Return the record of each skill that the curator looks after. All are in the home, so none is searched for."""
-    with clock.replaced(
+    with api.replaced(
         is_external_only=lambda _: False, get_project_skills_dirs=cache(api.get_project_skills_dirs or list)
     ):
         return list((api.curated_report or api.agent_created_report)())

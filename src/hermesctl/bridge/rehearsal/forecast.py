@@ -27,7 +27,7 @@ def scratch_store() -> Iterator[list[Data]]:
 
     with (
         api.use_cron_store(sandbox.scratch),
-        clock.replaced(load_jobs=lambda: deepcopy(store), save_jobs=save, completed_occurrence=lambda *_: False),
+        api.replaced(load_jobs=lambda: deepcopy(store), save_jobs=save, completed_occurrence=lambda *_: False),
     ):
         yield store
 
@@ -38,7 +38,7 @@ def of(jobs: list[Data]) -> list[Data]:
     moved = clock.Clock(today)
     most_dates = _MOST_DATES // max(1, sum(runs_left(job) is not None for job in jobs))
     found = []
-    with scratch_store() as store, clock.replaced(_hermes_now=lambda: moved.now):
+    with scratch_store() as store, api.replaced(_hermes_now=lambda: moved.now):
         for job in jobs:
             store[:], moved.now = [deepcopy(job)], today
             found.append(_play(store, moved, max(most_dates, 10)))

@@ -7,6 +7,7 @@ from hermesctl.base.files import Data
 from hermesctl.bridge import api
 from hermesctl.bridge.rehearsal import forecast, job_script, prompt
 from hermesctl.bridge.serve import describe
+from hermesctl.contract import stored_jobs
 
 
 def answer(request: Data) -> Data:
@@ -45,7 +46,7 @@ def _rehearse(job: Data, platforms: set[str]) -> Data:
         # From 0.21.5 the scheduler has a check of its own before each run.
         preflight = api._preflight_check_skills
         hindrances += [f"is held back: {reason.partition('. ')[0]}"] if preflight and (reason := preflight(job)) else []
-    title = job.get("name") or job.get("id")
+    title = stored_jobs.name_of(job)
     sentences = [*_script(job, title), *(f"{title} {each}." for each in hindrances)]
     return {"next_run": next_run, "blocked": blocked, "hindrances": sentences}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hermesctl import bridge
 from hermesctl.base import log, redact, tree
 from hermesctl.base.files import Data
-from hermesctl.contract import chain
+from hermesctl.contract import chain, stored_jobs
 from hermesctl.contract.chain import Route
 from hermesctl.contract.findings import some
 from hermesctl.hermes.agent import Agent, DamagedJobs
@@ -50,14 +50,14 @@ def newly_metered(agent: Agent, config: Data, moved: list[Move]) -> list[str]:
     if tree.get(config, ("cron", "model"), None) or prices.billing_of(agent, primary, config) != "metered":
         return []
     named = {each.name for each in moved}
-    names = {_name(job) for job in _with_a_model(agent) if not _has_a_route(job)} - named
+    names = {_name(job) for job in _with_a_model(agent) if not stored_jobs.has_a_route(job)} - named
     return [f"These cron jobs go with the primary to {primary} (metered): {some(names)}."] if names else []
 
 
 def _move(agent: Agent, config: Data, job: Data, primary: Route) -> Move:
     # With a new snapshot, Hermes still guards the job against a `/model --global` in a chat.
     fields = _NO_SNAPSHOT | {"model_snapshot": None if "${" in primary.model else primary.model}
-    if _has_a_route(job):  # half of one, which would not go together with the other half of the new primary
+    if stored_jobs.has_a_route(job):  # half of one, which would not go together with the other half of the new primary
         earlier = {key: job.get(f"{key}_snapshot") for key in ("model", "provider") if not job.get(key)}
         fields = _NO_SNAPSHOT | {key: value for key, value in earlier.items() if value != "custom"}
     own = {key: value for key in ("model", "provider") if (value := (job | fields).get(key))}
@@ -71,9 +71,5 @@ def _with_a_model(agent: Agent) -> list[Data]:
     return []
 
 
-def _has_a_route(job: Data) -> bool:
-    return any(map(job.get, ("model", "provider", "base_url")))
-
-
 def _name(job: Data) -> str:
-    return redact.printable(str(job.get("name") or job.get("id")))
+    return redact.printable(stored_jobs.name_of(job))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from hermesctl.base import tree, yamlfile
 from hermesctl.base.files import Data
-from hermesctl.contract import chain, providers
+from hermesctl.contract import chain, providers, stored_jobs
 from hermesctl.contract.chain import Route
 from hermesctl.hermes.agent import Agent
 
@@ -53,6 +53,6 @@ def _jobs(agent: Agent, primary: Route, cron: Data) -> Iterator[str]:
     for job in agent.cron_jobs():
         if job.get("no_agent") or job.get("state") == "completed":
             continue
-        name = job.get("name") or job.get("id")
+        name = stored_jobs.name_of(job)
         if pins := _pins(job, primary):
             yield f"The cron job {name} will not follow: it is pinned to {pins}."
