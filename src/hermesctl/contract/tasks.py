@@ -51,6 +51,13 @@ class Task:
     def makes(self) -> list[str]:
         return []
 
+    def absent(self) -> "Task | None":
+        """Return the form that takes off the host what this one has set up, for `retire`.
+
+        There is none if all of that lies in the agent's home, in Debian's packages or in a folder of ours.
+        """
+        return None
+
     def _require(self, argument: str, values: Iterable[str], pattern: str, advice: str) -> None:
         for value in values:
             if not re.fullmatch(pattern, value):
@@ -157,6 +164,9 @@ class Links(Paths, module="links"):
     def together_with(self, earlier: Self) -> Self:
         return replace(self, commands=earlier.commands | self.commands)
 
+    def absent(self) -> Self:
+        return replace(self, commands={})
+
     def makes(self) -> list[str]:
         return [f"link {path} to {target}" for path, target in self.paths().items() if target]
 
@@ -180,6 +190,9 @@ class Files(Paths, module="files"):
     def together_with(self, earlier: Self) -> Self:
         return replace(self, content=earlier.content | self.content)
 
+    def absent(self) -> Self:
+        return replace(self, content={})
+
     def makes(self) -> list[str]:
         return [f"write {path}" for path, text in self.content.items() if text is not None]
 
@@ -190,6 +203,9 @@ class Archives(Task, module="archives"):
 
     # By the name of the program in the archive, which becomes a command. Any other is removed.
     programs: dict[str, desired.Archive]
+
+    def absent(self) -> Self:
+        return replace(self, programs={})
 
     def makes(self) -> list[str]:
         return _installs(f"{name} {archive.version}" for name, archive in self.programs.items())
@@ -209,6 +225,9 @@ class Npm(_Collection, module="npm"):
         self._require("id", [self.id], r"npm(-.+)?", "must be npm, or begin with npm-")
         self._require("packages", self.packages, r"\w[\w.-]*", "is not a plain name")
 
+    def absent(self) -> Self:
+        return replace(self, packages={})
+
     def makes(self) -> list[str]:
         return _installs(f"{name} from npm" for name in self.packages)
 
@@ -224,6 +243,9 @@ class OwnPackages(desired.OwnPackages, Task, module="own_packages"):
         for kind in own_packages.KINDS:
             self._require(kind, getattr(self, kind), own_packages.PATTERNS[kind], "is no name with an exact version")
 
+    def absent(self) -> Self:
+        return replace(self, pip=[], npm=[])
+
     def makes(self) -> list[str]:
         return _installs([*self.pip, *self.npm])
 
@@ -235,6 +257,9 @@ class System(Task, module="system"):
     may_grant = False
     timezone: str  # such as Europe/Oslo. Without one, the host gets back the zone that it had before
     security_updates: bool
+
+    def absent(self) -> Self:
+        return replace(self, timezone="", security_updates=False)
 
     def makes(self) -> list[str]:
         made = {
@@ -252,6 +277,9 @@ class Docker(Task, module="docker"):
     # Its image. Without a sandbox, the agent's containers, its membership of the group and the packages go.
     sandbox: desired.Sandbox | None
     packages: list[str]
+
+    def absent(self) -> Self:
+        return replace(self, sandbox=None)
 
     def makes(self) -> list[str]:
         return [*_installs(self.packages), "add the agent to the docker group", "start Docker"] if self.sandbox else []
@@ -354,6 +382,9 @@ class ForgejoLogin(Task, module="forgejo_login"):
     def secrets(self) -> list[str]:
         return [self.login.token_env] if self.login else []
 
+    def absent(self) -> Self:
+        return replace(self, login=None)
+
     def makes(self) -> list[str]:
         return ["set fj's login"] if self.login else []
 
@@ -371,6 +402,9 @@ class Sshd(Task, module="sshd"):
     Without a list, the file is left as it is."""
     # Further keys to remove: those that the container was created with, and that are no longer declared.
     former_root_keys: list[str] = field(default_factory=list)
+
+    def absent(self) -> Self:
+        return replace(self, inbound=None, root_keys=None)
 
     def makes(self) -> list[str]:
         if self.inbound is False:
@@ -477,6 +511,9 @@ class Egress(Task, module="egress"):
     allow: list[desired.Destination] | None
     packages: list[str]
 
+    def absent(self) -> Self:
+        return replace(self, allow=None)
+
     def makes(self) -> list[str]:
         return [] if self.allow is None else [*_installs(self.packages), "load the egress rules"]
 
@@ -496,6 +533,9 @@ class Alerts(Task, module="alerts"):
 
     def secrets(self) -> list[str]:
         return self.urls
+
+    def absent(self) -> Self:
+        return replace(self, urls=[], metrics=False, packages=[])
 
     def makes(self) -> list[str]:
         return [*_installs(self.packages), *(["keep the URLs of hermes_alerts"] if self.urls else [])]
@@ -525,6 +565,9 @@ class Units(Paths, module="units"):
 
     def together_with(self, earlier: Self) -> Self:
         return replace(self, content=earlier.content | self.content)
+
+    def absent(self) -> Self:
+        return replace(self, content={}, started=[])
 
     def makes(self) -> list[str]:
         written = (f"write {path}" for path, text in self.paths().items() if text)
