@@ -88,7 +88,12 @@ class Survey(NamedTuple):
 
 
 def survey(
-    given: Sources, patterns: Sequence[str] = (), *, with_problems: bool = True, extra: Data | None = None
+    given: Sources,
+    patterns: Sequence[str] = (),
+    *,
+    with_problems: bool = True,
+    extra: Data | None = None,
+    group: str = GROUP,
 ) -> Survey:
     """Read the inventory without running a playbook. `extra` wins over each host's variables, as with Ansible's -e."""
     for path in in_use(given):
@@ -110,22 +115,27 @@ def survey(
         with redirect_stderr(io.StringIO()):
             inventory = _inventory(loader, for_ansible(given))
             manager = VariableManager(loader, inventory)
-            hosts = inventory.groups[GROUP].get_hosts() if GROUP in inventory.groups else []
+            hosts = inventory.groups[group].get_hosts() if group in inventory.groups else []
             if len(hosts) > MOST_HERMES_HOSTS:
                 limit = f"more than the limit of {MOST_HERMES_HOSTS:,} hosts"
-                raise BadInput(f"{where}: {GROUP} has {limit}. Check its ranges, or split the inventory.")
+                raise BadInput(f"{where}: {group} has {limit}. Check its ranges, or split the inventory.")
             found = {host.name: manager.get_vars(host=host) | (extra or {}) for host in hosts}
             problems = placement.problems(inventory, loader, is_default=not given) if with_problems else []
     except AnsibleError as error:
         raise BadInput(f"{where}: Ansible cannot read it: {_first_line(error)}") from None
     for warning in inventory.passed_over:
         _warn_once(warning)
-    if not found:
+    if not found and group == GROUP:
         raise BadInput(f"{where}: has no host in the group {GROUP}. Declare one under `{GROUP}:`, then `hosts:`.")
     chosen = _chosen(inventory, patterns, list(found), where) if patterns else list(found)
     read_from = [Path(each) for each in inventory._inventory.processed_sources if each and Path(each).is_file()]
     variables = {name: Variables(found[name], Templar(loader, found[name]), loader, read_from) for name in found}
     return Survey(variables, chosen, problems)
+
+
+def nodes(given: Sources) -> dict[str, Variables]:
+    """Return the variables of each host in pve_nodes."""
+    return survey(given, with_problems=False, group="pve_nodes").variables
 
 
 def _is_a_list_of_hosts(path: Path) -> bool:
