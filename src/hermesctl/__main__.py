@@ -13,7 +13,18 @@ from hermesctl.contract import layout
 _MODULES = {"hermes": "wrapper", "switch-model": "switch_model", "opencode": "opencode"}
 _ONLY_READ = ("status", "usage", "audit", "run-status", "run-logs", "run-dashboard-line")
 # A person starts these, and systemd does not log that.
-_ANNOUNCED = ("approve", "backup", "restore", "run-restore", "run-move-in", "run-rollback", "run-restart", "run-login")
+_ANNOUNCED = (
+    "stop",
+    "start",
+    "approve",
+    "backup",
+    "restore",
+    "run-restore",
+    "run-move-in",
+    "run-rollback",
+    "run-restart",
+    "run-login",
+)
 _MISSING_LIBRARY = "Python's module {} is missing on this host, and hermesctl needs it.\nTo install it: hermes-host up"
 
 _log = logging.getLogger("hermesctl.main")

@@ -74,6 +74,30 @@ def restart(host: str, inventory: Sources) -> None:
 
 @main.command()
 @host_and_inventory
+def stop(host: str, inventory: Sources) -> None:
+    """End the agent, its jobs and its running tools at once. It stays stopped until `start`.
+
+    Example: hermes-host stop hermes
+    """
+    from hermes_host.commands import remote
+
+    remote.run(inventory, host, ["stop"])
+
+
+@main.command()
+@host_and_inventory
+def start(host: str, inventory: Sources) -> None:
+    """Start an agent that was stopped, and see it connect. What was cut off is not resumed.
+
+    Example: hermes-host start hermes
+    """
+    from hermes_host.commands import remote
+
+    remote.run(inventory, host, ["start"])
+
+
+@main.command()
+@host_and_inventory
 @click.argument("provider")
 @click.option("--model", help="The model to prove the login with. The default is each of the provider's in the chain.")
 def login(host: str, provider: str, inventory: Sources, model: str | None) -> None:

@@ -71,7 +71,7 @@ def audit_table(entries: list[Data]) -> str:
 
 def _audit_rows(answer: Data, host: str = "") -> list[list[str]]:
     rows = []
-    for each in (each for each in answer["findings"] if each["severity"] != "info"):
+    for each in (each for each in answer["findings"] if each["severity"] != "info" or each["id"] == "agent.stopped"):
         first, *more = (each["message"] + (f"\nFix: {each['fix']}" if each["fix"] else "")).split("\n")
         rows += [[host, each["severity"], each["id"], first], *(["", "", "", line] for line in more)]
     return rows or [[host, "ok", "", ""]]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from hermesctl.audit.context import AuditContext
 from hermesctl.base.errors import BadInput
 from hermesctl.contract.findings import Finding, finding
+from hermesctl.hermes import stopped
 from hermesctl.services.git import working_copy
 from hermesctl.services.git.repo import Repo
 
@@ -21,8 +22,12 @@ def brain(context: AuditContext) -> Iterator[Finding]:
     astray = working_copy.why_astray(context.agent, git) if git.git_dir.is_dir() else None
     if trouble := astray or working_copy.outcome(path).trouble:
         yield finding("brain.unpushed", trouble)
-    elif (at := working_copy.oldest_unpushed(context.agent, path)) is not None and time.time() - at > _GRACE_SECONDS:
+    elif (at := working_copy.oldest_unpushed(context.agent, path)) is not None and _is_long_ago(at):
         yield finding("brain.unpushed", f"{path} has work of more than an hour ago that its remote lacks.")
+
+
+def _is_long_ago(at: float) -> bool:
+    return time.time() - max(at, stopped.until()) > _GRACE_SECONDS  # no sync runs during a stop
 
 
 def staged_skills(context: AuditContext) -> Iterator[Finding]:

@@ -8,12 +8,16 @@ from hermesctl.base import log
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.hermes import stopped
 from hermesctl.services import mcp_servers
 from hermesctl.services.models import probe
 
 
 def start_servers(context: AuditContext) -> list[Finding]:
     """Start the servers as the gateway does, unless a converge has. The other checks run meanwhile."""
+    if context.agent.is_hosted and stopped.since():  # they are the agent's tools
+        context.starting_servers = None
+        return [finding("agent.stopped", "No MCP server is checked during a stop.")] if context.servers() else []
     if context.starting_servers is None and context.servers():
         context.starting_servers = mcp_servers.start(context.agent)
     return []

@@ -11,6 +11,7 @@ from hermesctl.audit.context import AuditContext
 from hermesctl.base import log
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.hermes import stopped
 from hermesctl.services.gateway import running, unit
 from hermesctl.services.monitor import shared_checks
 
@@ -22,6 +23,9 @@ def processes(context: AuditContext) -> Iterator[Finding]:
     alive = [each for each in running.gateways() if agent.is_hosted or each.uid == agent.user.pw_uid]
     ours = [each for each in alive if each.home.resolve() == context.home.resolve()]
     yield from shared_checks.duplicate_gateways([each.pid for each in (alive if agent.is_hosted else ours)])
+    if agent.is_hosted and stopped.since():
+        yield shared_checks.agent_stopped()
+        return
     if not ours:
         if stray := next((each for each in alive if agent.is_hosted or _is_meant_for(context, each)), None):
             yield finding("gateway.elsewhere", f"The gateway's home is {stray.home}, and the CLI's {context.home}.")

@@ -12,6 +12,7 @@ from hermesctl.contract import chain
 from hermesctl.contract.desired import PULL_JOB
 from hermesctl.contract.findings import CONVERGE, Finding, finding
 from hermesctl.contract.stored_jobs import name_of
+from hermesctl.hermes import stopped
 from hermesctl.hermes.agent import DamagedJobs
 from hermesctl.services.git import jobs
 from hermesctl.services.models import pinned_models
@@ -30,11 +31,12 @@ def history(context: AuditContext) -> Iterator[Finding]:
         message, _, command = str(damage).partition("\n")
         yield finding("cron.damaged", message, f"Run: {command}")
     catching_up = context.gateway and time.time() - context.gateway.started < 300
+    is_excused = catching_up or (context.agent.is_hosted and stopped.since())
     for job in context.jobs:
         if job.get("last_status") not in (None, "ok") or job.get("last_delivery_error"):
             what = "delivery" if job.get("last_status") == "ok" else "run"
             yield finding("cron.failed", f"The last {what} of {name_of(job)} failed.")
-        if (due := job.get("next_run_at")) and time.time() - seconds_at(due) > _OVERDUE_SECONDS and not catching_up:
+        if (due := job.get("next_run_at")) and time.time() - seconds_at(due) > _OVERDUE_SECONDS and not is_excused:
             yield finding("cron.overdue", f"{name_of(job)} was due at {due}.", about=name_of(job))
     clones = context.agent.declared.brain()
     for trouble in jobs.last_failures(context.agent, PULL_JOB).values() if clones and clones.repos else ():

@@ -64,7 +64,7 @@ def _skip_overdue() -> Data:
             with suppress(ValueError, KeyError):  # it cannot run at all, and the audit says so
                 job["next_run_at"] = api.compute_next_run(schedule)
         else:
-            job |= {"enabled": False, "state": "paused", "paused_reason": "Its time had passed when it was restored."}
+            job |= {"enabled": False, "state": "paused", "paused_reason": "Its time passed while the agent was away."}
         names["skipped" if job.get("enabled", True) else "paused"].append(stored_jobs.name_of(job))
     api.save_jobs(jobs)
     return names

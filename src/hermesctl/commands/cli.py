@@ -78,6 +78,8 @@ def _parser() -> argparse.ArgumentParser:
     audit.add_argument("--deep", action="store_true", help="also call each model and start each MCP server")
     approve = add("approve", "commands.cli:_approve", help="accept what the audit reports as undeclared, as it is now")
     approve.add_argument("names", metavar="NAME", nargs="*", help="as the audit names it (default: all)")
+    add("stop", "commands.stop:stop", help="end the agent, its jobs and its tools at once, until `start`")
+    add("start", "commands.stop:start", help="start a stopped agent, and see it connect")
     sync = add("sync", "commands.cli:_sync", help="commit, merge and push the agent's brain; silent on success")
     sync.add_argument(
         "folder", metavar="DIR", nargs="?", type=Path, help="default: the repository that holds its skills"

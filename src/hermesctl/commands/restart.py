@@ -4,7 +4,8 @@ from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.engine import verify
-from hermesctl.hermes import agent, undo_log
+from hermesctl.hermes import agent, stopped, undo_log
+from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import health, launch, start_inhibit, unit
 from hermesctl.services.monitor import state
 
@@ -14,6 +15,7 @@ _POLL_SECONDS = 25  # Telegram holds a request for updates open for 10
 
 def main() -> None:
     hosted = agent.hosted()
+    stopped.refuse()
     if undo_log.is_changing():
         raise Failure("Refused: a converge or another restart is at work on this host.\nTry again when it has ended.")
     if start_inhibit.reasons():
@@ -31,6 +33,11 @@ def main() -> None:
         state.keep(known)
     with files.locked(layout.CONVERGE_LOCK):  # so that the monitor takes it for no fault
         unit.restart(is_frozen=bool(health.why_frozen(hosted, unit.status())))
-        health.require_connected(hosted, platforms := hosted.declared.platforms(), _CONNECT_SECONDS)
-        health.require_updates(hosted, _POLL_SECONDS)
-    print(f"Restarted. Connected: {', '.join(platforms) or 'no chat platform is declared'}.")
+        print(f"Restarted. {see_it_connect(hosted)}")
+
+
+def see_it_connect(hosted: Agent) -> str:
+    health.require_connected(hosted, platforms := hosted.declared.platforms(), _CONNECT_SECONDS)
+    health.require_updates(hosted, _POLL_SECONDS)
+    stopped.refuse()  # it may have been stopped meanwhile
+    return f"Connected: {', '.join(platforms) or 'no chat platform is declared'}."

@@ -5,7 +5,7 @@ from hermesctl.base import log, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.commands import monitor
 from hermesctl.contract.desired import Gateway
-from hermesctl.hermes import agent, lock, undo_log
+from hermesctl.hermes import agent, lock, stopped, undo_log
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import policy_copy
 from hermesctl.services.models import probe
@@ -21,7 +21,7 @@ def main() -> None:
         policy_copy.restore(hosted)
     if not hosted.declared.required(Gateway).watch.daily_probe:
         audits.keep_the_probe(None)
-    elif audits.is_a_probe_due():
+    elif audits.is_a_probe_due() and not stopped.since():
         audits.keep_the_probe(_failing_entries(hosted))
     findings = audit.run(hosted, may_reuse=False)
     if not undo_log.is_changing() and lock.last_taken() == last_run:

@@ -10,7 +10,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import chain, reports
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.engine import verify
-from hermesctl.hermes import agent, host_name, records, spend, traffic
+from hermesctl.hermes import agent, host_name, records, spend, stopped, traffic
 from hermesctl.services.backup import state as backup
 from hermesctl.services.gateway import loaded_digest
 from hermesctl.services.models import chats
@@ -65,10 +65,12 @@ def read(audited: list[Finding] | None = None) -> Data:
     backups, running = backup.State(), traffic.running_turns(context.live)
     with log.ignoring(Failure):  # a finding names the file
         backups = backup.read() if backup.settings() else backups
+    gateway = "frozen" if any(each.id == "gateway.frozen" for each in found) else context.unit["ActiveState"]
     report = {
         "healthy": not any(each.severity == "fail" for each in found),
         "version": records.installed_release().version,
-        "gateway": "frozen" if any(each.id == "gateway.frozen" for each in found) else context.unit["ActiveState"],
+        "gateway": "stopped" if stopped.since() and gateway == "inactive" else gateway,
+        "stopped": timed(stopped.since()),
         "platforms": {name: _state(context, name, problems) for name in context.declared.platforms},
         "model": primary,
         "chats": list(map(asdict, pinned)),

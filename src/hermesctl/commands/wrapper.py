@@ -5,7 +5,7 @@ from typing import NoReturn
 
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
-from hermesctl.hermes import agent, records
+from hermesctl.hermes import agent, records, stopped
 
 _ONE_GATEWAY = f"systemd runs the one gateway here.\nAs root, use: systemctl start|stop|restart {layout.UNIT}"
 _ONE_HOME = "a profile is a second home.\nFor a second agent, add a second host to the inventory."
@@ -26,11 +26,19 @@ _REFUSED = {
     **{("gateway", verb): _ONE_GATEWAY for verb in _GATEWAY_VERBS},
     **{("profile", verb): _ONE_HOME for verb in ("create", "use", "import", "install")},
 }
+# What the owner may need to look around and clean up while the agent is stopped. None of it runs a turn.
+_WHILE_STOPPED = ("auth", "config", "logs", "memory", "pairing", "skills", "status", "version", "--version", "--help")
+_VERBS_WHILE_STOPPED = {
+    "cron": ("", "list", "status", "runs", "edit", "pause", "resume", "remove", "rm"),
+    "sessions": ("", "list", "export", "delete", "prune", "stats", "optimize"),
+}
 
 
 def main(arguments: list[str]) -> NoReturn:
     if reason := why_refused(arguments):
         raise Failure(f"Refused: {reason}")
+    if stopped.since() and may_run_a_turn(arguments):
+        stopped.refuse()
     if "--safe-mode" in arguments:  # it loads no plugin
         from hermesctl.hermes import spend
 
@@ -50,6 +58,14 @@ def why_refused(arguments: list[str]) -> str | None:
         if reason := _PINNED if command in ("update", "uninstall") else _REFUSED.get((command, verb)):
             return reason
     return None
+
+
+def may_run_a_turn(arguments: list[str]) -> bool:
+    command, verb = (*arguments, "", "")[:2]
+    verbs = _WHILE_STOPPED.get(command)
+    return arguments not in (["-h"], ["--help"], ["-V"], ["--version"]) and (
+        verbs is None or verb not in (verbs or [verb])
+    )
 
 
 def _interpretations(arguments: list[str]) -> set[tuple[str, str]]:

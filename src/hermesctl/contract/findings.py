@@ -313,6 +313,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "The gateway is not running.",
         "Start it. Its log says why it stopped: journalctl -u hermes-gateway",
     ),
+    "agent.stopped": (
+        "info",
+        "The owner has stopped the agent with `hermes-host stop`. A failure if a gateway runs all the same.",
+        "To start it: hermes-host start HOST",
+    ),
     "gateway.absent": (
         "warn",
         "No gateway has ever run in this home.",
@@ -432,7 +437,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
 }
 # The monitor finds each case of these itself, and sooner. The audit's word would outlast the fault.
 ALSO_OF_THE_MONITOR = (
-    *("gateway.down", "gateway.disconnected", "dashboard.down", "disk.space", "record.damaged"),
+    *("gateway.down", "gateway.disconnected", "dashboard.down", "disk.space", "record.damaged", "agent.stopped"),
     *("backup.failed", "backup.late", "backup.unrestorable", "restore.unfinished"),
 )
 # Only the monitor and `status` give these.

@@ -14,15 +14,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermesctl import bridge, resources
+from hermesctl import resources
 from hermesctl.base import files, log, mounts, process, redact, tree, typed
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Config, Cron
-from hermesctl.contract.findings import some
 from hermesctl.engine import verify
-from hermesctl.hermes import agent, applied, approvals, host_name, undo_log
+from hermesctl.hermes import agent, applied, approvals, host_name, stopped, undo_log
 from hermesctl.hermes.agent import Agent, DamagedJobs
 from hermesctl.resources import cron_jobs, docker, forgejo_login
 from hermesctl.services.backup import contents, fetch, snapshots, state, take, work
@@ -175,7 +174,7 @@ def finish(hosted: Agent, journal: Journal) -> None:
     _start_the_agent(hosted)
     where = f"The home that it has replaced is kept in {kept}.\nDelete it when all is well."
     run = Run()
-    run.note(journal.done, where, *dict.fromkeys(notes))
+    run.note(journal.done, where, *dict.fromkeys(notes), *([stopped.UNPROVED] if stopped.since() else []))
     try:
         health.require_connected(hosted, hosted.declared.platforms(), _CONNECT_SECONDS)
         if any(state.failures()):  # they were about the old home
@@ -216,7 +215,7 @@ def _stop_the_agent(hosted: Agent) -> None:
 def _start_the_agent(hosted: Agent) -> None:
     start_inhibit.lift("restore")
     unit.restart()
-    for name in _beside_the_gateway(hosted):
+    for name in [] if stopped.since() else _beside_the_gateway(hosted):
         process.attempt(["systemctl", "start", name])
     layout.RESTORE_JOURNAL.unlink()
 
@@ -247,11 +246,7 @@ def _as_declared(hosted: Agent, records: Path) -> list[str]:
             (hosted.home / "cron/jobs.json").rename(damaged := hosted.home / "cron/jobs.json.damaged")
             run.note(f"The restored store of cron jobs is damaged. The agent's own jobs are in {damaged}.")
         cron_jobs.reconcile(hosted, hosted.declared.required(Cron), run)
-        overdue = bridge.call(hosted, "cron", {"jobs": {}, "skip_overdue": True})
-    said = {"skipped": "skip the runs that they have missed", "paused": "were to run once, in the past, and are paused"}
-    return [*map(str, run.notes)] + [
-        redact.printable(f"These jobs {said[how]}: {some(names)}.") for how, names in overdue.items() if names
-    ]
+        return [*map(str, run.notes), *cron_jobs.skip_overdue(hosted)]
 
 
 def reconcile_the_forges_login(hosted: Agent, records: Path, run: Run) -> None:

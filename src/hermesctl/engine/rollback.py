@@ -15,7 +15,7 @@ from hermesctl.contract import tasks
 from hermesctl.contract.exchange import Request
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.engine import verify
-from hermesctl.hermes import agent, applied, ledgers, lock, root_secrets, undo_log
+from hermesctl.hermes import agent, applied, ledgers, lock, root_secrets, stopped, undo_log
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.undo_log import UndoLog
 from hermesctl.resources import configuration
@@ -70,7 +70,7 @@ def _new_log(request: Request) -> UndoLog | None:
         runner=request.runner,
         may_probe=request.may_probe,
         gateway=_step_of(gateway),
-        was_running=unit.status()["ActiveState"] == "active",
+        was_running=unit.status()["ActiveState"] == "active" or bool(stopped.since()),
         variables=agent.hosted().managed_variables() | root_secrets.read(),
     )
 
@@ -168,7 +168,8 @@ def _roll_back(undo: UndoLog) -> str:
         resources.apply(replace(gateway, may_upgrade=False), _run(undo, gateway))
         if undo.may_probe:
             said += proof.after_a_rollback(hosted, tried, _loaded(hosted))
-        said.insert(0, "The earlier declaration is back, and the old agent is answering.")
+        outcome = "the agent stays stopped" if stopped.since() else "the old agent is answering"
+        said.insert(0, f"The earlier declaration is back, and {outcome}.")
     except (Failure, OSError) as failure:
         said.insert(0, f"The host went back to the earlier declaration, but the old agent is not answering: {failure}")
     return "\n".join(said)

@@ -14,7 +14,7 @@ from hermesctl.base.run import Level, Proof, Run
 from hermesctl.contract import chain
 from hermesctl.contract.exchange import Request
 from hermesctl.contract.findings import CONVERGE, Finding, finding
-from hermesctl.hermes import agent, applied, lock, undo_log
+from hermesctl.hermes import agent, applied, lock, stopped, undo_log
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway.launch import Unrehearsed
 from hermesctl.services.monitor import audits
@@ -101,8 +101,9 @@ def conclude(run: Run, servers: Future[Data] | None = None, settled: Collection[
     audits.keep(findings)
     with hosted.acting():
         routes = chain.of(yamlfile.read(hosted.config_file))
+    connected = f"Connected: {', '.join(hosted.declared.platforms()) or 'no chat platform is declared'}."
     run.note(
-        f"The audit passes. Connected: {', '.join(hosted.declared.platforms()) or 'no chat platform is declared'}.",
+        f"The audit passes. {stopped.in_words() if stopped.since() else connected}",
         f"Models: {chain.describe(routes)}.",
     )
     run.note(*(each.message for each in findings if each.id in _WORTH_A_LINE), level=Level.DETAIL)

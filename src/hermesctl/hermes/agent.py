@@ -184,9 +184,9 @@ def hosted() -> Agent:
         raise Failure(f"There is no user {layout.USER} yet.\nRun, without --tags: hermes-host up") from None
 
 
-def require_root() -> Agent:
-    """Return the hosted agent, for a command that reads its backups or replaces its data."""
+def require_root(why: str = "the agent has no access to its backups") -> Agent:
+    """Return the hosted agent, for a command that only root may run."""
     if os.geteuid() != 0:
-        raise Failure("Only root can do this, as the agent has no access to its backups.")
+        raise Failure(f"Only root can do this, as {why}.")
     os.umask(0o022)
     return hosted()

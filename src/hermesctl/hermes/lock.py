@@ -52,9 +52,15 @@ def holder() -> str:
 
 
 def last_taken() -> int:
-    """Return a number that changes with each converge."""
+    """Return a number that changes with each converge and each `stop`."""
     with _opened() as lock:
         return os.fstat(lock.fileno()).st_mtime_ns
+
+
+def outdate_audits() -> None:
+    """Change `last_taken`, so that an audit which is running now is not believed."""
+    with _opened() as lock:
+        os.utime(lock.fileno())
 
 
 def _opened() -> BinaryIO:

@@ -5,12 +5,13 @@ from itertools import count
 from pathlib import Path
 
 from hermesctl import bridge
-from hermesctl.base import files, record, typed
+from hermesctl.base import files, record, redact, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Run
 from hermesctl.contract import tasks
 from hermesctl.contract.desired import Cron, Job
+from hermesctl.contract.findings import some
 from hermesctl.hermes import agent, declared
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.configuration import skills
@@ -77,6 +78,13 @@ def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
             path.unlink()
     run.keep(ledger_file, asdict(_Ledger(sorted(desired.jobs), sorted(desired.scripts))))
     run.keep(ids_file, {"ids": {name: job["id"] for name, job in ours.items() if "id" in job}})
+
+
+def skip_overdue(hosted: Agent) -> list[str]:
+    """Keep Hermes from making up for the runs that the jobs have missed, and return notes."""
+    overdue = bridge.call(hosted, "cron", {"jobs": {}, "skip_overdue": True})
+    said = {"skipped": "skip the runs that they have missed", "paused": "were to run once, in the past, and are paused"}
+    return [redact.printable(f"These jobs {said[how]}: {some(names)}.") for how, names in overdue.items() if names]
 
 
 def _ours(stored: list[Data], wanted: dict[str, Job | None], made: list[str], ids: dict[str, str]) -> dict[str, Data]:

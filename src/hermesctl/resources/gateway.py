@@ -2,10 +2,10 @@
 
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Change, Loaded, Proof, Run
+from hermesctl.base.run import Change, Level, Loaded, Proof, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.findings import some
-from hermesctl.hermes import agent
+from hermesctl.hermes import agent, stopped
 from hermesctl.hermes.agent import Agent
 from hermesctl.services import dashboard, swamp
 from hermesctl.services.configuration import proof
@@ -30,6 +30,9 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         run.reloads.append(Loaded.RELEASE)
         upgrade.carry_out(hosted, task, run)
         status = unit.status()
+    if stopped.since():
+        _leave_stopped(hosted, task, run)
+        return
     (reason, mends), is_drift = _why_restart(hosted, status, task.platforms), True
     if is_inhibited and status["ActiveState"] != "active":
         reason = "it was stopped for the change"
@@ -57,6 +60,19 @@ def apply(task: tasks.Gateway, run: Run) -> None:
         swamp.keep_serving(run)
     if task.with_dashboard:
         dashboard.keep_serving(hosted, run)
+
+
+def _leave_stopped(hosted: Agent, task: tasks.Gateway, run: Run) -> None:
+    """Have all ready for `start`, and prove what can be proved without a gateway."""
+    for name in unit.beside(swamp=task.with_swamp, dashboard=task.with_dashboard):
+        is_enabled = (
+            process.attempt(["systemctl", "show", "--value", "-pUnitFileState", name]).stdout.strip() == "enabled"
+        )
+        if not is_enabled and run.change(f"have {name} start with the gateway"):
+            process.output(["systemctl", "enable", name])
+    if not run.check:
+        proof.what_is_owed(hosted, run)
+    run.note(stopped.UNPROVED, level=Level.NOTICE)
 
 
 def _why_restart(hosted: Agent, status: dict[str, str], platforms: list[str]) -> tuple[str | None, str]:

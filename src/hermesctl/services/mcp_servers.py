@@ -16,7 +16,7 @@ from hermesctl import bridge
 from hermesctl.base import files, process
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.hermes import agent, lock
+from hermesctl.hermes import agent, lock, stopped
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 
@@ -29,7 +29,7 @@ def start(found: Agent) -> Future[Data]:
 
 def start_ahead(run_id: str) -> None:
     """Start the servers, and leave the answer in a file that stays locked until it is whole."""
-    if lock.is_held():  # the host may be another by the time that this run has it
+    if stopped.since() or lock.is_held():  # the host may be another by the time that this run has the lock
         return
     command = [
         *unit.same_environment(),

@@ -9,7 +9,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.contract.platforms import API, PLATFORMS
-from hermesctl.hermes import database, traffic
+from hermesctl.hermes import database, stopped, traffic
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import unit
 
@@ -96,11 +96,14 @@ def wait_for_turns(hosted: Agent, seconds: float = IDLE_SECONDS) -> list[str]:
 
 
 def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> None:
+    """Wait for the platforms, unless the owner has stopped the agent."""
     state: Data = {}
 
     def has_an_outcome() -> bool:
         nonlocal state
         status = unit.status()
+        if stopped.since():
+            return True
         if status["ActiveState"] in ("failed", "inactive") or status["SubState"].startswith("auto-restart"):
             with hosted.acting():
                 last = hosted.gateway_state()
@@ -110,6 +113,8 @@ def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> No
         return bool(state and not waiting) or any(_token_rejected(state, name) for name in waiting)
 
     process.poll(has_an_outcome, seconds, 0.2)
+    if stopped.since():
+        return
     if (reasons := [explain(state, name) for name in disconnected(state, platforms)]) or not state:
         raise Failure("\n".join(reasons) or f"The gateway reports no state.\nSee: journalctl -u {layout.UNIT}")
 

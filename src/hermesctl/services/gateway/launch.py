@@ -12,7 +12,7 @@ from typing import NoReturn
 from hermesctl.base import envfile, files, log, process, tree, yamledit, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.contract import guest_exposure, layout
-from hermesctl.hermes import agent, host_name, records
+from hermesctl.hermes import agent, host_name, records, stopped
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import loaded_digest, policy_copy, start_inhibit
 
@@ -28,6 +28,8 @@ def main(require_a_closed_gate: Callable[[Agent], None]) -> NoReturn:
     hosted = agent.hosted()
     process.become(hosted.user)
     try:
+        if stopped.since():
+            raise Failure(f"{stopped.in_words()}\n{stopped.TO_START}")
         check_config(hosted)
         if start_inhibit.reasons():
             raise Failure(start_inhibit.why())

@@ -6,6 +6,7 @@ import time
 from hermesctl.base import process
 from hermesctl.base.run import Change, Run
 from hermesctl.contract import layout
+from hermesctl.hermes import stopped
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import start_inhibit, unit_inputs
 from hermesctl.services.gateway.launch import REFUSAL
@@ -33,7 +34,8 @@ def off(*names: str) -> list[str]:
 
 
 def systemctl(*words: str) -> None:
-    process.attempt(["systemctl", *words, layout.UNIT])
+    if not ({"start", "restart"} & set(words) and stopped.since()):
+        process.attempt(["systemctl", *words, layout.UNIT])
 
 
 def stop() -> None:

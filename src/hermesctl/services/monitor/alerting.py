@@ -21,7 +21,7 @@ def new_alerts(state: MonitorState, present: list[Problem], confirmed: list[Prob
     lines, keys, groups = dict[str, str](), {each.key for each in present}, {each.group for each in present} - {""}
     blind = {each.instance for each in present if each.finding.id == "watch.incomplete"}
     blind |= {connection.platforms.__name__} if connection.GATEWAY in groups else set()
-    for problem in (each for each in confirmed if each.key not in state.sent):
+    for problem in (each for each in confirmed if each.key not in state.sent and not each.is_silent):
         state.sent[problem.key] = SentAlert(now, problem.group, problem.check)
         lines[problem.key] = line_of(problem.finding, now)
     for key, alert in list(state.sent.items()):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hermesctl.contract.findings import finding
+from hermesctl.hermes import stopped
 from hermesctl.services.git import working_copy
 from hermesctl.services.monitor.context import MonitorContext, clock
 from hermesctl.services.monitor.state import Problem
@@ -20,7 +21,7 @@ def last_sync(context: MonitorContext) -> int | None:
 
 
 def brain(context: MonitorContext) -> Iterator[Problem]:
-    if (at := last_sync(context)) is None:
+    if (at := last_sync(context)) is None or context.now - stopped.until() < _DAY:  # no sync runs during a stop
         return
     with context.hosted.acting():
         path = working_copy.brain_of(context.hosted)

@@ -6,7 +6,7 @@ from hermesctl.base import process
 from hermesctl.contract import layout
 from hermesctl.contract.findings import CONVERGE, finding
 from hermesctl.contract.platforms import ONLY_AS_DECLARED
-from hermesctl.hermes import traffic
+from hermesctl.hermes import stopped, traffic
 from hermesctl.services import dashboard as serving
 from hermesctl.services.gateway import credentials, health, running, unit
 from hermesctl.services.monitor import shared_checks
@@ -24,6 +24,10 @@ _COLLISION_SECONDS = 45  # after a restart, Telegram holds the old request open 
 
 
 def gateway(context: MonitorContext) -> Iterator[Problem]:
+    if stopped.since():
+        found = shared_checks.agent_stopped()
+        yield Problem(found, group=GATEWAY, is_sure=False, is_silent=found.severity == "info")
+        return
     is_active = context.unit["ActiveState"] == "active"
     if context.unit["ActiveState"] in ("inactive", "failed"):
         # One that is inactive was stopped on purpose, and one that the launcher refuses would be refused again.

@@ -7,7 +7,7 @@ from datetime import datetime
 from hermesctl.base import files, log, redact, web
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
-from hermesctl.hermes import spend
+from hermesctl.hermes import spend, stopped
 from hermesctl.services.backup import state as backup
 from hermesctl.services.models import probe
 from hermesctl.services.monitor import audits, brain, connection
@@ -20,6 +20,7 @@ MEANINGS = {
     "audit_timestamp_seconds": "When the audit last ran.",
     "healthy": "1 unless a finding fails.",
     "gateway_up": "1 if the gateway runs and is not frozen.",
+    "stopped": "1 from `hermes-host stop` until `start`.",
     "gateway_restarts": "How often in a row the monitor has restarted the gateway.",
     "platform_up": "1 if the gateway hears the platform.",
     "findings": "The findings of the monitor and of the last audit.",
@@ -71,6 +72,7 @@ def _health(context: MonitorContext, problems: list[Problem]) -> Iterator[_Sampl
         yield "audit_timestamp_seconds", {}, last.audited_at
     yield "healthy", {}, not any(each.severity == "fail" for each in found)
     yield "gateway_up", {}, connection.GATEWAY not in groups
+    yield "stopped", {}, bool(stopped.since())
     yield "gateway_restarts", {}, len(context.state.restarts)
     for name in context.declared.platforms:
         yield "platform_up", {"platform": name}, not groups & {name, connection.GATEWAY}

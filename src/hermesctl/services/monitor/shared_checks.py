@@ -6,15 +6,23 @@ from pathlib import Path
 
 from hermesctl.base import tree, web
 from hermesctl.base.files import Data
+from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding, finding, some
-from hermesctl.hermes import database
-from hermesctl.services.gateway import unit
+from hermesctl.hermes import database, stopped
+from hermesctl.services.gateway import running, unit
 
 RESTART = "Find the cause with `hermes-host logs HOST`, then run: hermes-host restart HOST"
 
 
 def gateway_down() -> Finding:
     return finding("gateway.down", unit.why_down(), RESTART, about="")
+
+
+def agent_stopped() -> Finding:
+    if pids := [each.pid for each in running.gateways() if each.home == layout.HERMES_HOME]:
+        message = f"{stopped.in_words()} Yet a gateway runs, as the process {some(pids)}."
+        return finding("agent.stopped", message, "Run: hermes-host stop HOST", about="", fails=True)
+    return finding("agent.stopped", stopped.in_words())
 
 
 def duplicate_gateways(pids: Collection[int]) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ class Problem:
     group: str = ""
     is_sure: bool = True  # or it may be a passing state, and counts from the second check that sees it
     restart_helps: bool = False
+    is_silent: bool = False  # the owner has brought it about, so no alert tells of it
     check: str = ""  # that has found it. While that check cannot run, the problem does not clear
 
     @property

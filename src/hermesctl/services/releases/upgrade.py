@@ -9,7 +9,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.run import Proof, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Release
-from hermesctl.hermes import records, undo_log, version
+from hermesctl.hermes import records, stopped, undo_log, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.records import Upgrade
 from hermesctl.services.backup import state, take
@@ -143,7 +143,7 @@ def _prove(hosted: Agent, gateway: tasks.Gateway, run: Run) -> None:
         status = unit.status()
         return (status["InvocationID"], status["ActiveState"]) != (started, "active")
 
-    if process.poll(has_stopped, deadline - time.monotonic(), 0.5):
+    if process.poll(has_stopped, deadline - time.monotonic(), 0.5) and not stopped.since():
         raise Failure(f"It stopped within {gateway.stable_seconds} s of connecting.\nSee: journalctl -u {layout.UNIT}")
 
 
