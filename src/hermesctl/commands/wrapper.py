@@ -62,10 +62,7 @@ def why_refused(arguments: list[str]) -> str | None:
 
 def may_run_a_turn(arguments: list[str]) -> bool:
     command, verb = (*arguments, "", "")[:2]
-    verbs = _WHILE_STOPPED.get(command)
-    return arguments not in (["-h"], ["--help"], ["-V"], ["--version"]) and (
-        verbs is None or verb not in (verbs or [verb])
-    )
+    return command not in _WHILE_STOPPED and verb not in _VERBS_WHILE_STOPPED.get(command, ())
 
 
 def _interpretations(arguments: list[str]) -> set[tuple[str, str]]:
