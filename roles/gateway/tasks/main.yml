@@ -20,6 +20,10 @@
             {{ (['apprise'] if desired.gateway.watch.urls | select('search', 'notify') | list else [])
                + (['prometheus-node-exporter'] if desired.gateway.watch.metrics else []) }}
 
+      - name: Keep the action log in a journal of its own
+        action_log:
+          days: "{{ desired.gateway.action_days }}"
+
       - name: Write the systemd units
         units:
           id: gateway
@@ -29,6 +33,12 @@
             hermes-audit.timer: "{{ lookup('template', 'hermes-audit.timer.j2') }}"
             hermes-watch.service: "{{ lookup('template', 'hermes-watch.service.j2') }}"
             hermes-watch.timer: "{{ lookup('template', 'hermes-watch.timer.j2') }}"
+            hermes-actions.service: >-
+              {{ lookup('template', 'hermes-actions.service.j2') if desired.gateway.action_days else none }}
+            hermes-actions.timer: >-
+              {{ lookup('template', 'hermes-actions.timer.j2') if desired.gateway.action_days else none }}
+            systemd-journald@hermes-actions.service.d/00-hermes-host.conf: >-
+              {{ lookup('template', 'journald.conf.j2') if desired.gateway.action_days else none }}
             hermes-backup.service: >-
               {{ lookup('template', 'hermes-backup.service.j2') if desired.backup else none }}
             hermes-backup.timer: >-
@@ -42,7 +52,7 @@
             hermes-dashboard.service: >-
               {{ lookup('template', 'hermes-dashboard.service.j2')
                  if desired.gateway.dashboard else none }}
-          started: [hermes-audit.timer, hermes-watch.timer, hermes-backup.timer, hermes-egress.service]
+          started: [hermes-audit.timer, hermes-watch.timer, hermes-actions.timer, hermes-backup.timer, hermes-egress.service]
 
       - name: Run the gateway, and restart it if what it loads has changed
         gateway:

@@ -25,6 +25,7 @@ def add(draft: Draft, watch: Watch) -> Gateway:
         watch=watch,
         dashboard=declaration.dashboard is not None,
         writable_paths=declaration.writable_paths,
+        action_days=declaration.actions.days if declaration.actions else None,
     )
 
 

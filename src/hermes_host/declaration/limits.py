@@ -1,4 +1,4 @@
-"""Settings for what the agent may not do, and for the audit."""
+"""Settings for what the agent may not do, for the action log and for the audit."""
 
 import re
 from typing import Annotated, Literal
@@ -38,6 +38,13 @@ class Egress(Section):
     def is_closed(self, posture: str) -> bool:
         """Return whether there are rules under this posture."""
         return self.private == "closed" if self.private else posture == "guests" or bool(self.allow)
+
+
+class Actions(Section):
+    """The [action log](actions.md), which has each tool call with who asked for it. `false` turns it off."""
+
+    days: Annotated[int, Field(ge=1, le=3650)] = setting(90, example=30)
+    """How long a line is kept. It is deleted within a day after that."""
 
 
 class Audit(Section):

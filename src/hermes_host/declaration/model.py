@@ -11,7 +11,7 @@ from hermes_host.declaration.alerts import Alerts
 from hermes_host.declaration.backup import Backup
 from hermes_host.declaration.chat import Api, Chat, Dashboard
 from hermes_host.declaration.extensions import Plugin, Swamp
-from hermes_host.declaration.limits import Audit, Egress
+from hermes_host.declaration.limits import Actions, Audit, Egress
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.spend import Price, Spend
 from hermes_host.declaration.tools import TimeZone, Tools, WritablePath
@@ -197,6 +197,7 @@ class Declaration(Section):
     budget: dict[Name, Annotated[int, Field(ge=0)]] = setting({}, example={"web_search": 500})
     """By tool, the most calls in a month that all prompt jobs' caps and schedules may add up to."""
     egress: Egress = setting(Egress(), roles="config gateway")
+    actions: Annotated[Actions | None, OnOrOff] = setting(Actions(), roles="gateway")
     audit: Audit = setting(Audit(), roles="config gateway")
     alerts: Alerts = setting(Alerts(), roles="brain config gateway")
     spend: Spend = setting(Spend(), roles="config gateway")

@@ -278,6 +278,7 @@ class Gateway(Part):
     watch: Watch
     dashboard: bool = False
     writable_paths: list[str] = field(default_factory=list)
+    action_days: int | None = None  # how long the action log keeps a line, or None if it is off
 
     def read_from_the_record(self) -> Data:
         watch = self.watch

@@ -542,6 +542,20 @@ class Alerts(Task, module="alerts"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ActionLog(Task, module="action_log"):
+    """Keep a namespace of systemd's journal for the action log. When it is turned off, what is written stays."""
+
+    may_grant = bears_on_servers = False
+    days: int | None  # None turns it off
+
+    def absent(self) -> Self:
+        return replace(self, days=None)
+
+    def makes(self) -> list[str]:
+        return [f"keep an action log for {self.days} days"] if self.days else []
+
+
+@dataclass(frozen=True, kw_only=True)
 class Units(Paths, module="units"):
     """Write systemd units and drop-ins.
 

@@ -1,0 +1,72 @@
+"""The namespace of systemd's journal that holds the action log: its settings, and whether it records."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from hermesctl.contract import actions, layout
+
+SERVICE = f"systemd-journald@{actions.NAMESPACE}.service"
+JOURNALS = Path("/var/log/journal")
+MEGABYTES = 512  # the most that its files take. Beyond that, the oldest are deleted
+_CONTROL_GROUP = Path(r"/sys/fs/cgroup/system.slice/system-systemd\x2djournald.slice", SERVICE)
+_FILE_MEGABYTES = 16
+
+
+def config_file() -> Path:
+    return layout.UNITS.with_name(f"journald@{actions.NAMESPACE}.conf")
+
+
+def config(days: int) -> str:
+    return f"""\
+# Written by hermes-host, from hermes_actions.
+[Journal]
+Storage=persistent
+# Or the agent would get a file of its own, which it may read.
+SplitMode=none
+# A file holds one day, and is deleted by the age of its first line.
+MaxFileSec=1day
+MaxRetentionSec={days + 1}day
+SystemMaxUse={MEGABYTES}M
+SystemMaxFileSize={_FILE_MEGABYTES}M
+SystemMaxFiles={days + 1000}
+# Or the agent could have old files deleted by filling the disk.
+SystemKeepFree=0
+RateLimitIntervalSec=30s
+RateLimitBurst=2000
+ForwardToSyslog=no
+ForwardToWall=no
+"""
+
+
+def why_not_recording() -> str | None:
+    """Return what keeps a line from reaching the disk. This starts no process, as each health check asks."""
+    pids = []
+    with suppress(FileNotFoundError):
+        pids = (_CONTROL_GROUP / "cgroup.procs").read_text().split()
+    if not (pids and actions.SOCKET.is_socket()):
+        return f"{SERVICE} is not running"
+    if os.geteuid() == 0 and not any(map(_has_a_journal_on_disk, pids)):  # nobody else can tell
+        return f"{SERVICE} writes to no file in {JOURNALS}"
+    return None
+
+
+def _has_a_journal_on_disk(pid: str) -> bool:
+    for descriptor in Path("/proc", pid, "fd").glob("*"):
+        with suppress(FileNotFoundError):
+            if (file := descriptor.readlink()).is_relative_to(JOURNALS) and file.suffix == ".journal":
+                return True
+    return False
+
+
+def folders() -> list[Path]:
+    return sorted(JOURNALS.glob(f"*.{actions.NAMESPACE}"))
+
+
+def is_nearly_full() -> bool:
+    """Return whether journald deletes files for their size, or soon will. Only root can tell."""
+    used = 0
+    for path in (path for folder in folders() for path in folder.glob("*.journal*")):
+        with suppress(FileNotFoundError):
+            used += path.stat().st_blocks * 512
+    return used > (MEGABYTES - 4 * _FILE_MEGABYTES) * 2**20
