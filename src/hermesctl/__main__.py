@@ -21,6 +21,7 @@ _ANNOUNCED = (
     "restore",
     "run-restore",
     "run-move-in",
+    "run-retire",
     "run-rollback",
     "run-restart",
     "run-login",

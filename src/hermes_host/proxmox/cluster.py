@@ -98,6 +98,11 @@ class Cluster:
         with _explained(path):
             return self._api(path).get(**parameters)
 
+    def call(self, method: str, path: str, /, **parameters: Any) -> None:
+        """Make a change that Proxmox starts no task for."""
+        with _explained(path):
+            getattr(self._api(path), method)(**parameters)
+
     def task(self, method: str, path: str, /, **parameters: Any) -> None:
         from proxmoxer.tools import Tasks
 

@@ -27,12 +27,7 @@ def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bo
     planned_before = (each for each in hosts[0].variables.read_from if tofu.Workspace(each, None).folder.exists())
     if not (file := literal.file_of(hosts) or (None if is_part else next(planned_before, None))):
         return Plan(None, [], {})
-    is_in_a_source_folder = str(file) not in sources.for_ansible(inventory) or file.parent in sources.configured()
-    as_named = next((each for each in sources.in_use(inventory) if each.resolve() == file), Path(short(str(file))))
-    workspace = tofu.Workspace(as_named, cluster.ca_file(hosts), is_in_a_source_folder=is_in_a_source_folder)
-    connection = cluster.connect(hosts)
-    connection.get("version")  # a wrong token shows before the provider is downloaded
-    workspace.prepare()
+    connection, workspace = prepared(inventory, file, hosts)
     state, names = workspace.state(), [host.name for host in hosts]
     problems, repairs = preflight.check(connection, hosts, workspace, state)
     workspace.set_variables(repairs.without_template, repairs.added)
@@ -53,6 +48,17 @@ def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bo
     rewired = [host for host in hosts if host.name in summary.rewired(changes)]
     _report(preflight.judged(connection, [(host, repairs.if_rewired.get(host.name, ())) for host in rewired]))
     return Plan(workspace if does_anything else None, changes, _former_keys(hosts, state))
+
+
+def prepared(inventory: Sources, file: Path, hosts: list[Host]) -> tuple[cluster.Cluster, tofu.Workspace]:
+    """Return the cluster, and OpenTofu's workspace for the file that has the lxc blocks."""
+    is_in_a_source_folder = str(file) not in sources.for_ansible(inventory) or file.parent in sources.configured()
+    as_named = next((each for each in sources.in_use(inventory) if each.resolve() == file), Path(short(str(file))))
+    workspace = tofu.Workspace(as_named, cluster.ca_file(hosts), is_in_a_source_folder=is_in_a_source_folder)
+    connection = cluster.connect(hosts)
+    connection.get("version")  # a wrong token shows before the provider is downloaded
+    workspace.prepare()
+    return connection, workspace
 
 
 def _report(problems: list[Problem]) -> None:

@@ -39,6 +39,7 @@ _HIDDEN = {
     "run-move-in": "commands.move_in:main",
     "run-restart": "commands.restart:main",
     "run-restore": "commands.restore:for_the_workstation",
+    "run-retire": "commands.retire:main",
     "run-rollback": "commands.rollback:main",
     "run-scheduled-audit": "commands.scheduled_audit:main",
     "run-start-servers": "services.mcp_servers:start_ahead",
@@ -110,11 +111,14 @@ def _parser() -> argparse.ArgumentParser:
     hidden["run-move-in"].add_argument("size", type=int)
     hidden["run-restore"].add_argument("step", choices=("show", "do"))
     hidden["run-restore"].add_argument("wanted", nargs="?")
+    hidden["run-retire"].add_argument("step", choices=("save", "finish"))
+    hidden["run-retire"].add_argument("--container", dest="is_destroyed", action="store_true")
+    hidden["run-retire"].add_argument("--by-ssh", dest="is_by_ssh", action="store_true")
     hidden["run-rollback"].add_argument("step", choices=("show", "prepare", "end"))
     hidden["run-start-servers"].add_argument("run_id")
     for each in (status, usage, audit, backup, hidden["run-logs"]):
         each.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
-    for each in (restore, hidden["run-restore"], hidden["run-move-in"]):
+    for each in (restore, hidden["run-restore"], hidden["run-move-in"], hidden["run-retire"]):
         each.add_argument(
             "--without-backup", dest="backs_up", action="store_false", help="do not back up the present home first"
         )

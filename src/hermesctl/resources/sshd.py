@@ -1,7 +1,9 @@
 """Who may log in to the host over SSH."""
 
 import os
+import pwd
 import re
+from pathlib import Path
 
 from hermesctl.base import files, process
 from hermesctl.base.errors import Failure
@@ -75,6 +77,16 @@ def _require_a_key_of_roots(declared: list[str]) -> None:
             "hermes_ssh.inbound: is gone, and only that list has the key that this run logged in with, "
             f"so you would be locked out.\nAdd the key to lxc.ssh_keys, or to {layout.ROOTS_KEYS}."
         )
+
+
+def has_own_key() -> bool:
+    """Return whether this run's login works without our list: its user's own file has the key, with no options."""
+    if not (used := re.match(r"Accepted publickey for (\S+) from .*(SHA256:\S+)", _own_login())):
+        return False
+    with process.acting_as(user := pwd.getpwnam(used[1])):
+        text = files.read_any_text(Path(user.pw_dir, ".ssh/authorized_keys"))
+    plain = "\n".join(re.findall(r"(?m)^(?:ssh|ecdsa|sk)-.*", text))
+    return used[2] in process.attempt(["ssh-keygen", "-l", "-f", "-"], stdin=plain).stdout.split()
 
 
 def _own_login() -> str:

@@ -46,6 +46,11 @@ class Restic:
         self.settings, self._secrets, self._patience = settings, secrets, patience
 
     @property
+    def address(self) -> str:
+        """Return the repository's address, with any secret in it."""
+        return self._filled_in(self.settings.repository, is_address=True)
+
+    @property
     def folder(self) -> Path | None:
         """Return the repository's path, if it is a folder on this host."""
         address = self._filled_in(self.settings.repository).removeprefix("local:")
@@ -120,7 +125,7 @@ class Restic:
 
     def _environment(self, scratch: Path) -> dict[str, str]:
         variables = {name: self._filled_in(text) for name, text in self.settings.env.items()}
-        variables["RESTIC_REPOSITORY"] = self._filled_in(self.settings.repository, is_address=True)
+        variables["RESTIC_REPOSITORY"] = self.address
         for name in desired.FILE_VARIABLES:
             if not variables.get(name, "/").startswith("/"):
                 files.write(scratch / name, variables[name].strip() + "\n", 0o600)

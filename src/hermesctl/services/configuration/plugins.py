@@ -63,6 +63,13 @@ def link(hosted: Agent, desired: Config, run: Run) -> None:
         run.reloads.append(Loaded.PLUGINS)
 
 
+def unlink(hosted: Agent, run: Run) -> None:
+    """Remove all our links from the home. The caller acts as the agent."""
+    _link(hosted, {}, run)
+    if (provider := hosted.home / extensions.OWN_PROVIDER).is_symlink() and run.change(f"remove {provider}"):
+        provider.unlink()
+
+
 def prune(desired: Config, run: Run) -> None:
     places = [_place(name, plugin) for name, plugin in desired.plugins.items()]
     builds.prune(layout.PLUGINS, [*places, layout.PLUGINS / OWN_PLUGIN], run)

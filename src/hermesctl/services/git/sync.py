@@ -23,7 +23,7 @@ from hermesctl.services.git.working_copy import LAST_SEEN
 _MOVING_TO = "refs/hermes-host/moving"  # set while the live files are being updated
 _GONE = "remote.origin.goneBranch"  # unlike LAST_SEEN, it outlasts a change of the branch and its rollback
 _SIDE_BRANCHES = "agent/"
-_LOGINS = ("mcp-tokens/*.json", "*token.json", ".*oauth.json")  # beside auth.json, in the home
+LOGINS = ("mcp-tokens/*.json", "*token.json", ".*oauth.json")  # beside auth.json, in the home
 
 
 def run(agent: Agent, path: Path, more_secrets: Collection[str] = (), branch: str | None = None) -> list[Path]:
@@ -50,7 +50,7 @@ def set_aside(agent: Agent, path: Path) -> str | None:
 def _secrets(agent: Agent, more: Collection[str]) -> set[str]:
     agent.variables()  # if they cannot be read, nothing can be checked
     known = {*agent.secrets(), *more}
-    for path in (path for pattern in _LOGINS for path in agent.home.glob(pattern)):
+    for path in (path for pattern in LOGINS for path in agent.home.glob(pattern)):
         with log.ignoring(OSError):
             known |= redact.credentials_in(files.read_json(path))
     return redact.with_parts({secret for secret in known if len(secret) >= redact.SHORTEST_SECRET})

@@ -56,7 +56,7 @@ def _uv(venv: Path, requirements: str, *arguments: str) -> None:
         process.output([sys.executable, pip, "install", *options], cwd=place)
         return ["bin/uv"]
 
-    place = builds.folder(layout.OPT / "uv", "uv", requirements)
+    place = builds.folder(layout.UV, "uv", requirements)
     if not builds.is_intact(place):
         builds.build(place, install)
         builds.prune(place.parent, [place], Run())

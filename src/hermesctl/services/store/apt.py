@@ -91,6 +91,12 @@ def downloading(names: list[str], run: Run) -> Iterator[None]:
         shutil.rmtree(place)
 
 
+def brought_in() -> list[str]:
+    """Return the listed packages that the host did not have before, without what they need."""
+    ledger = _ledger()
+    return sorted({name for names in ledger.wanted.values() for name in names} & set(ledger.ours))
+
+
 def _refresh_the_lists(run: Run) -> None:
     if not run.has_fresh_apt_lists:
         # Without the long descriptions, which are a third of the work. Those that are there stay.
