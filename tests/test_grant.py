@@ -25,7 +25,8 @@ def check(tmp_path, capsys):
     def check(config=SAFE, node="corvus", agents=(), key_inside=""):
         files.write(tmp_path / f"nodes/{node}/lxc/208.conf", config)
         files.write(tmp_path / "pct", f"#!/bin/sh\necho '{key_inside}'\n", 0o755)
-        status = script.main(grant.compiled({"key": KEY, "guests": [207, 208]}, agents)["to_check"])
+        named = [grant.Agent(f"agent{vmid}", vmid) for vmid in agents]
+        status = script.main(grant.compiled({"key": KEY, "guests": [207, 208]}, named)["to_check"])
         said = capsys.readouterr().out
         assert status == bool(said)
         return said

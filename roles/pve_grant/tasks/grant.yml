@@ -8,8 +8,22 @@
   changed_when: false
   failed_when: false
 
+- name: Test whether each guest can be snapshotted
+  ansible.builtin.command:
+    argv: >-
+      {{ ['/usr/bin/python3', '-I', '-', 'test', ansible_check_mode | ternary('check', 'try'),
+          pve_grant_wanted.user, pve_grant_wanted.pam_file] + pve_grant_wanted.to_snapshot }}
+    stdin: "{{ pve_grant_wanted.snapshots_script }}"
+  register: pve_grant_snapshots
+  when: pve_grant_guests.rc == 0
+  check_mode: false
+  changed_when: false
+  failed_when: false
+
 - name: Refuse them
-  when: pve_grant_guests.rc != 0
+  vars:
+    pve_grant_outcome: "{{ pve_grant_snapshots if pve_grant_guests.rc == 0 else pve_grant_guests }}"
+  when: pve_grant_outcome.rc != 0
   block:
     - name: Remove the sudo rule, which may name them already
       ansible.builtin.file:
@@ -18,12 +32,16 @@
 
     - name: Say why
       ansible.builtin.fail:
-        msg: "{{ pve_grant_guests.stdout or pve_grant_guests.stderr }}"
+        msg: |-
+          {{ pve_grant_outcome.stdout or pve_grant_outcome.stderr }}
+          {{ 'A real run would leave' if ansible_check_mode else 'Until then, that leaves' }} the agent no sudo on this node.
 
-- name: Install sudo
+- name: Install sudo and logrotate
   ansible.builtin.command:
-    argv: [sh, -c, apt-get update -qq; apt-get install -qq sudo]  # without a subscription, one source fails to update
-    creates: /usr/sbin/visudo
+    # Without a subscription, one source fails to update.
+    argv: [sh, -c, apt-get update -qq; apt-get install -qq sudo logrotate]
+    creates: "/usr/sbin/{{ item }}"
+  loop: [visudo, logrotate]
 
 - name: Create the account
   ansible.builtin.user:
@@ -33,12 +51,15 @@
     password: "*"
     shell: /bin/bash
 
-- name: Create its home as root's, so that the agent can add no key
+- name: Create its home and the folder of its log as root's, so that the agent can add no key and read no log
   ansible.builtin.file:
-    path: "{{ pve_grant_wanted.home }}/.ssh"
+    path: "{{ item.path }}"
     state: directory
     owner: root
-    mode: "0755"
+    mode: "{{ item.mode }}"
+  loop:
+    - {path: "{{ pve_grant_wanted.home }}/.ssh", mode: "0755"}
+    - {path: "{{ pve_grant_wanted.log_file | dirname }}", mode: "0700"}
 
 - name: Authorise the agent's key
   ansible.builtin.copy:
@@ -54,10 +75,31 @@
     owner: root
     mode: "0755"
 
-- name: Have sudo run the check at each call
+- name: Install the script that takes snapshots
+  ansible.builtin.copy:
+    content: "{{ pve_grant_wanted.snapshots_script }}"
+    dest: "{{ pve_grant_wanted.home }}/guest_snapshots.py"
+    owner: root
+    mode: "0755"
+  when: pve_grant_wanted.to_snapshot | length > 0
+
+- name: Have sudo run them at each call
   ansible.builtin.copy:
     content: "{{ pve_grant_wanted.pam }}"
     dest: "{{ pve_grant_wanted.pam_file }}"
+    owner: root
+    mode: "0644"
+
+- name: Remove that script if no guest gets snapshots
+  ansible.builtin.file:
+    path: "{{ pve_grant_wanted.home }}/guest_snapshots.py"
+    state: absent
+  when: pve_grant_wanted.to_snapshot | length == 0
+
+- name: Bound sudo's log of the account
+  ansible.builtin.copy:
+    content: "{{ pve_grant_wanted.logrotate }}"
+    dest: "{{ pve_grant_wanted.logrotate_file }}"
     owner: root
     mode: "0644"
 
@@ -73,3 +115,12 @@
   ansible.builtin.command:
     argv: [sudo, --list, --other-user, "{{ pve_grant_wanted.user }}", /usr/sbin/pct, list]
   changed_when: false
+
+- name: Say from where the key works
+  ansible.builtin.debug:
+    msg: "{{ pve_grant_wanted.note_on_the_key }}"
+
+- name: Say which snapshots stay
+  ansible.builtin.include_tasks: left.yml
+  vars:
+    pve_grant_left_by: "{{ [pve_grant_wanted.user] + pve_grant_wanted.to_snapshot }}"

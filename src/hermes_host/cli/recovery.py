@@ -2,7 +2,7 @@
 
 import click
 
-from hermes_host.cli.base import Sources, host_and_inventory, json_option, main, yes_option
+from hermes_host.cli.base import Sources, host_and_inventory, json_option, main, report, yes_option
 
 _without_backup = click.option("--without-backup", is_flag=True, help="Do not back up the present home first.")
 
@@ -66,3 +66,26 @@ def move_in(host: str, source: str, inventory: Sources, yes: bool, without_backu
     from hermes_host.commands import recovery
 
     recovery.move_in(inventory, host, source, is_confirmed=yes, backs_up=not without_backup)
+
+
+@main.command()
+@host_and_inventory
+@click.argument("guest", type=click.IntRange(100, 999_999_999))
+@click.argument("snapshot", required=False)
+@yes_option
+@click.option("--json", "as_json", is_flag=True, help="Only list the snapshots, as JSON.")
+def undo(host: str, guest: int, snapshot: str | None, inventory: Sources, yes: bool, as_json: bool) -> None:
+    """Roll the container GUEST back to a snapshot from before the agent's commands in it.
+
+    It first lists the snapshots with their commands, and says what would be lost. The default is the newest.
+
+    Example: hermes-host undo hermes 208
+    """
+    from hermes_host.commands import undo
+
+    if as_json and (yes or snapshot):
+        raise click.UsageError("--json only lists. Leave it out to roll back.")
+    if as_json:
+        click.echo(report(**undo.listing(inventory, host, guest)[1]))
+    else:
+        undo.run(inventory, host, guest, snapshot, is_confirmed=yes)

@@ -1,20 +1,70 @@
 """The variable pve_grant of a node, and the sudoers rule that it stands for."""
 
+import inspect
 import re
-from collections.abc import Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from ipaddress import IPv6Network, ip_interface, ip_network
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from hermes_host.declaration.lxc import SSH_KEY
 from hermes_host.declaration.parse import explain
-from hermes_host.declaration.types import OneOrMore, Section, matching, setting
+from hermes_host.declaration.problems import Key, suggest
+from hermes_host.declaration.types import OneOrMore, OnOrOff, Section, matching, setting
+from hermes_host.proxmox import guest_snapshots, sudo_log
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
 
 _HOMES = "/var/lib/hermes-grant"
 _HEADER = "# Written by hermes-host's pve_grant.\n"
 _ApiPath = Annotated[str, matching(r"(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+", "must be one API path, without wildcards.")]
+_Guests = Annotated[list[Annotated[int, Field(ge=100)]], OneOrMore]
+_AGAIN = "and run: ansible-playbook hermes_host.agent.pve_grant"
+# By time, and by size at most once a day, so that a flood of commands cannot push out what came just before.
+_ROTATION = ("weekly", "maxsize 10M", "rotate 13", "compress", "delaycompress", "missingok", "nocreate")
+
+
+def _as_sshd_reads_it(written: str) -> str:
+    with suppress(ValueError):
+        network = ip_network(written)
+        is_mapped = isinstance(network, IPv6Network) and network.network_address.ipv4_mapped  # sshd sees those as IPv4
+        if "%" not in written and not is_mapped:
+            return str(network.network_address if network.num_addresses == 1 else network)
+    raise ValueError("must be an IP address, or a network such as 192.0.2.0/24, whose last bits are zero.")
+
+
+class Agent(NamedTuple):
+    """What a grant needs to know of a host in hermes_hosts."""
+
+    name: str
+    vmid: int = 0  # if the inventory has one
+    address: str | None = None  # if it is fixed
+    by_ipv6: tuple[str, ...] = ()  # the names and addresses of the machines that it reaches over IPv6
+
+    @classmethod
+    def of(cls, name: str, value: Callable[[Key], Any]) -> Self:
+        vmid, address = str(value(("lxc", "vmid")) or value(("proxmox_vmid",))), None
+        with suppress(ValueError):
+            address = str(ip_interface(str(value(("lxc", "ip")))).ip)
+        aliases = known if isinstance(known := value(("hermes_ssh", "hosts")), dict) else {}
+        hosts = {each: str(value(("hermes_ssh", "hosts", each, "host"))) for each in aliases}
+        by_ipv6 = tuple(word for entry in hosts.items() if ":" in entry[1] for word in entry)
+        return cls(name, int(vmid) if vmid.isdecimal() else 0, address, by_ipv6)
+
+
+class Snapshots(Section):
+    """The snapshots that a node takes before the agent enters a guest, for `hermes-host undo`."""
+
+    minutes: Annotated[int, Field(ge=1, le=525_600)] = setting(60, example=15)
+    """For how long one snapshot covers the agent's commands."""
+    keep: Annotated[int, Field(ge=1, le=1000)] = setting(3, example=10)
+    """How many each guest keeps."""
+    days: Annotated[int, Field(ge=1, le=3650)] = setting(7, example=30)
+    """An older one is deleted when the next is taken."""
+    except_: _Guests = setting([], example=[208], alias="except")
+    """Guests that the agent enters without a snapshot, such as those with a bind mount."""
 
 
 class Grant(Section):
@@ -28,9 +78,17 @@ class Grant(Section):
         "hermes", example="agent"
     )
     """The account to make. It must not exist for any other purpose."""
-    guests: Annotated[list[Annotated[int, Field(ge=100)]], OneOrMore] = setting([], example=[208])
+    host: str | None = setting(None, example="hermes")
+    """The agent's name in `hermes_hosts`. Set it if the inventory has several agents."""
+    from_: Annotated[list[Annotated[str, AfterValidator(_as_sshd_reads_it)]], Field(min_length=1), OneOrMore] | None = (
+        setting(None, example=["192.0.2.9"], alias="from")
+    )
+    """The addresses and networks from which the key works. The default is the agent's `lxc.ip`, if that is fixed."""
+    guests: _Guests = setting([], example=[208])
     """Ids for `pct status` and `pct exec`. The agent is root in each of them, so a privileged guest and the agent's own
     container are refused."""
+    snapshots: Annotated[Snapshots | None, OnOrOff] = Snapshots()
+    """`false` turns them off."""
     api_paths: list[_ApiPath] = setting(
         ["/version", "/nodes", "/cluster/status", "/cluster/resources"], example=["/version"]
     )
@@ -40,22 +98,41 @@ class Grant(Section):
     revoked: bool = False
     """Remove the account and its rule."""
 
+    def owner(self, agents: Sequence[Agent]) -> Agent | None:
+        """Return the agent whose key this is, if the inventory tells."""
+        by_name = {each.name: each for each in agents}
+        if self.host and self.host not in by_name:
+            raise BadInput(f"pve_grant: host: is not in hermes_hosts. {suggest(self.host, by_name)}")
+        at_the_address = [each for each in agents if each.address in (self.from_ or ())]
+        candidates = [by_name[self.host]] if self.host else at_the_address or agents
+        return candidates[0] if len(candidates) == 1 else None
 
-def compiled(written: Any, agents: Sequence[int] = (), passwd: str = "", keys: str = "") -> Data:
-    """Return what the role writes on a node, and the accounts that it removes.
 
-    `agents` are the ids of the containers in hermes_hosts. `passwd` has the node's accounts, and `keys` the lines of
-    each grant's authorized_keys, after the file's name.
-    """
-    granted = re.findall(rf"(?m)^([^:\n]+):.*:{_HOMES}/\1:", passwd)
-    if written is None and not granted:
-        raise BadInput("pve_grant: is not set, and this node has no grant.\nSet it, or take the node out of pve_nodes.")
-    if written is None:
-        return {"is_granted": False, "to_revoke": list(map(_account, granted))}
+def parsed(written: Any) -> Grant:
     try:
         grant = Grant.model_validate(written)
     except ValidationError as error:
         raise BadInput("\n".join(f"pve_grant: {problem}" for problem in explain(error, Grant, written))) from None
+    if grant.snapshots and (strangers := [each for each in grant.snapshots.except_ if each not in grant.guests]):
+        raise BadInput(f"pve_grant: snapshots.except: {strangers[0]} is not in guests.\nTake it off the list.")
+    return grant
+
+
+def compiled(
+    written: Any, agents: Sequence[Agent] = (), passwd: str = "", keys: str = "", node: Sequence[str] = ()
+) -> Data:
+    """Return what the role writes on a node, and the accounts that it removes.
+
+    `passwd` has the node's accounts, and `keys` the lines of each grant's authorized_keys, after the file's name.
+    `node` is its name and its address.
+    """
+    granted = re.findall(rf"(?m)^([^:\n]+):.*:{_HOMES}/\1:", passwd)
+    if written is None and not granted:
+        raise BadInput("pve_grant: is not set, and this node has no grant.\nSet it, or take the node out of pve_nodes.")
+    script = {"snapshots_script": inspect.getsource(guest_snapshots)}
+    if written is None:
+        return script | {"is_granted": False, "to_revoke": list(map(_account, granted))}
+    grant = parsed(written)
     account = _account(grant.user)
     # An account with another key is another agent's, which another inventory may have granted.
     with_this_key = re.findall(rf"(?m)^{_HOMES}/([^/]+)/\S+ \S+ {re.escape(grant.key.split()[1])}(?!\S)", keys)
@@ -74,15 +151,49 @@ def compiled(written: Any, agents: Sequence[int] = (), passwd: str = "", keys: s
     guests = list(map(str, grant.guests))
     # sudo asks PAM about the account at each call, also where it asks for no password.
     defaults = f"Defaults:{grant.user} pam_acct_mgmt, pam_service={service}, pam_login_service={service}\n"
-    check = f"account requisite pam_exec.so seteuid stdout quiet {' '.join([f'{home}/check_guests.py', *guests])}\n"
-    return account | {
+    # Without !authenticate, sudo asks for a password before it refuses a command, and logs only the lack of one.
+    logging = "log_format=json, log_allowed, log_denied, log_exit_status, !ignore_logfile_errors, !authenticate"
+    defaults += f"Defaults:{grant.user} logfile={account['log_file']}, {logging}\n"
+    checks, covered = [[f"{home}/check_guests.py", *guests]], []
+    if (taken := grant.snapshots) and (covered := [str(each) for each in grant.guests if each not in taken.except_]):
+        limits = map(str, (taken.minutes, taken.keep, taken.days))
+        checks.append([f"{home}/guest_snapshots.py", "before", grant.user, *limits, *covered])
+    pam = "".join(f"account requisite pam_exec.so seteuid stdout quiet {' '.join(check)}\n" for check in checks)
+    addresses, note = ([], "") if grant.revoked else _addresses(grant, agents, node)
+    restriction = f',from="{",".join(addresses)}"' if addresses else ""
+    return {
+        **account,
+        **script,
         "is_granted": not grant.revoked,
         "to_revoke": [*renamed, *([account] if grant.revoked else [])],
-        "authorized_keys": f"restrict,pty {grant.key}\n",
+        "authorized_keys": f"restrict,pty{restriction} {grant.key}\n",
+        "note_on_the_key": note,
         "sudoers": _HEADER + defaults + rules,
-        "pam": f"{_HEADER}{check}@include sudo\n",
-        "to_check": [*guests, "--key", grant.key, "--agents", *map(str, sorted(set(agents)))],
+        "pam": f"{_HEADER}{pam}@include sudo\n",
+        "logrotate": f"{_HEADER}{account['log_file']} {{\n" + "".join(f"    {each}\n" for each in _ROTATION) + "}\n",
+        "to_check": [*guests, "--key", grant.key, "--agents", *map(str, sorted({each.vmid for each in agents}))],
+        "to_snapshot": covered,
     }
+
+
+def _addresses(grant: Grant, agents: Sequence[Agent], node: Sequence[str]) -> tuple[list[str], str]:
+    """Return the addresses from which the key is to work, or none for any, and what the owner is told of that."""
+    owner = grant.owner(agents)
+    possible = [owner] if owner else agents
+    addresses = grant.from_ or [each.address for each in possible if each.address]
+    if grant.from_:
+        why = "pve_grant.from allows that" if any(each.endswith("/0") for each in addresses) else ""
+    elif not possible or len(addresses) < len(possible):
+        why = "the agent has no fixed lxc.ip" if len(possible) < 2 else "not every agent has a fixed lxc.ip"
+    else:
+        why = "the agent reaches this node over IPv6" if any({*each.by_ipv6} & {*node} for each in possible) else ""
+    if why:
+        advice = f"To restrict it, give the agent's address in pve_grant.from, {_AGAIN}"
+        return grant.from_ or [], f"The key is not restricted: it works from any address, as {why}. {advice}"
+    note = f"The key works only from {', '.join(addresses)}."
+    if not (owner or grant.from_):
+        note += " Those are the addresses of all agents. To leave only its own, name the agent in pve_grant.host."
+    return addresses, f"{note} If the agent's address changes, or the node sees another, set pve_grant.from, {_AGAIN}"
 
 
 def _account(user: str) -> Data:
@@ -91,4 +202,6 @@ def _account(user: str) -> Data:
         "home": f"{_HOMES}/{user}",
         "sudoers_file": f"/etc/sudoers.d/hermes-grant-{user}",
         "pam_file": f"/etc/pam.d/hermes-grant-{user}",
+        "logrotate_file": f"/etc/logrotate.d/hermes-grant-{user}",
+        "log_file": f"{sudo_log.LOGS}/{user}.log",
     }

@@ -49,4 +49,5 @@ class Action:
     tool: str | None = None
     arguments: Any = None
     status: str | None = None
+    exit_code: int | None = None  # of a command
     model: str | None = None
