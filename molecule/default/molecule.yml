@@ -1,3 +1,3 @@
 ---
 scenario:
-  test_sequence: [destroy, create, check, verify fresh, converge, idempotence, verify, destroy]
+  test_sequence: [destroy, create, verify fresh, converge, idempotence, verify, destroy]

@@ -13,7 +13,10 @@ from support.lab import Lab
 
 def fresh(name, scratch):
     container = Container(f"bench-{name}")
-    scenario.create(container)
+    container.is_volatile = False  # a real host waits for its disk
+    container.remove()
+    container.create(offline=True)
+    scenario.furnish(container)
     scenario.mirror_tofu(container)
     (scratch / name).mkdir()
     lab = Lab("default", scratch / name, container.name)

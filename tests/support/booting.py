@@ -8,8 +8,7 @@ from urllib.parse import unquote
 
 from fakepve.lxc import split_props
 
-from hermes_host.commands.try_.container import Container
-from support import tools
+from support import templates, tools
 from support.cluster import Cluster
 
 NODE_ADDRESS = "198.18.0.1"  # of a range for tests, and it exists only in that namespace
@@ -65,9 +64,9 @@ class BootingCluster(Cluster):
         if container := self.containers.get(ct.vmid):
             container.start()
         else:
-            container = self.containers[ct.vmid] = Container(f"ct{ct.vmid}")
+            container = self.containers[ct.vmid] = templates.Sharing(f"ct{ct.vmid}")
             container.remove()
-            container.create(offline=True)
+            container.create(offline=True, layers=templates.with_libraries())
             container.put("/root/.ssh/authorized_keys", self._keys[ct.vmid].encode(), 0o600)
             self._template(container)
         container.put("/etc/hostname", f"{ct.config['hostname']}\n".encode())

@@ -12,17 +12,20 @@ from pathlib import Path
 from hermes_host.commands.try_ import fake_services, services
 from hermes_host.commands.try_.container import Container
 from hermes_host.declaration.pins.releases import FOR_A_NEW_HOST
-from support import releases, upstream
+from support import releases, templates, upstream
 
 GUEST = Path(__file__).with_name("guest")
 # The monitor would heal and alert in the middle of a test about something else.
 NO_TICKS = "/etc/systemd/system/hermes-watch.timer.d/tests.conf"
 
 
-def create(container):
+def create(name, layers=""):
+    container = templates.Sharing(name)
     container.remove()
-    container.create(offline=True)
+    container.create(offline=True, layers=layers)
     furnish(container)
+    shorten_waits(container)
+    return container
 
 
 def furnish(container, *, has_ticks=False):
@@ -53,13 +56,10 @@ def shorten_waits(container):
 
 @contextmanager
 def temporary(name):
-    container = Container(name)
     try:
-        create(container)
-        shorten_waits(container)
-        yield container
+        yield create(name, templates.with_base_packages())
     finally:
-        container.remove()
+        Container(name).remove()
 
 
 def mirror(container, file_name, program, content):
@@ -87,20 +87,21 @@ def mirror_tofu(container):
 
 if __name__ == "__main__":
     action, scenario = sys.argv[1:]
-    guest = Container(f"molecule-{scenario}")
-    if (action, scenario) == ("create", "workloads"):
+    guest = templates.Sharing(f"molecule-{scenario}")
+    if action == "destroy":
+        guest.remove()
+    elif scenario == "workloads":
         from support import converged
 
         guest.remove()
         guest.create(offline=True, layers=converged.layers())
-    elif action == "create":
-        create(guest)
-        shorten_waits(guest)
-        if scenario == "default":
-            mirror_tofu(guest)
-            spare_npx(guest)
-            (guest.folder / "commit").write_text(upstream.commit(FOR_A_NEW_HOST))
-        if scenario in ("default", "upgrade"):
-            upstream.serve(guest)
+    elif scenario == "default":
+        create(guest.name, templates.with_libraries())
+        mirror_tofu(guest)
+        spare_npx(guest)
+        (guest.folder / "commit").write_text(upstream.commit(FOR_A_NEW_HOST))
+        upstream.serve(guest)
+    elif scenario == "upgrade":
+        upstream.serve(create(guest.name, templates.with_base_packages()))
     else:
-        guest.remove()
+        create(guest.name)

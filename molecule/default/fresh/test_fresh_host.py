@@ -5,12 +5,6 @@ from support import forge, upstream
 SNAPSHOT = "dpkg-query --show; getent passwd; find /etc /opt /usr/local /home /var/lib -newer /etc/machine-id -type f"
 
 
-def test_the_image_is_minimal_and_unprivileged(lab):
-    assert lab.sh("command -v sudo git curl hermes || true") == ""
-    assert lab.sh("cat /proc/self/uid_map").split()[:2] == ["0", "100000"]
-    assert lab.sh("cat /etc/debian_version").startswith("13.")
-
-
 def test_check_says_what_it_would_install_and_changes_nothing(lab):
     before = lab.sh(SNAPSHOT)
     result = lab.converge("--check", "--diff")

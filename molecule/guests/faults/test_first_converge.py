@@ -33,6 +33,12 @@ def power_cut(lab):
     lab.container.start()
 
 
+def test_the_image_is_minimal_and_unprivileged(lab):
+    assert lab.sh("command -v sudo git curl hermes || true") == ""
+    assert lab.sh("cat /proc/self/uid_map").split()[:2] == ["0", "100000"]
+    assert lab.sh("cat /etc/debian_version").startswith("13.")
+
+
 @pytest.mark.parametrize("when", ["test -e /usr/bin/git", "ls /opt/hermes/uv/*/requirements.txt"])
 def test_a_kill(lab, when):
     interrupted(lab, when, lambda: power_cut(lab))

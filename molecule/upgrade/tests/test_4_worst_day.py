@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support import forge, restic, roles, scenario, shared_bot, upstream
+from support import forge, restic, roles, scenario, shared_bot, templates, upstream
 from support.lab import HOME, call, read_until
 
 # As the installer does without our setting.
@@ -34,7 +34,7 @@ def test_up_on_a_new_container_gets_the_brain_by_the_old_key_and_names_the_snaps
     forge.push(lab, "brain", "memories/MEMORY.md", "Written while the agent was gone.")
     with (elsewhere := tmp_path / "elsewhere.tar").open("wb") as stream:
         subprocess.run([*lab.container.entering(), "tar", "-cC/", "srv/restic", "home/git"], stdout=stream, check=True)
-    scenario.create(lab.container)
+    scenario.create(lab.container.name, templates.with_base_packages())
     upstream.serve(lab.container)
     restic.copy_into(lab.container, ["cat", elsewhere], "/")
     lab.sh("useradd --password '*' git; chown -R git: /home/git")  # so the agent gets another number, too

@@ -1,10 +1,17 @@
-"""No setting holds the address of Discord, of Slack or of OpenAI's login, so calls are led to the stand-ins."""
+"""No setting holds the address of Discord, of Slack or of OpenAI's login, so calls are led to the stand-ins.
 
+It also spares the tests some of Hermes' waits, and of Python's work.
+"""
+
+import _imp
+import gc
+import marshal
 import os
 import sys
-from importlib.machinery import PathFinder
+from importlib.machinery import PathFinder, SourceFileLoader
 
 SERVER = "127.0.0.1:18090"
+BYTECODE, COMPILE = "/srv/bytecode", SourceFileLoader.source_to_code
 
 
 def to_a_stand_in(url):
@@ -74,6 +81,34 @@ def quick_ticks(module):
     """The scheduler looks for due jobs every 5 s, in place of every minute."""
     module.InProcessCronScheduler.start.__kwdefaults__["interval"] = 5
 
+
+def compiled_once(loader, source, path, *, _optimize=-1):
+    """A test run installs the same packages some twenty times, and most of an install is compiling."""
+    if not isinstance(source, bytes) or _optimize != -1 or sys.flags.optimize:
+        return COMPILE(loader, source, path, _optimize=_optimize)
+    shared = f"{BYTECODE}/{_imp.source_hash(sys.hexversion, source).hex()}"
+    try:
+        with open(shared, "rb") as stream:  # noqa: PTH123
+            code = marshal.loads(stream.read())
+    except (OSError, EOFError, ValueError):  # it is not there, or not all of it
+        code = COMPILE(loader, source, path)
+        if not sys.dont_write_bytecode and os.access(BYTECODE, os.W_OK) and not os.access(shared, os.F_OK):
+            share(shared, marshal.dumps(code))
+    _imp._fix_co_filename(code, os.fspath(path))
+    return code
+
+
+def share(path, content):
+    draft = f"{path}.{os.urandom(8).hex()}"
+    with open(draft, "wb") as stream:  # noqa: PTH123
+        os.fchmod(stream.fileno(), 0o644)
+        stream.write(content)
+    os.rename(draft, path)  # noqa: PTH104
+
+
+if os.access(BYTECODE, os.F_OK):  # the benchmark's containers do not have it
+    SourceFileLoader.source_to_code = compiled_once
+    gc.set_threshold(50_000)
 
 PATCHES = {"discord.http": rest, "discord.gateway": websocket, "aiohttp.client": without_a_gateway}
 PATCHES |= {"urllib.request": our_own_check, "httpx": openai, "asyncio": hurried}

@@ -47,6 +47,8 @@ Host {name}
 
 
 class Container:
+    is_volatile = True  # It is thrown away, so nothing in it waits for the disk.
+
     def __init__(self, name: str) -> None:
         self.name = name
         self.folder = FOLDER / name
@@ -65,7 +67,8 @@ class Container:
         os.chown(self.folder / "changes", image.FIRST_ID, image.FIRST_ID)
         (self.folder / "ids").write_text(f"root:{image.FIRST_ID}:65536\n")
         (self.folder / "config").write_text(_CONFIG.format(name=self.name, folder=self.folder, first_id=image.FIRST_ID))
-        files.write_record(self.folder / "container.json", {"image": str(lower), "offline": offline})
+        settings = {"image": str(lower), "offline": offline, "volatile": self.is_volatile}
+        files.write_record(self.folder / "container.json", settings)
         process.output(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", self.folder / "key"])
         self.start()
         self.put("/root/.ssh/authorized_keys", (self.folder / "key.pub").read_bytes())
@@ -74,10 +77,11 @@ class Container:
 
     def start(self) -> None:
         settings = files.read_record(self.folder / "container.json")
+        overlay = f"lowerdir={settings['image']}{',volatile' if settings.get('volatile') else ''}"
         self._cgroup.mkdir(exist_ok=True)
         with (self.folder / "boot.log").open("w") as log:
             boot = subprocess.Popen(
-                ["sh", Path(__file__).with_name("boot.sh"), self.folder, self._cgroup, settings["image"]],
+                ["sh", Path(__file__).with_name("boot.sh"), self.folder, self._cgroup, overlay],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
