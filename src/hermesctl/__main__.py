@@ -11,7 +11,7 @@ from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
 
 _MODULES = {"hermes": "wrapper", "switch-model": "switch_model", "opencode": "opencode"}
-_ONLY_READ = ("status", "usage", "audit", "run-status", "run-logs", "run-dashboard-line")
+_ONLY_READ = ("status", "usage", "actions", "audit", "run-status", "run-logs", "run-dashboard-line")
 # A person starts these, and systemd does not log that.
 _ANNOUNCED = (
     "stop",

@@ -5,7 +5,8 @@ A hermesctl of another version is still run, with a warning: logs and a restore 
 
 import hashlib
 import subprocess
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import IO
 
@@ -31,7 +32,7 @@ def on(
     host: Host, words: Sequence[str], *, stdin: IO[bytes] | None = None, captures: bool = False, warns: bool = True
 ) -> str:
     """Run hermesctl. With `captures`, return its output and do not show it."""
-    name, output = host.name, subprocess.PIPE if captures else None
+    output = subprocess.PIPE if captures else None
     result = subprocess.run(
         command(host, words),
         stdin=stdin,
@@ -41,14 +42,28 @@ def on(
         errors="replace",
         check=False,
     )
-    is_other_version, said = read_errors(result.stderr)
-    if known := explain(result.returncode, said):
-        raise Failure(f"{name}: {known}")
-    if is_other_version and (warns or result.returncode):
-        warn_of_the_version(name)
-    if result.returncode:
-        raise (BadInput if result.returncode == BadInput.exit_code else Failure)(said or f"{name}: failed.")
+    _conclude(host.name, result.returncode, result.stderr, warns=warns)
     return result.stdout or ""
+
+
+def lines(host: Host, words: Sequence[str]) -> Iterator[bytes]:
+    """Run hermesctl, and yield each line of its output as it comes."""
+    with tempfile.TemporaryFile() as errors:
+        child = subprocess.Popen(command(host, words), stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors)
+        with child:
+            yield from (line for line in child.stdout or () if line.endswith(b"\n"))
+        errors.seek(0)
+        _conclude(host.name, child.returncode, errors.read().decode(errors="replace"))
+
+
+def _conclude(name: str, status: int, stderr: str, *, warns: bool = True) -> None:
+    is_other_version, said = read_errors(stderr)
+    if known := explain(status, said):
+        raise Failure(f"{name}: {known}")
+    if is_other_version and (warns or status):
+        warn_of_the_version(name)
+    if status:
+        raise (BadInput if status == BadInput.exit_code else Failure)(said or f"{name}: failed.")
 
 
 def command(host: Host, words: Sequence[str], options: Sequence[str] = ()) -> list[str]:

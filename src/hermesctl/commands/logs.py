@@ -1,17 +1,14 @@
 """`hermes-host logs`: the journal and Hermes' own log files as one stream, by time, with secrets masked."""
 
 import json
-import os
 import re
-import select
-import signal
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
-from hermesctl.base import files, log, process, redact
+from hermesctl.base import files, log, output, process, redact
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.hermes import agent
 from hermesctl.hermes.agent import Agent
@@ -33,14 +30,11 @@ class _Line:
 
 
 def main(since: str | None, *, follow: bool, as_json: bool) -> None:
-    signal.signal(signal.SIGPIPE, lambda *_: os._exit(0))  # the reader has had enough, as in `logs | head`
-    hosted, start = agent.hosted(), _seconds(since) if since else None
+    hosted, start = agent.hosted(), seconds(since) if since else None
     sources = _Journal(start, is_ours=False), _Journal(start, is_ours=True), _Files(hosted, start or 0)
     secrets, repeats = set[str](), _Repeats()
     most = 0 if since else _LAST_LINES
-    listener = select.poll()
-    listener.register(sys.stdout, 0)  # its only events are the end of the reader
-    while True:
+    for _ in output.rounds(follow=follow):
         found = sorted((line for source in sources for line in source.more()), key=lambda line: line.at)
         lines = list(filter(repeats.is_new, found))
         secrets |= hosted.secrets() if lines else set()
@@ -51,11 +45,9 @@ def main(since: str | None, *, follow: bool, as_json: bool) -> None:
             print(json.dumps(entry) if as_json else f"{at:%Y-%m-%d %H:%M:%S} {line.origin}: {text}")
         sys.stdout.flush()
         most = 0
-        if not follow or listener.poll(1000):
-            return
 
 
-def _seconds(written: str) -> float:
+def seconds(written: str) -> float:
     """Parse a time as systemd does. A bare span, such as 2h, is one in the past."""
     for spelling in (written, f"{written} ago"):
         answer = process.attempt(["systemd-analyze", "timestamp", "--", spelling]).stdout

@@ -51,3 +51,8 @@ class Action:
     status: str | None = None
     exit_code: int | None = None  # of a command
     model: str | None = None
+    approval: str | None = None  # the answer, if someone was asked
+    parent: str | None = None  # for a delegate's call, the turn that started the delegate
+    turn_usd: float | None = None  # the cost of the whole turn, so the same in each of its calls
+    unit: str | None = None  # systemd's unit and the process that wrote the line, as journald has seen them
+    pid: int | None = None

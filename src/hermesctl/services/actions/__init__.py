@@ -1,0 +1,1 @@
+"""Reading the action log, and its part in backups and restores."""

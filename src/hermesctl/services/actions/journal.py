@@ -1,0 +1,175 @@
+"""The events of the action log, from journalctl. Only the fields that journald itself adds are believed."""
+
+import json
+import math
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import fields
+from typing import Any, NamedTuple, get_args
+
+from hermesctl.base import process, redact
+from hermesctl.base.errors import Failure
+from hermesctl.base.files import Data
+from hermesctl.contract import actions
+from hermesctl.contract.actions import Event
+
+# Without --all, journalctl leaves out a field of 4096 bytes or more, which only the agent would send.
+_JOURNALCTL = (
+    *("journalctl", f"--namespace={actions.NAMESPACE}", "--quiet", "--output=json", "--show-cursor"),
+    "--output-fields=MESSAGE,SYSLOG_IDENTIFIER,N_DROPPED,_TRANSPORT,_PID,_SYSTEMD_UNIT",
+)
+_CURSOR = b"-- cursor: "
+_BATCH_BYTES = 4_000_000  # journalctl keeps in memory all that it has read, so another takes over after this much
+_LONGEST_LINE, _LONGEST_NAME, _DEEPEST = 32_000, 200, 30
+_MOST_WRITERS, _MOST_LOOKS_BACK = 5000, 20
+_KINDS = get_args(Event.__annotations__["event"])
+_NAMES = [each.name for each in fields(Event) if each.type == str | None]
+_SOURCE = re.compile(r"(?!(?i:broker|node|journald?)\Z)[\w.-]+|cron:.+", re.ASCII | re.DOTALL)
+
+Writer = tuple[str, str, str]  # the boot and the process id, which are journald's, and the process's own name
+
+
+class Entry(NamedTuple):
+    at: float
+    writer: Writer
+    unit: str | None
+    size: int
+    event: Event
+    arguments: str  # the event's, as JSON, which can take a twentieth of the memory
+
+
+class Loss(NamedTuple):
+    at: float
+    kind: str
+    lines: int = 0
+
+
+class Journal:
+    def __init__(self, since: float, *, is_cut: bool) -> None:
+        # With `is_cut`, the lines just before the first one that we get have been removed.
+        self._since = self._at = since
+        self._position = f"--since=@{since:.6f}"
+        self._looks_back = 0 if is_cut else _MOST_LOOKS_BACK
+        self._numbers: dict[Writer, int] = {}
+        self._secrets: list[str] = []
+        self._is_damaged = self._was_damaged = False
+
+    def more(self, secrets: Callable[[], set[str]]) -> Iterator[Entry | Loss]:
+        """Yield what has been written since the last call."""
+        read = _BATCH_BYTES
+        while read >= _BATCH_BYTES:
+            read = 0
+            for line in self._lines(self._position):
+                if line.startswith(_CURSOR):
+                    self._position = f"--after-cursor={line.removeprefix(_CURSOR).decode().strip()}"
+                elif not line:
+                    yield Loss(self._at, "unreadable", 1)
+                else:
+                    if not read:
+                        forms = redact.with_parts({each for each in secrets() if len(each) >= redact.SHORTEST_SECRET})
+                        self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
+                    yield from self._understand(found := json.loads(line.decode(errors="replace")), len(line))
+                    self._position = f"--after-cursor={found['__CURSOR']}"
+                    if (read := read + len(line)) >= _BATCH_BYTES:
+                        break
+        if self._is_damaged and not self._was_damaged:
+            self._was_damaged = True
+            yield Loss(self._at, "damaged")
+
+    def _lines(self, *selection: str) -> Iterator[bytes]:
+        """Yield journalctl's lines, with an empty one in the place of each that is too long."""
+        with (
+            tempfile.TemporaryFile() as errors,
+            subprocess.Popen([*_JOURNALCTL, *selection], stdout=subprocess.PIPE, stderr=errors) as child,
+        ):
+            assert child.stdout
+            is_whole = True
+            while line := child.stdout.readline(_LONGEST_LINE):
+                if line.endswith(b"\n"):
+                    yield line if is_whole else b""
+                is_whole = line.endswith(b"\n")
+            status, _ = child.wait(), errors.seek(0)
+            said = redact.printable(process.last_lines(errors.read().decode(errors="replace"), 1))
+        if status:
+            raise Failure(f"The action log cannot be read: {said or f'journalctl ended with status {status}.'}")
+        self._is_damaged |= ".journal" in said  # it names a file that it has passed over
+
+    def _understand(self, found: Data, size: int) -> Iterator[Entry | Loss]:
+        self._at = at = int(found["__REALTIME_TIMESTAMP"]) / 1e6
+        if found.get("_TRANSPORT") == "driver":  # journald's own notice
+            if dropped := found.get("N_DROPPED"):
+                yield Loss(at, "suppressed", int(dropped))
+        elif sent := _sent(found):
+            event = self._event(sent)
+            writer = (found["_BOOT_ID"], found.get("_PID") or "", event.process)
+            last = self._numbers.pop(writer, None)
+            if last is None:
+                last = self._last_number(writer) if event.number > 1 else 0
+            if last is not None and event.number > last + 1:
+                yield Loss(at, "gap", event.number - last - 1)
+            self._numbers[writer] = event.number
+            if len(self._numbers) > _MOST_WRITERS:
+                del self._numbers[next(iter(self._numbers))]
+                self._looks_back = 0  # it would find a number from before those that we have seen
+            arguments = json.dumps(self._clean(sent["arguments"])) if "arguments" in sent else "null"
+            yield Entry(at, writer, found.get("_SYSTEMD_UNIT"), size, event, arguments)
+        else:
+            yield Loss(at, "unreadable", 1)
+
+    def _last_number(self, writer: Writer) -> int | None:
+        """Return the number of the writer's last line before the time that was asked for, if that can be known."""
+        if not (self._looks_back and writer[1]):
+            return None
+        self._looks_back -= 1
+        earlier = self._lines(f"--until=@{self._since:.6f}", "--lines=1", f"_BOOT_ID={writer[0]}", f"_PID={writer[1]}")
+        sent = [_sent(json.loads(line.decode(errors="replace"))) for line in earlier if line.startswith(b"{")]
+        return next((each.number for each in map(self._event, filter(None, sent)) if each.process == writer[2]), 0)
+
+    def _event(self, sent: Data) -> Event:
+        """Return the event with its secrets masked, without its arguments and any field of the wrong type."""
+        source, number, code, usd = self._name(sent.get("source")), *map(sent.get, ("number", "exit_code", "usd"))
+        names: Data = {name: self._name(sent[name]) for name in _NAMES if name in sent}
+        return Event(
+            format=actions.FORMAT,
+            event=sent["event"],
+            process=self._name(sent.get("process")) or "",
+            number=number if type(number) is int and 0 < number < 2**32 else 0,
+            source=source if source and _SOURCE.fullmatch(source) else "unknown",
+            exit_code=code if type(code) is int and abs(code) < 2**32 else None,
+            usd=usd if isinstance(usd, int | float) and usd is not True and 0 <= usd < 1e6 else None,
+            **names,
+        )
+
+    def _name(self, value: Any) -> str | None:
+        return self._masked(value)[:_LONGEST_NAME] if isinstance(value, str) else None
+
+    def _masked(self, text: str) -> str:
+        for secret in self._secrets if len(text) >= redact.SHORTEST_SECRET else ():
+            if secret in text:
+                text = text.replace(secret, redact.HIDDEN)
+        return text
+
+    def _clean(self, value: Any, depth: int = 0) -> Any:
+        """Return the value without secrets, and without what another reader of JSON would refuse."""
+        if isinstance(value, str):
+            return self._masked(value)
+        if depth > _DEEPEST:
+            return "[cut]"
+        if isinstance(value, dict):
+            return {self._masked(key): self._clean(item, depth + 1) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._clean(item, depth + 1) for item in value]
+        text = self._masked(str(value))
+        return text if text != str(value) or (isinstance(value, float) and not math.isfinite(value)) else value
+
+
+def _sent(found: Data) -> Data | None:
+    """Return the entry's message, if it has the form of an event."""
+    try:
+        sent: Data = json.loads(found["MESSAGE"])
+        is_ours = (found["SYSLOG_IDENTIFIER"], sent["format"]) == (actions.IDENTIFIER, actions.FORMAT)
+        return sent if is_ours and sent["event"] in _KINDS else None
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return None
