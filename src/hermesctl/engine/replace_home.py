@@ -24,6 +24,7 @@ from hermesctl.engine import verify
 from hermesctl.hermes import agent, applied, approvals, host_name, stopped, undo_log
 from hermesctl.hermes.agent import Agent, DamagedJobs
 from hermesctl.resources import cron_jobs, docker, forgejo_login
+from hermesctl.services.actions import store
 from hermesctl.services.backup import contents, fetch, snapshots, state, take, work
 from hermesctl.services.configuration import home, plugins
 from hermesctl.services.gateway import health, launch, start_inhibit, unit
@@ -162,6 +163,11 @@ def finish(hosted: Agent, journal: Journal) -> None:
         ledger.take_over(hosted, kept / "records/usage.db")
     except (Failure, OSError) as failure:
         notes.append(f"Warning: {failure}")
+    try:
+        if journal.snapshot:
+            store.take_over(kept / "records/actions")
+    except OSError as error:
+        notes.append(f"Warning: the snapshot's action log stays in {kept}/records. {in_words(error)}")
     if state.settings():
         with state.editing() as known:
             known.lineage = journal.lineage or known.lineage

@@ -42,14 +42,10 @@ def cut_at() -> float:
     return oldest.first_microsecond / 1e6 if oldest and oldest.first_number > 1 else 0
 
 
-def size() -> int:
-    return sum(path.stat().st_size for path in listed() if path.exists())
-
-
-def copy_to(copies: Path) -> None:
-    """Copy the log as it is at one moment, with each file under the name that it has once it is archived."""
+def copy_to(copies: Path) -> int:
+    """Copy the log, with each file under the name that it has once it is archived. Return the size of the copy."""
     if not listed():
-        return
+        return 0
     copies.mkdir(mode=0o700)
     _tell_journald("--sync")
     # To archive the file in use each time would be simpler, but hourly backups would fill the log with empty files.
@@ -64,6 +60,7 @@ def copy_to(copies: Path) -> None:
         (copies / path.name).unlink(missing_ok=True)
         with suppress(FileNotFoundError):  # journald has just removed it
             _link_or_copy(path, copies / path.name)
+    return sum(path.stat().st_size for path in copies.iterdir())
 
 
 def take_over(copies: Path) -> None:
