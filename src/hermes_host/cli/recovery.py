@@ -89,3 +89,19 @@ def undo(host: str, guest: int, snapshot: str | None, inventory: Sources, yes: b
         click.echo(report(**undo.listing(inventory, host, guest)[1]))
     else:
         undo.run(inventory, host, guest, snapshot, is_confirmed=yes)
+
+
+@main.command()
+@host_and_inventory
+@yes_option
+@click.option("--without-backup", is_flag=True, help="Take no last backup, and go on even if data would be lost.")
+def retire(host: str, inventory: Sources, yes: bool, without_backup: bool) -> None:
+    """Stop HOST, back it up, list the credentials to revoke, and destroy its container.
+
+    On a machine without lxc, it removes what hermes-host has set up, and leaves the agent's home.
+
+    Example: hermes-host retire hermes
+    """
+    from hermes_host.commands import retire
+
+    retire.retire(inventory, host, is_confirmed=yes, backs_up=not without_backup)
