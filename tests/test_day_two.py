@@ -136,8 +136,31 @@ def test_a_lost_state_a_move_a_new_name_and_a_new_pin(owner, cluster):
     assert "never deletes a container" in owner.run("hermes-host", "plan").stderr
 
 
-def test_a_guest_that_is_created_again_gets_the_template_that_is_declared_now(owner, cluster):
+def test_a_guest_is_created_again_with_the_template_that_is_declared_now_and_then_retired(owner, cluster):
     cluster.cts.clear()
     cluster.templates[url := "https://mirror.example/other.tar.zst"] = "c" * 128
     assert "create the template file" in owner.up(template_url=url, template_sha512="c" * 128)
     assert "vztmpl/ct209-other.tar.zst" in cluster.storages["local"]["volumes"]
+
+    def retire(*options):
+        return owner.run("hermes-host", "retire", "hermes", "--yes", *options)
+
+    cluster.add_ct(208, name="neighbour", node="corvus")
+    cluster.ct(209).node = "pve1"
+    cluster.ct(209).config |= {"mp0": "/tank,mp=/srv", "mp1": "local-lvm:vm-209-disk-1,mp=/mnt,size=1G"}
+    refused = retire()
+    assert (refused.returncode, cluster.ct(209).config["protection"]) == (1, 1)
+    for cause in ("sudo: not today", "local-lvm:vm-209-disk-1 (mp1)", "retire hermes --without-backup"):
+        assert cause in refused.stderr
+
+    retired = retire("--without-backup")
+    assert (retired.returncode, [each.vmid for each in cluster.cts], cluster.jobs) == (0, [208], {}), retired.output
+    for news in (
+        "Warning: Proxmox deletes",
+        "ct209-other.tar.zst",
+        "folder /tank (mp0)",
+        TOKEN,
+        "out of the inventory",
+    ):
+        assert news in retired.stdout
+    assert json.loads(owner.inventory.with_suffix(".tfstate").read_text())["resources"] == []

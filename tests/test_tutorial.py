@@ -13,7 +13,6 @@ from fakepve import pytest_plugin
 from hermes_host.commands.try_ import services
 from hermes_host.commands.try_.fake_services import OWNER
 from hermes_host.declaration.pins import releases
-from hermes_host.proxmox import cluster as api
 from hermesctl.base import files
 from support import findings, fixtures, manual, pki, provider, scenario, tools, upstream
 from support.booting import NODE_ADDRESS, BootingCluster
@@ -135,7 +134,7 @@ def describe_the_agent(shell, public_key):
     shell.env["EDITOR"] = f"cp {filled_in}"
 
 
-def test_from_nothing_to_a_chatting_agent_and_its_second_day(cluster, shell, tmp_path, monkeypatch):
+def test_from_nothing_to_a_chatting_agent_and_its_second_day(cluster, shell, tmp_path):
     init, validate, first_plan, second_plan, up, status = manual.blocks("tutorial.md", "console")
     _, copy_the_ca, edit_the_vault, on_the_node, exports = manual.blocks("tutorial.md", "sh")
     public_key = (tmp_path / "id_ed25519.pub").read_text().strip()
@@ -190,14 +189,11 @@ def test_from_nothing_to_a_chatting_agent_and_its_second_day(cluster, shell, tmp
 
     committed = shell.type("git init -q && git add -A && git diff --cached")
     assert ("inventory/hosts.tfstate" in committed, "b/.vault-password" in committed) == (True, False)
-    assert [each for each in (*SECRETS.values(), token_secret) if each in shell.printed] == []
 
-    # Retired as docs/proxmox.md says, by the calls behind `pct`.
-    for name in ("PROXMOX_VE_ENDPOINT", "PROXMOX_VE_API_TOKEN"):
-        monkeypatch.setenv(name, shell.env[name])
-    node, guest = api.connect_with(cluster.ca), "nodes/corvus/lxc/209"
-    cluster.ct(209).config["protection"] = 0
-    node.task("post", f"{guest}/status/stop")
-    assert (lab.container.is_running(), "corvus/209 stopped" in shell.type("hermes-host status")) == (False, True)
-    node.task("delete", guest, purge=1)
-    assert not lab.container.folder.exists()
+    refusal = shell.type("hermes-host retire hermes --yes")
+    assert (shell.status, "It has no backups" in refusal, lab.unit("ActiveState")) == (1, True, "active"), refusal
+    said = shell.type("hermes-host retire hermes --without-backup", "y\n")
+    assert (shell.status, cluster.cts, lab.container.folder.exists()) == (0, [], False), said
+    assert ("Stopped the agent." in said, "TELEGRAM_BOT_TOKEN: with /revoke" in said) == (True, True), said
+    assert "ct209" not in (tmp_path / "known_hosts").read_text()
+    assert [each for each in (*SECRETS.values(), token_secret) if each in shell.printed] == []

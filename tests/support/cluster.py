@@ -62,10 +62,22 @@ class Cluster(server.FakePve):
 
     def destroy(self, vmid):
         """As `pct destroy --purge`."""
-        self.cts.remove(self.ct(vmid))
-        self._fw()["guests"].pop(vmid, None)
-        self.grants = {key: roles for key, roles in self.grants.items() if key[1] != f"/vms/{vmid}"}
+        self._drop(self.ct(vmid))
+        self._purge(vmid)
+
+    def _drop(self, ct):
+        super()._drop(ct)
+        self._fw()["guests"].pop(ct.vmid, None)
+        self.grants = {key: roles for key, roles in self.grants.items() if key[1] != f"/vms/{ct.vmid}"}
+
+    def _purge(self, vmid):
         self.jobs = {name: job for name, job in self.jobs.items() if job["vmid"] != str(vmid)}
+
+    async def _lxc_destroy(self, user, values):
+        task = await super()._lxc_destroy(user, values)
+        if values.get("purge"):
+            self._purge(values["vmid"])
+        return task
 
     def bridge_path(self, name):
         return f"/sdn/zones/{self.vnets.get(name, 'localnetwork')}/{name}"
