@@ -1,6 +1,7 @@
 """Fixtures and rules for every test run. pyproject.toml loads this as a plugin."""
 
 import ctypes
+import gc
 import os
 import subprocess
 import threading
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import findings, fork_server, releases, tools
+from support import findings, fork_server, forks, releases, tools
 from support.guest.scripted_server import Server
 from support.home import Home
 from support.lab import Lab
@@ -24,6 +25,14 @@ settings.load_profile("seeded")
 
 CLONE_NEWNET = 0x40000000
 _REAPER = "echo; exec env --ignore-signal=CHLD sleep infinity"  # Hermes takes a zombie for a running gateway
+
+
+def pytest_configure():
+    gc.set_threshold(100_000)  # imports and collection make many objects, and next to no garbage
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)
@@ -88,10 +97,7 @@ def forking(root, tmp_path_factory):
     @cache
     def start(venv):
         path = tmp_path_factory.mktemp("fork") / "socket"
-        code = "import sys, fork_server; fork_server.serve(sys.argv[1])"
-        command = ["unshare", "--net", venv / "bin/python", "-I", "-c", code, path]
-        server = servers.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-        assert server.stdout.readline()
+        assert servers.enter_context(forks.start(venv, path)).stdout.readline()
         return {fork_server.VARIABLE: path}
 
     with ExitStack() as servers:
