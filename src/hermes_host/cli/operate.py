@@ -125,7 +125,7 @@ def dashboard(host: str, inventory: Sources, port: int | None) -> None:
 
 @main.command()
 @hosts_and_inventory
-@click.option("--deep", is_flag=True, help="Also call each model and start each MCP server.")
+@click.option("--deep", is_flag=True, help="Also try each model and MCP server, and find leaked secrets.")
 @json_option
 def audit(patterns: tuple[str, ...], inventory: Sources, deep: bool, as_json: bool) -> None:
     """Audit every host, in one table. Exit 1 if anything fails.

@@ -24,6 +24,7 @@ def of(hosts: list[Host], replies: dict[str, Reply], on_the_cluster: list[Data])
             "is_new": (reply := replies.get(host.name, Reply(is_fresh=True))).is_fresh and not reply.failure,
             "changes": [_change(each) for each in reply.changes],
             "restarts": host.name in rebooting or any(each.restarts for each in reply.changes),
+            "is_stopped": reply.is_stopped,
             "notes": [str(note) for note in reply.notes if note.level in (Level.NOTICE, Level.WARNING)],
             "audit_failures": [each.as_json() for each in reply.audit_failures],
             "error": reply.failure,
@@ -50,6 +51,7 @@ def _lines(entry: Data) -> Iterator[str]:
         yield f"{name}: is new. Everything that it declares would be installed, and the gateway started."
         return
     gateway = "The gateway would restart." if entry["restarts"] else "The gateway would keep running."
+    gateway = "The agent would stay stopped." if entry["is_stopped"] else gateway
     count = f"{len(changes)} change{'' if len(changes) == 1 else 's'}" if changes else "nothing to change"
     yield f"{name}: {count}. {gateway}"
     for change in changes:

@@ -1,4 +1,4 @@
-"""The checks that start servers and call models."""
+"""The checks that start servers, call models and read the whole history."""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -46,6 +46,12 @@ def _filters(name: str, written: Data, server: Data) -> Iterator[Finding]:
                 yield finding("mcp.filter", f"{where} matches none of its tools: {some(server['offered'], 30)}.")
             elif kind == "exclude" and (kept := set(named) & set(server["kept"])):
                 yield finding("mcp.filter", f"{where} does not keep out {some(kept)}.")
+
+
+def leaked_secrets(context: AuditContext) -> Iterator[Finding]:
+    from hermesctl.audit import leaks  # only here, as it is slow to import
+
+    return leaks.leaks(context)
 
 
 def models(context: AuditContext) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from hermesctl.base.errors import Failure
 
@@ -69,8 +69,7 @@ def start(
     errors: str = "replace",
 ) -> Future[Result]:
     """Start a command. Cancelling the future kills it. `env` replaces the whole environment."""
-    # Inside acting_as only the effective ids have changed. A child must not be able to take root back.
-    user, group = (os.geteuid(), os.getegid()) if os.geteuid() != os.getuid() else (None, None)
+    user, group = _borrowed_ids()
     pipe = subprocess.PIPE
     try:
         child = subprocess.Popen(
@@ -100,6 +99,29 @@ def output(command: Command, *, env: Mapping[str, str] | None = None, cwd: Path 
         reason = last_lines(result.stderr or result.stdout)
         raise Failure(f"{Path(command[0]).name} failed with status {result.returncode}:\n{reason}")
     return result.stdout
+
+
+@contextmanager
+def streaming(command: Command, env: Mapping[str, str] | None = None) -> Iterator[IO[bytes]]:
+    """Yield the output of a command that must succeed, to be read to its end."""
+    user, group = _borrowed_ids()
+    pipe, null = subprocess.PIPE, subprocess.DEVNULL
+    with (
+        os.fdopen(os.memfd_create("errors"), "w+", errors="replace") as errors,  # a pipe could fill up
+        subprocess.Popen(
+            command, stdin=null, stdout=pipe, stderr=errors, env=env, cwd="/", user=user, group=group
+        ) as child,
+    ):
+        assert child.stdout
+        yield child.stdout
+        if child.wait():
+            errors.seek(0)
+            raise Failure(f"{command[0]} failed: {last_lines(errors.read(), 1)}")
+
+
+def _borrowed_ids() -> tuple[int | None, int | None]:
+    # Inside acting_as only the effective ids have changed. A child must not be able to take root back.
+    return (os.geteuid(), os.getegid()) if os.geteuid() != os.getuid() else (None, None)
 
 
 def in_a_fork(work: Callable[[], Any]) -> Future[Any]:

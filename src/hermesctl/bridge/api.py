@@ -301,6 +301,15 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("cron.jobs", "create_job update_job remove_job pause_job resume_job"),
         ("cron.jobs", "_compute_provider_model_snapshots?", _NO_HOOK),
     ]),
+    "start": ("a stopped agent cannot be kept from going on with its work", [
+        ("gateway.session", "SessionStore.list_sessions SessionStore.clear_resume_pending"),
+        ("hermes_cli.goals", "GoalManager"),
+        ("hermes_cli.loops", "LoopManager?"),
+        ("hermes_cli.heartbeat", "HeartbeatManager?"),
+        ("hermes_cli.kanban_db_boards hermes_cli.kanban_db", "list_boards"),
+        ("hermes_cli.kanban_db_connect hermes_cli.kanban_db", "connect_closing"),
+        ("hermes_cli.kanban_db", "kanban_db_path list_tasks block_task"),
+    ]),
     "home": ("the config cannot be migrated, a brain linked or a history restored", [
         ("hermes_cli.config", "migrate_config"),
         ("hermes_cli.default_soul", "DEFAULT_SOUL_MD is_legacy_template_soul"),

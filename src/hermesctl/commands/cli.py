@@ -76,7 +76,9 @@ def _parser() -> argparse.ArgumentParser:
     usage.add_argument("--days", type=_days, default=7, metavar="N", help="how many, with today (default: 7)")
     audit = add("audit", "commands.cli:_audit", help="say what is really in effect; exit 1 if anything fails")
     audit.add_argument("--posture", choices=postures.NAMES, help="what to expect (default: as declared)")
-    audit.add_argument("--deep", action="store_true", help="also call each model and start each MCP server")
+    audit.add_argument(
+        "--deep", action="store_true", help="also try each model and MCP server, and find leaked secrets"
+    )
     approve = add("approve", "commands.cli:_approve", help="accept what the audit reports as undeclared, as it is now")
     approve.add_argument("names", metavar="NAME", nargs="*", help="as the audit names it (default: all)")
     add("stop", "commands.stop:stop", help="end the agent, its jobs and its tools at once, until `start`")

@@ -2,10 +2,12 @@
 
 import signal
 
+from hermesctl import bridge
 from hermesctl.base import files, log, redact
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.commands import restart
 from hermesctl.contract import layout
+from hermesctl.contract.findings import some
 from hermesctl.engine import verify
 from hermesctl.hermes import agent, host_name, lock, stopped, undo_log
 from hermesctl.hermes.agent import Agent
@@ -67,15 +69,19 @@ def _lift(hosted: Agent) -> None:
             launch.check_config(hosted)
         verify.require_a_closed_gate(hosted)
         with hosted.editing():
-            notes = cron_jobs.skip_overdue(hosted)
-            allowed.drop_pending_work(hosted)
+            notes = drop_what_was_cut_off(hosted)
         if lock.last_taken() != last_stop:
             raise Failure("Someone has run `stop` meanwhile.")
         kill.let_the_user_in(hosted)
     except (Failure, OSError) as error:
         raise Failure(f"The agent stays stopped. {redact.text(in_words(error), hosted.secrets())}") from None
     stopped.lift()
-    print(redact.text("\n".join([*notes, _DROPPED]), hosted.secrets()), flush=True)
+    print(redact.text("\n".join(notes), hosted.secrets()), flush=True)
 
 
-_DROPPED = "Turns that were cut off are not resumed, and messages that were sent meanwhile are not answered."
+def drop_what_was_cut_off(hosted: Agent) -> list[str]:
+    notes = ["Turns that were cut off are not resumed, and messages that were sent meanwhile are not answered."]
+    if paused := bridge.call(hosted, "cut_off", {})["paused"]:
+        notes.append(redact.printable(f"Paused, until you resume them: {some(paused)}."))
+    allowed.drop_pending_work(hosted)
+    return [*notes, *cron_jobs.skip_overdue(hosted)]

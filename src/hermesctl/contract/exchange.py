@@ -59,5 +59,6 @@ class Reply:
     audit_failures: list[Finding] = field(default_factory=list)  # of a check: those that no change is known to mend
     is_refused: bool = False  # the failure would come whatever else changed first
     is_fresh: bool = False  # Hermes had yet to be installed
+    is_stopped: bool = False  # by the owner, and so the run does not start it
     is_final: bool = False  # it is that of a real run, and not of a check
     wants_a_snapshot: bool = False  # no resource was applied. Take the snapshot, and send the request again

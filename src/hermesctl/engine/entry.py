@@ -14,7 +14,7 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Run
 from hermesctl.contract.exchange import RUN_FIELD, STEP_FIELD, Reply, Request
 from hermesctl.engine import apply, prove, rollback, verify
-from hermesctl.hermes import agent, host_name, lock, records
+from hermesctl.hermes import agent, host_name, lock, records, stopped
 
 _log = logging.getLogger(__name__)
 
@@ -46,6 +46,7 @@ def answer(request: Request, abandoned: Future[None]) -> Reply:
         secrets |= _secrets_on_the_host()  # the earlier ones, if they have come back
         reply.failure, reply.is_refused = host_name.filled_in(_in_words(error, run)), isinstance(error, Refusal)
         _log.error("The converge failed. %s", reply.failure)
+    reply.is_stopped = bool(stopped.since())
     # What two resources both need, such as Node.js, a check finds twice.
     first_of_each: dict[str, Change] = {}
     reply.changes = [change for change in run.changes if first_of_each.setdefault(change.what, change) is change]

@@ -139,23 +139,31 @@ class Agent:
 
     def secrets(self) -> set[str]:
         """Return every credential that this agent has, as far as its files can be read."""
-        found = {value for name, value in self.environment().items() if redact.is_secret_name(name)}
-        found |= set(root_secrets.read().values()) if self.is_hosted else set()
+        return set(self.named_secrets())
+
+    def named_secrets(self) -> dict[str, str]:
+        """Return, for each credential, the name of its variable, or else its file and key."""
+        variables = [(name, value) for name, value in self.environment().items() if redact.is_secret_name(name)]
+        variables += root_secrets.read().items() if self.is_hosted else ()
+        stores: dict[str, Data] = {}
         config = self.declared.config()
         declared, plain = (config.secret_names, set(config.env.items())) if config else ([], set())
         with self.acting():
             for folder in (self.home, self.managed_dir):
                 with log.ignoring(Failure, OSError):
-                    variables = envfile.read(folder / ".env").items() - plain
-                    found |= {
-                        value for name, value in variables if name in declared or redact.may_be_secret(name, value)
-                    }
+                    written = sorted(envfile.read(folder / ".env").items() - plain)
+                    variables += [each for each in written if each[0] in declared or redact.may_be_secret(*each)]
                 with log.ignoring(Failure, OSError):
-                    found |= redact.credentials_in(yamlfile.read(folder / "config.yaml"))
+                    stores[str(folder / "config.yaml")] = yamlfile.read(folder / "config.yaml")
             for path in (self.home / "auth.json", self.set_aside_file):
                 with log.ignoring(OSError):
-                    found |= redact.credentials_in(files.read_json(path))
-        return found
+                    stores[str(path.relative_to(self.home))] = files.read_json(path)
+        return {
+            value: f"{tree.dotted(key)} of {file}"
+            for file, store in stores.items()
+            for key, value in tree.strings(store)
+            if redact.is_credential_at(key, value)
+        } | {value: name for name, value in variables}
 
 
 def find() -> Agent:

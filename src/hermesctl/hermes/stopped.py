@@ -11,7 +11,7 @@ from hermesctl.contract import layout
 TO_START = "To start it: hermes-host start HOST"
 UNPROVED = (
     "The agent stays stopped, so this is not proved: that the gateway starts, connects and loads its plugins, "
-    f"and that the servers beside it start.\n{TO_START}"
+    f"and that the MCP servers, the dashboard and Swamp start. {TO_START}"
 )
 
 

@@ -18,7 +18,7 @@ from hermesctl.bridge import api
 from hermesctl.bridge.resident import patches
 from hermesctl.contract import layout
 from hermesctl.contract.platforms import PLATFORMS
-from hermesctl.hermes import traffic
+from hermesctl.hermes import stopped, traffic
 
 _GATHERING_SECONDS = 2.5  # Hermes waits up to 2 s for the next part of a long text or of an album
 _TURN_SECONDS = 20  # with Hermes' own wait of 30 s, well inside the unit's TimeoutStopSec=
@@ -102,11 +102,13 @@ def _is_a_decision(update: Any) -> bool:
 
 
 async def _dispatch(original: Callable[..., Any], application: Any, update: Any) -> None:
-    """Dispatch an update only once. Telegram sends it again if its confirmation was lost."""
+    """Dispatch an update only once, as Telegram may send it again, and none from before the end of a stop."""
     global _dispatched_at
     with log.ignoring(Exception):
         # The date tells an update from that of another bot, or from one after Telegram has begun its ids anew.
         if not is_new("telegram", f"{update.update_id} {getattr(update.effective_message, 'date', '')}"):
+            return
+        if (message := update.effective_message) and message.date.timestamp() < stopped.until():
             return
     try:
         await original(application, update)

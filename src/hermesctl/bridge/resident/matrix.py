@@ -11,6 +11,7 @@ from typing import Any
 from hermesctl.base import log, tree
 from hermesctl.base.files import Data
 from hermesctl.bridge.resident import backlog
+from hermesctl.hermes import stopped
 
 _OLDEST_SECONDS = 86400  # as on Telegram
 _markers: dict[str, str] = {}  # by room. A sync has only those that have moved
@@ -35,7 +36,7 @@ def _redate(events: list[Data], marker: str | None, adapter: Any) -> None:
         if event["type"] != "m.room.message" or adapter._is_self_sender(event["sender"]):
             continue
         sent_at = event["origin_server_ts"] / 1000
-        is_unread = position >= first_unread and now - sent_at < _OLDEST_SECONDS
+        is_unread = position >= first_unread and sent_at > max(now - _OLDEST_SECONDS, stopped.until())
         is_new = is_unread and backlog.is_new("matrix", event["event_id"])  # a cached sync has a marker of its time
         if sent_at < adapter._startup_ts and (marker or not is_new):
             event["origin_server_ts"] = int((now if is_new else adapter._startup_ts - _OLDEST_SECONDS) * 1000)

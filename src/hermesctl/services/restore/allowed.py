@@ -150,5 +150,11 @@ def _files(live: Present) -> list[str]:
 def drop_pending_work(hosted: Agent) -> None:
     """Keep Hermes from sending again the replies that were on their way, and from resuming the running turns."""
     (hosted.home / ".clean_shutdown").touch(0o600)
-    with closing(sqlite3.connect(hosted.home / "state.db")) as history, history, log.ignoring(sqlite3.OperationalError):
-        history.execute("DELETE FROM delivery_obligations")
+    try:
+        with closing(sqlite3.connect(hosted.home / "state.db")) as history, history:
+            tables = {name for (name,) in history.execute("SELECT name FROM sqlite_master")}
+            # The end of a delegate in the background, even by a kill, would begin a turn.
+            for table in tables & {"delivery_obligations", "async_delegations"}:
+                history.execute(f"DELETE FROM {table}")
+    except sqlite3.Error as error:
+        raise Failure(f"{hosted.home / 'state.db'}: cannot be changed ({error}).") from None
