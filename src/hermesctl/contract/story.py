@@ -69,7 +69,7 @@ def show(parts: Iterable[Part], since: datetime, tool: str | None, *, follow: bo
             if part.action or part.lost:
                 print(json.dumps({"schema": files.SCHEMA, **(part.action or {"lost": [part.lost]})}))
         elif part.text and not part.is_failure:
-            known = (at for at in range(len(above), -1, -1) if above[:at] == part.headings[:at])
+            known = (at for at in range(len(above), -1, -1) if [*above[:at]] == [*part.headings[:at]])
             out.write("\n".join([*part.headings[next(known) :], part.text, ""]))
             above, shown = part.headings, shown + 1
         if follow:

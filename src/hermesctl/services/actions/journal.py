@@ -17,10 +17,10 @@ from hermesctl.contract.actions import Event
 
 # Without --all, journalctl leaves out a field of 4096 bytes or more, which only the agent would send.
 _JOURNALCTL = (
-    *("journalctl", f"--namespace={actions.NAMESPACE}", "--quiet", "--output=json", "--show-cursor"),
+    *("journalctl", f"--namespace={actions.NAMESPACE}", "--quiet", "--output=json"),
     "--output-fields=MESSAGE,SYSLOG_IDENTIFIER,N_DROPPED,_TRANSPORT,_PID,_SYSTEMD_UNIT",
 )
-_CURSOR = b"-- cursor: "
+_PLACE = re.compile(r'"(__CURSOR|__REALTIME_TIMESTAMP)" ?: ?"([^"]+)"')
 _BATCH_BYTES = 4_000_000  # journalctl keeps in memory all that it has read, so another takes over after this much
 _LONGEST_LINE, _LONGEST_NAME, _DEEPEST = 32_000, 200, 30
 _MOST_WRITERS, _MOST_LOOKS_BACK = 5000, 20
@@ -61,37 +61,34 @@ class Journal:
         read = _BATCH_BYTES
         while read >= _BATCH_BYTES:
             read = 0
-            for line in self._lines(self._position):
-                if line.startswith(_CURSOR):
-                    self._position = f"--after-cursor={line.removeprefix(_CURSOR).decode().strip()}"
-                elif not line:
-                    yield Loss(self._at, "unreadable", 1)
-                else:
-                    if not read:
-                        forms = redact.with_parts({each for each in secrets() if len(each) >= redact.SHORTEST_SECRET})
-                        self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
-                    yield from self._understand(found := json.loads(line.decode(errors="replace")), len(line))
-                    self._position = f"--after-cursor={found['__CURSOR']}"
-                    if (read := read + len(line)) >= _BATCH_BYTES:
-                        break
+            for found, size in self._entries(self._position):
+                if not read:
+                    forms = redact.with_parts({each for each in secrets() if len(each) >= redact.SHORTEST_SECRET})
+                    self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
+                yield from self._understand(found, size)
+                self._position = f"--after-cursor={found['__CURSOR']}"
+                if (read := read + size) >= _BATCH_BYTES:
+                    break
         if self._is_damaged and not self._was_damaged:
             self._was_damaged = True
             yield Loss(self._at, "damaged")
 
-    def _lines(self, *selection: str) -> Iterator[bytes]:
-        """Yield journalctl's lines, with an empty one in the place of each that is too long."""
+    def _entries(self, *selection: str) -> Iterator[tuple[Data, int]]:
+        """Yield each entry with its size. Of one that is too long to be ours, yield only its time and its cursor."""
+        command, pipe = [*_JOURNALCTL, *selection], subprocess.PIPE
         with (
-            tempfile.TemporaryFile() as errors,
-            subprocess.Popen([*_JOURNALCTL, *selection], stdout=subprocess.PIPE, stderr=errors) as child,
+            tempfile.TemporaryFile("w+", errors="replace") as errors,
+            subprocess.Popen(command, stdout=pipe, stderr=errors, encoding="utf-8", errors="replace") as child,
         ):
             assert child.stdout
-            is_whole = True
             while line := child.stdout.readline(_LONGEST_LINE):
-                if line.endswith(b"\n"):
-                    yield line if is_whole else b""
-                is_whole = line.endswith(b"\n")
+                found = json.loads(line) if line.endswith("\n") else {}
+                while not line.endswith("\n") and (more := child.stdout.readline(_LONGEST_LINE)):
+                    found |= _PLACE.findall(line := line[-_LONGEST_LINE:] + more)
+                if found:
+                    yield found, len(line)
             status, _ = child.wait(), errors.seek(0)
-            said = redact.printable(process.last_lines(errors.read().decode(errors="replace"), 1))
+            said = redact.printable(process.last_lines(errors.read(), 1))
         if status:
             raise Failure(f"The action log cannot be read: {said or f'journalctl ended with status {status}.'}")
         self._is_damaged |= ".journal" in said  # it names a file that it has passed over
@@ -123,8 +120,8 @@ class Journal:
         if not (self._looks_back and writer[1]):
             return None
         self._looks_back -= 1
-        earlier = self._lines(f"--until=@{self._since:.6f}", "--lines=1", f"_BOOT_ID={writer[0]}", f"_PID={writer[1]}")
-        sent = [_sent(json.loads(line.decode(errors="replace"))) for line in earlier if line.startswith(b"{")]
+        last = ("--reverse", "--lines=1", f"--until=@{self._since:.6f}", f"_BOOT_ID={writer[0]}", f"_PID={writer[1]}")
+        sent = [_sent(found) for found, _ in self._entries(*last)]
         return next((each.number for each in map(self._event, filter(None, sent)) if each.process == writer[2]), 0)
 
     def _event(self, sent: Data) -> Event:
