@@ -62,6 +62,22 @@ def logs(host: str, inventory: Sources, follow: bool, since: str | None, as_json
 
 @main.command()
 @host_and_inventory
+@click.option("--since", metavar="TIME", help="Such as 2h, 08:30 or yesterday. The default is the last 24 hours.")
+@click.option("--tool", metavar="NAME", help="Show only the calls of this tool. A node's commands are those of sudo.")
+@click.option("-f", "--follow", is_flag=True, help="Go on showing new actions.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON. With -f, print one object for each line.")
+def actions(host: str, inventory: Sources, since: str | None, tool: str | None, follow: bool, as_json: bool) -> None:
+    """Show what the agent did, turn by turn, with its commands on the nodes. Exit 1 if a log is off or unreadable.
+
+    Example: hermes-host actions hermes --since 12h
+    """
+    from hermes_host.commands import actions
+
+    sys.exit(actions.run(inventory, host, since, tool, follow=follow, as_json=as_json))
+
+
+@main.command()
+@host_and_inventory
 def restart(host: str, inventory: Sources) -> None:
     """Wait for a running turn, restart the gateway, and see it connect.
 

@@ -18,6 +18,7 @@ _EXAMPLES = """\
 examples:
   hermesctl status
   hermesctl usage --days 30
+  hermesctl actions --since 12h
   hermesctl audit --deep
   HERMES_HOME=~/.hermes hermesctl audit --posture guests     for a Hermes that you installed yourself
   hermesctl backup --list
@@ -74,6 +75,11 @@ def _parser() -> argparse.ArgumentParser:
     status = add("status", "commands.status:main", help="say why the bot is silent, if it is; exit 1 if anything fails")
     usage = add("usage", "commands.cli:_usage", help="show tokens and dollars by day, model and source")
     usage.add_argument("--days", type=_days, default=7, metavar="N", help="how many, with today (default: 7)")
+    actions = add("actions", "commands.actions:main", help="show what the agent did, turn by turn")
+    actions.add_argument("--since", metavar="TIME", help="such as 2h, 08:30 or yesterday (default: the last 24 hours)")
+    actions.add_argument("--tool", metavar="NAME", help="show only the calls of this tool")
+    actions.add_argument("-f", "--follow", action="store_true", help="go on showing new actions")
+    actions.add_argument("--for-the-workstation", dest="is_piped", action="store_true", help=argparse.SUPPRESS)
     audit = add("audit", "commands.cli:_audit", help="say what is really in effect; exit 1 if anything fails")
     audit.add_argument("--posture", choices=postures.NAMES, help="what to expect (default: as declared)")
     audit.add_argument(
@@ -118,7 +124,7 @@ def _parser() -> argparse.ArgumentParser:
     hidden["run-retire"].add_argument("--by-ssh", dest="is_by_ssh", action="store_true")
     hidden["run-rollback"].add_argument("step", choices=("show", "prepare", "end"))
     hidden["run-start-servers"].add_argument("run_id")
-    for each in (status, usage, audit, backup, hidden["run-logs"]):
+    for each in (status, usage, actions, audit, backup, hidden["run-logs"]):
         each.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
     for each in (restore, hidden["run-restore"], hidden["run-move-in"], hidden["run-retire"]):
         each.add_argument(
