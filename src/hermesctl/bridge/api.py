@@ -303,6 +303,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     ]),
     "start": ("a stopped agent cannot be kept from going on with its work", [
         ("gateway.session", "SessionStore.list_sessions SessionStore.clear_resume_pending"),
+        ("gateway.session", "SessionStore.load_transcript SessionStore.suspend_session"),
         ("hermes_cli.goals", "GoalManager"),
         ("hermes_cli.loops", "LoopManager?"),
         ("hermes_cli.heartbeat", "HeartbeatManager?"),

@@ -10,6 +10,10 @@ def answer(_: Data) -> Data:
     managers = {"/goal": api.GoalManager, "/loop": api.LoopManager, "/heartbeat": api.HeartbeatManager}
     for chat in store.list_sessions():
         store.clear_resume_pending(chat.session_key)
+        said = [each for each in store.load_transcript(chat.session_id) if each["role"] in ("user", "assistant")]
+        # With the next message, the model would get the unanswered request again. So that begins a new session.
+        if said and (said[-1]["role"] == "user" or said[-1].get("tool_calls")):
+            store.suspend_session(chat.session_key)
         for command, manager in managers.items():
             if manager and (work := manager(chat.session_id)).is_active():
                 work.pause()
