@@ -23,6 +23,8 @@ def test_a_stop_ends_all_at_once_and_holds_until_the_start(lab):
     assert not lab.succeeds("systemctl start user@$(id -u hermes)"), "its timers would run"
     lab.sh("systemctl reset-failed 'user@*'")
 
+    eventually(lambda: lab.succeeds("ss -Hltn sport = :18080 | grep -q ."))  # the stand-ins are back
+    sent = lab.tell("sent meanwhile")
     value = "-".join(["rotated", "secret", "6e1d"])
     lab.settings["hermes_secrets"]["ROTATED_TOKEN"] = value
     lab.pass_on()
@@ -41,5 +43,6 @@ def test_a_stop_ends_all_at_once_and_holds_until_the_start(lab):
 
     assert "Started. Connected: " in lab.hermes_host("start", "hermes").stdout
     assert "gateway" not in lab.sh("hermesctl run-monitor")
-    assert "You said: " in lab.ask("after the stop")
+    assert "You said: after the stop" in lab.ask("after the stop")
+    assert "meanwhile" not in str(sent())
     assert not lab.succeeds("pgrep -fx 'sleep 1002'")
