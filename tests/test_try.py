@@ -34,7 +34,7 @@ def leftovers(container):
 def install(source, folder):
     tools.run("uv", "venv", "--python", sys.executable, folder / "venv")
     tools.run("uv", "pip", "install", "--python", folder / "venv", source, cwd=folder)
-    return {"PATH": f"{folder}/venv/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+    return {"PATH": f"{folder}/venv/bin:/usr/sbin:/usr/bin:/sbin:/bin", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 @pytest.mark.parametrize(

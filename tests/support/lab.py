@@ -1,13 +1,17 @@
 """A container with an agent in it, and the ways a user deals with one: the playbook, SSH and chat."""
 
 import copy
+import ctypes
+import http.client
 import json
 import os
 import re
 import shlex
 import subprocess
 import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 import yaml
 
@@ -23,16 +27,6 @@ DISCORD_PORT = 18090
 DISCORD_OWNER, DISCORD_CHANNEL = "100000000000000001", "100000000000000003"
 _CALLBACKS = tools.ROOT / "tests/support/callbacks"
 
-# Tests poll with this, and importing an HTTP client each time took a tenth of their work.
-_CONTROL = """
-import _socket, sys
-action, port, body = sys.argv[1:]
-line = _socket.socket()
-line.connect(("127.0.0.1", int(port)))
-head = f"POST /control/{action} HTTP/1.0\\r\\nContent-Type: application/json\\r\\nContent-Length: {len(body)}"
-line.sendall(f"{head}\\r\\n\\r\\n{body}".encode())
-sys.stdout.buffer.write(b"".join(iter(lambda: line.recv(65536), b"")).partition(b"\\r\\n\\r\\n")[2])
-"""
 _IN_HERMES = """
 import os, sys
 sys.path.append("/usr/local/bin/hermesctl")
@@ -173,7 +167,17 @@ class Lab:
         return float(re.search(r"exposure level .*: ([\d.]+)", self.sh("systemd-analyze security hermes-gateway"))[1])
 
     def control(self, action, port=18080, /, **arguments):
-        return json.loads(self.container.run("python3", "-ISc", _CONTROL, action, str(port), json.dumps(arguments)))
+        """Talk to a stand-in. Tests poll with this, so it starts no process."""
+
+        def post():
+            with Path(f"/proc/{self.container.init_pid}/ns/net").open() as network:
+                assert ctypes.CDLL(None).setns(network.fileno(), 0) == 0
+            with closing(http.client.HTTPConnection("127.0.0.1", port)) as line:
+                line.request("POST", f"/control/{action}", json.dumps(arguments), {"Content-Type": "application/json"})
+                return json.load(line.getresponse())
+
+        with ThreadPoolExecutor(1) as inside:  # only its thread enters the container's network
+            return inside.submit(post).result()
 
     def script(self, **by_model):
         self._scripted = bool(by_model)

@@ -2,12 +2,14 @@
 
 import os
 import shutil
+from pathlib import Path
 
 from hermes_host.commands.try_ import image
 from hermes_host.commands.try_.container import Container
 from hermesctl.base import files
 
 _BYTECODE = image.CACHE / "shared/bytecode"
+_SITECUSTOMIZE = Path(__file__).with_name("guest") / "sitecustomize.py"
 _BASE = "curl git python3-dotenv python3-venv python3-yaml"
 _TOOLS = ("ansible-core", "chromium", "curl", "ffmpeg", "git", "npm")
 _APT = "DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes --no-install-recommends --option=Acquire::Retries=3"
@@ -22,6 +24,10 @@ _FORGET = "rm -rf /var/cache/apt/archives/*.deb /etc/ssh/ssh_host_* /var/log/jou
 
 class Sharing(Container):
     """A container that shares compiled Python with the others. See guest/sitecustomize.py."""
+
+    def create(self, **choices):
+        super().create(**choices)
+        self.put("/etc/python3.13/sitecustomize.py", _SITECUSTOMIZE.read_bytes())
 
     def start(self):
         _BYTECODE.parent.mkdir(0o700, exist_ok=True)  # which keeps this machine's users out

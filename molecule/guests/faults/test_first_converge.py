@@ -1,5 +1,6 @@
 """A first converge that is cut short again and again. The scenario's own converge then has to finish."""
 
+import glob
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -13,10 +14,12 @@ _CUT = """table inet cut {
 
 
 def interrupted(lab, when, how):
+    """`when` is a pattern for a file that the converge is going to make."""
     lab.keep()
+    written = lab.container.folder / "changes"
     with ThreadPoolExecutor() as pool:
         running = pool.submit(lab.playbook)
-        eventually(lambda: running.done() or lab.container.attempt("sh", "-c", when).returncode == 0, 300, pause=0.02)
+        eventually(lambda: running.done() or glob.glob(f"{written}{when}"), 300, pause=0.02)  # noqa: PTH207
         how()
         result = running.result()
     assert result.returncode != 0, result.output
@@ -39,20 +42,20 @@ def test_the_image_is_minimal_and_unprivileged(lab):
     assert lab.sh("cat /etc/debian_version").startswith("13.")
 
 
-@pytest.mark.parametrize("when", ["test -e /usr/bin/git", "ls /opt/hermes/uv/*/requirements.txt"])
+@pytest.mark.parametrize("when", ["/usr/bin/git", "/opt/hermes/uv/*/requirements.txt"])
 def test_a_kill(lab, when):
     interrupted(lab, when, lambda: power_cut(lab))
 
 
 def test_the_package_source_is_cut_half_way(lab):
     try:
-        said = interrupted(lab, "ls /opt/hermes/uv/*/.built.json", lambda: nft(lab, _CUT))
+        said = interrupted(lab, "/opt/hermes/uv/*/.built.json", lambda: nft(lab, _CUT))
     finally:
         nft(lab, "delete table inet cut")
     assert "uv failed with status" in said.partition("Install Hermes: ")[2], said
     assert lab.sh("ls /opt/hermes/releases") == ""
 
 
-@pytest.mark.parametrize("when", ["ls /opt/hermes/releases/*/bin/hermes", "test -e /etc/hermes/.env"])
+@pytest.mark.parametrize("when", ["/opt/hermes/releases/*/bin/hermes", "/etc/hermes/.env"])
 def test_a_later_kill(lab, when):
     interrupted(lab, when, lambda: power_cut(lab))

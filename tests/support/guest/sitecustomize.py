@@ -82,38 +82,45 @@ def quick_ticks(module):
     module.InProcessCronScheduler.start.__kwdefaults__["interval"] = 5
 
 
+def shared(inputs, work_out):
+    """What is worked out once for all containers. `open` spares each process the import of pathlib."""
+    path = f"{BYTECODE}/{_imp.source_hash(sys.hexversion, inputs).hex()}"
+    try:
+        with open(path, "rb") as stream:  # noqa: PTH123
+            return marshal.loads(stream.read())
+    except (OSError, EOFError, ValueError):
+        result = work_out()
+    if not sys.dont_write_bytecode and os.access(BYTECODE, os.W_OK):
+        with open(draft := f"{path}.{os.urandom(8).hex()}", "wb") as stream:  # noqa: PTH123
+            os.fchmod(stream.fileno(), 0o644)
+            marshal.dump(result, stream)
+        os.rename(draft, path)  # noqa: PTH104
+    return result
+
+
 def compiled_once(loader, source, path, *, _optimize=-1):
     """A test run installs the same packages some twenty times, and most of an install is compiling."""
     if not isinstance(source, bytes) or _optimize != -1 or sys.flags.optimize:
         return COMPILE(loader, source, path, _optimize=_optimize)
-    shared = f"{BYTECODE}/{_imp.source_hash(sys.hexversion, source).hex()}"
-    try:
-        with open(shared, "rb") as stream:  # noqa: PTH123
-            code = marshal.loads(stream.read())
-    except (OSError, EOFError, ValueError):  # it is not there, or not all of it
-        code = COMPILE(loader, source, path)
-        if not sys.dont_write_bytecode and os.access(BYTECODE, os.W_OK) and not os.access(shared, os.F_OK):
-            share(shared, marshal.dumps(code))
+    code = shared(source, lambda: COMPILE(loader, source, path))
     _imp._fix_co_filename(code, os.fspath(path))
     return code
 
 
-def share(path, content):
-    draft = f"{path}.{os.urandom(8).hex()}"
-    with open(draft, "wb") as stream:  # noqa: PTH123
-        os.fchmod(stream.fileno(), 0o644)
-        stream.write(content)
-    os.rename(draft, path)  # noqa: PTH104
+def scanned_once(module):
+    """Hermes 0.19.0 parses each of its tools at each start, to see which to import. Later ones remember that."""
+    scan = module._module_registers_tools
+    module._module_registers_tools = lambda path: shared(scan.__code__.co_code + path.read_bytes(), lambda: scan(path))
 
-
-if os.access(BYTECODE, os.F_OK):  # the benchmark's containers do not have it
-    SourceFileLoader.source_to_code = compiled_once
-    gc.set_threshold(50_000)
 
 PATCHES = {"discord.http": rest, "discord.gateway": websocket, "aiohttp.client": without_a_gateway}
 PATCHES |= {"urllib.request": our_own_check, "httpx": openai, "asyncio": hurried}
 if os.access("/opt/tests/impatient", os.F_OK):  # the benchmark keeps Hermes' own waits
     PATCHES |= {"discord.state": quick_guilds, "cron.scheduler_provider": quick_ticks}
+if os.access(BYTECODE, os.F_OK):  # nor do its containers have this
+    PATCHES["tools.registry"] = scanned_once
+    SourceFileLoader.source_to_code = compiled_once
+    gc.set_threshold(50_000)
 
 
 class Finder:
