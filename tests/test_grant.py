@@ -74,3 +74,57 @@ def test_only_the_accounts_that_a_grant_has_made_are_revoked():
     assert revoked(None) == ["hermes", "old", "second"]
     with pytest.raises(BadInput, match="is not set"):
         grant.compiled(None, passwd="ops:x:1:1::/home/ops:/bin/bash")
+
+
+ONE, TWO = grant.Agent("one", 209, "192.0.2.9"), grant.Agent("two", 210, "192.0.2.10")
+BY_DHCP = grant.Agent.of("three", {("lxc", "ip"): "dhcp"}.get)
+BY_IPV6 = {("lxc", "ip"): "192.0.2.9/24", ("hermes_ssh", "hosts"): {"corvus": {}}}
+BY_IPV6 |= {("hermes_ssh", "hosts", "corvus", "host"): "2001:db8::2"}
+
+
+@pytest.mark.parametrize(
+    ("agents", "written", "addresses"),
+    [
+        ([ONE], {}, "192.0.2.9"),
+        ([ONE, TWO], {}, "192.0.2.9,192.0.2.10"),
+        ([ONE, TWO, BY_DHCP], {"host": "two"}, "192.0.2.10"),
+        ([BY_DHCP], {"from": ["2001:DB8::9", "192.0.2.0/255.255.255.0"]}, "2001:db8::9,192.0.2.0/24"),
+        ([ONE], {"from": "198.51.100.1"}, "198.51.100.1"),
+        ([ONE, BY_DHCP], {}, None),
+        ([grant.Agent.of("existing", {}.get)], {}, None),
+        ([grant.Agent.of("one", BY_IPV6.get)], {}, None),
+        ([], {}, None),
+    ],
+)
+def test_the_key_works_only_from_the_agents_address_or_the_owner_is_told(agents, written, addresses):
+    wanted = grant.compiled({"key": KEY} | written, agents, node=["corvus"])
+    assert wanted["authorized_keys"] == "restrict,pty" + (f',from="{addresses}"' if addresses else "") + f" {KEY}\n"
+    assert ("works only from" if addresses else "is not restricted") in wanted["note_on_the_key"]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        *({"from": each} for each in ([], "*", "lab.example", "192.0.2.9/24", 9, '::1%a",command="id', "::ffff:1:1")),
+        *({"snapshots": each} for each in ({"except": [210]}, {"keep": 0}, {"minutes": True}, {"minute": 5}, "no way")),
+        {"host": "nobody"},
+    ],
+)
+def test_a_wrong_address_host_or_limit_is_bad_input(wrong):
+    with pytest.raises(BadInput, match=f"pve_grant: {next(iter(wrong))}"):
+        grant.compiled({"key": KEY, "guests": [208]} | wrong, [ONE])
+
+
+@pytest.mark.parametrize(
+    ("snapshots", "words"),
+    [
+        (None, "60 3 7 208 210"),
+        (True, "60 3 7 208 210"),
+        ({"minutes": 5, "keep": 1, "days": 2, "except": 210}, "5 1 2 208"),
+        ({"except": [208, 210]}, ""),
+        (False, ""),
+    ],
+)
+def test_snapshots_are_on_unless_they_are_turned_off(snapshots, words):
+    pam = grant.compiled({"key": KEY, "guests": [208, 210], "snapshots": snapshots})["pam"]
+    assert pam.partition("guest_snapshots.py before hermes ")[2].partition("\n")[0] == words

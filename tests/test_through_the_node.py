@@ -4,17 +4,19 @@ The node is a copy of the container's files, with its own sshd and sudo, and a `
 """
 
 import json
+import shlex
 
 import pytest
 
+from hermes_host.commands import nodes as node_logs
 from hermes_host.commands.try_ import services
 from hermes_host.commands.try_.container import Container
-from support import declare, newest_ansible, tools
+from support import declare, newest_ansible, nodes, tools
 from support.lab import eventually
 
 PCT = """\
 #!/bin/sh
-[ "$1" = exec ] || exec echo pct "$@"
+[ "$1" = exec ] || exec /usr/sbin/pct-double "$@"
 shift 3
 exec nsenter --target 1 --mount --root --wd env PATH=/usr/sbin:/usr/bin "$@"
 """
@@ -22,6 +24,8 @@ NODE = """\
 systemctl disable --now ssh
 mkdir /srv/node; cd /
 tar -C / -c --exclude=var/log/journal bin etc lib* root sbin tmp usr var | tar -C /srv/node -x
+mkdir -p /srv/node/etc/pve/nodes/corvus/lxc; ln -s nodes/corvus/lxc /srv/node/etc/pve/lxc
+ln -s ../sbin/pct-double /srv/node/usr/bin/pvesh
 systemd-run -u node -p RootDirectory=/srv/node -p MountAPIVFS=yes sh -c 'mkdir -p /run/sshd; exec /usr/sbin/sshd -De'
 until ss -Hltn | grep -q :22; do sleep 0.1; done
 """
@@ -37,7 +41,10 @@ def node(root):
         services.start_scripted(container)
         container.run("sh", "-ec", NODE)
         container.put("/srv/node/usr/sbin/pct", PCT.encode(), 0o755)
-        container.put("/srv/node/usr/bin/pvesh", b"#!/bin/sh\n", 0o755)
+        container.put("/srv/node/usr/sbin/pct-double", nodes.DOUBLE.encode(), 0o755)
+        for guest in (208, 209):
+            container.put(f"/srv/node/etc/pve/lxc/{guest}.conf", nodes.CONFIG.encode(), 0o640)
+            container.put(f"/srv/node/guests/{guest}/disk", b"first")
         yield container
     finally:
         container.remove()
@@ -56,8 +63,8 @@ def ansible(request, monkeypatch):
 def grant(node, tmp_path):
     def grant(agents=None, **changes):
         granted = {"key": (node.folder / "key.pub").read_text().strip(), "user": "ops", "guests": [209]} | changes
-        nodes = {"pve_nodes": {"hosts": {"corvus": node.connection() | {"pve_grant": granted}}}}
-        (tmp_path / "nodes.json").write_text(json.dumps(nodes | {"hermes_hosts": {"hosts": agents or {}}}))
+        group = {"pve_nodes": {"hosts": {"corvus": node.connection() | {"pve_grant": granted}}}}
+        (tmp_path / "nodes.json").write_text(json.dumps(group | {"hermes_hosts": {"hosts": agents or {}}}))
         return tools.attempt("ansible-playbook", "-i", "nodes.json", "hermes_host.agent.pve_grant", cwd=tmp_path)
 
     return grant
@@ -118,9 +125,13 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, grant, allowed, cl
 
 @pytest.mark.slow
 def test_the_account_goes_when_the_grant_has_another_user_or_is_deleted(node, grant, allowed, tmp_path):
-    left = "cd /srv/node; grep -h hermes-grant etc/passwd; ls etc/sudoers.d etc/pam.d | grep hermes-grant || true"
+    left = "cd /srv/node; grep -h hermes-grant etc/passwd; ls etc/*.d | grep hermes-grant || true"
     assert (grant().returncode, allowed("pct list")) == (0, True)
-    assert (grant(user="other").returncode, allowed("pct list")) == (0, False)
+    assert allowed("pct exec 209 -- true")
+    renamed = grant(user="other")
+    assert (renamed.returncode, allowed("pct list")) == (0, False)
+    assert "of 209 stays" in renamed.stdout
+    assert "The key is not restricted" in renamed.stdout
     assert "ops" not in node.run("sh", "-c", left)
     (tmp_path / "nodes.json").write_text(json.dumps({"pve_nodes": {"hosts": {"corvus": node.connection()}}}))
     tools.run("ansible-playbook", "-i", "nodes.json", "hermes_host.agent.pve_grant", cwd=tmp_path)
@@ -130,7 +141,6 @@ def test_the_account_goes_when_the_grant_has_another_user_or_is_deleted(node, gr
 @pytest.mark.slow
 def test_a_guest_that_becomes_privileged_is_shut_at_once_and_the_agents_own_is_refused(node, grant, allowed):
     config = "/srv/node/etc/pve/nodes/corvus/lxc/208.conf"
-    node.run("mkdir", "-p", config.rpartition("/")[0])
     node.put(config, b"unprivileged: 1\n", 0o640)
     agents = {"hermes": {"lxc": {"vmid": 209}}}
     first = grant(agents, guests=[208])
@@ -142,3 +152,64 @@ def test_a_guest_that_becomes_privileged_is_shut_at_once_and_the_agents_own_is_r
     assert "209 is the agent's own container" in grant(agents, guests=[208, 209]).stdout
     assert not allowed("pct exec 209 -- true")
     assert not allowed("pct list")
+
+
+@pytest.mark.slow
+def test_the_node_snapshots_first_logs_each_command_and_only_the_owner_undoes_it(node, grant, allowed, tmp_path):
+    def as_the_agent(line, *options, stdin=""):
+        return tools.attempt("ssh", *options, "-l", "ops", *node.ssh()[1:], line, stdin=stdin)
+
+    def snapshots():
+        return node.attempt("grep", "-oP", r"^\[\K.*(?=\])", "/srv/node/etc/pve/lxc/208.conf").stdout.split()
+
+    node.run("rm", "-rf", "/srv/node/var/log/hermes-grant")
+    node.put("/srv/node/etc/pve/lxc/208.conf", nodes.CONFIG.encode())
+    node.put("/srv/node/etc/pve/lxc/210.conf", f"{nodes.CONFIG}mp0: /tank,mp=/tank\n".encode())
+    node.put("/srv/node/etc/pve/nodes/other/lxc/211.conf", nodes.CONFIG.encode())
+    # This machine reaches the container from 10.0.2.2. The agent's own host is never asked.
+    agents = {"hermes": {"lxc": {"node": "corvus", "vmid": 209, "ip": "10.0.2.2/24"}, "ansible_connection": "none"}}
+    assert "210 cannot be snapshotted" in grant(agents, guests=[208, 210, 211]).stdout
+    granted = grant(agents, guests=[208, 210, 211], snapshots={"except": [210]})
+    assert "The key works only from 10.0.2.2." in granted.stdout, granted.output
+    node.put("/root/key", (node.folder / "key").read_bytes(), 0o600)
+    from_within = ["ssh", "-i/root/key", "-oBatchMode=yes", "-oStrictHostKeyChecking=no", "127.0.0.1"]
+    assert [node.attempt(*from_within, "-l", user, "true").returncode for user in ("root", "ops")] == [0, 255]
+
+    node.put("/srv/node/fails-snapshot", b"the pool is full")
+    spellings = ["pct", "/usr/sbin/pct", "/sbin/pct", "-nHu root -p 'exec 210 -- ' -- pct", "-b pct"]
+    lines = [f"sudo {each} exec 208 -- touch /ran" for each in spellings]
+    lines += ["cd /usr/sbin; env -i /usr/bin/sudo ./pct exec 208 -- touch /ran"]
+    assert as_the_agent("\n".join(lines)).stdout.count("the pool is full") == len(lines)
+    others = ["pct exe 208", "pct exec 0208", "-s pct exec 208", "-i pct exec 208", "A=1 pct exec 208"]
+    as_the_agent("\n".join(f"sudo {each} -- touch /ran" for each in others))
+    assert (node.attempt("test", "-e", "/ran").returncode, allowed("pct exec 210 -- true")) == (1, True)
+    node.run("rm", "/srv/node/fails-snapshot")
+
+    piped = as_the_agent("sudo pct exec 208 -- sh -c 'cat; exit 7'", stdin="piped")
+    assert (piped.stdout, piped.returncode) == ("piped", 7)
+    assert as_the_agent("sudo pct exec 208 -- test -t 0", "-tt").returncode == 0
+    assert as_the_agent(r"sudo pct exec 208 -- true $'\n    }\e\xff\"'").returncode == 0
+    (name,) = snapshots()
+    assert not any(allowed(f"pct {verb} 208 {name}") for verb in ("rollback", "delsnapshot"))
+    direct = f"/usr/sbin/pct delsnapshot 208 {name} || cat /var/log/hermes-grant/ops.log"
+    assert (as_the_agent(direct).returncode, snapshots()) == (1, [name])
+
+    node.run("chroot", "/srv/node", "logrotate", "--force", "/etc/logrotate.d/hermes-grant-ops")
+    assert allowed("pct list")
+    (log,) = node_logs.logs([tmp_path / "nodes.json"], "hermes")
+    told = [(each.arguments["command"], each.status, each.exit_code) for each in log.read(0)]
+    assert told[0] == ("pct exec 208 -- touch /ran", "refused", None)
+    assert told[-6:] == [
+        ("pct exec 208 -- sh -c 'cat; exit 7'", "error", 7),
+        ("pct exec 208 -- test -t 0", "ok", 0),
+        (shlex.join(["pct", "exec", "208", "--", "true", '\\n    }\\x1b\ufffd\\"']), "ok", 0),
+        (f"pct rollback 208 {name}", "refused", None),
+        (f"pct delsnapshot 208 {name}", "refused", None),
+        ("pct list", "ok", 0),
+    ]
+
+    node.put("/srv/node/guests/208/disk", b"damaged")
+    undone = tools.run("hermes-host", "undo", "-i", "nodes.json", "hermes", "208", "--yes", cwd=tmp_path)
+    assert "exit 7   pct exec 208 -- sh -c" in undone
+    assert (node.run("cat", "/srv/node/guests/208/disk"), undone.splitlines()[-1]) == ("first", "It is running.")
+    assert (allowed("pct exec 208 -- true"), len(snapshots())) == (True, 2)
