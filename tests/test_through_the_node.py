@@ -4,7 +4,6 @@ The node is a copy of the container's files, with its own sshd and sudo, and a `
 """
 
 import json
-import shlex
 
 import pytest
 
@@ -202,7 +201,7 @@ def test_the_node_snapshots_first_logs_each_command_and_only_the_owner_undoes_it
     assert told[-6:] == [
         ("pct exec 208 -- sh -c 'cat; exit 7'", "error", 7),
         ("pct exec 208 -- test -t 0", "ok", 0),
-        (shlex.join(["pct", "exec", "208", "--", "true", '\\n    }\\x1b\ufffd\\"']), "ok", 0),
+        ("pct exec 208 -- true '\\n    }\\x1b\ufffd\"'", "ok", 0),
         (f"pct rollback 208 {name}", "refused", None),
         (f"pct delsnapshot 208 {name}", "refused", None),
         ("pct list", "ok", 0),

@@ -12,9 +12,10 @@ from click.testing import CliRunner
 
 from hermes_host import cli
 from hermes_host.commands import nodes
+from hermes_host.inventory import fleet
 from hermes_host.proxmox import grant, guest_snapshots
 from hermesctl.base.errors import Failure
-from support import declare
+from support import declare, tools
 from support.nodes import CONFIG, Node
 
 KEY = "ssh-ed25519 AAAA hermes"
@@ -255,6 +256,10 @@ def test_a_damaged_log_and_a_grant_without_one_are_reported(node, inventory):
     (node.root / "rules/hermes-grant-ops").write_text("ops ALL=(root) NOPASSWD: /usr/sbin/pct list\n")
     with pytest.raises(Failure, match=r"(?s)older than the log.*Run: ansible-playbook"):
         list(log.read(0))
+    (node.root / "rules/hermes-grant-ops").unlink()
+    with pytest.raises(Failure, match="neither a sudo rule"):
+        list(log.read(0))
+    assert list(nodes.logs(inventory(corvus={"revoked": True}), "hermes")[0].read(0)) == []
 
 
 def test_an_agent_is_shown_only_its_own_account(node, inventory, monkeypatch, capsys):
@@ -268,3 +273,14 @@ def test_an_agent_is_shown_only_its_own_account(node, inventory, monkeypatch, ca
     assert [each.account for each in accounts("two", host="one")] == ["second"]
     assert [each.account for each in accounts("one", host="one")] == ["ops"]
     assert (accounts("one"), "left out" in capsys.readouterr().err) == ([], True)
+
+
+def test_a_plan_that_changes_the_agents_address_warns_of_the_nodes(inventory, tmp_path):
+    def warnings(path, detail):
+        changes = [{"host": "hermes", "details": [detail]}]
+        return list(map(str, grant.warnings_of_new_addresses([fleet.one(path, "hermes")], changes)))
+
+    moves = "initialization.ip_config.ipv4.address 192.0.2.9/24 -> 192.0.2.8/24"
+    assert "may refuse the agent's key" in warnings(inventory(), moves)[0]
+    assert warnings(inventory(), "cpu.cores 2 -> 4") == []
+    assert warnings([tools.write_inventory(tmp_path / "alone.yaml", hermes=declare.settings())], moves) == []

@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from types import ModuleType
 
@@ -34,6 +34,7 @@ class Node:
     ssh: list[str]  # the last word is a line for the node's shell, which ends in Python's -c
     secrets: set[str] = field(repr=False)
     account: str = ""  # whose log to read. The default is every agent's
+    is_revoked: bool = False
     problem: str = ""  # why the node cannot be asked
 
     def run(self, script: ModuleType, *words: str) -> Iterator[str]:
@@ -59,7 +60,7 @@ class Node:
             status = child.wait()
             errors.seek(0)
             said = errors.read().decode(errors="replace")
-        if status:
+        if status and not (self.is_revoked and status == sudo_log.NO_GRANT):
             known = _STATUSES.get(status) if script is sudo_log else None
             why = known or host_keys.changed_key(said) or "\n".join(last) or process.last_lines(said.strip(), 3)
             raise Failure(f"node:{self.name}: " + "\n".join(map(redact.printable, why.splitlines())))
@@ -88,9 +89,10 @@ class Node:
         )
 
 
+_RUN_THE_GRANT = "Run: ansible-playbook hermes_host.agent.pve_grant"
 _STATUSES = {
-    sudo_log.NO_LOG: "sudo keeps no log of the agent there, as the grant is missing or older than the log.\n"
-    "Run: ansible-playbook hermes_host.agent.pve_grant",
+    sudo_log.NO_LOG: f"sudo keeps no log of the agent there, as the grant is older than the log.\n{_RUN_THE_GRANT}",
+    sudo_log.NO_GRANT: f"has neither a sudo rule for the agent nor a log.\n{_RUN_THE_GRANT}",
     sudo_log.DAMAGED: f"some records in {sudo_log.LOGS} are damaged, so commands may be missing.",
 }
 
@@ -123,7 +125,7 @@ def logs(inventory: Sources, name: str) -> list[Node]:
             why = f"its account {granted.user} may be another agent's, and {name} cannot be asked for its key."
             found.append(Node(machine.name, [], set(), problem=f"{why}\nSet pve_grant.host to the agent's name."))
         elif owner.name == name if owner else key == granted.key.split()[:2]:
-            found.append(_node(machine, agents, granted.user))
+            found.append(replace(_node(machine, agents), account=granted.user, is_revoked=granted.revoked))
         elif owner is None:
             of_another_key.append(machine.name)
     if of_another_key and not found:  # the agent can change its own key, and must not hide its commands that way
@@ -143,12 +145,12 @@ def _load(inventory: Sources, name: str) -> tuple[dict[str, Host], list[Host]]:
     return agents, machines
 
 
-def _node(machine: Host, agents: dict[str, Host], account: str = "") -> Node:
+def _node(machine: Host, agents: dict[str, Host]) -> Node:
     secrets, python = {value for each in agents.values() for value in each.secrets.values()}, "/usr/bin/python3 -I -c"
     try:
         if machine.variables.value_if_known(("ansible_connection",)) in ("local", "ansible.builtin.local"):
-            return Node(machine.name, ["/bin/sh", "-c", python], secrets, account)
-        return Node(machine.name, _ssh(machine, python.split()), secrets, account)
+            return Node(machine.name, ["/bin/sh", "-c", python], secrets)
+        return Node(machine.name, _ssh(machine, python.split()), secrets)
     except Failure as failure:
         return Node(machine.name, [], secrets, problem=str(failure))
 

@@ -11,8 +11,9 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from hermes_host.declaration.lxc import SSH_KEY
 from hermes_host.declaration.parse import explain
-from hermes_host.declaration.problems import Key, suggest
+from hermes_host.declaration.problems import Key, Problem, suggest
 from hermes_host.declaration.types import OneOrMore, OnOrOff, Section, matching, setting
+from hermes_host.inventory.host import Host
 from hermes_host.proxmox import guest_snapshots, sudo_log
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
@@ -23,7 +24,7 @@ _ApiPath = Annotated[str, matching(r"(/[A-Za-z0-9_][A-Za-z0-9_.-]*)+", "must be 
 _Guests = Annotated[list[Annotated[int, Field(ge=100)]], OneOrMore]
 _AGAIN = "and run: ansible-playbook hermes_host.agent.pve_grant"
 # By time, and by size at most once a day, so that a flood of commands cannot push out what came just before.
-_ROTATION = ("weekly", "maxsize 10M", "rotate 13", "compress", "delaycompress", "missingok", "nocreate")
+_ROTATION = ("weekly", "maxsize 10M", "rotate 13", "compress", "delaycompress", "missingok", "create 600 root root")
 
 
 def _as_sshd_reads_it(written: str) -> str:
@@ -194,6 +195,18 @@ def _addresses(grant: Grant, agents: Sequence[Agent], node: Sequence[str]) -> tu
     if not (owner or grant.from_):
         note += " Those are the addresses of all agents. To leave only its own, name the agent in pve_grant.host."
     return addresses, f"{note} If the agent's address changes, or the node sees another, set pve_grant.from, {_AGAIN}"
+
+
+def warnings_of_new_addresses(hosts: Sequence[Host], changes: list[Data]) -> list[Problem]:
+    """Return a warning for each agent that a plan moves away from the address to which a node may have tied its key."""
+    address = "initialization.ip_config.ipv4.address"
+    moved = {each["host"] for each in changes if any(detail.startswith(address) for detail in each["details"])}
+    advice = f"changes, so the nodes may refuse the agent's key.\nCheck pve_grant.from, {_AGAIN}"
+    return [
+        Problem(("lxc", "ip"), advice, is_warning=True, place=host.variables.place(("lxc", "ip")))
+        for host in hosts
+        if host.name in moved and host.variables.value_if_known(("groups", "pve_nodes"))
+    ]
 
 
 def _account(user: str) -> Data:

@@ -179,6 +179,11 @@ def _is_running(guest: str) -> bool:
     return "running" in _run(PCT, "status", guest)
 
 
+def _differences(config: dict[str, str], snapshot: Snapshot) -> list[str]:
+    changed = {key for key, _ in config.items() ^ snapshot.config.items()}
+    return sorted(key for key in changed if not re.match("parent|lock|unused|description", key))
+
+
 def state_of(guest: str) -> dict[str, Any] | None:
     """Return what `undo` needs to know of a guest, or None if it is not on this node."""
     config, snapshots = config_of(guest)
@@ -191,10 +196,9 @@ def state_of(guest: str) -> dict[str, Any] | None:
         disks = [text for key, text in each.config.items() if re.fullmatch(r"rootfs|mp\d+", key)]
         # ZFS rolls back only to its newest snapshot.
         is_on_zfs = any(re.search(rf"(^|volume=){re.escape(pool)}:", disk) for pool in pools for disk in disks)
-        changed = {key for key, _ in config.items() ^ each.config.items() if not re.match("parent|lock|unused", key)}
         in_the_way = [newer.name for newer in snapshots[index + 1 :] if is_on_zfs]
-        listed.append(each._asdict() | {"config": sorted(changed), "in_the_way": in_the_way})
-    return {"hostname": config.get("hostname"), "is_running": _is_running(guest), "snapshots": listed}
+        listed.append(each._asdict() | {"config": _differences(config, each), "in_the_way": in_the_way})
+    return {"is_running": _is_running(guest), "snapshots": listed}
 
 
 def show(guest: str) -> None:
@@ -215,7 +219,9 @@ def undo(guest: str, name: str, *agreed: str) -> None:
             _run(PCT, "delsnapshot", guest, newer)
         try:
             _run(PCT, "rollback", guest, name)
-            if (config := config_of(guest)[0]).get("parent") != name or "lock" in config:
+            config, snapshots = config_of(guest)
+            is_back = any(each.name == name and not _differences(config, each) for each in snapshots)
+            if not is_back or config.get("parent") != name or "lock" in config:
                 raise Refused("`pct rollback` has not brought that snapshot back.")
         except Refused as why:
             now = "running" if _is_running(guest) else "stopped"

@@ -10,7 +10,7 @@ from hermes_host.inventory import literal, sources
 from hermes_host.inventory.host import Host
 from hermes_host.inventory.sources import Sources
 from hermes_host.inventory.variables import short
-from hermes_host.proxmox import cluster, preflight, summary, tofu
+from hermes_host.proxmox import cluster, grant, preflight, summary, tofu
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 
@@ -47,6 +47,7 @@ def make(inventory: Sources, hosts: list[Host], *, is_part: bool, may_repair: bo
     changes = summary.of(planned)
     rewired = [host for host in hosts if host.name in summary.rewired(changes)]
     _report(preflight.judged(connection, [(host, repairs.if_rewired.get(host.name, ())) for host in rewired]))
+    _report(grant.warnings_of_new_addresses(hosts, changes))
     return Plan(workspace if does_anything else None, changes, _former_keys(hosts, state))
 
 

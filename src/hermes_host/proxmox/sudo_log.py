@@ -18,7 +18,7 @@ from typing import Any
 
 LOGS = Path("/var/log/hermes-grant")
 RULES = Path("/etc/sudoers.d")
-NO_LOG, DAMAGED = 3, 4  # exit statuses
+NO_LOG, NO_GRANT, DAMAGED = 3, 4, 5  # exit statuses
 _LONGEST = 16_000  # far more than is shown, so that a secret is whole when the workstation masks it
 _PATIENCE = 2  # seconds after which a follower hears of a command that has not ended
 _START = re.compile(rb'"(accept|reject|alert|exit)": ?\{')
@@ -66,7 +66,7 @@ class Log:
             if kind == "exit" and uuid in self._commands:
                 ending = getattr(signal, f"SIG{record.get('signal')}", 0)
                 code = 128 + ending if ending else record.get("exit_value")
-                self._untold[uuid] = self._commands[uuid] | {"status": "ok" if code == 0 else "error", "code": code}
+                self._untold[uuid] = self._commands.pop(uuid) | {"status": "ok" if code == 0 else "error", "code": code}
             elif kind != "exit" and moment >= self.since and (words := record.get("runargv")):
                 # The agent chooses the first word. What sudo has run, or refused to, is the command.
                 program = re.sub(r"^/usr/s?bin/(?=pct$|pvesh$)", "", record.get("command", words[0]))
@@ -102,11 +102,6 @@ def _print(commands: Iterable[dict[str, Any]]) -> None:
     sys.stdout.flush()
 
 
-def _is_logged(account: str) -> bool:
-    rule = RULES / f"hermes-grant-{account}"
-    return rule.exists() and "logfile=" in rule.read_text()
-
-
 def main(mode: str, since: str, account: str = "") -> int:
     """Print the commands of an account, or of all. In the mode `follow`, go on until the standard input closes."""
     accounts = [account] if account else sorted({path.name.partition(".")[0] for path in LOGS.glob("*.log*")})
@@ -116,9 +111,11 @@ def main(mode: str, since: str, account: str = "") -> int:
         log.read_rotated()
         next(follower)
     _print(command for log in logs for command in log.news())
-    granted = [path.name.removeprefix("hermes-grant-") for path in RULES.glob(f"hermes-grant-{account or '*'}")]
-    if not all(map(_is_logged, granted)) or not (granted or any(LOGS.glob(f"{account or '*'}.log*"))):
+    rules = list(RULES.glob(f"hermes-grant-{account or '*'}"))
+    if not all("logfile=" in rule.read_text() for rule in rules):
         return NO_LOG
+    if account and not rules and not any(LOGS.glob(f"{account}.log*")):
+        return NO_GRANT
     while mode == "follow" and not select.select([sys.stdin], [], [], 0.3)[0]:
         for follower in followers:
             next(follower)
