@@ -22,7 +22,7 @@ from hermesctl.commands import retire, stop
 from hermesctl.contract import desired, layout, tasks
 from hermesctl.contract.retirement import Credential, Report
 from hermesctl.engine import uninstall
-from hermesctl.hermes import applied, declared, stopped
+from hermesctl.hermes import applied, declared, host_name, stopped
 from hermesctl.resources import sshd
 from hermesctl.services import action_journal
 from hermesctl.services.backup import folder
@@ -42,7 +42,7 @@ def on_the_host(machine, monkeypatch, capsys):
         stopped.mark()
 
     def step(name, *, backs_up=True, is_destroyed=False):
-        retire.main(name, backs_up=backs_up, is_destroyed=is_destroyed, is_by_ssh=True)
+        retire.main(name, "hermes", backs_up=backs_up, is_destroyed=is_destroyed, is_by_ssh=True)
         answer = json.loads(capsys.readouterr().out)
         return asdict(typed.load(Report, answer, "report")) if name == "save" else answer
 
@@ -84,6 +84,10 @@ def test_a_host_without_backups_is_not_stopped_and_a_started_one_is_not_removed(
     assert ("It has no backups" in report["unsaved"][0], report["is_stopped"], stopped.since()) == (True, False, 0)
     with pytest.raises(Failure, match="was started meanwhile"):
         on_the_host("finish")
+    host_name.keep("neighbour")
+    with pytest.raises(Failure, match="leads to the host neighbour"):
+        on_the_host("save", backs_up=False)
+    assert stopped.since() == 0
 
 
 def test_the_agents_own_credentials_are_named_without_their_values(on_the_host):

@@ -64,7 +64,7 @@ def retire(inventory: Sources, name: str, *, is_confirmed: bool, backs_up: bool)
         staying += _destroy(host, guest)
     else:
         _shell(host, _DELETE_HERMESCTL)
-        packages = "".join(f": {', '.join(report.packages)}" for _ in report.packages[:1])
+        packages = f": {', '.join(report.packages)}" if report.packages else ""
         staying[:0] = [f"the user {layout.USER} and {layout.HOME}", f"Debian's packages and their services{packages}"]
     staying += [f"the backups in {backup.repository}"] if (backup := host.desired.backup) else []
     _show(f"{name} is retired. This stays:", *(f"  {each}" for each in staying))
@@ -107,7 +107,7 @@ def _destroy(host: Host, guest: Removal) -> list[str]:
 
 def _on(host: Host, step: str, backs_up: bool) -> str:
     options = {"--without-backup": not backs_up, "--container": host.lxc, "--by-ssh": host.is_by_ssh}
-    return remote.on(host, ["run-retire", step, *filter(options.get, options)], captures=True, warns=False)
+    return remote.on(host, ["run-retire", step, host.name, *filter(options.get, options)], captures=True, warns=False)
 
 
 def _shell(host: Host, line: str) -> str:

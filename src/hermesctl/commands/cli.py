@@ -120,6 +120,7 @@ def _parser() -> argparse.ArgumentParser:
     hidden["run-restore"].add_argument("step", choices=("show", "do"))
     hidden["run-restore"].add_argument("wanted", nargs="?")
     hidden["run-retire"].add_argument("step", choices=("save", "finish"))
+    hidden["run-retire"].add_argument("name")
     hidden["run-retire"].add_argument("--container", dest="is_destroyed", action="store_true")
     hidden["run-retire"].add_argument("--by-ssh", dest="is_by_ssh", action="store_true")
     hidden["run-rollback"].add_argument("step", choices=("show", "prepare", "end"))

@@ -20,11 +20,13 @@ from hermesctl.services.git import sync
 from hermesctl.services.store import apt
 
 
-def main(step: str, *, backs_up: bool, is_destroyed: bool, is_by_ssh: bool) -> None:
+def main(step: str, name: str, *, backs_up: bool, is_destroyed: bool, is_by_ssh: bool) -> None:
     """`save` comes before the question, and `finish` after it."""
     hosted = agent.require_root()
-    if not is_destroyed and records.is_installed():
-        uninstall.require_only_our_own(list(filter(None, [state.settings() and take.repository().folder])))
+    host_name.require(name)
+    if not is_destroyed:
+        repository = take.repository().folder if records.is_installed() and state.settings() else None
+        uninstall.require_only_our_own([repository] if repository else [])
     if step == "save":
         report = Report(packages=apt.brought_in())
         _save(hosted, report, backs_up=backs_up, is_destroyed=is_destroyed)

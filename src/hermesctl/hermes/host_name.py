@@ -16,6 +16,14 @@ def keep(name: str) -> None:
             files.write_record(layout.HOST_NAME, {"name": name})
 
 
+def require(name: str) -> None:
+    """Refuse a command that is meant for another host."""
+    if _name() not in ("", name):
+        raise Failure(
+            f"The address of {name} leads to the host {_name()}.\nCorrect it. After a rename, run: hermes-host up"
+        )
+
+
 def filled_in(text: str) -> str:
     """Put the host's name into advice such as `hermes-host logs HOST`, if a converge has given one."""
     return re.sub(r"(hermes-host [a-z-]+ )HOST\b", lambda found: found[1] + shlex.quote(_name() or "HOST"), text)
