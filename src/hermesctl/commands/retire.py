@@ -10,6 +10,7 @@ from pathlib import Path
 from hermesctl.base import envfile, files, log, process, redact, tree, typed, yamlfile
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.commands import backup, stop
+from hermesctl.contract import layout
 from hermesctl.contract.findings import some
 from hermesctl.contract.retirement import Credential, Report
 from hermesctl.engine import uninstall
@@ -17,6 +18,7 @@ from hermesctl.hermes import agent, host_name, keys, records, stopped
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import fetch, folder, state, take
 from hermesctl.services.git import sync
+from hermesctl.services.restore import allowed
 from hermesctl.services.store import apt
 
 
@@ -107,7 +109,8 @@ def _name_the_credentials(hosted: Agent, report: Report) -> None:
                 own += [Credential(name, str(path), provider) for name, provider in _credentials_in(path)]
             except (Failure, OSError) as error:
                 report.unread.append(in_words(error))
-        own += [Credential("a login", str(path)) for each in sync.LOGINS for path in sorted(home.glob(each))]
+        logins = [*map(home.glob, sync.LOGINS), *map(layout.HOME.glob, allowed.LOGINS)]
+        own += [Credential("a login", str(path)) for path in sorted({path for found in logins for path in found})]
         with log.ignoring(Failure, OSError):  # its places are listed all the same
             report.public_key = hosted.public_key()
 

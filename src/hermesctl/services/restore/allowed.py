@@ -28,7 +28,7 @@ _NEVER_BACK = (
     ".hermes/.op.env",
     ".hermes/active_profile",
 )
-_LOGINS = (
+LOGINS = (
     *(".hermes/mcp-tokens/*", ".hermes/auth/*", ".hermes/.anthropic_oauth.json", ".hermes/shared/*auth.json"),
     *(".codex/auth.json", ".claude/.credentials.json", ".qwen/oauth_creds.json"),
 )
@@ -54,7 +54,7 @@ def present(hosted: Agent) -> Present:
         config = yamlfile.read(hosted.config_file)
     with log.ignoring(Failure, OSError):
         variables = envfile.read(hosted.home / ".env")
-    patterns = (*_NEVER_BACK[:2], _KNOWN_HOSTS, *_LOGINS)
+    patterns = (*_NEVER_BACK[:2], _KNOWN_HOSTS, *LOGINS)
     paths = [path for pattern in patterns for path in layout.HOME.glob(pattern) if path.is_file()]
     contents = {path: (files.read_bytes(path), path.stat().st_mtime) for path in paths}
     return Present(config, variables, files.read_json(hosted.home / "auth.json"), contents)
