@@ -19,7 +19,7 @@ from hermesctl.contract import layout, tasks
 from hermesctl.hermes import root_secrets
 from hermesctl.services.backup import fetch, snapshots, state, take, work
 from hermesctl.services.monitor import metrics
-from support import releases, tools
+from support import releases
 from support.backed_up import SECRETS, backed_up_host, database, installed_restic, spoil  # noqa: F401
 from support.lab import eventually
 
@@ -201,9 +201,10 @@ def test_after_going_back_the_check_passes_over_the_snapshots_of_the_later_relea
 def test_the_task_proves_new_settings_keeps_the_old_on_a_failure_and_removes_its_secrets(host):
     file = root_secrets.file(root_secrets.BACKUP)
     assert (host.machine.is_settled(host.task(), secrets=SECRETS), file.stat().st_mode & 0o777) == (True, 0o600)
+    root_secrets.keep(root_secrets.BACKUP, lost := {"RESTIC_PASSWORD": "wrong too"})
     with pytest.raises(Failure, match="RESTIC_PASSWORD does not open"):
         host.open({"RESTIC_PASSWORD": "wrong"})
-    assert root_secrets.read() == SECRETS
+    assert root_secrets.read() == lost
     with mounts.shown_at(layout.HOME, layout.HOME), pytest.raises(Failure, match="is a mount or a link"):
         host.open(schedule="hourly")
 
@@ -253,21 +254,6 @@ def test_a_bucket_that_does_not_exist_is_made(rclone, host, tmp_path):
         finally:
             server.kill()
     assert (buckets / "new-bucket/hermes/config").is_file()
-
-
-@on_one_release
-def test_the_password_is_rotated_as_the_manual_says(host, tmp_path):
-    new = {"RESTIC_PASSWORD": "the-next-password-4f1c"}
-    host.chat()
-    before = host.take()
-    with pytest.raises(Failure, match="RESTIC_PASSWORD does not open"):
-        host.open(new)
-    [old] = (host.repository / "keys").iterdir()
-    (tmp_path / "new").write_text(new["RESTIC_PASSWORD"])
-    host.restic("key", "add", "--new-password-file", tmp_path / "new")
-    assert host.open(new).said == ["back up to /repository, with the new RESTIC_PASSWORD"]
-    tools.run("restic", "--no-cache", "--repo", host.repository, "key", "remove", old.name, env=new)
-    assert host.ids() == [before]
 
 
 @on_one_release

@@ -58,7 +58,7 @@ WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.guests)
 CHECKS: tuple[Check, ...] = (
     *(config.syntax, config.shadowed, config.variables, config.servers),
     *(declared.damaged_records, declared.drift, declared.secrets, declared.release_files),
-    *(gateway.units, gateway.homes, gateway.links, jobs.history, brain.brain, brain.staged_skills),
+    *(gateway.units, gateway.homes, gateway.links, jobs.history, brain.brain, brain.key, brain.staged_skills),
     *(storage.permissions, storage.secrets, storage.disk, storage.database, dependencies.folders, storage.backups),
     *(workload.loaded, workload.limits, monitoring.served, workload.exposure),
     *(dependencies.writable_paths, gateway.replaced_libraries, access.dashboard),
@@ -74,7 +74,11 @@ CHECKS: tuple[Check, ...] = (
     warnings.at_the_start,
 )
 WITH_SERVERS: tuple[Check, ...] = (deep.start_servers, *CHECKS, deep.servers)
-DEEP: tuple[Check, ...] = (*WITH_SERVERS, warnings.of_the_doctors, deep.models)
+DEEP: tuple[Check, ...] = (
+    *(brain.key_at_the_forge if each is brain.key else each for each in WITH_SERVERS),
+    warnings.of_the_doctors,
+    deep.models,
+)
 _ORDER = ("fail", "warn", "info")
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from hermesctl.audit.context import AuditContext
 from hermesctl.base.errors import BadInput
 from hermesctl.contract.findings import Finding, finding
-from hermesctl.hermes import stopped
-from hermesctl.services.git import working_copy
+from hermesctl.hermes import ssh_keys, stopped
+from hermesctl.services.git import forge, working_copy
 from hermesctl.services.git.repo import Repo
+from hermesctl.services.key_trials import Verdict
 
 _GRACE_SECONDS = 3600
 
@@ -28,6 +29,23 @@ def brain(context: AuditContext) -> Iterator[Finding]:
 
 def _is_long_ago(at: float) -> bool:
     return time.time() - max(at, stopped.until()) > _GRACE_SECONDS  # no sync runs during a stop
+
+
+def key(context: AuditContext) -> Iterator[Finding]:
+    yield from _refusal(context, always_asks=False)
+
+
+def key_at_the_forge(context: AuditContext) -> Iterator[Finding]:
+    yield from _refusal(context, always_asks=True)
+
+
+def _refusal(context: AuditContext, *, always_asks: bool) -> Iterator[Finding]:
+    if answer := forge.refusal(context.agent, always_asks=always_asks):
+        does = (
+            "refuses the agent's SSH key" if answer.verdict is Verdict.REFUSES else "does not let the agent's key push"
+        )
+        fix = f"Add this key to the repository as a deploy key with write access: {ssh_keys.in_use(context.agent)}"
+        yield finding("brain.refused", f"The brain's forge {does}: {answer.said}", fix, about="")
 
 
 def staged_skills(context: AuditContext) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.hermes import agent, host_name, undo_log, version
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.backup import fetch, snapshots, state, take
+from hermesctl.services.backup import fetch, password, snapshots, state, take
 
 # Each is a little less than it is called, or a timer that fires a second sooner would put it off for a whole round.
 _WEEK, _DAY = 6.5 * 86400, 0.9 * 86400
@@ -55,6 +55,7 @@ def follow_up(hosted: Agent, lines: list[str], *, must_check: bool = False, take
                 known.unpruned, known.forgot_at = snapshots.forget(take.repository(), known), int(time.time())
             except Failure as failure:  # the backup itself is there
                 known.unpruned = f"Old snapshots could not be removed. {failure}"
+    lines += password.remove_the_old(take.repository())
     remarks = [host_name.in_a_finding(each) for each in state.remarks() if each.id != "backup.unproved"]
     lines += [f"{'Warning: ' if each.severity == 'warn' else ''}{each.message}" for each in remarks]
     return report | {"findings": [each.as_json() for each in remarks]}

@@ -42,6 +42,7 @@ _HIDDEN = {
     "run-restore": "commands.restore:for_the_workstation",
     "run-retire": "commands.retire:main",
     "run-rollback": "commands.rollback:main",
+    "run-rotate-key": "commands.rotate_key:main",
     "run-scheduled-audit": "commands.scheduled_audit:main",
     "run-start-servers": "services.mcp_servers:start_ahead",
     "run-status": "commands.status:for_the_workstation",
@@ -124,6 +125,7 @@ def _parser() -> argparse.ArgumentParser:
     hidden["run-retire"].add_argument("--container", dest="is_destroyed", action="store_true")
     hidden["run-retire"].add_argument("--by-ssh", dest="is_by_ssh", action="store_true")
     hidden["run-rollback"].add_argument("step", choices=("show", "prepare", "end"))
+    hidden["run-rotate-key"].add_argument("step", choices=("show", "make", "again", "try"))
     hidden["run-start-servers"].add_argument("run_id")
     for each in (status, usage, actions, audit, backup, hidden["run-logs"]):
         each.add_argument("--json", dest="as_json", action="store_true", help="print JSON")

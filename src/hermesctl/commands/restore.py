@@ -10,9 +10,9 @@ from hermesctl.base import files, log
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.engine import replace_home
-from hermesctl.hermes import agent, version
+from hermesctl.hermes import agent, ssh_keys, version
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.backup import contents, fetch, snapshots, state, take
+from hermesctl.services.backup import contents, fetch, snapshots, ssh_key, state, take
 from hermesctl.services.backup.snapshots import Snapshot
 
 
@@ -64,13 +64,20 @@ def _plan(hosted: Agent, wanted: str | None) -> tuple[Snapshot | None, list[str]
     ]
     if newer := [each for each in found if each.name == snapshot.name and each.order > snapshot.order]:
         lines.append(f"Newer snapshots that it passes over: {len(newer)}. The last is {newer[-1]}.")
-    if snapshot.name != restic.settings.name:
+    if ssh_key.is_before_a_rotation(snapshot, found):
+        lines.append("It is older than the last `rotate-key`, so its SSH key is left out, and the newer one stays.")
+    elif snapshot.name != restic.settings.name:
         lines.append(f"Warning: if {snapshot.name} still runs, both have one SSH key, and spend each other's logins.")
     return snapshot, lines
 
 
 def _restore(hosted: Agent, snapshot: Snapshot, *, backs_up: bool) -> replace_home.Journal:
     def migrate() -> Iterator[str]:
+        if key:
+            ssh_keys.put(hosted, key)
+        elif key is not None:  # the steps after the exchange make a new one
+            ssh_keys.remove(hosted)
+        ssh_keys.remove_retired(hosted.ssh_key.parent)
         if (snapshot.hermes, snapshot.commit) != (here := version.in_use()):
             bridge.call(hosted, "settings", {"migrate": True})
             yield f"Hermes {here[0]} has migrated the history and settings of {snapshot.hermes}. Its defaults apply."
@@ -86,6 +93,7 @@ def _restore(hosted: Agent, snapshot: Snapshot, *, backs_up: bool) -> replace_ho
             raise Failure(
                 f"{failure}\nName an older snapshot from `backup --list`, such as the one marked checked."
             ) from None
+        key = ssh_key.in_place_of(hosted, restic, snapshot, folder / layout.HOME.name)
         journal.notes += [f"Warning: this database was damaged when it was backed up: {each}." for each in damaged]
         with hosted.acting():
             shared = contents.kept_by_a_restore(layout.HOME, folder / layout.HOME.name)

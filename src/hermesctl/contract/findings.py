@@ -100,6 +100,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Something in the home is not in the backup, or is damaged.",
         "Mend it or move it out of the home, and run: hermes-host backup HOST",
     ),
+    "backup.old_password": (
+        "warn",
+        "A RESTIC_PASSWORD that was replaced still opens the repository, as on an append-only server.",
+        "Once its key is gone, or the cause is mended, run: hermes-host up",
+    ),
     "backup.unproved": ("info", "No backup of this agent has been restored yet.", ""),
     "backup.unpruned": ("info", "Old snapshots stay, as on an append-only server.", ""),
     "backup.waiting": ("info", "The repository holds an earlier agent of this name, which was not restored.", ""),
@@ -365,6 +370,11 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "warn",
         "A job lacks its script, its interpreter, a skill, a next run or somewhere to deliver. It fails if declared.",
         "Create it again, or declare it.",
+    ),
+    "brain.refused": (
+        "fail",
+        "The brain's forge refuses the agent's SSH key, or does not let it push. A forge that is down is no refusal.",
+        "Add the key to the repository as a deploy key with write access.",
     ),
     "brain.unpushed": ("warn", "The brain has not been pushed.", "For the cause, run: hermesctl sync"),
     "mcp.command": ("fail", "An MCP server's program is not there.", "Install it, and give its full path."),

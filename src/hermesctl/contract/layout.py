@@ -37,6 +37,7 @@ ROOTS_KEYS = Path("/root/.ssh/authorized_keys")
 
 # Root's records. All can read those that are free of secrets.
 STATE = Path("/var/lib/hermes-host")
+AGENT_KEYS = STATE / "agent-keys.json"
 APPLIED = STATE / "applied"
 APPROVALS = STATE / "approved.json"
 BACKUP_STATE = STATE / "backup.json"

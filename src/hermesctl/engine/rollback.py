@@ -13,6 +13,7 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import tasks
 from hermesctl.contract.exchange import Request
+from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.engine import verify
 from hermesctl.hermes import agent, applied, ledgers, lock, root_secrets, stopped, undo_log
@@ -111,6 +112,8 @@ def _why_the_changes_stay(error: Exception, undo: UndoLog) -> str | None:
         return None
     if set(error.faults) <= set(undo.faults):
         return "It failed in the same way before this run, so the run's changes stay."
+    if set(error.faults) <= {*undo.faults, finding("brain.refused", "", about="").identity}:
+        return "A rollback would not change the forge's answer, so the run's changes stay."
     if not (undo.was_running and undo.differs):
         return "No earlier agent that worked is there to return to, so the run's changes stay."
     return None

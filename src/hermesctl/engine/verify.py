@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from hermesctl import audit
-from hermesctl.audit import storage, workload
+from hermesctl.audit import brain, storage, workload
 from hermesctl.base import yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
@@ -26,8 +26,10 @@ def prove(proof: Proof) -> None:
     hosted = agent.hosted()
     config = hosted.declared.config()
     if proof is Proof.HOST:
-        # It judges a new release, which an old failure of the backups says nothing about.
-        _require_a_pass(audit.run(hosted, checks=[each for each in audit.CHECKS if each is not storage.backups]))
+        # It judges a new release, which an old failure of the backups, or the forge, says nothing about.
+        _require_a_pass(
+            audit.run(hosted, checks=[each for each in audit.CHECKS if each not in (storage.backups, brain.key)])
+        )
     elif proof is Proof.GATE:
         require_a_closed_gate(hosted)
     elif config and config.plugins and (leaks := audit.run(hosted, checks=[workload.exposure], parts=["tools"])):

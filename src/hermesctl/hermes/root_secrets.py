@@ -7,6 +7,7 @@ from hermesctl.base import files, record
 from hermesctl.contract import layout
 
 ALERTS, BACKUP = "root-secrets.json", "backup-secrets.json"
+OLD_PASSWORDS = "backup-old-passwords.json"  # by the id of its key, each that has yet to be taken off the repository
 
 
 def read() -> dict[str, str]:

@@ -3,12 +3,12 @@
 import os
 import time
 
-from hermesctl.base import files, log, process
+from hermesctl.base import files, log
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
-from hermesctl.hermes import agent, applied, root_secrets
-from hermesctl.services.backup import folder, snapshots, state, take, work
+from hermesctl.hermes import agent, applied, root_secrets, ssh_keys
+from hermesctl.services.backup import folder, password, snapshots, ssh_key, state, take, work
 from hermesctl.services.backup.restic import NoRepository, Restic
 from hermesctl.services.store import apt
 
@@ -22,28 +22,33 @@ def apply(task: tasks.Backup, run: Run) -> None:
     if task.backup is None:
         if has_other_secrets and run.change("forget the repository of the backups, which stays as it is"):
             root_secrets.keep(root_secrets.BACKUP, {})
+            root_secrets.keep(root_secrets.OLD_PASSWORDS, {})
             work.remove(layout.RESTIC_CACHE)
         return
-    settings, known = task.backup, state.read()
+    settings, known, restic = task.backup, state.read(), Restic(task.backup, run.secrets)
     is_other = has_other_secrets or not earlier or earlier.backup != settings
     renewed = ", ".join(name for name in run.secrets if kept.get(name, run.secrets[name]) != run.secrets[name])
     what = f"back up to {settings.repository}" + (f", with the new {renewed}" if renewed else "")
+    if old := password.replaced(restic, kept) if is_other else "":
+        what += ": add its key to the repository, and remove the old one"
     # A repository that has gone is the backup's own finding.
     if (is_other or not known.opened) and run.change(what, is_drift=is_other):
         work.require_a_replaceable_home()
         try:
-            _open(restic := Restic(settings, run.secrets), run)
+            with password.changing(restic, old, run):
+                _open(restic, run)
+                root_secrets.keep(root_secrets.BACKUP, run.secrets)
         except Failure as failure:
             raise Failure(f"hermes_backup: {failure}") from None
-        root_secrets.keep(root_secrets.BACKUP, run.secrets)
         if state.read().failure:  # the new settings may be its cure, and the audit is about to ask
             with log.ignoring(Failure), files.locked(layout.BACKUP_LOCK):
                 take.backup(agent.hosted(), restic=restic)
     elif known.taken_at and not (layout.HOME / ".ssh").exists() and run.change("look for the SSH key in the backups"):
-        restic = Restic(settings, run.secrets)
-        if newest := snapshots.default(snapshots.listed(restic), known):
-            _take_over_the_key(restic, newest, run)
-            run.note(f"The agent's home has lost files.\nTo bring them back, run: hermes-host restore {settings.host}")
+        _take_over_the_key(restic, snapshots.listed(restic), run)
+        run.note(f"The agent's home has lost files.\nTo bring them back, run: hermes-host restore {settings.host}")
+    if root_secrets.of(root_secrets.OLD_PASSWORDS):  # the audit warns of it, so it is no drift
+        run.has_stale_records = True
+        run.note(*(() if run.check else password.remove_the_old(restic)))
     run.permissions(root_secrets.file(root_secrets.BACKUP), 0o600)
 
 
@@ -74,8 +79,9 @@ def _open(restic: Restic, run: Run) -> None:
             blank = state.State(lineage=known.lineage, lineage_since=known.lineage_since, predecessor=str(newest or ""))
             vars(known).update(vars(blank), opened_at=int(time.time()))
         known.opened, known.serial = digest, max((each.serial for each in found), default=0)
+    ssh_keys.retire(snapshots.retired_keys(found))
     if newest and known.predecessor and not applied.read(tasks.Gateway.module):
-        _take_over_the_key(restic, newest, run)
+        _take_over_the_key(restic, found, run)
     if restic.folder and folder.is_lost_with_the_host(restic.folder):
         run.warn(f"{settings.repository} is on the agent's own disk, and would be lost with it.")
 
@@ -87,19 +93,14 @@ def _require_a_repository(restic: Restic) -> None:
         restic("init")
 
 
-def _take_over_the_key(restic: Restic, snapshot: snapshots.Snapshot, run: Run) -> None:
-    """Give the agent the snapshot's SSH key. The forge may know no other, and a restore needs a whole converge."""
+def _take_over_the_key(restic: Restic, found: list[snapshots.Snapshot], run: Run) -> None:
+    """Give the agent the backups' SSH key. The forge may know no other, and a restore needs a whole converge."""
     hosted = agent.hosted()
-    key = hosted.ssh_key
-    dumped = restic("dump", "--no-lock", snapshot.id, f"/{key.relative_to(layout.HOME.parent)}", accept=(0, 1))
-    if dumped.status or not dumped.output:
-        return
+    snapshot, key = ssh_key.newest(hosted, restic, found)
     with hosted.acting():
-        if key.exists() and files.read_bytes(key) == dumped.output:
+        if not key or ssh_keys.content(hosted.ssh_key) == key:
             return
-        key.parent.mkdir(mode=0o700, exist_ok=True)
-        if key.exists():
-            key.replace(key.with_suffix(".replaced"))
-        files.write(key, dumped.output, 0o600)
-        files.write(key.with_suffix(".pub"), process.output(["ssh-keygen", "-y", "-f", key]), 0o644)
-    run.note(f"The agent has the SSH key of the snapshot {snapshot.id[:8]}, so nothing needs a new one.")
+        if hosted.ssh_key.exists():
+            hosted.ssh_key.replace(hosted.ssh_key.with_suffix(".replaced"))
+    ssh_keys.put(hosted, key)
+    run.note(f"The agent has the SSH key of the snapshot {snapshot[:8]}, so nothing needs a new one.")

@@ -1,19 +1,24 @@
 """The agent's own SSH key."""
 
-from hermesctl.base import files, process
+from hermesctl.base import files, process, typed
 from hermesctl.base.run import Run
-from hermesctl.contract import tasks
-from hermesctl.hermes import agent
+from hermesctl.contract import layout, tasks
+from hermesctl.hermes import agent, ssh_keys
 
 
 def apply(task: tasks.SshKey, run: Run) -> None:
-    hosted = agent.hosted()
+    hosted, known = agent.hosted(), ssh_keys.read()
     key = hosted.ssh_key
     with hosted.acting():
-        if not key.exists():
-            if run.change("make the agent's SSH key"):
-                key.parent.mkdir(mode=0o700, exist_ok=True)
-                process.output(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key])
+        is_retired = ssh_keys.in_use(hosted) in known.retired
+        if is_retired or not key.exists():
+            if run.change(
+                "replace the agent's SSH key, which is retired" if is_retired else "make the agent's SSH key"
+            ):
+                ssh_keys.put(hosted)
                 run.note(f"The agent's new SSH key: {hosted.public_key()}")
         elif not hosted.public_key() and run.change("restore the public half of the agent's SSH key"):
             files.write(key.with_suffix(".pub"), process.output(["ssh-keygen", "-y", "-f", key]), 0o644)
+    if (found := ssh_keys.in_use(hosted)) not in ("", *known.used, *known.retired):
+        known.used.append(found)
+        run.keep(layout.AGENT_KEYS, typed.dump(known))

@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -28,6 +28,10 @@ SECONDS_WHILE_SOMEONE_WAITS = 10
 class NoRepository(Failure):
     def __init__(self, where: str) -> None:
         super().__init__(f"There is no repository at {where}.\nIf it is gone for good, `hermes-host up` makes one.")
+
+
+class WrongPassword(Failure):
+    pass
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,14 @@ class Restic:
         address = self._filled_in(self.settings.repository).removeprefix("local:")
         return Path(address) if address.startswith("/") else None
 
+    @property
+    def password(self) -> str:
+        return self._filled_in(self.settings.env["RESTIC_PASSWORD"])
+
+    def with_password(self, password: str, patience: int = 900) -> "Restic":
+        settings = replace(self.settings, env=self.settings.env | {"RESTIC_PASSWORD": "${OTHER_RESTIC_PASSWORD}"})
+        return Restic(settings, self._secrets | {"OTHER_RESTIC_PASSWORD": password}, patience)
+
     def __call__(self, *words: str, cwd: Path = Path("/"), accept: tuple[int, ...] = (0,)) -> Outcome:
         outcome = self._run(words, cwd)
         if outcome.status == _LOCKED:  # by another host's pruning, or by a run that was killed
@@ -67,7 +79,7 @@ class Restic:
         if outcome.status == _NO_REPOSITORY:
             raise NoRepository(where)
         if outcome.status == _WRONG_PASSWORD:
-            raise Failure(f"RESTIC_PASSWORD does not open {where}.\nCorrect it in hermes_secrets.")
+            raise WrongPassword(f"RESTIC_PASSWORD does not open {where}.\nCorrect it in hermes_secrets.")
         raise Failure(f"restic {words[0]} failed on {where}: {self.reason(outcome)}")
 
     def reason(self, outcome: Outcome) -> str:

@@ -10,11 +10,13 @@ from datetime import datetime
 
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
+from hermesctl.hermes import ssh_keys
 from hermesctl.services.backup.restic import Restic
 from hermesctl.services.backup.state import State, when
 
 FORMAT = 1
 REGULAR, BEFORE_UPGRADE, BEFORE_RESTORE = "regular", "before-upgrade", "before-restore"
+NEW_KEY = "new-key"  # a kind of its own, or it would push out the day's snapshot from before the leak
 _KEPT_OF_EACH_OTHER_KIND = 3
 
 
@@ -28,6 +30,7 @@ class Tags:
     messages: int
     newcomer: bool = False
     serial: int = 0  # one more than that of any earlier snapshot of the host, as a clock can be wrong
+    retired: str = ""  # the agent's earlier SSH keys, joined by semicolons
     on_disk: int = 0  # the bytes that its files took. A snapshot may lack this tag and the last
 
     def as_arguments(self) -> list[str]:
@@ -69,7 +72,7 @@ def _read(entry: Data) -> Snapshot | None:
     if not (tags.get("format", "").isdecimal() and "kind" in tags):
         return None
     return Snapshot(
-        **{name: tags.get(name, "") for name in ("kind", "hermes", "commit")},
+        **{name: tags.get(name, "") for name in ("kind", "hermes", "commit", "retired")},
         lineage=tags.get("life", ""),
         format=int(tags["format"]),
         messages=int(tags.get("messages", 0)),
@@ -82,6 +85,10 @@ def _read(entry: Data) -> Snapshot | None:
         size=summary.get("total_bytes_processed", 0),
         files=summary.get("total_files_processed", 0),
     )
+
+
+def retired_keys(found: list[Snapshot]) -> list[str]:
+    return [key for each in found for key in each.retired.split(";") if key]
 
 
 def default(found: list[Snapshot], state: State) -> Snapshot | None:
@@ -122,12 +129,13 @@ def forget(restic: Restic, state: State) -> str:
 
     own = [f"--host={restic.settings.name}", f"--tag=life={state.lineage},kind={REGULAR}", "--group-by=host"]
     found = listed(restic)
+    ssh_keys.retire(retired_keys(found))  # Proxmox may have put the whole host back to an earlier day
     regular = [each for each in found if (each.lineage, each.kind) == (state.lineage, REGULAR)]
     # restic goes by dates, so each snapshot of the future would take the place of a real one.
     misdated = sum(each.at > time.time() for each in regular)
     groups = restic("forget", "--dry-run", "--no-lock", *own, *policy(misdated)).json() or ()
     doomed = {each["id"] for group in groups for each in group["remove"] or ()} - {each.id for each in regular[-1:]}
-    for kind in (BEFORE_UPGRADE, BEFORE_RESTORE):
+    for kind in (BEFORE_UPGRADE, BEFORE_RESTORE, NEW_KEY):
         of_the_kind = [each.id for each in found if (each.lineage, each.kind) == (state.lineage, kind)]
         doomed.update(of_the_kind[:-_KEPT_OF_EACH_OTHER_KIND])
     doomed -= {state.checked}  # the later ones may all be unsound

@@ -34,6 +34,7 @@ class State:
     damaged: list[str] = field(default_factory=list)  # databases that are not Hermes' own
     forgot_at: int = 0
     unpruned: str = ""
+    old_password: str = ""  # why one that was replaced still opens the repository
 
     def begin_lineage(self, lineage: str = "") -> None:
         self.lineage, self.lineage_since = lineage or secrets.token_hex(6), int(time.time())
@@ -109,6 +110,8 @@ def remarks() -> Iterator[Finding]:
         yield finding("backup.partial", f"The last backup does not hold: {some(state.left_out)}.")
     if state.damaged:
         yield finding("backup.partial", f"These databases in the backup are damaged: {some(state.damaged)}.")
+    if state.old_password:
+        yield finding("backup.old_password", state.old_password)
     if state.unpruned:
         yield finding("backup.unpruned", state.unpruned)
 

@@ -15,8 +15,9 @@ from pathlib import Path
 from hermesctl.base import files, log, mounts, redact, typed
 from hermesctl.base.errors import Failure, in_words
 from hermesctl.contract import layout
-from hermesctl.hermes import database, root_secrets, version
+from hermesctl.hermes import database, root_secrets, ssh_keys, version
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.actions import store
 from hermesctl.services.backup import contents, folder, snapshots, state, work
 from hermesctl.services.backup.restic import SECONDS_WHILE_SOMEONE_WAITS, NoRepository, Restic
 
@@ -80,12 +81,13 @@ def _backup(hosted: Agent, kind: str, restic: Restic) -> str:
                 messages = 0
         copied = [path for path in found.databases if path not in failed]
         _copy_the_records(taken / "records")
+        log_size = store.copy_to(taken / "records/actions")
         manifest = work.Manifest(snapshots.FORMAT, [str(_inside(path)) for path in copied])
         files.write_json(taken / "manifest.json", typed.dump(manifest))
 
         sides = (Path(f"{path}{side}") for path in copied for side in ("", *contents.SIDE_FILES))
         exclusions = _excluding([*found.unwanted, *found.out_of_reach, *sides], taken / "excluded")
-        tags = replace(_tags(kind, messages, serial), on_disk=found.size)
+        tags = replace(_tags(kind, messages, serial), on_disk=found.size + log_size)
         with mounts.guarded(layout.HOME), mounts.guarded(copies):
             outcome = restic(
                 *("backup", f"--host={restic.settings.name}", *tags.as_arguments(), *exclusions),
@@ -118,7 +120,8 @@ def _tags(kind: str, messages: int, serial: int) -> snapshots.Tags:
             known.begin_lineage()
     hermes, commit = version.in_use()
     tags = snapshots.Tags(lineage=known.lineage, kind=kind, hermes=hermes, commit=commit, messages=messages)
-    return replace(tags, newcomer=known.is_newcomer(messages), serial=serial)
+    retired = ";".join(ssh_keys.read().retired)
+    return replace(tags, newcomer=known.is_newcomer(messages), serial=serial, retired=retired)
 
 
 def _require_the_history(hosted: Agent, found: contents.Contents, failed: dict[Path, str], copies: Path) -> int:

@@ -15,7 +15,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.redact import printable
 from hermesctl.contract.findings import some
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.git import bundled, commit_filter, rewritten, staging, working_copy
+from hermesctl.services.git import bundled, commit_filter, forge, rewritten, staging, working_copy
 from hermesctl.services.git.commit_filter import CommitFilter, Reason
 from hermesctl.services.git.repo import Repo, Trouble, cause
 from hermesctl.services.git.working_copy import LAST_SEEN
@@ -77,6 +77,7 @@ class _Sync:
             outcome.synced_at, outcome.branch = int(time.time()), self.branch
         except Trouble as trouble:
             troubles.append(trouble)
+        forge.after_a_sync(self.agent, git, outcome, self._masked(self.last_error) if troubles else "")
         working_copy.drop_namesakes(git, self.skills)
         outcome.bundled = sorted(working_copy.bundled_digests(git, self.skills))
         if self.withheld:

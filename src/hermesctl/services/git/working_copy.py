@@ -21,6 +21,8 @@ class Outcome:
     branch: str | None = None
     bundled: list[str] | None = None  # the digests of all that Hermes has ever copied here
     trouble: str | None = None  # of the last sync
+    accepted_key: str | None = None  # the SSH key that the forge took when it last answered, or "none"
+    denied_push: str | None = None  # its words, if it took that key and then refused the push
 
     def keep(self, path: Path) -> None:
         files.write_record(path / _OUTCOME, typed.dump(self))
