@@ -45,12 +45,12 @@ Check = Callable[[AuditContext], Iterable[Finding]]
 _AS_CALLER = (
     *(declared.drift, gateway.processes, gateway.units, gateway.homes, access.running_platforms, access.listening),
     *(declared.damaged_records, dependencies.writable_paths, gateway.replaced_libraries),
-    *(deep.start_servers, deep.servers, deep.models, warnings.of_the_doctors),
+    *(deep.start_servers, deep.servers, deep.models, deep.leaked_secrets, warnings.of_the_doctors),
 )
 # Another core runs `drift`, which takes as long as all the others, or else these. None of them needs a rehearsal.
 _SLOWEST_BUT_FOR_DRIFT: tuple[Check, ...] = (declared.release_files, brain.brain)
 # These have limits of their own.
-_SLOW = (dependencies.toolchain, deep.servers, deep.models)
+_SLOW = (dependencies.toolchain, deep.servers, deep.models, deep.leaked_secrets)
 _SECONDS_FOR_A_CHECK = 60
 WHO_GETS_IN: tuple[Check, ...] = (access.gate, access.admins)
 WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.guests)

@@ -401,6 +401,13 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "A secret stands in a config, skill or memory.",
         "Rotate it, and keep the new one in .env alone.",
     ),
+    "secrets.leaked": (
+        "fail",
+        "With `--deep`: the value of a current secret is in the chat history, the logs or the brain.",
+        "Revoke it where it was issued, put a new one in its place, and run `hermes-host up`. For the SSH key, run "
+        "`hermes-host rotate-key HOST`, and for a login, `hermes-host login`. To delete the text is not enough.",
+    ),
+    "secrets.searched": ("info", "How many secrets `--deep` has searched for, and which are too short for that.", ""),
     "disk.space": ("fail", "The disk has less than 200 MB free, or no inodes.", "Free some space, or raise lxc.disk."),
     "database.corrupt": ("fail", "state.db is damaged.", "Bring back a backup, with: hermes-host restore HOST"),
     "database.sqlite": (
