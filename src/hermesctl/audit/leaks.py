@@ -28,7 +28,11 @@ _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, "
 _UNREADABLE = (Failure, OSError, EOFError, sqlite3.Error, zlib.error, lzma.LZMAError)
 _MOST_PLACES = 5
 _TABLES = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 AND name NOT LIKE '%fts%'"
-_ALL_OBJECTS = ("-ccore.packedGitLimit=32m", "-ccore.deltaBaseCacheLimit=16m", "cat-file", "--batch-all-objects")
+_LITTLE_MEMORY = [
+    word
+    for name in ("packedGitLimit", "deltaBaseCacheLimit", "bigFileThreshold")
+    for word in ("-c", f"core.{name}=16m")
+]
 
 
 def leaks(context: AuditContext) -> Iterator[Finding]:
@@ -104,7 +108,15 @@ class _Search:
 
     def _objects(self, git: Repo) -> None:
         """Search each object: those of all branches and stashes, and those that no commit leads to any more."""
-        command = ["git", f"--git-dir={git.git_dir}", *_ALL_OBJECTS, "--batch", "--unordered"]
+        command = [
+            "git",
+            f"--git-dir={git.git_dir}",
+            *_LITTLE_MEMORY,
+            "cat-file",
+            "--batch-all-objects",
+            "--batch",
+            "--unordered",
+        ]
         with process.streaming(command, self.agent.environment()) as stream:
             for header in stream:
                 name, kind, *size = header.decode().split()
