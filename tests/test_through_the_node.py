@@ -9,8 +9,7 @@ import pytest
 
 from hermes_host.commands import nodes as node_logs
 from hermes_host.commands.try_ import services
-from hermes_host.commands.try_.container import Container
-from support import declare, newest_ansible, nodes, tools
+from support import declare, newest_ansible, nodes, templates, tools
 from support.lab import eventually
 
 PCT = """\
@@ -33,7 +32,7 @@ until ss -Hltn | grep -q :22; do sleep 0.1; done
 @pytest.fixture(scope="module")
 def node(root):
     """One for both versions of Ansible. The newest comes first, as other tests start from nothing on the oldest."""
-    container = Container("node")
+    container = templates.Sharing("node")
     container.remove()
     try:
         container.create(offline=True)
@@ -79,7 +78,6 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, grant, allowed, cl
     def hermes_host(*command):
         return tools.run("hermes-host", *command, cwd=tmp_path, env=cluster.env)
 
-    assert "exists already" in grant(user="root").stdout
     first = grant()
     assert first.returncode == 0, first.output
     assert "changed=0" in grant().stdout.split("corvus  ")[-1].splitlines()[0]
@@ -115,11 +113,12 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, grant, allowed, cl
         assert "onnected" in hermes_host("restart", "hermes")
         # Nobody has asked for the health check here, so the timer has.
         eventually(lambda: node.attempt("test", "-s", "/run/hermes-host-check.json").returncode == 0)
-
-    assert grant(pull_and_push_as_root_on_the_cluster=True).returncode == 0
-    assert allowed("pct pull 209 a b")
-    assert grant(revoked=True).returncode == 0
-    assert not allowed("pct list")
+    else:  # once is enough for these, as the tests below take the oldest through a refusal and a revocation
+        assert "exists already" in grant(user="root").stdout
+        assert grant(pull_and_push_as_root_on_the_cluster=True).returncode == 0
+        assert allowed("pct pull 209 a b")
+        assert grant(revoked=True).returncode == 0
+        assert not allowed("pct list")
 
 
 @pytest.mark.slow
