@@ -1,8 +1,10 @@
 import json
+import re
 
 from support import findings
 from support.lab import HOME, call, eventually
 
+_ALARM = re.compile(r": (gateway|agent)\.")
 _STUBBORN = "sh -c 'trap \"\" TERM HUP INT; while :; do sleep 1001; done'"
 
 
@@ -39,10 +41,10 @@ def test_a_stop_ends_all_at_once_and_holds_until_the_start(lab):
     findings.expect(findings.notable(report), "secrets.leaked: .* ROTATED_TOKEN is in the logs: .*old.log, the journal")
     assert "agent.stopped" in [each["id"] for each in json.loads(report)["findings"]]
     assert value not in report
-    assert "gateway" not in lab.sh("hermesctl run-monitor; hermesctl run-monitor")
+    assert not _ALARM.search(lab.sh("hermesctl run-monitor; hermesctl run-monitor"))
 
     assert "Started. Connected: " in lab.hermes_host("start", "hermes").stdout
-    assert "gateway" not in lab.sh("hermesctl run-monitor")
+    assert not _ALARM.search(lab.sh("hermesctl run-monitor"))
     assert "You said: after the stop" in lab.ask("after the stop")
     assert "meanwhile" not in str(sent())
     assert not lab.succeeds("pgrep -fx 'sleep 1002'")

@@ -10,7 +10,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.commands import backup
 from hermesctl.contract import layout
 from hermesctl.contract.desired import Release
-from hermesctl.hermes import agent, database, version
+from hermesctl.hermes import agent, database, stopped, version
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import fetch, snapshots, state, take, work
 from hermesctl.services.releases import build, downgrade, snapshot
@@ -51,7 +51,7 @@ def plan(hosted: Agent, desired: Release) -> list[str]:
 
 def prepare(hosted: Agent, desired: Release) -> None:
     if not isinstance(source := _source(hosted, desired), str):
-        print("Fetching the snapshot. The agent keeps running.", flush=True)
+        print(f"Fetching the snapshot. {stopped.meanwhile()}", flush=True)
         with backup.locked(), work.temporary("rollback") as folder:
             fetch.download(hosted, take.repository(), source, folder)
             with hosted.editing():

@@ -53,7 +53,8 @@ def start() -> None:
             unit.restart()
             # To systemd the kill was a crash, which the monitor would report on seeing a new invocation.
             known = state.read()
-            known.restarts, known.seen, known.invocation = [], [], unit.status()["InvocationID"]
+            known.restarts, known.seen, known.crashed_at = [], [], 0
+            known.invocation = unit.status()["InvocationID"]
             state.keep(known)
         connected = restart.see_it_connect(hosted)
     print(f"{'Started' if is_down else 'The agent was already running'}. {connected}")

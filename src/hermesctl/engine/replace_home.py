@@ -194,7 +194,7 @@ def finish(hosted: Agent, journal: Journal) -> None:
 
 
 def _back_up(hosted: Agent) -> str:
-    print("Backing up the present home. The agent keeps running.", flush=True)
+    print(f"Backing up the present home. {stopped.meanwhile()}", flush=True)
     try:
         return take.backup(hosted, snapshots.BEFORE_RESTORE, take.repository(is_urgent=True))
     except Failure as failure:

@@ -30,6 +30,10 @@ def in_words() -> str:
     return f"The agent has been stopped since {time.strftime('%Y-%m-%d %H:%M:%S %Z', time.localtime(since()))}."
 
 
+def meanwhile() -> str:
+    return "The agent stays stopped." if since() else "The agent keeps running."
+
+
 def refuse() -> None:
     if since():
         raise Failure(f"Refused: {in_words()}\n{TO_START}")
