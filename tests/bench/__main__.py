@@ -3,7 +3,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from bench import backup, converged, hosts, inventory, planning, screening
+from bench import action_log, backup, converged, hosts, inventory, planning, screening
 from bench.timing import compared, seconds
 from hermes_host.commands.try_.container import FOLDER, Container
 from hermesctl.base import table
@@ -18,6 +18,7 @@ TARGETS = {
     "audit": 0.5,
     "audit_anew": 1.1,
     "backup": 1.5,
+    "actions_tenfold": 2,
 }
 
 
@@ -38,6 +39,8 @@ def measure(scratch, runs, only_ratios):
     backups, memory["backup_peak_mb"] = backup.measure(labs[0], runs)
     pairs |= backups | planning.against_tofu(scratch, runs)
     pairs |= screening.workstation(scratch, runs) | screening.sync(labs[0], runs)
+    readings, memory["actions_peak_mb"] = action_log.measure(labs[0], runs)
+    pairs |= readings
     if not only_ratios:
         pairs |= converged.downtime(labs[0], runs) | inventory.tenfold(scratch, runs)
         for lab in labs[1:3]:
@@ -74,6 +77,7 @@ def main():
     print(table.render(("", "RATIO", "OURS (s)", "AGAINST (s)", "AT MOST"), rows))
     print(f"Peak MB: {report['peak_mb']}. Resident processes: {report['resident_processes']}.")
     print(f"Peak MB of a backup: {report['backup_peak_mb']}.")
+    print(f"Peak MB of reading the action log's last day: {report['actions_peak_mb']} (at most 60).")
     print("A health check: {cpu_seconds} s of CPU (at most 0.5), {peak_mb} MB (40).".format_map(report["minute_check"]))
 
 

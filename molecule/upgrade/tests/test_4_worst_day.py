@@ -28,6 +28,7 @@ def snapshots(lab):
 
 
 def test_up_on_a_new_container_gets_the_brain_by_the_old_key_and_names_the_snapshot(lab, tmp_path):
+    lab.ask(call("skill_view", name="on-the-lost-container"))
     lab.ask("the password of the shed is rhubarb")
     lab.as_agent(f"echo 'Not yet synced.' >> {HOME}/memories/USER.md; echo 'rake' > shed.txt")
     taken, key = lab.sh("hermesctl backup").split()[5][:8], lab.as_agent("cat .ssh/id_ed25519.pub").split()[1]
@@ -71,6 +72,7 @@ def test_restore_brings_the_agent_back_and_it_recalls_the_conversation(lab):
     assert lab.as_agent(f"cat shed.txt {HOME}/memories/MEMORY.md") == "rake\nWritten while the agent was gone."
     assert forge.git(lab, "brain", "show main:memories/USER.md").endswith("Not yet synced.")
     assert "own" in lab.jobs()
+    assert lab.sh("hermesctl actions --tool skill_view").count("on-the-lost-container") == 1
 
 
 def test_a_snapshot_of_the_oldest_release_is_migrated(lab):
