@@ -33,27 +33,35 @@ def empty_repository():
     """To copy. Its key is quick to open: restic's own takes half a second for each call, on purpose."""
 
     def create(place):
-        restic, env = (folder() / "restic", "--no-cache", "--repo", place / "repository"), {"RESTIC_PASSWORD": PASSWORD}
-        tools.run(*restic, "init", env=env)
-        master = tools.run(*restic, "cat", "masterkey", env=env).encode()
+        tools.run(
+            folder() / "restic", "--no-cache", "-r", place / "repository", "init", env={"RESTIC_PASSWORD": PASSWORD}
+        )
         [slow] = (place / "repository/keys").iterdir()
-        salt, nonce, cost = os.urandom(64), os.urandom(16), {"n": 16, "r": 1, "p": 1}
-        key = hashlib.scrypt(PASSWORD.encode(), salt=salt, **cost)
-        sealed = Cipher(algorithms.AES(key[:32]), modes.CTR(nonce)).encryptor().update(master)
-        mask = Cipher(algorithms.AES(key[32:48]), modes.ECB()).encryptor().update(nonce)
-        data = nonce + sealed + Poly1305.generate_tag(key[48:] + mask, sealed)
-        fields = {
-            "N": 16,
-            "r": 1,
-            "p": 1,
-            "salt": base64.b64encode(salt).decode(),
-            "data": base64.b64encode(data).decode(),
-        }
-        content = json.dumps(json.loads(slow.read_text()) | fields).encode()
+        add_key(place / "repository", PASSWORD)
         slow.unlink()
-        slow.with_name(hashlib.sha256(content).hexdigest()).write_bytes(content)
 
     return releases.cached("repository", [PACKAGE, PASSWORD], create) / "repository"
+
+
+def add_key(repository, password):
+    """Add a key that is quick to open, to a repository that PASSWORD opens. Gives the variables for it."""
+    restic, first = (folder() / "restic", "--no-cache", "--repo", repository), next(repository.glob("keys/*"))
+    master = tools.run(*restic, "cat", "masterkey", env={"RESTIC_PASSWORD": PASSWORD}).encode()
+    salt, nonce, cost = os.urandom(64), os.urandom(16), {"n": 16, "r": 1, "p": 1}
+    key = hashlib.scrypt(password.encode(), salt=salt, **cost)
+    sealed = Cipher(algorithms.AES(key[:32]), modes.CTR(nonce)).encryptor().update(master)
+    mask = Cipher(algorithms.AES(key[32:48]), modes.ECB()).encryptor().update(nonce)
+    data = nonce + sealed + Poly1305.generate_tag(key[48:] + mask, sealed)
+    fields = {
+        "N": 16,
+        "r": 1,
+        "p": 1,
+        "salt": base64.b64encode(salt).decode(),
+        "data": base64.b64encode(data).decode(),
+    }
+    content = json.dumps(json.loads(first.read_text()) | fields).encode()
+    first.with_name(hashlib.sha256(content).hexdigest()).write_bytes(content)
+    return {"RESTIC_PASSWORD": password}
 
 
 def serve(lab):

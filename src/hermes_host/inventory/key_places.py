@@ -22,9 +22,9 @@ def of(inventory: Sources, host: Host, keys: Collection[str] = ()) -> list[Place
     own = {key.split()[1] for key in keys}
     for name, node in sources.nodes(inventory).items():
         grant = node.value_if_known(("pve_grant",))
-        if not isinstance(grant, dict) or grant.get("revoked"):
+        if not isinstance(grant, dict) or grant.get("revoked") or grant.get("host") not in (None, host.name):
             continue
-        is_ours = not own or own & set(str(grant.get("key")).split())
+        is_ours = grant.get("host") or not own or own & set(str(grant.get("key")).split())
         if is_ours or len(sources.survey(inventory, with_problems=False).variables) == 1:
             address, port = (node.value_if_known((each,)) for each in ("ansible_host", "ansible_port"))
             if alias := aliases.get(name):  # the agent may have another way there than the workstation

@@ -57,14 +57,16 @@ def _plan(hosted: Agent, wanted: str | None) -> tuple[Snapshot | None, list[str]
     now = "a chat history that cannot be read"
     with hosted.acting(), log.ignoring(sqlite3.Error, OSError):
         now = f"{take.messages_in(hosted.home / 'state.db')} messages"
+    is_older = ssh_key.is_before_a_rotation(snapshot, found)
+    parts = f"history, memory, skills, jobs{' and files' if is_older else ', files and SSH key'}"
     lines = [
         f"The snapshot {snapshot}, from Hermes {snapshot.hermes} on {snapshot.name}, has {snapshot.megabytes} MB.",
-        f"It replaces all of {layout.HOME}, which now has {now}: history, memory, skills, jobs, files and SSH key.",
+        f"It replaces all of {layout.HOME}, which now has {now}: {parts}.",
         f"What it replaces is kept in {layout.BACKUP_WORK}. The gateway stops meanwhile.",
     ]
     if newer := [each for each in found if each.name == snapshot.name and each.order > snapshot.order]:
         lines.append(f"Newer snapshots that it passes over: {len(newer)}. The last is {newer[-1]}.")
-    if ssh_key.is_before_a_rotation(snapshot, found):
+    if is_older:
         lines.append("It is older than the last `rotate-key`, so its SSH key is left out, and the newer one stays.")
     elif snapshot.name != restic.settings.name:
         lines.append(f"Warning: if {snapshot.name} still runs, both have one SSH key, and spend each other's logins.")

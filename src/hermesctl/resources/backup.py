@@ -49,6 +49,8 @@ def apply(task: tasks.Backup, run: Run) -> None:
     if root_secrets.of(root_secrets.OLD_PASSWORDS):  # the audit warns of it, so it is no drift
         run.has_stale_records = True
         run.note(*(() if run.check else password.remove_the_old(restic)))
+        if old and (staying := state.read().old_password):  # an audit that fails shows no warning
+            run.warn(staying)
     run.permissions(root_secrets.file(root_secrets.BACKUP), 0o600)
 
 

@@ -13,7 +13,7 @@ from hermesctl.hermes import root_secrets, undo_log
 from hermesctl.services.backup import snapshots, state
 from hermesctl.services.backup.restic import NoRepository, Restic, WrongPassword
 
-_SECONDS_FOR_A_LOCK = 60
+_SECONDS_TO_REMOVE = 20  # then the next `up` or backup tries again
 
 
 def replaced(restic: Restic, kept: dict[str, str]) -> str:
@@ -54,7 +54,7 @@ def remove_the_old(restic: Restic) -> list[str]:
         return []
     where, notes = restic.settings.repository, []
     try:
-        own = restic.with_password(restic.password, _SECONDS_FOR_A_LOCK)
+        own = restic.with_password(restic.password, _SECONDS_TO_REMOVE)
         old = set(pending.values()) - {restic.password}
         staying = [key for each in old if (key := _remove(own, each))]
         why = staying and (
@@ -93,5 +93,6 @@ def _remove(restic: Restic, old: str) -> str:
     tried = set[str]()
     while (key := _key_of(restic.with_password(old))) and key not in tried:
         tried.add(key)
-        restic("key", "remove", key, accept=(0, 1))
+        with log.ignoring(Failure):  # trying the old password again decides
+            restic("key", "remove", key)
     return key
