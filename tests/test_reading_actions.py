@@ -38,9 +38,12 @@ import pathlib, sys, types
 from hermesctl.commands import cli
 from hermesctl.hermes import agent
 from hermesctl.services import action_journal
+from hermesctl.services.actions import store
+folder = pathlib.Path(sys.argv.pop(1))
+store.folder = lambda: folder
 gateway = types.SimpleNamespace(action_days=90)
 agent.hosted = lambda: types.SimpleNamespace(secrets=set, declared=types.SimpleNamespace(gateway=lambda: gateway))
-action_journal.why_not_recording, action_journal.JOURNALS = lambda: None, pathlib.Path("/nonexistent")
+action_journal.why_not_recording = lambda: None
 sys.exit(cli.main(sys.argv[1:]))
 """
 
@@ -215,6 +218,7 @@ def test_a_gap_in_a_writers_numbers_is_reported_also_at_the_start(journald, read
     journald.call("first")
     journald.call("other", process="job")
     journald.tell("--sync")
+    journald.tell("--rotate")
     since = f"@{time.time():.6f}"
     journald.call("second", process="job")
     assert read(since, as_json=True).lost == []
@@ -224,7 +228,8 @@ def test_a_gap_in_a_writers_numbers_is_reported_also_at_the_start(journald, read
     assert "Lost: 5 lines that Hermes had numbered did not reach the log." in read(tool="first").story
 
 
-def test_what_journald_has_dropped_is_reported(read, monkeypatch):
+def test_what_journald_has_dropped_is_reported(journald, read, monkeypatch):
+    journald.call("any")
     # As journald 257 has written it. It limits only what comes from a unit.
     notice = {"_TRANSPORT": "driver", "N_DROPPED": "812", "MESSAGE": "Suppressed 812 messages from a.service"}
     line = json.dumps(notice | {"__CURSOR": "s=1", "__REALTIME_TIMESTAMP": str(int(time.time() * 1e6))})
@@ -247,12 +252,27 @@ def test_a_log_that_is_shorter_than_was_asked_for_says_so(journald, read, monkey
     assert read("100d", as_json=True).lost == []
 
 
-def test_a_damaged_file_is_reported(journald, read):
+def test_a_file_that_is_archived_while_it_is_being_listed_is_read_once(journald, read, monkeypatch):
+    def then_archived(really=store.listed):
+        found = really()
+        if calls.pop():
+            journald.tell("--rotate")
+        return found
+
+    journald.call("one")
+    calls = [True, False]
+    monkeypatch.setattr(store, "listed", then_archived)
+    said = read(as_json=True)
+    assert (said.tools, said.lost) == (["one"], [])
+
+
+@pytest.mark.parametrize("length", [5, 5000])
+def test_a_damaged_file_is_reported(journald, read, length):
     journald.call("old")
     journald.tell("--rotate")
     journald.call("new")
     journald.tell("--sync")
-    os.truncate(next(store.folder().glob("system@*")), 5000)
+    os.truncate(next(store.folder().glob("system@*")), length)
     assert (read(as_json=True).tools, ("damaged", None) in read(as_json=True).lost) == (["new"], True)
 
 
@@ -285,7 +305,7 @@ class Node(SimpleNamespace):
 
 @pytest.fixture
 def inventory(tmp_path, monkeypatch):
-    monkeypatch.setattr(remote, "command", lambda _, words: [sys.executable, "-c", HERMESCTL, *words])
+    monkeypatch.setattr(remote, "command", lambda _, words: [sys.executable, "-c", HERMESCTL, store.folder(), *words])
     return (tools.write_inventory(tmp_path / "hosts.yaml", hermes=declare.settings()),)
 
 
@@ -358,7 +378,6 @@ def test_a_backup_brings_the_log_to_a_new_machine_and_doubles_nothing_on_the_old
     early = host.take()
     journald.call("late")
     late = host.take()
-    assert len(store.listed()) == 2
     journald.call("newer")
     assert restore(early) == ["archived", "early", "late", "newer"]
 

@@ -4,26 +4,27 @@ import json
 import math
 import re
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
-from hermesctl.base import process, redact
-from hermesctl.base.errors import Failure
+from hermesctl.base import redact
 from hermesctl.base.files import Data
 from hermesctl.contract import actions
 from hermesctl.contract.actions import Event
+from hermesctl.services.actions import store
 
+# One file at a time, as each that journalctl opens takes 2 MB of memory.
 # Without --all, journalctl leaves out a field of 4096 bytes or more, which only the agent would send.
 _JOURNALCTL = (
-    *("journalctl", f"--namespace={actions.NAMESPACE}", "--quiet", "--output=json"),
+    *("journalctl", "--file=-", "--quiet", "--output=json"),
     "--output-fields=MESSAGE,SYSLOG_IDENTIFIER,N_DROPPED,_TRANSPORT,_PID,_SYSTEMD_UNIT",
 )
 _PLACE = re.compile(r'"(__CURSOR|__REALTIME_TIMESTAMP)" ?: ?"([^"]+)"')
 _BATCH_BYTES = 4_000_000  # journalctl keeps in memory all that it has read, so another takes over after this much
 _LONGEST_LINE, _LONGEST_NAME, _DEEPEST = 32_000, 200, 30
-_MOST_WRITERS, _MOST_LOOKS_BACK = 5000, 20
+_MOST_WRITERS, _MOST_LOOKS_BACK = 5000, 200
 _KINDS = get_args(Event.__annotations__["event"])
 _NAMES = [each.name for each in fields(Event) if each.type == str | None]
 _SOURCE = re.compile(r"(?!(?i:broker|node|journald?)\Z)[\w.-]+|cron:.+", re.ASCII | re.DOTALL)
@@ -50,35 +51,47 @@ class Journal:
     def __init__(self, since: float, *, is_cut: bool) -> None:
         # With `is_cut`, the lines just before the first one that we get have been removed.
         self._since = self._at = since
-        self._position = f"--since=@{since:.6f}"
+        self._read: dict[str, tuple[int, str]] = {}  # by file: how many entries it had, and where to go on
         self._looks_back = 0 if is_cut else _MOST_LOOKS_BACK
         self._numbers: dict[Writer, int] = {}
         self._secrets: list[str] = []
         self._is_damaged = self._was_damaged = False
+        self._files: dict[Path, store.Header] = {}
 
     def more(self, secrets: Callable[[], set[str]]) -> Iterator[Entry | Loss]:
         """Yield what has been written since the last call."""
-        read = _BATCH_BYTES
-        while read >= _BATCH_BYTES:
-            read = 0
-            for found, size in self._entries(self._position):
-                if not read:
-                    forms = redact.with_parts({each for each in secrets() if len(each) >= redact.SHORTEST_SECRET})
-                    self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
-                yield from self._understand(found, size)
-                self._position = f"--after-cursor={found['__CURSOR']}"
-                if (read := read + size) >= _BATCH_BYTES:
-                    break
+        self._files, self._is_damaged = store.listed(), store.has_a_damaged_header()
+        for path, header in self._files.items():
+            entries, position = self._read.get(header.name, (0, f"--since=@{self._since:.6f}"))
+            has_more = header.entries > entries and header.last_microsecond / 1e6 >= self._since
+            if has_more:
+                forms = redact.with_parts({each for each in secrets() if len(each) >= redact.SHORTEST_SECRET})
+                self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
+            while has_more:
+                read = 0
+                for found, size in self._entries(path, position):
+                    yield from self._understand(found, size)
+                    position = f"--after-cursor={found['__CURSOR']}"
+                    if (read := read + size) >= _BATCH_BYTES:
+                        break
+                has_more = read >= _BATCH_BYTES
+            self._read[header.name] = header.entries, position
         if self._is_damaged and not self._was_damaged:
             self._was_damaged = True
             yield Loss(self._at, "damaged")
 
-    def _entries(self, *selection: str) -> Iterator[tuple[Data, int]]:
+    def _entries(self, path: Path, *selection: str) -> Iterator[tuple[Data, int]]:
         """Yield each entry with its size. Of one that is too long to be ours, yield only its time and its cursor."""
-        command, pipe = [*_JOURNALCTL, *selection], subprocess.PIPE
         with (
-            tempfile.TemporaryFile("w+", errors="replace") as errors,
-            subprocess.Popen(command, stdout=pipe, stderr=errors, encoding="utf-8", errors="replace") as child,
+            store.opened(path, self._files[path]) as file,
+            subprocess.Popen(
+                [*_JOURNALCTL, *selection],
+                stdin=file or subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                encoding="utf-8",
+                errors="replace",
+            ) as child,
         ):
             assert child.stdout
             while line := child.stdout.readline(_LONGEST_LINE):
@@ -87,11 +100,7 @@ class Journal:
                     found |= _PLACE.findall(line := line[-_LONGEST_LINE:] + more)
                 if found:
                     yield found, len(line)
-            status, _ = child.wait(), errors.seek(0)
-            said = redact.printable(process.last_lines(errors.read(), 1))
-        if status:
-            raise Failure(f"The action log cannot be read: {said or f'journalctl ended with status {status}.'}")
-        self._is_damaged |= ".journal" in said  # it names a file that it has passed over
+        self._is_damaged |= bool(child.returncode)
 
     def _understand(self, found: Data, size: int) -> Iterator[Entry | Loss]:
         self._at = at = int(found["__REALTIME_TIMESTAMP"]) / 1e6
@@ -117,12 +126,16 @@ class Journal:
 
     def _last_number(self, writer: Writer) -> int | None:
         """Return the number of the writer's last line before the time that was asked for, if that can be known."""
-        if not (self._looks_back and writer[1]):
-            return None
-        self._looks_back -= 1
         last = ("--reverse", "--lines=1", f"--until=@{self._since:.6f}", f"_BOOT_ID={writer[0]}", f"_PID={writer[1]}")
-        sent = [_sent(found) for found, _ in self._entries(*last)]
-        return next((each.number for each in map(self._event, filter(None, sent)) if each.process == writer[2]), 0)
+        for path in (
+            path for path, each in reversed(self._files.items()) if each.first_microsecond / 1e6 < self._since
+        ):
+            if not (self._looks_back and writer[1]):
+                return None
+            self._looks_back -= 1
+            for sent in filter(None, [_sent(found) for found, _ in self._entries(path, *last)]):
+                return event.number if (event := self._event(sent)).process == writer[2] else 0
+        return 0 if self._looks_back else None
 
     def _event(self, sent: Data) -> Event:
         """Return the event with its secrets masked, without its arguments and any field of the wrong type."""

@@ -3,9 +3,10 @@
 import os
 import shutil
 import struct
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from hermesctl.base import files, log, process
 from hermesctl.base.errors import Failure
@@ -13,7 +14,7 @@ from hermesctl.contract import actions
 from hermesctl.services import action_journal
 
 MACHINE_ID = Path("/etc/machine-id")
-_HEADER = struct.Struct("<8s8xB55x16s64xQ8xQ8xQ")  # see systemd's "Journal File Format"
+_HEADER = struct.Struct("<8s8xB55x16s64xQ8xQ8xQQ")  # see systemd's "Journal File Format"
 _SIGNATURE, _BEING_WRITTEN, _ACTIVE = b"LPKSHHRH", 1, "system.journal"
 
 
@@ -24,6 +25,12 @@ class Header(NamedTuple):
     entries: int
     first_number: int
     first_microsecond: int
+    last_microsecond: int
+
+    @property
+    def name(self) -> str:
+        """Return the name that the file has once it is archived."""
+        return f"system@{self.series.hex()}-{self.first_number:016x}-{self.first_microsecond:016x}.journal"
 
 
 def folder() -> Path:
@@ -31,14 +38,32 @@ def folder() -> Path:
 
 
 def listed(place: Path | None = None) -> dict[Path, Header]:
-    """Return the files that have entries."""
-    found = {path: _header(path) for path in (place or folder()).glob("*.journal*")}
-    return {path: header for path, header in found.items() if header and header.entries}
+    """Return the files that have entries, the oldest first."""
+    found = ((path, _header(path)) for path in (place or folder()).glob("*.journal*"))
+    whole = [(path, header) for path, header in found if header and header.entries]
+    return dict(sorted(whole, key=lambda each: each[1].first_microsecond))
+
+
+def has_a_damaged_header() -> bool:
+    return any(not _header(path) and path.exists() for path in folder().glob("*@*.journal*"))
+
+
+@contextmanager
+def opened(path: Path, header: Header) -> Iterator[IO[bytes] | None]:
+    """Yield the file that was listed, even if journald has archived it since. There is none if it has been deleted."""
+    with ExitStack() as streams:
+        found = None
+        for place in (path, path.with_name(header.name)):
+            with suppress(FileNotFoundError):
+                stream = streams.enter_context(place.open("rb"))
+                now = _header(Path(f"/proc/self/fd/{stream.fileno()}"))
+                found = stream if now and now.name == header.name else found
+        yield found
 
 
 def cut_at() -> float:
     """Return when the log begins if journald has removed older lines, and otherwise 0."""
-    oldest = min(listed().values(), key=lambda each: each.first_microsecond, default=None)
+    oldest = next(iter(listed().values()), None)
     return oldest.first_microsecond / 1e6 if oldest and oldest.first_number > 1 else 0
 
 
@@ -47,13 +72,12 @@ def copy_to(copies: Path) -> int:
     if not listed():
         return 0
     copies.mkdir(mode=0o700)
-    _tell_journald("--sync")
+    active = folder() / _ACTIVE
+    if _tell_journald("--sync"):  # it may close the file only after its answer
+        process.poll(lambda: not (now := _header(active)) or now.state != _BEING_WRITTEN, 2, 0.02)
     # To archive the file in use each time would be simpler, but hourly backups would fill the log with empty files.
-    if before := listed().get(active := folder() / _ACTIVE):
-        copy = (
-            copies / f"system@{before.series.hex()}-{before.first_number:016x}-{before.first_microsecond:016x}.journal"
-        )
-        shutil.copyfile(active, copy)
+    if before := listed().get(active):
+        shutil.copyfile(active, copy := copies / before.name)
         if (before.state == _BEING_WRITTEN or _header(active) != before) and _tell_journald("--rotate"):
             copy.unlink()
     for path in listed().keys() - {active}:
@@ -67,9 +91,9 @@ def take_over(copies: Path) -> None:
     """Move a backup's files in among journald's own, whose limits then apply to them. No line is lost or doubled."""
     if restored := listed(copies):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        here = {(each.series, each.first_number): (path, each.entries) for path, each in listed().items()}
+        here = {each.name: (path, each.entries) for path, each in listed().items()}
         for path, header in restored.items():
-            place, entries = here.get((header.series, header.first_number), (folder() / path.name, 0))
+            place, entries = here.get(header.name, (folder() / path.name, 0))
             if header.entries > entries and place.name != _ACTIVE:
                 (incoming := folder() / "incoming").unlink(missing_ok=True)
                 _link_or_copy(path, incoming)

@@ -20,7 +20,7 @@ _LOSSES = {
     "suppressed": "journald has dropped {lines}, as too many came at once.",
     "gap": "{lines} that Hermes had numbered did not reach the log.",
     "unreadable": "{lines} could not be read. Something other than our hooks has written to the log.",
-    "damaged": "A file of the log is damaged, and its lines are left out.",
+    "damaged": "A file of the log cannot be read, and its lines are left out.",
     "cut": f"The log begins only here. Older lines were deleted to keep it within its size limit of {MEGABYTES} MB.",
     "deleted": "The log begins only here. Older lines were deleted.",
 }
