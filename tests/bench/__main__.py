@@ -3,7 +3,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from bench import action_log, backup, converged, hosts, inventory, planning, screening
+from bench import action_log, backup, converged, hosts, inventory, planning, screening, turns
 from bench.timing import compared, seconds
 from hermes_host.commands.try_.container import FOLDER, Container
 from hermesctl.base import table
@@ -19,6 +19,7 @@ TARGETS = {
     "audit_anew": 1.1,
     "backup": 1.5,
     "actions_tenfold": 2,
+    "turn_overhead": 1.05,
 }
 
 
@@ -35,6 +36,7 @@ def measure(scratch, runs, only_ratios):
     labs[0].converge()
     pairs = {"first_converge": compared("first_converge", ours, against)}
     pairs |= converged.against_trivial_tasks(labs[0], runs) | converged.probe_and_audit(labs[0], runs)
+    pairs |= turns.overhead(labs[0], runs)
     memory = converged.memory(labs[0]) | converged.minute_check(labs[0], runs)
     backups, memory["backup_peak_mb"] = backup.measure(labs[0], runs)
     pairs |= backups | planning.against_tofu(scratch, runs)

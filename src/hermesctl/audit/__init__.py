@@ -44,7 +44,7 @@ Check = Callable[[AuditContext], Iterable[Finding]]
 # These keep the caller's rights. All others run as the agent.
 _AS_CALLER = (
     *(declared.drift, gateway.processes, gateway.units, gateway.homes, access.running_platforms, access.listening),
-    *(declared.damaged_records, dependencies.writable_paths, gateway.replaced_libraries),
+    *(monitoring.logged, declared.damaged_records, dependencies.writable_paths, gateway.replaced_libraries),
     *(deep.start_servers, deep.servers, deep.models, deep.leaked_secrets, warnings.of_the_doctors),
 )
 # Another core runs `drift`, which takes as long as all the others, or else these. None of them needs a rehearsal.
@@ -60,7 +60,7 @@ CHECKS: tuple[Check, ...] = (
     *(declared.damaged_records, declared.drift, declared.secrets, declared.release_files),
     *(gateway.units, gateway.homes, gateway.links, jobs.history, brain.brain, brain.key, brain.staged_skills),
     *(storage.permissions, storage.secrets, storage.disk, storage.database, dependencies.folders, storage.backups),
-    *(workload.loaded, workload.limits, monitoring.served, workload.exposure),
+    *(workload.loaded, workload.limits, monitoring.served, monitoring.logged, workload.exposure),
     *(dependencies.writable_paths, gateway.replaced_libraries, access.dashboard),
     *(*WHO_GETS_IN, access.declared_people, access.running_platforms, access.listening),
     *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
@@ -78,6 +78,7 @@ DEEP: tuple[Check, ...] = (
     *(brain.key_at_the_forge if each is brain.key else each for each in WITH_SERVERS),
     warnings.of_the_doctors,
     deep.models,
+    deep.leaked_secrets,
 )
 _ORDER = ("fail", "warn", "info")
 

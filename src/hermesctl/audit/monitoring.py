@@ -1,4 +1,4 @@
-"""Whether the owner would hear of trouble: by an alert in each home channel, and by the declared metrics."""
+"""Whether the owner would hear of trouble: by an alert in each home channel, by the metrics and by the action log."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ from hermesctl.audit.context import AuditContext
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.contract.platforms import PLATFORMS
+from hermesctl.services import action_journal
 
 
 def sendable(context: AuditContext) -> Iterator[Finding]:
@@ -25,3 +26,7 @@ def served(context: AuditContext) -> Iterator[Finding]:
 
         if why := why_unserved():
             yield finding("metrics.unserved", why)
+
+
+def logged(context: AuditContext) -> Iterator[Finding]:
+    return action_journal.findings(context.agent)

@@ -188,6 +188,11 @@ def for_logs(message: str, secrets: set[str]) -> str:
     return _PLACES.sub(HIDDEN, text(message, known))
 
 
+def in_a_command(line: str) -> str:
+    """Hide whatever its shape or its place shows to be a secret, in a command or any other argument of a tool."""
+    return _PLACES.sub(HIDDEN, text(line, {*secret_arguments(line), *_IN_A_COMMAND.findall(line)}))
+
+
 def data(value: Any, secrets: set[str]) -> Any:
     return tree.mapped(value, lambda each: text(each, secrets) if isinstance(each, str) else each)
 

@@ -119,6 +119,18 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("cron.scheduler cron.", ".cron_{job_id}_"),  # how the id of a run's session begins
         ("hermes_cli.plugins", "PluginContext.register_hook .pre_tool_call .subagent_start"),
     ]),
+    "actions": ("the action log would miss what the agent does", [
+        (_AGENT, "._user_id .session_cost_status"),
+        ("agent.conversation_loop", "run_conversation", "No hook fires at the end of a turn that has failed."),
+        ("agent.usage_pricing", "CanonicalUsage estimate_usage_cost"),
+        ("cron.jobs", "get_job"),
+        ("cron.scheduler_script cron.scheduler", "_run_job_script_with_claim_heartbeat", _NO_HOOK),
+        ("gateway.session_context", "get_session_env .HERMES_SESSION_USER_ID"),
+        ("hermes_cli.plugins", "PluginContext.register_hook PluginContext.register_middleware PluginManifest"),
+        ("hermes_cli.plugins", "get_plugin_manager ._hooks ._middleware"),
+        ("hermes_cli.plugins", ".post_tool_call .post_approval_response .subagent_start .post_api_request"),
+        ("hermes_cli.middleware", ".tool_execution"),
+    ]),
     "traffic": ("the health check would miss turns and messages", [
         (_AGENT, "._fallback_activated ._primary_runtime"),
         ("agent.error_classifier", "classify_api_error"),

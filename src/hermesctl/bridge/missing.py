@@ -36,5 +36,5 @@ def _fits(use: api.Use) -> bool:
     if found is None or not wrapper:
         return found is not None
     # The callers in a function's new module pass by a patch of the name that its old module imports.
-    is_in_place = "." in use.name or use.name in _FOR_ONE_CALLER or found.__module__ == use.modules[0]
+    is_in_place = "." in use.name or use.name in _FOR_ONE_CALLER or found.__module__ in use.modules
     return is_in_place and iscoroutinefunction(found) == iscoroutinefunction(wrapper)

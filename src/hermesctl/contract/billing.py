@@ -18,6 +18,7 @@ HOW_TO_PRICE = (
     "Both are 0 if it is free."
 )
 _PRIVATE_NAME = re.compile(r"[^.]*|.*\.(localhost|local|localdomain|lan|home|internal|home\.arpa|ts\.net|test|example)")
+PRICED = ("estimated", "actual")  # Hermes' words for a call whose price it knows
 _UNNAMED = ("", "auto", "main", "unknown")  # what Hermes calls the provider of a side task
 _RELEASE_DATE = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d|latest)$")  # a reply may name its model so
 
@@ -47,6 +48,19 @@ class Entry:
 
     def __str__(self) -> str:
         return f"{self.model} on {self.provider}"
+
+    def cost(self, tokens: Sequence[float], estimate: float, status: str | None) -> float | None:
+        """Return the dollars for input, cached and output tokens, or None if there is no price. Hermes writes 0."""
+        counts = dict(zip(("input_tokens", "cached_tokens", "output_tokens"), map(int, tokens), strict=True))
+        if not any(tokens):  # the provider has sent no figures
+            return None
+        if self.price:
+            return self.price.of(**counts)
+        if self.billing == "subscription":
+            return 0.0 if status == "included" else None
+        if estimate > 0 or status in PRICED:
+            return max(estimate, 0.0)
+        return self.listed_price.of(**counts) if self.listed_price else None
 
 
 def resolved(entries: Sequence[Entry], variables: Mapping[str, str]) -> list[Entry]:

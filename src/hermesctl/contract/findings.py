@@ -446,6 +446,21 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "or the platform is one that we do not test.",
         "Mend the cause, or give the alerts another way with hermes_alerts.notify.",
     ),
+    "actions.unlogged": (
+        "fail",
+        "The action log is declared, and its journal is stopped, masked or not on disk, or our plugin is gone.",
+        "Run `hermes-host up`. If that does not help, see: systemctl status systemd-journald@hermes-actions",
+    ),
+    "actions.lost": (
+        "warn",
+        "Within the last hour, Hermes could not send a line to the action log. The turn went on without it.",
+        "For the cause, run on the host: journalctl -u systemd-journald@hermes-actions",
+    ),
+    "actions.full": (
+        "warn",
+        "The action log is so large that its oldest lines are deleted before they are `days` old, or soon will be.",
+        "See what has filled it with `hermes-host actions HOST`. If that is usual, lower hermes_actions.days.",
+    ),
     "metrics.unserved": (
         "fail",
         "node_exporter does not serve the agent's metrics.",
@@ -455,6 +470,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
 # The monitor finds each case of these itself, and sooner. The audit's word would outlast the fault.
 ALSO_OF_THE_MONITOR = (
     *("gateway.down", "gateway.disconnected", "dashboard.down", "disk.space", "record.damaged", "agent.stopped"),
+    *("actions.unlogged", "actions.lost", "actions.full"),
     *("backup.failed", "backup.late", "backup.unrestorable", "restore.unfinished"),
 )
 # Only the monitor and `status` give these.

@@ -69,6 +69,7 @@ class History:
     fallback: Fallback | None = None
     conflict: Conflict | None = None  # over Telegram's updates
     dispatched: dict[str, list[str]] = field(default_factory=dict)  # by platform, ids of messages that may come again
+    unlogged_at: int = 0  # when the action log last lost a line
 
 
 @dataclass
@@ -80,6 +81,7 @@ class Live:
     has_polled: bool = False  # or polled_at is only the time of the start
     heartbeat: float = 0.0  # of the event loop, by time.monotonic()
     turns: dict[str, Turn] = field(default_factory=dict)  # by "PID.NUMBER"
+    unlogged_at: int = 0  # as in the history, which a full disk stops
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,22 @@
 """The namespace of systemd's journal that holds the action log: its settings, and whether it records."""
 
 import os
+import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from hermesctl.contract import actions, layout
+from hermesctl.contract.findings import Finding, finding
+from hermesctl.hermes import extensions, traffic
+from hermesctl.hermes.agent import Agent
 
 SERVICE = f"systemd-journald@{actions.NAMESPACE}.service"
 JOURNALS = Path("/var/log/journal")
 MEGABYTES = 512  # the most that its files take. Beyond that, the oldest are deleted
 _CONTROL_GROUP = Path(r"/sys/fs/cgroup/system.slice/system-systemd\x2djournald.slice", SERVICE)
 _FILE_MEGABYTES = 16
+_SECONDS_OF_A_LOSS = 3600
 
 
 def config_file() -> Path:
@@ -70,3 +76,32 @@ def is_nearly_full() -> bool:
         with suppress(FileNotFoundError):
             used += path.stat().st_blocks * 512
     return used > (MEGABYTES - 4 * _FILE_MEGABYTES) * 2**20
+
+
+def last_loss(hosted: Agent) -> int:
+    """Return when Hermes last failed to send a line, or 0."""
+    with hosted.acting():
+        live, history = traffic.read(traffic.Live, hosted.home), traffic.read(traffic.History, hosted.home)
+    return max(live.unlogged_at, history.unlogged_at)
+
+
+def findings(hosted: Agent) -> Iterator[Finding]:
+    if not (hosted.is_hosted and config_file().exists()):  # the audit names a missing file as drift
+        return
+    lost_at = last_loss(hosted)
+    with hosted.acting():
+        is_linked = (hosted.home / extensions.OWN_PROVIDER / "__init__.py").exists()
+    if why := why_not_recording():
+        yield finding("actions.unlogged", f"Nothing is written to the action log: {why}.", about="")
+    elif not is_linked:
+        message = f"Only the gateway writes to the action log, as {hosted.home / extensions.OWN_PROVIDER} is gone."
+        yield finding("actions.unlogged", message, about="")
+    if 0 <= time.time() - lost_at < _SECONDS_OF_A_LOSS:
+        yield finding(
+            "actions.lost",
+            f"At {time.strftime('%H:%M', time.localtime(lost_at))}, the action log lost a line.",
+            about="",
+        )
+    if os.geteuid() == 0 and is_nearly_full():
+        message = f"The action log is near its {MEGABYTES} MB, at which the oldest lines go early."
+        yield finding("actions.full", message, about="")

@@ -83,6 +83,16 @@ def _price(entry: billing.Entry, address: str, key: str | None) -> billing.Price
     return None
 
 
+def cost(provider: str, model: str, address: str, usage: Data, status: str) -> float | None:
+    """Return the dollars of one answer, as the ledger will count them. `status` is Hermes' word on its own estimate."""
+    entry, estimate = entry_of(provider, model, address), 0.0
+    fresh, output, cached, written = counts = [int(usage.get(kind) or 0) for kind in _KINDS]
+    if not entry.price and status in billing.PRICED:  # Hermes has just found the price, so this waits for no server
+        tokens = api.CanonicalUsage(**dict(zip(_KINDS, counts, strict=True)))
+        estimate = float(api.estimate_usage_cost(model, tokens, provider=provider, base_url=address).amount_usd)
+    return entry.cost([fresh + cached + written, cached, output], estimate, status)
+
+
 def _why_capped(period: spend.Period) -> str:
     if period is spend.UNKNOWN:
         return spend.WHY_UNKNOWN

@@ -33,12 +33,13 @@ def wrap(patches: dict[str, Wrapper]) -> None:
 
 def catch_up(**_: Any) -> None:
     for path, wrapper in list(_waiting.items()):
-        module = sys.modules.get(api.BY_NAME[path].modules[0])
         owner, _dot, name = path.rpartition(".")
-        found = getattr(module, owner, None) if owner else module
-        if found is not None and hasattr(found, name):
-            around(found, name, wrapper)
-            _waiting.pop(path, None)
+        for module in api.BY_NAME[path].modules:
+            loaded = sys.modules.get(module)
+            found = getattr(loaded, owner, None) if owner else loaded
+            if found is not None and hasattr(found, name):
+                around(found, name, wrapper)
+                _waiting.pop(path, None)
 
 
 def around(owner: Any, name: str, wrapper: Wrapper) -> None:
@@ -71,7 +72,7 @@ def noting(kind: type[traffic.R]) -> Iterator[traffic.R]:
 class _Finder:
     @staticmethod
     def find_spec(name: str, path: Any, target: ModuleType | None = None) -> ModuleSpec | None:
-        if not any(api.BY_NAME[each].modules[0] == name for each in list(_waiting)):
+        if not any(name in api.BY_NAME[each].modules for each in list(_waiting)):
             return None
         others = (each.find_spec(name, path, target) for each in sys.meta_path if each is not _Finder)
         spec = next(filter(None, others), None)

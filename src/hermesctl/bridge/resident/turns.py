@@ -11,7 +11,7 @@ from typing import Any
 from hermesctl.base import log
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
-from hermesctl.bridge.resident import declared_models, metered, patches
+from hermesctl.bridge.resident import actions, declared_models, metered, patches
 from hermesctl.contract import billing, chain
 from hermesctl.hermes.traffic import Fallback, History, Live, Turn
 
@@ -58,10 +58,13 @@ def _turn(original: Callable[..., Any], agent: Any, /, *arguments: Any, **option
     _begun.get([]).append(True)
     result: Data = {"failed": True}
     try:
-        result = original(agent, *arguments, **options)
-        if progress.refusal and (progress.was_stopped or result.get("failed")):
-            why = progress.refusal.message
-            result |= {"final_response": why, "error": why, "failed": True, "interrupted": False, "completed": False}
+        with actions.turn_of(agent) as logged:
+            result = original(agent, *arguments, **options)
+            if progress.refusal and (progress.was_stopped or result.get("failed")):
+                why = progress.refusal.message
+                result |= {"final_response": why, "error": why}
+                result |= {"failed": True, "interrupted": False, "completed": False}
+            logged |= result
         return result
     finally:
         progress.settle()
@@ -236,6 +239,7 @@ PATCHES: dict[str, patches.Wrapper] = {
     "PromptCacheWarmer._send": _keep_warm,
     "call_llm": _summary,
     "GatewayRunner._run_agent": _message,
+    "_run_job_script_with_claim_heartbeat": actions.around_a_script,
     **metered.PATCHES,
     **declared_models.PATCHES,
 }

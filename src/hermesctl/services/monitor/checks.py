@@ -14,6 +14,7 @@ Check = Callable[[MonitorContext], Iterator[Problem]]
 _CHECKS: tuple[Check, ...] = (
     storage.records,  # first, as a later check may write a damaged record anew
     *(models.spending, connection.gateway, connection.platforms, connection.replies, models.answers, models.logins),
+    storage.action_log,
     *(connection.dashboard, brain.brain, storage.database, storage.backups, audits.audit, alerting.undelivered),
 )
 

@@ -1,10 +1,11 @@
-"""The disk, the growth of the database, our own records and the backups."""
+"""The disk, the growth of the database, our own records, the action log and the backups."""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
 
 from hermesctl.contract.findings import finding
 from hermesctl.hermes import damage
+from hermesctl.services import action_journal
 from hermesctl.services.backup import state as backup
 from hermesctl.services.monitor import shared_checks
 from hermesctl.services.monitor.context import MonitorContext
@@ -36,6 +37,11 @@ def database(context: MonitorContext) -> Iterator[Problem]:
 
 def records(context: MonitorContext) -> Iterator[Problem]:
     yield from map(Problem, damage.findings(context.hosted))
+
+
+def action_log(context: MonitorContext) -> Iterator[Problem]:
+    for each in action_journal.findings(context.hosted):
+        yield Problem(each, is_sure=each.id != "actions.unlogged")  # systemd may be restarting the journal
 
 
 def backups(_: MonitorContext) -> Iterator[Problem]:

@@ -116,26 +116,12 @@ def _count(
     if min(counts) < 0 or was_forgotten:  # a total shrinks when an older state.db has been put back
         return True
     entry = billing.identify(entries, total.provider, total.model, total.address)
-    usd = _cost(entry, counts[1:], estimate, total.status)
+    usd = entry.cost(counts[1:], estimate, total.status)
     # A chat that is older than the ledger must not use up today's cap with all of its past.
     day = _day(min(total.first_seen if is_first else total.last_seen, now))
     row = [day, entry.provider[:100], entry.model[:200], total.source[:100], entry.billing, usd is not None]
     ledger.execute(f"INSERT INTO days VALUES ({', '.join('?' * 11)}) {_ADD}", [*row, *counts, usd or 0.0])
     return True
-
-
-def _cost(entry: billing.Entry, tokens: list[float], estimate: float, status: str | None) -> float | None:
-    """Return the dollars, or None if there is no price. Hermes writes 0 for that."""
-    counts = dict(zip(_FIGURES[1:-1], map(int, tokens), strict=True))
-    if not any(tokens):  # the provider has sent no figures
-        return None
-    if entry.price:
-        return entry.price.of(**counts)
-    if entry.billing == "subscription":
-        return 0.0 if status == "included" else None
-    if estimate > 0 or status in ("estimated", "actual"):
-        return max(estimate, 0.0)
-    return entry.listed_price.of(**counts) if entry.listed_price else None
 
 
 def _carry_over(ledger: sqlite3.Connection, now: float) -> None:

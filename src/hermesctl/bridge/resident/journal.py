@@ -1,0 +1,157 @@
+"""Sending an event to the action log: without secrets, cut to size, and never in the way of a turn."""
+
+import itertools
+import json
+import logging
+import math
+import os
+import re
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from hermesctl.base import envfile, files, log, redact
+from hermesctl.bridge import api
+from hermesctl.bridge.resident import patches
+from hermesctl.contract import actions, layout
+from hermesctl.contract.desired import Config
+from hermesctl.hermes import declared, traffic
+
+_BYTES = 4000  # of an event. Without --all, journalctl shows no field of 4096
+_LENGTHS = (3000, 1500, 700, 300, 100, 30)  # of each text among the arguments: the first with which the event fits
+_NAME_LENGTH = 80
+_MARGIN = 2000  # of text beyond the longest cut, in which a key that lies across the cut is still recognised
+_VALUES, _DEPTH = 100, 8
+_CUT = "[cut]"
+_PATIENCE = 0.2  # seconds, for a journal that is busy. After a failure there is none, until a line gets through
+_SECONDS_BETWEEN_NOTES = 10
+
+_process, _numbers, _lock = os.urandom(4).hex(), itertools.count(1), threading.Lock()
+_secrets: frozenset[str] = frozenset()  # all that this process has seen
+_is_failing, _noted_at = False, -math.inf
+
+
+def write(arguments: Any = None, **fields: Any) -> None:
+    """Send one `actions.Event`. A line that is lost leaves a gap in the numbers."""
+    with _lock, noting_a_loss():  # the lines arrive in the order of their numbers
+        number, secrets = next(_numbers), _current_secrets()
+        fields = {name: _cut(_masked(value, secrets), _NAME_LENGTH) for name, value in fields.items()}
+        event = actions.Event(format=actions.FORMAT, process=_process, number=number, **fields)
+        _send(_fitted(event, _masked(arguments, secrets)))
+
+
+@contextmanager
+def noting_a_loss() -> Iterator[None]:
+    """Go on after any error, and leave word for the health check: in RAM too, as the disk may be full."""
+    global _noted_at
+    try:
+        yield
+    except Exception as error:
+        if time.monotonic() - _noted_at > _SECONDS_BETWEEN_NOTES:
+            _noted_at = time.monotonic()
+            logging.getLogger(__name__).warning("The action log has lost a line: %s", type(error).__name__)
+            with patches.noting(traffic.Live) as live, patches.noting(traffic.History) as history:
+                live.unlogged_at = history.unlogged_at = int(time.time())
+
+
+def _send(message: str) -> None:
+    global _is_failing
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
+        line.settimeout(0 if _is_failing else _PATIENCE)
+        _is_failing = True
+        line.connect(str(actions.SOCKET))
+        line.send(f"SYSLOG_IDENTIFIER={actions.IDENTIFIER}\nMESSAGE={message}\n".encode())
+        _is_failing = False
+
+
+def _fitted(event: actions.Event, arguments: Any) -> str:
+    """Return the event as JSON in ASCII, in which no character can end the line or begin a field."""
+    as_one_text = (_cut(json.dumps(arguments), length) for length in _LENGTHS)
+    for shortened in itertools.chain((_cut(arguments, length) for length in _LENGTHS), as_one_text):
+        fields = {name: value for name, value in (vars(event) | {"arguments": shortened}).items() if value is not None}
+        if len(message := json.dumps(fields, separators=(",", ":"))) <= _BYTES:
+            break
+    return message
+
+
+def _cut(value: Any, length: int) -> Any:
+    if isinstance(value, dict):
+        return {_cut(name, _NAME_LENGTH): _cut(item, length) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_cut(item, length) for item in value]
+    return value[:length] + _CUT if isinstance(value, str) and len(value) > length else value
+
+
+def _masked(whole: Any, secrets: frozenset[str]) -> Any:
+    """Return plain JSON data without secrets, and without what lies too deep or comes after too many values."""
+    left = iter(range(_VALUES))
+
+    def visit(value: Any, depth: int, name: str) -> Any:
+        if value is None or isinstance(value, bool):
+            return value
+        if _holds_a_secret(name, value):
+            return redact.HIDDEN
+        if isinstance(value, dict | list | tuple):
+            flags = (each if isinstance(each, str) and each.startswith("--") else "" for each in ("", *value))
+            pairs = value.items() if isinstance(value, dict) else zip(flags, value, strict=False)
+            # All of a level count before any that lies deeper, so that a long list hides no argument beside it.
+            kept = [(str(key), item) for (key, item), _ in zip(pairs, left if depth < _DEPTH else (), strict=False)]
+            shown = [(key, visit(item, depth + 1, key)) for key, item in kept]
+            shown += [(_CUT, _CUT)] if len(kept) < len(value) else []
+            is_a_mapping = isinstance(value, dict)
+            return {_text(key, secrets): item for key, item in shown} if is_a_mapping else [item for _, item in shown]
+        text = str(value)
+        is_a_number = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+        return value if is_a_number and text not in secrets else _text(text, secrets)
+
+    return visit(whole, 0, "")
+
+
+def _holds_a_secret(name: str, value: Any) -> bool:
+    if name == "key":  # also that of a keyboard, or of a table
+        return isinstance(value, str) and redact.is_credential_at([name], value)
+    return redact.is_secret_name(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name))
+
+
+def _text(text: str, secrets: frozenset[str]) -> str:
+    for secret in _forms_of(secrets):
+        text = text.replace(secret, redact.HIDDEN)
+    # Looking for shapes is slow, so it ends a little beyond what can be kept.
+    start = redact.in_a_command(text[: _LENGTHS[0] + _MARGIN])
+    start = start[: max(len(start) - _MARGIN // 2, 0)] + _CUT if len(text) > _LENGTHS[0] + _MARGIN else start
+    return start.encode(errors="backslashreplace").decode()  # a lone surrogate is no text to other programs
+
+
+@lru_cache(1)
+def _forms_of(secrets: frozenset[str]) -> list[str]:
+    forms = redact.with_parts({each for each in secrets if len(each) >= redact.SHORTEST_SECRET})
+    return sorted(forms, key=len, reverse=True)
+
+
+def _current_secrets() -> frozenset[str]:
+    home = Path(os.environ.get("HERMES_HOME") or layout.HERMES_HOME)
+    paths = (layout.MANAGED / ".env", home / ".env", home / "auth.json", home / "config.yaml")
+    return _read_secrets(paths, tuple(path.exists() and path.stat().st_ctime_ns for path in paths))
+
+
+@lru_cache(1)
+def _read_secrets(paths: tuple[Path, ...], _times: tuple[int, ...]) -> frozenset[str]:
+    """Do as `Agent.secrets` does, which needs a library that not every release of Hermes has."""
+    global _secrets
+    config = files.read_record(declared.file_of(Config.part))
+    named, plain = config.get("secret_names", ()), config.get("env", {}).items()
+    found = {value for name, value in os.environ.items() if redact.is_secret_name(name) and "SESSION" not in name}
+    for path in paths[:2]:
+        with log.ignoring(Exception):
+            variables = envfile.read(path).items() - plain
+            found |= {value for name, value in variables if name in named or redact.may_be_secret(name, value)}
+    for read in (lambda: files.read_json(paths[2]), lambda: api.load_config()):
+        with log.ignoring(Exception):
+            found |= redact.credentials_in(read())
+    _secrets |= found
+    return _secrets
