@@ -70,12 +70,12 @@ def _rotate(hosted: Agent, *, even_if_recent: bool) -> None:
 
 def _back_up(hosted: Agent) -> str | None:
     """Have a snapshot with the new key, as a new container learns of the rotation from it. Return why none has."""
-    if not (state.settings() and (rotated_at := ssh_keys.read().rotated_at)):
+    if not (state.settings() and (known := ssh_keys.read()).retired):
         return None
     try:
         with files.locked(layout.BACKUP_LOCK):
             restic = take.repository(is_urgent=True)
-            since = [each for each in snapshots.listed(restic) if each.at >= rotated_at]
+            since = [each for each in snapshots.listed(restic) if each.at >= known.rotated_at]
             if all(ssh_key.is_before_a_rotation(each, []) for each in since):
                 take.backup(hosted, snapshots.NEW_KEY, restic)
     except Failure as failure:
