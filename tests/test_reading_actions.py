@@ -43,7 +43,7 @@ folder = pathlib.Path(sys.argv.pop(1))
 store.folder = lambda: folder
 gateway = types.SimpleNamespace(action_days=90)
 agent.hosted = lambda: types.SimpleNamespace(secrets=set, declared=types.SimpleNamespace(gateway=lambda: gateway))
-action_journal.why_not_recording = lambda: None
+action_journal.why_not_recording, action_journal.last_loss = lambda: None, lambda _: 0
 sys.exit(cli.main(sys.argv[1:]))
 """
 
@@ -226,6 +226,12 @@ def test_a_gap_in_a_writers_numbers_is_reported_also_at_the_start(journald, read
     journald.send("turn", process="job", skip=2)
     assert read(since, as_json=True).lost == [("gap", 5)]
     assert "Lost: 5 lines that Hermes had numbered did not reach the log." in read(tool="first").story
+
+
+def test_a_line_that_hermes_could_not_send_is_reported(read, monkeypatch):
+    for ago, expected in ((60, [("unsent", None)]), (7200, []), (-(10**30), [])):
+        monkeypatch.setattr(action_journal, "last_loss", lambda _, ago=ago: int(time.time()) - ago)
+        assert read("1h", as_json=True).lost == expected
 
 
 def test_what_journald_has_dropped_is_reported(journald, read, monkeypatch):

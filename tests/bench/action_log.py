@@ -27,13 +27,20 @@ for day in range(int(sys.argv[1])):
         send("end", status="ok", usd=0.01)
 print(f"@{began:.6f}")
 """
-# The peaks of hermesctl and of its largest journalctl, added up.
-_READ = """
-import atexit, resource, runpy, sys
-peaks = lambda: (resource.getrusage(each).ru_maxrss for each in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-atexit.register(lambda: print(sum(peaks())))
-sys.argv[0] = "/usr/local/bin/hermesctl"
-runpy.run_path(sys.argv[0], run_name="__main__")
+# The largest sum of the peaks of hermesctl and its children. getrusage would give a child its parent's peak.
+_PEAK = """
+import contextlib, pathlib, re, subprocess, sys
+def read(pid, name):
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return pathlib.Path(f"/proc/{pid}/{name}").read_text()
+    return ""
+run, peak = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL), 0
+while run.poll() is None:
+    children = [read(pid, "status") for pid in read(run.pid, f"task/{run.pid}/children").split()]
+    own = read(run.pid, "status")
+    children = [each for each in children if "journalctl" in each]
+    peak = max(peak, sum(map(int, re.findall(r"VmHWM:\\s*(\\d+)", "".join([own, *children])))))
+print(peak)
 """
 
 
@@ -41,16 +48,16 @@ def measure(lab, runs):
     """The pair, and the peak memory of reading the last day."""
     lab.sh(f"mkdir -p {_SETTINGS}; printf '[Journal]\\nRateLimitBurst=0\\n' > {_SETTINGS}/bench.conf")
     lab.sh(f"systemctl restart {_JOURNALD}")
-    times, peaks = [], []
+    times = []
     for days in (9, 81):
         since = lab.container.run("python3", "-Ic", _WRITE, str(days), str(LINES_A_DAY)).strip()
 
         def read(since=since):
-            *story, peak = lab.container.run("python3", "-Ic", _READ, "actions", "--since", since).splitlines()
+            story = lab.container.run("hermesctl", "actions", "--since", since).splitlines()
             assert sum(" call terminal " in line for line in story) == LINES_A_DAY // 20 * 9, story[:5]
-            peaks.append(int(peak))
 
         times.append([seconds(read) for _ in range(runs + 1)][1:])
+    peak = int(lab.container.run("python3", "-Ic", _PEAK, "hermesctl", "actions", "--since", since))
     lab.sh(f"rm -r {_SETTINGS}; systemctl restart {_JOURNALD}")
     lab.sh("journalctl --namespace=hermes-actions --rotate --vacuum-size=1")  # or it would weigh on later figures
-    return {"actions_tenfold": compared("actions_tenfold", times[1], times[0])}, round(max(peaks) / 1000)
+    return {"actions_tenfold": compared("actions_tenfold", times[1], times[0])}, round(peak / 1000)

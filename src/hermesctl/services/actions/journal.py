@@ -24,7 +24,7 @@ _JOURNALCTL = (
 _PLACE = re.compile(r'"(__CURSOR|__REALTIME_TIMESTAMP)" ?: ?"([^"]+)"')
 _BATCH_BYTES = 4_000_000  # journalctl keeps in memory all that it has read, so another takes over after this much
 _LONGEST_LINE, _LONGEST_NAME, _DEEPEST = 32_000, 200, 30
-_MOST_WRITERS, _MOST_LOOKS_BACK = 5000, 200
+_MOST_WRITERS, _MOST_SEARCHES = 5000, 200
 _KINDS = get_args(Event.__annotations__["event"])
 _NAMES = [each.name for each in fields(Event) if each.type == str | None]
 _SOURCE = re.compile(r"(?!(?i:broker|node|journald?)\Z)[\w.-]+|cron:.+", re.ASCII | re.DOTALL)
@@ -52,7 +52,7 @@ class Journal:
         # With `is_cut`, the lines just before the first one that we get have been removed.
         self._since = self._at = since
         self._read: dict[str, tuple[int, str]] = {}  # by file: how many entries it had, and where to go on
-        self._looks_back = 0 if is_cut else _MOST_LOOKS_BACK
+        self._searches_left = 0 if is_cut else _MOST_SEARCHES
         self._numbers: dict[Writer, int] = {}
         self._secrets: list[str] = []
         self._is_damaged = self._was_damaged = False
@@ -118,7 +118,7 @@ class Journal:
             self._numbers[writer] = event.number
             if len(self._numbers) > _MOST_WRITERS:
                 del self._numbers[next(iter(self._numbers))]
-                self._looks_back = 0  # it would find a number from before those that we have seen
+                self._searches_left = 0  # it would find a number from before those that we have seen
             arguments = json.dumps(self._clean(sent["arguments"])) if "arguments" in sent else "null"
             yield Entry(at, writer, found.get("_SYSTEMD_UNIT"), size, event, arguments)
         else:
@@ -130,12 +130,12 @@ class Journal:
         for path in (
             path for path, each in reversed(self._files.items()) if each.first_microsecond / 1e6 < self._since
         ):
-            if not (self._looks_back and writer[1]):
+            if not (self._searches_left and writer[1]):
                 return None
-            self._looks_back -= 1
+            self._searches_left -= 1
             for sent in filter(None, [_sent(found) for found, _ in self._entries(path, *last)]):
                 return event.number if (event := self._event(sent)).process == writer[2] else 0
-        return 0 if self._looks_back else None
+        return 0 if self._searches_left else None
 
     def _event(self, sent: Data) -> Event:
         """Return the event with its secrets masked, without its arguments and any field of the wrong type."""

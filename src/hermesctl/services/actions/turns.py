@@ -19,6 +19,7 @@ _MOST_REMEMBERED, _DEEPEST = 1000, 6
 _LOSSES = {
     "suppressed": "journald has dropped {lines}, as too many came at once.",
     "gap": "{lines} that Hermes had numbered did not reach the log.",
+    "unsent": "Hermes has failed to send a line to the log, most recently at about this time.",
     "unreadable": "{lines} could not be read. Something other than our hooks has written to the log.",
     "damaged": "A file of the log cannot be read, and its lines are left out.",
     "cut": f"The log begins only here. Older lines were deleted to keep it within its size limit of {MEGABYTES} MB.",
