@@ -75,6 +75,8 @@ def serve(container):
     container.put("/tmp/hermes.tar", archive)
     container.run("sh", "-ec", "mkdir /srv/hermes.git; tar -xf /tmp/hermes.tar --no-same-owner -C /srv/hermes.git")
     container.put("/etc/gitconfig", b"[safe]\ndirectory = /srv/hermes.git\n")
+    # Nothing travels, so a fetch need not look for a smaller pack.
+    container.run("sh", "-ec", r"printf '[pack]\nwindow = 0\ncompression = 1\n' >>/srv/hermes.git/config")
 
 
 def provide_downloads(container):

@@ -58,6 +58,7 @@ def test_jobs_are_reconciled_by_name(lab):
     )
     assert "asleep" not in lab.sh(f"ls {HOME}/scripts")
     lab.sh(f"hermes cron remove {lab.jobs()['own']['id']}")
+    lab.keep()  # for the converge after the last test of this file
 
 
 def test_the_agent_delegates_to_opencode_which_gets_its_key_and_does_not_hang(lab):
@@ -90,6 +91,7 @@ def test_opencode_runs_the_declared_model_or_fails(lab):
     lab.settings["hermes_opencode"]["model"] = "kimi-k33"
     lab.converge(tags="toolchain")
     assert run("run hello") == (1, [])
+    lab.keep()  # for the converge after the next test
 
 
 def test_reach(lab):

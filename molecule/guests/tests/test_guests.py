@@ -124,3 +124,4 @@ def test_private_ranges_are_closed_to_the_agent_except_what_is_named(lab):
     lab.settings["hermes_egress"] = {"private": "open"}
     lab.converge(tags="gateway")
     assert (reached("hermes"), lab.unit("InvocationID")) == (listeners, started)
+    lab.keep()  # for a later test's converge

@@ -127,12 +127,14 @@ def test_going_back_days_later_as_the_manual_says(lab):
     answers_and_remembers(lab)
 
 
-@pytest.mark.parametrize("kill_at", ["state.db", "release.json", "'start'", "'start' upgrade.json"])
-def test_a_killed_upgrade_is_finished_by_the_next_run(lab, kill_at):
+@pytest.mark.parametrize("kills", [("state.db", "'start'"), ("release.json", "'start' upgrade.json")], ids=" and ".join)
+def test_a_killed_upgrade_is_finished_by_the_next_run(lab, kills):
+    """The second run of each upgrade gets further than the first, and is killed too."""
     before = in_use(lab)
     declare(lab, "0.21.5-again" if upstream.commit("0.21.5").startswith(before) else "0.21.5")
     lab.converge(tags="hermes")
-    assert step(lab, *kill_at.split()).returncode == -9
+    for kill_at in kills:
+        assert step(lab, *kill_at.split()).returncode == -9
     repeated = step(lab)
     assert repeated.returncode == 0, repeated.stderr
     assert in_use(lab) != before

@@ -114,12 +114,11 @@ def test_a_plugins_life(agent):
     agent.sh("systemctl restart hermes-gateway")
     assert f"plugin.not-loaded: The gateway loaded demo from {HOME}/plugins/zz-copy." in agent.audit()
     agent.as_agent(f"rm -r {HOME}/plugins/zz-copy")
-    del agent.settings["hermes_plugins"]
-    agent.converge(tags="config,gateway,verify")
-    assert "demo" not in agent.sh(f"ls {HOME}/plugins /opt/hermes/plugins; cat {HOME}/config.yaml")
 
 
-def test_without_swamp_its_scheduler_goes(agent):
+def test_without_the_plugin_and_swamp_their_files_and_the_scheduler_go(agent):
+    assert agent.succeeds(f"ls {HOME}/plugins/demo && pgrep -f '[s]wamp serve'")
     del agent.settings["hermes_swamp"]
     agent.converge(tags="config")
+    assert "demo" not in agent.sh(f"ls {HOME}/plugins /opt/hermes/plugins 2>&- || true; cat {HOME}/config.yaml")
     assert agent.sh("pgrep -f '[s]wamp serve' || find /etc/systemd -name 'hermes-swamp*'") == ""
