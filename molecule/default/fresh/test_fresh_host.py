@@ -35,14 +35,6 @@ def test_another_system_is_refused(lab):
         lab.sh("mv /root/os-release /usr/lib/os-release")
 
 
-def test_a_host_without_python_is_checked_and_then_given_one(lab):
-    lab.sh("dpkg --remove --force-depends python3 python3-minimal")
-    assert "install Python" in lab.converge("--check").text
-    assert lab.sh("command -v python3 || true") == ""
-    lab.converge(tags="preflight")
-    assert lab.sh("python3 --version").startswith("Python 3.13")
-
-
 def test_without_its_deploy_key_the_run_prints_the_key(lab):
     lab.converge(tags="base")
     forge.create(lab)

@@ -1,4 +1,4 @@
-"""A first converge that is cut short again and again. The scenario's own converge then has to finish."""
+"""A bare host, and a first converge that is cut short again and again. The scenario's converge has to finish it."""
 
 import glob
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +40,14 @@ def test_the_image_is_minimal_and_unprivileged(lab):
     assert lab.sh("command -v sudo git curl hermes || true") == ""
     assert lab.sh("cat /proc/self/uid_map").split()[:2] == ["0", "100000"]
     assert lab.sh("cat /etc/debian_version").startswith("13.")
+
+
+def test_a_host_without_python_is_checked_and_then_given_one(lab):
+    lab.sh("dpkg --remove --force-depends python3 python3-minimal")
+    assert "install Python" in lab.converge("--check").text
+    assert lab.sh("command -v python3 || true") == ""
+    lab.converge(tags="preflight")
+    assert lab.sh("python3 --version").startswith("Python 3.13")
 
 
 @pytest.mark.parametrize("when", ["/usr/bin/git", "/opt/hermes/uv/*/requirements.txt"])
