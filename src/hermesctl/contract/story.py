@@ -78,6 +78,7 @@ def show(parts: Iterable[Part], since: datetime, tool: str | None, *, follow: bo
         rest = json.dumps({"since": since.isoformat(), "lost": lost})[1:]
         print(("" if shown else f'{{"schema": {files.SCHEMA}, "actions": [') + f"], {rest}")
     elif not (shown or status or follow):
-        print(f"No {f'call of {quoted(tool)}' if tool else 'action'} is on record since {since:%Y-%m-%d %H:%M:%S}.")
+        what = "action" if tool is None else f"call of {quoted(tool)}"
+        print(f"No {what} is on record since {since:%Y-%m-%d %H:%M:%S}.")
     out.flush()
     return status

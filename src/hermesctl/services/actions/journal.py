@@ -97,7 +97,7 @@ class Journal:
             while line := child.stdout.readline(_LONGEST_LINE):
                 found = json.loads(line) if line.endswith("\n") else {}
                 while not line.endswith("\n") and (more := child.stdout.readline(_LONGEST_LINE)):
-                    found |= _PLACE.findall(line := line[-_LONGEST_LINE:] + more)
+                    found.update(_PLACE.findall(line := line[-_LONGEST_LINE:] + more))
                 if found:
                     yield found, len(line)
         self._is_damaged |= bool(child.returncode)
