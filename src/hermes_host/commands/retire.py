@@ -44,8 +44,9 @@ def retire(inventory: Sources, name: str, *, is_confirmed: bool, backs_up: bool)
         raise Failure("\n".join(map(redact.printable, "\n".join(lines).splitlines())))
     _show(*(f"Warning: {each}" for each in report.unsaved))
 
+    token = guest.cluster.principal if guest else None
     _show("", "Revoke these credentials, unless something else uses them:")
-    _show(*(f"  {line}" for line in revocations.lines(inventory, host, report, guest and guest.cluster.principal)))
+    _show(*(f"  {line}" for line in revocations.lines(inventory, host, report, token)))
     if host.desired.backup:
         _show(f"Keep {PASSWORD}. Without it, nobody can read the backups.")
     if guest:
