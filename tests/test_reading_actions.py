@@ -229,6 +229,7 @@ def test_a_gap_in_a_writers_numbers_is_reported_also_at_the_start(journald, read
 
 
 def test_a_line_that_hermes_could_not_send_is_reported(read, monkeypatch):
+    assert read("@0", as_json=True).lost == []
     for ago, expected in ((60, [("unsent", None)]), (7200, []), (-(10**30), [])):
         monkeypatch.setattr(action_journal, "last_loss", lambda _, ago=ago: int(time.time()) - ago)
         assert read("1h", as_json=True).lost == expected

@@ -45,7 +45,7 @@ def _parts(start: float, tool: str | None, *, follow: bool, as_json: bool) -> It
     journal, turns = Journal(start, is_cut=cut_at > start), Turns(tool, follow=follow, as_json=as_json)
     if cut_at > max(start, time.time() - days * _DAY if days else 0):
         yield from turns.add(Loss(cut_at, "cut" if action_journal.is_nearly_full() else "deleted"))
-    unsent_at = int(start) - 1
+    unsent_at = max(int(start) - 1, 0)
     for _ in output.rounds(follow=follow):
         for item in journal.more(hosted.secrets):
             yield from turns.add(item)
