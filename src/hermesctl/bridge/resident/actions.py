@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from hermesctl.base import files, log
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
 from hermesctl.bridge.resident import journal, metered
+from hermesctl.contract.billing import Entry
 from hermesctl.contract.desired import OWN_PLUGIN, PULL_JOB, SYNC_JOB, Cron, Gateway
 from hermesctl.hermes import declared
 
@@ -42,6 +44,7 @@ class _Turn:
     numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     running: dict[tuple[str, str], str] = field(default_factory=dict)  # our id of a call, by Hermes' and its tool
     costs: list[float | None] = field(default_factory=list)  # of each answer
+    entry_of: Callable[..., Entry] = field(default_factory=lambda: cache(metered.entry_of))  # slow to look up
 
     def write(self, event: str, **fields: Any) -> None:
         who = {"source": self.source, "user": self.user, "turn": self.id, "parent": self.parent}
@@ -172,7 +175,8 @@ def _after_an_answer(provider: str, model: str, base_url: str, usage: Data | Non
     if turn := _turn.get():
         usd = None
         with log.ignoring(Exception):
-            usd = metered.cost(provider, model, base_url, usage or {}, turn.agent.session_cost_status)
+            route = provider, model, base_url
+            usd = metered.cost(turn.entry_of(*route), *route, usage or {}, turn.agent.session_cost_status)
         turn.costs.append(usd)
 
 

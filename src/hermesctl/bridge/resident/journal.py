@@ -10,7 +10,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -134,9 +134,19 @@ def _forms_of(secrets: frozenset[str]) -> list[str]:
 
 
 def _current_secrets() -> frozenset[str]:
-    home = Path(os.environ.get("HERMES_HOME") or layout.HERMES_HOME)
-    paths = (layout.MANAGED / ".env", home / ".env", home / "auth.json", home / "config.yaml")
-    return _read_secrets(paths, tuple(path.exists() and path.stat().st_ctime_ns for path in paths))
+    paths = _files_with_secrets(os.environ.get("HERMES_HOME") or layout.HERMES_HOME)
+    return _read_secrets(paths, tuple(map(_changed_at, paths)))
+
+
+@lru_cache(1)
+def _files_with_secrets(home: str | Path) -> tuple[Path, ...]:
+    return layout.MANAGED / ".env", *(Path(home, name) for name in (".env", "auth.json", "config.yaml"))
+
+
+def _changed_at(path: Path) -> int:
+    with suppress(OSError):
+        return path.stat().st_ctime_ns
+    return 0
 
 
 @lru_cache(1)

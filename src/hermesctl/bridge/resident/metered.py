@@ -83,9 +83,9 @@ def _price(entry: billing.Entry, address: str, key: str | None) -> billing.Price
     return None
 
 
-def cost(provider: str, model: str, address: str, usage: Data, status: str) -> float | None:
+def cost(entry: billing.Entry, provider: str, model: str, address: str, usage: Data, status: str) -> float | None:
     """Return the dollars of one answer, as the ledger will count them. `status` is Hermes' word on its own estimate."""
-    entry, estimate = entry_of(provider, model, address), 0.0
+    estimate = 0.0
     fresh, output, cached, written = counts = [int(usage.get(kind) or 0) for kind in _KINDS]
     if not entry.price and status in billing.PRICED:  # Hermes has just found the price, so this waits for no server
         tokens = api.CanonicalUsage(**dict(zip(_KINDS, counts, strict=True)))
