@@ -123,7 +123,7 @@ def test_from_nothing_to_an_agent_that_answers(ansible, node, grant, allowed, cl
 
 @pytest.mark.slow
 def test_the_account_goes_when_the_grant_has_another_user_or_is_deleted(node, grant, allowed, tmp_path):
-    left = "cd /srv/node; grep -h hermes-grant etc/passwd; ls etc/*.d | grep hermes-grant || true"
+    left = "cd /srv/node; grep -h hermes-grant etc/passwd; ls etc/*.d etc/cron.daily | grep hermes-grant || true"
     assert (grant().returncode, allowed("pct list")) == (0, True)
     assert allowed("pct exec 209 -- true")
     renamed = grant(user="other")
@@ -211,3 +211,7 @@ def test_the_node_snapshots_first_logs_each_command_and_only_the_owner_undoes_it
     assert "exit 7   pct exec 208 -- sh -c" in undone
     assert (node.run("cat", "/srv/node/guests/208/disk"), undone.splitlines()[-1]) == ("first", "It is running.")
     assert (allowed("pct exec 208 -- true"), len(snapshots())) == (True, 2)
+    node.run("sed", "-i", "s/^snaptime: .*/snaptime: 1/", "/srv/node/etc/pve/lxc/208.conf")
+    on_the_node = ["systemd-run", "--wait", "-pRootDirectory=/srv/node", "-pMountAPIVFS=yes"]
+    node.run(*on_the_node, "run-parts", "--regex=^hermes", "/etc/cron.daily")
+    assert snapshots() == []

@@ -82,11 +82,42 @@ def test_a_command_that_cannot_be_read_does_not_run(node):
     assert "did not run" in node.run("before", "ops", "60", "3", "7", "208")  # our parent is not sudo
 
 
-@pytest.mark.parametrize("verb", ["delsnapshot", "rollback"])
-def test_a_deletion_or_a_rollback_by_hand_means_a_new_snapshot(node, verb):
-    node.pct(verb, "208", node.snapshot(OLD, 0.1))
+@pytest.mark.parametrize(("verb", "name"), [("delsnapshot", NEW), ("rollback", OLD), ("snapshot", "mine")])
+def test_a_deletion_a_rollback_or_a_snapshot_by_hand_means_a_new_snapshot(node, verb, name):
+    node.snapshot(OLD, 2)
+    node.snapshot(NEW, 0.1)
+    node.pct(verb, "208", name)
+    node.disk.with_name("stopped").unlink(missing_ok=True)
     assert node.sudo() == ""
-    assert set(node.names()) - {OLD}
+    assert set(node.names()) - {OLD, NEW, "mine"}
+
+
+def test_a_backup_does_not_stop_commands_that_have_their_snapshot(node):
+    node.snapshot(OLD, 0.1)
+    node.snapshot("vzdump", 0, None)
+    node.config.write_text("lock: backup\n" + node.config.read_text())
+    assert node.sudo() == ""
+
+
+def test_attempts_on_a_stopped_guest_push_out_no_snapshot(node):
+    node.snapshot(OLD, 2)
+    node.disk.with_name("stopped").touch()
+    assert ("208 is stopped" in node.sudo(keep=1), node.names()) == (True, [OLD])
+
+
+def test_snapshots_keep_their_order_when_the_clock_is_set_back(node):
+    node.snapshot(OLD, -9)
+    node.snapshot(MIDDLE, 2)
+    assert (node.sudo(keep=2), node.sudo(keep=2), node.names()[:-1]) == ("", "", [MIDDLE])
+
+
+def test_old_snapshots_go_while_the_agent_stays_away(node):
+    node.snapshot("mine", 999, None)
+    node.snapshot(OLD, 24 * 8)
+    words = grant.compiled({"key": KEY, "user": "ops", "guests": [207, 208]})["cron"].partition(".py ")[2].split()
+    assert (node.run(*words), node.names()) == ("", ["mine"])
+    node.snapshot(NEW, 24 * 6)
+    assert (node.run(*words), node.names()) == ("", ["mine", NEW])
 
 
 def test_only_our_own_old_snapshots_are_pruned_by_count_and_by_age(node):
@@ -116,7 +147,7 @@ def test_only_our_own_old_snapshots_are_pruned_by_count_and_by_age(node):
 def test_the_grant_refuses_a_guest_that_cannot_be_snapshotted(node, mode, config, why):
     node.config.write_text(config)
     said = node.run("test", mode, "ops", "/nonexistent", "207", "208")  # 207 is on another node
-    assert why in said
+    assert why in said or (mode, why, "feature is not available" in said) == ("try", "storage", True)
     assert "add 208 to pve_grant.snapshots.except" in said
 
 
@@ -126,7 +157,10 @@ def test_the_grant_tries_a_snapshot_once_and_never_in_check_mode(node):
         assert (node.run("test", mode, "ops", str(node.root / "pam"), "208"), node.names()) == ("", [])
         return [line.split()[0] for line in (node.root / "calls").read_text().splitlines()]
 
-    assert (calls("check"), calls("try")) == (["get"], ["get", "snapshot", "delsnapshot"])
+    assert (calls("check"), calls("try")) == (["get"], ["snapshot", "delsnapshot"])
+    node.config.write_text(f"lock: backup\n{CONFIG}")
+    assert calls("try") == ["get"]
+    node.config.write_text(CONFIG)
     (node.root / "fails-snapshot").write_text("cannot freeze")
     assert "cannot freeze" in node.run("test", "try", "ops", "/nonexistent", "208")
     (node.root / "pam").write_text(grant.compiled({"key": KEY, "guests": [207, 208]})["pam"])
@@ -142,6 +176,7 @@ def damaged(node):
     node.ran("pct exec 207 -- elsewhere", hours_ago=2.8)
     node.disk.write_text("second")
     node.snapshot(NEW, 0.5)
+    node.ran("pct exec 208 -- true", hours_ago=0.45)
     node.ran("pct exec 208 -- rm /etc/two", 1, hours_ago=0.4, log=node.log.with_name("another.log"))
     node.disk.write_text("third")
     node.config.write_text(node.config.read_text().replace("memory: 512", "memory: 1024", 1))
@@ -153,7 +188,7 @@ def test_undo_lists_and_changes_nothing_unless_it_is_confirmed(node, damaged, un
     places = list(map(shown.output.index, [*expected, "config since then: memory", f"- {NEW}, as ZFS", "--yes"]))
     assert (shown.exit_code, places, "elsewhere" in shown.output) == (1, sorted(places), False)
     listed = json.loads(undo("208", "--json").stdout)["snapshots"]
-    assert [(each["name"], len(each["commands"])) for each in listed] == [(OLD, 1), (NEW, 1)]
+    assert [(each["name"], len(each["commands"])) for each in listed] == [(OLD, 1), (NEW, 2)]
     assert [undo(*words).exit_code for words in (["208", "mine", "-y"], ["999"], ["x"])] == [2, 2, 2]
     assert (node.disk.read_text(), node.names()) == ("third", [OLD, NEW])
 
@@ -166,9 +201,25 @@ def test_undo_rolls_back_and_starts_only_a_guest_that_ran(node, damaged, undo):
     assert (node.disk.read_text(), node.names()) == ("first", [OLD])
 
 
-def test_after_undo_the_next_command_takes_a_snapshot_even_if_proxmox_has_forgotten_the_task(node, damaged):
+def test_undo_never_goes_forward_to_what_it_has_undone_unless_that_is_named(node, damaged, undo):
+    node.config.write_text(node.config.read_text().replace("local-zfs", "local-lvm"))
+    assert node.run("undo", "208", OLD) == ""
+    assert (", undone by an earlier" in undo("208", "--yes").output, node.disk.read_text()) == (True, "first")
+    node.pct("delsnapshot", "208", OLD)
+    assert "gone back beyond all" in undo("208", "--yes").output
+    assert (undo("208", NEW, "--yes").exit_code, node.disk.read_text()) == (0, "second")
+
+
+def test_yes_does_not_choose_a_snapshot_that_would_undo_nothing_of_an_agent(node, damaged, undo):
+    node.snapshot(MIDDLE, 0.1)  # as after a command that sudo has refused
+    assert "No command of another, ops has followed" in undo("208", "--yes").output
+    node.ran("pct exec 208 -- true", log=node.log.with_name("another.log"))
+    refused = undo("208", "--yes")
+    assert (refused.exit_code, "No command of ops" in refused.output, node.disk.read_text()) == (1, True, "third")
+
+
+def test_after_undo_the_next_command_takes_a_snapshot(node, damaged):
     assert node.run("undo", "208", NEW) == ""
-    (node.root / "var/log/pve/tasks/index").unlink()
     assert (node.sudo(), node.sudo(), len(node.names())) == ("", "", 3)
 
 
@@ -192,6 +243,9 @@ def test_undo_says_what_has_gone_wrong(node, damaged, undo):
     assert "did not start. `pct start` failed: no such bridge" in node.run("undo", "208", NEW)
     node.config.write_text("lock: backup\n" + node.config.read_text())
     assert ("is locked (backup)" in node.run("undo", "208", OLD, NEW), node.names()) == (True, [OLD, NEW])
+    node.config.write_text(node.config.read_text().removeprefix("lock: backup\n"))
+    (node.root / "fails-rollback").write_text("not most recent")
+    assert f"{NEW} has been deleted" in node.run("undo", "208", OLD, NEW)
     node.config.write_text(CONFIG)
     assert "has no snapshot" in undo("208", "--yes").output
 

@@ -31,7 +31,6 @@ class Node:
         self.places = {
             guest_snapshots: {
                 "PVE": root / "etc/pve",
-                "TASKS": root / "var/log/pve/tasks",
                 "LOCKS": root / "run",
                 "PCT": pct,
                 "PVESH": pct,

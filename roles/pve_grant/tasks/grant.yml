@@ -75,25 +75,30 @@
     owner: root
     mode: "0755"
 
-- name: Install the script that takes snapshots
+- name: Install the script that takes snapshots, and have cron prune them
   ansible.builtin.copy:
-    content: "{{ pve_grant_wanted.snapshots_script }}"
-    dest: "{{ pve_grant_wanted.home }}/guest_snapshots.py"
+    content: "{{ item.content }}"
+    dest: "{{ item.dest }}"
     owner: root
     mode: "0755"
+  loop:
+    - {content: "{{ pve_grant_wanted.snapshots_script }}", dest: "{{ pve_grant_wanted.home }}/guest_snapshots.py"}
+    - {content: "{{ pve_grant_wanted.cron }}", dest: "{{ pve_grant_wanted.cron_file }}"}
+  loop_control: {label: "{{ item.dest }}"}
   when: pve_grant_wanted.to_snapshot | length > 0
 
-- name: Have sudo run them at each call
+- name: Have sudo run both scripts at each call
   ansible.builtin.copy:
     content: "{{ pve_grant_wanted.pam }}"
     dest: "{{ pve_grant_wanted.pam_file }}"
     owner: root
     mode: "0644"
 
-- name: Remove that script if no guest gets snapshots
+- name: Remove what takes and prunes snapshots if no guest gets any
   ansible.builtin.file:
-    path: "{{ pve_grant_wanted.home }}/guest_snapshots.py"
+    path: "{{ item }}"
     state: absent
+  loop: ["{{ pve_grant_wanted.cron_file }}", "{{ pve_grant_wanted.home }}/guest_snapshots.py"]
   when: pve_grant_wanted.to_snapshot | length == 0
 
 - name: Bound sudo's log of the account

@@ -7,6 +7,7 @@
     - "{{ pve_grant_account.sudoers_file }}"
     - "{{ pve_grant_account.pam_file }}"
     - "{{ pve_grant_account.logrotate_file }}"
+    - "{{ pve_grant_account.cron_file }}"
     - "{{ pve_grant_account.home }}"
 
 - name: Remove the account

@@ -26,13 +26,14 @@ def listing(inventory: Sources, name: str, guest: int) -> tuple[Node, Data]:
         raise BadInput(f"{sources.shown(inventory)}: has no host in the group pve_nodes.\nSee docs/lab-access.md.")
     node, state = _find(every, guest)
     ours = [each for each in state["snapshots"] if each["account"] and each["is_complete"]]
-    commands = _commands(every, guest, ours[0]["time"]) if ours else []
+    commands = _commands(every, guest, min(each["time"] for each in ours)) if ours else []
     ends = [*(each["time"] for each in ours[1:]), float("inf")]
     snapshots = [
         {
             "name": each["name"],
             "time": datetime.fromtimestamp(each["time"], UTC).astimezone().isoformat(),
             "commands": [action for moment, action in commands if each["time"] <= moment < end],
+            "undone": each["is_undone"],
             "changed_config": each["config"],
             "in_the_way": each["in_the_way"],
         }
@@ -78,7 +79,7 @@ def run(inventory: Sources, name: str, guest: int, wanted: str | None, *, is_con
     click.echo("\n".join(_history(found)))
     if wanted is not None and wanted not in snapshots:
         raise BadInput(redact.printable(f"{wanted}: is not one of those snapshots. {suggest(wanted, snapshots)}"))
-    chosen = snapshots[wanted or list(snapshots)[-1]]
+    chosen = snapshots[wanted] if wanted else _default(found, name, is_confirmed=is_confirmed)
     if foreign := [each for each in chosen["in_the_way"] if each not in snapshots]:
         why = f"Nothing was changed. ZFS rolls back only to its newest snapshot, and {', '.join(foreign)} is not ours."
         steps = [f"pct delsnapshot {guest} {each}" for each in foreign]
@@ -90,6 +91,20 @@ def run(inventory: Sources, name: str, guest: int, wanted: str | None, *, is_con
     click.echo(f"It is {'running' if _find([node], guest)[1]['is_running'] else 'stopped'}.")
 
 
+def _default(found: Data, name: str, *, is_confirmed: bool) -> Data:
+    """Return the newest snapshot that has led to the guest's present state, if it is plain that the owner means it."""
+    candidates = [each for each in found["snapshots"] if not each["undone"]]
+    users = [{command["user"] for command in each["commands"]} for each in candidates]
+    if not candidates:
+        why = "An earlier rollback has gone back beyond all of them."
+    elif is_confirmed and (missed := set().union(*users) - users[-1]):
+        why = f"No command of {', '.join(sorted(missed))} has followed the newest."
+    else:
+        return dict(candidates[-1])
+    command = f"hermes-host undo {name} {found['guest']} SNAPSHOT"
+    raise Failure(f"Nothing was changed. {why} Name the snapshot that you mean:\n{command}")
+
+
 def _when(time: str) -> str:
     return time[:19].replace("T", " ")
 
@@ -97,7 +112,8 @@ def _when(time: str) -> str:
 def _history(found: Data) -> Iterator[str]:
     yield f"Snapshots of {found['guest']} on {found['node']}, each with the commands that followed it:"
     for snapshot in found["snapshots"]:
-        yield f"\n{snapshot['name']}, taken {_when(snapshot['time'])}"
+        remark = ", undone by an earlier rollback" if snapshot["undone"] else ""
+        yield f"\n{snapshot['name']}, taken {_when(snapshot['time'])}{remark}"
         for each in snapshot["commands"][:_SHOWN]:
             outcome = f"exit {each['exit_code']}" if each["exit_code"] else each["status"]
             yield f"  {_when(each['time'])}  {each['user']}  {outcome:<7}  {each['arguments']['command']}"

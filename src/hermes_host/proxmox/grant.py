@@ -63,7 +63,7 @@ class Snapshots(Section):
     keep: Annotated[int, Field(ge=1, le=1000)] = setting(3, example=10)
     """How many each guest keeps."""
     days: Annotated[int, Field(ge=1, le=3650)] = setting(7, example=30)
-    """An older one is deleted when the next is taken."""
+    """An older one is deleted, even if it is the last."""
     except_: _Guests = setting([], example=[208], alias="except")
     """Guests that the agent enters without a snapshot, such as those with a bind mount."""
 
@@ -155,10 +155,11 @@ def compiled(
     # Without !authenticate, sudo asks for a password before it refuses a command, and logs only the lack of one.
     logging = "log_format=json, log_allowed, log_denied, log_exit_status, !ignore_logfile_errors, !authenticate"
     defaults += f"Defaults:{grant.user} logfile={account['log_file']}, {logging}\n"
-    checks, covered = [[f"{home}/check_guests.py", *guests]], []
+    checks, covered, pruning = [[f"{home}/check_guests.py", *guests]], [], ""
     if (taken := grant.snapshots) and (covered := [str(each) for each in grant.guests if each not in taken.except_]):
-        limits = map(str, (taken.minutes, taken.keep, taken.days))
-        checks.append([f"{home}/guest_snapshots.py", "before", grant.user, *limits, *covered])
+        program, limits = f"{home}/guest_snapshots.py", f"{taken.keep} {taken.days} {' '.join(covered)}"
+        checks.append([program, "before", grant.user, str(taken.minutes), limits])
+        pruning = f"#!/bin/sh\n{_HEADER}exec {program} prune {grant.user} {limits}\n"
     pam = "".join(f"account requisite pam_exec.so seteuid stdout quiet {' '.join(check)}\n" for check in checks)
     addresses, note = ([], "") if grant.revoked else _addresses(grant, agents, node)
     restriction = f',from="{",".join(addresses)}"' if addresses else ""
@@ -172,6 +173,7 @@ def compiled(
         "sudoers": _HEADER + defaults + rules,
         "pam": f"{_HEADER}{pam}@include sudo\n",
         "logrotate": f"{_HEADER}{account['log_file']} {{\n" + "".join(f"    {each}\n" for each in _ROTATION) + "}\n",
+        "cron": pruning,
         "to_check": [*guests, "--key", grant.key, "--agents", *map(str, sorted({each.vmid for each in agents}))],
         "to_snapshot": covered,
     }
@@ -216,5 +218,6 @@ def _account(user: str) -> Data:
         "sudoers_file": f"/etc/sudoers.d/hermes-grant-{user}",
         "pam_file": f"/etc/pam.d/hermes-grant-{user}",
         "logrotate_file": f"/etc/logrotate.d/hermes-grant-{user}",
+        "cron_file": f"/etc/cron.daily/hermes-grant-{user}",
         "log_file": f"{sudo_log.LOGS}/{user}.log",
     }

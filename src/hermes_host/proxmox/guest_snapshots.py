@@ -3,7 +3,7 @@
 
 It runs on the node, as root, with Python's standard library alone. sudo runs it at each call of the agent's account,
 through PAM. So the command itself stays `pct`, with its own input, terminal and exit status, however it was spelled.
-The playbook and `hermes-host undo` send their own copy along.
+cron runs it daily to prune. The playbook and `hermes-host undo` send their own copy along.
 """
 
 import fcntl
@@ -21,7 +21,6 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 PVE = Path("/etc/pve")
-TASKS = Path("/var/log/pve/tasks")
 LOCKS = Path("/run/hermes-grant")
 PCT, PVESH = "/usr/sbin/pct", "/usr/bin/pvesh"
 _NAME = "hermes-undo-%Y%m%d-%H%M%S"  # in UTC
@@ -52,7 +51,21 @@ def config_of(guest: str) -> tuple[dict[str, str], list[Snapshot]]:
         )
         if taken := config.pop("snaptime", None):  # the section of pending changes has none
             snapshots.append(Snapshot(name, int(taken), ours[1] if ours else None, "snapstate" not in config, config))
-    return _settings(current), sorted(snapshots, key=lambda each: (each.time, each.name))
+
+    def order(snapshot: Snapshot) -> tuple[int, int]:  # after its parent, even if the clock has been set back
+        earlier = _ancestors(snapshot.config, snapshots)
+        return max(each.time for each in (snapshot, *earlier)), len(earlier)
+
+    return _settings(current), sorted(snapshots, key=order)
+
+
+def _ancestors(config: dict[str, str], snapshots: list[Snapshot]) -> list[Snapshot]:
+    """Return the snapshots that have led to a config, newest first. A rollback leaves the later ones aside."""
+    by_name, found = {each.name: each for each in snapshots}, []
+    while parent := by_name.pop(config.get("parent", ""), None):
+        found.append(parent)
+        config = parent.config
+    return found
 
 
 def _settings(text: str) -> dict[str, str]:
@@ -61,7 +74,11 @@ def _settings(text: str) -> dict[str, str]:
 
 def _run(*command: str) -> str:
     environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8"}
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, cwd="/", check=False)
+    # Under PAM we are root with the agent's group and umask, and Proxmox's cluster file system refuses that group.
+    as_root: dict[str, Any] = {} if os.getuid() else {"group": 0, "umask": 0o022}
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, cwd="/", check=False, **as_root
+    )
     if done.returncode:
         said = (done.stderr or done.stdout).decode(errors="replace").strip()
         raise Refused(f"`{Path(command[0]).name} {command[1]}` failed: {' '.join(said.splitlines()[-3:])}")
@@ -86,30 +103,30 @@ def _take(guest: str, account: str) -> str:
     return name
 
 
-def _last_rollback(guest: str) -> int:
-    """Return when the guest was last rolled back, by whatever means. Only Proxmox's list of tasks shows that."""
-    tasks = "".join(path.read_text(errors="replace") for name in ("active", "index*") for path in TASKS.glob(name))
-    return max((int(start, 16) for start in re.findall(rf":([0-9A-F]{{8}}):vzrollback:{guest}:", tasks)), default=0)
-
-
 def _is_covered(guest: str, minutes: int) -> bool:
     """Return whether the guest's present state follows on a recent snapshot of ours."""
-    config, snapshots = config_of(guest)
-    since = max(time.time() - 60 * minutes, _last_rollback(guest))
+    last = [each for each in _ancestors(*config_of(guest)) if each.name != "vzdump"][:1]  # a backup's is soon gone
     return not (LOCKS / f"{guest}.undone").exists() and any(
-        each.name == config.get("parent") and each.account and each.is_complete and since < each.time <= time.time()
-        for each in snapshots
+        each.account and each.is_complete and 0 <= time.time() - each.time < 60 * minutes for each in last
     )
 
 
-def _prune(guest: str, account: str, new: str, keep: int, days: int) -> None:
-    older = [each for each in reversed(config_of(guest)[1]) if each.account == account and each.name != new]
-    for count, each in enumerate(older, 2):
+def _prune(guest: str, account: str, keep: int, days: int) -> None:
+    config, snapshots = config_of(guest)
+    own = [each for each in reversed(snapshots) if each.account == account]
+    for count, each in enumerate(sorted(own, key=lambda each: each.name != config.get("parent")), 1):
         if count > keep or each.time < time.time() - 86400 * days:
             try:
                 _run(PCT, "delsnapshot", guest, each.name)
-            except Refused as why:  # the command is safe to run, and the next snapshot tries again
+            except Refused as why:  # a command is safe to run all the same, and cron tries again
                 syslog.syslog(syslog.LOG_WARNING, f"hermes-host could not prune {each.name} of {guest}: {why}")
+
+
+def prune(account: str, keep: str, days: str, *guests: str) -> None:
+    """Delete old snapshots while the agent stays away, as they grow with each change to the guest."""
+    for guest in guests:
+        with _locked(guest):
+            _prune(guest, account, int(keep), int(days))
 
 
 def _command_of_sudo() -> str:
@@ -128,9 +145,11 @@ def before(account: str, minutes: str, keep: str, days: str, *guests: str) -> No
         try:
             with _locked(guest):
                 if not _is_covered(guest, int(minutes)):
-                    new = _take(guest, account)
+                    if not _is_running(guest):  # vain attempts would push out the snapshot from before it stopped
+                        raise Refused(f"{guest} is stopped.")
+                    _take(guest, account)
                     (LOCKS / f"{guest}.undone").unlink(missing_ok=True)
-                    _prune(guest, account, new, int(keep), int(days))
+                    _prune(guest, account, int(keep), int(days))
         except (Refused, OSError) as why:
             raise Refused(
                 f"The command did not run, as the node could not take a snapshot of {guest} first. {why}\n"
@@ -144,12 +163,12 @@ def _try_out(guest: str, account: str, *, takes_one: bool) -> None:
         key for key, text in config.items() if re.fullmatch(r"mp\d+", key) and re.search(r"(^|volume=)/", text)
     ]:
         raise Refused(f"It has a bind mount ({', '.join(binds)}).")
-    answer = _run(PVESH, "get", f"/nodes/localhost/lxc/{guest}/feature", "--feature=snapshot", "--output-format=json")
-    if re.search(r'"hasFeature" *: *(0|false)', answer):
-        raise Refused("One of its disks is on a storage without snapshots.")
-    if takes_one:
+    question = f"get /nodes/localhost/lxc/{guest}/feature --feature snapshot --output-format json"
+    if takes_one and "lock" not in config:  # a backup under way is no reason to do without snapshots
         with _locked(guest):
             _run(PCT, "delsnapshot", guest, _take(guest, account))
+    elif re.search(r'"hasFeature" *: *(0|false)', _run(PVESH, *question.split())):
+        raise Refused("One of its disks is on a storage without snapshots.")
 
 
 def test(mode: str, account: str, pam_file: str, *guests: str) -> None:
@@ -191,13 +210,14 @@ def state_of(guest: str) -> dict[str, Any] | None:
         return None
     storages = PVE / "storage.cfg"
     pools = re.findall(r"(?m)^zfspool: *(\S+)", storages.read_text(errors="replace") if storages.exists() else "")
-    listed = []
+    listed, ancestors = [], _ancestors(config, snapshots)
     for index, each in enumerate(snapshots):
         disks = [text for key, text in each.config.items() if re.fullmatch(r"rootfs|mp\d+", key)]
         # ZFS rolls back only to its newest snapshot.
         is_on_zfs = any(re.search(rf"(^|volume=){re.escape(pool)}:", disk) for pool in pools for disk in disks)
         in_the_way = [newer.name for newer in snapshots[index + 1 :] if is_on_zfs]
-        listed.append(each._asdict() | {"config": _differences(config, each), "in_the_way": in_the_way})
+        more = {"config": _differences(config, each), "in_the_way": in_the_way, "is_undone": each not in ancestors}
+        listed.append(each._asdict() | more)
     return {"is_running": _is_running(guest), "snapshots": listed}
 
 
@@ -215,9 +235,11 @@ def undo(guest: str, name: str, *agreed: str) -> None:
         if lock := config_of(guest)[0].get("lock"):
             raise Refused(f"{guest} is locked ({lock}), so nothing was done. Try again when that task has ended.")
         (LOCKS / f"{guest}.undone").touch()
-        for newer in reversed(ours[name]["in_the_way"]):
-            _run(PCT, "delsnapshot", guest, newer)
+        deleted = ""
         try:
+            for newer in reversed(ours[name]["in_the_way"]):
+                _run(PCT, "delsnapshot", guest, newer)
+                deleted += f" {newer} has been deleted."
             _run(PCT, "rollback", guest, name)
             config, snapshots = config_of(guest)
             is_back = any(each.name == name and not _differences(config, each) for each in snapshots)
@@ -225,7 +247,7 @@ def undo(guest: str, name: str, *agreed: str) -> None:
                 raise Refused("`pct rollback` has not brought that snapshot back.")
         except Refused as why:
             now = "running" if _is_running(guest) else "stopped"
-            raise Refused(f"{guest} was not rolled back, and is {now}. {why}") from None
+            raise Refused(f"{guest} was not rolled back, and is {now}.{deleted} {why}") from None
         if state["is_running"]:
             _start(guest)
 
@@ -247,7 +269,7 @@ def _start(guest: str) -> None:
 
 def main(verb: str, *arguments: str) -> int:
     """Run a verb, print why it was refused, and return the exit status."""
-    verbs: dict[str, Any] = {"before": before, "test": test, "left": left, "show": show, "undo": undo}
+    verbs: dict[str, Any] = {each.__name__: each for each in (before, prune, test, left, show, undo)}
     try:
         verbs[verb](*arguments)
     except Refused as why:

@@ -4,6 +4,7 @@
 It is installed as ROOT/usr/sbin/pct. ROOT/guests/ID/disk stands for a disk, and ROOT/fails-VERB makes a verb fail.
 """
 
+import os
 import re
 import sys
 import time
@@ -11,6 +12,8 @@ from pathlib import Path
 
 ROOT = Path(sys.argv[0]).parents[2]
 verb, *words = sys.argv[1:]
+if os.getuid() == 0 and os.getgid() != 0:  # pmxcfs wants root's group too
+    sys.exit("Unable to load access control list: Unknown error -1")
 with (ROOT / "calls").open("a") as calls:
     print(verb, *words, file=calls)
 if verb == "list" or (verb == "get" and "/feature" not in words[0]):
@@ -55,9 +58,5 @@ elif verb == "rollback":
     current = f"{without(snapshots[words[1]], 'parent', 'snaptime')}parent: {words[1]}\n\n"
     (folder / "disk").write_bytes((folder / words[1]).read_bytes())
     (folder / "stopped").touch()
-    (ROOT / "var/log/pve/tasks").mkdir(parents=True, exist_ok=True)
-    with (ROOT / "var/log/pve/tasks/index").open("a") as tasks:
-        now = f"{int(time.time()):08X}"
-        print(f"UPID:corvus:00001A2B:0003C4D5:{now}:vzrollback:{guest}:root@pam: {now} OK", file=tasks)
 if is_changing:
     path.write_text(current + "".join(f"[{name}]\n{text}" for name, text in snapshots.items()))
