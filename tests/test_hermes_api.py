@@ -99,7 +99,8 @@ ABSENT = {
     "ClientLifecycleMixin._resolve_env_credentials ClientLifecycleMixin._should_adopt_env_credentials "
     "_load_credential_pool extra_or_secret DOCTOR_CHECKS _check_mcp_security _check_config_drift "
     "_check_xai_retirement _cron_doctor_issues_for_job iter_configured_targets ._register_config_hooks "
-    "_select_context_engine _get_unattended_approval_mode install_truststore",
+    "_select_context_engine _get_unattended_approval_mode install_truststore "
+    "LoopManager HeartbeatManager",
     "0.21.5": "ANCHORS available is_external_only ._register_config_hooks install_truststore "
     "_compute_provider_model_snapshots",
     "0.22.2": "LAZY_DEPS is_available agent_created_report verify_ca_bundle_with_fallback "
