@@ -59,7 +59,7 @@ def test_a_new_primary_releases_a_pin_that_the_running_gateway_holds(apart, scri
 
     def command(text):
         since = bot.telegram.say(text, OWNER)
-        eventually(lambda: "switched" in str(bot.telegram.sent(since)), 30, instead=lambda: bot.telegram.sent(since))
+        eventually(lambda: "switched" in str(bot.telegram.sent(since)), instead=lambda: bot.telegram.sent(since))
 
     def pin():
         command("/model paid --session")

@@ -43,7 +43,7 @@ def test_it_notes_who_writes_which_model_answers_and_every_call(bot):
     [running] = eventually(lambda: bot.live().turns, pause=0.05).values()
     assert (running.model, running.source) == ("paid on lab", "telegram")
     eventually(lambda: bot.history().last_out and any("Review" in call["heard"] for call in bot.model.calls()))
-    eventually(lambda: sum(row["calls"] for row in bot.usage()) == bot.calls("paid"), seconds=20)
+    eventually(lambda: sum(row["calls"] for row in bot.usage()) == bot.calls("paid"))
     [row] = bot.usage()
     assert (row["provider"], row["source"], row["usd"]) == ("lab", "telegram", pytest.approx(0.2 * row["calls"]))
     assert (bot.history().last_turn.reason, bot.history().fallback, bot.live().turns) == ("", None, {})
@@ -51,7 +51,7 @@ def test_it_notes_who_writes_which_model_answers_and_every_call(bot):
     for ending in ({"finish_reason": "length"}, {"usage": None}):  # Hermes counts neither
         bot.model.script(paid={"events": streamed(**ending)})
         bot.ask("go on")
-        eventually(lambda: sum(row["calls"] for row in bot.usage()) == bot.calls("paid"), seconds=20)
+        eventually(lambda: sum(row["calls"] for row in bot.usage()) == bot.calls("paid"))
     [row] = bot.usage()
     assert 0 < row["unpriced_calls"] == round(row["calls"] - row["usd"] / 0.2)
 
@@ -62,7 +62,7 @@ def test_it_notes_who_writes_which_model_answers_and_every_call(bot):
     bot.ask("three")
     assert bot.history().last_turn.reason == "auth"
     bot.model.script()
-    eventually(lambda: bot.ask("again") and not bot.history().fallback, seconds=30, pause=1)
+    eventually(lambda: bot.ask("again") and not bot.history().fallback, pause=1)
     assert bot.history().last_turn.reason == ""
     assert "private" not in (bot.home.path / "hermes-host/traffic.json").read_text()
 

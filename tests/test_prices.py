@@ -169,7 +169,7 @@ def test_an_endpoint_that_reports_no_tokens_reaches_the_cap(bot, monkeypatch):
     bot.start(PLUGIN | config, AT_GMI)
     bot.ask("one")
     eventually(lambda: bot.calls("title"))
-    eventually(lambda: [row["model"] for row in bot.usage() if row["usd"]] == ["title", "unlisted"], seconds=20)
+    eventually(lambda: [row["model"] for row in bot.usage() if row["usd"]] == ["title", "unlisted"])
     assert spend.reached()
     said = bot.ask("two")
     eventually(lambda: "spend cap of $0.0010 is reached" in said())
@@ -185,7 +185,7 @@ def test_a_call_that_is_interrupted_counts(bot):
     bot.telegram.say("one", OWNER)
     eventually(lambda: bot.calls("unlisted"))
     bot.telegram.say("/stop", OWNER)
-    [row] = eventually(bot.usage, seconds=30)
+    [row] = eventually(bot.usage)
     assert row["usd"] == pytest.approx(row["input_tokens"] / 1e6, rel=0.01) != 0
 
 
@@ -196,13 +196,13 @@ def test_the_summary_of_a_turn_without_steps_left_counts_and_is_stopped_at_the_c
     bot.start(PLUGIN | config | {"agent": {"max_turns": 1}, "security": {"tirith_enabled": False}}, AT_GMI)
     bot.ask('CALL terminal {"command": "true"}')
     assert bot.calls("unlisted") == 2
-    eventually(lambda: [row["calls"] for row in bot.usage() if row["usd"]] == [2], seconds=20, instead=bot.usage)
+    eventually(lambda: [row["calls"] for row in bot.usage() if row["usd"]] == [2], instead=bot.usage)
 
     bot.model.script(unlisted={"delay": 3})
     since = bot.telegram.say('CALL terminal {"command": "true"}', OWNER)
     eventually(lambda: bot.calls("unlisted") == 3, pause=0.05)
     bot.declare(spend={"daily_usd": 0.000001}, models=[GMI | PRICE], secrets=SECRETS)
-    eventually(lambda: "is reached" in str(bot.telegram.sent(since)), seconds=30, instead=bot.telegram.sent)
+    eventually(lambda: "is reached" in str(bot.telegram.sent(since)), instead=bot.telegram.sent)
     assert bot.calls("unlisted") == 3
 
 

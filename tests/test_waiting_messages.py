@@ -135,9 +135,20 @@ def test_on_matrix_what_follows_the_read_marker_is_due_once(tmp_path, monkeypatc
     assert (connect(), connect()) == (due, [])
 
 
-ASKING = CONFIG | {"approvals": {"mode": "manual"}, "security": {"tirith_enabled": False}}
+ASKING = CONFIG | {"approvals": {"mode": "manual", "timeout": 600}, "security": {"tirith_enabled": False}}
 RISKY = 'CALL terminal {"command": "rm -rf ~/no-such-folder"}'
 OTHER_CHAT = -100200
+LONG = 600  # seconds; longer than the test waits for anything
+PATIENT = f"""
+import os, threading, time
+from hermesctl.bridge.resident import backlog
+def wait_for_turns_until_told():
+    usual, backlog._TURN_SECONDS = backlog._TURN_SECONDS, {LONG}
+    while not os.path.exists(os.path.expanduser("~/enough")):
+        time.sleep(0.1)
+    backlog._TURN_SECONDS = usual / 4
+threading.Thread(target=wait_for_turns_until_told, daemon=True).start()
+"""
 
 
 def say_at_once(bot, *texts, last_in=OWNER):
@@ -148,18 +159,19 @@ def say_at_once(bot, *texts, last_in=OWNER):
         return bot.telegram.say(texts[-1], OWNER, last_in)
 
 
-def hear(bot, word, since, seconds=12):
-    """By default, wait for less time than an update waits for the turn before it."""
-    eventually(lambda: word in str(bot.telegram.sent(since)).lower(), seconds=seconds, instead=lambda: said(bot))
+def hear(bot, word, since):
+    eventually(lambda: word in str(bot.telegram.sent(since)).lower(), instead=lambda: said(bot))
 
 
 @pytest.mark.slow
 def test_no_command_waits_for_a_turn_that_it_is_meant_for_or_that_is_anothers(bot):
-    bot.start(ASKING)
+    with (bot.home.path / "hooks/hermes_host/handler.py").open("a") as handler:
+        handler.write(PATIENT)
+    bot.start(ASKING | {"agent": {"restart_drain_timeout": LONG}})
     bot.model.script(local={"delay": 3})
-    hear(bot, "tier", say_at_once(bot, "hello", "/whoami"), seconds=60)
+    hear(bot, "tier", say_at_once(bot, "hello", "/whoami"))
     assert answered(bot) == ["hello"]  # in its own chat, a command keeps its place
-    bot.model.script(local={"delay": 60})
+    bot.model.script(local={"delay": LONG})
     hear(bot, "tier", say_at_once(bot, "a long task", "/whoami", last_in=OTHER_CHAT))
     hear(bot, "stopped", say_at_once(bot, "/whoami", "/stop"))
     hear(bot, "stopped", say_at_once(bot, "another long task", "/stop"))
@@ -169,6 +181,7 @@ def test_no_command_waits_for_a_turn_that_it_is_meant_for_or_that_is_anothers(bo
     since = say_at_once(bot, RISKY, "/approve")
     hear(bot, "pending", since)
     hear(bot, "rm -rf", since)
+    bot.home.write("../enough", "")
     eventually(lambda: not bot.telegram.pending())
     assert "The tool said" not in str(said(bot))
 

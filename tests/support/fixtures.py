@@ -1,8 +1,10 @@
 """Fixtures and rules for every test run. pyproject.toml loads this as a plugin."""
 
+import compileall
 import ctypes
 import gc
 import os
+import shutil
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
@@ -12,7 +14,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from support import findings, fork_server, forks, releases, tools
+from support import findings, fork_client, fork_server, releases, tools
 from support.guest.scripted_server import Server
 from support.home import Home
 from support.lab import Lab
@@ -24,6 +26,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CLONE_NEWNET = 0x40000000
+_HAND_OVER = """import os, sys, fork_client
+os.environ.pop("PYTHONPATH")
+if os.path.samefile(sys.prefix, "{}"):
+    fork_client.hand_over("{}")
+"""
 _REAPER = "echo; exec env --ignore-signal=CHLD sleep infinity"  # Hermes takes a zombie for a running gateway
 
 
@@ -97,11 +104,35 @@ def forking(root, tmp_path_factory):
     @cache
     def start(venv):
         path = tmp_path_factory.mktemp("fork") / "socket"
-        assert servers.enter_context(forks.start(venv, path)).stdout.readline()
-        return {fork_server.VARIABLE: path}
+        assert servers.enter_context(fork_server.start(venv, path, "unshare", "--net")).stdout.readline()
+        return {fork_client.VARIABLE: path}
 
     with ExitStack() as servers:
         yield start
+
+
+@pytest.fixture(scope="session")
+def forking_our_own(tmp_path_factory):
+    """Gives the function that gives the variables with which our own commands and Ansible's are forked."""
+
+    @cache
+    def start():
+        folder = tmp_path_factory.mktemp("fork")
+        assert servers.enter_context(fork_server.start(tools.BIN.parent, folder / "socket")).stdout.readline()
+        shutil.copy(fork_client.__file__, folder)
+        (folder / "sitecustomize.py").write_text(_HAND_OVER.format(tools.BIN.parent, folder / "socket"))
+        compileall.compile_dir(folder, quiet=1)
+        return {"PYTHONPATH": folder}
+
+    with ExitStack() as servers:
+        yield start
+
+
+@pytest.fixture(autouse=True)
+def _our_own_are_forked(request, forking_our_own):
+    """But for the tests that may boot a container."""
+    is_slow = request.node.get_closest_marker("slow") and "home" not in request.fixturenames
+    tools.forked = dict if is_slow or "MOLECULE_SCENARIO_NAME" in os.environ else forking_our_own
 
 
 @pytest.fixture

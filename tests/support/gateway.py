@@ -8,8 +8,7 @@ from support.lab import eventually
 def start(home, *platforms):
     """It needs the fixture `apart`, and ends with its namespace."""
     (state := home.path / "gateway_state.json").unlink(missing_ok=True)  # that of an earlier one
-    cold = "import os; os.execlp('hermes', 'hermes', 'gateway', 'run')  # forked as hermesctl.bridge.serve is"
-    command = ("setsid", "--fork", "sh", "-c", 'cd; exec python -P -c "$0" gateway run >"$HOME/gateway.out" 2>&1', cold)
+    command = ("setsid", "--fork", "sh", "-c", 'cd; exec hermes gateway run >"$HOME/gateway.out" 2>&1')
     tools.run(*home.inside, *command, env=home.env)
     for name in platforms or ["telegram"]:
         eventually(lambda name=name: tree.get(files.read_json(state), ("platforms", name, "state")) == "connected")

@@ -17,7 +17,7 @@ from support import tools
 LOCKS = {version: tools.ROOT / f"tests/releases/hermes-{version}.txt" for version in pins.TESTED}
 LOCKS[pins.PYPI_RELEASE] = pins.HERE / pins.PYPI_LOCK
 
-_FORK_SERVER = Path(__file__).with_name("fork_server.py")
+_FORK_CLIENT = Path(__file__).with_name("fork_client.py")
 
 
 def marks(version):
@@ -59,10 +59,10 @@ def venv(version):
             if program := shutil.which(name):
                 files.write(folder / "bin" / name, quick_version(program, tools.run(program, "--version")), 0o755)
         [packages] = folder.glob("lib/*/site-packages")
-        shutil.copy(_FORK_SERVER, packages)
-        (packages / "fork_server.pth").write_text("import fork_server; fork_server.hand_over()\n")
+        shutil.copy(_FORK_CLIENT, packages)
+        (packages / "fork_client.pth").write_text("import fork_client; fork_client.hand_over()\n")
 
-    return cached(f"hermes-{version}", [LOCKS[version].read_text(), _FORK_SERVER.read_text()], install)
+    return cached(f"hermes-{version}", [LOCKS[version].read_text(), _FORK_CLIENT.read_text()], install)
 
 
 on_one_release = pytest.mark.parametrize("release", [pins.PYPI_RELEASE], scope="session")  # where they cannot differ

@@ -10,10 +10,16 @@ import yaml
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 
+forked = dict  # gives the variables that spare a command its start; `fixtures` replaces it
+_FORKED = {"hermes-host", "hermesctl", "scripts/hermesctl", "scripts/switch-model", "ansible-playbook", "ansible-vault"}
+
 
 def attempt(*command, cwd=ROOT, env=None, stdin="", timeout=1200):
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(("ANSIBLE_", "PYTEST_"))}
     environment = inherited | {"PATH": f"{BIN}:{os.environ['PATH']}", "NO_COLOR": "1"} | (env or {})
+    sets_up_python = any(name.startswith(("PYTHON", "LANG", "LC_")) for name in env or ())
+    if _FORKED.intersection(map(str, command)) and not sets_up_python and "PYTHONPATH" not in environment:
+        environment |= forked()
     result = subprocess.run(
         [str(word) for word in command],
         cwd=cwd,
