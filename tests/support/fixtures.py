@@ -133,6 +133,8 @@ def _our_own_are_forked(request, forking_our_own):
     """But for the tests that may boot a container."""
     is_slow = request.node.get_closest_marker("slow") and "home" not in request.fixturenames
     tools.forked = dict if is_slow or "MOLECULE_SCENARIO_NAME" in os.environ else forking_our_own
+    yield
+    tools.forked = dict
 
 
 @pytest.fixture
