@@ -67,6 +67,10 @@ argument_specs:
       hermes_egress:
         description: Firewall rules for the agent's user, and for its Docker containers.
         type: raw
+      hermes_actions:
+        description: The [action log](actions.md), which has each tool call with who asked for
+          it. C(false) turns it off.
+        type: raw
       hermes_audit:
         description: The host's own audit. A failure that appears or clears [raises an alert](alerts.md).
         type: raw
