@@ -76,7 +76,7 @@ def _run(*command: str) -> str:
     environment = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL": "C.UTF-8"}
     # Under PAM we are root with the agent's group and umask, and Proxmox's cluster file system refuses that group.
     as_root: dict[str, Any] = {} if os.getuid() else {"group": 0, "umask": 0o022}
-    done = subprocess.run(
+    done: subprocess.CompletedProcess[bytes] = subprocess.run(
         command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, cwd="/", check=False, **as_root
     )
     if done.returncode:
