@@ -237,7 +237,7 @@ def test_mistakes_in_a_task_of_ones_own_are_named(play):
         ("units", {"id": "a", "content": {}, "started": ["a.timer"]}, "is not in content"),
         ("resources", {"list": [{"name": "A", "npm": {"id": "releases", "packages": {}}}]}, "must be npm, or begin"),
         ("resources", {"list": [{"name": "A", "record": {"id": "mine", "value": {}}}]}, "is no part of the desired"),
-        ("resources", {"list": [{"name": "A", "pakages": {}}]}, "A: needs a name, and exactly one of: alerts,"),
+        ("resources", {"list": [{"name": "A", "pakages": {}}]}, "A: needs a name, and exactly one of: action_log,"),
         (
             "resources",
             {"list": [{"name": "A", "alerts": {"urls": ["B"], "metrics": False, "packages": []}}]},
