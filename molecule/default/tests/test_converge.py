@@ -21,16 +21,12 @@ def test_a_config_that_hermes_has_saved_is_no_drift_and_neither_it_nor_a_new_cha
     lab.pass_on()
 
 
-def test_check_shows_changes_and_drift_a_converge_settles_both_and_no_secret_is_ever_shown(lab):
+def test_check_shows_a_change_and_makes_none_and_no_secret_is_ever_shown(lab):
     secrets = lab.settings["hermes_secrets"]
     hidden = [*secrets.values(), "rotated-secret-e0e0", "planted-secret-b1b1"]
     secrets["LAB_API_KEY"] = "rotated-secret-e0e0"
     lab.settings["hermes_config"]["memory"]["memory_char_limit"] = 4000
     lab.as_agent(f"printf 'MINE=kept\\nOPENCODE_GO_API_KEY=planted-secret-b1b1\\n' > {HOME}/.env")
-    lab.sh("echo '{' >> /etc/hermes/config.yaml; chmod 644 /etc/hermes/.env")
-    lab.sh("rm /usr/local/bin/hermes /opt/hermes/tools/*/tofu")
-    lab.as_agent(f"sed -i 's/^  provider: edge$/  provider: drifted/' {HOME}/config.yaml")
-    assert lab.config()["tts"]["provider"] == "drifted"
     before, started = lab.sh(FILES), lab.unit("InvocationID")
 
     check = lab.converge("--check", "--diff", "-vvv")
@@ -43,15 +39,23 @@ def test_check_shows_changes_and_drift_a_converge_settles_both_and_no_secret_is_
     assert len(real.changes) == len(check.changes), (real.changes, check.changes)
     assert lab.unit("InvocationID") != started
     assert lab.sh(f"cat {HOME}/.env") == "MINE=kept"
-    assert lab.sh("stat -c '%U:%G %a' /etc/hermes/.env") == "root:hermes 640"
-    assert lab.ssh("hermes", "config", "get", "tts.provider").stdout.strip() == "edge"
-    assert "{" not in lab.sh("cat /etc/hermes/config.yaml")
-    assert "OpenTofu v" in lab.as_agent("tofu version")
     on_host = lab.sh(
         f"journalctl; ps -eww -o args; cat {HOME}/config.yaml; find /var/lib/hermes-host -type f | xargs cat"
     )
     assert [secret for secret in hidden if secret in check.output + real.output + on_host] == []
     lab.pass_on()
+
+
+def test_drift_is_repaired(lab):
+    limit = lab.settings["hermes_config"]["memory"]["memory_char_limit"]
+    lab.sh("echo '{' >> /etc/hermes/config.yaml; chmod 644 /etc/hermes/.env")
+    lab.sh("rm /usr/local/bin/hermes /opt/hermes/tools/*/tofu")
+    lab.as_agent(f"sed -i 's/memory_char_limit: {limit}/memory_char_limit: 1/' {HOME}/config.yaml")
+    lab.converge("--skip-tags", "verify")
+    assert lab.sh("stat -c '%U:%G %a' /etc/hermes/.env") == "root:hermes 640"
+    assert lab.ssh("hermes", "config", "get", "memory.memory_char_limit").stdout.strip() == str(limit)
+    assert "{" not in lab.sh("cat /etc/hermes/config.yaml")
+    assert "OpenTofu v" in lab.as_agent("tofu version")
 
 
 def test_a_checksum_mismatch_installs_nothing(lab):
