@@ -50,9 +50,9 @@ def one(inventory: Sources, name: str | None, secrets: SecretsMode = "optional",
     (variables, _, misplaced), where = _read(inventory, secrets, extra=extra), sources.shown(inventory)
     if name is None and len(variables) > 1:
         raise BadInput(f"{where}: has several hosts.\nChoose one of {', '.join(variables)} with --host.")
-    name = name or next(iter(variables))
+    name = next(iter(variables)) if name is None else name  # an empty one is a script's unset variable
     if name not in variables:
-        raise BadInput(f"{where}: has no host {name}. {suggest(name, variables)}")
+        raise BadInput(f"{where}: has no host {name or 'without a name'}. {suggest(name, variables)}")
     chosen = host.load(name, variables[name], secrets)
     host.require_valid([*misplaced, *chosen.problems, *host.check_files(chosen.variables)])
     return chosen
