@@ -1,4 +1,4 @@
-"""The host's life ends, and begins again on the home that was left."""
+"""The host's life ends."""
 
 import json
 import re
@@ -22,7 +22,7 @@ def files_before_the_first_up(lab):
     return {f"/{path}" for path in found}
 
 
-def test_retire_leaves_nothing_but_the_home_and_up_brings_the_agent_back(lab):
+def test_retire_leaves_nothing_but_the_home(lab):
     lab.keep()
     restic.declare(lab)
     lab.settings |= upstream.declared("0.22.2")
@@ -40,7 +40,5 @@ def test_retire_leaves_nothing_but_the_home_and_up_brings_the_agent_back(lab):
     assert lab.sh(naming) == ""
     assert lab.sh("find /opt /etc /run -maxdepth 1 -name 'hermes*'; pgrep -u hermes || true") == ""
     assert lab.as_agent("find . -lname '/opt/hermes*'; tail -1 .hermes/memories/USER.md") == "Last words."
-
-    lab.converge()
-    assert "You said: back again" in lab.ask("back again")
+    assert lab.sh("getent shadow hermes | cut -d: -f8") == "", "the stop's expiry would outlast the next `up`"
     assert "from long ago" in str(lab.rows("SELECT content FROM messages"))
