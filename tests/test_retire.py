@@ -22,10 +22,10 @@ from hermesctl.commands import retire, stop
 from hermesctl.contract import desired, layout, tasks
 from hermesctl.contract.retirement import Credential, Report
 from hermesctl.engine import uninstall
-from hermesctl.hermes import applied, declared, host_name, stopped
+from hermesctl.hermes import applied, declared, host_name, records, stopped
 from hermesctl.resources import sshd
 from hermesctl.services import action_journal
-from hermesctl.services.backup import folder
+from hermesctl.services.backup import fetch, folder, snapshots, state, take
 from support import brain, declare, fixtures, releases, tools
 from support.backed_up import backed_up_host, installed_restic  # noqa: F401
 from support.cluster import SECRET, TOKEN, Cluster
@@ -77,6 +77,49 @@ def test_the_checked_backup_has_the_agents_last_write_and_each_gap_is_reported(h
     assert "The backup failed" not in str(on_the_host("save", backs_up=False)["unsaved"])
 
 
+@releases.on_one_release
+def test_the_home_that_was_left_continues_its_backups_unless_another_host_has(host, on_the_host):
+    def up_again():
+        use_release(interpreter=interpreter)
+        host.open()
+        return "backup.waiting" in host.findings()
+
+    interpreter = records.installed_release().interpreter
+    host.chat()
+    on_the_host("save")
+    [last] = host.ids()
+    on_the_host("finish")
+    assert (state.read().lineage, up_again(), "backup.late" in host.findings()) == ("", False, False)
+    host.chat()
+    assert host.take() == host.default()
+    fetch.check(host.agent)
+    snapshots.forget(take.repository(), state.read())
+    assert last in host.ids(), "only that snapshot has the old action log"
+
+    files.remove_record(layout.BACKUP_STATE)  # the note in the home is now older than the last snapshot
+    assert up_again()
+
+
+def test_what_the_agent_has_scheduled_is_set_aside_and_the_owners_service_is_named(machine, on_the_host, monkeypatch):
+    name, aside = machine.agent.user.pw_name, layout.HOME / "crontab.retired"
+    monkeypatch.setattr(uninstall.shutil, "which", lambda program: program in ("crontab", "atq"))
+    files.write(aside, "@daily earlier\n")
+    machine.facts |= {
+        "crontab -l": "@daily later\n",
+        "atq": f"7\tSun Jan  3 18:51:00 2027 a {name}\n8\tSun Jan  3 18:51:00 2027 a another\n",
+        "at -c 7": f'KEY=two"\n"{VALUE}; export KEY\nonce\n',
+        "systemctl show --all": f"Id=mine.service\nUser={name}\n\nId=roots.service\nUser=\n",
+    }
+    for _ in range(2):
+        staying = str(on_the_host("finish"))
+        assert aside.read_text() == "@daily earlier\n@daily later\nonce\n"
+    assert ("crontab.retired" in staying, "mine.service" in staying, "roots" in staying) == (True, True, False)
+    order = [
+        machine.commands.index(each) for each in (f"crontab -r -u {name}", "atrm 7", f"usermod --expiredate= {name}")
+    ]
+    assert order == sorted(order)
+
+
 def test_a_host_without_backups_is_not_stopped_and_a_started_one_is_not_removed(on_the_host):
     assert "not installed" in on_the_host("save", is_destroyed=True)["unsaved"][0]
     use_release()
@@ -104,6 +147,14 @@ def test_the_agents_own_credentials_are_named_without_their_values(on_the_host):
     files.write(home / "config.yaml", "a: [")
     report = on_the_host("save")
     assert ("config.yaml" in report["unread"][0], len(report["own"])) == (True, 4)
+    more = {
+        ".hermes/profiles/p/.env": f"WIKI_TOKEN={VALUE}",
+        ".netrc": VALUE,
+        ".ssh/own": "-----BEGIN PRIVATE" + " KEY-----",
+    }
+    for name, text in more.items():
+        files.write(layout.HOME / name, text)
+    assert {each["file"] for each in on_the_host("save")["own"]} > {str(layout.HOME / name) for name in more}
 
 
 @pytest.mark.parametrize(
@@ -205,6 +256,11 @@ def test_the_list_says_where_to_revoke_and_only_a_yes_removes(tmp_path, monkeypa
         steps.clear()
         return CliRunner().invoke(cli.main, ["retire", "hermes", "-i", str(inventory), *options], **more)
 
+    for name in ("", "all", "hermes_hosts", "herm*"):
+        assert (CliRunner().invoke(cli.main, ["retire", name, "-i", str(inventory), "--yes"]).exit_code, steps) == (
+            2,
+            [],
+        )
     unasked = run()
     assert (unasked.exit_code, steps, "stays stopped. To start it" in unasked.stderr) == (1, ["save"], True)
     for line in (
@@ -219,7 +275,8 @@ def test_the_list_says_where_to_revoke_and_only_a_yes_removes(tmp_path, monkeypa
         assert (run(input=typed_in).exit_code, steps) == (status, taken)
     report.unsaved.append("The backup failed.")
     assert (run("--yes").exit_code, steps) == (1, ["save"])
-    assert ("Warning: The backup failed." in run("--yes", "--without-backup").stdout, steps[-1]) == (True, "finish")
+    said = run("--yes", "--without-backup").stdout
+    assert ("Warning: The backup failed." in said, "lose the action log" in said, steps[-1]) == (True, True, "finish")
 
 
 @pytest.fixture

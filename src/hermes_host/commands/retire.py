@@ -54,7 +54,9 @@ def retire(inventory: Sources, name: str, *, is_confirmed: bool, backs_up: bool)
         what = what if guest.node else f"Container {guest.vmid} is gone. Remove what is left of it"
     else:
         what = f"Remove Hermes and all that hermes-host has set up from {name}, and leave {layout.HOME}"
-    _show("", *([] if backs_up else ["No last backup was taken."]))
+    home = f"all in {layout.HOME}: the chat history, the logins, the files, and work in clones that is not pushed"
+    lost = f"Unless an earlier one has it, you lose the action log{f', and {home}' if guest else ''}."
+    _show("", *([] if backs_up else [f"No last backup was taken. {lost}"]))
     if not is_confirmed and not sys.stdin.isatty():
         raise Failure(f"Nothing was removed. Without a terminal, confirm with --yes.\n{left}")
     if not is_confirmed and not _agrees(f"{what}?"):
@@ -75,9 +77,9 @@ def retire(inventory: Sources, name: str, *, is_confirmed: bool, backs_up: bool)
 def _save(host: Host, guest: Removal | None, backs_up: bool) -> tuple[Report, bool]:
     """Have the host stop the agent and save its data. Also return whether hermesctl has answered."""
     if guest and not guest.node:
-        return Report(), False
+        return Report(saved=[f"Container {guest.vmid} is gone, so nothing was backed up."]), False
     if not guest and not _shell(host, f"ls -d {layout.PROGRAM} {layout.STATE} 2>/dev/null || true"):
-        return Report(), False
+        return Report(saved=["This machine has no hermesctl, so no agent was stopped or backed up."]), False
     _show(f"Retiring {host.name}. The last backup may take a while." if backs_up else f"Retiring {host.name}.")
     try:
         report, has_answered = typed.load(Report, json.loads(_on(host, "save", backs_up)), "report"), True

@@ -14,12 +14,15 @@ from hermesctl.contract import layout
 from hermesctl.contract.findings import some
 from hermesctl.contract.retirement import Credential, Report
 from hermesctl.engine import uninstall
-from hermesctl.hermes import agent, host_name, keys, records, stopped
+from hermesctl.hermes import agent, host_name, keys, records, ssh_keys, stopped
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.backup import fetch, folder, state, take
+from hermesctl.services.backup import fetch, folder, snapshots, state, take
 from hermesctl.services.git import sync
 from hermesctl.services.restore import allowed
 from hermesctl.services.store import apt
+
+# Where the programs in the agent's terminal keep theirs.
+_LOGINS_OF_TOOLS = (".git-credentials", ".netrc", ".config/gh/hosts.yml", ".aws/credentials", ".kube/config")
 
 
 def main(step: str, name: str, *, backs_up: bool, is_destroyed: bool, is_by_ssh: bool) -> None:
@@ -74,7 +77,7 @@ def _sync(hosted: Agent, report: Report) -> None:
 
 def _back_up(hosted: Agent, report: Report) -> None:
     with backup.locked():
-        checked = fetch.check(hosted, take.backup(hosted))
+        checked = fetch.check(hosted, take.backup(hosted, snapshots.BEFORE_RETIRING))
     report.saved.append(f"Backed up as the snapshot {checked}, and restored it as a check.")
     known = state.read()
     report.unsaved += [f"The backup does not hold: {some(known.left_out)}."] if known.left_out else []
@@ -104,13 +107,17 @@ def _name_the_credentials(hosted: Agent, report: Report) -> None:
     report.declared = config.secret_names if (config := hosted.declared.config()) else []
     home, own = hosted.home, report.own
     with hosted.acting():
-        for path in (home / ".env", hosted.config_file, home / "auth.json", hosted.set_aside_file):
+        homes = (home, *sorted(home.glob("profiles/*/")))
+        stores = [each / name for each in homes for name in (".env", hosted.config_file.name, "auth.json")]
+        for path in (*stores, hosted.set_aside_file):
             try:
                 own += [Credential(name, str(path), provider) for name, provider in _credentials_in(path)]
             except (Failure, OSError) as error:
                 report.unread.append(in_words(error))
-        logins = [*map(home.glob, sync.LOGINS), *map(layout.HOME.glob, allowed.LOGINS)]
+        logins = [*map(home.glob, sync.LOGINS), *map(layout.HOME.glob, (*allowed.LOGINS, *_LOGINS_OF_TOOLS))]
         own += [Credential("a login", str(path)) for path in sorted({path for found in logins for path in found})]
+        for path in sorted(set(hosted.ssh_key.parent.glob("*")) - {hosted.ssh_key}):
+            own += [Credential("an SSH key", str(path))] if b"PRIVATE KEY-----" in ssh_keys.content(path) else []
         with log.ignoring(Failure, OSError):  # its places are listed all the same
             report.public_key = hosted.public_key()
 

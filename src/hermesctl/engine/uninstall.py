@@ -3,6 +3,7 @@
 Each step can be repeated. The workstation then deletes hermesctl itself, which it can also do once hermesctl is gone.
 """
 
+import re
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import Future
@@ -18,8 +19,11 @@ from hermesctl.hermes import applied, lock, undo_log
 from hermesctl.hermes.agent import Agent
 from hermesctl.resources import sshd
 from hermesctl.services import action_journal
+from hermesctl.services.backup import state
 from hermesctl.services.configuration import hook_consent, plugins, skills
 from hermesctl.services.gateway import kill
+
+_AT_VARIABLE = re.compile(r"(?ms)^(\w+)=.*?; export \1\n")
 
 
 def folders() -> list[Path]:
@@ -51,8 +55,9 @@ def uninstall(hosted: Agent, *, is_by_ssh: bool) -> list[str]:
         listed.sort(key=lambda task: not isinstance(task, tasks.Units))  # so that no timer interferes
         staying = [what for task in listed if (what := _remove(task, run))]
         _detach_the_home(hosted, run)
-        staying += _free_the_user(hosted)
+        state.leave_with_the_home(hosted)
         process.output(["systemctl", "daemon-reload"])
+        staying += [*_free_the_user(hosted), *_services_of(hosted)]
         process.attempt(["systemctl", "reset-failed", "hermes-*"])
         for path in _leftovers():
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
@@ -91,13 +96,34 @@ def _detach_the_home(hosted: Agent, run: Run) -> None:
 def _free_the_user(hosted: Agent) -> list[str]:
     """Make the account usable again after the stop, without letting what the agent has scheduled run."""
     name, aside = hosted.user.pw_name, layout.HOME / "crontab.retired"
-    if jobs := shutil.which("crontab") and process.attempt(["crontab", "-l", "-u", name]).stdout:
-        with hosted.acting():
-            files.write(aside, jobs)
+    crontab, queued = _output_if_installed("crontab", "-l", "-u", name), _output_if_installed("atq").splitlines()
+    at_jobs = [line.split()[0] for line in queued if line.split()[-1:] == [name]]
+    # An `at` job begins with the variables of the agent's shell, which may be secrets.
+    scripts = [_AT_VARIABLE.sub("", process.output(["at", "-c", job])) for job in at_jobs]
+    with hosted.acting():
+        for text in filter(None, (crontab, *scripts)):
+            if text not in (earlier := files.read_any_text(aside)):
+                files.write(aside, earlier + text)
+        staying = [f"{aside}, with what the agent has scheduled with cron or `at`"] if aside.exists() else []
+    if crontab:
         process.output(["crontab", "-r", "-u", name])
+    if at_jobs:
+        process.output(["atrm", *at_jobs])
     (layout.LINGERING / name).unlink(missing_ok=True)
     kill.let_the_user_in(hosted)
-    return [f"{aside}, which was the agent's crontab"] if jobs else []
+    return staying
+
+
+def _services_of(hosted: Agent) -> Iterator[str]:
+    """Name the owner's services that run as the agent, which a reboot would start."""
+    shown = process.attempt(["systemctl", "show", "--all", "--property=Id,User", "*.service"]).stdout
+    for unit in (dict(re.findall(r"(?m)^(\w+)=(.*)", block)) for block in shown.split("\n\n")):
+        if unit.get("User") in (hosted.user.pw_name, str(hosted.user.pw_uid)) and not unit["Id"].startswith("user@"):
+            yield f"your {unit['Id']}, which runs as the agent. It was stopped, and is not disabled"
+
+
+def _output_if_installed(*command: str) -> str:
+    return process.attempt(command).stdout if shutil.which(command[0]) else ""
 
 
 def _leftovers() -> Iterator[Path]:

@@ -76,6 +76,9 @@ def _open(restic: Restic, run: Run) -> None:
             has_lost_its_record = applied.has_a_gateway() and state.settings() == settings  # so it is no new host
             lineages = [each.lineage for each in found if each.lineage and has_lost_its_record]
             known.begin_lineage(lineages[-1] if lineages else "")
+            if not lineages and (last := _last_before_retiring(found)):
+                known.lineage, known.messages, known.taken_at = last.lineage, last.messages, int(last.at)
+                known.opened_at = int(time.time())
         newest, digest = snapshots.default(found, known), files.digest([settings.repository, settings.name])
         if known.opened != digest and not any(each.lineage == known.lineage for each in found):
             blank = state.State(lineage=known.lineage, lineage_since=known.lineage_since, predecessor=str(newest or ""))
@@ -86,6 +89,14 @@ def _open(restic: Restic, run: Run) -> None:
         _take_over_the_key(restic, found, run)
     if restic.folder and folder.is_lost_with_the_host(restic.folder):
         run.warn(f"{settings.repository} is on the agent's own disk, and would be lost with it.")
+
+
+def _last_before_retiring(found: list[snapshots.Snapshot]) -> snapshots.Snapshot | None:
+    """Return the last snapshot of a home that `retire` has left here, unless another host has carried on from it."""
+    lineage, serial = state.left_with_the_home(agent.hosted()) if found else ("", 0)
+    own = [each for each in found if lineage and each.lineage == lineage]
+    is_unsurpassed = own and (not serial or own[-1].serial <= serial)  # a restore leaves the number unknown
+    return own[-1] if is_unsurpassed and not own[-1].newcomer else None
 
 
 def _require_a_repository(restic: Restic) -> None:

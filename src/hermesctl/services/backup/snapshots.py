@@ -17,6 +17,7 @@ from hermesctl.services.backup.state import State, when
 FORMAT = 1
 REGULAR, BEFORE_UPGRADE, BEFORE_RESTORE = "regular", "before-upgrade", "before-restore"
 NEW_KEY = "new-key"  # a kind of its own, or it would push out the day's snapshot from before the leak
+BEFORE_RETIRING = "before-retiring"  # no later snapshot has the action log that `retire` has deleted
 _KEPT_OF_EACH_OTHER_KIND = 3
 
 
@@ -135,7 +136,7 @@ def forget(restic: Restic, state: State) -> str:
     misdated = sum(each.at > time.time() for each in regular)
     groups = restic("forget", "--dry-run", "--no-lock", *own, *policy(misdated)).json() or ()
     doomed = {each["id"] for group in groups for each in group["remove"] or ()} - {each.id for each in regular[-1:]}
-    for kind in (BEFORE_UPGRADE, BEFORE_RESTORE, NEW_KEY):
+    for kind in (BEFORE_UPGRADE, BEFORE_RESTORE, BEFORE_RETIRING, NEW_KEY):
         of_the_kind = [each.id for each in found if (each.lineage, each.kind) == (state.lineage, kind)]
         doomed.update(of_the_kind[:-_KEPT_OF_EACH_OTHER_KIND])
     doomed -= {state.checked}  # the later ones may all be unsound

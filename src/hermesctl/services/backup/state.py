@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from hermesctl.base import files, typed
+from hermesctl.base import files, log, typed
 from hermesctl.base.errors import Failure
 from hermesctl.contract import desired, layout, tasks
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import applied
+from hermesctl.hermes.agent import Agent
 
 _HOURS_OF_GRACE = 3
+_LEFT = "lineage.json"
 
 
 @dataclass
@@ -65,6 +67,21 @@ def read() -> State:
 def editing() -> Iterator[State]:
     yield (state := read())
     files.write_record(layout.BACKUP_STATE, typed.dump(state))
+
+
+def leave_with_the_home(hosted: Agent) -> None:
+    """Note the lineage in a home that outlives root's records, so that a later `up` knows it is no new agent."""
+    if (known := read()).lineage:
+        with hosted.acting():
+            files.write_json(hosted.state_dir / _LEFT, {"life": known.lineage, "serial": known.serial})
+
+
+def left_with_the_home(hosted: Agent) -> tuple[str, int]:
+    """Return the lineage and the last serial number that `retire` has noted, which are empty if it has not."""
+    with hosted.acting(), log.ignoring(Failure, OSError, typed.Mismatch):
+        left = typed.load(State, files.read_json(hosted.state_dir / _LEFT), _LEFT)
+        return left.lineage, left.serial
+    return "", 0
 
 
 def failures() -> Iterator[Finding]:
