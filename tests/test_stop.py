@@ -5,9 +5,12 @@ import os
 import pwd
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
+from hermes_host.cli import operate
+from hermes_host.commands import remote
 from hermesctl.base import files
 from hermesctl.base.errors import Failure
 from hermesctl.commands import restart, stop, wrapper
@@ -19,6 +22,8 @@ from hermesctl.services.gateway import kill, launch, start_inhibit
 from hermesctl.services.monitor import brain
 from support import tools
 from support.watched import watched
+
+OWN_UNIT = f"Id=own.service\nUser={os.geteuid()}\nActiveState=active\nTransient=no\n"
 
 
 @pytest.fixture
@@ -90,6 +95,39 @@ def test_only_root_can_stop_or_start(host, monkeypatch):
 def test_the_processes_of_root_are_never_taken_for_the_agents(machine):
     with pytest.raises(Failure, match="root's id"):
         kill.processes(machine.agent)
+
+
+def test_status_fails_while_the_stop_is_not_in_effect(host, monkeypatch):
+    def said(stopped_at):
+        for path in stopped._marks():
+            os.utime(path, (stopped_at, stopped_at))
+        report = host.status()
+        return report["healthy"], report["findings"][0]["message"].partition("as the agent: ")[2]
+
+    host.minutes()
+    stop_it(host)
+    monkeypatch.setattr(kill, "processes", lambda _: [os.getpid()])
+    assert said(host.now + 1) == (False, f"process {os.getpid()}.")
+    assert said(1) == (True, ""), "a process that is younger than the stop may be the audit's"
+    host.machine.facts["systemctl show --property=Id,User"] = OWN_UNIT
+    assert said(1) == (False, "own.service.")
+
+
+def test_a_host_that_is_too_old_is_not_said_to_be_stopped(monkeypatch):
+    old = "import argparse; (p := argparse.ArgumentParser()).add_subparsers(metavar='COMMAND'); p.parse_args(['stop'])"
+    command = ["sh", "-c", f'echo {remote._MARK} >&2; python -c "$0"', old]
+    monkeypatch.setattr(remote.fleet, "one", lambda _, name, __: SimpleNamespace(name=name))
+    monkeypatch.setattr(remote, "command", lambda *_: command)
+    with pytest.raises(Failure, match=r"the agent still runs.*\n.*systemctl stop"):
+        operate.stop.callback(host="hermes", inventory=None)
+
+
+def test_a_unit_of_the_owners_is_named_though_the_kill_ends_it(host, monkeypatch, capsys):
+    shown = "systemctl show --property=Id,User"
+    host.machine.facts[shown] = OWN_UNIT
+    monkeypatch.setattr(kill, "processes", lambda _: host.machine.facts.update({shown: ""}) or [])
+    stop.stop()
+    assert "Also stopped own.service" in capsys.readouterr().out
 
 
 def test_what_does_not_end_is_named_and_a_container_is_killed(host, monkeypatch, capsys):

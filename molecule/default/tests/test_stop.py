@@ -6,6 +6,7 @@ from support.lab import HOME, call, eventually
 
 _ALARM = re.compile(r": (gateway|agent)\.")
 _STUBBORN = "sh -c 'trap \"\" TERM HUP INT; while :; do sleep 1001; done'"
+_FORKING = "perl -e '$end = time + 120; while (time < $end) { exit if fork; select undef, undef, undef, 0.0002 }'"
 
 
 def test_a_stop_ends_all_at_once_and_holds_until_the_start(lab):
@@ -15,8 +16,11 @@ def test_a_stop_ends_all_at_once_and_holds_until_the_start(lab):
     eventually(lambda: lab.succeeds("pgrep -fx 'sleep 1002'"))
     assert "Only root" in lab.as_agent("hermesctl stop 2>&1 || true")
     lab.sh("hermesctl run-monitor")
+    lab.as_agent(f"flock /tmp/forking {_FORKING} >/dev/null 2>&1")  # the lock is held while any child lives
+    assert not lab.succeeds("flock --nonblock /tmp/forking true")
 
     assert "Nothing of it runs" in lab.hermes_host("stop", "hermes").stdout
+    assert lab.succeeds("flock --nonblock /tmp/forking true")
     assert not lab.succeeds("pgrep --runstates=DRST -U hermes")
     assert "Only root" in lab.as_agent("hermesctl start 2>&1 || true")
     lab.container.stop()

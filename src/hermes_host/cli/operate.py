@@ -97,7 +97,14 @@ def stop(host: str, inventory: Sources) -> None:
     """
     from hermes_host.commands import remote
 
-    remote.run(inventory, host, ["stop"])
+    try:
+        remote.run(inventory, host, ["stop"])
+    except remote.TooOld:
+        raise remote.TooOld(
+            f"{host}: the agent still runs, as its hermesctl is too old for `stop`.\n"
+            f"To end its gateway now, run: hermes-host ssh {host} systemctl stop hermes-gateway\n"
+            f"For a stop that holds, run `hermes-host up`, which starts the gateway, and then: hermes-host stop {host}"
+        ) from None
 
 
 @main.command()

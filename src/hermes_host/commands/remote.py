@@ -24,6 +24,10 @@ OTHER_VERSION = "its hermesctl is of another version than this hermes-host.\nRun
 _MARK = "hermesctl-differs"  # a line on stderr
 
 
+class TooOld(Failure):
+    pass
+
+
 def run(inventory: Sources, name: str, words: Sequence[str]) -> None:
     on(fleet.one(inventory, name, "unread"), words)
 
@@ -60,6 +64,8 @@ def _conclude(name: str, status: int, stderr: str, *, warns: bool = True) -> Non
     is_other_version, said = read_errors(stderr)
     if known := explain(status, said):
         raise Failure(f"{name}: {known}")
+    if is_other_version and "argument COMMAND: invalid choice" in said:  # argparse's words
+        raise TooOld(f"{name}: nothing was done, as its hermesctl is too old for this command.\nRun: hermes-host up")
     if is_other_version and (warns or status):
         warn_of_the_version(name)
     if status:

@@ -24,7 +24,7 @@ def processes(context: AuditContext) -> Iterator[Finding]:
     ours = [each for each in alive if each.home.resolve() == context.home.resolve()]
     yield from shared_checks.duplicate_gateways([each.pid for each in (alive if agent.is_hosted else ours)])
     if agent.is_hosted and stopped.since():
-        yield shared_checks.agent_stopped()
+        yield shared_checks.agent_stopped(agent)
         return
     if not ours:
         if stray := next((each for each in alive if agent.is_hosted or _is_meant_for(context, each)), None):

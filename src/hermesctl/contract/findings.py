@@ -320,7 +320,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     ),
     "agent.stopped": (
         "info",
-        "The owner has stopped the agent with `hermes-host stop`. A failure if a gateway runs all the same.",
+        "The owner has stopped the agent with `hermes-host stop`. A failure if some of it runs all the same.",
         "To start it: hermes-host start HOST",
     ),
     "gateway.absent": (

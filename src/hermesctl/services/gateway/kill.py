@@ -3,10 +3,11 @@
 import os
 import shutil
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
-from hermesctl.base import process
+from hermesctl.base import log, process
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.findings import some
@@ -21,8 +22,8 @@ def everything(hosted: Agent) -> list[str]:
     """Kill until nothing is left. Return the units of the owner's own that ran as the agent."""
     # The gateway goes first, or it would see a tool fail and try another way. On SIGINT it would finish its turns.
     process.attempt(["systemctl", "kill", "--signal=KILL", *_OUR_UNITS])
-    _kill(processes(hosted))
-    units, uid = _units(hosted), hosted.user.pw_uid
+    units, uid = _units(hosted), hosted.user.pw_uid  # while they still run
+    _kill_processes(hosted)
     # With an expired account, PAM lets no crontab, `at` job, user manager or login start, also after a reboot.
     expiry = process.attempt(["usermod", "--expiredate=1", hosted.user.pw_name])
     process.attempt(["systemctl", "stop", "--no-block", *_OUR_UNITS, *units, f"user@{uid}.service"])
@@ -31,7 +32,7 @@ def everything(hosted: Agent) -> list[str]:
     def what_is_left() -> list[str]:
         if containers := _containers():
             process.attempt(["docker", "kill", *containers], timeout=SECONDS)
-        _kill(pids := processes(hosted))
+        pids = _kill_processes(hosted)
         return [*_units(hosted), *(f"container {each}" for each in containers), *(f"process {each}" for each in pids)]
 
     if not process.poll(lambda: not what_is_left(), SECONDS) and (left := what_is_left()):
@@ -43,6 +44,16 @@ def everything(hosted: Agent) -> list[str]:
             "Mend that, and run again: hermes-host stop HOST"
         )
     return [name for name, is_transient in units.items() if not is_transient and name not in _OUR_UNITS]
+
+
+def survivors(hosted: Agent, since: int) -> list[str]:
+    """Return what runs as the agent in spite of a stop. Our own commands start processes and transient units too."""
+    found = [name for name, is_transient in _units(hosted).items() if not is_transient]
+    booted = time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    for pid in processes(hosted):
+        with suppress(*process.GONE):
+            found += [f"process {pid}"] if booted + process.stat(pid).started < since else []
+    return found
 
 
 def let_the_user_in(hosted: Agent) -> None:
@@ -74,10 +85,24 @@ def _is_anothers(entry: Path) -> bool:
     return False
 
 
-def _kill(pids: list[int]) -> None:
-    for pid in pids:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+def _kill_processes(hosted: Agent) -> list[int]:
+    """Kill the agent's processes, and return them. They are suspended first, or one that keeps forking is missed."""
+    processes(hosted)  # it refuses root's id
+    try:
+        _signal_all(hosted, "STOP")
+        for pid in (pids := processes(hosted)):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+    finally:
+        _signal_all(hosted, "CONT")  # for those of the same id that are not the agent's
+    return pids
+
+
+def _signal_all(hosted: Agent, name: str) -> None:
+    """Signal all processes of the user in one step of the kernel, which no fork escapes."""
+    with log.ignoring(Failure):
+        command = ["setpriv", f"--reuid={hosted.user.pw_uid}", "/bin/sh", "-c", f"kill -{name} -1"]
+        process.attempt(command, env={"PATH": layout.PATH}, timeout=SECONDS)
 
 
 def _units(hosted: Agent) -> dict[str, bool]:

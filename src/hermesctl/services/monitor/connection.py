@@ -25,7 +25,7 @@ _COLLISION_SECONDS = 45  # after a restart, Telegram holds the old request open 
 
 def gateway(context: MonitorContext) -> Iterator[Problem]:
     if stopped.since():
-        found = shared_checks.agent_stopped()
+        found = shared_checks.agent_stopped(context.hosted)
         yield Problem(found, group=GATEWAY, is_sure=False, is_silent=found.severity == "info")
         return
     is_active = context.unit["ActiveState"] == "active"

@@ -9,7 +9,8 @@ from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import database, stopped
-from hermesctl.services.gateway import running, unit
+from hermesctl.hermes.agent import Agent
+from hermesctl.services.gateway import kill, running, unit
 
 RESTART = "Find the cause with `hermes-host logs HOST`, then run: hermes-host restart HOST"
 
@@ -18,9 +19,10 @@ def gateway_down() -> Finding:
     return finding("gateway.down", unit.why_down(), RESTART, about="")
 
 
-def agent_stopped() -> Finding:
-    if pids := [each.pid for each in running.gateways() if each.home == layout.HERMES_HOME]:
-        message = f"{stopped.in_words()} Yet a gateway runs, as the process {some(pids)}."
+def agent_stopped(hosted: Agent) -> Finding:
+    gateways = [f"process {each.pid}" for each in running.gateways() if each.home == layout.HERMES_HOME]
+    if left := {*gateways, *kill.survivors(hosted, stopped.since())}:
+        message = f"{stopped.in_words()} Yet these run as the agent: {some(left)}."
         return finding("agent.stopped", message, "Run: hermes-host stop HOST", about="", fails=True)
     return finding("agent.stopped", stopped.in_words())
 
