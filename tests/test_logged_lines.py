@@ -66,11 +66,19 @@ def test_what_is_no_secret_is_kept_as_it_is(log):
 
 def test_a_secret_that_lies_across_a_cut_leaves_no_part(log):
     for secret in (PHRASE, TOKEN):
-        for before in (2990, 4990):
-            for filler in ("x " * (before // 2), f"{TOKEN} ".ljust(50) * (before // 50) + " " * 40):
-                shown = logged(log, {"text": filler + secret + " y" * 3000}).arguments["text"]
-                assert shown.endswith("[cut]")
-                assert secret[:6] not in shown
+        for beside in (990, 1990, 7990):
+            for filler in ("x " * (beside // 2), f"{TOKEN} ".ljust(50) * (beside // 50) + " " * 40):
+                for text in (filler + secret + " y" * 9000, "y " * 9000 + f"{secret} {filler}"):
+                    shown = logged(log, {"text": text}).arguments["text"]
+                    assert "[cut]" in shown
+                    assert secret[:6] not in shown
+                    assert secret[-6:] not in shown
+
+
+@pytest.mark.parametrize("padding", [4000, 100_000])
+def test_padding_hides_neither_end_of_a_command(log, padding):
+    shown = logged(log, {"command": f"ls{' ' * padding}; reboot"}).arguments["command"]
+    assert shown.split() == ["ls", "[cut]", ";", "reboot"]
 
 
 def test_a_new_secret_and_the_one_that_it_replaces_are_both_masked(log):
@@ -95,7 +103,7 @@ def test_arguments_of_any_size_fit_and_one_that_is_long_hides_no_other(log):
     for junk in (deep, wide, list(range(100_000))):
         assert logged(log, {"junk": junk, "command": "reboot"}).arguments["command"] == "reboot"
     names = dict.fromkeys(("source", "user", "tool", "model"), wide)
-    assert logged(log, {f"{n}{wide[:99]}": wide[:99] for n in range(200)}, **names).arguments.endswith("[cut]")
+    assert "[cut]" in logged(log, {f"{n}{wide[:99]}": wide[:99] for n in range(200)}, **names).arguments
 
 
 @pytest.fixture
@@ -139,6 +147,13 @@ def test_a_log_that_is_full_or_without_our_plugin_is_a_finding(hosted, monkeypat
     (action_journal.folders()[0] / "system@1.journal").write_bytes(b"x" * 2**21)
     (layout.HERMES_HOME / extensions.OWN_PROVIDER / "__init__.py").unlink()
     assert found(hosted) == ["actions.unlogged", "actions.full"]
+
+
+def test_a_journald_that_has_a_file_in_ram_too_does_not_record(hosted, tmp_path_factory):
+    with (action_journal.folders()[0] / "system.journal").open("w"):
+        assert action_journal._has_a_journal_on_disk("self")
+        with (tmp_path_factory.mktemp("ram") / "system.journal").open("w"):
+            assert not action_journal._has_a_journal_on_disk("self")
 
 
 def test_turning_it_off_removes_the_units_and_says_where_the_record_stays(machine, hosted):

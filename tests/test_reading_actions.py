@@ -26,6 +26,8 @@ from hermesctl.hermes import declared
 from hermesctl.services import action_journal
 from hermesctl.services.actions import journal, store, turns
 from hermesctl.services.backup import work
+from hermesctl.services.monitor import storage
+from hermesctl.services.monitor.state import MonitorState
 from support import declare, releases, tools
 from support.backed_up import backed_up_host, installed_restic  # noqa: F401
 from support.journald import running_journald  # noqa: F401
@@ -135,6 +137,7 @@ def test_the_json_has_each_call_once_in_the_order_of_time(journald, read):
     )
     assert read(tool="memory", as_json=True).tools == ["memory"]
     assert read("tomorrow", as_json=True).tools == []
+    assert read("tomorrow").out.endswith(", which is in the future.\n")
 
 
 def test_a_long_log_is_read_in_batches_and_each_call_keeps_its_outcome(journald, read, monkeypatch):
@@ -253,10 +256,55 @@ def test_a_log_that_is_shorter_than_was_asked_for_says_so(journald, read, monkey
     assert (read(as_json=True).tools, read(as_json=True).lost) == (["new"], [("deleted", None)])
     assert read("now", as_json=True).lost == []
     monkeypatch.setattr(action_journal, "MEGABYTES", 1)
-    assert "to keep it within its size limit" in read().story[0]
+    assert "to keep the log within its size limit" in read().story[0]
     later = time.time() + 91 * 86400
     monkeypatch.setattr(actions, "time", SimpleNamespace(time=lambda: later))
     assert read("100d", as_json=True).lost == []
+
+
+def test_a_flood_deletes_only_itself_and_what_it_has_spared_still_expires(journald, read, tmp_path, monkeypatch):
+    journald.stop()
+    journald.start("SystemMaxUse=8M\nSystemMaxFileSize=1M")
+    monkeypatch.setattr(store, "_KEPT_BYTES_A_DAY", 2**21)
+    journald.call("old")
+    journald.tell("--rotate")
+    store.protect(90)
+    journald.call("since the last health check")
+    for _ in range(3):
+        for _ in range(30):
+            journald.send_bytes(b"MESSAGE=" + os.urandom(300_000).hex().encode() + b"\n")
+        journald.tell("--sync")
+        store.protect(90)
+    journald.call("new")
+    said = read(as_json=True)
+    assert (said.tools, ("deleted", None) in said.lost) == (["old", "since the last health check", "new"], True)
+    kept = sum(path.stat().st_blocks * 512 for path in store.folder().glob("kept/*"))
+    assert kept < 2**23
+    assert store.spared()[0] == next(iter(store.listed()))
+    store.copy_to(tmp_path / "copy")
+    assert [path.name for path in store.listed(tmp_path / "copy")] == [each.name for each in store.listed().values()]
+
+    monkeypatch.setattr(store, "_KEPT_BYTES", kept - 1)
+    store.protect(90)
+    assert read(as_json=True).tools == ["since the last health check", "new"]
+    monkeypatch.setattr(store, "time", SimpleNamespace(time=lambda: time.time() + 92 * 86400))
+    store.protect(90)
+    assert read(as_json=True).tools == ["new"]
+
+
+def test_the_health_check_protects_the_log_and_tells_of_a_flood_for_an_hour(journald, monkeypatch):
+    def check(lines, seconds=60):
+        for _ in range(lines):
+            journald.send("turn")
+        journald.tell("--sync")
+        context.state.checked_at, context.now = context.now, context.now + seconds
+        return [each.finding.id for each in storage.action_log(context)]
+
+    monkeypatch.setattr(action_journal, "findings", lambda _: ())
+    context = SimpleNamespace(hosted=None, state=MonitorState(), declared=declare.desired().gateway, now=10**9)
+    assert [check(1000), check(900), check(1000, seconds=3600)] == [[], [], []]
+    assert len(list(store.folder().glob("kept/*"))) == 1
+    assert [check(1000), check(0), check(0, seconds=3600)] == [["actions.lost"], ["actions.lost"], []]
 
 
 def test_a_file_that_is_archived_while_it_is_being_listed_is_read_once(journald, read, monkeypatch):
@@ -334,6 +382,15 @@ def test_the_workstation_merges_the_nodes_in_and_names_one_that_it_cannot_read(j
     said = read(as_json=True, command=command)
     assert (said.status, said.tools, said.lost) == (1, ["first", "sudo", "second"], [("node", None)])
     assert "may be missing. node:pve2: No route to host" in said.error
+
+    logs.pop()
+    monkeypatch.setattr(remote, "command", lambda *_: ["sh", "-c", "echo Connection refused >&2; exit 255"])
+    for since, commands in ((None, 1), ("12h", 1), ("2001-01-31 08:30", 1), ("9999w", 2)):
+        said = read(since, as_json=True, command=command)
+        assert (said.status, said.tools, said.lost) == (1, ["sudo"] * commands, [("host", None)])
+        assert "hermes cannot be read. Connection refused" in said.error
+    with pytest.raises(Failure, match=r"Connection refused\n.*write --since like 12h"):
+        read("yesterday", command=command)
 
 
 def test_following_shows_each_action_as_it_comes_and_ends_with_its_reader(journald, inventory, monkeypatch):

@@ -279,9 +279,10 @@ def test_the_log_gives_each_command_since_a_moment_in_order_and_across_rotations
 def test_a_command_is_shown_without_secrets_and_cannot_forge_a_line(node, inventory):
     hidden = [SECRET, "ghp_" + "a1B2c3D4e5F6g7H8i9J0" * 2, "Zq8" + "vLw2Kp9xTm"]
     forged = '\n    },\n    "accept": {\n\x1b[2J\udcff\u202e'
-    node.record("accept", "pct", forged, f"echo {hidden[0]}", hidden[1], "--password", hidden[2], "x" * 99_999)
+    node.record("accept", "pct", forged, f"echo {hidden[0]}", hidden[1], "--password", hidden[2], "x" * 99_999 + "z")
     ((shown, _, _),) = told(nodes.logs(inventory(), "hermes")[0].read(0))
-    assert (shown.isprintable(), r"\x1b[2J" in shown, len(shown)) == (True, True, 2003)
+    assert (shown.isprintable(), r"\x1b[2J" in shown, len(shown)) == (True, True, 2005)
+    assert ("x[cut]x" in shown, shown[-1]) == (True, "z")
     assert [each for each in hidden if each[-10:] in shown] == []
 
 

@@ -7,7 +7,7 @@ from support.lab import HOME, call, eventually
 
 JOURNAL = "journalctl --namespace=hermes-actions"
 UNITS = "systemd-journald@hermes-actions.service systemd-journald@hermes-actions.socket"
-VOLATILE = "/run/systemd/journald@hermes-actions.conf.d"
+BY_HAND = "/run/systemd/journald@hermes-actions.conf.d"
 FORGET = f"sed -i -E 's/(\"unlogged_at\": *)[0-9]+/\\10/' {HOME}/hermes-host/traffic.json /run/hermes-gateway/live.json"
 
 
@@ -28,9 +28,11 @@ def test_the_record_is_roots_and_a_journal_that_fails_is_a_finding_that_fails_no
         assert not lab.succeeds(f"runuser -u hermes -g hermes -G systemd-journal -- {attempt}")
     lab.sh("systemctl start hermes-actions.service")  # the timer's work: only a closed file can expire
     assert lab.sh(f"ls {folder}/system@*.journal")
+    journald = lab.sh("systemctl show --value --property=MainPID systemd-journald@hermes-actions")
+    assert lab.succeeds(f"test -d /proc/{journald}/root/run/log -a ! -w /proc/{journald}/root/run/log")
 
     try:
-        lab.sh(f"mkdir {VOLATILE}; printf '[Journal]\\nStorage=volatile\\n' > {VOLATILE}/a.conf")
+        lab.sh(f"mkdir {BY_HAND}; printf '[Journal]\\nStorage=none\\n' > {BY_HAND}/a.conf")
         lab.sh("systemctl restart systemd-journald@hermes-actions")
         assert "actions.unlogged: Nothing is written to the action log" in faults(lab)
         lab.sh(f"systemctl mask --now {UNITS}")
@@ -38,7 +40,7 @@ def test_the_record_is_roots_and_a_journal_that_fails_is_a_finding_that_fails_no
         assert "actions.lost" in faults(lab)
         assert "actions.unlogged" in " ".join(lab.audit())
     finally:
-        lab.sh(f"rm -rf {VOLATILE}; {FORGET}")
+        lab.sh(f"rm -rf {BY_HAND}; {FORGET}")
         mending = lab.converge(tags="gateway")
     assert mending.changes == ["restart the journal of the action log"]
     lab.ask(call("terminal", command="echo third"))

@@ -2,10 +2,11 @@
 
 import heapq
 import json
+import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import takewhile
 from queue import SimpleQueue
@@ -15,11 +16,12 @@ from hermes_host.commands import nodes, remote
 from hermes_host.inventory import fleet
 from hermes_host.inventory.sources import Sources
 from hermesctl.base import output, process
-from hermesctl.base.errors import Failure
+from hermesctl.base.errors import BadInput, Failure
 from hermesctl.contract import story
 from hermesctl.contract.story import Part, quoted
 
 _OVERLAP_SECONDS = 600  # of the two readings of a node under -f, as its clock may be behind ours
+_SPANS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def run(inventory: Sources, name: str, since: str | None, tool: str | None, *, follow: bool, as_json: bool) -> int:
@@ -27,12 +29,29 @@ def run(inventory: Sources, name: str, since: str | None, tool: str | None, *, f
     words = {f"--since={since}": since is not None, f"--tool={tool}": tool is not None, "-f": follow, "--json": as_json}
     lines = remote.lines(host, ["actions", "--for-the-workstation", *filter(words.get, words)])
     lines = (line for line in lines if line.startswith(b"["))  # a login script may print too
-    moment, zone = json.loads(next(lines))  # the host has parsed the time, and all times are shown in its zone
-    start = datetime.fromisoformat(moment)
-    with suppress(KeyError, ValueError):
-        start = start.astimezone(ZoneInfo(zone))
-    parts = _merged((Part(*json.loads(line)) for line in lines), [_Log(each, start, tool) for each in logs], follow)
+    own: Iterator[Part] = (Part(*json.loads(line)) for line in lines)
+    try:
+        moment, zone = json.loads(next(lines))  # the host has parsed the time, and all times are shown in its zone
+    except Failure as failure:
+        if isinstance(failure, BadInput) or follow or not logs:
+            raise
+        missing = f"Only the nodes' commands are shown, as {name} cannot be read. {failure}"
+        start, own = _without_the_host(since or "24h", failure), iter([story.failure("host", missing)])
+    else:
+        start = datetime.fromisoformat(moment)
+        with suppress(KeyError, ValueError):
+            start = start.astimezone(ZoneInfo(zone))
+    parts = _merged(own, [_Log(each, start, tool) for each in logs], follow)
     return story.show(parts, start, tool, follow=follow, as_json=as_json)
+
+
+def _without_the_host(since: str, failure: Failure) -> datetime:
+    """Parse the plainest forms of a time, as a workstation need not have systemd."""
+    with suppress(ValueError, OverflowError):
+        if span := re.fullmatch(r"(\d+)([mhdw])", since):
+            return datetime.now().astimezone() - timedelta(**{_SPANS[span[2]]: int(span[1])})
+        return datetime.fromisoformat(since).astimezone()
+    raise Failure(f"{failure}\nTo see the nodes' commands alone, write --since like 12h or '2027-01-31 08:30'.")
 
 
 class _Log:

@@ -22,7 +22,7 @@ from hermesctl.base import process, redact
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.contract.actions import Action
+from hermesctl.contract.actions import Action, cut
 
 _LONGEST = 2000
 _OPTIONS = (*connection.UNATTENDED, "-T", "-oConnectTimeout=10", "-oServerAliveInterval=15")
@@ -83,7 +83,7 @@ class Node:
             source=f"node:{self.name}",
             user=command["account"],
             tool="sudo",
-            arguments={"command": line if len(line) <= _LONGEST else f"{line[:_LONGEST]}..."},
+            arguments={"command": cut(line, _LONGEST)},
             status=command["status"],
             exit_code=command["code"],
         )

@@ -19,6 +19,7 @@ from hermesctl.contract import actions
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import database
 from hermesctl.hermes.agent import Agent
+from hermesctl.services.actions import store
 from hermesctl.services.git import working_copy
 from hermesctl.services.git.repo import Repo
 from hermesctl.services.leaks import Secrets, chunks
@@ -45,6 +46,8 @@ def leaks(context: AuditContext) -> Iterator[Finding]:
     if agent.is_hosted and os.geteuid() == 0:
         search.journal("the journal")
         search.journal("the action log", f"--namespace={actions.NAMESPACE}")
+        if spared := store.spared():
+            search.journal("the action log", *(f"--file={path}" for path in spared))
     elif agent.is_hosted:
         yield finding("audit.incomplete", "Only root can search the journal, and for root's own secrets.", warns=True)
     for (name, area), places in sorted(search.found.items()):

@@ -1,5 +1,6 @@
 """`hermesctl actions`."""
 
+import heapq
 import json
 import os
 import time
@@ -40,21 +41,22 @@ def main(since: str | None, tool: str | None, *, follow: bool, as_json: bool, is
 
 
 def _parts(start: float, tool: str | None, *, follow: bool, as_json: bool) -> Iterator[Part]:
-    hosted, cut_at, told = agent.hosted(), store.cut_at(), None
+    hosted, told = agent.hosted(), None
     days = gateway.action_days if (gateway := hosted.declared.gateway()) else None
-    journal, turns = Journal(start, is_cut=cut_at > start), Turns(tool, follow=follow, as_json=as_json)
-    if cut_at > max(start, time.time() - days * _DAY if days else 0):
-        yield from turns.add(Loss(cut_at, "cut" if action_journal.is_nearly_full() else "deleted"))
+    cuts = [at for at in store.cuts() if at > start]
+    journal, turns = Journal(start, is_cut=bool(cuts)), Turns(tool, follow=follow, as_json=as_json)
+    cuts = [at for at in cuts if not days or at > time.time() - days * _DAY]
     unsent_at = max(int(start) - 1, 0)
     for _ in output.rounds(follow=follow):
-        for item in journal.more(hosted.secrets):
+        kind = "cut" if cuts and action_journal.is_nearly_full() else "deleted"
+        for item in heapq.merge([Loss(at, kind) for at in cuts], journal.more(hosted.secrets), key=lambda x: x.at):
             yield from turns.add(item)
         if unsent_at < (noted := action_journal.last_loss(hosted)) <= time.time():  # a last line leaves no gap
             yield from turns.add(Loss(unsent_at := noted, "unsent"))
         yield from turns.release()
         if (trouble := _trouble(days)) and trouble != told:
             yield trouble
-        told = trouble
+        told, cuts = trouble, []
         yield Part(time.time())
 
 

@@ -8,6 +8,13 @@ NAMESPACE = "hermes-actions"  # of systemd's journal, so that it has limits of i
 SOCKET = Path(f"/run/systemd/journal.{NAMESPACE}/socket")
 IDENTIFIER = "hermes-action"  # the SYSLOG_IDENTIFIER of an event. journald's own notices have another
 FORMAT = 1
+CUT = "[cut]"
+
+
+def cut(text: str, length: int) -> str:
+    """Return the text or, if it is longer, both of its ends, so that padding hides neither."""
+    tail = length // 3
+    return text if len(text) <= length else text[: length - tail] + CUT + text[-tail:]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -79,6 +79,7 @@ def show(parts: Iterable[Part], since: datetime, tool: str | None, *, follow: bo
         print(("" if shown else f'{{"schema": {files.SCHEMA}, "actions": [') + f"], {rest}")
     elif not (shown or status or follow):
         what = "action" if tool is None else f"call of {quoted(tool)}"
-        print(f"No {what} is on record since {since:%Y-%m-%d %H:%M:%S}.")
+        ahead = ", which is in the future" if since > datetime.now(since.tzinfo) else ""  # as 22:00 is in the morning
+        print(f"No {what} is on record since {since:%Y-%m-%d %H:%M:%S}{ahead}.")
     out.flush()
     return status

@@ -16,7 +16,8 @@ JOURNALS = Path("/var/log/journal")
 MEGABYTES = 512  # the most that its files take. Beyond that, the oldest are deleted
 _CONTROL_GROUP = Path(r"/sys/fs/cgroup/system.slice/system-systemd\x2djournald.slice", SERVICE)
 _FILE_MEGABYTES = 16
-_SECONDS_OF_A_LOSS = 3600
+BURST = 2000  # lines of one unit within 30 seconds. journald takes up to three times as many while it has room
+SECONDS_OF_A_LOSS = 3600
 
 
 def config_file() -> Path:
@@ -39,7 +40,7 @@ SystemMaxFiles={days + 1000}
 # Or the agent could have old files deleted by filling the disk.
 SystemKeepFree=0
 RateLimitIntervalSec=30s
-RateLimitBurst=2000
+RateLimitBurst={BURST}
 ForwardToSyslog=no
 ForwardToWall=no
 """
@@ -58,11 +59,13 @@ def why_not_recording() -> str | None:
 
 
 def _has_a_journal_on_disk(pid: str) -> bool:
+    """Return whether its files are all there. While it has one in RAM, journald writes to no other."""
+    are_on_disk = set()
     for descriptor in Path("/proc", pid, "fd").glob("*"):
         with suppress(FileNotFoundError):
-            if (file := descriptor.readlink()).is_relative_to(JOURNALS) and file.suffix == ".journal":
-                return True
-    return False
+            if (file := descriptor.readlink()).suffix == ".journal":
+                are_on_disk.add(file.is_relative_to(JOURNALS))
+    return are_on_disk == {True}
 
 
 def folders() -> list[Path]:
@@ -96,7 +99,7 @@ def findings(hosted: Agent) -> Iterator[Finding]:
     elif not is_linked:
         message = f"Only the gateway writes to the action log, as {hosted.home / extensions.OWN_PROVIDER} is gone."
         yield finding("actions.unlogged", message, about="")
-    if 0 <= time.time() - lost_at < _SECONDS_OF_A_LOSS:
+    if 0 <= time.time() - lost_at < SECONDS_OF_A_LOSS:
         yield finding(
             "actions.lost",
             f"At {time.strftime('%H:%M', time.localtime(lost_at))}, the action log lost a line.",

@@ -28,6 +28,7 @@ from hermesctl.hermes import declared
 # By tool, the arguments that are said in a chat or that retell one. Only their length is kept.
 _CHAT_TEXT = {
     "send_message": ("message",),
+    "yb_send_dm": ("message",),
     "clarify": ("question", "questions", "choices"),
     "text_to_speech": ("text",),
     "delegate_task": ("context",),

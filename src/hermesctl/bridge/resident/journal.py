@@ -25,9 +25,8 @@ from hermesctl.hermes import declared, traffic
 _BYTES = 4000  # of an event. Without --all, journalctl shows no field of 4096
 _LENGTHS = (3000, 1500, 700, 300, 100, 30)  # of each text among the arguments: the first with which the event fits
 _NAME_LENGTH = 80
-_MARGIN = 2000  # of text beyond the longest cut, in which a key that lies across the cut is still recognised
+_SEARCHED, _MARGIN = 8000, 1000  # at each end of a text, so that even a private key across the cut is recognised
 _VALUES, _DEPTH = 100, 8
-_CUT = "[cut]"
 _PATIENCE = 0.2  # seconds, for a journal that is busy. After a failure there is none, until a line gets through
 _SECONDS_BETWEEN_NOTES = 10
 
@@ -84,7 +83,7 @@ def _cut(value: Any, length: int) -> Any:
         return {_cut(name, _NAME_LENGTH): _cut(item, length) for name, item in value.items()}
     if isinstance(value, list):
         return [_cut(item, length) for item in value]
-    return value[:length] + _CUT if isinstance(value, str) and len(value) > length else value
+    return actions.cut(value, length) if isinstance(value, str) else value
 
 
 def _masked(whole: Any, secrets: frozenset[str]) -> Any:
@@ -102,7 +101,7 @@ def _masked(whole: Any, secrets: frozenset[str]) -> Any:
             # All of a level count before any that lies deeper, so that a long list hides no argument beside it.
             kept = [(str(key), item) for (key, item), _ in zip(pairs, left if depth < _DEPTH else (), strict=False)]
             shown = [(key, visit(item, depth + 1, key)) for key, item in kept]
-            shown += [(_CUT, _CUT)] if len(kept) < len(value) else []
+            shown += [(actions.CUT, actions.CUT)] if len(kept) < len(value) else []
             is_a_mapping = isinstance(value, dict)
             return {_text(key, secrets): item for key, item in shown} if is_a_mapping else [item for _, item in shown]
         text = str(value)
@@ -121,10 +120,12 @@ def _holds_a_secret(name: str, value: Any) -> bool:
 def _text(text: str, secrets: frozenset[str]) -> str:
     for secret in _forms_of(secrets):
         text = text.replace(secret, redact.HIDDEN)
-    # Looking for shapes is slow, so it ends a little beyond what can be kept.
-    start = redact.in_a_command(text[: _LENGTHS[0] + _MARGIN])
-    start = start[: max(len(start) - _MARGIN // 2, 0)] + _CUT if len(text) > _LENGTHS[0] + _MARGIN else start
-    return start.encode(errors="backslashreplace").decode()  # a lone surrogate is no text to other programs
+    if len(text) <= 2 * _SEARCHED:
+        text = redact.in_a_command(text)
+    else:  # looking for shapes is slow, and the middle cannot be kept anyway
+        start, end = map(redact.in_a_command, (text[:_SEARCHED], text[-_SEARCHED:]))
+        text = start[:-_MARGIN] + actions.CUT + end[_MARGIN:]
+    return text.encode(errors="backslashreplace").decode()  # a lone surrogate is no text to other programs
 
 
 @lru_cache(1)

@@ -1,8 +1,10 @@
-"""journald's files of the action log: how far back they go, their copy for a backup, and their return."""
+"""journald's files of the action log: what is missing, what a flood cannot delete, and their backup and restore."""
 
 import os
 import shutil
 import struct
+import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -14,8 +16,9 @@ from hermesctl.contract import actions
 from hermesctl.services import action_journal
 
 MACHINE_ID = Path("/etc/machine-id")
-_HEADER = struct.Struct("<8s8xB55x16s64xQ8xQ8xQQ")  # see systemd's "Journal File Format"
+_HEADER = struct.Struct("<8s8xB55x16s64xQQQ8xQQ")  # see systemd's "Journal File Format"
 _SIGNATURE, _BEING_WRITTEN, _ACTIVE = b"LPKSHHRH", 1, "system.journal"
+_KEPT, _KEPT_BYTES, _KEPT_BYTES_A_DAY, _DAY = "kept", 256 * 2**20, 16 * 2**20, 86400
 
 
 class Header(NamedTuple):
@@ -23,6 +26,7 @@ class Header(NamedTuple):
     state: int
     series: bytes  # of the numbers that journald gives to entries
     entries: int
+    last_number: int
     first_number: int
     first_microsecond: int
     last_microsecond: int
@@ -39,9 +43,44 @@ def folder() -> Path:
 
 def listed(place: Path | None = None) -> dict[Path, Header]:
     """Return the files that have entries, the oldest first."""
-    found = ((path, _header(path)) for path in (place or folder()).glob("*.journal*"))
-    whole = [(path, header) for path, header in found if header and header.entries]
-    return dict(sorted(whole, key=lambda each: each[1].first_microsecond))
+    paths = [*(place or folder()).glob(f"{_KEPT}/*.journal"), *(place or folder()).glob("*.journal*")]
+    whole = {header.name: (path, header) for path in paths if (header := _header(path)) and header.entries}
+    return dict(sorted(whole.values(), key=lambda each: each[1].first_microsecond))
+
+
+def protect(days: int) -> None:
+    """Give the first files of each day a second name, so that they stay when journald makes room for a flood.
+
+    No setting of journald does that: a few dozen large entries fill it, far below any rate limit.
+    """
+    if not folder().is_dir():
+        return
+    now, used, chosen = time.time(), Counter[float](), []
+    begun = {path: header.first_microsecond / 1e6 for path, header in listed().items()}
+    for path, at in (begun | {folder() / _ACTIVE: begun.get(folder() / _ACTIVE, now)}).items():  # even while empty
+        if at > now - (days + 1) * _DAY and used[at // _DAY] < _KEPT_BYTES_A_DAY:
+            with suppress(FileNotFoundError):
+                chosen.append((path, status := path.stat()))
+                used[at // _DAY] += status.st_blocks * 512
+    (kept := folder() / _KEPT).mkdir(exist_ok=True)
+    unwanted, room = set(kept.iterdir()), _KEPT_BYTES
+    for path, status in reversed(chosen):
+        if (room := room - status.st_blocks * 512) >= 0:
+            unwanted.discard(link := kept / f"{status.st_ino}.journal")
+            with suppress(FileExistsError, FileNotFoundError):
+                link.hardlink_to(path)
+    for link in unwanted:
+        link.unlink(missing_ok=True)
+
+
+def lines_taken() -> int:
+    """Return the number of journald's last entry, or 0."""
+    return header.last_number if (header := _header(folder() / _ACTIVE)) else 0
+
+
+def spared() -> list[Path]:
+    """Return the files that journald has deleted, and that only `protect` has kept."""
+    return [path for path in listed() if path.parent.name == _KEPT]
 
 
 def has_a_damaged_header() -> bool:
@@ -61,10 +100,11 @@ def opened(path: Path, header: Header) -> Iterator[IO[bytes] | None]:
         yield found
 
 
-def cut_at() -> float:
-    """Return when the log begins if journald has removed older lines, and otherwise 0."""
-    oldest = next(iter(listed().values()), None)
-    return oldest.first_microsecond / 1e6 if oldest and oldest.first_number > 1 else 0
+def cuts() -> list[float]:
+    """Return each time before which a file is missing, the earliest first."""
+    headers = list(listed().values())
+    lasts = zip((0, *(each.last_number for each in headers)), headers, strict=False)
+    return [header.first_microsecond / 1e6 for last, header in lasts if header.first_number > last + 1]
 
 
 def copy_to(copies: Path) -> int:
@@ -80,10 +120,11 @@ def copy_to(copies: Path) -> int:
         shutil.copyfile(active, copy := copies / before.name)
         if (before.state == _BEING_WRITTEN or _header(active) != before) and _tell_journald("--rotate"):
             copy.unlink()
-    for path in listed().keys() - {active}:
-        (copies / path.name).unlink(missing_ok=True)
-        with suppress(FileNotFoundError):  # journald has just removed it
-            _link_or_copy(path, copies / path.name)
+    for path, header in listed().items():
+        if path != active:
+            (copies / header.name).unlink(missing_ok=True)
+            with suppress(FileNotFoundError):  # journald has just removed it
+                _link_or_copy(path, copies / header.name)
     return sum(path.stat().st_size for path in copies.iterdir())
 
 

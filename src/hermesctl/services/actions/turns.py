@@ -22,8 +22,8 @@ _LOSSES = {
     "unsent": "Hermes has failed to send a line to the log, most recently at about this time.",
     "unreadable": "{lines} could not be read. Something other than our hooks has written to the log.",
     "damaged": "A file of the log cannot be read, and its lines are left out.",
-    "cut": f"The log begins only here. Older lines were deleted to keep it within its size limit of {MEGABYTES} MB.",
-    "deleted": "The log begins only here. Older lines were deleted.",
+    "cut": f"Lines from before this time were deleted, to keep the log within its size limit of {MEGABYTES} MB.",
+    "deleted": "Lines from before this time were deleted.",
 }
 
 

@@ -49,6 +49,8 @@ class MonitorState:
     cut_off_at: int = 0  # when a platform was last seen to be out
     logins: list[str] = field(default_factory=list)  # providers that have had one
     database_sizes: dict[str, int] = field(default_factory=dict)  # by day
+    action_lines: int = 0  # that the action log had taken by the last check
+    flooded_at: int = 0
     archived_skills: list[str] = field(default_factory=list)  # those of which the owner has been told
 
 
@@ -63,4 +65,4 @@ def keep(state: MonitorState) -> None:
     # In RAM first, or a full disk would repeat each alert every minute. The disk gets only what has changed.
     files.write_record(layout.MONITOR_STATE_IN_RAM, typed.dump(state))
     with log.ignoring(Failure):
-        files.write_record(layout.MONITOR_STATE, typed.dump(replace(state, checked_at=0, seen=[])))
+        files.write_record(layout.MONITOR_STATE, typed.dump(replace(state, checked_at=0, seen=[], action_lines=0)))
