@@ -97,6 +97,13 @@ def test_the_processes_of_root_are_never_taken_for_the_agents(machine):
         kill.processes(machine.agent)
 
 
+def test_a_hermes_that_someone_else_installed_is_left_alone(machine):
+    for command in (stop.stop, stop.start):
+        with pytest.raises(Failure, match="has installed no agent"):
+            command()
+    assert (machine.commands, stopped.since()) == ([], 0)
+
+
 def test_status_fails_while_the_stop_is_not_in_effect(host, monkeypatch):
     def said(stopped_at):
         for path in stopped._marks():

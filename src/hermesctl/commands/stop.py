@@ -9,20 +9,28 @@ from hermesctl.commands import restart
 from hermesctl.contract import layout
 from hermesctl.contract.findings import some
 from hermesctl.engine import verify
-from hermesctl.hermes import agent, host_name, lock, stopped, undo_log
+from hermesctl.hermes import agent, applied, host_name, lock, stopped, undo_log
 from hermesctl.hermes.agent import Agent
 from hermesctl.resources import cron_jobs
 from hermesctl.services.gateway import kill, launch, start_inhibit, unit
 from hermesctl.services.monitor import state
 from hermesctl.services.restore import allowed
 
-_WHY_ROOT = "the agent must neither silence its alarms nor lift a stop"
+
+def _begin() -> Agent:
+    # A user named hermes may well be someone else's.
+    if not (files.has_record(layout.RELEASE_RECORD) or applied.has_a_gateway()):
+        raise Failure(
+            "Nothing was stopped or started: hermes-host has installed no agent on this machine.\n"
+            "For a Hermes that you installed yourself, use: hermes gateway stop|start"
+        )
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    return agent.require_root("the agent must neither silence its alarms nor lift a stop")
 
 
 def stop() -> None:
     """Stop the agent at once. It takes no lock, so that nothing can keep it waiting."""
-    hosted = agent.require_root(_WHY_ROOT)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    hosted = _begin()
     is_lasting = stopped.mark()
     lock.outdate_audits()  # their processes are killed too
     try:
@@ -42,8 +50,7 @@ def stop() -> None:
 
 
 def start() -> None:
-    hosted = agent.require_root(_WHY_ROOT)
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    hosted = _begin()
     if undo_log.is_changing():
         raise Failure(f"Refused: {lock.holder()}.\nTry again when it has ended.")
     with files.locked(layout.CONVERGE_LOCK), files.locked(layout.MONITOR_LOCK):  # so that the monitor sees no fault
