@@ -19,7 +19,7 @@ from typing import Any
 LOGS = Path("/var/log/hermes-grant")
 RULES = Path("/etc/sudoers.d")
 NO_LOG, NO_GRANT, DAMAGED = 3, 4, 5  # exit statuses
-_LONGEST = 16_000  # far more than is shown, so that a secret is whole when the workstation masks it
+_END = 8000  # of a long command. Far more than is shown, so that a secret is whole when the workstation masks it
 _PATIENCE = 2  # seconds after which a follower hears of a command that has not ended
 _START = re.compile(rb'"(accept|reject|alert|exit)": ?\{')
 
@@ -70,7 +70,8 @@ class Log:
             elif kind != "exit" and moment >= self.since and (words := record.get("runargv")):
                 # The agent chooses the first word. What sudo has run, or refused to, is the command.
                 program = re.sub(r"^/usr/s?bin/(?=pct$|pvesh$)", "", record.get("command", words[0]))
-                words = "\0".join([program, *words[1:]])[:_LONGEST].split("\0")
+                line = "\0".join([program, *words[1:]])
+                words = (line if len(line) <= 2 * _END else f"{line[:_END]}[cut]{line[-_END:]}").split("\0")
                 status = "started" if kind == "accept" else "refused"
                 command = {"time": moment, "account": self.account, "words": words, "status": status, "code": None}
                 self._commands[uuid] = self._untold[uuid] = command

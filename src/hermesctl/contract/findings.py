@@ -453,8 +453,8 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     ),
     "actions.lost": (
         "warn",
-        "Within the last hour, Hermes could not send a line to the action log. The turn went on without it.",
-        "For the cause, run on the host: journalctl -u systemd-journald@hermes-actions",
+        "Within the last hour, Hermes could not send a line to the action log, or the log was flooded.",
+        "See `hermes-host actions HOST --since 2h`, and on the host: journalctl -u systemd-journald@hermes-actions",
     ),
     "actions.full": (
         "warn",
