@@ -130,7 +130,8 @@ def login(host: str, provider: str, inventory: Sources, model: str | None) -> No
     """
     from hermes_host.commands import remote
 
-    remote.run(inventory, host, ["run-login", *([f"--model={model}"] if model else []), "--", provider])
+    words = ["run-login", *([f"--model={model}"] if model else []), "--", provider]
+    remote.run(inventory, host, words, stdin=sys.stdin.buffer)  # some logins ask for a code
 
 
 @main.command()

@@ -28,8 +28,8 @@ class TooOld(Failure):
     pass
 
 
-def run(inventory: Sources, name: str, words: Sequence[str]) -> None:
-    on(fleet.one(inventory, name, "unread"), words)
+def run(inventory: Sources, name: str, words: Sequence[str], *, stdin: IO[bytes] | None = None) -> None:
+    on(fleet.one(inventory, name, "unread"), words, stdin=stdin)
 
 
 def on(
@@ -39,7 +39,7 @@ def on(
     output = subprocess.PIPE if captures else None
     result = subprocess.run(
         command(host, words),
-        stdin=stdin,
+        stdin=stdin or subprocess.DEVNULL,  # ssh would swallow an answer that is typed ahead, or a script's lines
         stdout=output,
         stderr=subprocess.PIPE,
         text=True,
