@@ -282,7 +282,7 @@ def test_a_command_is_shown_without_secrets_and_cannot_forge_a_line(node, invent
     node.record("accept", "pct", forged, f"echo {hidden[0]}", hidden[1], "--password", hidden[2], "x" * 99_999 + "z")
     ((shown, _, _),) = told(nodes.logs(inventory(), "hermes")[0].read(0))
     assert (shown.isprintable(), r"\x1b[2J" in shown, len(shown)) == (True, True, 2005)
-    assert ("x[cut]x" in shown, shown[-1]) == (True, "z")
+    assert ("x[cut]x" in shown, shown[-3:]) == (True, "xz'")
     assert [each for each in hidden if each[-10:] in shown] == []
 
 
