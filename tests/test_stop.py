@@ -29,6 +29,7 @@ OWN_UNIT = f"Id=own.service\nUser={os.geteuid()}\nActiveState=active\nTransient=
 @pytest.fixture
 def host(machine, unit, monkeypatch):
     monkeypatch.setattr(kill, "processes", lambda _: [])  # here the agent's user is root
+    monkeypatch.setattr(kill, "_signal_all", lambda *_: None)
     monkeypatch.setattr(stop.signal, "signal", lambda *_: None)
     monkeypatch.setattr(files, "sync_file_system", lambda _: None)
     with watched(machine, unit, monkeypatch) as host:
@@ -95,6 +96,9 @@ def test_only_root_can_stop_or_start(host, monkeypatch):
 def test_the_processes_of_root_are_never_taken_for_the_agents(machine):
     with pytest.raises(Failure, match="root's id"):
         kill.processes(machine.agent)
+    with pytest.raises(Failure, match="root's id"):
+        kill.everything(machine.agent)
+    assert [each for each in machine.commands if "setpriv" in each or "usermod" in each] == []
 
 
 def test_a_hermes_that_someone_else_installed_is_left_alone(machine):

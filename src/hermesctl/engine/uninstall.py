@@ -116,9 +116,8 @@ def _free_the_user(hosted: Agent) -> list[str]:
 
 def _services_of(hosted: Agent) -> Iterator[str]:
     """Name the owner's services that run as the agent, which a reboot would start."""
-    shown = process.attempt(["systemctl", "show", "--all", "--property=Id,User", "*.service"]).stdout
-    for unit in (dict(re.findall(r"(?m)^(\w+)=(.*)", block)) for block in shown.split("\n\n")):
-        if unit.get("User") in (hosted.user.pw_name, str(hosted.user.pw_uid)) and not unit["Id"].startswith("user@"):
+    for unit in kill.services_of(hosted, "--all"):
+        if not unit["Id"].startswith("user@"):
             yield f"your {unit['Id']}, which runs as the agent. It was stopped, and is not disabled"
 
 

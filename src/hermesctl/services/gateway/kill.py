@@ -1,6 +1,7 @@
 """Killing all that runs as the agent, and keeping its user from starting more."""
 
 import os
+import re
 import shutil
 import signal
 import time
@@ -58,23 +59,27 @@ def survivors(hosted: Agent, since: int) -> list[str]:
 
 def let_the_user_in(hosted: Agent) -> None:
     process.output(["usermod", "--expiredate=", hosted.user.pw_name])
-    if Path("/var/lib/systemd/linger", hosted.user.pw_name).exists():
+    if (layout.LINGERING / hosted.user.pw_name).exists():
         process.attempt(["systemctl", "start", "--no-block", f"user@{hosted.user.pw_uid}.service"])
 
 
 def processes(hosted: Agent) -> list[int]:
     """Return the agent's processes, by their real user id: a converge or a backup borrows only the effective one."""
-    if hosted.user.pw_uid == 0:
-        raise Failure(f"The user {layout.USER} has root's id, so its processes cannot be told from the system's.")
-    found = []
+    uid, found = _uid(hosted), []
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(*process.GONE):
             lines = (entry / "status").read_text(errors="replace").split("\n")
             status = {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
             has_ended = status["State"][0] == "Z" and status["Threads"] == ["1"]
-            if int(status["Uid"][0]) == hosted.user.pw_uid and not has_ended and not _is_anothers(entry):
+            if int(status["Uid"][0]) == uid and not has_ended and not _is_anothers(entry):
                 found.append(int(entry.name))
     return found
+
+
+def _uid(hosted: Agent) -> int:
+    if hosted.user.pw_uid == 0:
+        raise Failure(f"The user {layout.USER} has root's id, so its processes cannot be told from the system's.")
+    return hosted.user.pw_uid
 
 
 def _is_anothers(entry: Path) -> bool:
@@ -87,7 +92,6 @@ def _is_anothers(entry: Path) -> bool:
 
 def _kill_processes(hosted: Agent) -> list[int]:
     """Kill the agent's processes, and return them. They are suspended first, or one that keeps forking is missed."""
-    processes(hosted)  # it refuses root's id
     try:
         _signal_all(hosted, "STOP")
         for pid in (pids := processes(hosted)):
@@ -100,20 +104,25 @@ def _kill_processes(hosted: Agent) -> list[int]:
 
 def _signal_all(hosted: Agent, name: str) -> None:
     """Signal all processes of the user in one step of the kernel, which no fork escapes."""
+    command = ["setpriv", f"--reuid={_uid(hosted)}", "/bin/sh", "-c", f"kill -{name} -1"]
     with log.ignoring(Failure):
-        command = ["setpriv", f"--reuid={hosted.user.pw_uid}", "/bin/sh", "-c", f"kill -{name} -1"]
         process.attempt(command, env={"PATH": layout.PATH}, timeout=SECONDS)
 
 
+def services_of(hosted: Agent, *options: str) -> list[dict[str, str]]:
+    """Return the properties of each of the system's services whose user is the agent."""
+    command = ["systemctl", "show", *options, "--property=Id,User,ActiveState,Transient", "*.service"]
+    blocks = process.attempt(command).stdout.split("\n\n")
+    units = [dict(re.findall(r"(?m)^(\w+)=(.*)", block)) for block in blocks]
+    return [each for each in units if each.get("User") in (hosted.user.pw_name, str(hosted.user.pw_uid))]
+
+
 def _units(hosted: Agent) -> dict[str, bool]:
-    """Return the system's services that run as the agent or are about to, and whether each is transient."""
-    shown = process.attempt(["systemctl", "show", "--property=Id,User,ActiveState,Transient", "*.service"]).stdout
-    units = [dict(line.split("=", 1) for line in block.splitlines()) for block in shown.split("\n\n")]
+    """Return the services that run as the agent or are about to, and whether each is transient."""
     return {
         each["Id"]: each["Transient"] == "yes" or each["Id"].startswith("user@")
-        for each in units
-        if each.get("User") in (hosted.user.pw_name, str(hosted.user.pw_uid))
-        and each["ActiveState"] not in ("inactive", "failed")
+        for each in services_of(hosted)
+        if each["ActiveState"] not in ("inactive", "failed")
     }
 
 
