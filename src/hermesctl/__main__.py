@@ -14,17 +14,8 @@ _MODULES = {"hermes": "wrapper", "switch-model": "switch_model", "opencode": "op
 _ONLY_READ = ("status", "usage", "actions", "audit", "run-status", "run-logs", "run-dashboard-line")
 # A person starts these, and systemd does not log that.
 _ANNOUNCED = (
-    "stop",
-    "start",
-    "approve",
-    "backup",
-    "restore",
-    "run-restore",
-    "run-move-in",
-    "run-retire",
-    "run-rollback",
-    "run-restart",
-    "run-login",
+    *("stop", "start", "approve", "backup", "restore"),
+    *("run-restore", "run-move-in", "run-retire", "run-rollback", "run-restart", "run-login", "run-rotate-key"),
 )
 _MISSING_LIBRARY = "Python's module {} is missing on this host, and hermesctl needs it.\nTo install it: hermes-host up"
 

@@ -83,6 +83,11 @@ def with_parts(secrets: set[str]) -> set[str]:
     return {form for each in secrets | parts for form in _forms(each)}
 
 
+def to_look_for(secrets: Iterable[str]) -> list[str]:
+    """Return each form of the secrets that are long enough to be recognised. The longest come first."""
+    return sorted(with_parts({each for each in secrets if len(each) >= SHORTEST_SECRET}), key=len, reverse=True)
+
+
 def _forms(secret: str) -> tuple[str, ...]:
     raw = secret.encode(errors="surrogateescape")
     encoded = base64.b64encode(raw).decode()[: len(raw) * 4 // 3]  # the last letter depends on what follows

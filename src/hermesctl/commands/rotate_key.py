@@ -60,9 +60,8 @@ def _rotate(hosted: Agent, *, even_if_recent: bool) -> None:
         # First, so that after a kill the audit fails, and `up` or this command goes on.
         ssh_keys.retire([*known.used, key, beside])
         ssh_keys.put(hosted)
-        for folder in layout.BACKUP_WORK.glob(
-            f"replaced-*/{layout.HOME.name}/.ssh"
-        ):  # nobody but root can enter these homes
+        # Nobody but root can enter these homes.
+        for folder in layout.BACKUP_WORK.glob(f"replaced-*/{layout.HOME.name}/.ssh"):
             if folder.resolve() == folder:
                 ssh_keys.remove_retired(folder)
         ssh_keys.Known([ssh_keys.in_use(hosted)], ssh_keys.read().retired, int(time.time())).keep()

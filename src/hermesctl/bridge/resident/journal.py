@@ -32,6 +32,7 @@ _SECONDS_BETWEEN_NOTES = 10
 
 _process, _numbers, _lock = os.urandom(4).hex(), itertools.count(1), threading.Lock()
 _secrets: frozenset[str] = frozenset()  # all that this process has seen
+_forms_of = lru_cache(1)(redact.to_look_for)
 _is_failing, _noted_at = False, -math.inf
 
 
@@ -126,12 +127,6 @@ def _text(text: str, secrets: frozenset[str]) -> str:
         start, end = map(redact.in_a_command, (text[:_SEARCHED], text[-_SEARCHED:]))
         text = start[:-_MARGIN] + actions.CUT + end[_MARGIN:]
     return text.encode(errors="backslashreplace").decode()  # a lone surrogate is no text to other programs
-
-
-@lru_cache(1)
-def _forms_of(secrets: frozenset[str]) -> list[str]:
-    forms = redact.with_parts({each for each in secrets if len(each) >= redact.SHORTEST_SECRET})
-    return sorted(forms, key=len, reverse=True)
 
 
 def _current_secrets() -> frozenset[str]:

@@ -54,6 +54,7 @@ class Journal:
         self._read: dict[str, tuple[int, str]] = {}  # by file: how many entries it had, and where to go on
         self._searches_left = 0 if is_cut else _MOST_SEARCHES
         self._numbers: dict[Writer, int] = {}
+        self._known: set[str] = set()  # also those that have been rotated while we follow the log
         self._secrets: list[str] = []
         self._is_damaged = self._was_damaged = False
         self._files: dict[Path, store.Header] = {}
@@ -65,8 +66,8 @@ class Journal:
             entries, position = self._read.get(header.name, (0, f"--since=@{self._since:.6f}"))
             has_more = header.entries > entries and header.last_microsecond / 1e6 >= self._since
             if has_more:
-                forms = redact.with_parts({each for each in secrets() if len(each) >= redact.SHORTEST_SECRET})
-                self._secrets = sorted(forms.union(self._secrets), key=len, reverse=True)
+                self._known |= secrets()
+                self._secrets = redact.to_look_for(self._known)
             while has_more:
                 read = 0
                 for found, size in self._entries(path, position):

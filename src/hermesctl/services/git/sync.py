@@ -53,7 +53,7 @@ def _secrets(agent: Agent, more: Collection[str]) -> set[str]:
     for path in (path for pattern in LOGINS for path in agent.home.glob(pattern)):
         with log.ignoring(OSError):
             known |= redact.credentials_in(files.read_json(path))
-    return redact.with_parts({secret for secret in known if len(secret) >= redact.SHORTEST_SECRET})
+    return set(redact.to_look_for(known))
 
 
 class _Sync:
