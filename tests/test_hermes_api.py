@@ -157,6 +157,7 @@ def test_a_new_release_is_checked_whole_and_only_an_essential_name_stops_it(home
     assert warning.level is Level.WARNING
     assert warning.text.splitlines()[1:] == [
         "This Hermes release has no cron.jobs.get_job, so the caps of cron jobs would not hold.",
+        "This Hermes release has no cron.jobs.get_job, so the action log would miss what the agent does.",
         "This Hermes release has no gateway.run.GatewayRunner._run_agent, so the health check would miss turns and "
         "messages.",
         "This Hermes release has no tools.memory_tool.MemoryStore._char_limit, so the prompt, memory and skills are "
