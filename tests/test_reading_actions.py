@@ -7,6 +7,7 @@ import re
 import select
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -451,6 +452,17 @@ def test_a_backup_brings_the_log_to_a_new_machine_and_doubles_nothing_on_the_old
     assert restore(late) == ["archived", "early", "late", "anew"]
     assert restore(early) == ["archived", "early", "late", "anew"]
     journald.tell("--verify")
+
+
+def test_a_copy_has_no_acl_that_a_restore_might_fail_to_set(journald, tmp_path):
+    journald.call("archived")
+    journald.tell("--rotate")
+    owner, group, named_group, mask, others, nobody = 0x1, 0x4, 0x8, 0x10, 0x20, 2**32 - 1
+    entries = [(owner, 6, nobody), (group, 4, nobody), (named_group, 4, 4), (mask, 4, nobody), (others, 0, nobody)]
+    [archived] = store.listed()
+    os.setxattr(archived, store._ACL, struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *each) for each in entries))
+    store.copy_to(tmp_path / "copy")
+    assert [store._ACL in os.listxattr(path) for path in (tmp_path / "copy").iterdir()] == [False]
 
 
 def test_a_copy_is_sound_while_journald_writes_and_expires_after_its_return(journald, read, tmp_path, monkeypatch):

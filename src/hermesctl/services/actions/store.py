@@ -18,6 +18,7 @@ from hermesctl.services import action_journal
 MACHINE_ID = Path("/etc/machine-id")
 _HEADER = struct.Struct("<8s8xB55x16s64xQQQ8xQQ")  # see systemd's "Journal File Format"
 _SIGNATURE, _BEING_WRITTEN, _ACTIVE = b"LPKSHHRH", 1, "system.journal"
+_ACL = "system.posix_acl_access"
 _KEPT, _KEPT_BYTES, _KEPT_BYTES_A_DAY, _DAY = "kept", 256 * 2**20, 16 * 2**20, 86400
 
 
@@ -125,6 +126,9 @@ def copy_to(copies: Path) -> int:
             (copies / header.name).unlink(missing_ok=True)
             with suppress(FileNotFoundError):  # journald has just removed it
                 _link_or_copy(path, copies / header.name)
+    # In a container, journald's ACL may name a group that has no id there. restic could not restore such a file.
+    for path in (path for path in copies.iterdir() if _ACL in os.listxattr(path)):
+        os.removexattr(path, _ACL)
     return sum(path.stat().st_size for path in copies.iterdir())
 
 
