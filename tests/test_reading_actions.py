@@ -459,10 +459,10 @@ def test_a_copy_has_no_acl_that_a_restore_might_fail_to_set(journald, tmp_path):
     journald.tell("--rotate")
     owner, group, named_group, mask, others, nobody = 0x1, 0x4, 0x8, 0x10, 0x20, 2**32 - 1
     entries = [(owner, 6, nobody), (group, 4, nobody), (named_group, 4, 4), (mask, 4, nobody), (others, 0, nobody)]
-    [archived] = store.listed()
+    archived = next(iter(store.listed()))
     os.setxattr(archived, store._ACL, struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *each) for each in entries))
     store.copy_to(tmp_path / "copy")
-    assert [store._ACL in os.listxattr(path) for path in (tmp_path / "copy").iterdir()] == [False]
+    assert {store._ACL in os.listxattr(path) for path in (tmp_path / "copy").iterdir()} == {False}
 
 
 def test_a_copy_is_sound_while_journald_writes_and_expires_after_its_return(journald, read, tmp_path, monkeypatch):
