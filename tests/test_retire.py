@@ -2,6 +2,7 @@
 
 import json
 import os
+import sqlite3
 from dataclasses import asdict
 from types import SimpleNamespace
 
@@ -88,7 +89,11 @@ def test_the_home_that_was_left_continues_its_backups_unless_another_host_has(ho
     host.chat()
     on_the_host("save")
     [last] = host.ids()
-    on_the_host("finish")
+    history = sqlite3.connect(layout.HERMES_HOME / "state.db")
+    history.executescript("DROP TABLE IF EXISTS async_delegations; CREATE TABLE async_delegations AS SELECT 'cut off'")
+    assert "cut off" not in str(on_the_host("finish"))
+    assert history.execute("SELECT * FROM async_delegations").fetchall() == [], "a later `up` would resume it"
+    history.executescript("DROP TABLE async_delegations").connection.close()  # Hermes makes its own again
     assert (state.read().lineage, up_again(), "backup.late" in host.findings()) == ("", False, False)
     host.chat()
     assert host.take() == host.default()
@@ -118,6 +123,17 @@ def test_what_the_agent_has_scheduled_is_set_aside_and_the_owners_service_is_nam
         machine.commands.index(each) for each in (f"crontab -r -u {name}", "atrm 7", f"usermod --expiredate= {name}")
     ]
     assert order == sorted(order)
+
+
+def test_a_broken_hermes_is_removed_and_its_unfinished_work_is_named(on_the_host, monkeypatch):
+    def broken(_):
+        raise Failure("Hermes does not start.")
+
+    use_release()
+    stopped.mark()
+    monkeypatch.setattr(stop, "drop_what_was_cut_off", broken)
+    assert "may resume in that home: Hermes does not start." in str(on_the_host("finish"))
+    assert not records.is_installed()
 
 
 def test_a_host_without_backups_is_not_stopped_and_a_started_one_is_not_removed(on_the_host):

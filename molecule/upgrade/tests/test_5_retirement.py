@@ -29,6 +29,7 @@ def test_retire_leaves_nothing_but_the_home(lab):
     lab.as_agent(f"echo 'Last words.' >> {HOME}/memories/USER.md")
     said = lab.hermes_host("retire", "hermes", "--yes")
     assert (said.returncode, "restored it as a check" in said.stdout) == (0, True), said.output
+    assert "may resume" not in said.stdout
     assert forge.git(lab, "brain", "show main:memories/USER.md").endswith("Last words.")
 
     new = set(lab.sh(f"find {' '.join(WATCHED)} ! -type d").splitlines()) - files_before_the_first_up(lab)

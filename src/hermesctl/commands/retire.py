@@ -39,8 +39,22 @@ def main(step: str, name: str, *, backs_up: bool, is_destroyed: bool, is_by_ssh:
         print(json.dumps(redact.data(typed.dump(report), hosted.secrets())))
     elif records.is_installed() and not stopped.since():
         raise Failure("The agent was started meanwhile, so its backup is out of date.\nRun: hermes-host retire HOST")
+    elif is_destroyed:
+        print("[]")
     else:
-        print(json.dumps([] if is_destroyed else uninstall.uninstall(hosted, is_by_ssh=is_by_ssh)))
+        print(json.dumps([*_drop_what_was_cut_off(hosted), *uninstall.uninstall(hosted, is_by_ssh=is_by_ssh)]))
+
+
+def _drop_what_was_cut_off(hosted: Agent) -> list[str]:
+    """Do as `start` does, since a later `up` knows of no stop. Return what stays if Hermes is too broken for that."""
+    try:
+        if records.is_installed():
+            with hosted.editing():
+                stop.drop_what_was_cut_off(hosted)
+    except (Failure, OSError) as error:
+        why = redact.text(in_words(error), hosted.secrets())
+        return [f"the work that the stop has cut off, which Hermes may resume in that home: {why}"]
+    return []
 
 
 def _save(hosted: Agent, report: Report, *, backs_up: bool, is_destroyed: bool) -> None:
