@@ -19,6 +19,10 @@
             - python3-venv
             - python3-yaml
 
+      - name: Trust the CAs
+        trusted_cas:
+          certificates: "{{ desired.trusted_cas }}"
+
       - name: Install hermesctl
         program: {}
 

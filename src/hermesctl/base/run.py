@@ -25,6 +25,7 @@ class Loaded(StrEnum):
     SKILLS = "the declared skills"
     PLUGINS = "the plugins"
     SERVERS = "the MCP servers"
+    CAS = "the trusted CAs"
 
 
 class Proof(Enum):

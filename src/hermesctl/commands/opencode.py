@@ -13,6 +13,7 @@ from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.hermes import agent
 from hermesctl.resources import npm
+from hermesctl.services.store import builds
 
 
 def main(arguments: list[str]) -> NoReturn:
@@ -24,7 +25,7 @@ def main(arguments: list[str]) -> NoReturn:
     key = hosted.variables().get(declared.key_env)
     if not key:
         raise Failure(f"{declared.key_env} is not set.\nRun: hermes-host up")
-    environment |= {"OPENCODE_API_KEY": key, "PWD": str(Path.cwd())}
+    environment = builds.SYSTEM_CERTIFICATES | environment | {"OPENCODE_API_KEY": key, "PWD": str(Path.cwd())}
     config = _with_one_model(declared.config)
     environment |= {"OPENCODE_CONFIG_CONTENT": json.dumps(config), "OPENCODE_DISABLE_AUTOUPDATE": "1"}
 

@@ -319,6 +319,7 @@ class Desired:
     unnamed_secrets: list[str]  # those that the agent gets although no other setting names them
     has_a_proxmox_backup: bool
     has_a_browser: bool
+    trusted_cas: dict[str, str] = field(default_factory=dict)
 
 
 PARTS: dict[str, type[Part]] = {cls.part: cls for cls in Part.__subclasses__()}

@@ -29,6 +29,10 @@ LOCAL_TIME = Path("/etc/localtime")
 ZONES = Path("/usr/share/zoneinfo")
 PYTHON_WHEELS = Path("/usr/share/python-wheels")  # python3-venv brings them
 APT_DOWNLOADS = Path("/var/cache/apt/archives")
+LOCAL_CAS = Path("/usr/local/share/ca-certificates")
+OUR_CAS = "hermes-host-*.crt"  # in that folder
+CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
+CHROMIUM_CAS = Path("/etc/chromium/policies/managed/hermes-host-cas.json")
 DAILY_UPDATES = Path("/etc/apt/apt.conf.d/99hermes-host")
 
 SSHD_CONFIG = Path("/etc/ssh/sshd_config.d/00-hermes-host.conf")  # sshd takes the first value that it reads

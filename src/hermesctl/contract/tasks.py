@@ -251,6 +251,20 @@ class OwnPackages(desired.OwnPackages, Task, module="own_packages"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class TrustedCas(Task, module="trusted_cas"):
+    """Have the host trust these CAs."""
+
+    may_grant = False
+    certificates: dict[str, str]  # each as PEM, by a name for messages
+
+    def absent(self) -> Self:
+        return replace(self, certificates={})
+
+    def makes(self) -> list[str]:
+        return [f"trust the CA {name}" for name in self.certificates]
+
+
+@dataclass(frozen=True, kw_only=True)
 class System(Task, module="system"):
     """Set the host's time zone, and turn its daily updates on."""
 

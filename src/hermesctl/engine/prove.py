@@ -1,5 +1,6 @@
 """The refusals and the proofs that come before any resource is applied, while the agent still runs as it was."""
 
+from contextlib import nullcontext
 from dataclasses import replace
 
 from hermesctl.base.errors import Failure
@@ -10,6 +11,7 @@ from hermesctl.contract.desired import Config
 from hermesctl.contract.exchange import Request
 from hermesctl.contract.platforms import API, PLATFORMS, declared_in
 from hermesctl.hermes import agent
+from hermesctl.resources import trusted_cas
 from hermesctl.services.configuration import proof
 from hermesctl.services.releases import build, downgrade, upgrade
 from hermesctl.services.store import own_packages
@@ -20,7 +22,13 @@ class WantsASnapshot(Exception):
 
 
 def before_any_change(request: Request, pending: list[tasks.Task], run: Run) -> None:
-    """Prove each new or changed package, model entry, key and bot token."""
+    """Prove each new or changed package, model entry, key and bot token, under the declared CAs."""
+    cas = next((task for task in pending if isinstance(task, tasks.TrustedCas)), None)
+    with trusted_cas.on_trial(cas) if cas and not run.check else nullcontext():
+        _prove(request, pending, run, loses_a_ca=cas is not None and trusted_cas.takes_one_away(cas))
+
+
+def _prove(request: Request, pending: list[tasks.Task], run: Run, *, loses_a_ca: bool) -> None:
     hosted, listed = agent.hosted(), {type(each.loaded): each.loaded for each in request.resources}
     config, kinds = listed.get(tasks.Configuration), set(map(type, pending))
     is_upgrade = not build.is_in_use(hosted, request.release)
@@ -35,9 +43,10 @@ def before_any_change(request: Request, pending: list[tasks.Task], run: Run) -> 
         if isinstance(task, tasks.OwnPackages) and not run.check:
             with run.step("Fetch the new packages"):
                 own_packages.fetch_ahead(task)
-    if isinstance(config, tasks.Configuration) and (tasks.Configuration in kinds or is_upgrade):
+    if isinstance(config, tasks.Configuration) and (tasks.Configuration in kinds or is_upgrade or loses_a_ca):
         with run.step("Prove new models, keys and bot tokens", secrets=config.secrets()) as step:
-            proof.before_the_change(hosted, config, replace(step, reloads=[Loaded.RELEASE] if is_upgrade else []))
+            proving = replace(step, reloads=[Loaded.RELEASE] if is_upgrade else [])
+            proof.before_the_change(hosted, config, proving, loses_a_ca=loses_a_ca)
 
 
 def _require_that_what_is_removed_goes(earlier_policy: Data, desired: Config) -> None:

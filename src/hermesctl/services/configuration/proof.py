@@ -30,7 +30,7 @@ from hermesctl.services.models.probe import Probe, Slot
 _OWED = "owed: "
 
 
-def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> None:
+def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run, *, loses_a_ca: bool = False) -> None:
     earlier = applied.before(desired)
     with hosted.acting():
         live, own_text = yamlfile.read(hosted.config_file), files.read_text(hosted.home / ".env")
@@ -46,12 +46,13 @@ def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run) -> 
     new = [each for each in desired.unpriced if not earlier or each not in earlier.unpriced]
     _find_prices(hosted, new, variables, run, state)
 
-    slots = _new_slots(hosted, _slots(live, earlier) if earlier else [], _slots(config, desired), changed)
+    proven = None if loses_a_ca else earlier  # any of them may have depended on it
+    slots = _new_slots(hosted, _slots(live, proven) if proven else [], _slots(config, desired), changed)
     slots = [slot for slot in slots if not {_name(slot), _OWED + _name(slot)} & set(run.proved)]
     platforms = [
         name
         for name in tokens.platforms(desired)
-        if name not in run.proved and (name not in tokens.platforms(earlier) or changed & tokens.variables_of(name))
+        if name not in run.proved and (name not in tokens.platforms(proven) or changed & tokens.variables_of(name))
     ]
     if not (unproved := [*map(_name, slots), *(f"the bot token for {name}" for name in platforms)]):
         return

@@ -42,6 +42,8 @@ def of_files(hosted: Agent) -> dict[str, str]:
         Loaded.PLUGINS: declared and typed.dump(declared.plugins),
         Loaded.SERVERS: [path.resolve() for path in (*presets, *filter(Path.exists, own))],
     }
+    if cas := sorted(layout.LOCAL_CAS.glob(layout.OUR_CAS)):
+        loaded[Loaded.CAS] = cas
     return {name: files.digest(value) for name, value in loaded.items()}
 
 

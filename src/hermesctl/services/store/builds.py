@@ -7,11 +7,12 @@ from pathlib import Path
 
 from hermesctl.base import files, process, record
 from hermesctl.base.run import Run
+from hermesctl.contract import layout
 
 _MARKER = ".built.json"
 
 # uv and Node bring their own certificates, and would not trust a lab's private CA.
-SYSTEM_CERTIFICATES = dict.fromkeys(("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"), "/etc/ssl/certs/ca-certificates.crt")
+SYSTEM_CERTIFICATES = dict.fromkeys(("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"), str(layout.CA_BUNDLE))
 
 
 def folder(parent: Path, name: str, pin: object) -> Path:
