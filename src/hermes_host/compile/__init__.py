@@ -1,4 +1,4 @@
-"""From a declaration to the desired state. Pure: it sees no host, and only the names of secrets."""
+"""From a declaration to the desired state. It sees no host, and only the names of secrets."""
 
 import re
 
@@ -29,15 +29,16 @@ from hermes_host.compile import (
     toolsets,
 )
 from hermes_host.compile.draft import Draft
+from hermes_host.declaration.local_files import LocalFiles
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.problems import Problem
 from hermesctl.base import tree
 from hermesctl.contract import desired
 
 
-def desired_state(declaration: Declaration) -> tuple[desired.Desired, list[Problem]]:
+def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> tuple[desired.Desired, list[Problem]]:
     """Return what the roles are to bring about, and the problems. The order of the passes is stated only here."""
-    draft = Draft(declaration)
+    draft = Draft(declaration, local or LocalFiles())
     hermes = release.add(draft)
     posture.add(draft)
     guests.add(draft)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hermes_host.declaration.extensions import Plugin
+from hermes_host.declaration.local_files import LocalFile, LocalFiles, Unusable
 from hermes_host.declaration.model import Declaration, Model
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Key, Kind, Problem, closest
@@ -20,6 +21,7 @@ SKILL_TEXTS = Path(__file__).parent / "texts"  # of the skills that come with a 
 @dataclass
 class Draft:
     declaration: Declaration
+    local_files: LocalFiles = field(default_factory=LocalFiles)
     managed: Data = field(default_factory=dict)
     home: Data = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
@@ -98,6 +100,14 @@ class Draft:
 
     def warn(self, key: Key, message: str, kind: Kind | None = None, *, for_lack_of: str = "") -> None:
         self.problems.append(Problem(key, message, is_warning=True, kind=kind, for_lack_of=for_lack_of))
+
+    def read_file(self, key: Key, name: str, *, may_be_secret: bool = False) -> LocalFile | None:
+        """Return the file that a setting names, or else add the problem."""
+        try:
+            return self.local_files.read(name, may_be_secret=may_be_secret)
+        except Unusable as unusable:
+            self.problems.append(Problem(key, str(unusable), unusable.is_warning))
+            return None
 
     def need_secret(self, key: Key, *names: str) -> None:
         """Refuse the declaration unless it has at least one of these secrets."""

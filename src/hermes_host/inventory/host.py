@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hermes_host.compile import alerts, desired_state, endpoints
+from hermes_host.declaration.local_files import LocalFiles
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.model import PREFIX, SETTINGS, Declaration
 from hermes_host.declaration.problems import Kind, Problem, closest, errors
@@ -84,7 +85,9 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
     host.declaration, problems = as_typed.parsed(settings, numbers)
     host.problems += [problem for problem in (*problems, *doubts) if problem.key[0] not in unreadable]
     if host.declaration is not None:
-        host.compiled, across_fields = desired_state(host.declaration)
+        folder = Path(variables.value_if_known(("inventory_file",)) or "").parent
+        local = LocalFiles(folder, variables.decrypted, host.secrets, needs_the_vault=secrets == "required")
+        host.compiled, across_fields = desired_state(host.declaration, local)
         # With the secrets misspelt or unreadable, each of them would be reported as missing too.
         if not secrets_known or any(closest(problem.key[0], [_SECRETS], 0.85) for problem in problems):
             across_fields = [problem for problem in across_fields if problem.kind is not Kind.MISSING_SECRET]

@@ -103,6 +103,13 @@ class Variables:
             return self.value(key)
         return None
 
+    def decrypted(self, content: bytes) -> bytes | None:
+        from ansible.errors import AnsibleError
+
+        with suppress(AnsibleError), redirect_stderr(io.StringIO()):
+            return bytes(memoryview(self.loader._vault.decrypt(content)))  # without Ansible's tags
+        return None
+
     def after_the_colon(self, key: Key) -> str | None:
         """Return the rest of a key's line. Ansible keeps no place of a true, a false or a null, so the key must do."""
         return next((rest for each in reversed(self._trail(key)[-2:]) if (rest := self._after(each)) is not None), None)
