@@ -64,3 +64,21 @@ def test_a_declared_job_is_not_doubled_when_its_record_is_missing(hosted, lost, 
         path.unlink()
     converge(hosted, prompt)
     assert prompts(hosted) == {"news": prompt}
+
+
+def test_the_agents_job_is_adopted_if_it_is_declared_with_its_name_and_its_texts(home, hosted):
+    for name in ("same", "other"):
+        home.write(f"scripts/{name}.py", f"print('{name}')\n")
+    scripted = (f"create_job(None, 'every 5h', '{n} disk', script='{n}.py', no_agent=True)" for n in ("same", "other"))
+    as_the_agent(home, "; ".join(["create_job('Sum up.', 'every 5h', 'The news')", *scripted]))
+    ids = [job["id"] for job in hosted.cron_jobs()]
+    script = {"schedule": "every 5h", "script": "#!/usr/bin/env python3\nprint('same')\n"}
+    jobs = {"The-news": {"schedule": "every 1h", "prompt": "Sum up."}, "same-disk": script, "other-disk": script}
+    cron_jobs.reconcile(hosted, desired(cron=jobs).cron, Run())
+    names = {job["id"]: job["name"] for job in hosted.cron_jobs()}
+    assert ([names.pop(each) for each in ids], [*names.values()]) == (
+        ["The-news", "same-disk", "other disk"],
+        ["other-disk"],
+    )
+    cron_jobs.reconcile(hosted, desired(cron=jobs).cron, again := Run(check=True))
+    assert again.changes == []

@@ -9,7 +9,7 @@ from hermesctl.base import files, record, redact, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Run
-from hermesctl.contract import tasks
+from hermesctl.contract import moving, shebang, stored_jobs, tasks
 from hermesctl.contract.desired import Cron, Job
 from hermesctl.contract.findings import some
 from hermesctl.hermes import agent, declared
@@ -52,9 +52,15 @@ def reconcile(hosted: Agent, desired: Cron, run: Run) -> None:
     ids = record.value(dict[str, str], ids_file, "ids") or {}
     stored = hosted.cron_jobs()
     ours = _ours(stored, wanted, made, ids)
+    adopted = _adopted(hosted, stored, desired, ours, made)
+    ours |= adopted
     # A job that is no longer declared, and is gone, leaves its name to the agent.
     wanted = {name: job for name, job in wanted.items() if job or name in ours}
-    if new_names := _new_names(stored, wanted, ours, run):
+    new_names = _new_names(stored, wanted, ours, run)
+    for name, job in adopted.items():
+        if run.change(redact.printable(f"adopt the agent's cron job {stored_jobs.name_of(job)} as {name}")):
+            new_names[str(job.get("id"))] = name
+    if new_names:
         bridge.call(hosted, "cron", {"rename": new_names, "jobs": {}})
 
     # It grows before the changes and shrinks after them, so that a kill forgets nothing.
@@ -107,6 +113,29 @@ def _does_the_same(stored: Data, job: Job) -> bool:
         return Path(str(stored.get("script"))).stem == Path(script).stem
     is_same_work = all(stored.get(key) == job.fields.get(key) for key in ("prompt", "deliver"))
     return is_same_work and _as_it_runs(stored.get("schedule")) == job.schedule
+
+
+def _adopted(hosted: Agent, stored: list[Data], desired: Cron, ours: Data, made: list[str]) -> dict[str, Data]:
+    """Return, by name, the agent's jobs that are now declared, as `export` prints them. Each would else run twice."""
+    its_own = [job for job in stored if job not in ours.values()]
+    return {
+        name: job
+        for name, job in zip(moving.job_names(its_own), its_own, strict=True)
+        if name in desired.jobs and name not in (*ours, *made) and _has_the_texts(hosted, job, desired, name)
+    }
+
+
+def _has_the_texts(hosted: Agent, stored: Data, desired: Cron, name: str) -> bool:
+    """Return whether a job has a declared job's prompt and script. The declared script may have gained a first line."""
+    fields = desired.jobs[name].fields
+    prompt = "" if stored.get("no_agent") else str(stored.get("prompt") or "")
+    if prompt.strip() != fields["prompt"].strip() or bool(stored.get("script")) != bool(script := fields["script"]):
+        return False
+    if not script:
+        return True
+    text = desired.scripts[shebang.file_behind(script, desired.scripts[script])]
+    path = hosted.home / "scripts" / str(stored["script"])
+    return path.is_file() and files.read_any_text(path).strip() in (text.strip(), text.partition("\n")[2].strip())
 
 
 def _new_names(stored: list[Data], wanted: dict[str, Job | None], ours: dict[str, Data], run: Run) -> Data:
