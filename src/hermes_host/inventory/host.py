@@ -40,6 +40,8 @@ class Host:
     compiled: Desired | None = None
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
     problems: list[Problem] = field(default_factory=list)
+    settings: Data = field(default_factory=dict, repr=False)  # what the declaration was made from
+    local: LocalFiles = field(default_factory=LocalFiles, repr=False)
 
     @property
     def lxc(self) -> Lxc | None:
@@ -75,7 +77,7 @@ class Host:
 
 def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
     host = Host(name, variables)
-    settings = _read_settings(host, variables)
+    host.settings = settings = _read_settings(host, variables)
     cut_or_blank = [*blanks.problems(variables, settings), *comments.problems(variables, settings)]
     numbers, doubts = as_typed.restore(variables, settings)
     doubts += {problem.key: problem for problem in cut_or_blank}.values()
@@ -86,8 +88,8 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
     host.problems += [problem for problem in (*problems, *doubts) if problem.key[0] not in unreadable]
     if host.declaration is not None:
         folder = Path(variables.value_if_known(("inventory_file",)) or "").parent
-        local = LocalFiles(folder, variables.decrypted, host.secrets, needs_the_vault=secrets == "required")
-        host.compiled, across_fields = desired_state(host.declaration, local)
+        host.local = LocalFiles(folder, variables.decrypted, host.secrets, needs_the_vault=secrets == "required")
+        host.compiled, across_fields = desired_state(host.declaration, host.local)
         # With the secrets misspelt or unreadable, each of them would be reported as missing too.
         if not secrets_known or any(closest(problem.key[0], [_SECRETS], 0.85) for problem in problems):
             across_fields = [problem for problem in across_fields if problem.kind is not Kind.MISSING_SECRET]

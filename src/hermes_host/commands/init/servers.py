@@ -35,7 +35,7 @@ def take(new: Conversion) -> None:
             continue
         if entry.get("command") and entry.get("url"):
             raise BadInput(f"{new.path}: mcp_servers.{old_name} has both a command and a url.\nKeep one.")
-        name, kept = old_name, _declarable(entry)
+        name, kept = old_name, declarable(entry)
         if others := [key for key, value in entry.items() if value and key not in (*kept, "enabled")]:
             new.dropped.append(f"{', '.join(others)} of mcp_servers.{name}: hermes_mcp_servers has no such setting")
         preset = _as_preset(kept)
@@ -53,7 +53,8 @@ def take(new: Conversion) -> None:
             new.changed.append(f"the MCP server {name} has no tools, as an empty tools.include no longer means all")
 
 
-def _declarable(entry: Data) -> Data:
+def declarable(entry: Data) -> Data:
+    """Return what hermes_mcp_servers can say of a server."""
     other_kind = STDIO_ONLY if entry.get("url") else HTTP_ONLY
     kept = {key: value for key, value in entry.items() if key in McpServer.model_fields.keys() - other_kind and value}
     kept = {key: value for key, value in kept.items() if key not in ("sampling", "elicitation") or type(value) is dict}

@@ -36,13 +36,13 @@ def _names_a_setting(name: str) -> bool:
     return NEW_RELEASE.known_keys.reads(name) and not vault.is_named_so(name)
 
 
-def _only_gives_more(name: str) -> bool:
+def only_gives_more(name: str) -> bool:
     return name in _NEVER_TAKEN or bool(_LETS_IN.search(name))
 
 
 def may_restrict(name: str) -> bool:
     """Return whether the agent may get more without this variable."""
-    return _names_a_setting(name) and bool(_RESTRICTS.search(name)) and not _only_gives_more(name)
+    return _names_a_setting(name) and bool(_RESTRICTS.search(name)) and not only_gives_more(name)
 
 
 def _is_a_setting(name: str, value: str) -> bool:
@@ -95,7 +95,7 @@ def take(new: Conversion, *, with_secrets: bool) -> None:
     for name, value in old.variables.items():
         is_needed, has_its_value = name in new.secrets.values, with_secrets or name in old.at_the_top
         if not is_needed:
-            if name in new.variables_used or _only_gives_more(name) or (name in secret and not has_its_value):
+            if name in new.variables_used or only_gives_more(name) or (name in secret and not has_its_value):
                 continue
             if not _is_accepted(new, "hermes_secrets" if name in secret else "hermes_env", name, value):
                 continue
@@ -109,7 +109,7 @@ def take(new: Conversion, *, with_secrets: bool) -> None:
             new.secrets.values[name] = new.secrets.values.get(name) or value
     for name in old.unresolved:
         new.to_fill.append(f"{name}: its value in .env refers to a variable that the file does not set")
-        is_wanted = with_secrets and not (name in new.variables_used or _only_gives_more(name) or may_restrict(name))
+        is_wanted = with_secrets and not (name in new.variables_used or only_gives_more(name) or may_restrict(name))
         if is_wanted and _is_accepted(new, "hermes_secrets", name, None):
             new.secrets.need(name)
     if left := [name for name in old.variables if name not in {*new.secrets.values, *new.variables_used}]:
