@@ -3,4 +3,7 @@
 argument_specs:
   main:
     short_description: Create the agent's user, and install the base packages and hermesctl
-    options: {}
+    options:
+      hermes_trusted_cas:
+        description: Files beside the inventory with the certificates of [your own CAs](platforms.md#private-cas).
+        type: raw

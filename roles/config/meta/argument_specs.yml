@@ -47,6 +47,9 @@ argument_specs:
       hermes_timezone:
         description: The time zone of the host and of Hermes, such as C(Europe/Oslo).
         type: raw
+      hermes_trusted_cas:
+        description: Files beside the inventory with the certificates of [your own CAs](platforms.md#private-cas).
+        type: raw
       hermes_skills:
         description: Skills that belong to the declaration, by name.
         type: raw

@@ -42,6 +42,9 @@ argument_specs:
       hermes_writable_paths:
         description: Folders outside its home, such as mounts, that [the agent may write to](equipment.md#a-folder-to-write-to).
         type: raw
+      hermes_trusted_cas:
+        description: Files beside the inventory with the certificates of [your own CAs](platforms.md#private-cas).
+        type: raw
       hermes_brain:
         description: A private repository for the agent's skills, memory and SOUL.md, cloned
           to C(~/hermes-config).

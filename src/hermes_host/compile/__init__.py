@@ -27,6 +27,7 @@ from hermes_host.compile import (
     swamp,
     toolchain,
     toolsets,
+    trusted_cas,
 )
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.local_files import LocalFiles
@@ -49,6 +50,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
     extensions = plugins.add(draft)
     lists, chain = toolsets.add(draft, extensions), models.add(draft)
     presets = mcp.add(draft)
+    certificates = trusted_cas.add(draft)  # after the MCP servers
     tools = toolchain.add(draft, docker)
     ssh, clones = access.add(draft), brain.add(draft)
     jobs, job_models = cron.add(draft, extensions)
@@ -98,6 +100,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
         backup=backups,
         unnamed_secrets=sorted(declaration.secrets.keys() - withheld - named),
         has_a_proxmox_backup=bool(declaration.lxc and declaration.lxc.backup_storage),
+        trusted_cas=certificates,
         has_a_browser=toolchain.has_a_browser(draft, tools),
     )
     return state, draft.problems

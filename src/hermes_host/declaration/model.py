@@ -178,6 +178,8 @@ class Declaration(Section):
     """Folders outside its home, such as mounts, that [the agent may write to](equipment.md#a-folder-to-write-to)."""
     timezone: TimeZone | None = setting(None, example="Europe/Oslo", roles="toolchain config cron")
     """The time zone of the host and of Hermes, such as `Europe/Oslo`."""
+    trusted_cas: Annotated[list[Line], OneOrMore] = setting([], example=["lab-ca.pem"], roles="base config gateway")
+    """Files beside the inventory with the certificates of [your own CAs](platforms.md#private-cas)."""
     brain: Brain | None = setting(None, roles="brain cron gateway")
     repos: dict[Name, Repo] = setting({}, roles="brain cron gateway")
     """Other clones, by name."""
