@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from typing import Any
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, tree
@@ -28,12 +29,11 @@ _HARMLESS = re.compile(
 
 
 def extras(context: AuditContext) -> Iterator[Finding]:
-    approved = approvals.read()
-    for kind, found in _found(context).items() if context.declared else ():
-        new = [name for name, digest in found.items() if not approvals.covers(approved, kind, name, digest)]
+    for kind, named in by_kind(context).items() if context.declared else ():
+        new = unapproved(kind, named)
         if kind == "unit":
             for name in new:
-                message = f"{name} can weaken the gateway's unit, by {some(_weakening(Path(name)))}."
+                message = f"{name} can weaken the gateway's unit, by {some(_weakening(Path(name), _unit_text()))}."
                 yield finding("undeclared.unit", message)
         elif new and kind != "command":  # `effect.approvals` says what each lets pass
             yield finding(f"undeclared.{kind}", f"Nobody declared or approved: {some(new)}.")
@@ -42,7 +42,7 @@ def extras(context: AuditContext) -> Iterator[Finding]:
 def approve(context: AuditContext, names: Collection[str]) -> list[str]:
     """Accept these, or all, as they are now. A later change to one is reported again."""
     with context.agent.acting():
-        found = _found(context)
+        found = by_kind(context)
     chosen = [(kind, name) for kind, named in found.items() for name in named]
     if command_allowlist.KEY in names:  # which stands for each of its entries
         names = [*(set(names) - {command_allowlist.KEY}), *(f"command:{name}" for name in found["command"])] or names
@@ -56,39 +56,48 @@ def approve(context: AuditContext, names: Collection[str]) -> list[str]:
     chosen = [(kind, name) for kind, name in chosen if not names or {name, f"{kind}:{name}"} & set(names)]
     approved = approvals.read() if names else {}
     for kind, name in chosen:
-        approved.setdefault(kind, {})[name] = found[kind][name]
+        approved.setdefault(kind, {})[name] = files.digest(found[kind][name])
     approvals.write(context.agent, approved)
     return [f"{kind} {name}" for kind, name in chosen]
 
 
-def _found(context: AuditContext) -> dict[str, dict[str, str]]:
-    """Return the name of all that is undeclared, by kind, each with a digest of its content."""
-    agent, defaults = context.agent, context.rehearsed("release")["defaults"]
-    declared = agent.declared.required(Config)
-    settings = {
-        tree.dotted(key): value
-        for key, value in tree.leaves(context.config)
-        if tree.get(declared.home, key) is tree.MISSING
+def unapproved(kind: str, named: files.Data) -> list[str]:
+    """Return the names of those that the owner has not approved as they are now."""
+    approved = approvals.read() if named else {}
+    return [name for name, value in named.items() if not approvals.covers(approved, kind, name, files.digest(value))]
+
+
+def settings(config: files.Data, declared: files.Data, defaults: files.Data) -> dict[tree.KeyPath, Any]:
+    """Return the settings of a config that are neither declared nor Hermes' own. The chain is not among them."""
+    return {
+        key: value
+        for key, value in tree.leaves(config)
+        if tree.get(declared, key) is tree.MISSING
         and value not in (tree.get(defaults, key), None, [], "")
         and key[0] not in (*_HERMES_OWN_KEYS, command_allowlist.KEY)
         and not any(key[: len(owned)] == owned for owned in CHAIN_KEYS)
     }
+
+
+def by_kind(context: AuditContext) -> dict[str, files.Data]:
+    """Return all that is undeclared, approved or not: by kind, each name with its content. Act as the agent."""
+    agent, defaults = context.agent, context.rehearsed("release")["defaults"]
+    declared = agent.declared.required(Config)
     jobs = {
         str(job.get("name")): [job.get(key) for key in ("prompt", "script", "schedule", "deliver")]
         for job in context.jobs
         if not context.is_declared_job(job)
     }
     commands = command_allowlist.entries(context.config)
-    found: dict[str, files.Data] = {
+    return {
         "command": {str(each): each for each in commands if each not in command_allowlist.entries(declared.home)},
-        "config": settings,
+        "config": {tree.dotted(key): value for key, value in settings(context.config, declared.home, defaults).items()},
         "cron": jobs,
         "env": context.own_variables,
         "plugin": extensions.undeclared(agent),
         "skill": _skills(context),
-        "unit": _drop_ins(),
+        "unit": drop_ins(),
     }
-    return {kind: {name: files.digest(value) for name, value in named.items()} for kind, named in found.items()}
 
 
 def _skills(context: AuditContext) -> files.Data:
@@ -108,18 +117,25 @@ def _skills(context: AuditContext) -> files.Data:
     return found
 
 
-def _drop_ins() -> files.Data:
-    written = (applied.read(key) for key in applied.on_record() if key.startswith(("units.", "files.")))
+def drop_ins(coming: Collection[tasks.Task] = ()) -> files.Data:
+    """Return, by path, the text of each weakening drop-in that is from no task on record, or about to be applied."""
+    written = [*(applied.read(key) for key in applied.on_record() if key.startswith(("units.", "files."))), *coming]
     declared = {path for task in written if isinstance(task, tasks.Units | tasks.Files) for path in paths.wanted(task)}
+    new_units = (task.content.get(layout.UNIT) for task in coming if isinstance(task, tasks.Units))
+    unit = next(filter(None, new_units), _unit_text())
     return {
         str(path): files.read_any_text(path)
         for path in loaded_digest.drop_ins()
-        if path not in declared and _weakening(path)
+        if path not in declared and _weakening(path, unit)
     }
 
 
-def _weakening(drop_in: Path) -> set[str]:
+def _unit_text() -> str:
+    return files.read_any_text(layout.UNITS / layout.UNIT)
+
+
+def _weakening(drop_in: Path, unit: str) -> set[str]:
     """Return the directives of a drop-in that the unit does not have, unless they are known to be harmless."""
-    ours = files.read_any_text(layout.UNITS / layout.UNIT).splitlines()
+    ours = unit.splitlines()
     said = re.findall(r"^\s*(\w+)\s*=\s*(.*?)\s*$", files.read_any_text(drop_in), re.MULTILINE)
     return {name for name, value in said if f"{name}={value}" not in ours and not _HARMLESS.fullmatch(name)}

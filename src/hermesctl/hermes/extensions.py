@@ -16,11 +16,19 @@ _NOT_CODE = (".pyc", ".log", ".jsonl", ".db", ".db-wal", ".db-shm", ".lock", ".t
 
 def undeclared(agent: Agent) -> dict[str, dict[str, str]]:
     """Return, by the name of each plugin or hook, a digest of each of its files."""
-    found = dict[str, dict[str, str]]()
+    return {
+        name: {file: digest for place in places for file, digest in content(place, agent.home).items()}
+        for name, places in undeclared_places(agent).items()
+    }
+
+
+def undeclared_places(agent: Agent) -> dict[str, list[Path]]:
+    """Return, by the name of each plugin or hook, its folders. The providers share one with ours, and one name."""
+    found = dict[str, list[Path]]()
     for path in sorted(path for folder in ("plugins", "hooks") for path in (agent.home / folder).glob("[!.]*")):
-        places = path.glob("*") if path == (agent.home / OWN_PROVIDER).parent else [path]
-        if not all(each.resolve().is_relative_to(layout.OPT) for each in places):
-            found[path.name] = found.get(path.name, {}) | content(path, agent.home)
+        places = sorted(path.glob("*")) if path == (agent.home / OWN_PROVIDER).parent else [path]
+        if foreign := [each for each in places if not each.resolve().is_relative_to(layout.OPT)]:
+            found.setdefault(path.name, []).extend(foreign)
     return found
 
 
