@@ -7,6 +7,11 @@
         plugins:
           plugins: "{{ desired.config.plugins }}"
 
+      - name: Install the skills that are folders  # /opt/hermes/skills
+        skills:
+          local: "{{ desired.skills.local }}"
+          from_git: "{{ desired.skills.from_git }}"
+
       - name: Set up Swamp's repository
         swamp:
           swamp: "{{ desired.config.swamp }}"
@@ -22,6 +27,7 @@
           home: "{{ desired.config.home }}"  # /home/hermes/.hermes/config.yaml
           models: "{{ desired.config.models }}"
           skills: "{{ desired.config.skills }}"  # /opt/hermes/skills
+          skill_folders: "{{ desired.config.skill_folders }}"
           plugins: "{{ desired.config.plugins }}"  # /home/hermes/.hermes/plugins
           swamp: "{{ desired.config.swamp }}"
           job_models: "{{ desired.config.job_models }}"

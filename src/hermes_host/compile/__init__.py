@@ -23,6 +23,7 @@ from hermes_host.compile import (
     release,
     sandbox,
     settings,
+    skills,
     spend,
     swamp,
     toolchain,
@@ -54,7 +55,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
     tools = toolchain.add(draft, docker)
     ssh, clones = access.add(draft), brain.add(draft)
     jobs, job_models = cron.add(draft, extensions)
-    brain.add_skills(draft)  # after all that bring a skill
+    folders = skills.add(draft)  # after all that bring a skill
     guests.pin_skill_folders(draft)
     settings.add(draft)  # after the others, as it may not contradict them
     platforms_off.add(draft)
@@ -84,6 +85,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
         unpriced=spend.unpriced(draft, watch, job_models),
         broken=models.broken(draft),
         skills=draft.skills,
+        skill_folders=skills.digests(folders),
         env=draft.env,
         secret_names=sorted(renamed.get(name, name) for name in declaration.secrets.keys() - withheld),
     )
@@ -94,6 +96,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
         access=ssh,
         brain=clones,
         config=config,
+        skills=folders,
         cron=jobs,
         gateway=service,
         audit_minutes=declaration.audit.minutes,

@@ -1,7 +1,6 @@
-"""The brain, the other clones, and the skills that are declared."""
+"""The brain and the other clones."""
 
 from hermes_host.compile.draft import Draft
-from hermesctl.base import yamlfile
 from hermesctl.contract import desired, layout
 
 _PATH = layout.HOME / "hermes-config"
@@ -19,12 +18,3 @@ def add(draft: Draft) -> desired.Brain:
     if brain is None:
         return desired.Brain(path=None, repos=repos)
     return desired.Brain(path=str(_PATH), repo=brain.repo, branch=brain.branch, repos=repos)
-
-
-def add_skills(draft: Draft) -> None:
-    for name, skill in draft.declaration.skills.items():
-        heading = yamlfile.dump({"name": name, "description": skill.description})
-        draft.skills[name] = f"---\n{heading}---\n\n{skill.text}"
-    if draft.skills:
-        own = draft.configured_list("skills", "external_dirs")
-        draft.overrides["skills"] = {"external_dirs": [str(layout.SKILLS), *own]}

@@ -29,6 +29,7 @@ class Draft:
     # Toolsets that are off everywhere, with the reason.
     disabled_toolsets: dict[str, str] = field(default_factory=dict)
     skills: dict[str, str] = field(default_factory=dict)
+    skill_texts: dict[str, str] = field(default_factory=dict)  # all the text in each folder beside the inventory
     overrides: Data = field(default_factory=dict)  # what takes in a value from hermes_config, and then replaces it
     needed_secrets: set[str] = field(default_factory=set)
     problems: list[Problem] = field(default_factory=list)

@@ -11,6 +11,7 @@ from hermes_host.declaration.types import (
     Name,
     OneOrMore,
     Section,
+    Subfolder,
     Text,
     matching,
     setting,
@@ -27,9 +28,7 @@ class Plugin(Section):
     """Its repository."""
     commit: Commit = setting(example="0123456789abcdef0123456789abcdef01234567")
     """The full commit id."""
-    folder: Annotated[str, matching(r"\w[\w.-]*(/\w[\w.-]*)*", "must be a folder inside the repository.")] | None = (
-        setting(None, example="plugin")
-    )
+    folder: Subfolder | None = setting(None, example="plugin")
     """The subfolder that holds plugin.yaml."""
     toolsets: Annotated[list[Name], OneOrMore] | None = setting(None, example=["forecast"])
     """The toolsets that it registers. The default is its name. If that is wrong, the run says what to write."""

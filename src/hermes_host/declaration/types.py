@@ -115,6 +115,7 @@ GitUrl = Annotated[
     AfterValidator(_has_a_sound_address),
 ]
 Branch = Annotated[Text, matching(r"\w[\w./-]*", "must be the name of a branch.")]
+Subfolder = Annotated[str, matching(r"\.?\w[\w.-]*(/\.?\w[\w.-]*)*/?", "must be a folder inside the repository.")]
 Commit = Annotated[
     str,
     AfterValidator(str.lower),

@@ -8,12 +8,14 @@ from hermes_host.declaration import schedule
 from hermes_host.declaration.lxc import SSH_KEY
 from hermes_host.declaration.types import (
     Branch,
+    Commit,
     GitUrl,
     Line,
     Name,
     OneOrMore,
     Prose,
     Section,
+    Subfolder,
     Url,
     Variable,
     Word,
@@ -60,12 +62,21 @@ class Repo(_Clone):
 
 
 class Skill(Section):
-    """A skill that the agent can load and not change."""
+    """A skill that the agent can load and not change: a `description` and a `text`, a `path`, or a `repo` and a
+    `commit`."""
 
-    description: Line = setting(example="When a name does not resolve")
+    description: Line | None = setting(None, example="When a name does not resolve")
     """When to use it."""
-    text: Prose = setting(example="Ask 192.0.2.53 first.")
+    text: Prose | None = setting(None, example="Ask 192.0.2.53 first.")
     """The instructions, in Markdown."""
+    path: Line | None = setting(None, example="skills/pdf")
+    """A folder with a SKILL.md, relative to the inventory."""
+    repo: GitUrl | None = setting(None, example="https://forge.example/me/skills.git")
+    """A repository, which the host fetches."""
+    commit: Commit | None = setting(None, example="0123456789abcdef0123456789abcdef01234567")
+    """The full commit id."""
+    folder: Subfolder | None = setting(None, example="notes")
+    """The subfolder of the repository that holds SKILL.md."""
 
 
 class JobModel(Section):

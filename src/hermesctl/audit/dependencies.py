@@ -7,7 +7,7 @@ from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import files, process, tree
-from hermesctl.contract import features, shebang, withheld
+from hermesctl.contract import features, layout, shebang, withheld
 from hermesctl.contract.findings import Finding, finding, some
 from hermesctl.hermes import records
 
@@ -46,6 +46,9 @@ def secrets_for_the_terminal(context: AuditContext) -> Iterator[Finding]:
             behind = path.with_name(shebang.file_behind(path.name, files.read_any_text(path)))
             texts[f"The script of {job.get('name')}"] = files.read_any_text(behind) if behind.is_file() else ""
     texts |= {f"The skill {name}": text for name, text in (context.declared.skills if context.declared else {}).items()}
+    for name in context.declared.skill_folders if context.declared and present else ():
+        paths = filter(Path.is_file, (layout.SKILLS / name).rglob("*"))
+        texts[f"The skill {name}"] = "\n".join(map(files.read_any_text, paths))
     uses = {place: withheld.used_in(text, present) for place, text in texts.items()}
     uses["terminal.env_passthrough"] = withheld.passed_through(context.merged, present)
     for place, names in uses.items():

@@ -6,6 +6,8 @@ it leaves alone what may well be harmless, such as a commit id, a public key or 
 
 import re
 from collections.abc import Iterator
+from fnmatch import translate
+from pathlib import PurePath
 from typing import NamedTuple
 
 PRIVATE_KEY = "a private key"
@@ -121,6 +123,18 @@ _WORD = r"(?:[a-z]{1,15}+(?![a-z])|[A-Z]{1,15}+(?![A-Z]))?+(?:[A-Z]?+[a-z]{2,15}
 _TIME_OR_ADDRESS = r"\d{4}-\d\d-\d\dT[\d.-]+Z?|0x[0-9a-fA-F]{40}"  # the address of what a blockchain calls a token
 _STAND_IN_PASSWORD = r"(?i:[a-z_-]*(?:pass|pwd|secret|token|key)[a-z_-]*(?:123)?|.{1,3}|x-oauth-basic|(.)\1+)"
 
+# Whatever is in these files, it may be a password that has no shape.
+_FILES = (
+    *(".env", ".env.*", ".env-*", ".env_*", "*.env", "env.production", ".envrc", ".envrc.*"),
+    *(".netrc", "_netrc", ".git-credentials"),
+    *(".pgpass", ".pypirc", ".htpasswd", ".vault?pass*", "kubeconfig", "*.kubeconfig", "cookies.txt", "*.tfstate"),
+    *("auth.json", "credentials.json", ".credentials.json", "client_secret*.json", ".*_oauth.json"),
+    *("id_rsa", "id_ecdsa", "id_ed25519", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.keytab", "*.kdbx"),
+)
+_ANY_OF_THE_FILES = "|".join(map(translate, _FILES))
+_SUFFIX_OF_A_COPY = r"(~|\.(txt|old|orig|save|backup|local|[\d-]+))$"
+_TEMPLATE = r"(^|[._-])(example|sample|template|dist|j2|md)($|\.)"
+
 
 def find(text: str) -> list[Match]:
     """Return the credentials in a text, from left to right. No two of them overlap."""
@@ -131,6 +145,13 @@ def find(text: str) -> list[Match]:
         elif match.end > (last := found[-1]).end:
             found[-1] = last._replace(value=text[last.start : match.end], end=match.end)
     return found
+
+
+def is_kept_in(path: PurePath) -> bool:
+    """Return whether a file's name says that it holds credentials."""
+    name, is_named = path.name.lower(), re.compile(_ANY_OF_THE_FILES).match
+    is_of_the_kind = is_named(name) or is_named(re.sub(_SUFFIX_OF_A_COPY, "", name))
+    return bool(is_of_the_kind or "mcp-tokens" in map(str.lower, path.parts[:-1])) and not re.search(_TEMPLATE, name)
 
 
 def is_a_placeholder(value: str) -> bool:

@@ -189,6 +189,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     "effective.skills": ("where each skill loads from is not checked", [
         ("agent.skill_utils", "get_project_skills_dirs?", _SPARES_WORK),
         ("agent.skill_bundles", "get_skill_bundles"),
+        ("model_tools", "get_toolset_for_tool"),
     ]),
     "curator": ("skills that a job needs may be archived unannounced", [
         ("agent.curator", "apply_automatic_transitions is_enabled is_paused load_state get_interval_hours"),

@@ -173,6 +173,27 @@ class Plugin:
 
 
 @dataclass(frozen=True, kw_only=True)
+class LocalFolder:
+    files: dict[str, str]  # by its path in the folder, each file's content in base64
+    executables: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GitFolder:
+    repo: str
+    commit: str
+    folder: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skills:
+    local: dict[str, LocalFolder] = field(default_factory=dict)
+    """By name, the skills that are folders beside the inventory."""
+    from_git: dict[str, GitFolder] = field(default_factory=dict)
+    """By name, the skills that the host fetches."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Swamp:
     repo: str
     extensions: dict[str, str]
@@ -224,6 +245,8 @@ class Config(Part):
     """By cron job, a model of its own, which is proved like the primary."""
     unpriced: list[Data] = field(default_factory=list)
     """Under a spend cap, the metered models for which Hermes has to find a price before anything changes."""
+    skill_folders: dict[str, str] = field(default_factory=dict)
+    """By name, a digest of each skill that the module skills has installed."""
 
     def read_from_the_record(self) -> Data:
         return {
@@ -313,6 +336,7 @@ class Desired:
     config: Config
     cron: Cron
     gateway: Gateway
+    skills: Skills = field(default_factory=Skills)
     audit_minutes: int
     backup: Backup | None
     backup_backend: str = ""  # restic's word for the kind of repository, also where its address is a secret

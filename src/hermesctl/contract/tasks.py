@@ -470,6 +470,14 @@ class Plugins(Task, module="plugins"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Skills(desired.Skills, Task, module="skills"):
+    """Install the skills that are whole folders. The resource configuration removes any other."""
+
+    def makes(self) -> list[str]:
+        return _installs(f"the skill {name}" for name in (*self.local, *self.from_git))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Swamp(Task, module="swamp"):
     """Set up Swamp's repository and pull its extensions, as the agent."""
 

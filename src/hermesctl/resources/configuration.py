@@ -29,7 +29,7 @@ def apply(task: tasks.Configuration, run: Run) -> None:
 def _write(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
     plugins.link(hosted, desired, run)
     managed.reconcile(hosted, desired, run)
-    skills.reconcile(hosted, desired.skills, run)
+    skills.reconcile(hosted, desired, run)
     declared.keep(desired, run)
     with hosted.acting() if run.check else hosted.editing():
         home.reconcile(hosted, desired, run, earlier.models if earlier else None)

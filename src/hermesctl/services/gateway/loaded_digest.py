@@ -38,7 +38,7 @@ def of_files(hosted: Agent) -> dict[str, str]:
         Loaded.POLICY: policy,
         Loaded.SETTINGS: {tree.dotted(path): tree.get(config, path, None) for path in keys},
         Loaded.VARIABLES: files.read_text(hosted.managed_dir / ".env"),
-        Loaded.SKILLS: declared and declared.skills,
+        Loaded.SKILLS: declared and declared.skills | declared.skill_folders,
         Loaded.PLUGINS: declared and typed.dump(declared.plugins),
         Loaded.SERVERS: [path.resolve() for path in (*presets, *filter(Path.exists, own))],
     }

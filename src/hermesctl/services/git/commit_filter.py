@@ -26,19 +26,7 @@ LEFT_OUT = (
     *(".bundled_manifest", ".curator_state", ".curator_backups", ".restore-backups", "node_modules", ".venv"),
     *("state.db", "state.db-*"),
 )
-# Whatever is in these, it may be a password that has no shape.
-_CREDENTIALS = (
-    *(".env", ".env.*", ".env-*", ".env_*", "*.env", "env.production", ".envrc", ".envrc.*"),
-    *(".netrc", "_netrc", ".git-credentials"),
-    *(".pgpass", ".pypirc", ".htpasswd", ".vault?pass*", "kubeconfig", "*.kubeconfig", "cookies.txt", "*.tfstate"),
-    *("auth.json", "credentials.json", ".credentials.json", "client_secret*.json", ".*_oauth.json"),
-    *("id_rsa", "id_ecdsa", "id_ed25519", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.keytab", "*.kdbx"),
-)
-_IS_LEFT_OUT, _IS_OF_CREDENTIALS = (
-    re.compile("|".join(map(translate, each))).match for each in (LEFT_OUT, _CREDENTIALS)
-)
-_SUFFIX_OF_A_COPY = re.compile(r"(~|\.(txt|old|orig|save|backup|local|[\d-]+))$")
-_TEMPLATE = re.compile(r"(^|[._-])(example|sample|template|dist|j2|md)($|\.)")
+_IS_LEFT_OUT = re.compile("|".join(map(translate, LEFT_OUT))).match
 _OF_A_LOGIN = ("access_token", "refresh_token", "client_secret", "accessToken", "refreshToken")
 _GITLINK = "160000"
 _AT_ONCE = 25  # objects that are read with one call of git
@@ -108,10 +96,7 @@ class CommitFilter:
         return [os.fsdecode(each) for each in self._withheld_before.found_in(os.fsencode(text))]
 
     def _why_not_by_name(self, name: str) -> Reason | None:
-        path = PurePath(name.lower())
-        original = _SUFFIX_OF_A_COPY.sub("", path.name)
-        is_of_the_kind = any(map(_IS_OF_CREDENTIALS, (path.name, original))) or "mcp-tokens" in path.parts[:-1]
-        if is_of_the_kind and not _TEMPLATE.search(path.name):
+        if credentials.is_kept_in(PurePath(name)):
             return Reason("is a file of credentials")
         return Reason("has a secret in its name") if self._secret_in(os.fsencode(name)) else None
 

@@ -8,15 +8,18 @@ from hermesctl.base import process, retry
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 
+# ssh writes a new key to the first of these files.
+_LEARN_NOTHING = " -oUpdateHostKeys=no '-oUserKnownHostsFile=/dev/null ~/.ssh/known_hosts'"
 
-def fetch(what: str, repo: str, commit: str, place: Path) -> None:
+
+def fetch(what: str, repo: str, commit: str, place: Path, *, learns_hosts: bool = True) -> None:
     """Fetch a commit from nothing each time, so that a rewritten history makes no difference."""
-    retry.with_retries(partial(_fetch, what, repo, commit, place))
+    retry.with_retries(partial(_fetch, what, repo, commit, place, "" if learns_hosts else _LEARN_NOTHING))
 
 
-def _fetch(what: str, repo: str, commit: str, place: Path) -> None:
+def _fetch(what: str, repo: str, commit: str, place: Path, ssh_options: str) -> None:
     # The files are root's, while the key and the known hosts are the agent's.
-    ssh = {"GIT_SSH_COMMAND": f"/usr/sbin/runuser -u {layout.USER} -- ssh", "GIT_SSH_VARIANT": "ssh"}
+    ssh = {"GIT_SSH_COMMAND": f"/usr/sbin/runuser -u {layout.USER} -- ssh{ssh_options}", "GIT_SSH_VARIANT": "ssh"}
     place.mkdir(exist_ok=True)
     git = partial(process.attempt, env={**os.environ, **ssh, "GIT_TERMINAL_PROMPT": "0"}, cwd=place)
     git(["git", "init", "--quiet"])

@@ -38,12 +38,44 @@ def answer(request: Data) -> Data:
         elif skill.is_for_this_host:
             found[name] = {"folder": str(path.parent)}
         else:
-            found[name] = {"problem": "Its heading says that it is not for this host"}
+            found[name] = {"problem": "Its heading says that it is not for this host", "is_for_another_host": True}
+        if name in request.get("folders", ()) and found[name].get("folder") == str(path.parent):
+            found[name] |= _out_of_reach(name, path.parent) | _hidden(skill.heading)
         if platforms := sorted(each for each, names in off.items() if name in names - everywhere):
             found[name]["disabled_on"] = platforms
         if bundles and (key := api.resolve_bundle_command_key(name)) and name not in bundles[key]["skills"]:
             found[name]["bundle"] = bundles[key]["path"]
     return found
+
+
+def _out_of_reach(name: str, folder: Path) -> Data:
+    """Try each file with the agent's rights, and have Hermes serve one of them."""
+    paths = {str(path.relative_to(folder)): path for path in sorted(folder.rglob("[!.]*"))}
+    needed = {within: os.R_OK | (os.X_OK if path.stat().st_mode & 0o100 else 0) for within, path in paths.items()}
+    lost = [within for within, path in paths.items() if not os.access(path, needed[within])]
+    served = max((within for within, path in paths.items() if path.is_file()), key=lambda within: within.count("/"))
+    if not (lost or json.loads(api.skill_view(name, served, preprocess=False)).get("success")):
+        lost = [served]
+    return {"out_of_reach": lost} if lost else {}
+
+
+def _hidden(heading: Data) -> Data:
+    """Return a skill's conditions if they keep it out of the prompt on each platform."""
+    conditions = {key: value for key, value in api.extract_skill_conditions(heading).items() if value}
+    if not conditions:
+        return {}
+    config = api._load_gateway_config()
+    disabled = tree.get(config, ("agent", "disabled_toolsets"), None)
+    on = [platform.value for platform, settings in api.load_gateway_config().platforms.items() if settings.enabled]
+    for platform in (*on, "cron") if on else ("cli", "cron"):
+        toolsets = sorted(api._get_platform_tools(config, platform))
+        offered = api.get_tool_definitions(toolsets, disabled, quiet_mode=True, skip_tool_search_assembly=True)
+        tools = {each["function"]["name"] for each in offered}
+        # Later releases are told the platform.
+        given = (conditions, tools, set(map(api.get_toolset_for_tool, tools)), platform)
+        if api._skill_should_show(*given[: api._skill_should_show.__code__.co_argcount]):
+            return {}
+    return {"hidden_by": ", ".join(f"{key}: {json.dumps(value, default=str)}" for key, value in conditions.items())}
 
 
 @cache
