@@ -12,13 +12,16 @@ from datetime import datetime
 import pytest
 
 from hermes_host.commands.try_ import services
+from hermes_host.compile.trusted_cas import WITH_THE_EXTENSIONS
 from hermesctl.base import tree
-from support import declare, synapse, tools
+from support import declare, pki, synapse, tools
 from support.lab import HOME, Lab, call, eventually
 
 CHATS, OWNER = 18170, "o" * 26
 KEY, PASSWORD = "api-secret-0f3a91c7d2", 'it\'s a "pass" $word 1'
 LAB = {"provider": "lab", "model": "desk", "base_url": "http://127.0.0.1:18080/v1"}
+PAGE = "https://127.0.0.1:18444/page.html"  # behind a CA of the lab's, as the model is
+FETCH = f"import requests; print(requests.get({PAGE!r}).text)"
 # Hermes has python-dateutil too, in another version.
 PYTHON = "import humanize, dateutil; print('seen', humanize.__version__, dateutil.__version__)"
 SEEN = "seen 4.12.3 2.8.2"
@@ -33,18 +36,20 @@ PLAIN = tree.merged(PLAIN, {"hermes_config": {"display": {"tool_progress": "off"
 
 
 def equipment(owner, bot, room):
-    server = "import humanize, os; os.environ['WORD'] = humanize.__version__"
+    server = "import humanize, os; os.environ['WORD'] = humanize.__version__; " + FETCH.replace("print", "")
     return {
         "hermes_chat": {
             "matrix": {"homeserver": synapse.URL, "owners": [owner.id], "home_channel": room},
             "mattermost": {"url": f"http://127.0.0.1:{CHATS}", "owners": [OWNER], "home_channel": OWNER},
         },
+        "hermes_trusted_cas": ["copy.pem"],
+        "hermes_models": [LAB | {"base_url": "https://127.0.0.1:18443/v1"}],
         "hermes_api": True,
         "hermes_dashboard": True,
         "hermes_timezone": "Asia/Kolkata",
         "hermes_writable_paths": ["/srv/my media"],
         "hermes_tools": {
-            "pip": ["humanize==4.12.3", "python-dateutil==2.8.2", "cowsay"],
+            "pip": ["humanize==4.12.3", "python-dateutil==2.8.2", "cowsay", "requests==2.32.5"],
             "npm": ["prettier@3.6.2"],
             "packages": ["flite"],
             "security_updates": True,
@@ -83,6 +88,12 @@ def agent(tmp_path_factory):
     synapse.start(lab)
     lab.owner, lab.bot, lab.stranger = (synapse.User(lab, name) for name in ("me", "bot", "stranger"))
     lab.room, lab.strangers_room = lab.owner.room_with(lab.bot), lab.stranger.room_with(lab.bot)
+    _, *server = pki.issue(lab.scratch, "IP:127.0.0.1", ca_has_a_key_usage=False)  # as that of Proxmox
+    tools.run("sh", "-c", WITH_THE_EXTENSIONS, cwd=lab.scratch)
+    for path in server:
+        lab.container.put(f"/opt/tests/{path.name}", path.read_bytes())
+    services.start(lab.container, "model-front", "/opt/tests/tls_front.py 18443 18080")
+    services.start(lab.container, "page-front", "/opt/tests/tls_front.py 18444 18110")
     lab.sh("install -d -o hermes '/srv/my media'")
     lab.settings = tree.merged(PLAIN, equipment(lab.owner, lab.bot, lab.room))
     lab.first = lab.converge().text
@@ -196,6 +207,30 @@ def test_the_packages_are_seen_everywhere_and_leave_hermes_its_own(agent):
     assert agent.sh("find /opt/hermes/packages ! -type l \\( ! -user root -o -perm /022 \\)") == ""
 
 
+def test_every_program_trusts_the_labs_ca(agent):
+    """So do the probe, the gateway and an MCP server, or the converge would have failed."""
+    agent.sh("umask 22; git init -q --bare /srv/www/lab.git; git -C /srv/www/lab.git update-server-info")
+    stdlib = f"from urllib.request import urlopen; print(urlopen({PAGE!r}).read())"
+    lines = [
+        f"curl -s {PAGE}",
+        f'python3 -c "{FETCH}"; python3 -c "{stdlib}"',
+        f'node -e "fetch({PAGE!r}).then(page => page.text()).then(console.log)"',
+        f"git ls-remote {PAGE.replace('page.html', 'lab.git')} && echo Served on $(echo loopback)",
+    ]
+    assert agent.ask(call("terminal", command="; ".join(lines))).count("Served on loopback") == 5
+    assert "Served on loopback" in agent.ask(call("execute_code", code=FETCH))
+    browse = "AGENT_BROWSER_EXECUTABLE_PATH=/usr/bin/chromium agent-browser"
+    assert "Lab page" in agent.as_agent(f"{browse} open {PAGE}; {browse} close")
+
+
+def test_a_ca_that_the_model_needs_cannot_go(agent):
+    agent.settings, right = agent.settings | {"hermes_trusted_cas": []}, agent.settings
+    result = agent.playbook()
+    agent.settings = right
+    assert (result.returncode, result.changes, "the primary fails" in result.text) == (2, [], True)
+    assert "Lab page" in agent.sh(f"curl -s {PAGE}")
+
+
 def test_jobs_run_in_the_time_zone_with_the_packages_and_with_their_own_means(agent):
     assert agent.sh("date +%z") == "+0530"
     assert datetime.fromisoformat(agent.jobs()["small"]["next_run_at"]).strftime("%H:%M%z") == "07:00+0530"
@@ -245,6 +280,7 @@ def test_what_is_removed_goes(agent):
     left += " /etc/apt/apt.conf.d/99hermes-host /usr/local/lib/*/*/*.pth"
     assert agent.sh(f"ls -d {left} 2>/dev/null || true; find /etc/systemd -name '*dashboard*'") == ""
     assert agent.sh("date +%z") == "+0000"
+    assert agent.container.attempt("curl", PAGE).returncode == 60  # its certificate is not trusted
     assert list(json.loads(agent.sh(f"cat {HOME}/gateway_state.json"))["platforms"]) == ["telegram"]
     assert agent.in_hermes("import importlib.util as u; print(u.find_spec('mautrix'))") == "None"
     assert "matrix" not in agent.sh(f"cat /etc/hermes/* /etc/hermes/.env {HOME}/config.yaml").lower()

@@ -16,7 +16,7 @@ _PASSED_THROUGH = ("terminal", "env_passthrough")
 # The copy has the same name, number and key, so the certificates that the CA has issued hold under it.
 WITH_THE_EXTENSIONS = (
     "printf 'basicConstraints=critical,CA:TRUE\\nkeyUsage=critical,keyCertSign,cRLSign\\n' | "
-    "openssl x509 -in CA.pem -key CA.key -preserve_dates -extfile /dev/stdin -out copy.pem"
+    "openssl x509 -in ca.pem -key ca.key -preserve_dates -extfile /dev/stdin -out copy.pem"
 )
 
 

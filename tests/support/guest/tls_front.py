@@ -1,9 +1,12 @@
 #!/usr/bin/python3
-"""Take HTTPS on port 443, and pass it on to the scripted server."""
+"""Take HTTPS, and pass it on. The arguments are the two ports; the default is from 443 to the scripted server."""
 
 import asyncio
 import ssl
+import sys
 from contextlib import suppress
+
+FRONT, BACK = map(int, sys.argv[1:] or (443, 18080))
 
 
 async def copy(source, sink):
@@ -14,14 +17,14 @@ async def copy(source, sink):
 
 
 async def relay(reader, writer):
-    answers, requests = await asyncio.open_connection("127.0.0.1", 18080)
+    answers, requests = await asyncio.open_connection("127.0.0.1", BACK)
     await asyncio.gather(copy(reader, requests), copy(answers, writer))
 
 
 async def main():
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain("/opt/tests/server.pem", "/opt/tests/server.key")
-    await (await asyncio.start_server(relay, "127.0.0.1", 443, ssl=context)).serve_forever()
+    await (await asyncio.start_server(relay, "127.0.0.1", FRONT, ssl=context)).serve_forever()
 
 
 asyncio.run(main())
