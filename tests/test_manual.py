@@ -14,7 +14,7 @@ from hermes_host.proxmox.grant import Grant
 from hermesctl.base import tree
 from hermesctl.commands import cli as hermesctl
 from hermesctl.commands import switch_model
-from support import declare, tools
+from support import declare, pki, tools
 from support.manual import PAGES, blocks
 
 OURS = ("hermes-host", "hermesctl", "switch-model")
@@ -36,6 +36,8 @@ def problems_of(text, folder):
     (folder / "group_vars").mkdir()
     (folder / "group_vars/all.yaml").write_text(yaml.safe_dump(vault))
     (folder / "pve-root-ca.pem").touch()
+    if "lab-ca.pem" in text:
+        pki.issue(folder, "DNS:lab.example")[0].rename(folder / "lab-ca.pem")
     (folder / "hosts.yaml").write_text(yaml.safe_dump(shown))
     return [str(problem) for problem in fleet.check((folder / "hosts.yaml",))[1] if not problem.is_warning]
 
