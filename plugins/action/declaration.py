@@ -32,6 +32,7 @@ class ActionModule(ActionBase):  # type: ignore[misc]
         request = queue.new_request(loaded)
         if playbook.current:
             request.may_probe &= playbook.current.options.may_probe
+            request.prunes = playbook.current.options.prunes
             request.applies_if_unchanged = loaded.name in playbook.current.options.applies_if_unchanged
         queue.save(self._task.get_play()._uuid, request)
         warnings = [str(problem) for problem in loaded.problems]

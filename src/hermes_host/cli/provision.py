@@ -29,7 +29,9 @@ def plan(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
 @main.command()
 @hosts_and_inventory
 @json_option
-def diff(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
+@click.option("--prune", is_flag=True, help="Show what `up --prune` would remove too.")
+@click.option("--exit-code", is_flag=True, help="Exit 1 if anything differs from the inventory, or the audit fails.")
+def diff(patterns: tuple[str, ...], inventory: Sources, as_json: bool, prune: bool, exit_code: bool) -> None:
     """Show all that `up` would change, and change nothing. Exit 1 if a host cannot be asked.
 
     Example: hermes-host diff hermes
@@ -37,26 +39,28 @@ def diff(patterns: tuple[str, ...], inventory: Sources, as_json: bool) -> None:
     from hermes_host.commands import preview, provision
     from hermes_host.proxmox import summary
 
-    changes, hosts = provision.diff(inventory, patterns)
+    changes, hosts = provision.diff(inventory, patterns, prunes=prune)
     if as_json:
         click.echo(report(changes=changes, hosts=hosts))
     else:
         click.echo((f"{summary.as_text(changes)}\n" if changes else "") + preview.as_text(hosts))
-    sys.exit(int(any(host["error"] for host in hosts)))
+    differs = bool(changes) or any(host["differs"] for host in hosts)
+    sys.exit(int(differs if exit_code else any(host["error"] for host in hosts)))
 
 
 @main.command()
 @hosts_and_inventory
 @yes_option
 @click.option("--no-probe", is_flag=True, help="Do not prove new models, keys and bot tokens first.")
-def up(patterns: tuple[str, ...], inventory: Sources, yes: bool, no_probe: bool) -> None:
+@click.option("--prune", is_flag=True, help="Remove what is neither declared nor approved, and keep a copy.")
+def up(patterns: tuple[str, ...], inventory: Sources, yes: bool, no_probe: bool, prune: bool) -> None:
     """Create the guests and converge them. Without --yes, first show what would change. After a failure, run it again.
 
     Example: hermes-host up 'lab-*' --yes
     """
     from hermes_host.commands import provision
 
-    provision.up(inventory, confirmed=yes, patterns=patterns, may_probe=not no_probe)
+    provision.up(inventory, confirmed=yes, patterns=patterns, may_probe=not no_probe, prunes=prune)
 
 
 @main.command("run-grow-disk", hidden=True)

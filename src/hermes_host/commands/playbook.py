@@ -30,6 +30,7 @@ class Options:
     variables: Data = field(default_factory=dict)  # as with -e
     check: bool = False
     may_probe: bool = True
+    prunes: bool = False
     applies_if_unchanged: Collection[str] = ()  # in a check, the hosts that go on to their audit if nothing differs
 
 

@@ -28,6 +28,7 @@ def of(hosts: list[Host], replies: dict[str, Reply], on_the_cluster: list[Data])
             "notes": [str(note) for note in reply.notes if note.level in (Level.NOTICE, Level.WARNING)],
             "audit_failures": [each.as_json() for each in reply.audit_failures],
             "error": reply.failure,
+            "differs": _differs(reply) or any(each["host"] == host.name for each in on_the_cluster),
         }
         for host in hosts
     ]
@@ -35,6 +36,12 @@ def of(hosts: list[Host], replies: dict[str, Reply], on_the_cluster: list[Data])
 
 def as_text(entries: list[Data]) -> str:
     return "\n".join(line for entry in entries for line in _lines(entry))
+
+
+def _differs(reply: Reply) -> bool:
+    """Return whether the host is not known to be as declared."""
+    is_noted = any(note.is_a_difference for note in reply.notes)
+    return bool(reply.failure or reply.is_fresh or reply.changes or reply.audit_failures or is_noted)
 
 
 def _change(change: Change) -> Data:

@@ -26,18 +26,22 @@ def plan(inventory: Sources, patterns: Sequence[str] = ()) -> list[Data]:
     return planning.make(inventory, fleet.valid(inventory, "optional", patterns), is_part=bool(patterns)).changes
 
 
-def diff(inventory: Sources, patterns: Sequence[str] = ()) -> tuple[list[Data], list[Data]]:
+def diff(inventory: Sources, patterns: Sequence[str] = (), *, prunes: bool = False) -> tuple[list[Data], list[Data]]:
     """Return the changes on the cluster, and on each host."""
     hosts = _ready(inventory, patterns)
     _, changes, variables = planning.make(inventory, hosts, is_part=bool(patterns))
-    replies = playbook.run(inventory, _existing(hosts, changes), playbook.Options(variables, check=True))
+    options = playbook.Options(variables, check=True, prunes=prunes)
+    replies = playbook.run(inventory, _existing(hosts, changes), options)
     return changes, preview.of(hosts, replies, changes)
 
 
-def up(inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may_probe: bool = True) -> None:
+def up(
+    inventory: Sources, *, confirmed: bool, patterns: Sequence[str] = (), may_probe: bool = True, prunes: bool = False
+) -> None:
     hosts = _ready(inventory, patterns)
     workspace, changes, variables = planning.make(inventory, hosts, is_part=bool(patterns), may_repair=True)
-    options, planned = playbook.Options(variables, may_probe=may_probe), {each["host"] for each in changes}
+    options = playbook.Options(variables, may_probe=may_probe, prunes=prunes)
+    planned = {each["host"] for each in changes}
     if any(host.lxc for host in hosts):
         click.echo(summary.as_text(changes))
 

@@ -49,6 +49,7 @@ class Level(StrEnum):
 class Note:
     text: str
     level: Level = Level.INFO
+    is_a_difference: bool = False  # the host is not as declared, though the converge changes nothing about it
 
     def __str__(self) -> str:
         return f"Warning: {self.text}" if self.level is Level.WARNING else self.text
@@ -118,8 +119,10 @@ class Run:
         """Report a difference, and say whether to mend it."""
         return self.report(Change(what, before, after, is_drift))
 
-    def note(self, *texts: str, level: Level = Level.INFO, is_provisional: bool = False) -> None:
-        notes = [Note(text, level) for text in texts]
+    def note(
+        self, *texts: str, level: Level = Level.INFO, is_provisional: bool = False, is_a_difference: bool = False
+    ) -> None:
+        notes = [Note(text, level, is_a_difference) for text in texts]
         self.notes += notes
         self.provisional += notes if is_provisional else []
 

@@ -48,6 +48,7 @@ class Request:
     applies_if_unchanged: bool = False  # a check that finds no change goes on as a real run, for its audit
     is_by_ssh: bool = False
     may_probe: bool = True
+    prunes: bool = False  # what is neither declared nor approved goes
     offers_a_snapshot: bool = False  # before a change of the release
 
 

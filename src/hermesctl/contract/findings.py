@@ -8,9 +8,17 @@ from hermesctl.base import redact
 
 Severity = Literal["fail", "warn", "info"]
 
-CONVERGE = "Run: hermes-host up"  # `diff` takes a finding with this fix to be one that its changes mend
+
+class _ByAConverge(str):
+    """A fix that takes nothing but a converge."""
+
+
+CONVERGE: str = _ByAConverge("Run: hermes-host up")
 _LOGS = "hermes-host logs HOST"
-_DECLARE = "Declare it or remove it; or, as root, accept it with: hermesctl approve NAME"
+_APPROVE = "as root, accept it with: hermesctl approve NAME"
+_DECLARE = f"Declare it or remove it; or, {_APPROVE}"
+_PRUNE = f"Declare it, or remove it with `hermes-host up --prune`; or, {_APPROVE}"
+_EXPORT = f"Declare it with `hermes-host export HOST`, or remove it with `hermes-host up --prune`; or, {_APPROVE}"
 
 # id: severity, what it means, the usual fix
 OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
@@ -77,12 +85,12 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Remove HERMES_YOLO_MODE, or that setting under `approvals`, and restart the gateway.",
     ),
     "approvals.waived": ("info", "What a declared or approved entry of command_allowlist lets run unasked.", ""),
-    "undeclared.config": ("warn", "A setting that nobody declared or approved.", _DECLARE),
+    "undeclared.config": ("warn", "A setting that nobody declared or approved.", _EXPORT),
     "undeclared.cron": ("info", "A cron job that the agent made.", ""),
-    "undeclared.env": ("warn", "A name in the agent's .env that nobody declared or approved.", _DECLARE),
-    "undeclared.plugin": ("warn", "A plugin or hook that nobody declared or approved.", _DECLARE),
+    "undeclared.env": ("warn", "A name in the agent's .env that nobody declared or approved.", _EXPORT),
+    "undeclared.plugin": ("warn", "A plugin or hook that nobody declared or approved.", _PRUNE),
     "undeclared.skill": ("warn", "A skill that is neither declared, approved nor in the brain.", _DECLARE),
-    "undeclared.unit": ("warn", "A drop-in that can weaken the gateway's unit.", _DECLARE),
+    "undeclared.unit": ("warn", "A drop-in that can weaken the gateway's unit.", _PRUNE),
     "drift.release": ("warn", "A file of the release has changed since it was installed.", "Install it again."),
     "backup.failed": ("fail", "The last backup has failed.", "Mend the cause, and run: hermes-host backup HOST"),
     "backup.late": (
@@ -548,6 +556,7 @@ class Finding:
     fix: str
     # Stands in for a message with figures or a quoted error in it. Empty where the id says it all.
     about: str | None = field(default=None, compare=False)
+    is_mended_by_a_converge: bool = field(default=False, compare=False)
 
     @property
     def identity(self) -> str:
@@ -576,7 +585,8 @@ def finding(
 ) -> Finding:
     """Make a finding of the catalogue. `fails` and `warns` are for the exceptions that its entry names."""
     severity, _, usual_fix = CATALOGUE[name]
-    return Finding(name, "fail" if fails else "warn" if warns else severity, message, fix or usual_fix, about)
+    severity, fix = "fail" if fails else "warn" if warns else severity, fix or usual_fix
+    return Finding(name, severity, message, str(fix), about, isinstance(fix, _ByAConverge))
 
 
 def some(names: Iterable[object], most: int = 8) -> str:

@@ -50,6 +50,7 @@ HOST_NAME = STATE / "name.json"
 LAST_AUDIT = STATE / "watch.json"
 MONITOR_STATE = STATE / "check.json"
 PACKAGE_LEDGER = STATE / "packages.json"
+PRUNED = STATE / "pruned"  # what `up --prune` has removed
 RELEASE_RECORD = STATE / "release.json"
 RESTORE_JOURNAL = STATE / "restore.json"
 SECRET_DIGESTS = STATE / "secrets.json"

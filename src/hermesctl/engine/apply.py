@@ -6,12 +6,13 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from hermesctl import resources
+from hermesctl.base import log
 from hermesctl.base.errors import Failure
-from hermesctl.base.run import Loaded, Run
-from hermesctl.contract import tasks
+from hermesctl.base.run import Level, Loaded, Run
+from hermesctl.contract import layout, tasks
 from hermesctl.contract.exchange import Request, Resource
 from hermesctl.contract.findings import Finding
-from hermesctl.engine import parallel_install, preflight, prove, revoke, rollback, verify
+from hermesctl.engine import parallel_install, preflight, prove, prune, revoke, rollback, verify
 from hermesctl.hermes import applied, lock, migrations, records
 from hermesctl.services import mcp_servers
 from hermesctl.services.gateway import start_inhibit
@@ -28,6 +29,8 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> list[Finding]:
         preflight.mend_the_records(request.host, run)
         has_rolled_back = rollback.finish_an_earlier_one(run)
         is_fresh = not records.is_installed()
+        if is_fresh and request.prunes and (layout.HERMES_HOME / "config.yaml").exists():
+            run.warn("a first converge prunes nothing, as it cannot show what would go. Run it again afterwards.")
         if is_fresh and run.check:
             preflight.list_what_would_be_made(request.resources, run)
             return []
@@ -44,9 +47,12 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> list[Finding]:
         revoke.revoke(request, run)
 
         settled = resources.settled([each.loaded for each in request.resources], run)
+        to_prune = prune.plan(request) if request.prunes and not is_fresh else None
+        if to_prune:  # it is part of the configuration's turn, whose undo log has the agent's files as they were
+            settled.pop(tasks.Configuration.module, None)
         pending = [each.loaded for each in request.resources if each.loaded.key not in settled]
         if not is_fresh:  # a fresh host has no Hermes to ask yet. There the configuration proves itself
-            prove.before_any_change(request, pending, run)
+            prove.before_any_change(request, pending, run, to_prune.variables if to_prune else [])
 
         # From here on, a failure rolls back.
         with rollback.on_failure(run):
@@ -60,6 +66,10 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> list[Finding]:
                     run.notes += settled[task.key]
                     continue
                 rollback.prepare(task, request, run, partial(verify.faults_now, servers, settled))
+                if to_prune and isinstance(task, tasks.Configuration):
+                    with run.step("Prune what nobody declared") as step:
+                        prune.carry_out(to_prune, step)
+                    settled.clear()
                 with run.step(resource.name, resource.role, task.secrets()) as step:
                     resources.apply_and_keep(task, resource.role, step)
                 if step.changes and not run.check:
@@ -67,6 +77,9 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> list[Finding]:
                 if task.bears_on_servers or Loaded.RELEASE in run.reloads:
                     servers = None
 
+            if not request.prunes and any(change.restarts for change in run.changes):
+                with log.ignoring(Failure, OSError):  # the audit names a file that cannot be read
+                    prune.name_what_a_start_loads(request.config, run)
             if request.audits and not run.check:
                 with run.step("Audit the host", announces=bool(run.changes)) as step:
                     verify.conclude(step, servers, settled)
@@ -81,7 +94,7 @@ def _locked(request: Request, run: Run, abandoned: Future[None]) -> AbstractCont
     """Return the host's lock. A check takes none, and only warns of another run."""
     if run.check:
         if lock.is_held():
-            run.warn(f"{lock.holder()}, so the host is still changing.")
+            run.note(f"{lock.holder()}, so the host is still changing.", level=Level.WARNING, is_a_difference=True)
         return nullcontext()
     if lock.is_held():
         run.progress("Wait for the host", lock.holder())

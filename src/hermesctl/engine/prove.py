@@ -21,14 +21,17 @@ class WantsASnapshot(Exception):
     """The release is about to change, and the workstation has offered a snapshot of the container first."""
 
 
-def before_any_change(request: Request, pending: list[tasks.Task], run: Run) -> None:
-    """Prove each new or changed package, model entry, key and bot token, under the declared CAs."""
+def before_any_change(request: Request, pending: list[tasks.Task], run: Run, pruned: list[str]) -> None:
+    """Prove each new or changed package, model entry, key and bot token, under the declared CAs.
+
+    `pruned` has the variables that the run is about to remove from the agent's .env.
+    """
     cas = next((task for task in pending if isinstance(task, tasks.TrustedCas)), None)
     with trusted_cas.on_trial(cas) if cas and not run.check else nullcontext():
-        _prove(request, pending, run, loses_a_ca=cas is not None and trusted_cas.takes_one_away(cas))
+        _prove(request, pending, run, pruned, loses_a_ca=cas is not None and trusted_cas.takes_one_away(cas))
 
 
-def _prove(request: Request, pending: list[tasks.Task], run: Run, *, loses_a_ca: bool) -> None:
+def _prove(request: Request, pending: list[tasks.Task], run: Run, pruned: list[str], *, loses_a_ca: bool) -> None:
     hosted, listed = agent.hosted(), {type(each.loaded): each.loaded for each in request.resources}
     config, kinds = listed.get(tasks.Configuration), set(map(type, pending))
     is_upgrade = not build.is_in_use(hosted, request.release)
@@ -46,7 +49,7 @@ def _prove(request: Request, pending: list[tasks.Task], run: Run, *, loses_a_ca:
     if isinstance(config, tasks.Configuration) and (tasks.Configuration in kinds or is_upgrade or loses_a_ca):
         with run.step("Prove new models, keys and bot tokens", secrets=config.secrets()) as step:
             proving = replace(step, reloads=[Loaded.RELEASE] if is_upgrade else [])
-            proof.before_the_change(hosted, config, proving, loses_a_ca=loses_a_ca)
+            proof.before_the_change(hosted, config, proving, loses_a_ca=loses_a_ca, pruned=pruned)
 
 
 def _require_that_what_is_removed_goes(earlier_policy: Data, desired: Config) -> None:

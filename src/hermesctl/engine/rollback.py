@@ -16,7 +16,7 @@ from hermesctl.contract.exchange import Request
 from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.engine import verify
-from hermesctl.hermes import agent, applied, ledgers, lock, root_secrets, stopped, undo_log
+from hermesctl.hermes import agent, applied, ledgers, lock, pruned_copy, root_secrets, stopped, undo_log
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.undo_log import UndoLog
 from hermesctl.resources import configuration
@@ -160,6 +160,12 @@ def _roll_back(undo: UndoLog) -> str:
             said += health.wait_for_turns(hosted)
         if replaced := upgrade.roll_back(hosted):
             said.append(f"What the new release left is in {replaced}.")
+        if undo.pruned:
+            try:
+                unit.stop()  # it has to load all of that anew
+                pruned_copy.put_back(hosted, Path(undo.pruned))
+            except (Failure, OSError) as failure:
+                said.append(f"What was pruned could not be put back from {undo.pruned}: {failure}")
         for key in filter(undo.earlier.get, dict.fromkeys([*undo.begun, *undo.earlier])):
             try:
                 said += _run_again(hosted, undo.earlier[key].task(), undo.earlier[key].role, undo)

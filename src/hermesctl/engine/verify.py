@@ -13,7 +13,7 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Level, Proof, Run
 from hermesctl.contract import chain
 from hermesctl.contract.exchange import Request
-from hermesctl.contract.findings import CONVERGE, Finding, finding
+from hermesctl.contract.findings import Finding, finding
 from hermesctl.hermes import agent, applied, lock, stopped, undo_log
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway.launch import Unrehearsed
@@ -83,7 +83,7 @@ def foresee(request: Request, run: Run) -> list[Finding]:
     failing = audit.failures(_audit_or_why_not(hosted, settled=compared, may_keep=False))
     if run.changes:
         mended = {change.mends for change in run.changes}
-        failing = [each for each in failing if each.id not in mended and each.fix != CONVERGE]
+        failing = [each for each in failing if each.id not in mended and not each.is_mended_by_a_converge]
     return failing + audits.of_the_servers(hosted)
 
 

@@ -85,7 +85,7 @@ def _with_chain(config: Data, declared: list[Data], last_applied: list[Data] | N
     live, wanted = chain.of(config), [chain.Route.from_entry(entry) for entry in declared]
     if live and live != wanted and last_applied == declared:
         kept = f"The model chain was changed on the host, and is kept: {chain.describe(live)}."
-        run.note(f"{kept} `switch-model reset` returns to the declared one.", level=Level.NOTICE)
+        run.note(f"{kept} `switch-model reset` returns to the declared one.", level=Level.NOTICE, is_a_difference=True)
         return chain.tidied(config)
     was_switched = last_applied is not None and live != [chain.Route.from_entry(entry) for entry in last_applied]
     if live and live != wanted and was_switched:

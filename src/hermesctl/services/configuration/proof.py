@@ -5,7 +5,7 @@ Only what is new is proved.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -30,14 +30,16 @@ from hermesctl.services.models.probe import Probe, Slot
 _OWED = "owed: "
 
 
-def before_the_change(hosted: Agent, desired: tasks.Configuration, run: Run, *, loses_a_ca: bool = False) -> None:
+def before_the_change(
+    hosted: Agent, desired: tasks.Configuration, run: Run, *, loses_a_ca: bool = False, pruned: Collection[str] = ()
+) -> None:
     earlier = applied.before(desired)
     with hosted.acting():
         live, own_text = yamlfile.read(hosted.config_file), files.read_text(hosted.home / ".env")
         config = home.planned(hosted, desired, earlier.models if earlier else None)
         pooled = pools.beside_declared_keys(hosted, desired, lambda: config, run)
         store = pools.without(store_of(hosted), (each for each, _ in pooled))
-    own_after = envfile.without(own_text, home.shadowing_variables(own_text, desired))
+    own_after = envfile.without(own_text, [*home.shadowing_variables(own_text, desired), *pruned])
     variables = envfile.parse(own_after) | desired.env | run.secrets
     before = envfile.parse(own_text) | hosted.managed_variables()
     # A key that has been outranked so far has never been sent.
