@@ -1,6 +1,6 @@
 import pytest
 
-from support.lab import HOME, call
+from support.lab import HOME, call, eventually
 
 IMAGE = "localhost:1/sandbox"  # so that Docker looks for it on loopback only
 
@@ -42,6 +42,32 @@ def test_its_limits_are_audited(desk):
     desk.as_agent(f"cp {HOME}/SOUL.md soul; printf %1501s > {HOME}/SOUL.md; umask 77; echo GHOST_KEY=a > {HOME}/.env")
     assert {"secrets.forbidden", "soul.size"} <= {each.partition(":")[0] for each in desk.audit()}
     desk.as_agent(f"mv soul {HOME}/SOUL.md; rm {HOME}/.env")
+
+
+def test_prune_takes_what_was_added_out_of_the_running_gateway_and_keeps_a_copy(desk):
+    drop_in = "/etc/systemd/system/hermes-gateway.service.d/weak.conf"
+    server = "mcp_servers: {own: {command: python3, args: [/opt/tests/mcp_server.py]}}"
+    hook = f"{HOME}/hooks/own"
+    del desk.settings["lxc"]  # or the commands would ask a cluster
+    desk.as_agent(f"umask 77; echo OWN_WORD=hunter2 >> {HOME}/.env; echo '{server}' >> {HOME}/config.yaml")
+    desk.as_agent(f"mkdir {hook}; echo 'def handle(*_): pass' > {hook}/handler.py")
+    desk.sh(f"mkdir -p $(dirname {drop_in}); printf '[Service]\\nProtectSystem=no\\n' > {drop_in}")
+    desk.sh("systemctl daemon-reload; systemctl restart hermes-gateway")
+    server_runs = "pgrep -u hermes -f 'mcp_serve[r].py'"
+    eventually(lambda: desk.succeeds(server_runs))
+    shown = desk.hermes_host("diff", "--prune", "--exit-code")
+    assert (shown.returncode, "prune the MCP server own" in shown.stdout) == (1, True), shown.output
+    done = desk.hermes_host("up", "--prune", "--yes")
+    assert (done.returncode, "hunter2" in shown.output + done.output) == (0, False), done.output
+    assert (desk.succeeds(server_runs), desk.unit("ProtectSystem")) == (False, "strict")
+    assert [each for each in desk.audit() if each.startswith("undeclared.")] == []
+    again = desk.hermes_host("diff", "--prune", "--exit-code")
+    assert again.returncode == 0, again.output
+    copy = desk.sh("ls /var/lib/hermes-host/pruned/*.tar | tail -1")
+    assert not desk.succeeds(f"runuser -u hermes -- cat {copy}")
+    assert "OWN_WORD=hunter2" in desk.sh(f"tar -xOf {copy} home/hermes/.hermes/.env")
+    desk.sh(f"runuser -u hermes -- tar -xC / home/hermes/.hermes/hooks/own < {copy}")
+    desk.as_agent(f"rm {hook}/handler.py; rmdir {hook}")
 
 
 def test_with_the_sandbox_code_runs_in_a_real_container_despite_a_stale_variable(desk):
