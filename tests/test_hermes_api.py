@@ -83,6 +83,7 @@ def test_no_code_reaches_hermes_around_the_table():
         ("spend", ["resident/metered.py", "prices.py"]),
         ("job_caps", ["resident/caps.py"]),
         ("chat_files", ["resident/chat_files.py"]),
+        ("household", ["resident/household.py"]),
         ("declared_models", ["resident/declared_models.py"]),
     ],
 )
@@ -248,6 +249,7 @@ def test_a_first_release_that_cannot_enforce_the_declared_cap_is_refused_before_
         ({}, "declared_models", None, ["guard.unenforced"]),
         ({}, "one_home", None, ["guard.unenforced"]),
         ({"posture": "guests"}, "chat_files", None, ["guard.unenforced"]),
+        ({"posture": "household"}, "household", None, ["guard.unenforced"]),
         ({}, None, 7, ["watch.blind"]),
         ({"posture": "guests"}, None, 7, ["guard.unenforced"]),
     ],

@@ -21,7 +21,7 @@ from hermesctl.contract.platforms import ONLY_AS_DECLARED, PLATFORMS
 from support import roles, tools
 from support.declare import desired, settings, with_secrets
 
-EXAMPLES = ("corv", "guests", "news-desk", "swamp-first")
+EXAMPLES = ("corv", "guests", "household", "news-desk", "swamp-first")
 LOCKS = ("uv", "requirements", "package-lock.json")
 EVERYTHING = {
     "sandbox": "docker",

@@ -14,12 +14,14 @@ argument_specs:
         type: raw
       hermes_posture:
         description: Under C(personal) a dangerous command needs [approval](security.md#approvals).
-          C(autonomous) never asks, in cron jobs neither. C(guests) is safe to share.
+          C(autonomous) never asks, in cron jobs neither. C(guests) is safe to share. [C(household)](sharing.md#a-household)
+          adds memory, reminders and speech.
         type: raw
       hermes_toolsets:
         description: The exact toolsets of a platform; C(chat) stands for all chat platforms,
           and C(api_server) is the API. An MCP server counts only if named. Under C(guests)
-          a chat platform's list can only be narrowed.
+          a chat platform's list can only be narrowed. Under C(household) it can also name MCP
+          servers.
         type: raw
       hermes_models:
         description: The primary model, then the fallbacks in order.

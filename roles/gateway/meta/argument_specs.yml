@@ -17,7 +17,8 @@ argument_specs:
         type: raw
       hermes_posture:
         description: Under C(personal) a dangerous command needs [approval](security.md#approvals).
-          C(autonomous) never asks, in cron jobs neither. C(guests) is safe to share.
+          C(autonomous) never asks, in cron jobs neither. C(guests) is safe to share. [C(household)](sharing.md#a-household)
+          adds memory, reminders and speech.
         type: raw
       hermes_models:
         description: The primary model, then the fallbacks in order.

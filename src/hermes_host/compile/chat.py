@@ -70,22 +70,22 @@ def _check_what_it_needs(draft: Draft, name: str) -> None:
         draft.refuse(key, f"cannot work on {pins.PYPI_RELEASE}, whose package lacks the bridge. Use a later release.")
     for variable in (*row.secrets, *(each for each in row.needs if each not in declaration.env)):
         draft.need_secret(key, variable)
-    if row.weakness and declaration.posture == "guests":
-        draft.refuse(key, f"cannot hold the posture guests: {row.weakness}. Use another platform.")
+    if row.weakness and postures.is_shared(declaration.posture):
+        draft.refuse(key, f"cannot hold the posture {declaration.posture}: {row.weakness}. Use another platform.")
     elif row.weakness:
         draft.warn(key, f"is weak: {row.weakness}. Whoever gets in can use the tools that you have given it.")
 
 
 def _add_platform(draft: Draft, name: str, platform: Platform, reason: str) -> None:
-    if platform.guests and draft.declaration.posture != "guests":
+    if platform.guests and not postures.is_shared(draft.declaration.posture):
         draft.refuse(
             ("hermes_chat", name, "guests"),
             f"the {draft.declaration.posture} posture is for owners only: a guest would get the agent's "
-            "terminal and secrets. Remove the guests, or set hermes_posture: guests.",
+            "terminal and secrets. Remove the guests, or set hermes_posture: guests or household.",
             for_lack_of="hermes_posture",
         )
     admins = dict.fromkeys(ADMIN_LISTS, platform.owners)
-    if draft.declaration.posture == "guests":
+    if postures.is_shared(draft.declaration.posture):
         admins |= {key: list(postures.GUEST_COMMANDS) for key in COMMAND_LISTS}
         # A block at the top beats the one under `platforms`. With one there, Hermes no longer reads these below.
         below = tree.section(draft.declaration.config, "platforms", name)

@@ -8,7 +8,7 @@ from hermes_host.declaration import pins
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Key, Problem
-from hermesctl.contract import access_variables
+from hermesctl.contract import access_variables, postures
 from hermesctl.contract.access_variables import API_KEY, DASHBOARD_LOGIN, DASHBOARD_PASSWORD
 from hermesctl.contract.platforms import API
 
@@ -22,13 +22,13 @@ _FROM_AN_EXAMPLE = re.compile(r"change.?me|your.?(api.?|secret.?)?key|placeholde
 def add(draft: Draft) -> None:
     declaration = draft.declaration
     for setting, endpoint in (("hermes_api", declaration.api), ("hermes_dashboard", declaration.dashboard)):
-        if endpoint is not None and declaration.posture == "guests":
+        if endpoint is not None and postures.is_shared(declaration.posture):
             draft.refuse(
                 (setting,),
-                "is not for the posture guests: whoever has its key can make cron jobs and read every chat. "
-                "Remove it, or use a second host.",
+                f"is not for the posture {declaration.posture}: whoever has its key can make cron jobs and read "
+                "every chat. Remove it, or use a second host.",
             )
-    if declaration.posture != "guests":
+    if not postures.is_shared(declaration.posture):
         _add_the_api(draft)
         _add_the_dashboard(draft)
 
@@ -75,7 +75,7 @@ def withheld_secrets(draft: Draft, named: set[str]) -> set[str]:
     if API_KEY in named:
         message = "would turn on Hermes' API, with the terminal. Rename the secret, or declare hermes_api."
         draft.refuse(key, message, for_lack_of="hermes_api")
-    elif draft.declaration.posture != "guests":  # which refuses it
+    elif not postures.is_shared(draft.declaration.posture):  # which refuses it
         draft.warn(key, "is not used: the API stays off until hermes_api declares it.", for_lack_of="hermes_api")
     return {API_KEY}
 

@@ -1,4 +1,4 @@
-"""The guests posture, beyond toolsets and admins: the other ways from a message to the host."""
+"""The shared postures, beyond toolsets and admins: the other ways from a message to the host."""
 
 import posixpath
 from pathlib import PurePosixPath
@@ -6,30 +6,31 @@ from pathlib import PurePosixPath
 from hermes_host.compile import backup
 from hermes_host.compile.draft import Draft, config_blocks
 from hermesctl.base import references, tree
-from hermesctl.contract import access_variables, guest_exposure, layout, postures, providers
+from hermesctl.contract import access_variables, features, guest_exposure, layout, postures, providers
 from hermesctl.contract.platforms import ADMIN_LISTS, COMMAND_LISTS, PLATFORMS
 
 _WEB_KEYS = ("FIRECRAWL", "TAVILY", "EXA", "PARALLEL", "BRAVE_SEARCH")
-_PINNED = "is pinned by the guests posture, as it can widen what a guest reaches. Remove it."
+_PINNED = "is pinned by the {} posture, as it can widen what a guest reaches. Remove it."
 
 
 def add(draft: Draft) -> None:
     declaration = draft.declaration
-    if declaration.posture != "guests":
+    if not postures.is_shared(declaration.posture):
         return
     if not declaration.chat.platforms():
-        message = "guests needs a platform with an owner. Add one to hermes_chat."
+        message = f"{declaration.posture} needs a platform with an owner. Add one to hermes_chat."
         draft.refuse(("hermes_posture",), message, for_lack_of="hermes_chat")
-    draft.pin(guest_exposure.SETTINGS, _PINNED)
-    draft.reserved_keys |= {(*at, name): _PINNED for at in ((), ("gateway",)) for name in guest_exposure.RESERVED_KEYS}
-    _pin_variables(draft, guest_exposure.VARIABLES, _PINNED)
-    _keep_other_platforms_off(draft)
+    pinned = _PINNED.format(declaration.posture)
+    draft.pin(guest_exposure.SETTINGS, pinned)
+    draft.reserved_keys |= {(*at, name): pinned for at in ((), ("gateway",)) for name in guest_exposure.RESERVED_KEYS}
+    _pin_variables(draft, guest_exposure.VARIABLES, pinned)
+    _keep_other_platforms_off(draft, pinned)
     _warn_of_lab_credentials(draft)
 
 
 def pin_skill_folders(draft: Draft) -> None:
     """Pin the folders of skills, as a guest can have the agent read whatever is under them."""
-    if draft.declaration.posture != "guests":
+    if not postures.is_shared(draft.declaration.posture):
         return
     key = ("skills", "external_dirs")
     listed = tree.get(tree.merged(draft.declaration.config, draft.overrides), key, None) or []
@@ -49,18 +50,19 @@ def _pin_variables(draft: Draft, pinned: dict[str, str], reason: str) -> None:
     draft.pin_variables({name: value for name, value in pinned.items() if name not in free}, reason)
 
 
-def _keep_other_platforms_off(draft: Draft) -> None:
+def _keep_other_platforms_off(draft: Draft, pinned: str) -> None:
+    posture = draft.declaration.posture
     for name, switches in access_variables.SWITCHES.items():
         if name in draft.chats or _is_restricted_by_hand(draft, name):
             continue
-        reason = f"is pinned by the guests posture, as it turns on {name}, where its limits do not hold. Remove it."
+        reason = f"is pinned by the {posture} posture, as it turns on {name}, where its limits do not hold. Remove it."
         _pin_variables(draft, dict.fromkeys(switches, ""), reason)
         draft.pin({"platforms": {name: {"enabled": False}}}, reason)  # which only some of them heed
         keys = ((*block, "enabled") for block in config_blocks(name))
         draft.reserved_keys |= {key: reason for key in keys if draft.configured(*key)}
     for key, _ in tree.leaves(draft.declaration.config):
         if key[0] == "platforms" and not set(draft.chats) & set(key[1:2]):
-            draft.reserved_keys.setdefault(key, _PINNED)
+            draft.reserved_keys.setdefault(key, pinned)
 
 
 def _is_restricted_by_hand(draft: Draft, name: str) -> bool:
@@ -80,6 +82,15 @@ def _is_restricted_by_hand(draft: Draft, name: str) -> bool:
     )
 
 
+def _of_a_household(draft: Draft) -> set[str]:
+    """Return the secrets of speech, and of the MCP servers that are named for the chats."""
+    declaration = draft.declaration
+    named = {name for place, names in declaration.toolsets.items() if place != "cron" for name in names}
+    servers = [server.model_dump_json() for name, server in declaration.mcp_servers.items() if name in named]
+    speech = (key for feature, keys in features.KEYS.items() if feature.startswith(("tts", "stt")) for key in keys)
+    return {*speech, *references.PATTERN.findall(" ".join(servers))}
+
+
 def _warn_of_lab_credentials(draft: Draft) -> None:
     declaration = draft.declaration
     built_in = filter(None, (providers.BUILT_IN.get(entry.provider) for entry in draft.models))
@@ -90,6 +101,7 @@ def _warn_of_lab_credentials(draft: Draft) -> None:
         *(entry.key_env for entry in declaration.models),
         *references.PATTERN.findall(declaration.alerts.model_dump_json()),  # root's, or there is a warning of its own
         *backup.secret_names(declaration),
+        *(_of_a_household(draft) if declaration.posture == postures.HOUSEHOLD else ()),
     }
     held = [name for name in declaration.secrets if name not in harmless]
     held += ["hermes_ssh.hosts"] if declaration.ssh.hosts else []

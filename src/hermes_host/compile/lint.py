@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.problems import Key, Kind, suggest
 from hermesctl.base import tree
-from hermesctl.contract import chain, lint, providers, withheld
+from hermesctl.contract import chain, lint, postures, providers, withheld
 from hermesctl.contract.desired import Plugin
 
 
@@ -17,7 +17,7 @@ def add(draft: Draft, plugins: dict[str, Plugin], without: set[str]) -> None:
     of_plugins = [name for each in plugins.values() for name in each.toolsets]
     known = replace(draft.known.known_keys, toolsets=[*draft.known.known_keys.toolsets, *of_plugins])
     refused = [each.key for each in draft.problems if not each.is_warning]
-    for remark in lint.remarks(draft.home, names, known, for_guests=declaration.posture == "guests"):
+    for remark in lint.remarks(draft.home, names, known, for_guests=postures.is_shared(declaration.posture)):
         key = draft.as_written(remark.key)
         if remark.key[0] == "platform_toolsets" and tree.get(draft.managed, remark.key, None):
             continue  # it comes from hermes_toolsets, which has been checked by its own names

@@ -1,13 +1,14 @@
 """Plugins. Once enabled, a plugin's tools are on every platform that does not list them as known."""
 
 from hermes_host.compile.draft import Draft
+from hermesctl.contract import postures
 from hermesctl.contract.desired import OWN_PLUGIN, Plugin
 from hermesctl.contract.platforms import PLATFORMS
 
 
 def add(draft: Draft) -> dict[str, Plugin]:
     """Return each plugin with its toolsets and platforms filled in."""
-    declaration, is_shared = draft.declaration, draft.declaration.posture == "guests"
+    declaration, is_shared = draft.declaration, postures.is_shared(draft.declaration.posture)
     plugins = {}
     for name, plugin in (declaration.plugins | draft.plugins).items():
         usual = ["cli"] if is_shared else [*draft.chats, "cli"]
@@ -16,6 +17,9 @@ def add(draft: Draft) -> dict[str, Plugin]:
             draft.refuse(
                 ("hermes_plugins", name, "platforms"), "would add to the tools of guests. Keep to cli and cron."
             )
+        elif declaration.posture == postures.HOUSEHOLD and "cron" in platforms:
+            message = "would add to the tools of reminders. Keep to cli, and name its toolsets in a job of hermes_cron."
+            draft.refuse(("hermes_plugins", name, "platforms"), message)
         if name == OWN_PLUGIN:
             draft.refuse(("hermes_plugins", name), "is the name of a built-in plugin.")
         plugins[name] = Plugin(
@@ -31,7 +35,8 @@ def add(draft: Draft) -> dict[str, Plugin]:
         draft.set({"compression": {"abort_on_summary_failure": True}})
     enabled = [*plugins, *([OWN_PLUGIN] if has_caps else [])]
     if is_shared:
-        draft.pin({"plugins": {"enabled": enabled}}, "is pinned by the guests posture. Use hermes_plugins.")
+        reason = f"is pinned by the {declaration.posture} posture. Use hermes_plugins."
+        draft.pin({"plugins": {"enabled": enabled}}, reason)
     elif enabled:  # hermes_config may name plugins that come with Hermes
         draft.pin({"plugins": {"enabled": [*enabled, *draft.configured_list("plugins", "enabled")]}}, reason=None)
     named = [*enabled, *draft.configured_list("plugins", "enabled")]

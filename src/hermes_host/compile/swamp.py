@@ -2,7 +2,7 @@
 
 from hermes_host.compile.draft import SKILL_TEXTS, Draft
 from hermes_host.declaration.extensions import Plugin
-from hermesctl.contract import layout
+from hermesctl.contract import layout, postures
 from hermesctl.contract.desired import Swamp
 
 TOOLSETS = ("browser", "clarify", "memory", "session_search", "skills", "todo", "vision")
@@ -20,7 +20,7 @@ def add(draft: Draft) -> Swamp | None:
         return None
     draft.need_secret(("hermes_swamp",), "SWAMP_API_KEY")
     others = {
-        "the posture guests": declaration.posture == "guests",
+        f"the posture {declaration.posture}": postures.is_shared(declaration.posture),
         "hermes_opencode": declaration.opencode,
         "hermes_sandbox": declaration.sandbox,
         f"hermes_plugins.{_NAME}": declaration.plugins.get(_NAME),

@@ -6,7 +6,7 @@ from hermesctl.contract import access_variables, postures
 from hermesctl.contract.platforms import ADMIN_LISTS, COMMAND_LISTS, PLATFORMS
 
 # Any other toolset of Hermes runs code, or leaves some behind: a file, a skill, a job or a task for another agent.
-_WITHOUT_CODE = {
+WITHOUT_CODE = {
     *("web", "search", "x_search", "vision", "video", "image_gen", "video_gen", "tts", "stt", "clarify", "todo"),
     *("memory", "session_search", "context_engine", "discord", "discord_admin", "spotify", "yuanbao"),
     *("homeassistant", "no_mcp"),
@@ -17,7 +17,7 @@ _EXAMPLE = "[web, clarify, todo]"
 def add(draft: Draft, lists: dict[str, list[str]]) -> None:
     """Refuse tools that run code on such a platform, whether hermes_chat or hermes_env sets it up."""
     declaration = draft.declaration
-    if declaration.posture == "guests":
+    if postures.is_shared(declaration.posture):
         return  # it refuses them in hermes_chat, and has limits of its own for the others
     for name, row in PLATFORMS.items():
         if not row.weakness:
@@ -52,7 +52,7 @@ def _check(draft: Draft, key: Key, name: str, toolsets: list[str] | None, exampl
     else:
         of_plugins = [each for title, plugin in declaration.plugins.items() for each in plugin.toolsets or [title]]
         named = {*declaration.mcp_servers, *of_plugins} - {*draft.known.toolsets, "playwright"}
-        offending = [each for each in toolsets if each not in {*_WITHOUT_CODE, *named, *draft.disabled_toolsets}]
+        offending = [each for each in toolsets if each not in {*WITHOUT_CODE, *named, *draft.disabled_toolsets}]
     if offending:
         draft.refuse(
             key,

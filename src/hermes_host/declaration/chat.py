@@ -27,7 +27,7 @@ def _with_the_ids_of(name: str, section: type[Platform]) -> type[Platform]:
     user: Any = Annotated[Text, matching(*row.user)]
     channel: Any = Annotated[Text, matching(*row.channel)]
     owners = "The user ids that may talk to the agent and administer it. Everyone else is ignored."
-    guests = "Further user ids that may talk to it, under the posture `guests` only."
+    guests = "Further user ids that may talk to it, under the postures `guests` and `household` only."
     home = "Where notices and scheduled results go."
     if row.owner_is_a_chat:
         home += " The default is the first owner's direct chat."

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from hermes_host.declaration.types import OneOrMore, Section, matching, setting
+from hermesctl.contract import postures
 
 
 def _has_a_possible_port(destination: str) -> str:
@@ -37,7 +38,7 @@ class Egress(Section):
 
     def is_closed(self, posture: str) -> bool:
         """Return whether there are rules under this posture."""
-        return self.private == "closed" if self.private else posture == "guests" or bool(self.allow)
+        return self.private == "closed" if self.private else postures.is_shared(posture) or bool(self.allow)
 
 
 class Actions(Section):

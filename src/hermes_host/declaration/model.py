@@ -150,14 +150,17 @@ class Declaration(Section):
     )
     """Any other release, by its commit. `hermes_version` then only says whose providers and toolsets to accept."""
     source: Source = setting(Source(), roles="hermes gateway")
-    posture: Literal["personal", "autonomous", "guests"] = setting("personal", example="guests", roles="config gateway")
+    posture: Literal["personal", "autonomous", "guests", "household"] = setting(
+        "personal", example="guests", roles="config gateway"
+    )
     """Under `personal` a dangerous command needs [approval](security.md#approvals). `autonomous` never asks, in cron
-    jobs neither. `guests` is safe to share."""
+    jobs neither. `guests` is safe to share. [`household`](sharing.md#a-household) adds memory, reminders and speech."""
     toolsets: dict[ToolsetPlace, Annotated[list[Word], OneOrMore]] = setting(
         {}, example={"chat": ["web", "memory"]}, roles="config"
     )
     """The exact toolsets of a platform; `chat` stands for all chat platforms, and `api_server` is the API. An MCP
-    server counts only if named. Under `guests` a chat platform's list can only be narrowed."""
+    server counts only if named. Under `guests` a chat platform's list can only be narrowed. Under `household` it
+    can also name MCP servers."""
     models: Annotated[list[Model], Field(min_length=1)] = setting(
         example=[{"provider": "openrouter", "model": "deepseek/deepseek-v4-pro"}], roles="hermes config gateway"
     )

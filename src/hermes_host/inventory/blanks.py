@@ -12,7 +12,7 @@ _ON_OR_OFF = "would be off. Write true or false"
 # What a blank would do, and what to write. `*` stands for any name.
 _NEEDS_A_VALUE = {
     "hermes_version": f"would mean {pins.PYPI_RELEASE}, whatever the host runs. Write the release",
-    "hermes_posture": "would mean personal. Write personal, autonomous or guests",
+    "hermes_posture": "would mean personal. Write personal, autonomous, guests or household",
     "hermes_code_on_host": "would let the agent run code. Write true or false",
     "hermes_cron.*.toolsets": "would give the job every tool of cron. List its toolsets, or remove the line",
     "hermes_cron.*.paused": "would let the job run. Write true or false",

@@ -53,7 +53,7 @@ _SLOWEST_BUT_FOR_DRIFT: tuple[Check, ...] = (declared.release_files, brain.brain
 _SLOW = (dependencies.toolchain, deep.servers, deep.models, deep.leaked_secrets)
 _SECONDS_FOR_A_CHECK = 60
 WHO_GETS_IN: tuple[Check, ...] = (access.gate, access.admins)
-WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.guests)
+WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.guests, exposure.own_jobs)
 # Those that wait for the rehearsal come last.
 CHECKS: tuple[Check, ...] = (
     *(config.syntax, config.shadowed, config.variables, config.servers),

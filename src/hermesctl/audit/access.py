@@ -80,7 +80,7 @@ def _nobody(context: AuditContext, name: str, *, is_heard_in_groups: bool) -> It
 
 
 def admins(context: AuditContext) -> Iterator[Finding]:
-    platforms = context.rehearsed("gate")["platforms"] if context.posture == "guests" else {}
+    platforms = context.rehearsed("gate")["platforms"] if postures.is_shared(context.posture) else {}
     for name, found in platforms.items():
         owners = context.agent.declared.policy().get("platforms", {}).get(name, {}).get("extra", {}).get(ADMIN_LISTS[0])
         for scope, policy in found["admins"].items():

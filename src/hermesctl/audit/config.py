@@ -11,7 +11,7 @@ from dotenv.parser import parse_stream
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import envfile, files, references, tree
 from hermesctl.base.files import Data
-from hermesctl.contract import lint
+from hermesctl.contract import lint, postures
 from hermesctl.contract.findings import Finding, finding
 
 
@@ -27,7 +27,7 @@ def syntax(context: AuditContext) -> Iterator[Finding]:
 
 def as_read(context: AuditContext) -> Iterator[Finding]:
     names = [name for name, value in context.agent.variables().items() if value]
-    for_guests, is_declared = context.posture == "guests", bool(context.declared)
+    for_guests, is_declared = postures.is_shared(context.posture), bool(context.declared)
     for each in lint.remarks(context.merged, names, context.known_keys, for_guests=for_guests, is_declared=is_declared):
         is_own = tree.get(context.config, each.key) is not tree.MISSING
         place = f"{context.config_files[not is_own]}: " if each.id == "config.type" else ""

@@ -10,7 +10,7 @@ from hermesctl.base import envfile, files, log, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure, Incompatible
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
-from hermesctl.contract import access_variables, chain, postures, stored_jobs
+from hermesctl.contract import access_variables, chain, postures, reminders, stored_jobs
 from hermesctl.contract.lint.known_keys import KnownKeys
 from hermesctl.contract.platforms import governed_by
 from hermesctl.hermes import approvals
@@ -48,7 +48,7 @@ class AuditContext:
                 self.config, self.managed = (self._parsed(path) for path in self.config_files)
                 self.merged = tree.merged(self.config, self.managed)
                 with log.ignoring(Failure, OSError):  # the check of the store says so
-                    self.jobs = list(filter(_is_to_run, agent.cron_jobs()))
+                    self.jobs = list(filter(stored_jobs.is_to_run, agent.cron_jobs()))
                 _ = self.own_variables  # a file that cannot be read would keep Hermes waiting
                 request = self._request(parts)
             if request:  # Hermes works while the other checks run
@@ -105,6 +105,10 @@ class AuditContext:
     def is_declared_job(self, job: Data) -> bool:
         return bool((cron := self.agent.declared.cron()) and job.get("name") in cron.jobs)
 
+    def is_reminder(self, job: Data) -> bool:
+        """Return whether the job is one that a household's chats may make without asking the owner."""
+        return self.posture == postures.HOUSEHOLD and reminders.is_reminder(job)
+
     def section(self, *path: str) -> Data:
         return tree.section(self.merged, *path)
 
@@ -115,10 +119,12 @@ class AuditContext:
     def _request(self, parts: Collection[str] | None) -> Data:
         """Return the request of each of these parts, in the order in which they have to run."""
         people = {"people": sorted({user for users in self.people.values() for user in users})}
-        for_guests = postures.GUEST_TOOLSETS if self.posture == "guests" else None
+        for_guests = postures.unguarded(postures.SHARED.get(self.posture or "", ())) or None
+        of_jobs = {"cron": for_guests} if self.posture == postures.HOUSEHOLD else {}
+        allowed = self.declared.toolsets if self.declared else of_jobs
         requests: dict[str, Callable[[], Data]] = {
             "gate": lambda: people,  # it starts Hermes as a gateway does, which sets the others' variables
-            "tools": lambda: {"allowed": self.declared.toolsets if self.declared else {}, "for_guests": for_guests},
+            "tools": lambda: {"allowed": allowed, "for_guests": for_guests},
             "release": lambda: {"for_guests": bool(for_guests)},
             "prompt": dict,
             "jobs": lambda: {"jobs": self.jobs, "self_contained": True},
@@ -142,7 +148,7 @@ class AuditContext:
         """Return the parts of `api.TABLE` that run inside this gateway."""
         if not (gateway := self.agent.declared.gateway()):
             return []
-        for_guests = ["chat_files"] if self.posture == "guests" else []
+        for_guests = sorted(self.essential_parts & {"chat_files", "household"})
         return [
             "one_home",
             "declared_models",
@@ -189,10 +195,6 @@ class AuditContext:
         except (BadInput, OSError) as error:
             self.syntax_errors += str(error).splitlines()
             return {}
-
-
-def _is_to_run(job: Data) -> bool:
-    return bool(job.get("enabled", True)) and job.get("state") not in ("paused", "completed")
 
 
 def _route_of(job: Data) -> Data:

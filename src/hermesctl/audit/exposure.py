@@ -6,14 +6,18 @@ from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import tree, yamledit
+from hermesctl.contract import postures, reminders, stored_jobs
 from hermesctl.contract.access_variables import ON
-from hermesctl.contract.findings import Finding, finding, some
+from hermesctl.contract.findings import CONVERGE, Finding, finding, some
+from hermesctl.services.configuration import household_jobs
 
 
 def toolsets(context: AuditContext) -> Iterator[Finding]:
-    answer = context.rehearsed("tools")
+    answer, config = context.rehearsed("tools"), context.declared
+    by_our_guard = config.toolsets if config and config.posture == postures.HOUSEHOLD else {}
     for platform, found in answer["platforms"].items():
-        yield finding("tools.effective", f"{platform}: {', '.join(found['toolsets']) or 'none'}")
+        has = sorted({*found["toolsets"], *postures.guarded(by_our_guard.get(platform, ()))})
+        yield finding("tools.effective", f"{platform}: {', '.join(has) or 'none'}")
         if found["excess"]:
             yield finding("tools.mismatch", f"{platform} also gets {some(found['excess'], 30)}.")
 
@@ -24,7 +28,7 @@ def unseen_tools(context: AuditContext) -> Iterator[Finding]:
 
 
 def guests(context: AuditContext) -> Iterator[Finding]:
-    if context.posture != "guests":
+    if not postures.is_shared(context.posture):
         return
     found, may_be_meant = context.rehearsed("tools")["reach"], not context.declared
     ways = [f"@file: in a message reads what is under {folder}" for folder in found["read"]]
@@ -41,6 +45,15 @@ def guests(context: AuditContext) -> Iterator[Finding]:
         yield finding("posture.setting", "skills.inline_shell is on, so loading a skill can run commands.")
 
 
+def own_jobs(context: AuditContext) -> Iterator[Finding]:
+    if not (config := context.declared) or context.posture != postures.HOUSEHOLD:
+        return
+    for job in household_jobs.undeclared(context.agent):
+        if fields := [*reminders.excess(job), *([reminders.TOOLSETS] if reminders.narrowed(job, config) else ())]:
+            message = f"The job {stored_jobs.name_of(job)} is not declared, and has more than a chat: {some(fields)}."
+            yield finding("tools.mismatch", message, CONVERGE)
+
+
 def settings(context: AuditContext) -> Iterator[Finding]:
     release = context.rehearsed("release")
     for key, value in tree.leaves(context.agent.declared.policy()):
@@ -52,7 +65,7 @@ def settings(context: AuditContext) -> Iterator[Finding]:
 
 
 def identity(context: AuditContext) -> Iterator[Finding]:
-    if context.posture == "guests":
+    if postures.is_shared(context.posture):
         places = (Path(context.rehearsed("release")["code"]), context.agent.managed_dir / "config.yaml")
         if own := [path for path in places if not path.exists() or os.access(path, os.W_OK, effective_ids=True)]:
             yield finding("posture.identity", f"{context.agent.user.pw_name} is not kept from changing {some(own)}.")

@@ -65,7 +65,7 @@ def endings(context: AuditContext) -> Iterator[Finding]:
     pairs = list(zip(context.jobs, context.rehearsed("jobs")["jobs"], strict=True))
     by_id = {str(job.get("id")): (job, found) for job, found in pairs}
     for job, found in pairs:
-        if "last" in found and (why := _why_it_ends(job, found["cause"])):
+        if "last" in found and not context.is_reminder(job) and (why := _why_it_ends(job, found["cause"])):
             message = f"{name_of(job)} runs for the last time {_when(found)}, as {why[0]}."
             fix = CONVERGE if context.is_declared_job(job) and found["cause"] == "limit" else why[1]
             yield finding("cron.ends", message, fix, about=name_of(job), fails=context.is_declared_job(job))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hermesctl.audit.context import AuditContext
 from hermesctl.bridge import api
+from hermesctl.contract import postures
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.hermes import traffic
 
@@ -21,5 +22,5 @@ def in_effect(context: AuditContext) -> Iterator[Finding]:
     is_up = pid and (state.get("pid"), state.get("gateway_state")) == (pid, "running")
     if is_up and traffic.read(traffic.Live, context.home).pid != pid:
         # The hook is also what keeps guests to the files of their own chat.
-        name = "guard.unenforced" if context.posture == "guests" else "watch.blind"
+        name = "guard.unenforced" if postures.is_shared(context.posture) else "watch.blind"
         yield finding(name, "The gateway has not loaded the hook hermes_host.", "Restart the gateway.")

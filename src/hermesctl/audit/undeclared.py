@@ -86,7 +86,7 @@ def by_kind(context: AuditContext) -> dict[str, files.Data]:
     jobs = {
         str(job.get("name")): [job.get(key) for key in ("prompt", "script", "schedule", "deliver")]
         for job in context.jobs
-        if not context.is_declared_job(job)
+        if not (context.is_declared_job(job) or context.is_reminder(job))
     }
     commands = command_allowlist.entries(context.config)
     return {

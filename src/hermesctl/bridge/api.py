@@ -91,10 +91,17 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
     "chat_files": ("guests would not be kept to the files of their own chat", [
         ("hermes_cli.config", "load_config"),
         ("gateway.session_context", "get_session_env .HERMES_SESSION_CHAT_ID"),
+        (_SCHEDULER, "_deliver_result", _NO_HOOK),
         ("tools.vision_tools", ".vision_analyze .image_url .video_analyze .video_url"),
         (_ADAPTERS, "validate_media_delivery_path", _NO_HOOK),
         (_ADAPTERS, "BasePlatformAdapter.handle_message", "`pre_gateway_dispatch` does not enclose the turn."),
         ("tools.registry", "ToolRegistry.dispatch", "A plugin's `dispatch_tool` passes the tools' hooks by."),
+    ]),
+    "household": ("a household's reminders and speech would not be kept to the chat", [
+        ("cron.jobs", "list_jobs update_job"),
+        ("gateway.session_context", "get_session_env .HERMES_SESSION_PLATFORM .HERMES_SESSION_USER_ID"),
+        ("hermes_cli.tools_config", "_get_platform_tools", "No hook gives a platform one of Hermes' own toolsets."),
+        ("tools.registry", "ToolRegistry.dispatch", "As for the chat's files."),
     ]),
     "spend": ("a spend cap would not hold", [
         (_AGENT, "._session_db ._persist_disabled ._fallback_chain ._fallback_index ._cached_system_prompt"),

@@ -11,7 +11,7 @@ from hermesctl.base import yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Level, Proof, Run
-from hermesctl.contract import chain
+from hermesctl.contract import chain, postures
 from hermesctl.contract.exchange import Request
 from hermesctl.contract.findings import Finding, finding
 from hermesctl.hermes import agent, applied, lock, stopped, undo_log
@@ -38,7 +38,7 @@ def prove(proof: Proof) -> None:
 
 def require_a_closed_gate(hosted: Agent) -> None:
     """Require that no stranger would get in, and no guest get more. The launcher does so before each start."""
-    is_shared = (config := hosted.declared.config()) and config.posture == "guests"
+    is_shared = (config := hosted.declared.config()) and postures.is_shared(config.posture)
     checks = (*audit.WHO_GETS_IN, *(audit.WHAT_THEY_GET if is_shared else ()))
     failing = audit.failures(audit.run(hosted, None, checks, ["gate", "declared", *(["tools"] if is_shared else [])]))
     if failing:

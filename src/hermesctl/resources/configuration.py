@@ -6,7 +6,7 @@ from hermesctl.contract import access_variables, layout, tasks
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import agent, applied, declared
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.configuration import home, managed, plugins, proof, skills
+from hermesctl.services.configuration import home, household_jobs, managed, plugins, proof, skills
 from hermesctl.services.gateway import health, start_inhibit, unit
 
 
@@ -30,6 +30,7 @@ def _write(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> 
     plugins.link(hosted, desired, run)
     managed.reconcile(hosted, desired, run)
     skills.reconcile(hosted, desired, run)
+    household_jobs.confine(hosted, desired, run)
     declared.keep(desired, run)
     with hosted.acting() if run.check else hosted.editing():
         home.reconcile(hosted, desired, run, earlier.models if earlier else None)

@@ -93,6 +93,7 @@ class Model:
         tools = [tool.get("function", tool).get("name") for tool in body.get("tools") or ()]
         heard, results = _last_turn(body.get("messages") or body["input"])
         call = {"path": path, "model": name, "key": key, "headers": headers, "tools": tools, "heard": heard}
+        call["results"] = results
         first = (body.get("messages") or [{}])[0]
         call["earlier"] = [each["content"] for each in body.get("messages", ())[:-1] if each.get("role") == "user"]
         self._calls.append(call | {"told": first["content"] if first.get("role") == "system" else ""})

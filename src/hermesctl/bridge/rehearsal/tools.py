@@ -23,11 +23,12 @@ def answer(request: Data) -> Data:
     found = {}
     for name in dict.fromkeys([*_LOCAL, *on, *request["allowed"], *lists]):
         allowed, is_shared = request["allowed"].get(name), request["for_guests"] is not None and name not in _LOCAL
+        servers = tree.section(config, "mcp_servers").keys() & set(allowed or ()) if is_shared else set()
         if is_shared:
             allowed = [each for each in request["for_guests"] if allowed is None or each in allowed]
         resolved = sorted(api._get_platform_tools(config, name))
         toolsets = [each for each in resolved if each != "kanban" or _has_kanban(config, name)]
-        excess = [each for each in toolsets if allowed is not None and each not in allowed]
+        excess = [each for each in toolsets if allowed is not None and each not in (*allowed, *servers)]
         if allowed is not None and not excess and name in (*on, *_LOCAL):
             excess = _tools_beyond(config, resolved, allowed, is_shared=is_shared)
         found[name] = {"toolsets": toolsets, "excess": excess}

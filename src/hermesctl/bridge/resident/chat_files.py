@@ -1,4 +1,4 @@
-"""Under the guests posture, keeping a chat to the files that were sent in it.
+"""Under a shared posture, keeping a chat to the files that were sent in it.
 
 Hermes' vision tool opens any picture that the agent can read, and a reply can attach what any other chat has sent.
 """
@@ -6,7 +6,7 @@ Hermes' vision tool opens any picture that the agent can read, and a reply can a
 import json
 import os
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -26,10 +26,11 @@ _REFUSAL = "Only a web address, or a file that was sent in this chat, can be ope
 
 _chat = ContextVar[Chat | None]("chat", default=None)
 _sent = OrderedDict[tuple[Chat, str], None]()
+guards: dict[str, Callable[[Callable[[Data], Any], Data], Any]] = {}  # by toolset. Each gets the tool and its arguments
 
 
 def confine() -> None:
-    """Wrap Hermes' functions if the policy is that of the guests posture. A change of the policy restarts Hermes."""
+    """Wrap Hermes' functions if the policy is that of a shared posture. A change of the policy restarts Hermes."""
     if tree.get(api.load_config(), ("terminal", "cwd"), None) == str(layout.EMPTY):
         patches.wrap(PATCHES)
 
@@ -41,10 +42,21 @@ def receiving(event: Any) -> Iterator[None]:
     with log.ignoring(Exception):
         source = event.source
         chat = (str(source.platform), str(source.chat_id), str(source.thread_id or ""))
-        for path in event.media_urls:
-            _sent[chat, os.path.realpath(path)] = None
-        while len(_sent) > _MOST_FILES:
-            _sent.popitem(last=False)
+        note(event.media_urls, chat)
+    with _within(chat):
+        yield
+
+
+def note(paths: Iterable[str], chat: Chat | None = None) -> None:
+    """Count these files as sent in this chat, or in the one that is being answered."""
+    if chat := chat or _chat.get():
+        _sent.update(dict.fromkeys((chat, os.path.realpath(path)) for path in paths))
+    while len(_sent) > _MOST_FILES:
+        _sent.popitem(last=False)
+
+
+@contextmanager
+def _within(chat: Chat | None) -> Iterator[None]:
     token = _chat.set(chat)
     try:
         yield
@@ -67,7 +79,15 @@ def _run_a_tool(original: Callable[..., Any], registry: Any, name: str, args: Da
             if not _is_allowed(source):
                 return json.dumps({"success": False, "error": _REFUSAL})
             args = args | {_SOURCE_OF[name]: source} if _chat.get() else args  # the tool opens what was checked
+    if guard := guards.get(registry.get_toolset_for_tool(name)):
+        return guard(lambda checked: original(registry, name, checked, *more, **options), args)
     return original(registry, name, args, *more, **options)
+
+
+def _deliver(original: Callable[..., Any], job: Data, /, *arguments: Any, **options: Any) -> Any:
+    """Let a job that was made in a chat attach nothing."""
+    with _within(("job", str(job.get("id")), "") if job.get("origin") else _chat.get()):
+        return original(job, *arguments, **options)
 
 
 def _attach(original: Callable[..., str | None], /, *arguments: Any, **options: Any) -> str | None:
@@ -77,5 +97,6 @@ def _attach(original: Callable[..., str | None], /, *arguments: Any, **options: 
 
 PATCHES: dict[str, patches.Wrapper] = {
     "validate_media_delivery_path": _attach,
+    "_deliver_result": _deliver,
     "ToolRegistry.dispatch": _run_a_tool,
 }

@@ -7,6 +7,7 @@ from hermesctl import bridge
 from hermesctl.base.errors import Refusal
 from hermesctl.base.run import Run
 from hermesctl.bridge import api
+from hermesctl.contract import postures
 from hermesctl.contract.desired import Release
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.declared import Declared
@@ -19,8 +20,11 @@ def essential_parts(declared: Declared, posture: str | None = None) -> set[str]:
     """Return the parts of `api.TABLE` that bear on access, on guests' tools or on a declared cap."""
     config, gateway, cron = declared.config(), declared.gateway(), declared.cron()
     parts = set(ALWAYS_ESSENTIAL)
-    if (posture or (config and config.posture)) == "guests":
+    posture = posture or (config.posture if config else None)
+    if postures.is_shared(posture):
         parts |= {"tools", "release", "chat_files"}
+    if posture == postures.HOUSEHOLD:
+        parts.add("household")
     if config and config.plugins:  # each is declared for some platforms only
         parts.add("tools")
     if gateway and gateway.watch.spend:
