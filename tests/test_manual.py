@@ -36,6 +36,8 @@ def problems_of(text, folder):
     (folder / "group_vars").mkdir()
     (folder / "group_vars/all.yaml").write_text(yaml.safe_dump(vault))
     (folder / "pve-root-ca.pem").touch()
+    (folder / "skills/pdf").mkdir(parents=True)
+    (folder / "skills/pdf/SKILL.md").write_text("Text.")
     if "lab-ca.pem" in text:
         pki.issue(folder, "DNS:lab.example")[0].rename(folder / "lab-ca.pem")
     (folder / "hosts.yaml").write_text(yaml.safe_dump(shown))

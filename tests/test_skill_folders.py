@@ -5,14 +5,19 @@ import shutil
 
 import pytest
 
+from hermes_host.compile import skills as compiler
+from hermes_host.inventory import fleet
 from hermesctl import audit
 from hermesctl.audit import declared
 from hermesctl.base import files, retry
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout, skill_folder
+from hermesctl.contract.findings import Finding
 from hermesctl.services.gateway import loaded_digest
 from support import declare, roles, running, tools
 from support.findings import expect
+from support.running import unit  # noqa: F401
+from test_engine import host as converged  # noqa: F401
 from test_skills import host, skill  # noqa: F401
 
 KEY = "ghp_" + "q7Zr2LmX9vKd" * 3
@@ -50,7 +55,8 @@ def source(tmp_path_factory):
 
 
 def committed(source):
-    script = "git init -q; git add -A; git -c user.name=a -c user.email=a@example commit -qm a; git rev-parse HEAD"
+    script = "git init -q; git add -A; git -c user.name=a -c user.email=a@example commit -qm a --allow-empty"
+    script += "; git rev-parse HEAD"
     commit = tools.run("sh", "-ec", f'cd "$0"; {script}', source.parent).strip()
     return {"repo": str(source.parent), "commit": commit, "folder": "pdf"}
 
@@ -81,6 +87,9 @@ def test_a_folder_arrives_whole_shows_its_changes_and_goes(machine, source, decl
     assert loaded_digest.of_files(machine.agent) != loaded
     assert converge(machine, pdf=pin) == []
 
+    make(layout.SKILLS / "pdf", {".env": "WORD=open-sesame"})
+    [removal] = converge(machine, pdf=pin)
+    assert (".env" in removal.what, removal.before) == (True, "")
     converge(machine, pdf={"description": "A.", "text": "B."})
     assert [path.name for path in (layout.SKILLS / "pdf").iterdir()] == ["SKILL.md"]
     converge(machine, pdf=pin)
@@ -138,6 +147,7 @@ def test_what_hermes_can_load_is_taken(source, content):
         ({"scripts/.env": "A=b"}, "scripts/.env, a file of credentials"),
         ({"a.py": f"\nlogin('{KEY}')"}, "a GitHub token in line 2 of a.py"),
         ({"a.yml": "$ANSIBLE_VAULT;1.1;AES256\n00"}, "a.yml is encrypted"),
+        ({"a.png": "version https://git-lfs.github.com/spec/v1\n"}, "pointer of Git LFS in a.png"),
         ({"a\nb": ""}, "whose name is not plain text"),
         ({"a": bytes(skill_folder.MOST_BYTES)}, "more than 5 MB"),
     ],
@@ -181,13 +191,50 @@ def test_a_script_counts_as_a_use_of_the_secret_that_it_names(source):
     assert "hermes_skills.pdf: " in declare.said(declare.problems(**given))
 
 
+def test_the_folders_of_a_host_have_a_limit_together(source, monkeypatch):
+    monkeypatch.setattr(compiler, "_MOST_BYTES", 150)
+    skills = {"pdf": {"path": str(make(source, {"SKILL.md": "Text." * 12}))}}
+    assert declare.problems(skills=skills) == []
+    assert "hermes_skills: has more than" in declare.said(declare.problems(skills=skills | {"again": skills["pdf"]}))
+
+
+def test_a_path_is_found_from_the_inventory_and_is_never_run_as_a_part_of_it(source, monkeypatch):
+    make(source, {"scripts/a.sh": f"#!/bin/sh\ntouch {source}/ran\n", "a.txt": "openrouter-secret-1"})
+    inventory = source.with_name("hosts.yaml")
+    tools.write_inventory(inventory, hermes=declare.settings(skills={"pdf": {"path": "pdf"}}))
+    monkeypatch.chdir("/")
+    with pytest.raises(Failure, match=r"hermes_skills.pdf.path: .*a.txt holds the value of the secret OPENROUTER"):
+        fleet.valid([inventory], "required")
+    (source / "a.txt").unlink()
+    assert "scripts/a.sh" in fleet.valid([inventory], "required")[0].desired.skills.local["pdf"].files
+    with pytest.raises(Failure, match="pdf: is a skill, whose scripts Ansible would run"):
+        fleet.valid([source.parent], "required")
+    assert not (source / "ran").exists()
+
+
+def test_a_failed_run_brings_the_earlier_folder_back(converged, source, declared_as):  # noqa: F811
+    def send(**skills):
+        return converged.send(*tasks_for(**skills), running.GATEWAY, secrets=running.SECRETS, audits=True)
+
+    assert send(pdf=declared_as(source)).failure is None
+    (source / "assets/logo.png").unlink()
+    make(source, {"SKILL.md": "Later.", "new.md": "New."})
+    fault = Finding("effect.skill", "fail", "It does not load.", "")
+    converged.findings = lambda: [] if installed() == PDF else [fault]
+    assert "The earlier declaration is back" in send(pdf=declared_as(source), more=declared_as(source)).failure
+    assert (installed(), [path.name for path in layout.SKILLS.iterdir()]) == (PDF, ["pdf"])
+    assert "The earlier declaration is back" in send().failure
+    assert installed() == PDF
+
+
 def test_a_commit_that_cannot_hold_changes_nothing(machine, source, monkeypatch):
     monkeypatch.setattr(retry, "PAUSES", ())
     converge(machine, pdf=committed(source))
     (source.parent / "out").symlink_to(layout.SKILLS / "pdf")
+    committed(make(source.parent / "whole/module", PDF))
     pin = committed(make(source, {".env": "A=b", "SKILL.md": skill("pdf")}))
     wrong = {"pdf has .env": {}, "leaves the repository": {"folder": "out"}, "cannot be had": {"commit": "1" * 40}}
-    for reason, changes in wrong.items():
+    for reason, changes in (wrong | {"git submodule": {"folder": "whole"}}).items():
         for check in (True, False):
             with pytest.raises(Failure, match=f"The skill pdf: .*{reason}"):
                 machine.apply(tasks_for(pdf=pin | changes)[0], check=check)
@@ -202,13 +249,20 @@ def test_the_audit_proves_that_a_folder_loads_and_is_offered(host, source):  # n
     headings = {
         "shell": "metadata: {hermes: {requires_toolsets: [terminal]}}",
         "needy": "metadata: {hermes: {requires_tools: [ha_get_state]}}",
+        "wiki": "metadata: {hermes: {requires_tools: [mcp__my_wiki__search], requires_toolsets: [mcp-my-wiki]}}",
         "boxed": "environments: [s6]",
     }
     skills = {"pdf": committed(source)}
     for name, heading in headings.items():
         skills[name] = {"path": str(make(source.with_name(name), PDF | {"SKILL.md": skill(f"{name}\n{heading}")}))}
+    skills["bare"] = {"path": str(make(source.with_name("bare"), {"SKILL.md": "No frontmatter."}))}
+    make(source.with_name("wiki"), {".github/workflows/a.yml": ""})
     files.write(host.skills / "office/pdf/SKILL.md", skill("pdf", "The agent's own."))
-    converge(host.machine, **skills)
+    given = roles.tasks_of(
+        declare.desired(skills=skills, mcp_servers={"my-wiki": {"url": "http://127.0.0.1:9"}}), "config"
+    )
+    for key in ("skills", "configuration"):
+        host.machine.converge(given[key], secrets=running.SECRETS)
     assert not (host.skills / "office/pdf").exists()
     assert (
         declare.problems(skills=skills, cron={"a": {"schedule": "every 1d", "prompt": "A.", "skills": ["pdf"]}}) == []

@@ -8,6 +8,7 @@ from hermesctl.base import files, typed, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.contract import desired, layout, skill_folder
 
+_MOST_BYTES = 20_000_000
 _FORMS = ({"description", "text"}, {"path"}, {"repo", "commit"}, {"repo", "commit", "folder"})
 
 
@@ -25,6 +26,11 @@ def add(draft: Draft) -> desired.Skills:
         else:
             heading = yamlfile.dump({"name": name, "description": skill.description})
             draft.skills[name] = f"---\n{heading}---\n\n{skill.text}"
+    if sum(len(text) for each in local.values() for text in each.files.values()) * 3 / 4 > _MOST_BYTES:
+        advice = (
+            f"has more than {_MOST_BYTES // 10**6} MB in its paths, which each run sends. Take large ones from git."
+        )
+        draft.refuse(("hermes_skills",), advice)
     if draft.skills or local or from_git:
         own = draft.configured_list("skills", "external_dirs")
         draft.overrides["skills"] = {"external_dirs": [str(layout.SKILLS), *own]}

@@ -163,6 +163,11 @@ def _inventory(loader: Any, named: list[str]) -> Any:
 
         def parse_source(self, source: str, cache: bool = False) -> Any:
             path = Path(source)
+            if path.is_dir() and (path / "SKILL.md").is_file():
+                raise BadInput(
+                    f"{short(source)}: is a skill, whose scripts Ansible would run as a part of the inventory.\n"
+                    "Name the inventory's file and not its folder, or move the skill out of that folder."
+                )
             if not path.is_file():
                 return super().parse_source(source, cache)
             if path.suffix in _YAML_SUFFIXES or (source in named and not os.access(path, os.X_OK)):

@@ -182,7 +182,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
     ),
     "effect.skill": (
         "fail",
-        "A declared skill does not load, or another loads in its place. It warns of one in skills.external_dirs.",
+        "A declared skill is hidden, does not load whole, or is outranked. It warns of one in skills.external_dirs.",
         CONVERGE,
     ),
     "skill.expiring": ("warn", "Hermes' curator will archive a skill that something needs.", "Pin the skill."),

@@ -80,6 +80,8 @@ def _checked(name: str, within: str, content: bytes) -> bytes:
         raise Failure(f"has what looks like {found[0].kind} in {where}. Move it to hermes_secrets.")
     if within != MAIN and path.name in (MAIN, f"{name}.md") and path.parts[0] not in _SUPPORT_FOLDERS:
         raise Failure(f"has {within}, which Hermes takes for another skill. Move it out, or into references.")
+    if content.startswith(b"version https://git-lfs."):
+        raise Failure(f"has only a pointer of Git LFS in {within}. Put the file itself in its place.")
     plain = content.removeprefix(b"\xef\xbb\xbf")
     if within == MAIN or re.match(rb"#![^\n]*\r\n", plain):
         return plain.replace(b"\r\n", b"\n")

@@ -1,7 +1,7 @@
 """Policy and secrets in /etc/hermes, and the declared settings in the agent's own config.yaml."""
 
 from hermesctl.base import tree, yamlfile
-from hermesctl.base.run import Proof, Run
+from hermesctl.base.run import Loaded, Proof, Run
 from hermesctl.contract import access_variables, layout, tasks
 from hermesctl.contract.desired import Config
 from hermesctl.hermes import agent, applied, declared
@@ -29,7 +29,9 @@ def apply(task: tasks.Configuration, run: Run) -> None:
 def _write(hosted: Agent, desired: Config, earlier: Config | None, run: Run) -> None:
     plugins.link(hosted, desired, run)
     managed.reconcile(hosted, desired, run)
-    skills.reconcile(hosted, desired, run)
+    skills.reconcile(hosted, desired.skills, run, desired.skill_folders)
+    if earlier and earlier.skill_folders != desired.skill_folders:
+        run.reloads.append(Loaded.SKILLS)
     household_jobs.confine(hosted, desired, run)
     declared.keep(desired, run)
     with hosted.acting() if run.check else hosted.editing():

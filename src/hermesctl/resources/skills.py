@@ -7,7 +7,7 @@ import tempfile
 from contextlib import nullcontext
 from pathlib import Path
 
-from hermesctl.base import files, retry
+from hermesctl.base import files, process, retry
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, skill_folder, tasks
@@ -68,6 +68,8 @@ def _fetch(name: str, pin: GitFolder, scratch: Path, run: Run) -> dict[str, File
     try:
         if not Path(os.path.realpath(folder)).is_relative_to(clone.resolve()):
             raise Failure("is a link that leaves the repository. Name another folder.")
+        if "160000" in process.output(["git", "ls-files", "--format=%(objectmode)", pin.folder or "."], cwd=clone):
+            raise Failure("has a git submodule, which is not fetched. Commit its files instead.")
         return skill_folder.read(name, folder)
     except Failure as failure:
         raise Failure(f"{what}: {pin.folder or 'the repository'} {failure}") from None

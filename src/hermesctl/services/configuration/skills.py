@@ -13,7 +13,7 @@ from pathlib import Path
 from hermesctl import bridge
 from hermesctl.base.run import Level, Loaded, Run
 from hermesctl.contract import layout
-from hermesctl.contract.desired import Config, Cron
+from hermesctl.contract.desired import Cron
 from hermesctl.contract.skill_folder import MAIN, File
 from hermesctl.hermes import skill_needs
 from hermesctl.hermes.agent import Agent
@@ -21,10 +21,10 @@ from hermesctl.services.git import bundled
 from hermesctl.services.store import builds, skill_files
 
 
-def reconcile(hosted: Agent, desired: Config, run: Run) -> None:
-    names, earlier = [*desired.skills, *desired.skill_folders], hosted.declared.config()
+def reconcile(hosted: Agent, texts: dict[str, str], run: Run, folders: Collection[str] = ()) -> None:
+    names = [*texts, *folders]
     before, dropped = len(run.changes), {path.name for path in layout.SKILLS.glob("*")} - set(names)
-    for name, text in desired.skills.items():
+    for name, text in texts.items():
         skill_files.install(layout.SKILLS / name, {MAIN: File(text.encode())}, run)
     if names or dropped:
         with hosted.acting() if run.check else hosted.editing():
@@ -32,7 +32,7 @@ def reconcile(hosted: Agent, desired: Config, run: Run) -> None:
             for name in sorted(dropped):
                 _put_back(hosted.home, name, run)
     builds.prune(layout.SKILLS, [layout.SKILLS / name for name in names], run)
-    if run.changes[before:] or (earlier and earlier.skill_folders != desired.skill_folders):
+    if run.changes[before:]:
         run.reloads.append(Loaded.SKILLS)
 
 

@@ -5,7 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
-from hermesctl.base import files
+from hermesctl.base import credentials, files
 from hermesctl.base.run import Run
 from hermesctl.contract.skill_folder import File, text_of
 
@@ -14,13 +14,12 @@ def install(place: Path, wanted: dict[str, File], run: Run, *, keep: Path | None
     """Have a folder hold exactly these files."""
     paths = {place / name: file for name, file in wanted.items()}
     folders = {parent for path in paths for parent in path.parents if parent.is_relative_to(place)}
-    gone = set[Path]()
-    for path in _entries(place):
-        is_in_order = path in folders if path.is_dir() else path in paths or path == keep
-        if path.is_symlink() or not is_in_order:
-            gone.add(path)
+    staying = {*paths, keep}
+    gone = {
+        path for path in _entries(place) if path.is_symlink() or path not in (folders if path.is_dir() else staying)
+    }
     for path in sorted(path for path in gone if path.parent not in gone):
-        if run.change(f"remove {path}", _shown(_content(path))):
+        if run.change(f"remove {path}", "" if credentials.is_kept_in(path) else _shown(_content(path))):
             shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
     for path, file in paths.items():
         old, mode = _content(path) if gone.isdisjoint((path, *path.parents)) else None, _mode(file)

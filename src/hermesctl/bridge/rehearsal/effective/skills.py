@@ -71,8 +71,13 @@ def _hidden(heading: Data) -> Data:
         toolsets = sorted(api._get_platform_tools(config, platform))
         offered = api.get_tool_definitions(toolsets, disabled, quiet_mode=True, skip_tool_search_assembly=True)
         tools = {each["function"]["name"] for each in offered}
-        # Later releases are told the platform.
-        given = (conditions, tools, set(map(api.get_toolset_for_tool, tools)), platform)
+        present = set(map(api.get_toolset_for_tool, tools))
+        # A rehearsal starts no MCP server, so each is taken to have the tools that the skill asks of it.
+        for server in tree.section(config, "mcp_servers").keys() & set(toolsets):
+            prefix = f"mcp__{server.replace('-', '_')}__"
+            tools |= {each for each in conditions.get("requires_tools", ()) if str(each).startswith(prefix)}
+            present.add(f"mcp-{server}")
+        given = (conditions, tools, present, platform)  # later releases are told the platform
         if api._skill_should_show(*given[: api._skill_should_show.__code__.co_argcount]):
             return {}
     return {"hidden_by": ", ".join(f"{key}: {json.dumps(value, default=str)}" for key, value in conditions.items())}
