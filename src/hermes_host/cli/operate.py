@@ -164,6 +164,21 @@ def audit(patterns: tuple[str, ...], inventory: Sources, deep: bool, as_json: bo
     sys.exit(int(any(each["severity"] == "fail" for host in hosts for each in host["findings"])))
 
 
+@main.command()
+@host_and_inventory
+@json_option
+def export(host: str, inventory: Sources, as_json: bool) -> None:
+    """Print what was added on HOST, as YAML to paste into the inventory. Secrets appear as names.
+
+    Example: hermes-host export hermes
+    """
+    from hermes_host.commands import export
+    from hermes_host.inventory import fleet
+
+    found = export.of(fleet.one(inventory, host, "unread"))
+    click.echo(report(**found) if as_json else found["yaml"], nl=as_json)
+
+
 @main.command(context_settings={"allow_interspersed_args": False})
 @host_and_inventory
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)

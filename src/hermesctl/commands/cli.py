@@ -32,6 +32,7 @@ _HIDDEN = {
     "run-dashboard": "services.dashboard:serve",
     "run-dashboard-line": "services.dashboard:relay",
     "run-egress": "commands.cli:_run_egress",
+    "run-export": "commands.export:main",
     "run-gateway": "commands.cli:_run_gateway",
     "run-job": "commands.cli:_run_job",
     "run-login": "commands.login:main",

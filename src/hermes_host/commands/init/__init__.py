@@ -24,6 +24,8 @@ INVENTORY = Path("inventory/hosts.yaml")
 VAULT = Path("inventory/group_vars/hermes_hosts/vault.yaml")
 PASSWORD = Path(".vault-password")
 
+TEMPLATE = re.compile(r"\{[{%#]|\A#jinja2:")  # with such a first line, any characters can stand for the braces
+
 _IGNORED = f"{PASSWORD}\n*.tfstate.backup\n"
 
 
@@ -77,7 +79,7 @@ def _dump(settings: files.Data) -> str:
             return True
 
     def text(dumper: Any, value: str) -> Any:
-        is_template = re.search(r"\{[{%#]", value)
+        is_template = TEMPLATE.search(value)
         has_odd_breaks = re.search("[\x85\u2028\u2029]", value)  # YAML would turn them into plain ones
         style = "|" if "\n" in value and not has_odd_breaks else '"' if is_template or has_odd_breaks else None
         return dumper.represent_scalar("!unsafe" if is_template else "tag:yaml.org,2002:str", value, style)
