@@ -55,6 +55,9 @@ argument_specs:
       hermes_skills:
         description: Skills that belong to the declaration, by name.
         type: raw
+      hermes_files:
+        description: Files for the agent's home, by their path from it.
+        type: raw
       hermes_cron:
         description: Cron jobs, by name. The agent's own are left alone.
         type: raw

@@ -12,6 +12,10 @@
           local: "{{ desired.skills.local }}"
           from_git: "{{ desired.skills.from_git }}"
 
+      - name: Write the files in the agent's home
+        home_files:
+          paths: "{{ desired.files }}"
+
       - name: Set up Swamp's repository
         swamp:
           swamp: "{{ desired.config.swamp }}"

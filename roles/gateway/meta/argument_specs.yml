@@ -53,6 +53,9 @@ argument_specs:
       hermes_repos:
         description: Other clones, by name.
         type: raw
+      hermes_files:
+        description: Files for the agent's home, by their path from it.
+        type: raw
       hermes_opencode:
         description: OpenCode on OpenCode Go, as the delegate for substantial code changes.
           C({}) turns it on.

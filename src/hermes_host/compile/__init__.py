@@ -14,6 +14,7 @@ from hermes_host.compile import (
     gateway,
     guards,
     guests,
+    home_files,
     lint,
     mcp,
     models,
@@ -59,6 +60,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
     guests.pin_skill_folders(draft)
     settings.add(draft)  # after the others, as it may not contradict them
     platforms_off.add(draft)
+    paths = home_files.add(draft, clones, swamp_repo)
     named = _names_for_the_agent(draft)  # after all that need a secret
     watch, only_roots = alerts.add(draft, named)
     backups = backup.add(draft, named)
@@ -104,6 +106,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
         unnamed_secrets=sorted(declaration.secrets.keys() - withheld - named),
         has_a_proxmox_backup=bool(declaration.lxc and declaration.lxc.backup_storage),
         trusted_cas=certificates,
+        files=paths,
         has_a_browser=toolchain.has_a_browser(draft, tools),
     )
     return state, draft.problems
@@ -111,6 +114,8 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
 
 def _names_for_the_agent(draft: Draft) -> set[str]:
     """Return each word that may be the name of a secret that the agent needs."""
-    others = draft.declaration.model_dump(exclude={"alerts", "backup", "secrets", "audit"}, exclude_defaults=True)
+    others = draft.declaration.model_dump(
+        exclude={"alerts", "backup", "secrets", "audit", "files"}, exclude_defaults=True
+    )
     named = {word for _, text in tree.strings(others) for word in re.findall(r"\w+", text)}
     return named.union(draft.needed_secrets, *lint.keys_for_auxiliary_routes(draft).values())

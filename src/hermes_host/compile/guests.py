@@ -10,6 +10,7 @@ from hermesctl.contract import access_variables, features, guest_exposure, layou
 from hermesctl.contract.platforms import ADMIN_LISTS, COMMAND_LISTS, PLATFORMS
 
 _WEB_KEYS = ("FIRECRAWL", "TAVILY", "EXA", "PARALLEL", "BRAVE_SEARCH")
+_SKILL_FOLDERS = ("skills", "external_dirs")
 _PINNED = "is pinned by the {} posture, as it can widen what a guest reaches. Remove it."
 
 
@@ -32,15 +33,22 @@ def pin_skill_folders(draft: Draft) -> None:
     """Pin the folders of skills, as a guest can have the agent read whatever is under them."""
     if not postures.is_shared(draft.declaration.posture):
         return
-    key = ("skills", "external_dirs")
-    listed = tree.get(tree.merged(draft.declaration.config, draft.overrides), key, None) or []
-    folders = listed if isinstance(listed, list) else [listed]
-    for folder in map(str, folders):
-        path = folder.replace("${HOME}", "~").replace("${HERMES_HOME}", ".").replace("~", str(layout.HOME), 1)
-        place = PurePosixPath(posixpath.normpath(layout.HERMES_HOME / path).replace("//", "/"))
+    folders = skill_folders(draft)
+    for folder, place in folders.items():
         if layout.HERMES_HOME.is_relative_to(place) or layout.MANAGED.is_relative_to(place):
-            draft.refuse(("hermes_config", *key), f"{folder} holds more than skills, and a guest could read it.")
-    draft.pin(tree.nested(key, folders), reason=None)
+            message = f"{folder} holds more than skills, and a guest could read it."
+            draft.refuse(("hermes_config", *_SKILL_FOLDERS), message)
+    draft.pin(tree.nested(_SKILL_FOLDERS, list(folders)), reason=None)
+
+
+def skill_folders(draft: Draft) -> dict[str, PurePosixPath]:
+    """Return where each further folder of skills lies, by the way it is written."""
+    listed = tree.get(tree.merged(draft.declaration.config, draft.overrides), _SKILL_FOLDERS, None) or []
+    found = {}
+    for folder in map(str, listed if isinstance(listed, list) else [listed]):
+        path = folder.replace("${HOME}", "~").replace("${HERMES_HOME}", ".").replace("~", str(layout.HOME), 1)
+        found[folder] = PurePosixPath(posixpath.normpath(layout.HERMES_HOME / path).replace("//", "/"))
+    return found
 
 
 def _pin_variables(draft: Draft, pinned: dict[str, str], reason: str) -> None:

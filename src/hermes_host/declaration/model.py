@@ -11,6 +11,7 @@ from hermes_host.declaration.alerts import Alerts
 from hermes_host.declaration.backup import Backup
 from hermes_host.declaration.chat import Api, Chat, Dashboard
 from hermes_host.declaration.extensions import Plugin, Swamp
+from hermes_host.declaration.home_files import File, HomePath
 from hermes_host.declaration.limits import Actions, Audit, Egress
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.spend import Price, Spend
@@ -188,6 +189,8 @@ class Declaration(Section):
     """Other clones, by name."""
     skills: dict[Name, Skill] = setting({}, roles="config")
     """Skills that belong to the declaration, by name."""
+    files: dict[HomePath, File] = setting({}, roles="config gateway")
+    """Files for the agent's home, by their path from it."""
     cron: dict[Name, CronJob] = setting({}, roles="hermes config cron")
     """Cron jobs, by name. The agent's own are left alone."""
     opencode: Annotated[OpenCode | None, OnOrOff] = setting(None, roles="toolchain config gateway")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from hermes_host.compile import alerts, desired_state, endpoints
+from hermes_host.compile import alerts, desired_state, endpoints, home_files
 from hermes_host.declaration.local_files import LocalFiles
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.model import PREFIX, SETTINGS, Declaration
@@ -39,6 +39,7 @@ class Host:
     declaration: Declaration | None = None
     compiled: Desired | None = None
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
+    files: dict[str, str] = field(default_factory=dict, repr=False)  # the secret that carries hermes_files
     problems: list[Problem] = field(default_factory=list)
     settings: Data = field(default_factory=dict, repr=False)  # what the declaration was made from
     local: LocalFiles = field(default_factory=LocalFiles, repr=False)
@@ -90,6 +91,8 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
         folder = Path(variables.value_if_known(("inventory_file",)) or "").parent
         host.local = LocalFiles(folder, variables.decrypted, host.secrets, needs_the_vault=secrets == "required")
         host.compiled, across_fields = desired_state(host.declaration, host.local)
+        if not errors(across_fields):
+            host.files = home_files.contents(host.declaration, host.local, host.secrets, variables.is_in_the_clear)
         # With the secrets misspelt or unreadable, each of them would be reported as missing too.
         if not secrets_known or any(closest(problem.key[0], [_SECRETS], 0.85) for problem in problems):
             across_fields = [problem for problem in across_fields if problem.kind is not Kind.MISSING_SECRET]
@@ -102,7 +105,12 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
     host.problems += leaks.beside_the_secrets(variables, tree.section(settings, _SECRETS))
     host.problems += leaks.unencrypted(variables, host.secrets)
     others = {name: value for name, value in settings.items() if name != _SECRETS}
-    host.problems += list(leaks.in_the_open(others, host.secrets, host.problems))
+    # A file's content may come from the vault, as it is stored like a secret.
+    host.problems += [
+        each
+        for each in leaks.in_the_open(others, host.secrets, host.problems)
+        if each.key[::2] != ("hermes_files", "content") or variables.is_in_the_clear(each.key)
+    ]
     if host.declaration is not None:
         urls, problems = alerts.urls(host.declaration, host.secrets)
         renamed = endpoints.other_names(host.declaration)

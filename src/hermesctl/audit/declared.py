@@ -21,7 +21,7 @@ def drift(context: AuditContext) -> Iterator[Finding]:
     """Replay the tasks on record in check mode. The secrets in place stand for the declared ones."""
     if not context.agent.is_hosted:
         return
-    keys, present = applied.on_record(), envfile.read(context.agent.managed_dir / ".env") | root_secrets.read()
+    keys, present = applied.on_record(), envfile.read(context.agent.managed_dir / ".env") | root_secrets.for_resources()
     lost = [str(file_of(part)) for part in PARTS if not files.has_record(file_of(part))]
     lost += [f"the task {cls.module}" for cls in (tasks.Configuration, tasks.Gateway) if cls.module not in keys]
     if lost:

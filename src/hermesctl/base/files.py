@@ -7,7 +7,7 @@ import os
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,6 +27,16 @@ DAMAGED = ".damaged"  # the suffix of the file that says so of a record which ha
 
 def digest(data: object) -> str:
     return hashlib.sha256(json.dumps(data, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def digest_at(path: Path) -> str:
+    """Return the sha256 of a file of any size, or nothing if no plain file is there."""
+    with suppress(PermissionError):
+        if not path.is_file():
+            return ""
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    return "unreadable"
 
 
 def read_bytes(path: Path) -> bytes:

@@ -26,6 +26,7 @@ class Loaded(StrEnum):
     PLUGINS = "the plugins"
     SERVERS = "the MCP servers"
     CAS = "the trusted CAs"
+    FILES = "the declared files"  # which an MCP server may read when it starts
 
 
 class Proof(Enum):

@@ -343,6 +343,7 @@ class Desired:
     unnamed_secrets: list[str]  # those that the agent gets although no other setting names them
     has_a_proxmox_backup: bool
     has_a_browser: bool
+    files: list[str] = field(default_factory=list)  # their paths in the home. Their contents travel as a secret
     trusted_cas: dict[str, str] = field(default_factory=dict)
 
 

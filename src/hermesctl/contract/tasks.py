@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 
 from hermesctl.base import files, typed
 from hermesctl.base.files import Data
-from hermesctl.contract import desired, layout, own_packages
+from hermesctl.contract import desired, home_files, layout, own_packages
 
 MODULES: dict[str, type["Task"]] = {}
 OWN = "own-"  # begins the id of a task that a user has written outside this collection
@@ -455,6 +455,22 @@ class Clones(Task, module="clones"):
 
     def makes(self) -> list[str]:
         return [f"clone {each.repo} to {each.path}" for each in self.repos.values()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class HomeFiles(Task, module="home_files"):
+    """Write files into the agent's home, for the agent alone. What was written into one on the host is set aside."""
+
+    paths: list[str]  # from the top of the home
+
+    def secrets(self) -> list[str]:
+        return [home_files.SECRET] if self.paths else []
+
+    def absent(self) -> Self:
+        return replace(self, paths=[])
+
+    def makes(self) -> list[str]:
+        return [f"write {layout.HOME / path}" for path in self.paths]
 
 
 @dataclass(frozen=True, kw_only=True)

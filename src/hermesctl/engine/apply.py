@@ -14,6 +14,7 @@ from hermesctl.contract.exchange import Request, Resource
 from hermesctl.contract.findings import Finding
 from hermesctl.engine import parallel_install, preflight, prove, prune, revoke, rollback, verify
 from hermesctl.hermes import applied, lock, migrations, records
+from hermesctl.resources import home_files
 from hermesctl.services import mcp_servers
 from hermesctl.services.gateway import start_inhibit
 
@@ -51,6 +52,9 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> list[Finding]:
         if to_prune:  # it is part of the configuration's turn, whose undo log has the agent's files as they were
             settled.pop(tasks.Configuration.module, None)
         pending = [each.loaded for each in request.resources if each.loaded.key not in settled]
+        for task in pending:
+            if isinstance(task, tasks.HomeFiles):
+                home_files.require_room(task)
         if not is_fresh:  # a fresh host has no Hermes to ask yet. There the configuration proves itself
             prove.before_any_change(request, pending, run, to_prune.variables if to_prune else [])
 

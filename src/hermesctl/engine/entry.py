@@ -12,6 +12,7 @@ from hermesctl.base import log, process, redact, typed
 from hermesctl.base.errors import Failure, Refusal
 from hermesctl.base.files import Data
 from hermesctl.base.run import Change, Run
+from hermesctl.contract import home_files
 from hermesctl.contract.exchange import RUN_FIELD, STEP_FIELD, Reply, Request
 from hermesctl.engine import apply, prove, rollback, verify
 from hermesctl.hermes import agent, host_name, lock, records, stopped
@@ -31,7 +32,7 @@ def main(sent: Data) -> Data:
 
 def answer(request: Request, abandoned: Future[None]) -> Reply:
     # Collected first, as a resource may remove the only copy of a secret that its diff shows.
-    secrets = _secrets_on_the_host() | set(request.secrets.values())
+    secrets = _secrets_on_the_host() | {value for name, value in request.secrets.items() if name != home_files.SECRET}
     if not request.check:
         log.to_journal(lambda: secrets)
     run = Run(request.check, request.is_by_ssh, request.secrets, verify.prove, may_probe=request.may_probe)

@@ -21,7 +21,7 @@ from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Config, Cron
 from hermesctl.engine import verify
-from hermesctl.hermes import agent, applied, approvals, host_name, stopped, undo_log
+from hermesctl.hermes import agent, applied, approvals, host_name, root_secrets, stopped, undo_log
 from hermesctl.hermes.agent import Agent, DamagedJobs
 from hermesctl.resources import cron_jobs, docker, forgejo_login
 from hermesctl.services.actions import store
@@ -263,8 +263,8 @@ def reconcile_the_forges_login(hosted: Agent, records: Path, run: Run) -> None:
 
 
 def _replay(hosted: Agent) -> list[str]:
-    run = Run(secrets=hosted.managed_variables())
-    for task in filter(None, (applied.read(kind.module) for kind in _AFTER_THE_EXCHANGE)):
+    run = Run(secrets=hosted.managed_variables() | root_secrets.of(root_secrets.FILES))
+    for task in filter(None, (applied.read(kind.module) for kind in (tasks.HomeFiles, *_AFTER_THE_EXCHANGE))):
         try:
             resources.apply(task, run)
         except (Failure, OSError) as failure:

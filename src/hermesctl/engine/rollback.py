@@ -45,7 +45,7 @@ def prepare(task: tasks.Task, request: Request, run: Run, faults_now: Callable[[
         }
         undo.faults = faults_now() if request.audits else []
         undo_log.begin(undo)
-    if not (earlier := applied.before(task)):
+    if not (earlier := applied.before(task) or (task.absent() if isinstance(task, tasks.HomeFiles) else None)):
         return
     is_other = earlier.digest != task.digest
     undo.begun.append(task.key)
@@ -72,7 +72,7 @@ def _new_log(request: Request) -> UndoLog | None:
         may_probe=request.may_probe,
         gateway=_step_of(gateway),
         was_running=unit.status()["ActiveState"] == "active" or bool(stopped.since()),
-        variables=agent.hosted().managed_variables() | root_secrets.read(),
+        variables=agent.hosted().managed_variables() | root_secrets.for_resources(),
     )
 
 

@@ -7,12 +7,18 @@ from hermesctl.base import files, record
 from hermesctl.contract import layout
 
 ALERTS, BACKUP = "root-secrets.json", "backup-secrets.json"
+FILES = "file-secrets.json"  # the contents of hermes_files
 OLD_PASSWORDS = "backup-old-passwords.json"  # by the id of its key, each that has yet to be taken off the repository
 
 
 def read() -> dict[str, str]:
     """Return all of these secrets, or none to anyone but root."""
     return of(ALERTS) | of(BACKUP)
+
+
+def for_resources() -> dict[str, str]:
+    """Return all that it takes, beside the agent's variables, to apply a resource again."""
+    return read() | of(FILES)
 
 
 def of(name: str) -> dict[str, str]:

@@ -11,9 +11,9 @@ from pathlib import Path
 from hermesctl.base import envfile, files, tree, typed, yamlfile
 from hermesctl.base.run import Loaded
 from hermesctl.bridge import api
-from hermesctl.contract import command_allowlist, guest_exposure, layout, own_packages
+from hermesctl.contract import command_allowlist, guest_exposure, layout, own_packages, tasks
 from hermesctl.contract.chain import CHAIN_KEYS
-from hermesctl.hermes import extensions, records
+from hermesctl.hermes import applied, extensions, records
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import server_code, unit_inputs
 
@@ -44,7 +44,16 @@ def of_files(hosted: Agent) -> dict[str, str]:
     }
     if cas := sorted(layout.LOCAL_CAS.glob(layout.OUR_CAS)):
         loaded[Loaded.CAS] = cas
+    task = applied.before(tasks.HomeFiles(paths=[]))
+    if task and task.paths and has_local_servers(hosted):
+        loaded[Loaded.FILES] = {path: files.digest_at(layout.HOME / path) for path in task.paths}
     return {name: files.digest(value) for name, value in loaded.items()}
+
+
+def has_local_servers(hosted: Agent) -> bool:
+    """Return whether an MCP server is declared that runs here. Any may read a declared file, even if it names none."""
+    servers = tree.section(config.home, "mcp_servers") if (config := hosted.declared.config()) else {}
+    return any(each.get("command") for each in servers.values())
 
 
 def drop_ins() -> list[Path]:
