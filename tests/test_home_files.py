@@ -1,8 +1,12 @@
 """hermes_files, from the inventory to the agent's home."""
 
 import base64
+import codecs
 import os
+import pwd
 import shutil
+import tempfile
+from pathlib import Path
 
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
@@ -10,6 +14,7 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 from hermes_host.compile import home_files
 from hermes_host.declaration.local_files import LocalFiles
 from hermes_host.declaration.parse import parse
+from hermes_host.declaration.problems import errors
 from hermesctl import resources
 from hermesctl.audit import declared
 from hermesctl.base import files
@@ -18,11 +23,14 @@ from hermesctl.base.run import Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.home_files import HomeFile, pack, unpack
 from hermesctl.engine import replace_home
-from hermesctl.hermes import root_secrets
+from hermesctl.hermes import agent, root_secrets
+from hermesctl.resources import home_files as resource
 from support import declare, tools
 from support.running import GATEWAY, RESTART, SECRETS, SHARED, configuration
 
 LAB = declare.with_secrets("LAB_TOKEN")
+RANDOM = "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
+KEY = f"ghp_{RANDOM}"
 
 
 def said(path, entry=None, **changes):
@@ -31,7 +39,7 @@ def said(path, entry=None, **changes):
 
 
 def compiled(path, **entry):
-    assert said(path, entry) == ""
+    assert errors(declare.problems(files={path: entry}, secrets=LAB)) == []
     declaration = parse(declare.settings(files={path: entry}, secrets=LAB))[0]
     return unpack(home_files.contents(declaration, LocalFiles(), LAB, lambda _: True))[path]
 
@@ -48,6 +56,7 @@ def compiled(path, **entry):
         ([".local/lib/python3.13/site-packages/usercustomize.py"], "Use hermes_tools"),
         (["a/.git/config"], "git's own"),
         ([".bashrc"], "account"),
+        ([".codex/auth.json"], "a login that Hermes renews"),
         (["shared/a/token"], "folder of skills"),
         (["é" * 101], "Shorten"),
     ],
@@ -91,6 +100,29 @@ def test_what_could_not_work_or_would_leak_is_refused(tmp_path):
     assert "more than 5 MB" in said("a", files={key: {"src": str(tmp_path / "big")} for key in "ab"})
 
 
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [(b"a\r\n", "CRLF"), (codecs.BOM_UTF8 + b"a", "BOM"), ("${LAB_TOKEN}".encode("utf-16"), "UTF-16")],
+)
+def test_a_file_from_windows_is_named_unless_it_is_meant(tmp_path, content, reason):
+    (path := tmp_path / "a").write_bytes(content)
+    assert reason in said("a", {"src": str(path)})
+    assert said("a", {"src": str(path), "verbatim": True}) == ""
+    assert compiled("a", src=str(path), verbatim=True).content == content
+
+
+def test_a_file_in_an_old_encoding_gets_its_secrets(tmp_path):
+    (path := tmp_path / "a").write_bytes(b"caf\xe9 ${LAB_TOKEN}")
+    assert compiled("a", src=str(path)).content == b"caf\xe9 value-of-LAB_TOKEN"
+
+
+def test_a_secret_in_the_clear_or_one_of_roots_is_named(tmp_path):
+    (path := tmp_path / "a").write_text(f"token: {KEY}")
+    assert f"Run: ansible-vault encrypt {path}" in said("a", {"src": str(path)})
+    backup = {"backup": {"repository": "/srv/backups"}, "secrets": declare.with_secrets("RESTIC_PASSWORD")}
+    assert "could delete its backups" in said("a", {"content": "${RESTIC_PASSWORD}"}, **backup)
+
+
 def test_the_docker_sandbox_needs_a_volume():
     volume = "/home/hermes/.kube:/root/.kube:ro"
     assert f'Add "{volume}"' in said(".kube/config", sandbox="docker")
@@ -104,8 +136,8 @@ def test_a_secret_that_only_a_file_names_is_used(tmp_path):
 
 
 def test_a_file_is_copied_byte_for_byte_and_hidden_unless_it_is_known_to_be_harmless(tmp_path):
-    key = b"#!/bin/sh\nT=ghp_" + b"aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
-    sources = {"a.bin": b"\xff\0${X}", ".pgpass": b"db:5432:*:me:sesame\r\n", "key.sh": key, "ok.sh": b"true"}
+    key = f"#!/bin/sh\nT={KEY}".encode()
+    sources = {"a.bin": b"\xff\0${X}", ".pgpass": b"db:5432:*:me:sesame\n", "key.sh": key, "ok.sh": b"true"}
     for name, content in sources.items():
         files.write(tmp_path / name, content, 0o755 if name == "a.bin" else 0o644)
         file = compiled(name, src=str(tmp_path / name))
@@ -117,10 +149,10 @@ def test_ansible_prints_no_content_even_at_vvv(tmp_path):
     ssh = tmp_path / "ssh"
     files.write(ssh, "#!/bin/sh\necho python=missing\n", 0o755)
     files.write(tmp_path / "password", "open")
-    files.write(tmp_path / "key", VaultLib().encrypt("sesame-from-the-vault", VaultSecret(b"open")))
+    files.write(tmp_path / "key", codecs.BOM_UTF8 + VaultLib().encrypt("sesame-from-the-vault", VaultSecret(b"open")))
     files.write(tmp_path / "plain", "sesame-in-the-clear")
     entries = {"a": {"src": "key"}, "b": {"src": "plain"}, "c": {"content": "{{ mine }}"}}
-    mine = "sesame-1 ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0iL3oR6"
+    mine = f"sesame-1 {KEY}"
     host = declare.settings(files=entries) | {"ansible_ssh_executable": str(ssh), "mine": mine}
     inventory = tools.write_inventory(tmp_path / "hosts.yaml", hermes=host)
     options = ("--check", "--diff", "-vvv", "--tags=config", f"--vault-password-file={tmp_path}/password")
@@ -168,6 +200,34 @@ def test_a_file_is_written_rotated_and_removed_and_stays_private(machine):
     assert converge(machine, {}).said == ["remove /home/hermes/.config/lab/token"]
     assert (list(layout.HOME.iterdir()), copies()) == ([layout.HERMES_HOME], [])
     assert not files.has_record(root_secrets.file(root_secrets.FILES))
+
+
+def test_a_credential_that_only_a_file_has_is_known_and_so_masked(machine):
+    kubeconfig = f"server: https://lab.example\ntoken: {RANDOM}\n"
+    converge(machine, {".kube/config": kubeconfig, "lab/token": "open-sesame-1\n", "lab/name": "the-main-cluster"})
+    assert machine.agent.secrets() == {RANDOM, "open-sesame-1"}
+
+
+def test_a_file_can_become_a_folder_and_a_file_again(machine):
+    for path in ("a", "a/b/c", "a", "a/b"):
+        converge(machine, {path: "text"})
+        assert (layout.HOME / path).read_text() == "text"
+    (layout.HOME / "a/mine").touch()
+    with pytest.raises(Refusal, match="did not make it"):
+        resource.require_room(declaring({"a": "text"})[0])
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="It acts as another user.")
+@pytest.mark.parametrize("mode", [0o700, 0o755])
+def test_a_folder_of_roots_is_refused(monkeypatch, mode):
+    with tempfile.TemporaryDirectory() as name:  # unlike tmp_path, within another user's reach
+        home, nobody = Path(name), pwd.getpwnam("nobody")
+        os.chown(home, nobody.pw_uid, nobody.pw_gid)
+        (home / ".kube").mkdir(mode)
+        monkeypatch.setattr(layout, "HOME", home)
+        monkeypatch.setattr(agent, "hosted", lambda: agent.Agent(nobody, home / ".hermes", home))
+        with pytest.raises(Refusal, match="kube is a folder that the user hermes cannot write to"):
+            resource.require_room(declaring({".kube/config": "text"})[0])
 
 
 def test_the_diff_shows_only_what_was_declared_and_is_harmless(machine):
@@ -272,3 +332,9 @@ def test_a_change_restarts_the_gateway_only_for_a_server_that_could_read_the_fil
     is_local = "command" in server
     assert bool(converge(machine, {"a": "two"}).reloads) == is_local
     assert (RESTART in machine.converge(GATEWAY).commands) == is_local
+
+
+def test_a_home_that_is_older_than_its_user_does_not_stop_the_first_converge(monkeypatch, tmp_path):
+    monkeypatch.setattr(layout, "HOME", tmp_path)
+    monkeypatch.setattr(layout, "USER", "no-such-user")
+    assert resource.require_room(declaring({"a": "text"})[0]) is None

@@ -11,7 +11,7 @@ import yaml
 from hermes_host import cli
 from hermes_host.inventory import fleet
 from hermes_host.proxmox.grant import Grant
-from hermesctl.base import tree
+from hermesctl.base import files, tree
 from hermesctl.commands import cli as hermesctl
 from hermesctl.commands import switch_model
 from support import declare, pki, tools
@@ -38,6 +38,7 @@ def problems_of(text, folder):
     (folder / "pve-root-ca.pem").touch()
     (folder / "skills/pdf").mkdir(parents=True)
     (folder / "skills/pdf/SKILL.md").write_text("Text.")
+    files.write(folder / "files/kubeconfig", "kind: Config")
     if "lab-ca.pem" in text:
         pki.issue(folder, "DNS:lab.example")[0].rename(folder / "lab-ca.pem")
     (folder / "hosts.yaml").write_text(yaml.safe_dump(shown))

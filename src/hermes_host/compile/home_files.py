@@ -1,7 +1,9 @@
 """The files for the agent's home: where they may go, and what `${NAME}` in them stands for."""
 
 import base64
+import codecs
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -10,17 +12,17 @@ from pathlib import Path
 from hermes_host.compile import guests
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.home_files import File
-from hermes_host.declaration.local_files import LocalFile, LocalFiles, Unusable
+from hermes_host.declaration.local_files import MOST_BYTES, LocalFile, LocalFiles, Unusable
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.problems import Key, Kind, closest
 from hermesctl.base import redact
 from hermesctl.contract import desired, layout
 from hermesctl.contract.home_files import HomeFile, pack
 
-MOST_BYTES = 5_000_000
 _SETTING = "hermes_files"
 _RESERVED = {
     ".hermes .env .local/bin/hermes* .local/state/hermes": "is Hermes' own. Use the setting for what it holds",
+    ".codex/auth.json .claude/.credentials.json .qwen/oauth_creds.json": "is a login that Hermes renews. Remove it",
     ".ssh/id_ed25519* .ssh/config .ssh/known_hosts .ssh/authorized_keys* .ssh/rc": "is managed. Use hermes_ssh",
     ".gitconfig .config/git/config .local/share/forgejo-cli": "is managed. Use hermes_ssh",
     ".node_modules .local/lib/python*": "is where packages are loaded from. Use hermes_tools",
@@ -35,6 +37,7 @@ _OF_THE_SHELL = re.compile(
     r"\d+|HOME|HERMES_HOME|PATH|(OLD)?PWD|USER|LOGNAME|E?UID|SHELL|HOSTNAME|TMPDIR|TERM|LANG|IFS|RANDOM|SECONDS|LINENO"
     r"|OPTARG|OPTIND|REPLY|PPID|PIPESTATUS|FUNCNAME|(BASH|XDG|LC)_\w+"
 )
+_OR_VERBATIM = "or give the file `verbatim: true`."
 _CODE = (".sh", ".py", ".js", ".mjs", ".ts")
 
 
@@ -73,7 +76,8 @@ def contents(
         with suppress(Unusable):  # `add` has said why
             file = local.read(entry.src, may_be_secret=True) if entry.src else _inline(entry)
             text = _text(file)
-            content = file.content if entry.verbatim or not text else _REFERENCE.sub(filled, text).encode()
+            is_kept = entry.verbatim or not text
+            content = file.content if is_kept else _REFERENCE.sub(filled, text).encode(errors="surrogateescape")
             # No search finds every secret, as that in a .pgpass. So only some kinds of file are shown at all.
             is_plain = _is_script(written, text) or written.endswith(".md")
             is_plain = is_plain if entry.src else is_in_the_clear((_SETTING, written, "content"))
@@ -106,6 +110,15 @@ def _check(draft: Draft, key: tuple[str, str], entry: File, file: LocalFile) -> 
     declaration, text = draft.declaration, _text(file)
     if re.match(r"\ufeff#!|#![^\n]*\r", text):
         draft.refuse(key, "is a script with CRLF line ends or a BOM, so it would not start. Save it without them.")
+    elif entry.src and not entry.verbatim:
+        if file.content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            draft.refuse(key, f"is UTF-16 text, in which no ${{NAME}} is found. Save it as UTF-8, {_OR_VERBATIM}")
+        elif text.startswith("\ufeff") or "\r\n" in text:
+            advice = f"Save it without them, {_OR_VERBATIM}"
+            draft.warn(key, f"has CRLF line ends or a BOM, which a program may take for a part of a value. {advice}")
+    if entry.src and not file.is_secret and redact.has_a_key(text):
+        command = f"ansible-vault encrypt {shlex.quote(str(draft.local_files.path(entry.src)))}"
+        draft.warn(key, f"holds what looks like a secret, and is not encrypted. Run: {command}")
     if _IN_THE_PROMPT.fullmatch(Path(key[1]).name) and _has_a_secret(declaration, entry, file):
         draft.refuse(key, "holds a secret, and Hermes puts a file of this name into the prompt. Remove the secret.")
     for name in _references(entry, text):
@@ -115,7 +128,7 @@ def _check(draft: Draft, key: tuple[str, str], entry: File, file: LocalFile) -> 
         elif name not in declaration.env and not _is_the_files_own(name, key[1], text, is_near=bool(near)):
             advice = f"Did you mean {near.upper()}?" if near else "Add it to hermes_secrets."
             name = name if name.isupper() and name.isidentifier() else "..."  # it may be a part of a password
-            advice += f" To keep it as text, write $${{{name}}}, or give the file `verbatim: true`."
+            advice += f" To keep it as text, write $${{{name}}}, {_OR_VERBATIM}"
             message = f"refers to ${{{name}}}, which is not set. {advice}"
             draft.refuse(key, message, Kind.MISSING_SECRET, for_lack_of="hermes_env")
 
@@ -150,7 +163,5 @@ def _inline(entry: File) -> LocalFile:
 
 
 def _text(file: LocalFile) -> str:
-    """Return a file's text, or nothing if it is binary."""
-    with suppress(UnicodeDecodeError):
-        return "" if b"\0" in file.content else file.content.decode()
-    return ""
+    """Return a file's text, or nothing if it is binary. Text in an old encoding, such as Latin-1, keeps its bytes."""
+    return "" if b"\0" in file.content else file.content.decode(errors="surrogateescape")

@@ -46,14 +46,14 @@ class LocalFiles:
         except OSError as error:
             raise Unusable(f"names {path}, which cannot be read ({error.strerror}).") from None
         is_executable = bool(found.st_mode & 0o100)
-        if not content.removeprefix(b"\xef\xbb\xbf").startswith(b"$ANSIBLE_VAULT;"):
+        if not (unmarked := content.removeprefix(b"\xef\xbb\xbf")).startswith(b"$ANSIBLE_VAULT;"):
             for secret, value in self.secrets.items():
                 if len(value) >= redact.SHORTEST_SECRET and value.encode(errors="replace") in content:
                     raise Unusable(f"{path} holds the value of the secret {secret}. Write ${{{secret}}} instead.")
             return LocalFile(content, is_executable, is_secret=False)
         if not may_be_secret:
             raise Unusable(f"{path} is encrypted, and the host would store it in the clear. Decrypt or remove it.")
-        if (opened := self.decrypt(content)) is None:
+        if (opened := self.decrypt(unmarked)) is None:
             advice = f"{path} cannot be decrypted. Give Ansible the vault password, with vault_password_file."
             raise Unusable(advice, is_warning=not self.needs_the_vault)
         return LocalFile(opened, is_executable, is_secret=True)

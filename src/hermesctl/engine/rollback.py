@@ -11,7 +11,7 @@ from hermesctl.base import files, log, redact, yamlfile
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
-from hermesctl.contract import tasks
+from hermesctl.contract import home_files, tasks
 from hermesctl.contract.exchange import Request
 from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import PLATFORMS
@@ -45,6 +45,7 @@ def prepare(task: tasks.Task, request: Request, run: Run, faults_now: Callable[[
         }
         undo.faults = faults_now() if request.audits else []
         undo_log.begin(undo)
+    # A file with a secret does not stay after a failed run, even if this is the resource's first.
     if not (earlier := applied.before(task) or (task.absent() if isinstance(task, tasks.HomeFiles) else None)):
         return
     is_other = earlier.digest != task.digest
@@ -144,11 +145,10 @@ def watch() -> None:
 def earlier_secrets() -> set[str]:
     """Return the secrets that a rollback would bring back."""
     undo = undo_log.read()
-    return (
-        {undo.variables.get(name, "") for step in undo.earlier.values() for name in step.task().secrets()}
-        if undo
-        else set()
-    )
+    if not undo:
+        return set()
+    names = {name for step in undo.earlier.values() for name in step.task().secrets()} - {home_files.SECRET}
+    return {undo.variables.get(name, "") for name in names}
 
 
 def _roll_back(undo: UndoLog) -> str:

@@ -5,6 +5,7 @@ Root keeps their contents. The ledger of what was written lies in the home, so t
 
 import hashlib
 import os
+import shutil
 import stat
 import tempfile
 import time
@@ -14,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermesctl.base import files, record, redact, typed
-from hermesctl.base.errors import Refusal
+from hermesctl.base.errors import Failure, Refusal
 from hermesctl.base.run import Level, Loaded, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.home_files import HomeFile, unpack
@@ -31,24 +32,25 @@ class _Ledger:
 
 def require_room(task: tasks.HomeFiles) -> None:
     """Refuse, before any resource is applied, a path that is taken or that leads elsewhere."""
-    if task.paths and layout.HOME.exists():
-        hosted, earlier = agent.hosted(), applied.before(task)
+    try:
+        hosted = agent.hosted()
+    except Failure:  # a fresh host has no user yet, with whose rights to look. The resource itself refuses there
+        return
+    if task.paths:
+        ledger = _read_ledger(hosted, task)
         with hosted.acting():
-            ours = {*_read_ledger(hosted).digests, *(earlier.paths if earlier else ())}
-            _refuse(_obstacles(task.paths, ours))
+            _refuse(_obstacles(task.paths, ledger))
 
 
 def apply(task: tasks.HomeFiles, run: Run) -> None:
-    hosted, earlier, changes = agent.hosted(), applied.before(task), len(run.changes)
+    hosted, changes = agent.hosted(), len(run.changes)
     given = {name: run.secrets[name] for name in task.secrets() if run.secrets.get(name)}
     wanted, kept = unpack(given), root_secrets.of(root_secrets.FILES)
     if task.paths and not wanted:  # an audit or a restore, which has only root's record to go by
         if os.geteuid() == 0:
             run.change("write hermes_files anew, as their contents are not on record")
         return
-    with hosted.acting():
-        ledger = _read_ledger(hosted)
-    ledger.digests = dict.fromkeys(earlier.paths if earlier else (), "") | ledger.digests
+    ledger = _read_ledger(hosted, task)
     if not (wanted or ledger.digests or kept):
         return
     home = _Home(hosted, ledger, unpack(kept), run)
@@ -75,13 +77,13 @@ class _Home:
 
     def reconcile(self, wanted: dict[str, HomeFile]) -> dict[str, str]:
         """Remove and write the files, and return the obstacles to those that it has left out."""
-        obstacles = _obstacles(wanted, self.ledger.digests.keys())
+        obstacles = _obstacles(wanted, self.ledger)
         for name in sorted(self.ledger.digests.keys() - wanted.keys()):
             if _is_direct(name) and (layout.HOME / name).is_file():
                 self._replace(name, None)
             del self.ledger.digests[name]
         for name in sorted(self.ledger.folders, reverse=True):
-            if not self.run.check and _is_direct(name) and not any(Path(each).is_relative_to(name) for each in wanted):
+            if not self.run.check and _is_direct(name) and not any(each.startswith(f"{name}/") for each in wanted):
                 self.ledger.folders.remove(name)
                 with suppress(OSError):  # it holds other files by now
                     (layout.HOME / name).rmdir()
@@ -120,29 +122,46 @@ class _Home:
 
     def _set_aside(self, path: Path) -> None:
         (folder := self.hosted.home / "replaced-files").mkdir(mode=0o700, exist_ok=True)
-        copy = path.rename(Path(tempfile.mkdtemp(dir=folder, prefix=time.strftime("%Y%m%d-%H%M%S-")), path.name))
+        copy = shutil.move(path, tempfile.mkdtemp(dir=folder, prefix=time.strftime("%Y%m%d-%H%M%S-")))
         text = f"{path} was changed on the host. That version is in {copy}, with any secret that it holds."
         self.run.note(text, level=Level.NOTICE)
 
     def _keep_ledger(self) -> None:
-        self.run.keep(_ledger_file(self.hosted), typed.dump(self.ledger), 0o600)
+        self.run.keep(self.hosted.files_ledger, typed.dump(self.ledger), 0o600)
 
 
-def _obstacles(names: Collection[str], ours: Collection[str]) -> dict[str, str]:
+def _obstacles(names: Collection[str], ledger: _Ledger) -> dict[str, str]:
     """Return, by path, why a file cannot be written."""
-    found = {}
-    for name in names:
-        path, above = layout.HOME / name, [layout.HOME / each for each in Path(name).parents]
-        leaving = [layout.HOME / each for each in ours if each not in names]
-        if link := next((each for each in (path, *above[:-1]) if each.is_symlink()), None):
-            found[name] = f"{link} is a link, which could lead anywhere"
-        elif file := next((each for each in above if each.exists() and not (each.is_dir() or each in leaving)), None):
-            found[name] = f"{file} is not a folder"
-        elif clone := next((each for each in above if (each / ".git").exists()), None):
-            found[name] = f"{path} would be in the git repository {clone}, and could be committed"
-        elif path.exists() and not (name in ours and path.is_file()):
-            found[name] = f"{path} is there, and hermes-host did not make it"
-    return found
+
+    def is_leaving(path: Path) -> bool:
+        name = str(path.relative_to(layout.HOME))
+        if path.is_symlink() or not path.is_dir():
+            return name in ledger.digests and name not in names and not path.is_symlink() and path.is_file()
+        return name in ledger.folders and _is_open(path) and all(map(is_leaving, path.iterdir()))
+
+    def why_not(name: str) -> str | None:
+        path = layout.HOME / name
+        for step in (layout.HOME / each for each in (*reversed(Path(name).parents), name)):
+            if step != layout.HOME and step.is_symlink():
+                return f"{step} is a link, which could lead anywhere"
+            if not step.exists():
+                break
+            if step == path:
+                is_ours = (name in ledger.digests and path.is_file()) or is_leaving(path)
+                return None if is_ours else f"{path} is there, and hermes-host did not make it"
+            if not step.is_dir():
+                return None if is_leaving(step) else f"{step} is not a folder"
+            if not _is_open(step):
+                return f"{step} is a folder that the user {layout.USER} cannot write to"
+            if (step / ".git").exists():
+                return f"{path} would be in the git repository {step}, and could be committed"
+        return None
+
+    return {name: reason for name in names if (reason := why_not(name))}
+
+
+def _is_open(folder: Path) -> bool:
+    return os.access(folder, os.R_OK | os.W_OK | os.X_OK, effective_ids=True)
 
 
 def _refuse(obstacles: dict[str, str]) -> None:
@@ -159,16 +178,17 @@ def _is_direct(name: str) -> bool:
 
 
 def _shown(file: HomeFile | None, remark: str = "") -> str:
-    return file.content.decode() if file and file.is_shown else f"{redact.HIDDEN}{remark}\n"
+    return file.content.decode(errors="replace") if file and file.is_shown else f"{redact.HIDDEN}{remark}\n"
 
 
 def _digest(file: HomeFile | None) -> str:
     return hashlib.sha256(file.content).hexdigest() if file else ""
 
 
-def _ledger_file(hosted: Agent) -> Path:
-    return hosted.state_dir / "files.json"
-
-
-def _read_ledger(hosted: Agent) -> _Ledger:
-    return record.load(_Ledger, _ledger_file(hosted))
+def _read_ledger(hosted: Agent, task: tasks.HomeFiles) -> _Ledger:
+    """Return the ledger, with the paths that only root's record has, as after a restore of an older home."""
+    earlier = applied.before(task)
+    with hosted.acting():
+        ledger = record.load(_Ledger, hosted.files_ledger)
+    ledger.digests = dict.fromkeys(earlier.paths if earlier else (), "") | ledger.digests
+    return ledger
