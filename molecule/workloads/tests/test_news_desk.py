@@ -1,8 +1,26 @@
-import pytest
+import json
+import re
+import shlex
 
+import pytest
+import yaml
+
+from support import tools
 from support.lab import HOME, call, eventually
+from support.pasting import paste
 
 IMAGE = "localhost:1/sandbox"  # so that Docker looks for it on loopback only
+PROMPT = "Sum up {{ lookup('pipe', 'id') }} and ${HOME}.\nBe brief."
+ADDED = {"vault_weather_api_key": "w3ather-Secret-77", "vault_notes_notes_token": "n0tes-Secret-4411"}
+ADDING = f"""
+hermes config set agent.max_turns 41
+hermes config set WEATHER_API_KEY {ADDED["vault_weather_api_key"]}
+echo SEARXNG_URL=http://127.0.0.1:18120 >> {HOME}/.env
+yes | hermes mcp add notes --command /opt/tests/mcp_server.py --env NOTES_TOKEN={ADDED["vault_notes_notes_token"]}
+mkdir -p {HOME}/scripts; echo 'print("full")' > {HOME}/scripts/disk.py
+hermes cron create '0 7 1 1 *' --name disk --script disk.py --no-agent --deliver telegram
+hermes cron create 'every 9h' {shlex.quote(PROMPT)} --name 'The news' --deliver telegram
+"""
 
 
 @pytest.fixture
@@ -70,9 +88,40 @@ def test_prune_takes_what_was_added_out_of_the_running_gateway_and_keeps_a_copy(
     desk.as_agent(f"rm {hook}/handler.py; rmdir {hook}")
 
 
+def test_an_export_and_one_converge_declare_what_was_added_with_hermes_own_means(desk):
+    del desk.settings["lxc"], desk.settings["hermes_budget"]  # which refuses a job without caps
+    secrets = desk.settings["hermes_secrets"]
+    values = {f"vault_{name.lower()}": value for name, value in secrets.items()} | ADDED
+    desk.settings["hermes_secrets"] = {name: f"{{{{ vault_{name.lower()} }}}}" for name in secrets}
+    inventory = desk.write_inventory()
+    (vault := inventory.with_name("group_vars") / "hermes_hosts.yaml").parent.mkdir()
+    vault.write_text(yaml.safe_dump({name: values[name] for name in values if name not in ADDED}))
+
+    def run(*words):
+        return tools.run("hermes-host", *words, "-i", inventory)
+
+    desk.as_agent(ADDING)
+    desk.sh("switch-model set other --provider custom")
+    ids, state = {job["id"] for job in desk.jobs().values()}, f"cat {HOME}/config.yaml {HOME}/.env /etc/hermes/.env"
+    before = inventory.read_text(), desk.sh(state)
+    printed, as_json = run("export", "hermes"), run("export", "hermes", "--json")
+    assert (inventory.read_text(), desk.sh(state), json.loads(as_json)["yaml"].strip()) == (*before, printed.strip())
+    assert [value for value in values.values() if value in as_json] == []
+    assert (set(re.findall(r"(?m)^# +(vault_\w+):", printed)), "Left out" in printed) == (set(ADDED), False), printed
+
+    paste(inventory, printed)
+    vault.write_text(yaml.safe_dump(values))
+    run("up", "--yes")
+    run("diff", "--prune", "--exit-code")
+    assert "undeclared." not in desk.sh("hermesctl audit")
+    jobs = desk.jobs()
+    assert ({job["id"] for job in jobs.values()}, jobs["The-news"]["prompt"]) == (ids, PROMPT)
+    assert (desk.sh(f"cat {HOME}/.env"), desk.config()["model"]["default"]) == ("", "other")
+
+
 def test_with_the_sandbox_code_runs_in_a_real_container_despite_a_stale_variable(desk):
-    tools = desk.settings["hermes_tools"]
-    desk.settings["hermes_tools"] = tools | {"packages": ["docker.io", "docker-cli"]}  # to make the image with
+    declared = desk.settings["hermes_tools"]
+    desk.settings["hermes_tools"] = declared | {"packages": ["docker.io", "docker-cli"]}  # to make the image with
     desk.converge(tags="toolchain")
     desk.settings["hermes_sandbox"] = "docker"
     desk.settings["hermes_config"]["terminal"] = {"docker_image": IMAGE}
@@ -90,6 +139,6 @@ def test_with_the_sandbox_code_runs_in_a_real_container_despite_a_stale_variable
     desk.sh("systemctl restart hermes-gateway")
     assert "/.dockerenv" in desk.ask(call("terminal", command="echo /.docker*"))
     del desk.settings["hermes_sandbox"]
-    desk.settings["hermes_tools"] = tools
+    desk.settings["hermes_tools"] = declared
     desk.converge(tags="toolchain")
     assert "docker" not in desk.sh("id hermes; command -v docker || true")
