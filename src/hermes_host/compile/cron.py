@@ -6,9 +6,9 @@ from hermes_host.compile import models, toolsets
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration import pins
 from hermes_host.declaration.model import Declaration
-from hermes_host.declaration.problems import Key, closest
+from hermes_host.declaration.problems import Key, closest, suggest
 from hermes_host.declaration.schedule import runs_per_month
-from hermes_host.declaration.work import CronJob
+from hermes_host.declaration.work import LOCAL, CronJob
 from hermesctl.base.files import Data
 from hermesctl.contract import layout, shebang
 from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Cron, Job, Plugin
@@ -45,17 +45,21 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]
     scripts: dict[str, str] = {}
     compiled, own_models = {}, {}
     for name, (key, job) in jobs.items():
-        if bool(job.script) == bool(job.prompt):
-            draft.refuse(key, "needs either a script or a prompt.")
+        if not (job.script or job.prompt):
+            draft.refuse(key, "needs a script, a prompt, or both.")
         for skill in (skill for skill in job.skills if skill not in declaration.skills):
             if near := closest(skill, declaration.skills, cutoff=0.9):
                 draft.refuse((*key, "skills"), f"{skill} is not declared. Did you mean {near}?")
-            elif not (declaration.brain or skill in draft.skills or job.script):
+            elif job.prompt and not (declaration.brain or skill in draft.skills):
                 _check_undeclared_skill(draft, (*key, "skills"), skill)
         scripts |= (own_scripts := _scripts(draft, key, name, job))
         script = next(iter(own_scripts), None)
-        fields = {"prompt": job.prompt or "", "script": script, "no_agent": bool(script), "skills": job.skills}
-        fields |= {"deliver": _target(draft, key, job.deliver), **dict.fromkeys(_UNSET)}
+        fields = {"prompt": job.prompt or "", "script": script, "no_agent": not job.prompt, "skills": job.skills}
+        fields |= {"deliver": _targets(draft, key, job.deliver), **dict.fromkeys(_UNSET)}
+        if job.workdir:
+            fields["workdir"] = re.sub("^~", str(layout.HOME), job.workdir)
+        if job.context_from:
+            fields["context_from"] = _sources(draft, key, name, job)
         if job.toolsets is not None:
             fields["enabled_toolsets"] = toolsets.of_a_job(draft, (*key, "toolsets"), job.toolsets, plugins)
         if job.model:
@@ -110,9 +114,13 @@ def _scripts(draft: Draft, key: Key, name: str, job: CronJob) -> dict[str, str]:
     if not job.script:
         return {}
     given = {"skills": job.skills, "caps": job.caps, "toolsets": job.toolsets is not None, "model": job.model}
-    for setting in filter(given.get, given):
-        are, them = ("is", "it") if setting == "model" else ("are", "them")
-        draft.refuse((*key, setting), f"{are} for a prompt, and a script calls no model. Remove {them}.")
+    given |= {"context_from": job.context_from}
+    if job.workdir and not job.prompt and draft.declaration.release == pins.PYPI_RELEASE:
+        message = f"is passed over for a script by Hermes {pins.PYPI_RELEASE}. Begin the script with `cd` instead."
+        draft.refuse((*key, "workdir"), message)
+    for setting in () if job.prompt else filter(given.get, given):
+        are, them = ("are", "them") if setting.endswith("s") else ("is", "it")
+        draft.refuse((*key, setting), f"{are} for a prompt, and a script calls no model. Remove {them}, or add one.")
     words = shebang.named(job.script)
     if words is None or shebang.is_plain(words, "bash"):
         return {f"declared-{name}.sh": job.script}
@@ -124,15 +132,26 @@ def _scripts(draft: Draft, key: Key, name: str, job: CronJob) -> dict[str, str]:
     return {f"declared-{name}.sh": shebang.launcher(words, ending), f"declared-{name}.{ending}": job.script}
 
 
-def _target(draft: Draft, key: Key, deliver: str | None) -> str:
-    homes = draft.declaration.chat.home_channels()
-    target = deliver or next(iter(homes), "local")
-    name, _, chat = target.partition(":")
-    if name not in draft.declaration.chat.platforms() or not (chat or name in homes):
-        message = "its failures would reach nobody. Deliver to a platform in hermes_chat that has a home_channel."
-        draft.refuse((*key, "deliver") if deliver else key, message, for_lack_of="hermes_chat")
-    elif chat and not re.fullmatch(_NUMERIC if name in ONLY_AS_DECLARED else PLATFORMS[name].channel.pattern, chat):
-        draft.refuse(
-            (*key, "deliver"), f"must be a platform, or PLATFORM:CHAT_ID. The id {PLATFORMS[name].channel.advice}"
-        )
-    return target
+def _sources(draft: Draft, key: Key, name: str, job: CronJob) -> list[str]:
+    """Return the jobs whose output this one takes, by name. Only the host knows the ids that Hermes wants."""
+    known = draft.declaration.cron
+    sources = [name if each == "self" and each not in known else each for each in job.context_from]
+    for source in (each for each in sources if each not in known):
+        draft.refuse((*key, "context_from"), f"{source} is no job of hermes_cron. {suggest(source, known)}")
+    return sources
+
+
+def _targets(draft: Draft, key: Key, deliver: list[str] | None) -> str:
+    platforms, homes = draft.declaration.chat.platforms(), draft.declaration.chat.home_channels()
+    targets = list(dict.fromkeys(deliver or [next(iter(homes), LOCAL)]))
+    if targets == [LOCAL] and not (homes or draft.declaration.alerts.notify):
+        message = "its failures would reach nobody. Add hermes_alerts.notify, or a home_channel in hermes_chat."
+        (draft.warn if deliver else draft.refuse)(key, message, for_lack_of="hermes_chat")
+    for name, _, chat in (each.partition(":") for each in targets if each != LOCAL):
+        if name not in platforms or not (chat or name in homes):
+            message = f"{name} would reach nobody. Name a platform in hermes_chat that has a home_channel, or local."
+            draft.refuse((*key, "deliver"), message, for_lack_of="hermes_chat")
+        elif chat and not re.fullmatch(_NUMERIC if name in ONLY_AS_DECLARED else PLATFORMS[name].channel.pattern, chat):
+            advice = PLATFORMS[name].channel.advice
+            draft.refuse((*key, "deliver"), f"must be a platform, or PLATFORM:CHAT_ID. The id {advice}")
+    return ",".join(each for each in targets if each != LOCAL) or LOCAL

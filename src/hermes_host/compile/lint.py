@@ -66,7 +66,7 @@ def _check_withheld_secrets(draft: Draft, held: list[str]) -> None:
     declaration = draft.declaration
     skills = {name: skill.text or "" for name, skill in declaration.skills.items()} | draft.skill_texts
     texts: dict[Key, str] = {("hermes_skills", name): text for name, text in skills.items()}
-    texts |= {("hermes_cron", name): job.script or job.prompt or "" for name, job in declaration.cron.items()}
+    texts |= {("hermes_cron", name): f"{job.script}\n{job.prompt}" for name, job in declaration.cron.items()}
     uses = {key: withheld.used_in(text, held) for key, text in texts.items()}
     uses["hermes_config", "terminal", "env_passthrough"] = withheld.passed_through(draft.home, held)
     for key, names in uses.items():

@@ -30,6 +30,10 @@ PublicKey = Annotated[
     matching(SSH_KEY, "must be a public key, such as `ssh-ed25519 AAAA...`."),
 ]
 _KEYS: TypeAdapter[list[str]] = TypeAdapter(Annotated[list[PublicKey], OneOrMore])
+LOCAL = "local"  # Hermes' word for delivering nowhere
+_TARGET = "must be a platform, PLATFORM:CHAT_ID, or local to deliver nowhere."
+_Target = Annotated[str, matching(r"[a-z_]+(:[^\s,]+)?", _TARGET)]
+_Folder = Annotated[str, matching(r"(~(?=/|$)|/)[^\x00-\x1f]{0,500}", "must be a full path, or one like ~/wiki.")]
 _Address = Annotated[str, matching(r"[A-Za-z0-9][A-Za-z0-9.:_-]*", "must be a host name or an address.")]
 
 
@@ -88,13 +92,19 @@ class JobModel(Section):
     """The model's id at that provider."""
 
 
+def _targets(value: Any) -> Any:
+    if isinstance(value, bool) or value == []:
+        raise ValueError(_TARGET)
+    return [each.strip() for each in value.split(",")] if isinstance(value, str) else value
+
+
 class CronJob(Section):
-    """A job in Hermes' own scheduler, with either a `script` or a `prompt`."""
+    """A job in Hermes' own scheduler, with a `script`, a `prompt`, or both."""
 
     schedule: Schedule = setting(example="0 7 * * 1-5")
     """`every 30m`, `every 2h`, `every 1d`, or five cron fields, such as `0 7 * * MON-FRI`."""
     script: Prose | None = setting(None, example="df -h /")
-    """Bash, unless a `#!` line names another interpreter. It calls no model. Its output and failures are delivered."""
+    """Bash, unless a `#!` line names another interpreter. Its output is delivered, or goes to the `prompt`."""
     prompt: Prose | None = setting(None, example="Sum up the news.")
     """What to ask the agent. The job follows the model chain, unless it has a `model`."""
     skills: Annotated[list[Word], OneOrMore] = setting([], example=["dns"])
@@ -104,10 +114,13 @@ class CronJob(Section):
     model: JobModel | None = None
     caps: dict[Name, Annotated[int, Field(ge=0)]] = setting({}, example={"web_search": 8})
     """By tool, the most calls in one run, delegates included. Further calls are refused. Each URL counts as a call."""
-    deliver: Annotated[str, matching(r"[a-z_]+(:[^\s,]+)?", "must be a platform, or PLATFORM:CHAT_ID.")] | None = (
-        setting(None, example="telegram")
-    )
-    """A platform of `hermes_chat`, or `PLATFORM:CHAT_ID`. The default is the first platform with a home channel."""
+    context_from: Annotated[list[Name], OneOrMore] = setting([], example=["self"])
+    """Jobs of `hermes_cron` whose last output goes to the prompt. `self` is this job."""
+    workdir: _Folder | None = setting(None, example="~/wiki")
+    """The folder in which the job works, and whose AGENTS.md is read. It must exist."""
+    deliver: Annotated[list[_Target], BeforeValidator(_targets)] | None = setting(None, example="telegram")
+    """One or more of: a platform of `hermes_chat`, `PLATFORM:CHAT_ID`, or `local` for nowhere. The default is the first
+    platform with a home channel."""
     paused: bool = False
     """Keep the job, and do not run it."""
 

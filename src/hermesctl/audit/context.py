@@ -127,7 +127,11 @@ class AuditContext:
             "tools": lambda: {"allowed": allowed, "for_guests": for_guests},
             "release": lambda: {"for_guests": bool(for_guests)},
             "prompt": dict,
-            "jobs": lambda: {"jobs": self.jobs, "self_contained": True},
+            "jobs": lambda: {
+                "jobs": self.jobs,
+                "declared": [job["name"] for job in self.jobs if self.is_declared_job(job)],
+                "self_contained": True,
+            },
             "curator": dict,
             "routes": lambda: {"jobs": [_route_of(job) for job in self.jobs if stored_jobs.has_a_route(job)]},
             "dependencies": dict,

@@ -11,8 +11,8 @@ from hermesctl.bridge.cron import seconds_at
 from hermesctl.contract import chain
 from hermesctl.contract.desired import PULL_JOB
 from hermesctl.contract.findings import CONVERGE, Finding, finding
-from hermesctl.contract.stored_jobs import name_of
-from hermesctl.hermes import stopped
+from hermesctl.contract.stored_jobs import name_of, sources
+from hermesctl.hermes import job_runs, stopped
 from hermesctl.hermes.agent import DamagedJobs
 from hermesctl.services.git import jobs
 from hermesctl.services.models import pinned_models
@@ -33,8 +33,7 @@ def history(context: AuditContext) -> Iterator[Finding]:
     catching_up = context.gateway and time.time() - context.gateway.started < 300
     is_excused = catching_up or (context.agent.is_hosted and stopped.since())
     for job in context.jobs:
-        if job.get("last_status") not in (None, "ok") or job.get("last_delivery_error"):
-            what = "delivery" if job.get("last_status") == "ok" else "run"
+        if what := job_runs.failure(context.home, job):
             yield finding("cron.failed", f"The last {what} of {name_of(job)} failed.")
         if (due := job.get("next_run_at")) and time.time() - seconds_at(due) > _OVERDUE_SECONDS and not is_excused:
             yield finding("cron.overdue", f"{name_of(job)} was due at {due}.", about=name_of(job))
@@ -98,8 +97,7 @@ def _seems_recurring(job: Data) -> bool:
 
 
 def _lost_inputs(job: Data, found: Data, by_id: dict[str, tuple[Data, Data]]) -> Iterator[str]:
-    sources = job.get("context_from") or []
-    for name in map(str, sources if isinstance(sources, list) else [sources]):
+    for name in sources(job):
         source, of_source = by_id.get(name, ({}, {}))
         ends_with_it = "last" in found and seconds_at(found["last"]) < seconds_at(of_source.get("last")) + _DAY
         if name != "self" and not of_source.get("first"):

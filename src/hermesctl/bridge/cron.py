@@ -26,6 +26,7 @@ def answer(request: Data) -> Data:
                 reconcile(name, wanted)
             except ValueError as error:
                 return {"failure": f"hermes_cron.{name}: Hermes refuses it: {error}"}
+        _set_references({name: wanted["fields"] for name, wanted in request["jobs"].items() if wanted})
         if request.get("reschedule"):
             _reschedule()
         return _skip_overdue() if request.get("skip_overdue") else {}
@@ -37,6 +38,18 @@ def _rename(by_id: dict[str, str]) -> None:
     for job in reversed(jobs):  # of two copies with one id, the first is the declared job
         if name := by_id.pop(str(job.get("id")), None):
             job["name"] = name
+    api.save_jobs(jobs)
+
+
+def _set_references(wanted: dict[str, Data]) -> None:
+    """Give each job the ids of its sources, now that all exist, and its folder, of whose absence the audit tells."""
+    if not wanted:
+        return
+    jobs = api.load_jobs()
+    by_name = {job.get("name"): job for job in reversed(jobs)}
+    for name, fields in wanted.items():
+        sources = [by_name[each]["id"] for each in fields.get("context_from") or ()]
+        by_name[name] |= {"context_from": sources or None, "workdir": fields.get("workdir")}
     api.save_jobs(jobs)
 
 
@@ -94,7 +107,7 @@ def reconcile(name: str, wanted: Data | None) -> None:
     if job.get("state") == "completed":  # a limit has ended it, and from 0.21.5 Hermes resumes only a paused job
         api.save_jobs([each | {"state": "paused"} if each.get("id") == job["id"] else each for each in api.load_jobs()])
         job["state"] = "paused"
-    changes = fields | {"skill": None, "repeat": (job.get("repeat") or {}) | {"times": None}}
+    changes = fields | {"skill": None, "workdir": None, "repeat": (job.get("repeat") or {}) | {"times": None}}
     if job["schedule"] != schedule:  # setting it also moves the next run
         changes["schedule"] = schedule
     api.update_job(job["id"], changes)

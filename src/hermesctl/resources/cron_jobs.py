@@ -167,7 +167,12 @@ def _as_it_runs(schedule: object) -> str | None:
 
 
 def _changes(ours: dict[str, Data], wanted: dict[str, Job | None]) -> dict[str, Change]:
-    return {name: change for name, job in wanted.items() if (change := _change(name, job, ours.get(name)))}
+    names = {str(job.get("id")): name for name, job in ours.items()}
+    stored = {
+        name: job | {"context_from": [names.get(str(each), f"id {each}") for each in stored_jobs.sources(job)]}
+        for name, job in ours.items()
+    }
+    return {name: change for name, job in wanted.items() if (change := _change(name, job, stored.get(name)))}
 
 
 def _change(name: str, job: Job | None, stored: Data | None) -> Change | None:

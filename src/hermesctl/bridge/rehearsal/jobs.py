@@ -16,28 +16,31 @@ def answer(request: Data) -> Data:
     api.replace(run_inline_shell=lambda *_, **__: "")
     on = {platform.value for platform, settings in api.load_gateway_config().platforms.items() if settings.enabled}
     coming = forecast.of(request["jobs"])
-    found = [_attempt(job, on) | runs for job, runs in zip(request["jobs"], coming, strict=True)]
+    declared = request.get("declared", [])
+    found = [_attempt(job, on, declared) | runs for job, runs in zip(request["jobs"], coming, strict=True)]
     return {"jobs": found, "has_faults": any(each["blocked"] or each["hindrances"] for each in found)}
 
 
-def _attempt(job: Data, platforms: set[str]) -> Data:
+def _attempt(job: Data, platforms: set[str], declared: list[str]) -> Data:
     try:
-        return _rehearse(job, platforms)
+        return _rehearse(job, platforms, declared)
     except (TypeError, ValueError, AttributeError) as error:
         return {"next_run": None, "blocked": f"a field of the wrong kind ({describe(error)})", "hindrances": []}
 
 
-def _rehearse(job: Data, platforms: set[str]) -> Data:
+def _rehearse(job: Data, platforms: set[str], declared: list[str]) -> Data:
     try:
         next_run = api.compute_next_run(job.get("schedule"))
     except (ValueError, TypeError, AttributeError):
         next_run = None
-    hindrances = list(_delivery(job, platforms))
+    hindrances = list(_delivery(job, platforms, declared))
     if job.get("workdir") and not Path(job["workdir"]).expanduser().is_dir():
         hindrances.append(f"runs without its folder, as {job['workdir']} is not there")
     blocked = None
     if not job.get("no_agent"):
-        hindrances += [f"runs without its skill {name}: {why}" for name in _skills(job) if (why := _unloaded(name))]
+        hindrances += [
+            f"runs without its skill {name}: {why}" for name in stored_jobs.skills(job) if (why := _unloaded(name))
+        ]
         servers = api.load_config().get("mcp_servers") or ()
         for name in job.get("enabled_toolsets") or ():
             if not (api.validate_toolset(name) or name.removeprefix("mcp-") in (*servers, "no_mcp")):
@@ -59,20 +62,16 @@ def _script(job: Data, title: object) -> Iterator[str]:
         yield f"{title} has neither a script nor a model."
 
 
-def _delivery(job: Data, platforms: set[str]) -> Iterator[str]:
-    targets, written = api._resolve_delivery_targets(job), job.get("deliver") or "local"
-    for place in written if isinstance(written, list) else written.split(","):
-        if not api._resolve_delivery_targets(job | {"deliver": place}) and not (targets and place.strip() == "local"):
-            yield f"delivers to `{place.strip()}`, which reaches nobody"
+def _delivery(job: Data, platforms: set[str], declared: list[str]) -> Iterator[str]:
+    targets = api._resolve_delivery_targets(job)
+    for place in stored_jobs.targets(job):
+        is_meant = place == "local" and (targets or job.get("name") in declared)  # it is also Hermes' default
+        if not (is_meant or api._resolve_delivery_targets(job | {"deliver": place})):
+            yield f"delivers to `{place}`, which reaches nobody"
     for name in sorted({each["platform"].lower() for each in targets} - platforms):
         if not name.startswith("bot-chat"):
             what = "not turned on" if api._is_known_delivery_platform(name) else "no platform"
             yield f"delivers to {name}, which is {what}"
-
-
-def _skills(job: Data) -> list[str]:
-    listed = job["skills"] if job.get("skills") is not None else job.get("skill") or []
-    return [str(name).strip() for name in ([listed] if isinstance(listed, str) else listed)]
 
 
 def _unloaded(name: str) -> str | None:
@@ -84,7 +83,7 @@ def _unloaded(name: str) -> str | None:
 def _why_blocked(job: Data) -> str | None:
     if not (reason := _why_unbuilt(job)):
         return None
-    places = [name for name in _skills(job) if _why_unbuilt(job | {"prompt": "", "skills": [name]})]
+    places = [name for name in stored_jobs.skills(job) if _why_unbuilt(job | {"prompt": "", "skills": [name]})]
     return f"{f'its skill {places[0]}' if places else 'its prompt'}: {reason}"
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hermesctl.base.errors import Failure
 from hermesctl.contract.findings import finding
-from hermesctl.services.monitor import alerting, audits, brain, connection, models, storage
+from hermesctl.services.monitor import alerting, audits, brain, connection, jobs, models, storage
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 
@@ -14,7 +14,7 @@ Check = Callable[[MonitorContext], Iterator[Problem]]
 _CHECKS: tuple[Check, ...] = (
     storage.records,  # first, as a later check may write a damaged record anew
     *(models.spending, connection.gateway, connection.platforms, connection.replies, models.answers, models.logins),
-    storage.action_log,
+    *(storage.action_log, jobs.jobs),
     *(connection.dashboard, brain.brain, storage.database, storage.backups, audits.audit, alerting.undelivered),
 )
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from hermesctl.base import files, log, redact, web
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
-from hermesctl.hermes import spend, stopped
+from hermesctl.hermes import job_runs, spend, stopped
 from hermesctl.services.backup import state as backup
 from hermesctl.services.models import probe
 from hermesctl.services.monitor import audits, brain, connection
@@ -103,7 +103,9 @@ def _jobs(context: MonitorContext) -> Iterator[_Sample]:
     for job in (job for job in jobs if job.get("last_run_at") and job.get("enabled", True)):
         # A job that the agent has made goes by its id, as its name may be the first words of a chat.
         labels = {"name": job["name"] if declared and str(job.get("name")) in declared.jobs else job.get("id")}
-        yield "job_last_run_ok", labels, job.get("last_status") == "ok" and not job.get("last_delivery_error")
+        with context.hosted.acting():
+            has_failed = job_runs.failure(context.hosted.home, job)
+        yield "job_last_run_ok", labels, job.get("last_status") == "ok" and not has_failed
         yield "job_last_run_timestamp_seconds", labels, datetime.fromisoformat(str(job["last_run_at"])).timestamp()
 
 

@@ -26,7 +26,7 @@ def _made_afresh(declared: Data, scripts: dict[str, str]) -> Data:
         made = {}
         for name, wanted in declared.items():
             cron.reconcile(name, wanted)
-            made[name] = store.pop()
+            made[name] = store.pop() | {"workdir": wanted["fields"].get("workdir")}
     return made
 
 
