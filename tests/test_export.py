@@ -196,6 +196,13 @@ def test_what_cannot_be_pasted_is_named_and_what_widens_is_marked(exporting):
     assert host.declaration.config["display"] == {"compact": True}
 
 
+@pytest.mark.parametrize(("posture", "exported"), [("personal", ["hermes_cron"]), ("household", [])])
+def test_a_households_reminders_stay_in_its_chats(exporting, posture, exported):
+    reminder = job("pills", prompt="Remind me.", deliver="origin", origin={"platform": "telegram", "chat_id": "111"})
+    report, _ = exporting(jobs=[reminder], settings=f"{SETTINGS}hermes_posture: {posture}\n")
+    assert (report["settings"], report["left_out"]) == (exported, [])
+
+
 def test_naming_a_secret_that_only_root_has_does_not_get_it_for_the_agent(exporting):
     settings = SETTINGS + '  RESTIC_PASSWORD: "{{ vault_restic }}"\nhermes_backup: {repository: /srv/backup}\n'
     config = {"mcp_servers": {"own": {"command": "cat", "env": {"A": "${RESTIC_PASSWORD}"}}}}

@@ -27,7 +27,7 @@ def found(context: AuditContext) -> Data:
     with hosted.acting():
         names = undeclared.by_kind(context)
         ids = record.value(dict[str, str], hosted.state_dir / "cron-ids.json", "ids") or {}
-        jobs = [job for job in hosted.cron_jobs() if not _is_declared(context, job, ids)]
+        jobs = [job for job in hosted.cron_jobs() if not (_is_declared(context, job, ids) or context.is_reminder(job))]
         scripts = dict(_scripts(hosted.home / "scripts", jobs))
     live = chain.of(context.config)
     answer: Data = {
