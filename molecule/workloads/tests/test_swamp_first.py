@@ -2,6 +2,7 @@ import platform
 
 import pytest
 
+from hermesctl.base import files
 from support import forge, scenario
 from support.lab import HOME, call, eventually
 
@@ -49,7 +50,13 @@ def agent(lab):
 
 
 def test_the_plugins_tool_runs_and_hermes_own_tools_for_commands_are_off(agent):
+    files.write(agent.scratch / "skills/pdf/SKILL.md", "Write {{ this }} {# down.")
+    forge.push(agent, "wiki", "notes/SKILL.md", "From the forge.")
+    notes = {"repo": "git@127.0.0.1:wiki.git", "commit": forge.git(agent, "wiki", "rev-parse main"), "folder": "notes"}
+    agent.settings["hermes_skills"] = {"pdf": {"path": "skills/pdf"}, "notes": notes}
     agent.converge()
+    assert agent.as_agent("cat /opt/hermes/skills/pdf/SKILL.md") == "Write {{ this }} {# down."
+    assert "From the forge." in agent.ask(call("skill_view", name="notes"))
     assert (
         "first @example/browser in /home/hermes/swamp"
         in agent.reply(agent.tell_discord(call("swamp_model_search")))["text"]
