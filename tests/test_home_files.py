@@ -7,6 +7,7 @@ import pwd
 import shutil
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
@@ -20,6 +21,7 @@ from hermesctl.audit import declared
 from hermesctl.base import files
 from hermesctl.base.errors import Refusal
 from hermesctl.base.run import Run
+from hermesctl.bridge.resident import journal, output
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.home_files import HomeFile, pack, unpack
 from hermesctl.engine import replace_home
@@ -206,6 +208,18 @@ def test_a_credential_that_only_a_file_has_is_known_and_so_masked(machine):
     kubeconfig = f"server: https://lab.example\ntoken: {RANDOM}\n"
     converge(machine, {".kube/config": kubeconfig, "lab/token": "open-sesame-1\n", "lab/name": "the-main-cluster"})
     assert machine.agent.secrets() == {RANDOM, "open-sesame-1"}
+
+
+def test_the_gateway_masks_such_a_credential_before_it_reaches_the_journal(machine, monkeypatch):
+    sent = []
+    monkeypatch.setattr(journal, "_send", sent.append)
+    monkeypatch.setattr(journal, "_secrets", frozenset())
+    monkeypatch.setattr(journal, "api", SimpleNamespace(load_config=dict))
+    for token in ("open-sesame-1", "open-sesame-2"):
+        converge(machine, {"lab/token": token})
+        journal.write({"command": f"echo {token}"}, event="call", source="cli")
+        output._write(sent.append, set(), f"echo {token}")
+    assert ["echo [hidden]" in each for each in sent] == [True] * 4
 
 
 def test_a_file_can_become_a_folder_and_a_file_again(machine):

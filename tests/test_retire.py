@@ -257,6 +257,7 @@ def test_the_list_says_where_to_revoke_and_only_a_yes_removes(tmp_path, monkeypa
         brain={"repo": "ssh://git@forge.example/me/brain.git"},
         backup={"repository": "rest:https://backup.example/lab"},
         alerts={"heartbeat": "https://monitor.example/${PUSH}"},
+        files={".lab/token": {"content": "text"}},
         mcp_servers={"wiki": {"url": "https://wiki.example/mcp", "headers": {"Authorization": "Bearer ${WIKI_KEY}"}}},
     )
     inventory = tools.write_inventory(tmp_path / "hosts.yaml", hermes=settings)
@@ -283,6 +284,7 @@ def test_the_list_says_where_to_revoke_and_only_a_yes_removes(tmp_path, monkeypa
         *("OPENROUTER_API_KEY: in your account with openrouter", "@BotFather", "behind hermes_mcp_servers.wiki"),
         *("DROPPED_KEY", "the login in auth.json: in your account with nous", "hermes_alerts.heartbeat"),
         *("ssh-ed25519 AAAA", "forge.example/me/brain.git", "pve_grant on corvus", "Keep RESTIC_PASSWORD"),
+        "any that ~/.lab/token has held",
     ):
         assert line in unasked.stdout
     assert [each for each in (VALUE, "\x1b", "RESTIC_PASSWORD:") if each in unasked.output] == []

@@ -29,7 +29,7 @@ def lines(inventory: Sources, host: Host, report: Report, token: str | None) -> 
         where = f"in your account with {each.provider}" if each.provider else _where(each.name, host)
         yield f"{each.name} in {each.file}: {where}"
     yield from (f"any in a file that could not be read. {why}" for why in report.unread)
-    yield from (f"any in hermes_files' {path}: {_UNKNOWN}" for path in host.desired.files)
+    yield from (f"any that ~/{path} has held, from hermes_files: {_UNKNOWN}" for path in host.desired.files)
     for name in host.desired.gateway.watch.urls:
         yield f"the URL of {name}: at the service that it names. Delete its check, topic or token"
     places = key_places.of(inventory, host, list(filter(None, [report.public_key])))

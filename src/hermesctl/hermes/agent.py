@@ -9,16 +9,15 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from hermesctl.base import credentials, envfile, files, log, process, redact, tree, yamlfile
+from hermesctl.base import envfile, files, log, process, redact, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
-from hermesctl.hermes import interpreter, records, root_secrets
+from hermesctl.hermes import file_secrets, interpreter, records, root_secrets
 from hermesctl.hermes.declared import Declared
 
 # What a caller's terminal and network need. Anything else could steer Hermes to another home or key.
 _PASSED_ON = ("TERM", "COLORTERM", "NO_COLOR", "TZ", "EDITOR", "VISUAL", "COLUMNS", "LINES")
-_LARGEST_SEARCHED = 100_000  # bytes. A file with credentials is small, and each command does this search
 
 
 class DamagedJobs(BadInput):
@@ -66,11 +65,6 @@ class Agent:
     def set_aside_file(self) -> Path:
         """Return the file with the credentials that a converge has taken out of auth.json."""
         return self.state_dir / "set-aside/auth.json"
-
-    @property
-    def files_ledger(self) -> Path:
-        """Return the record of what hermes_files has written into this home."""
-        return self.state_dir / "files.json"
 
     @property
     def ssh_key(self) -> Path:
@@ -164,26 +158,14 @@ class Agent:
             for path in (self.home / "auth.json", self.set_aside_file):
                 with log.ignoring(OSError):
                     stores[str(path.relative_to(self.home))] = files.read_json(path)
-            variables[:0] = self._secrets_in_declared_files()
+            if self.is_hosted:
+                variables[:0] = [(f"a credential in {path}", value) for value, path in file_secrets.read().items()]
         return {
             value: f"{tree.dotted(key)} of {file}"
             for file, store in stores.items()
             for key, value in tree.strings(store)
             if redact.is_credential_at(key, value)
         } | {value: name for name, value in variables}
-
-    def _secrets_in_declared_files(self) -> Iterator[tuple[str, str]]:
-        """Yield the place and value of each credential in hermes_files. One from the vault is in no variable."""
-        names: Data = {}
-        with log.ignoring(Failure, OSError):
-            names = tree.section(files.read_json(self.files_ledger), "digests")
-        for path in (Path(self.user.pw_dir, name) for name in names):
-            with log.ignoring(Failure, OSError):
-                if path.is_file() and path.stat().st_size <= _LARGEST_SEARCHED:
-                    text = files.read_any_text(path).strip()
-                    is_only_a_key = len(text.split()) == 1 and redact.is_literal_secret(path.name, text)
-                    values = [text] if is_only_a_key else [each.value for each in credentials.find(text)]
-                    yield from ((f"a credential in {path}", value) for value in values)
 
 
 def find() -> Agent:

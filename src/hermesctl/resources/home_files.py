@@ -19,7 +19,7 @@ from hermesctl.base.errors import Failure, Refusal
 from hermesctl.base.run import Level, Loaded, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.home_files import HomeFile, unpack
-from hermesctl.hermes import agent, applied, root_secrets
+from hermesctl.hermes import agent, applied, file_secrets, root_secrets
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.gateway import loaded_digest
 
@@ -127,7 +127,7 @@ class _Home:
         self.run.note(text, level=Level.NOTICE)
 
     def _keep_ledger(self) -> None:
-        self.run.keep(self.hosted.files_ledger, typed.dump(self.ledger), 0o600)
+        self.run.keep(file_secrets.ledger_file(), typed.dump(self.ledger), 0o600)
 
 
 def _obstacles(names: Collection[str], ledger: _Ledger) -> dict[str, str]:
@@ -189,6 +189,6 @@ def _read_ledger(hosted: Agent, task: tasks.HomeFiles) -> _Ledger:
     """Return the ledger, with the paths that only root's record has, as after a restore of an older home."""
     earlier = applied.before(task)
     with hosted.acting():
-        ledger = record.load(_Ledger, hosted.files_ledger)
+        ledger = record.load(_Ledger, file_secrets.ledger_file())
     ledger.digests = dict.fromkeys(earlier.paths if earlier else (), "") | ledger.digests
     return ledger

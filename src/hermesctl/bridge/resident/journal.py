@@ -20,7 +20,7 @@ from hermesctl.bridge import api
 from hermesctl.bridge.resident import patches
 from hermesctl.contract import actions, layout
 from hermesctl.contract.desired import Config
-from hermesctl.hermes import declared, traffic
+from hermesctl.hermes import declared, file_secrets, traffic
 
 _BYTES = 4000  # of an event. Without --all, journalctl shows no field of 4096
 _LENGTHS = (3000, 1500, 700, 300, 100, 30)  # of each text among the arguments: the first with which the event fits
@@ -131,7 +131,7 @@ def _text(text: str, secrets: frozenset[str]) -> str:
 
 def _current_secrets() -> frozenset[str]:
     paths = _files_with_secrets(os.environ.get("HERMES_HOME") or layout.HERMES_HOME)
-    return _read_secrets(paths, tuple(map(_changed_at, paths)))
+    return _read_secrets(paths, tuple(map(_changed_at, paths)), frozenset(file_secrets.read()))
 
 
 @lru_cache(1)
@@ -146,7 +146,7 @@ def _changed_at(path: Path) -> int:
 
 
 @lru_cache(1)
-def _read_secrets(paths: tuple[Path, ...], _times: tuple[int, ...]) -> frozenset[str]:
+def _read_secrets(paths: tuple[Path, ...], _times: tuple[int, ...], in_files: frozenset[str]) -> frozenset[str]:
     """Do as `Agent.secrets` does, which needs a library that not every release of Hermes has."""
     global _secrets
     config = files.read_record(declared.file_of(Config.part))
@@ -159,5 +159,5 @@ def _read_secrets(paths: tuple[Path, ...], _times: tuple[int, ...]) -> frozenset
     for read in (lambda: files.read_json(paths[2]), lambda: api.load_config()):
         with log.ignoring(Exception):
             found |= redact.credentials_in(read())
-    _secrets |= found
+    _secrets |= found | in_files
     return _secrets
