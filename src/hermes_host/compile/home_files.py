@@ -14,8 +14,8 @@ from hermes_host.compile.draft import Draft
 from hermes_host.declaration.home_files import File
 from hermes_host.declaration.local_files import MOST_BYTES, LocalFile, LocalFiles, Unusable
 from hermes_host.declaration.model import Declaration
-from hermes_host.declaration.problems import Key, Kind, closest
-from hermesctl.base import redact
+from hermes_host.declaration.problems import Kind, closest
+from hermesctl.base import redact, tree
 from hermesctl.contract import desired, layout
 from hermesctl.contract.home_files import HomeFile, pack
 
@@ -64,7 +64,10 @@ def add(draft: Draft, brain: desired.Brain, swamp: desired.Swamp | None) -> list
 
 
 def contents(
-    declaration: Declaration, local: LocalFiles, secrets: Mapping[str, str], is_in_the_clear: Callable[[Key], bool]
+    declaration: Declaration,
+    local: LocalFiles,
+    secrets: Mapping[str, str],
+    is_in_the_clear: Callable[[tree.KeyPath], bool],
 ) -> dict[str, str]:
     """Return the secret that carries the files to the host, with their references filled in."""
     values, found = {**declaration.env, **secrets}, {}

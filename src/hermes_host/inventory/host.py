@@ -109,7 +109,7 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
     host.problems += [
         each
         for each in leaks.in_the_open(others, host.secrets, host.problems)
-        if each.key[::2] != ("hermes_files", "content") or variables.is_in_the_clear(each.key)
+        if each.key[::2] != ("hermes_files", "content") or variables.is_in_the_clear(tuple(map(str, each.key)))
     ]
     if host.declaration is not None:
         urls, problems = alerts.urls(host.declaration, host.secrets)

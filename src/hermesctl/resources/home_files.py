@@ -141,7 +141,7 @@ def _obstacles(names: Collection[str], ledger: _Ledger) -> dict[str, str]:
 
     def why_not(name: str) -> str | None:
         path = layout.HOME / name
-        for step in (layout.HOME / each for each in (*reversed(Path(name).parents), name)):
+        for step in (layout.HOME / each for each in (*reversed(Path(name).parents), Path(name))):
             if step != layout.HOME and step.is_symlink():
                 return f"{step} is a link, which could lead anywhere"
             if not step.exists():
