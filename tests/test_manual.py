@@ -39,6 +39,7 @@ def problems_of(text, folder):
     (folder / "skills/pdf").mkdir(parents=True)
     (folder / "skills/pdf/SKILL.md").write_text("Text.")
     files.write(folder / "files/kubeconfig", "kind: Config")
+    files.write(folder / "SOUL.md", "Be brief.")
     if "lab-ca.pem" in text:
         pki.issue(folder, "DNS:lab.example")[0].rename(folder / "lab-ca.pem")
     (folder / "hosts.yaml").write_text(yaml.safe_dump(shown))

@@ -71,7 +71,8 @@ def settings_of(role: str) -> dict[str, FieldInfo]:
 def _role(name: str) -> Data:
     # Ansible resolves each option, and its errors quote the inventory. So no option may be a secret.
     options = {}
-    for field in settings_of(name).values():
+    # Nor may one be the persona, whose file a role's own lookup would not find beside the inventory.
+    for field in (field for key, field in settings_of(name).items() if key != "soul"):
         section = section_in(field.annotation)
         meaning = field.description or (section and section.__doc__) or ""
         options[field.alias] = {"description": _one_line(meaning), "type": "raw"}  # preflight has checked it

@@ -1,5 +1,6 @@
 import pytest
 
+from hermesctl.contract import prompt
 from support.lab import HOME, call, eventually
 
 GUEST, DISCORD_GUEST = 222, "100000000000000022"
@@ -51,6 +52,7 @@ def test_a_guest_has_the_five_toolsets_and_three_commands_and_no_more(lab):
     heard = str([each["heard"] for each in lab.control("model/calls")])
     assert "platform_toolsets" not in heard
     assert "secret-7a2e" not in heard
+    assert prompt.ABOUT_THE_HOST not in " ".join(each["told"] for each in lab.control("model/calls"))
 
 
 def test_a_skill_is_staged_until_an_owner_approves(lab):

@@ -46,11 +46,21 @@ argument_specs:
       hermes_tools:
         description: The agent's toolchain.
         type: raw
+      hermes_writable_paths:
+        description: Folders outside its home, such as mounts, that [the agent may write to](equipment.md#a-folder-to-write-to).
+        type: raw
       hermes_timezone:
         description: The time zone of the host and of Hermes, such as C(Europe/Oslo).
         type: raw
       hermes_trusted_cas:
         description: Files beside the inventory with the certificates of [your own CAs](platforms.md#private-cas).
+        type: raw
+      hermes_brain:
+        description: A private repository for the agent's skills, memory and SOUL.md, cloned
+          to C(~/hermes-config).
+        type: raw
+      hermes_repos:
+        description: Other clones, by name.
         type: raw
       hermes_skills:
         description: Skills that belong to the declaration, by name.
@@ -64,6 +74,10 @@ argument_specs:
       hermes_opencode:
         description: OpenCode on OpenCode Go, as the delegate for substantial code changes.
           C({}) turns it on.
+        type: raw
+      hermes_ssh:
+        description: The agent's reach into the lab. Its key is made on the host, and leaves
+          it only in a backup.
         type: raw
       hermes_plugins:
         description: Plugins, by name.

@@ -28,6 +28,7 @@
           managed: "{{ desired.config.managed }}"  # /etc/hermes/config.yaml
           env: "{{ desired.config.env }}"  # /etc/hermes/.env
           secret_names: "{{ desired.config.secret_names }}"
+          soul: "{{ desired.config.soul }}"  # /etc/hermes/SOUL.md
           home: "{{ desired.config.home }}"  # /home/hermes/.hermes/config.yaml
           models: "{{ desired.config.models }}"
           skills: "{{ desired.config.skills }}"  # /opt/hermes/skills

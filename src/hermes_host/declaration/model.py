@@ -14,6 +14,7 @@ from hermes_host.declaration.extensions import Plugin, Swamp
 from hermes_host.declaration.home_files import File, HomePath
 from hermes_host.declaration.limits import Actions, Audit, Egress
 from hermes_host.declaration.lxc import Lxc
+from hermes_host.declaration.soul import Soul
 from hermes_host.declaration.spend import Price, Spend
 from hermes_host.declaration.tools import TimeZone, Tools, WritablePath
 from hermes_host.declaration.types import (
@@ -178,14 +179,18 @@ class Declaration(Section):
     """MCP servers, by name."""
     tools: Tools = setting(Tools(), roles="toolchain hermes config gateway")
     """The agent's toolchain."""
-    writable_paths: Annotated[list[WritablePath], OneOrMore] = setting([], example=["/srv/media"], roles="gateway")
+    writable_paths: Annotated[list[WritablePath], OneOrMore] = setting(
+        [], example=["/srv/media"], roles="config gateway"
+    )
     """Folders outside its home, such as mounts, that [the agent may write to](equipment.md#a-folder-to-write-to)."""
     timezone: TimeZone | None = setting(None, example="Europe/Oslo", roles="toolchain config cron")
     """The time zone of the host and of Hermes, such as `Europe/Oslo`."""
     trusted_cas: Annotated[list[Line], OneOrMore] = setting([], example=["lab-ca.pem"], roles="base config gateway")
     """Files beside the inventory with the certificates of [your own CAs](platforms.md#private-cas)."""
-    brain: Brain | None = setting(None, roles="brain cron gateway")
-    repos: dict[Name, Repo] = setting({}, roles="brain cron gateway")
+    soul: Soul | None = setting(None, example="You are a terse butler.", roles="config")
+    """[The agent's persona](persona.md), which the agent cannot change. It takes the place of SOUL.md."""
+    brain: Brain | None = setting(None, roles="brain config cron gateway")
+    repos: dict[Name, Repo] = setting({}, roles="brain config cron gateway")
     """Other clones, by name."""
     skills: dict[Name, Skill] = setting({}, roles="config")
     """Skills that belong to the declaration, by name."""
@@ -194,7 +199,7 @@ class Declaration(Section):
     cron: dict[Name, CronJob] = setting({}, roles="hermes config cron")
     """Cron jobs, by name. The agent's own are left alone."""
     opencode: Annotated[OpenCode | None, OnOrOff] = setting(None, roles="toolchain config gateway")
-    ssh: Ssh = setting(Ssh(), roles="access gateway")
+    ssh: Ssh = setting(Ssh(), roles="access config gateway")
     plugins: dict[Name, Plugin] = setting({}, roles="config gateway")
     """Plugins, by name."""
     swamp: Annotated[Swamp | None, OnOrOff] = setting(None, roles="toolchain hermes config gateway")

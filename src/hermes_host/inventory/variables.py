@@ -55,12 +55,17 @@ class YamlText:
 _read = lru_cache(maxsize=32)(YamlText)  # many hosts share a file
 
 
+def _beside_the_inventory(templar: Any, raw: Data) -> Any:
+    """Return a copy whose lookups try the inventory's folder first. Ansible tries only the play's, or the current."""
+    folders = [folder for folder in (raw.get("inventory_dir"), *raw.get("ansible_search_path", ())) if folder]
+    return templar.copy_with_new_env(available_variables=raw | {"ansible_search_path": folders})
+
+
 def _with_lookups_cached(templar: Any) -> Any:
-    """Return a copy that renders each template with a lookup only once, as that may be slow or ask for a key's touch.
+    """Have it render each template with a lookup only once, as that may be slow or ask for a key's touch.
 
     The same text in two places is two lookups, and so is one place for two hosts: the answers may differ.
     """
-    templar = templar.copy_with_new_env()
     variables, outcomes = templar.available_variables, dict[int, tuple[str, Future[Any]]]()
 
     class Engine(type(templar._engine)):  # type: ignore[misc]
@@ -83,7 +88,8 @@ def _with_lookups_cached(templar: Any) -> Any:
 
 class Variables:
     def __init__(self, raw: Data, templar: Any, loader: Any, read_from: Sequence[Path] = ()) -> None:
-        self._raw, self._templar, self.loader = raw, _with_lookups_cached(templar), loader
+        self._raw, self.loader = raw, loader
+        self._templar = _with_lookups_cached(_beside_the_inventory(templar, raw))
         self.read_from = read_from  # the inventory's own files, unless a playbook has read them
         self._file = cache(lambda path: _read(plain(loader.get_text_file_contents(path))))
 
@@ -277,6 +283,8 @@ def _explain(error: Exception, raw: Any, names: list[str], locked_vaults: Iterab
         return Unresolved(f"refers to {undefined[1]}, which is not defined. Define it, or open its vault.{hint}")
     if "vault" in text.lower() and "decrypt" in text.lower():
         return Unresolved("cannot be decrypted. Give Ansible the vault password, with vault_password_file.")
+    if "Unable to access the file" in text:
+        return Unresolved("looks up a file that cannot be read. Put it beside the inventory, or correct its name.")
     return Unresolved(f"cannot be resolved: its template or lookup failed ({kind}). Try it in a debug task.")
 
 

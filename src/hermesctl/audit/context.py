@@ -10,7 +10,7 @@ from hermesctl.base import envfile, files, log, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure, Incompatible
 from hermesctl.base.files import Data
 from hermesctl.bridge import api
-from hermesctl.contract import access_variables, chain, postures, reminders, stored_jobs
+from hermesctl.contract import access_variables, chain, postures, prompt, reminders, stored_jobs
 from hermesctl.contract.lint.known_keys import KnownKeys
 from hermesctl.contract.platforms import governed_by
 from hermesctl.hermes import approvals
@@ -139,7 +139,7 @@ class AuditContext:
             "alerts": lambda: {"channels": self._home_channels()},
             **{each.part: partial(each.request, self, is_baseline=False) for each in FACETS},
             # These leave Hermes in a state that those above could not work in.
-            "turn": dict,
+            "turn": self._what_it_is_told,
             "tuning": dict,  # of the agent that the turn has set up
             "warnings": dict,  # it has those of the parts before it
             "files": dict,  # what Hermes has not opened by now, it never reads
@@ -160,9 +160,14 @@ class AuditContext:
             "job_caps",
             "traffic",
             "chat_pins",
+            "persona",
             *for_guests,
             *gateway.platforms,
         ]
+
+    def _what_it_is_told(self) -> Data:
+        soul, home = (self.declared.soul, self.declared.home) if self.declared else (None, {})
+        return {"identity": prompt.identity(soul), "about": prompt.split_hint(home)[1]}
 
     def _home_channels(self) -> list[Data]:
         if not (self.declared and (gateway := self.agent.declared.gateway()) and gateway.watch.platforms):

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from hermesctl.audit.context import AuditContext
 from hermesctl.base import tree
 from hermesctl.contract.findings import Finding, finding
-
-_PROMPT = "HERMES_EPHEMERAL_SYSTEM_PROMPT"
+from hermesctl.contract.prompt import OVERLAY_VARIABLE
 
 
 def replaced(context: AuditContext) -> Iterator[Finding]:
@@ -31,8 +30,9 @@ def replaced(context: AuditContext) -> Iterator[Finding]:
             )
             yield finding("effect.setting", message, f"Remove {name} from .env or hermes_env.", about=name)
     if answer["has_another_prompt"]:
-        rival = _PROMPT if context.variables.get(_PROMPT) else "display.personality"
-        fix = f"Remove one of the two.{'' if rival == _PROMPT else ' In chat, /personality none removes the second.'}"
+        is_set = context.variables.get(OVERLAY_VARIABLE)
+        rival = OVERLAY_VARIABLE if is_set else "display.personality"
+        fix = f"Remove one of the two.{'' if is_set else ' In chat, /personality none removes the second.'}"
         message = f"agent.system_prompt is not in effect, as {rival} outranks it."
         yield finding("effect.setting", message, fix, about="agent.system_prompt")
     for name in answer["built_in_commands"]:

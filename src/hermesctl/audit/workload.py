@@ -42,5 +42,5 @@ def limits(context: AuditContext) -> Iterator[Finding]:
     found = [name for name in names for each in patterns if fnmatchcase(name.upper(), each.upper())]
     if found:
         yield finding("secrets.forbidden", f"This host holds {some(set(found))}.")
-    if most and (size := len(files.read_text(context.home / "SOUL.md"))) > most:
+    if most and (size := len(context.declared.soul or files.read_text(context.home / "SOUL.md"))) > most:
         yield finding("soul.size", f"SOUL.md has {size} characters, and may have {most}.", about="")

@@ -126,6 +126,12 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("cron.scheduler cron.", ".cron_{job_id}_"),  # how the id of a run's session begins
         ("hermes_cli.plugins", "PluginContext.register_hook .pre_tool_call .subagent_start"),
     ]),
+    "persona": ("the declared persona would not be in effect, and open chats would keep an outdated prompt", [
+        (_AGENT, ".load_soul_identity .skip_context_files"),
+        ("hermes_cli.config", "load_config"),
+        ("agent.prompt_builder run_agent", "load_soul_md", "A hook can only add to the prompt."),
+        ("agent.conversation_loop", "_stored_prompt_matches_runtime", _NO_HOOK),
+    ]),
     "actions": ("the action log would miss what the agent does", [
         (_AGENT, "._user_id .session_cost_status"),
         ("agent.conversation_loop", "run_conversation", "No hook fires at the end of a turn that has failed."),
@@ -174,7 +180,7 @@ TABLE: dict[str, tuple[str, list[tuple[str, ...]]]] = {
         ("plugins.platforms.matrix.adapter", "._dispatch_sync", "Hermes drops old messages before any hook."),
     ]),
     "prompt": ("the prompt, memory and skills are not checked", [
-        ("agent.prompt_builder", "load_soul_md build_context_files_prompt _get_context_file_max_chars"),
+        ("agent.prompt_builder", "build_context_files_prompt _get_context_file_max_chars"),
         ("agent.prompt_builder", "_parse_skill_file _skill_should_show"),
         ("agent.prompt_builder", "_scan_context_content _truncate_content", _NO_HOOK),
         ("agent.skill_utils", "get_all_skills_dirs iter_skill_index_files extract_skill_conditions"),

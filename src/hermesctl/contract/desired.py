@@ -247,6 +247,8 @@ class Config(Part):
     """Under a spend cap, the metered models for which Hermes has to find a price before anything changes."""
     skill_folders: dict[str, str] = field(default_factory=dict)
     """By name, a digest of each skill that the module skills has installed."""
+    soul: str | None = None
+    """The persona, for /etc/hermes/SOUL.md."""
 
     def read_from_the_record(self) -> Data:
         return {

@@ -165,6 +165,12 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Hermes leaves out the whole of SOUL.md.",
         "Reword that line, and save the file as UTF-8.",
     ),
+    "soul.replaced": ("fail", "Hermes does not use the declared persona.", "Run: hermes-host up"),
+    "soul.overlaid": (
+        "warn",
+        "A text that is not declared follows the declared persona in the prompt.",
+        "Remove it on the host, or move its text into hermes_soul.",
+    ),
     "prompt.lost": (
         "warn",
         "A part of the soul, of a memory or of a context file does not reach the agent.",
@@ -385,7 +391,7 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Add the key to the repository as a deploy key with write access.",
     ),
     "brain.unpushed": ("warn", "The brain has not been pushed.", "For the cause, run: hermesctl sync"),
-    "mcp.command": ("fail", "An MCP server's program is not there.", "Install it, and give its full path."),
+    "mcp.command": ("fail", "An MCP server's program is not there.", "Add its package to hermes_tools."),
     "mcp.tools": (
         "fail",
         "With --deep: an MCP server lists no tools.",

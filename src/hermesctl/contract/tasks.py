@@ -525,6 +525,7 @@ class Configuration(desired.Config, Task, module="configuration"):
 
     def makes(self) -> list[str]:
         paths = [layout.MANAGED / "config.yaml", layout.MANAGED / ".env", layout.HERMES_HOME / "config.yaml"]
+        paths += [layout.MANAGED / "SOUL.md"] if self.soul else []
         paths += [layout.SKILLS / name / "SKILL.md" for name in self.skills]
         return [*(f"write {path}" for path in paths), *(f"link the plugin {name}" for name in self.plugins)]
 

@@ -126,7 +126,7 @@ def _output_if_installed(*command: str) -> str:
 
 
 def _leftovers() -> Iterator[Path]:
-    for name in (".env", "config.yaml"):
+    for name in (".env", "config.yaml", "SOUL.md"):
         yield from (layout.MANAGED / name, *layout.MANAGED.glob(f".{name}.*.tmp"))
     yield from folders()
     yield from set(layout.RUN.glob("hermes-host[-.]*")) - {layout.CONVERGE_LOCK}

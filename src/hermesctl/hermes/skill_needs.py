@@ -12,6 +12,7 @@ from hermesctl.base import files, log, tree
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import shebang, stored_jobs
+from hermesctl.hermes import soul
 
 _COMMANDS = {"hooks": "the hook on", "quick_commands": "the quick command", "mcp_servers": "the MCP server"}
 _LARGEST_SCRIPT = 1_000_000
@@ -70,7 +71,7 @@ def of_the_home(home: Path, config: Data, jobs: Iterable[Data]) -> Iterator[User
                 yield User(f"{title} {name}", _with_its_scripts(home, text))
     for path in home.glob("hooks/*/handler.py"):
         yield User(f"the hook {path.parent.name}", text_of(path))
-    yield User("SOUL.md", text_of(home / "SOUL.md"), is_prose=True)
+    yield User("SOUL.md", soul.declared() or text_of(home / "SOUL.md"), is_prose=True)
 
 
 def of_skill(name: str, folder: Path) -> Iterator[User]:

@@ -10,6 +10,7 @@ from hermesctl.base.files import Data
 from hermesctl.bridge import api, models
 from hermesctl.bridge.rehearsal.effective import skills
 from hermesctl.bridge.serve import describe
+from hermesctl.hermes.soul import declared as declared_soul
 
 Trouble = tuple[str, Path, str]  # the id of a finding, the file, and words that follow the file's name
 
@@ -53,7 +54,7 @@ def _context_files(home: Path, config: Data) -> list[Trouble]:
         return result
 
     api.replace(_scan_context_content=watched_scan, _truncate_content=watched_cut)
-    if api.load_soul_md() is None and soul.exists():
+    if not declared_soul() and api.load_soul_md() is None and soul.exists():
         try:
             soul.read_text(encoding="utf-8")
         except (OSError, ValueError, RuntimeError) as error:

@@ -20,9 +20,11 @@ def answer(request: Data) -> Data:
     changes = {
         name: [*map(comparable, both)] for name, both in gate.reloaded.items() if not redact.is_secret_name(name)
     }
+    overlay = api.GatewayRunner._load_ephemeral_system_prompt().strip()
     return _of_the_agent(config) | {
         "reloaded": changes,
-        "has_another_prompt": bool(written) and api.GatewayRunner._load_ephemeral_system_prompt().strip() != written,
+        "has_another_prompt": bool(written) and overlay != written,
+        "has_an_overlay": bool(overlay),
         "built_in_commands": [name for name in commands if name in api.GATEWAY_KNOWN_COMMANDS],
     }
 

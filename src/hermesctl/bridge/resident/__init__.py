@@ -15,7 +15,18 @@ from typing import Any
 from hermesctl.base import files, log
 from hermesctl.base.files import Data
 from hermesctl.bridge import api, serve
-from hermesctl.bridge.resident import backlog, chat, chat_files, chat_pins, declared_models, output, patches, turns
+from hermesctl.bridge.resident import (
+    backlog,
+    chat,
+    chat_files,
+    chat_pins,
+    declared_models,
+    household,
+    output,
+    patches,
+    persona,
+    turns,
+)
 from hermesctl.bridge.resident.caps import Caps
 from hermesctl.contract import layout
 from hermesctl.hermes import traffic
@@ -44,6 +55,7 @@ def observe() -> None:
     output.hide_secrets()
     turns.are_noted = True
     chat_files.confine()
+    household.confine()
     patches.wrap(_IN_EVERY_GATEWAY | {"restart_safe_gateway_child_argv": _start_a_job})
     with patches.noting(traffic.Live) as live:
         live.pid, live.polled_at = os.getpid(), int(time.time())
@@ -66,7 +78,7 @@ def register(context: Any) -> None:
 
 def guard() -> None:
     """Patch any process of Hermes as it lists the model providers: also `hermes` on the host, and the dashboard."""
-    patches.wrap(declared_models.PATCHES if serve.is_answering() else turns.PATCHES)
+    patches.wrap(persona.PATCHES | (declared_models.PATCHES if serve.is_answering() else turns.PATCHES))
 
 
 def _only_this_home(original: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
@@ -99,11 +111,12 @@ def _with_the_hooks(original: Callable[..., Any], /, *arguments: Any, **options:
 def run_a_job() -> None:
     with log.ignoring(Exception):
         turns.are_noted = True
-        patches.wrap(turns.PATCHES | {"adopt_claimed_execution": _with_the_hooks})
+        patches.wrap(turns.PATCHES | persona.PATCHES | {"adopt_claimed_execution": _with_the_hooks})
     sys.path[0] = sys.path[0] or str(Path.cwd())  # as with -m
     runpy.run_module(_WORKER[1], run_name="__main__", alter_sys=True)
 
 
 _OF_THE_PROCESS: dict[str, patches.Wrapper] = {"profiles_to_serve": _only_this_home, "write_loop_heartbeat": _beat}
-_IN_EVERY_GATEWAY = turns.PATCHES | chat.PATCHES | chat_pins.PATCHES | backlog.PATCHES | _OF_THE_PROCESS
-PATCHES = _IN_EVERY_GATEWAY | chat_files.PATCHES
+_OF_CHATS = chat.PATCHES | chat_pins.PATCHES | backlog.PATCHES
+_IN_EVERY_GATEWAY = turns.PATCHES | persona.PATCHES | _OF_CHATS | _OF_THE_PROCESS
+PATCHES = _IN_EVERY_GATEWAY | chat_files.PATCHES | household.PATCHES

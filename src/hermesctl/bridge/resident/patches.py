@@ -37,7 +37,8 @@ def catch_up(**_: Any) -> None:
         for module in api.BY_NAME[path].modules:
             loaded = sys.modules.get(module)
             found = getattr(loaded, owner, None) if owner else loaded
-            if found is not None and hasattr(found, name):
+            # A module's `__getattr__` serves names that have moved, and warns of each.
+            if found is not None and (hasattr(found, name) if owner else name in vars(found)):
                 around(found, name, wrapper)
                 _waiting.pop(path, None)
 

@@ -1,4 +1,4 @@
-"""Hermes' managed scope. Both files are wholly ours."""
+"""Hermes' managed scope. Its files are wholly ours."""
 
 from hermesctl.base import envfile, files, redact, typed
 from hermesctl.base.run import Loaded, Run
@@ -26,6 +26,9 @@ def reconcile(hosted: Agent, desired: Config, run: Run) -> None:
         before, after = _listing(old, old, desired.env), _listing(values, old, desired.env)
         if run.change(f"write {env_file}", before, after):
             files.write(env_file, env, 0o640, hosted.user.pw_gid)
+
+    if run.file(hosted.managed_dir / "SOUL.md", desired.soul or None):
+        run.reloads.append(Loaded.POLICY)  # the gateway keeps the prompts of its chats in memory
 
     # The digests are as private as the secrets, since a weak password can be guessed from one.
     digests = {name: files.digest(value) for name, value in run.secrets.items()}

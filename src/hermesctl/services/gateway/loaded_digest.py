@@ -27,6 +27,7 @@ _Undeclared = dict[str, list[str | bool]]
 
 def of_files(hosted: Agent) -> dict[str, str]:
     policy = yamlfile.read(hosted.managed_dir / "config.yaml")
+    soul = files.read_any_text(hosted.managed_dir / "SOUL.md")
     config = tree.merged(yamlfile.read(hosted.config_file), policy)
     declared, servers = hosted.declared.config(), hosted.declared.mcp()
     keys = [path for path, _ in tree.leaves(declared.home)] if declared else []
@@ -35,7 +36,7 @@ def of_files(hosted: Agent) -> dict[str, str]:
     loaded = {
         Loaded.RELEASE: typed.dump(records.installed_release()),
         Loaded.UNIT: [files.read_text(layout.UNITS / layout.UNIT)],
-        Loaded.POLICY: policy,
+        Loaded.POLICY: [policy, soul] if soul else policy,
         Loaded.SETTINGS: {tree.dotted(path): tree.get(config, path, None) for path in keys},
         Loaded.VARIABLES: files.read_text(hosted.managed_dir / ".env"),
         Loaded.SKILLS: declared and declared.skills | declared.skill_folders,

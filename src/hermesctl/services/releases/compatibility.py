@@ -17,7 +17,7 @@ _ADVICE = "Upgrade hermes-host, or choose a release of Hermes that it has tested
 
 
 def essential_parts(declared: Declared, posture: str | None = None) -> set[str]:
-    """Return the parts of `api.TABLE` that bear on access, on guests' tools or on a declared cap."""
+    """Return the parts of `api.TABLE` that bear on access, on guests' tools, or on a declared cap or persona."""
     config, gateway, cron = declared.config(), declared.gateway(), declared.cron()
     parts = set(ALWAYS_ESSENTIAL)
     posture = posture or (config.posture if config else None)
@@ -27,6 +27,8 @@ def essential_parts(declared: Declared, posture: str | None = None) -> set[str]:
         parts.add("household")
     if config and config.plugins:  # each is declared for some platforms only
         parts.add("tools")
+    if config and config.soul:
+        parts.add("persona")
     if gateway and gateway.watch.spend:
         parts.add("spend")
     if cron and any(job.caps for job in cron.jobs.values()):
