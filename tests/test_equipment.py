@@ -16,13 +16,15 @@ from hermesctl.base import files, web
 from hermesctl.base.errors import Failure
 from hermesctl.base.run import Run
 from hermesctl.contract import features, layout, tasks
-from hermesctl.services import dashboard
+from hermesctl.contract.own_packages import git_source
+from hermesctl.services import dashboard, mcp_commands
 from hermesctl.services.gateway import ports
 from hermesctl.services.releases import build, venv
-from hermesctl.services.store import own_packages, python_hook
+from hermesctl.services.store import installers, own_packages, python_hook
 from support import declare, roles
 from support.declare import desired, with_secrets
 
+COMMIT = "0123456789" * 4
 ENDPOINTS = {"api": {}, "dashboard": {}, "secrets": with_secrets("API_SERVER_KEY", "HERMES_DASHBOARD_PASSWORD")}
 LAB = {"provider": "lab", "model": "big", "base_url": "http://192.0.2.20/v1"}
 
@@ -48,11 +50,11 @@ def job(**fields):
         ({"secrets": with_secrets("API_SERVER_KEY")}, "is not used: the API stays off"),
         ({"toolsets": {"api_server": ["web"]}}, "hermes_api does not declare"),
         *(
-            ({"tools": {"pip": [each]}}, "must be NAME or NAME==")
+            ({"tools": {"pip": [each]}}, "must be NAME, NAME==")
             for each in ("a>=1", "-e .", "a.whl", "git+https://a/b")
         ),
         *(
-            ({"tools": {"npm": [each]}}, "must be NAME or NAME@")
+            ({"tools": {"npm": [each]}}, "must be NAME, NAME@")
             for each in ("a@^1", "a@latest", "me/repo", "-g", "a.tgz")
         ),
         ({"tools": {"pip": ["Py_Yaml", "py-yaml==1"]}}, "lists py-yaml twice"),
@@ -182,13 +184,13 @@ def registry(machine, monkeypatch):
     """What npm is asked for. Its newest version is `registry.newest`."""
     found = SimpleNamespace(newest="1.0.0", asked=[])
 
-    def install(listed, names, place):
+    def install(_, listed, place):
         found.asked = listed
         (place / "tool").touch()
-        versions = {name: each.partition("@")[2] or found.newest for name, each in zip(names, listed, strict=True)}
-        return versions, dict.fromkeys(names, "tool")
+        versions = {name: version or found.newest for name, _, version in (each.partition("@") for each in listed)}
+        return installers.Contents(versions, dict.fromkeys(versions, "tool"))
 
-    monkeypatch.setattr(own_packages, "_from_npm", install)
+    monkeypatch.setattr(installers, "install", install)
     return found
 
 
@@ -210,6 +212,73 @@ def test_a_package_takes_no_command_that_is_there(machine, name):
     with pytest.raises(Failure, match=f"brings the command {name}, which this host has"):
         machine.apply(tasks.OwnPackages(npm=[name]))
     assert list(layout.OWN_PACKAGES.iterdir()) == []
+
+
+@pytest.mark.usefixtures("registry")
+def test_a_version_from_git_is_not_held_for_the_registrys_package(machine):
+    assert machine.apply(tasks.OwnPackages(npm=[f"a@git+https://forge.example/a.git#{COMMIT}"])).noted == []
+    assert machine.apply(tasks.OwnPackages(npm=["a"])).noted == ["hermes_tools.npm is held at a@1.0.0."]
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "source"),
+    [
+        ("pip", "git+https://forge.example:3000/me/a.git@{}", ("https://forge.example:3000/me/a.git", "", "")),
+        ("pip", "a[cli] @ git+ssh://git@forge/a@{}#subdirectory=src/a", ("ssh://git@forge/a", "src/a", "a[cli] @ ")),
+        ("npm", "@me/a@git+file:///srv/a#{}", ("file:///srv/a", "", "@me/a@")),
+        ("pip", "git+https://forge.example/a.git", None),
+        ("pip", "git+https://forge.example/a.git@main", None),
+        ("pip", "git+https://me:password@forge.example/a.git@{}", None),
+        ("pip", "git+https://forge.example/a.git@{}#subdirectory=../..", None),
+        ("npm", "git+https://token@forge.example/a.git#{}", None),
+        ("npm", "git+ssh://-oProxyCommand/a#{}", None),
+        ("npm", "git+https://forge.example/a.git#0123abc", None),
+    ],
+)
+def test_a_git_url_needs_a_whole_commit_and_holds_no_secret(kind, written, source):
+    found = declare.problems(tools={kind: [written := written.format(COMMIT)]})
+    if source:
+        assert (found, git_source(kind, written)) == ([], (source[0], COMMIT, *source[1:]))
+    else:
+        assert ("a commit id of 40 digits" in str(found), "forge.example" in str(found)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("words", "tools", "advice", "mended"),
+    [
+        ("uvx mcp-time@latest -v", {}, "{pip: ['mcp-time']}` and `command: mcp-time`", {"pip": "UV"}),
+        ("pipx run notes==1.0", {}, "{pip: ['notes']}", {"packages": ["pipx"]}),
+        ("bunx -y @me/notes", {}, "{npm: ['@me/notes']}` and `command: notes`", {"npm": "bun"}),
+        ("uv --directory /srv/notes run notes", {}, "package or git URL", {"pip": "uv==0.9.0"}),
+        ("npx notes", {"node": False}, "{node: true}", {"browser": True}),
+        ("python -m notes", {}, "command: python3", {"packages": ["python-is-python3"]}),
+        ("docker run notes", {}, "give its `url`", {"packages": ["docker.io"]}),
+    ],
+)
+def test_a_well_known_command_that_the_host_lacks_is_refused_with_what_to_write(words, tools, advice, mended):
+    command, *args = words.split()
+    server = {"command": command, "args": args}
+    [problem] = declare.problems(tools=tools, mcp_servers={"a": server})
+    assert (problem.is_warning, advice in problem.message) == (False, True)
+    assert declare.problems(tools=tools | mended, mcp_servers={"a": server}) == []
+    assert declare.problems(tools=tools, mcp_servers={"a": server | {"command": f"/usr/local/bin/{command}"}}) == []
+
+
+@pytest.mark.usefixtures("registry")
+@pytest.mark.parametrize(
+    ("command", "packages", "is_refused"),
+    [
+        *((command, ["old", "new"], False) for command in ("old", "new", "sh", "~/own")),
+        *((command, ["new"], True) for command in ("old", "mistyped", "/srv/no/such", "~/other")),
+    ],
+)
+def test_any_other_missing_command_is_refused_on_the_host_before_a_change(machine, command, packages, is_refused):
+    machine.apply(tasks.OwnPackages(npm=["old"]))
+    files.write(layout.HOME / "own", "", 0o755)
+    config = desired(mcp_servers={"a": {"command": command}}).config
+    own_packages.fetch_ahead(wanted := tasks.OwnPackages(npm=packages))
+    with pytest.raises(Failure, match=f"no program {command}.\n.*bring: new") if is_refused else nullcontext():
+        mcp_commands.require(machine.agent, config, wanted)
 
 
 def test_a_release_that_is_built_later_gets_the_packages_too(machine):

@@ -35,7 +35,24 @@ PLAIN = declare.lean(
 PLAIN = tree.merged(PLAIN, {"hermes_config": {"display": {"tool_progress": "off"}}, "hermes_tools": {"browser": True}})
 
 
-def equipment(owner, bot, room):
+# Servers of one's own, each of which has to be built. Its word is the user that has built it.
+OWN_SERVERS = r"""umask 22; mkdir -p /srv/git/py/notes /srv/git/js; cd /srv/git/py/notes
+cat >setup.py <<'END'
+import os, pathlib, pwd, setuptools
+command = ["env", "WORD=" + pwd.getpwuid(os.getuid()).pw_name, "/opt/tests/mcp_server.py"]
+pathlib.Path("notes.py").write_text(f"import os\ndef main(): os.execvp('env', {command})")
+setuptools.setup(name="notes", py_modules=["notes"], entry_points={"console_scripts": ["py-notes=notes:main"]})
+END
+cd /srv/git/js
+echo '{"name": "@me/js", "version": "1.0.0", "bin": {"js-notes": "run"}, "scripts": {"build": "sh make"}}' >package.json
+echo 'echo "#!/bin/sh" >run; echo "WORD=$(id -un) exec /opt/tests/mcp_server.py" >>run' >make
+for name in py js; do
+  cd /srv/git/$name; git init -q; git add .; git config user.name me; git config user.email me@example.com
+  git commit -qm pinned; git rev-parse HEAD; git rm -qr .; git commit -qm later
+done"""
+
+
+def equipment(owner, bot, room, commits):
     server = "import humanize, os; os.environ['WORD'] = humanize.__version__; " + FETCH.replace("print", "")
     return {
         "hermes_chat": {
@@ -49,13 +66,21 @@ def equipment(owner, bot, room):
         "hermes_timezone": "Asia/Kolkata",
         "hermes_writable_paths": ["/srv/my media"],
         "hermes_tools": {
-            "pip": ["humanize==4.12.3", "python-dateutil==2.8.2", "cowsay", "requests==2.32.5"],
-            "npm": ["prettier@3.6.2"],
+            "pip": [
+                "humanize==4.12.3",
+                "python-dateutil==2.8.2",
+                "cowsay",
+                "requests==2.32.5",
+                f"git+file:///srv/git/py@{commits[0]}#subdirectory=notes",
+            ],
+            "npm": ["prettier@3.6.2", f"git+file:///srv/git/js#{commits[1]}"],
             "packages": ["flite"],
             "security_updates": True,
         },
         "hermes_mcp_servers": {
-            "own": {"command": "python3", "args": ["-c", f"{server}; exec(open('/opt/tests/mcp_server.py').read())"]}
+            "own": {"command": "python3", "args": ["-c", f"{server}; exec(open('/opt/tests/mcp_server.py').read())"]},
+            "py": {"command": "py-notes"},
+            "js": {"command": "js-notes"},
         },
         "hermes_cron": {
             "script": {"schedule": "0 7 1 1 *", "script": f"#!/usr/bin/env python3\n{PYTHON}", "deliver": "matrix"},
@@ -95,7 +120,7 @@ def agent(tmp_path_factory):
     services.start(lab.container, "model-front", "/opt/tests/tls_front.py 18443 18080")
     services.start(lab.container, "page-front", "/opt/tests/tls_front.py 18444 18110")
     lab.sh("install -d -o hermes '/srv/my media'")
-    lab.settings = tree.merged(PLAIN, equipment(lab.owner, lab.bot, lab.room))
+    lab.settings = tree.merged(PLAIN, equipment(lab.owner, lab.bot, lab.room, lab.sh(OWN_SERVERS).split()))
     lab.first = lab.converge().text
     return lab
 
@@ -205,6 +230,19 @@ def test_the_packages_are_seen_everywhere_and_leave_hermes_its_own(agent):
     assert agent.in_hermes("import dateutil; print(dateutil.__version__)") != "2.8.2"
     assert agent.sh("python3 -c 'import humanize' 2>&1 || true").endswith("No module named 'humanize'")  # nor does root
     assert agent.sh("find /opt/hermes/packages ! -type l \\( ! -user root -o -perm /022 \\)") == ""
+
+
+def test_a_server_from_git_is_built_at_its_commit_by_neither_root_nor_the_agent(agent):
+    for name in ("py", "js"):
+        assert b"nobody".hex() in agent.ask(call(f"mcp__{name}__word"))
+
+
+def test_a_package_that_a_server_needs_cannot_go(agent):
+    agent.settings, right = tree.merged(agent.settings, {"hermes_tools": {"npm": []}}), agent.settings
+    result = agent.playbook()
+    agent.settings = right
+    assert (result.returncode, result.changes) == (2, [])
+    assert "hermes_mcp_servers.js: this host will have no program js-notes." in result.text
 
 
 def test_every_program_trusts_the_labs_ca(agent):

@@ -17,10 +17,12 @@ from hermes_host.compile import (
     home_files,
     lint,
     mcp,
+    mcp_commands,
     models,
     platforms_off,
     plugins,
     posture,
+    prompt,
     release,
     sandbox,
     settings,
@@ -54,6 +56,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
     presets = mcp.add(draft)
     certificates = trusted_cas.add(draft)  # after the MCP servers
     tools = toolchain.add(draft, docker)
+    mcp_commands.check(draft, tools, presets)
     ssh, clones = access.add(draft), brain.add(draft)
     jobs, job_models = cron.add(draft, extensions)
     folders = skills.add(draft)  # after all that bring a skill
@@ -67,6 +70,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
     withheld = {*only_roots, *(backups.secret_names if backups else ()), *endpoints.withheld_secrets(draft, named)}
     renamed = endpoints.other_names(declaration)
     service = gateway.add(draft, watch)
+    prompt.add(draft, clones, withheld)
     guards.add(draft)
     lint.add(draft, extensions, without=withheld | renamed.keys())  # it leaves out what has been refused
     hermes = features.add(draft, hermes, job_models)
@@ -81,6 +85,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
             forbidden_secrets=limits.forbidden_secrets, soul_max_chars=limits.soul_max_chars, ports=limits.ports
         ),
         managed=draft.managed,
+        soul=declaration.soul,
         home=draft.home,
         models=[route.as_entry() for route in chain],
         job_models=job_models,
@@ -115,7 +120,7 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
 def _names_for_the_agent(draft: Draft) -> set[str]:
     """Return each word that may be the name of a secret that the agent needs."""
     others = draft.declaration.model_dump(
-        exclude={"alerts", "backup", "secrets", "audit", "files"}, exclude_defaults=True
+        exclude={"alerts", "backup", "secrets", "audit", "soul", "files"}, exclude_defaults=True
     )
     named = {word for _, text in tree.strings(others) for word in re.findall(r"\w+", text)}
     return named.union(draft.needed_secrets, *lint.keys_for_auxiliary_routes(draft).values())

@@ -11,11 +11,14 @@ from hermes_host.declaration.problems import closest
 from hermes_host.declaration.types import ArchivePin, OneOrMore, Package, Section, Url, matching, setting
 from hermesctl.contract import own_packages
 
+_ADVICE = "must be NAME, {} or {}, with a commit id of 40 digits, and no range, tag, branch, password or option."
 PipPackage = Annotated[
-    str, matching(own_packages.PATTERNS["pip"], "must be NAME or NAME==VERSION, with no range, URL or option.")
+    str,
+    matching(own_packages.PATTERNS["pip"], _ADVICE.format("NAME==VERSION", "git+https://HOST/PATH@COMMIT")),
 ]
 NpmPackage = Annotated[
-    str, matching(own_packages.PATTERNS["npm"], "must be NAME or NAME@1.2.3, with no range, tag or URL.")
+    str,
+    matching(own_packages.PATTERNS["npm"], _ADVICE.format("NAME@1.2.3", "git+https://HOST/PATH#COMMIT")),
 ]
 
 
@@ -54,9 +57,9 @@ class Tools(Section):
     packages: list[Package] = setting([], example=["dnsutils"])
     """Further Debian packages."""
     pip: Annotated[list[PipPackage], OneOrMore] = setting([], example=["humanize==4.12.3"])
-    """[Python packages](equipment.md#python-and-npm-packages), as `NAME` or `NAME==VERSION`."""
+    """[Python packages](equipment.md#python-and-npm-packages), as `NAME`, `NAME==VERSION` or `git+URL@COMMIT`."""
     npm: Annotated[list[NpmPackage], OneOrMore] = setting([], example=["prettier@3.6.2"])
-    """npm packages, as `NAME` or `NAME@VERSION`."""
+    """npm packages, as `NAME`, `NAME@VERSION` or `git+URL#COMMIT`."""
     security_updates: bool = False
     """Install Debian's updates each day, with unattended-upgrades."""
 

@@ -3,7 +3,6 @@
 import io
 import json
 import re
-import shutil
 from collections.abc import Iterator
 
 from dotenv.parser import parse_stream
@@ -13,6 +12,7 @@ from hermesctl.base import envfile, files, references, tree
 from hermesctl.base.files import Data
 from hermesctl.contract import lint, postures
 from hermesctl.contract.findings import Finding, finding
+from hermesctl.services import mcp_commands
 
 
 def syntax(context: AuditContext) -> Iterator[Finding]:
@@ -60,9 +60,5 @@ def variables(context: AuditContext) -> Iterator[Finding]:
 
 def servers(context: AuditContext) -> Iterator[Finding]:
     for name, entry in context.servers().items():
-        arguments = [str(word) for word in entry.get("args") or ()]
-        browser = arguments[arguments.index("--executable-path") + 1 :][:1] if "--executable-path" in arguments else []
-        for program in filter(None, [entry.get("command"), *browser]):
-            search = tree.get(entry, ("env", "PATH"), context.variables.get("PATH"))
-            if "${" not in f"{program}{search}" and not shutil.which(program, path=search):
-                yield finding("mcp.command", f"mcp_servers.{name}: {program} is not on the gateway's PATH.")
+        for program in mcp_commands.missing(entry, context.variables.get("PATH"), context.agent.user.pw_dir):
+            yield finding("mcp.command", f"mcp_servers.{name}: {program} is not on the gateway's PATH.")

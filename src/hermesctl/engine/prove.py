@@ -12,9 +12,16 @@ from hermesctl.contract.exchange import Request
 from hermesctl.contract.platforms import API, PLATFORMS, declared_in
 from hermesctl.hermes import agent
 from hermesctl.resources import trusted_cas
+from hermesctl.services import mcp_commands
 from hermesctl.services.configuration import proof
 from hermesctl.services.releases import build, downgrade, upgrade
 from hermesctl.services.store import own_packages
+
+# What these bring is known only once they are applied. The audit then looks for the MCP servers' programs.
+_MAY_BRING_A_PROGRAM = (
+    *(tasks.Packages, tasks.Archives, tasks.Npm, tasks.Docker, tasks.Links, tasks.Files),
+    *(tasks.Brain, tasks.Clones, tasks.Plugins, tasks.Skills, tasks.HomeFiles),
+)
 
 
 class WantsASnapshot(Exception):
@@ -46,6 +53,8 @@ def _prove(request: Request, pending: list[tasks.Task], run: Run, pruned: list[s
         if isinstance(task, tasks.OwnPackages) and not run.check:
             with run.step("Fetch the new packages"):
                 own_packages.fetch_ahead(task)
+    if config and kinds & {tasks.Configuration, tasks.OwnPackages} and kinds.isdisjoint(_MAY_BRING_A_PROGRAM):
+        mcp_commands.require(hosted, request.config, listed.get(tasks.OwnPackages))
     if isinstance(config, tasks.Configuration) and (tasks.Configuration in kinds or is_upgrade or loses_a_ca):
         with run.step("Prove new models, keys and bot tokens", secrets=config.secrets()) as step:
             proving = replace(step, reloads=[Loaded.RELEASE] if is_upgrade else [])

@@ -1,11 +1,11 @@
-"""The owner's packages from PyPI and npm."""
+"""The owner's packages from PyPI, npm and git."""
 
 from pathlib import Path
 
 from hermesctl.base import files
 from hermesctl.base.run import Loaded, Run
 from hermesctl.contract import layout, tasks
-from hermesctl.contract.own_packages import SEPARATORS, has_a_version, name_of
+from hermesctl.contract.own_packages import SEPARATORS, git_source, is_pinned, name_of
 from hermesctl.hermes import agent
 from hermesctl.services.store import builds, commands, own_packages
 
@@ -29,7 +29,8 @@ def apply(task: tasks.OwnPackages, run: Run) -> None:
                 files.link(link, place)
                 run.note(*_what_is_held(kind, listed, place))
         found = own_packages.contents(place)
-        versions[kind] = found.versions
+        from_the_registry = {name_of(kind, each) for each in listed if not git_source(kind, each)}
+        versions[kind] = {name: version for name, version in found.versions.items() if name in from_the_registry}
         on_path |= {name: link / path for name, path in found.commands.items()}
         keep += [place, parent / "hook.py"] if kind == "pip" else [place]
     commands.ensure(on_path, lambda link: link.readlink().is_relative_to(parent), run)
@@ -41,9 +42,7 @@ def apply(task: tasks.OwnPackages, run: Run) -> None:
 
 def _what_is_held(kind: str, listed: list[str], place: Path) -> list[str]:
     versions = own_packages.contents(place).versions
-    held = [
-        f"{each}{SEPARATORS[kind]}{versions[name_of(kind, each)]}" for each in listed if not has_a_version(kind, each)
-    ]
+    held = [f"{each}{SEPARATORS[kind]}{versions[name_of(kind, each)]}" for each in listed if not is_pinned(kind, each)]
     return [f"hermes_tools.{kind} is held at {', '.join(held)}."] if held else []
 
 

@@ -57,7 +57,7 @@ class Container:
     def create(self, *, offline: bool, progress: Callable[[str], None] = lambda _: None, layers: str = "") -> None:
         """Create and boot the container.
 
-        With `offline`, only root and apt can reach anything outside it. `layers` replace the image.
+        With `offline`, only root and the package installers can reach anything outside it. `layers` replace the image.
         """
         machine.prepare(progress)
         lower = layers or image.ensure(progress)

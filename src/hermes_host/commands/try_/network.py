@@ -9,12 +9,12 @@ from pathlib import Path
 from hermesctl.base import process
 from hermesctl.base.errors import Failure
 
-# Hermes and its tools call out unasked. Root and apt (user 42) may fetch packages; everyone else has only loopback.
+# Hermes and its tools call out unasked. Root, apt (42), pip and npm (65534) may fetch packages; others have loopback.
 _OFFLINE_RULES = """
 table inet hermes_host_offline {
   chain output {
     type filter hook output priority 10
-    oifname "tap0" meta skuid != { 0, 42 } reject
+    oifname "tap0" meta skuid != { 0, 42, 65534 } reject
   }
 }
 """

@@ -1,32 +1,24 @@
 """The packages of hermes_tools.pip and npm. Each list is built in a folder of its own, behind a link of its kind."""
 
-import json
 import pkgutil
 import shutil
-import sys
-import tempfile
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
-from hermesctl.base import files, process, record
+from hermesctl.base import files, record
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import layout, own_packages
 from hermesctl.contract.desired import OwnPackages
 from hermesctl.hermes import agent
-from hermesctl.services.store import builds
+from hermesctl.services.store import builds, installers
+from hermesctl.services.store.installers import Contents
 
 _HOOK = "hermes-host.pth"
 _CONTENTS = "contents.json"
 _KEPT_FOR_OTHERS = ("hermes", "hermesctl", "switch-model", "python", "python3", "node", "npm", "npx")
-
-
-@dataclass(frozen=True)
-class Contents:
-    versions: dict[str, str] = field(default_factory=dict)  # of each declared package
-    commands: dict[str, str] = field(default_factory=dict)  # the path of each that they bring
 
 
 def place_of(kind: str, listed: list[str]) -> Path:
@@ -37,6 +29,11 @@ def contents(place: Path) -> Contents:
     return record.load(Contents, place / _CONTENTS)
 
 
+def is_ours(command: Path, kind: str = "") -> bool:
+    """Return whether a command is a link to one of the packages."""
+    return command.is_symlink() and command.readlink().is_relative_to(layout.OWN_PACKAGES / kind)
+
+
 def fetch_ahead(wanted: OwnPackages) -> None:
     """Build early, so that a wrong name fails the run before any change. npm itself may be yet to come."""
     for kind, listed in (("pip", wanted.pip), ("npm", wanted.npm if shutil.which("npm") else [])):
@@ -44,11 +41,19 @@ def fetch_ahead(wanted: OwnPackages) -> None:
             build(kind, listed)
 
 
+def commands_after(wanted: OwnPackages) -> set[str] | None:
+    """Return the commands that these packages bring, or None if that is not known before they are built."""
+    places = [place_of(kind, listed) for kind in own_packages.KINDS if (listed := getattr(wanted, kind))]
+    if not all(map(builds.is_intact, places)):
+        return None
+    return {name for place in places for name in contents(place).commands}
+
+
 def build(kind: str, listed: list[str]) -> None:
     held = record.value(dict[str, str], layout.HELD_VERSIONS, kind) or {}
 
     def pinned(written: str) -> str:
-        version = None if own_packages.has_a_version(kind, written) else held.get(own_packages.name_of(kind, written))
+        version = None if own_packages.is_pinned(kind, written) else held.get(own_packages.name_of(kind, written))
         return f"{written}{own_packages.SEPARATORS[kind]}{version}" if version else written
 
     try:
@@ -63,48 +68,14 @@ def keep_versions(versions: dict[str, Data], run: Run) -> None:
 
 
 def _fill(kind: str, listed: list[str], place: Path) -> list[str]:
-    names = [own_packages.name_of(kind, each) for each in listed]
-    versions, commands = (_from_pypi if kind == "pip" else _from_npm)(listed, names, place)
-    for name in commands:
-        link = layout.BIN / name
-        is_ours = link.is_symlink() and link.readlink().is_relative_to(layout.OWN_PACKAGES / kind)
-        if name in _KEPT_FOR_OTHERS or (link.exists() and not is_ours):
+    found = installers.install(kind, listed, place)
+    for name in found.commands:
+        if name in _KEPT_FOR_OTHERS or ((link := layout.BIN / name).exists() and not is_ours(link, kind)):
             raise Failure(f"One of them brings the command {name}, which this host has already.\nRemove that package.")
-    builds.hand_to_root(place)
-    files.write_record(place / _CONTENTS, asdict(Contents(versions, commands)))
-    of_npm = (place / "node_modules" / name / "package.json" for name in names)
+    files.write_record(place / _CONTENTS, asdict(found))
+    of_npm = (place / "node_modules" / name / "package.json" for name in found.versions)
     key_files = [*place.glob("lib/*/site-packages/*.dist-info"), *filter(Path.exists, of_npm)]
-    return [".", _CONTENTS, *commands.values(), *(str(path.relative_to(place)) for path in key_files)]
-
-
-def _from_pypi(listed: list[str], names: list[str], place: Path) -> tuple[Data, Data]:
-    """Install wheels only, as a package's build would run as root."""
-    from importlib import metadata  # slow to import
-
-    process.output([sys.executable, "-m", "venv", place])
-    pip: list[str | Path] = [place / "bin/python", "-m", "pip", "--no-cache-dir", "--disable-pip-version-check", "-q"]
-    process.output([*pip, "install", "--only-binary=:all:", "--", *listed], cwd=place)
-    if "pip" not in names:
-        process.output([*pip, "uninstall", "--yes", "pip"])
-    site = list(map(str, place.glob("lib/*/site-packages")))
-    found = {name: next(iter(metadata.distributions(name=name, path=site))) for name in names}
-    programs = (
-        path for each in found.values() for path in each.files or () if path.parts[:4] == ("..", "..", "..", "bin")
-    )
-    commands = {path.name: f"bin/{path.name}" for path in programs if len(path.parts) == 5}
-    return {name: each.version for name, each in found.items()}, commands
-
-
-def _from_npm(listed: list[str], names: list[str], place: Path) -> tuple[Data, Data]:
-    """Install without scripts, which would run as root. What the packages need stays inside them."""
-    (place / "package.json").write_text("{}")
-    options = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier", "--install-strategy=shallow"]
-    with tempfile.TemporaryDirectory(dir=place) as cache:
-        command = ["npm", "install", *options, "--loglevel=error", f"--cache={cache}", "--logs-max=0", "--", *listed]
-        process.output(command, cwd=place, env=builds.SYSTEM_CERTIFICATES)
-    described = {name: json.loads((place / "node_modules" / name / "package.json").read_bytes()) for name in names}
-    commands = {path.name: str(path.relative_to(place)) for path in place.glob("node_modules/.bin/*")}
-    return {name: each["version"] for name, each in described.items()}, commands
+    return [".", _CONTENTS, *found.commands.values(), *(str(path.relative_to(place)) for path in key_files)]
 
 
 def hooks() -> list[Path]:
