@@ -97,6 +97,7 @@ def of_a_job(draft: Draft, key: Key, names: list[str], plugins: dict[str, Plugin
     steerable = set[str]()
     if draft.declaration.posture == postures.HOUSEHOLD:
         harmless = {*weak_platforms.WITHOUT_CODE, *postures.GUEST_TOOLSETS, *_servers_without_code(draft)}
+        harmless -= {"session_search", *postures.GUARDED_TOOLSETS}  # a job's own process lacks the guard
         steerable = {*draft.known.toolsets, *servers} - harmless
     for name in names:
         if name not in allowed:
@@ -104,7 +105,8 @@ def of_a_job(draft: Draft, key: Key, names: list[str], plugins: dict[str, Plugin
         elif name == "clarify" or (name == "cronjob" and not may_schedule):
             draft.refuse(key, f"{name} is one that Hermes keeps from cron jobs. Remove it.")
         elif name in steerable:
-            draft.refuse(key, f"{name} is not for a household, whose shared memory can steer a job. Use a script.")
+            message = f"{name} is not for a household, whose shared memory can steer a job. Remove it, or use a script."
+            draft.refuse(key, message)
         elif name in draft.disabled_toolsets:
             draft.refuse(key, f"{name} {draft.disabled_toolsets[name] or 'is off by hermes_code_on_host'}. Remove it.")
     return _closed(draft, names)

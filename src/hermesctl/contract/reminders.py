@@ -32,5 +32,6 @@ def excess(job: Data) -> list[str]:
 
 
 def is_reminder(job: Data) -> bool:
-    """Return whether the job was made in a chat, and only answers there. A declared job has no origin."""
-    return bool(tree.section(job, "origin")) and job.get("deliver") == "origin" and not excess(job)
+    """Return whether the job was made in a chat, loads no skill, and only answers there. No declared job is."""
+    has_more = excess(job) or job.get("skills") or job.get("skill")
+    return bool(tree.section(job, "origin")) and job.get("deliver") == "origin" and not has_more

@@ -20,7 +20,7 @@ from hermesctl.hermes import agent, applied, ledgers, lock, pruned_copy, root_se
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.undo_log import UndoLog
 from hermesctl.resources import configuration
-from hermesctl.services.configuration import pools, proof
+from hermesctl.services.configuration import household_jobs, pools, proof
 from hermesctl.services.gateway import allowlist, health, start_inhibit, unit
 from hermesctl.services.gateway.tokens import Settings
 from hermesctl.services.releases import upgrade
@@ -198,6 +198,7 @@ def _run_again(hosted: Agent, task: tasks.Task, role: str, undo: UndoLog) -> lis
             with hosted.editing():
                 pools.put_back(hosted, undo.files.get(str(hosted.set_aside_file), ""))
         _restore_own_files(hosted, undo.files)
+        household_jobs.update(hosted, undo.confined)
     elif isinstance(task, tasks.CronJobs):  # with their ids and their history
         with hosted.editing():
             present = {job.get("name") for job in hosted.cron_jobs()}

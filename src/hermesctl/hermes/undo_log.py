@@ -52,6 +52,7 @@ class UndoLog:
     faults: list[str] = field(default_factory=list)  # the audit's failures before the run
     files: dict[str, str] = field(default_factory=dict, repr=False)  # the agent's own settings, by path
     jobs: list[Data] = field(default_factory=list)  # the declared ones, with their ids and history
+    confined: dict[str, Data] = field(default_factory=dict)  # by id, what the agent's jobs had before a household
     pruned: str = ""  # the path of the copy of what the run has pruned
     upgrade: records.Upgrade | None = None  # one that has succeeded so far
 

@@ -1,14 +1,16 @@
 """Keeping the jobs that nobody declared to what a household's chats have."""
 
-from collections.abc import Iterator
-
 from hermesctl import bridge
 from hermesctl.base import log, redact, tree
 from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import access_variables, postures, reminders, stored_jobs
 from hermesctl.contract.desired import Config
+from hermesctl.hermes import undo_log
 from hermesctl.hermes.agent import Agent, DamagedJobs
+from hermesctl.services.gateway import allowlist
+
+_DEFAULTS = {"enabled": True, "state": "scheduled"}  # of a stored job that lacks the field
 
 
 def confine(hosted: Agent, desired: Config, run: Run) -> None:
@@ -16,15 +18,25 @@ def confine(hosted: Agent, desired: Config, run: Run) -> None:
     earlier = hosted.declared.config()
     if postures.HOUSEHOLD not in (desired.posture, earlier and earlier.posture):
         return
-    with hosted.acting() if run.check else hosted.editing():
-        changes = {}
-        for job in undeclared(hosted):
-            title = f"the agent's cron job {redact.printable(stored_jobs.name_of(job))}"
-            for what, fields in _changes(job, title, desired, earlier):
-                if run.change(what):
-                    changes[str(job.get("id"))] = fields
-        if changes:
-            bridge.call(hosted, "models", {"jobs": changes})
+    with hosted.acting():
+        jobs = undeclared(hosted)
+    changes, before = dict[str, Data](), dict[str, Data]()
+    for job in jobs:
+        is_removed = bool(earlier and _admits_its_maker(earlier, job) and not _admits_its_maker(desired, job))
+        what, fields = _pause(job, "whoever made it no longer gets in") if is_removed else _change(job, desired)
+        if fields and run.change(what):
+            changes[str(job.get("id"))] = fields
+            if not is_removed:  # a rollback lets nobody back in
+                before[str(job.get("id"))] = {key: job.get(key, _DEFAULTS.get(key)) for key in fields}
+    if before and (undo := undo_log.read()):
+        undo_log.update(confined=before | undo.confined)
+    update(hosted, changes)
+
+
+def update(hosted: Agent, fields_by_id: dict[str, Data]) -> None:
+    if fields_by_id:
+        with hosted.editing():
+            bridge.call(hosted, "models", {"jobs": fields_by_id})
 
 
 def undeclared(hosted: Agent) -> list[Data]:
@@ -39,21 +51,31 @@ def undeclared(hosted: Agent) -> list[Data]:
     return found
 
 
-def _changes(job: Data, title: str, desired: Config, earlier: Config | None) -> Iterator[tuple[str, Data]]:
-    is_household = desired.posture == postures.HOUSEHOLD
-    if earlier and _admits_its_maker(earlier, job) and not _admits_its_maker(desired, job):
-        yield _pause(title, "whoever made it no longer gets in")
-    elif is_household and (fields := reminders.excess(job)):
-        yield _pause(title, f"only a declared job may have {' or '.join(fields)} in a household")
-    elif is_household and (kept := reminders.narrowed(job, desired)):
-        yield f"narrow the toolsets of {title} to {', '.join(kept)}", {reminders.TOOLSETS: kept}
+def _change(job: Data, desired: Config) -> tuple[str, Data]:
+    if desired.posture != postures.HOUSEHOLD:
+        platform, user = _maker(job)
+        if postures.is_shared(desired.posture) and user and user not in allowlist.owners(desired.managed, platform):
+            return _pause(job, "a guest has reminders only in a household")
+    elif fields := reminders.excess(job):
+        return _pause(job, f"only a declared job may have {' or '.join(fields)} in a household")
+    elif kept := reminders.narrowed(job, desired):
+        return f"narrow the toolsets of {_title(job)} to {', '.join(kept)}", {reminders.TOOLSETS: kept}
+    return "", {}
 
 
-def _pause(title: str, why: str) -> tuple[str, Data]:
-    return f"pause {title}, as {why}", {"enabled": False, "state": "paused", "paused_reason": why}
+def _pause(job: Data, why: str) -> tuple[str, Data]:
+    return f"pause {_title(job)}, as {why}", {"enabled": False, "state": "paused", "paused_reason": why}
+
+
+def _title(job: Data) -> str:
+    return f"the agent's cron job {redact.printable(stored_jobs.name_of(job))}"
+
+
+def _maker(job: Data) -> tuple[str, str]:
+    origin = tree.section(job, "origin")
+    return str(origin.get("platform")), str(origin.get("user_id") or "")
 
 
 def _admits_its_maker(config: Config, job: Data) -> bool:
-    origin = tree.section(job, "origin")
-    listed = config.env.get(access_variables.variable(str(origin.get("platform")), "allowed_users"), "")
-    return str(origin.get("user_id")) in access_variables.ids(listed)
+    platform, user = _maker(job)
+    return user in access_variables.ids(config.env.get(access_variables.variable(platform, "allowed_users"), ""))
