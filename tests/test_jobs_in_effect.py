@@ -65,6 +65,16 @@ def exactly(found, *wanted):
     assert len(found) == len(wanted), "\n".join(found)
 
 
+def converge(home, agent, monkeypatch, desired):
+    home.write("../managed/.env", envfile.render(desired.config.env | declare.with_secrets()))
+    home.write("../managed/config.yaml", yaml.safe_dump(desired.config.managed))
+    home.write("config.yaml", yaml.safe_dump(desired.config.home))
+    home.write(".env", "")
+    cron_jobs.reconcile(agent, desired.cron, Run())
+    monkeypatch.setattr(Declared, "config", lambda _: desired.config)
+    monkeypatch.setattr(Declared, "cron", lambda _: desired.cron)
+
+
 def day(later):
     return (START + timedelta(days=later)).date()
 
@@ -161,13 +171,7 @@ def test_a_declared_job_runs_as_it_says_and_is_compared_with_one_made_afresh(hom
     (home.path / "bin").mkdir()
     (home.path / "bin/rare").symlink_to("/bin/sh")
     desired = declare.desired(cron={name: {"schedule": "every 1h", "script": text} for name, text in scripts.items()})
-    home.write("../managed/.env", envfile.render(desired.config.env | declare.with_secrets()))
-    home.write("../managed/config.yaml", yaml.safe_dump(desired.config.managed))
-    home.write("config.yaml", yaml.safe_dump(desired.config.home))
-    home.write(".env", "")
-    cron_jobs.reconcile(agent, desired.cron, Run())
-    monkeypatch.setattr(Declared, "config", lambda _: desired.config)
-    monkeypatch.setattr(Declared, "cron", lambda _: desired.cron)
+    converge(home, agent, monkeypatch, desired)
     said = json.loads(tools.run(home.venv / "bin/python", "-c", RUN_ALL, env={"PYTHONPATH": tools.ROOT / "src"}))
     assert [said[name] for name in ("python", "awk", "plain")] == ["/usr/bin/python3 False", "two words", "bash"]
 
@@ -191,6 +195,27 @@ def test_a_declared_job_runs_as_it_says_and_is_compared_with_one_made_afresh(hom
     found = [each for each in audited(agent)[0] if " effect.job" in each]
     moved = "In effect: telegram:111:9. Declared: telegram:111. Remove TELEGRAM_CRON_THREAD_ID from"
     exactly(found, *(f"fail effect.job: The target of the job {name}. {moved}" for name in scripts))
+
+
+def test_a_declared_job_may_deliver_nowhere_and_keeps_its_sources_and_its_folder(home, agent, monkeypatch, release):
+    hourly = {"schedule": "every 1h", "script": "date", "deliver": "local"}
+    reader = hourly | {"prompt": "Read.", "context_from": ["source"], "workdir": str(home.path)}
+    desired = declare.desired(cron={"reader": reader, "source": hourly, "lost": reader | {"workdir": "/no/folder"}})
+    converge(home, agent, monkeypatch, desired)
+    stored = {each["name"]: each for each in agent.cron_jobs()}
+    assert (stored["reader"]["context_from"], stored["reader"]["no_agent"]) == ([stored["source"]["id"]], False)
+    home.write("cron/jobs.json", {"jobs": [*stored.values(), job("own", deliver="local")]})
+    exactly(
+        [each for each in audited(agent)[0] if "script of the job lost" not in each],
+        "fail cron.unrunnable: lost runs without its folder",
+        "warn cron.unrunnable: own delivers to `local`, which reaches nobody",
+        *(["warn effect.job: The folder of the script of the job reader"] if release == "0.19.0" else ()),
+    )
+    cron_jobs.reconcile(agent, desired.cron, settled := Run(check=True))
+    stored["reader"] |= {"context_from": [job("own")["id"]]}
+    home.write("cron/jobs.json", {"jobs": list(stored.values())})
+    cron_jobs.reconcile(agent, desired.cron, drifted := Run(check=True))
+    assert (len(settled.changes), len(drifted.changes)) == (0, 1)
 
 
 def test_a_converge_revives_a_declared_job_that_a_limit_has_ended(home, agent):

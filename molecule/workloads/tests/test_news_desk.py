@@ -35,7 +35,11 @@ def test_the_scheduler_delivers_an_edition_with_only_the_declared_tools_and_with
     checker = call("web_search", query="by the checker") + call("web_search", query="one too many")
     job["prompt"] += call("web_search", query="by the desk") + call("delegate_task", goal=checker)
     job["prompt"] += call("web_extract", urls=[f"https://news.example/{number}" for number in range(21)])
-    assert desk.converge().warnings == []
+    desk.settings["hermes_secrets"]["LAB_TOKEN"] = token = "lab-Secret-5120"
+    desk.settings["hermes_files"] = {"lab/token": {"content": "${LAB_TOKEN}"}}
+    said = desk.converge("--diff")
+    assert (said.warnings, token in said.text) == ([], False)
+    assert desk.as_agent("stat -c %U:%a lab lab/token; cat lab/token").split() == ["hermes:700", "hermes:600", token]
     sent = desk.tell("", user=555)
     desk.make_due("edition")
     assert "this run has used 0 of 20 web_extract calls" in desk.reply(sent)["text"]
