@@ -1,15 +1,21 @@
 """What `init --from` writes and says of homes that cannot be carried over one to one."""
 
 import json
+import re
 
 import pytest
 import yaml
 
+from hermes_host.commands import init
 from hermes_host.commands.init import chat, comparison, home
 from hermes_host.commands.init import tools as toolsets
 from hermes_host.commands.init.import_home import Import
+from hermes_host.compile import desired_state
 from hermes_host.declaration import pins
+from hermes_host.declaration.local_files import LocalFiles
+from hermes_host.declaration.parse import parse
 from hermes_host.declaration.pins import releases
+from hermes_host.declaration.problems import errors
 from hermesctl.base import files, tree
 from hermesctl.contract.lint import unread
 from support import tools
@@ -225,20 +231,96 @@ def test_nothing_comes_from_the_workstation(imported, monkeypatch):
     assert "A_TOKEN: its value in .env refers to a variable" in lines(found, "Fill in")
 
 
-def test_a_job_keeps_its_bytes_or_is_left_with_the_true_cause(imported, tmp_path):
+def test_a_job_keeps_its_text_or_is_left_with_the_true_cause(imported, tmp_path):
     scripts = {"latin": "echo déjà\n".encode("latin-1"), "windows": b"echo a\r\n", "fine": "echo déjà\n".encode()}
     for name, content in scripts.items():
         files.write(tmp_path / f"scripts/{name}.sh", content)
     jobs = [DAILY | {"name": name, "script": f"{name}.sh", "no_agent": True} for name in scripts]
-    jobs += [DAILY | {"name": "Сводка 2", "prompt": "a"}]
+    jobs += [DAILY | {"id": "a1", "name": "Сводка 2", "prompt": "a"}]
     for name, minutes in (("whole", 360.0), ("half", 0.5)):
         jobs += [DAILY | {"name": name, "prompt": "a", "schedule": {"kind": "interval", "minutes": minutes}}]
     found = imported(jobs=jobs)
     declared = found.settings["hermes_cron"]
-    assert (list(declared), declared["whole"]["schedule"]) == (["fine", "whole"], "every 360m")
-    assert declared["fine"]["script"] == "echo déjà\n"
-    for cause in ("latin, as its script is not UTF-8", "Windows", "Сводка 2, as a name", "half, as its interval"):
+    assert (list(declared), declared["whole"]["schedule"]) == (["windows", "fine", "job-a1", "whole"], "every 360m")
+    assert [declared[name]["script"] for name in ("windows", "fine")] == ["echo a\n", "echo déjà\n"]
+    for cause in ("latin, as its script is not UTF-8", "half, as its interval"):
         assert cause in lines(found, "Left for")
+
+
+@pytest.mark.parametrize(
+    ("stored", "declared"),
+    [
+        ({"script": "/home/me/.hermes/scripts/a.sh"}, {"script": "date"}),
+        ({"deliver": "local"}, {"deliver": "local"}),
+        ({"deliver": "origin"}, {}),
+        ({"deliver": "all"}, {}),
+        ({"deliver": ["origin", "telegram"], "origin": {"platform": "api_server", "chat_id": "api"}}, {}),
+        ({"deliver": "origin", "origin": {"platform": "telegram", "chat_id": 7}}, {"deliver": "telegram:7"}),
+        ({"deliver": "slack"}, {"deliver": "local"}),
+        ({"model": "c/d"}, {"model": {"provider": "openrouter", "model": "c/d"}}),
+        ({"base_url": "https://openrouter.ai/api/v1"}, {"model": {"provider": "openrouter", "model": "a/b"}}),
+        ({"workdir": "/srv/wiki", "state": "paused"}, {"workdir": "/srv/wiki", "paused": True}),
+        ({"context_from": ["2", "self"]}, {"context_from": ["Meteo", "self"]}),
+    ],
+)
+def test_a_job_that_repeats_is_declared(imported, tmp_path, stored, declared):
+    files.write(tmp_path / "scripts/a.sh", "date")
+    jobs = [
+        DAILY | {"id": "1", "name": "a", "prompt": "Hi"} | stored,
+        DAILY | {"id": "2", "name": "Météo", "prompt": "b"},
+    ]
+    found = imported(env="TELEGRAM_HOME_CHANNEL=11\n", jobs=jobs)
+    assert (
+        found.settings["hermes_cron"]["a"]
+        == {"schedule": "0 7 * * *", "prompt": "Hi", "deliver": "telegram"} | declared
+    )
+    assert ("does not deliver to" in lines(found, "Changed")) == any(each in str(stored) for each in ("slack", "api_s"))
+
+
+def test_a_job_that_is_left_takes_along_only_those_that_need_its_output(imported):
+    own = {
+        "1": {"name": "same"},
+        "2": {"name": "same"},
+        "3": {"base_url": "http://192.0.2.9"},
+        "4": {"context_from": "3"},
+    }
+    own |= {"5": {"context_from": "4"}, "6": {"model": "a", "provider": "anthropic"}, "7": {"skills": 7}}
+    found = imported(jobs=[DAILY | {"id": key, "prompt": "a"} | each for key, each in own.items()])
+    assert list(found.settings["hermes_cron"]) == ["same-1", "same-2", "job-6"]
+    assert sorted(re.findall(r"the job (\d), as", lines(found, "Left for"))) == ["3", "4", "5", "7"]
+
+
+def test_the_skills_that_jobs_name_come_along_unless_one_holds_a_secret(imported, tmp_path):
+    for folder, name in (("mail/triage", "triage"), ("Feeds", "rss"), ("nas", "nas"), (".archive/triage", "triage")):
+        files.write(tmp_path / "skills" / folder / "SKILL.md", f"---\r\nname: {name}\r\n---\r\nDo it.")
+    files.write(tmp_path / "skills/unnamed/SKILL.md", "No job names this one.")
+    files.write(tmp_path / "skills/mail/triage/scripts/fetch", "#!/bin/sh\n", 0o700)
+    files.write(tmp_path / "skills/nas/notes.txt", "It is plum-and-pear.")
+    named = {
+        "a": {"skills": ["mail/triage", "Feeds"]},
+        "b": {"skill": "rss"},
+        "c": {"skills": ["nas"]},
+        "d": {"skill": "gone"},
+    }
+    found = imported(
+        env="NAS_PASSWORD=plum-and-pear\n", jobs=[DAILY | {"name": k, "prompt": "a"} | v for k, v in named.items()]
+    )
+    assert "the job c, as its skill nas holds a secret in notes.txt" in lines(found, "Left for")
+    assert "the skill gone, which is not in the old home" in lines(found, "Fill in")
+
+    init.write(new := tmp_path / "new", str(tmp_path))
+    settings = yaml.safe_load((new / init.INVENTORY).read_text())["hermes_hosts"]["hosts"]["hermes"]
+    settings = {name: value for name, value in settings.items() if name.startswith("hermes_")}
+    assert [job["skills"] for job in settings["hermes_cron"].values()] == [["triage", "rss"], ["rss"], ["gone"]]
+    state, problems = desired_state(parse(settings)[0], LocalFiles(new / "inventory"))
+    assert (errors(problems), sorted(path.name for path in new.glob("skills/*"))) == ([], ["rss", "triage"])
+    assert state.skills.local["triage"].executables == ["scripts/fetch"]
+
+
+def test_a_server_keeps_a_command_that_the_host_has(imported):
+    found = imported({"mcp_servers": {"a": {"command": "uvx", "args": ["a"]}, "b": {"command": "python"}}})
+    assert [each["command"] for each in found.settings["hermes_mcp_servers"].values()] == ["uvx", "python3"]
+    assert found.settings["hermes_tools"] == {"pip": ["uv"], "security_updates": True}
 
 
 @pytest.mark.parametrize("depth", [500, 100_000])

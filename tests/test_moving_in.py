@@ -244,7 +244,7 @@ def test_jobs_presets_and_the_env_of_a_home(tmp_path):
         },
         daily | {"name": "disk", "script": "disk.py", "no_agent": True, "enabled": False},
         daily | {"name": "once", "prompt": "a", "schedule": {"kind": "once"}},
-        daily | {"name": "pinned", "prompt": "a", "model": "other"},
+        daily | {"name": "watch", "prompt": "a", "monitor_url": "https://a.example"},
         daily | {"name": "elsewhere", "prompt": "a", "deliver": "slack"},
         daily | {"name": "Use SECRET9-a", "prompt": "Use SECRET9-a"},
     ]
@@ -255,6 +255,7 @@ def test_jobs_presets_and_the_env_of_a_home(tmp_path):
     assert host["hermes_cron"] == {
         "Daily-news": {"schedule": "every 1440m", "prompt": "Two\nlines ", "deliver": "telegram:-5"},
         "disk": {"schedule": "every 1440m", "script": script, "deliver": "telegram", "paused": True},
+        "elsewhere": {"schedule": "every 1440m", "prompt": "a", "deliver": "local"},
     }
     assert (host["hermes_mcp_servers"], host["hermes_env"]) == (
         {"playwright": {"args": ["--caps=pdf"]}},
@@ -264,8 +265,8 @@ def test_jobs_presets_and_the_env_of_a_home(tmp_path):
     assert (vault.count("SECRET9"), "from .env: HASS_TOKEN, GATEWAY_ALLOW_ALL_USERS" in report) == (4, True)
     for why in (
         "once, as it runs only once",
-        "its own model",
-        "refuses its deliver",
+        "its own monitor_url",
+        "does not deliver to slack",
         "[hidden], as it may hold a secret",
     ):
         assert why in report

@@ -158,6 +158,17 @@ def test_an_old_job_is_carried_unless_it_is_declared_now(machine):
     assert names == ["here", *["twin (moved in)"] * 2, "other (moved in)", "brain sync", "own"]
 
 
+def test_an_old_skill_does_not_take_the_place_of_its_declared_copy(machine):
+    desired = declare.desired(skills={"rss": {"description": "News", "text": "Read."}})
+    for part in (desired.cron, desired.config):
+        files.write_record(declared.file_of(part.part), typed.dump(part))
+    for name in ("rss", "own"):
+        files.write(layout.HOME / f"old/skills/web/{name}/SKILL.md", "Old.")
+    assert "kept in replaced-skills" in " ".join(old_home.lay_over(machine.agent, layout.HOME / "old"))
+    places = {path.parent.name: path.relative_to(layout.HERMES_HOME) for path in layout.HERMES_HOME.rglob("SKILL.md")}
+    assert (places["own"].parts[0], places["rss"].parts[0]) == ("skills", "replaced-skills")
+
+
 @releases.on_one_release
 def test_a_carried_job_does_not_get_every_server_in_place_of_its_own(machine, hermes_venv, loopback_only):
     machine.real.append(python := str(hermes_venv / "bin/python"))

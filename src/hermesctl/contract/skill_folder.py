@@ -47,6 +47,11 @@ def read(name: str, folder: Path) -> dict[str, File]:
     return found
 
 
+def name_of(folder: Path) -> str:
+    """Return the name by which Hermes knows the skill in a folder."""
+    return str(_frontmatter((folder / MAIN).read_text("utf-8-sig", errors="replace")).get("name", folder.name))
+
+
 def text_of(content: bytes) -> str | None:
     """Return None for a binary file."""
     try:
@@ -88,14 +93,17 @@ def _checked(name: str, within: str, content: bytes) -> bytes:
     return plain if plain.startswith(b"#!") else content
 
 
+def _frontmatter(text: str) -> files.Data:
+    written = found[1] if (found := re.match(r"(?s)---(.*?)\n---\s*\n", text)) else ""
+    with suppress(BadInput):
+        return yamlfile.parse(written, MAIN)
+    return dict(re.findall(r"(?m)^[ \t]*(\w+) *: *(.*\S)", written))  # as Hermes reads what is no valid YAML
+
+
 def _check_frontmatter(name: str, content: bytes) -> None:
     if not (text := text_of(content) or "").strip():
         raise Failure(f"has a {MAIN} that is empty, or is not UTF-8 text. Save its text as UTF-8.")
-    written = found[1] if (found := re.match(r"(?s)---(.*?)\n---\s*\n", text)) else ""
-    # Hermes reads line by line what is no valid YAML.
-    fields = dict(re.findall(r"(?m)^[ \t]*(\w+) *: *(.*\S)", written))
-    with suppress(BadInput):
-        fields = yamlfile.parse(written, MAIN)
+    fields = _frontmatter(text)
     if (own := fields.get("name", name)) != name:
         raise Failure(f"has the name {own!r} in its {MAIN}, by which Hermes knows it. Give both the same name.")
     if (platforms := fields.get("platforms")) and "linux" not in str(platforms).lower():

@@ -135,7 +135,8 @@ def _has_the_texts(hosted: Agent, stored: Data, desired: Cron, name: str) -> boo
         return True
     text = desired.scripts[shebang.file_behind(script, desired.scripts[script])]
     path = hosted.home / "scripts" / str(stored["script"])
-    return path.is_file() and files.read_any_text(path).strip() in (text.strip(), text.partition("\n")[2].strip())
+    own = path.is_file() and path.read_text("utf-8-sig", errors="replace").strip()
+    return own in (text.strip(), text.partition("\n")[2].strip())
 
 
 def _new_names(stored: list[Data], wanted: dict[str, Job | None], ours: dict[str, Data], run: Run) -> Data:

@@ -95,6 +95,9 @@ class Additions(Conversion):
         key = next((key for key, held in tree.leaves(self.old.config) if value in json.dumps(held)), ["model"])
         return self.secrets.hidden_in(f"what ${{{secret}}} stands for in config.yaml, under {tree.dotted(key)}")
 
+    def setting(self, name: str) -> Any:
+        return self._pasted(self.settings).get(name)
+
     def problems(self, more: Data | None = None) -> list[Problem]:
         """Return what `validate` would say after the paste, and what an export must not do although it is valid."""
         added = self.settings | {key: self.settings.get(key, {}) | new for key, new in (more or {}).items()}
@@ -208,7 +211,7 @@ class Additions(Conversion):
         self.settings["hermes_models"] = entries
 
     def _take_jobs(self) -> None:
-        self.server_names = {name: name for name in tree.section(self._pasted(self.settings), "hermes_mcp_servers")}
+        self.server_names = {name: name for name in self.setting("hermes_mcp_servers") or ()}
         with tempfile.TemporaryDirectory() as folder:
             self.path = Path(folder, "config.yaml")
             files.write(Path(folder, "cron/jobs.json"), json.dumps(self.found["jobs"]))

@@ -10,13 +10,14 @@ from typing import Any
 
 import yaml
 
-from hermes_host.commands.init import import_home
+from hermes_host.commands.init import import_home, skills
 from hermes_host.commands.init.import_home import Import
 from hermes_host.commands.old_machine import OldHome
 from hermes_host.declaration.pins import releases
 from hermes_host.inventory import schema
 from hermesctl.base import files
 from hermesctl.base.errors import BadInput, Failure
+from hermesctl.contract.skill_folder import File
 
 _HERE = Path(__file__).parent
 
@@ -33,12 +34,15 @@ def write(folder: Path, existing: str | None, *, with_secrets: bool = False) -> 
     """Write the folder, and return what the user has to know about an imported config."""
     inventory, report = (_HERE / "hosts.yaml").read_text().replace("NEW_HOSTS_RELEASE", releases.FOR_A_NEW_HOST), []
     values: dict[str, str | None] = dict.fromkeys(re.findall(r"\{\{ (vault_\w+) \}\}", inventory))
+    skill_files: dict[Path, File] = {}
     if existing:
         imported = _imported(existing, with_secrets=with_secrets)
         values = {f"vault_{name.lower()}": value for name, value in imported.secrets.values.items()}
         references = "".join(f'  {name}: "{{{{ vault_{name.lower()} }}}}"\n' for name in imported.secrets.values)
         body = f"{_dump(imported.settings)}hermes_secrets:\n{references}"
         inventory = inventory.partition("      hermes_version")[0] + textwrap.indent(body, " " * 6)
+        for name, held in imported.skills.items():
+            skill_files |= {Path(skills.FOLDER, name, within): each for within, each in held.items()}
         report = imported.report()
         report.append("A password can look like any word, so read the inventory before you commit it.")
 
@@ -50,12 +54,15 @@ def write(folder: Path, existing: str | None, *, with_secrets: bool = False) -> 
         PASSWORD: password + "\n",
         VAULT: _vault(values, password),
     }
-    if in_the_way := [str(folder / path) for path in contents if (folder / path).exists()]:
+    wanted = dict.fromkeys([*contents, *(Path(*path.parts[:2]) for path in skill_files)])
+    if in_the_way := [str(folder / path) for path in wanted if (folder / path).exists()]:
         raise Failure(f"Nothing was written, as this exists already: {', '.join(in_the_way)}.\nChoose another folder.")
     ignore_file = folder / ".gitignore"
     files.write(ignore_file, f"{files.read_text(ignore_file).rstrip()}\n{_IGNORED}".lstrip(), 0o644)
     for path, content in contents.items():
         files.write(folder / path, content, 0o600 if path == PASSWORD else 0o644)
+    for path, each in skill_files.items():
+        files.write(folder / path, each.content, 0o755 if each.is_executable else 0o644)
     return report
 
 

@@ -1,6 +1,7 @@
 """An import under way: the settings so far, and what the owner will be told."""
 
 from pathlib import Path
+from typing import Any
 
 from hermes_host.commands.init.home import Home
 from hermes_host.commands.init.vault import Secrets
@@ -10,6 +11,7 @@ from hermes_host.declaration.problems import Problem
 from hermes_host.inventory import leaks
 from hermesctl.base import tree
 from hermesctl.base.files import Data
+from hermesctl.contract.skill_folder import File
 
 
 class Conversion:
@@ -21,6 +23,7 @@ class Conversion:
         self.variables_used: set[str] = set()
         self.settings: Data = {}
         self.server_names: dict[str, str] = {}  # of the MCP servers that are taken over, by their old names
+        self.skills: dict[str, dict[str, File]] = {}  # those that jobs name, with their files
         self.to_decide: list[str] = []
         self.changed: list[str] = []
         self.to_fill: list[str] = []
@@ -29,6 +32,10 @@ class Conversion:
         self.renamed: list[str] = []
         self.without_effect: list[str] = []
         self.for_move_in: list[str] = []
+
+    def setting(self, name: str) -> Any:
+        """Return a setting as the inventory will have it."""
+        return self.settings.get(name)
 
     def problems(self, more: Data | None = None) -> list[Problem]:
         """Return what `validate` would say, with these further entries in the settings."""

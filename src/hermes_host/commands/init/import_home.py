@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from hermes_host.commands.init import chat, comparison, home, jobs, models, servers, tools, variables, vault
+from hermes_host.commands.init import chat, comparison, home, jobs, models, servers, skills, tools, variables, vault
 from hermes_host.commands.init.conversion import Conversion
 from hermes_host.commands.init.home import NEW_RELEASE
 from hermes_host.compile import desired_state
@@ -31,7 +31,11 @@ _OTHER_SETTINGS = {
     "active_profile": "The old home runs another profile than this one. Import its folder in profiles/ instead.",
 }
 # All of a home that an import looks at.
-READ = ("config.yaml", ".env", "cron/jobs.json", "scripts", *access_variables.PAIRING_FOLDERS, *_OTHER_SETTINGS)
+READ = (
+    *("config.yaml", ".env", "cron/jobs.json", "scripts", "skills"),
+    *access_variables.PAIRING_FOLDERS,
+    *_OTHER_SETTINGS,
+)
 
 _OF_THE_OWNER = ("plugins", "hooks", "profiles", "workspace", "sandboxes", "skins", "honcho.json")
 _TIMED_RESETS = (("session_reset",), ("gateway", "session_reset"))
@@ -53,16 +57,19 @@ class Import(Conversion):
         tools.take(self)
         self._take_the_time_zone()
         self._drop_what_is_not_read()
-        self.settings |= {"hermes_config": self._rest(), "hermes_tools": {"security_updates": True}}
+        self.settings["hermes_config"] = self._rest()
+        self.settings.setdefault("hermes_tools", {})["security_updates"] = True
         if old.get("terminal", "backend") == "docker":
             self.settings["hermes_sandbox"] = "docker"
         self._drop_what_is_refused()
         chat.turn_the_others_off(self)
         self._ask_for_keys()
-        jobs.take(self)
+        jobs.take(self, with_skills=True)
         variables.take(self, with_secrets=with_secrets)
         self._name_what_is_left(beside_it)
         self._compare()
+        if self.skills:  # last, as their folders are not written yet
+            self.settings["hermes_skills"] = {name: {"path": f"../{skills.FOLDER}/{name}"} for name in self.skills}
 
     def _declaration(self) -> Declaration:
         declaration = parse(self.settings | {"hermes_secrets": self.secrets.values})[0]

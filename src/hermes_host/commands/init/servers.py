@@ -21,6 +21,8 @@ HARMLESS_KEYS = (
     *("keepalive_interval", "lifecycle", "skip_preflight", "supports_parallel_tool_calls", "include", "exclude"),
 )
 _RUNNERS = ("npx", "bunx", "pnpx")
+# These fetch a server as they start it. Each has the list of hermes_tools and the package that bring it.
+_FETCHERS = {"uv": ("pip", "uv"), "uvx": ("pip", "uv"), "pipx": ("pip", "pipx"), "pnpx": ("npm", "pnpm")}
 
 
 def take(new: Conversion) -> None:
@@ -43,6 +45,7 @@ def take(new: Conversion) -> None:
             name, kept = preset
             new.renamed.append(f"the MCP server {old_name} to the preset {name}, which hermes-host installs")
         entries[name], names[old_name] = kept, name
+    _provide_the_commands(new, entries)
     if entries and (servers := _accepted(new, entries)):
         new.settings["hermes_mcp_servers"] = servers
         new.server_names = {old_name: name for old_name, name in names.items() if name in servers}
@@ -51,6 +54,18 @@ def take(new: Conversion) -> None:
             new.to_fill.append(f"the login of the MCP server {name}: `move-in` brings it, and `up` fails until then")
         if new.old.is_earlier and tree.get(entry, ("tools", "include")) == []:
             new.changed.append(f"the MCP server {name} has no tools, as an empty tools.include no longer means all")
+
+
+def _provide_the_commands(new: Conversion, entries: Data) -> None:
+    for name, entry in entries.items():
+        command = entry.get("command")
+        if command == "python":
+            entry["command"] = "python3"
+            new.renamed.append(f"the command of the MCP server {name} to python3")
+        elif isinstance(command, str) and command in _FETCHERS:
+            kind, package = _FETCHERS[command]
+            listed = new.settings.setdefault("hermes_tools", {}).setdefault(kind, [])
+            listed += [] if package in listed else [package]
 
 
 def declarable(entry: Data) -> Data:

@@ -28,7 +28,7 @@ def reconcile(hosted: Agent, texts: dict[str, str], run: Run, folders: Collectio
         skill_files.install(layout.SKILLS / name, {MAIN: File(text.encode())}, run)
     if names or dropped:
         with hosted.acting() if run.check else hosted.editing():
-            _set_aside(hosted.home, names, run)
+            set_aside(hosted.home, names, run)
             for name in sorted(dropped):
                 _put_back(hosted.home, name, run)
     builds.prune(layout.SKILLS, [layout.SKILLS / name for name in names], run)
@@ -53,7 +53,7 @@ def pin_for_jobs(hosted: Agent, cron: Cron, run: Run) -> None:
         bridge.call(hosted, "pin_skills", {"names": there})
 
 
-def _set_aside(home: Path, names: Collection[str], run: Run) -> None:
+def set_aside(home: Path, names: Collection[str], run: Run) -> None:
     now = time.strftime("%Y%m%d-%H%M%S")
     for name, folder in list(_namesakes(home / "skills", names)):
         aside = home / "replaced-skills" / name

@@ -9,11 +9,13 @@ from pathlib import Path
 from hermesctl import bridge
 from hermesctl.base import files, redact
 from hermesctl.base.files import Data
+from hermesctl.base.run import Run
 from hermesctl.contract import moving
 from hermesctl.contract.desired import PULL_JOB, SYNC_JOB, Config, Cron
 from hermesctl.contract.findings import some
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.backup import contents
+from hermesctl.services.configuration import skills
 from hermesctl.services.git import bundled, linking
 
 
@@ -21,6 +23,10 @@ def lay_over(hosted: Agent, old: Path) -> Iterator[str]:
     """Move the old files in, and yield notes. None is written in place, as the copy shares the live home's."""
     yield from _merge_the_jobs(hosted, old)
     _drop_hermes_own_skills(hosted, old / "skills")
+    config = hosted.declared.config()
+    skills.set_aside(old, [*config.skills, *config.skill_folders] if config else [], run := Run())
+    if run.changes:
+        yield "The old home's copies of the skills in hermes_skills are kept in replaced-skills."
     soul = (hosted.home / "SOUL.md").resolve()
     own_soul, replaced = files.read_any_text(soul), []
     for source in sorted(path for path in old.rglob("*") if path.is_file()):
