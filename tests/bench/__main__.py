@@ -3,7 +3,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from bench import action_log, backup, converged, hosts, inventory, planning, screening, turns
+from bench import action_log, backup, converged, hosts, inventory, planning, repository, screening, turns
 from bench.timing import compared, seconds
 from hermes_host.commands.try_.container import FOLDER, Container
 from hermesctl.base import table
@@ -42,7 +42,7 @@ def measure(scratch, runs, only_ratios):
     pairs |= backups | planning.against_tofu(scratch, runs)
     pairs |= screening.workstation(scratch, runs) | screening.sync(labs[0], runs)
     readings, memory["actions_peak_mb"] = action_log.measure(labs[0], runs)
-    pairs |= readings
+    pairs |= readings | repository.export(labs[0], runs) | repository.declared(labs[0], runs)
     if not only_ratios:
         pairs |= converged.downtime(labs[0], runs) | inventory.tenfold(scratch, runs)
         for lab in labs[1:3]:
