@@ -55,6 +55,7 @@ def in_hermes(home, code):
     [
         *(({"toolsets": {"chat": [name]}}, f"{name} is not for guests") for name in ("terminal", "session_search")),
         ({"toolsets": {"chat": ["playwright"]}, "mcp_servers": {"playwright": {}}}, "playwright is not for guests"),
+        ({"toolsets": {"chat": ["a"]}, "mcp_servers": {"a": {"command": "playwright-mcp"}}}, "a is not for guests"),
         ({"toolsets": {"chat": ["file"]}, "mcp_servers": {"file": SERVERS["lab"]}}, "file is not for guests"),
         ({"toolsets": {"cron": ["lab"]}}, "lab is more than a household's reminder may have"),
         ({"config": {"platform_toolsets": {"cron": ["file"]}}}, "is pinned by the household posture"),

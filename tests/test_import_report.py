@@ -253,7 +253,9 @@ def test_a_job_keeps_its_text_or_is_left_with_the_true_cause(imported, tmp_path)
         ({"script": "/home/me/.hermes/scripts/a.sh"}, {"script": "date"}),
         ({"deliver": "local"}, {"deliver": "local"}),
         ({"deliver": "origin"}, {}),
-        ({"deliver": "all"}, {}),
+        *(({"deliver": each}, {}) for each in ("ALL", "Telegram", "telegram,")),
+        ({"deliver": "origin", "origin": {"platform": "cli", "chat_id": "1"}}, {"deliver": "local"}),
+        ({"origin": {"platform": "telegram", "chat_id": -9}}, {"deliver": "telegram:-9"}),
         ({"deliver": ["origin", "telegram"], "origin": {"platform": "api_server", "chat_id": "api"}}, {}),
         ({"deliver": "origin", "origin": {"platform": "telegram", "chat_id": 7}}, {"deliver": "telegram:7"}),
         ({"deliver": "slack"}, {"deliver": "local"}),
@@ -274,7 +276,9 @@ def test_a_job_that_repeats_is_declared(imported, tmp_path, stored, declared):
         found.settings["hermes_cron"]["a"]
         == {"schedule": "0 7 * * *", "prompt": "Hi", "deliver": "telegram"} | declared
     )
-    assert ("does not deliver to" in lines(found, "Changed")) == any(each in str(stored) for each in ("slack", "api_s"))
+    assert ("does not deliver to" in lines(found, "Changed")) == any(
+        each in str(stored) for each in ("slack", "api_s", "cli")
+    )
 
 
 def test_a_job_that_is_left_takes_along_only_those_that_need_its_output(imported):
@@ -285,27 +289,32 @@ def test_a_job_that_is_left_takes_along_only_those_that_need_its_output(imported
         "4": {"context_from": "3"},
     }
     own |= {"5": {"context_from": "4"}, "6": {"model": "a", "provider": "anthropic"}, "7": {"skills": 7}}
+    own |= {"8": {"deliver": "bot-chat"}, "9": {"prompt": ""}}
     found = imported(jobs=[DAILY | {"id": key, "prompt": "a"} | each for key, each in own.items()])
     assert list(found.settings["hermes_cron"]) == ["same-1", "same-2", "job-6"]
-    assert sorted(re.findall(r"the job (\d), as", lines(found, "Left for"))) == ["3", "4", "5", "7"]
+    assert sorted(re.findall(r"the job (\d), as", lines(found, "Left for"))) == list("345789")
 
 
-def test_the_skills_that_jobs_name_come_along_unless_one_holds_a_secret(imported, tmp_path):
+@pytest.mark.parametrize(
+    ("holder", "secret"),
+    [("notes.md", "It is plum-and-pear."), (".token", "quince"), ("a.py", "login(password='Quince-77')")],
+)
+def test_the_skills_that_jobs_name_come_along_unless_one_holds_a_secret(imported, tmp_path, holder, secret):
     for folder, name in (("mail/triage", "triage"), ("Feeds", "rss"), ("nas", "nas"), (".archive/triage", "triage")):
         files.write(tmp_path / "skills" / folder / "SKILL.md", f"---\r\nname: {name}\r\n---\r\nDo it.")
     files.write(tmp_path / "skills/unnamed/SKILL.md", "No job names this one.")
-    files.write(tmp_path / "skills/mail/triage/scripts/fetch", "#!/bin/sh\n", 0o700)
-    files.write(tmp_path / "skills/nas/notes.txt", "It is plum-and-pear.")
+    files.write(tmp_path / "skills/mail/triage/scripts/fetch", "#!/bin/sh\nls ~/.hermes/skills/Feeds", 0o700)
+    files.write(tmp_path / "skills/nas" / holder, secret)
     named = {
-        "a": {"skills": ["mail/triage", "Feeds"]},
-        "b": {"skill": "rss"},
+        "a": {"skills": ["mail/triage", "Feeds"], "prompt": "Run /home/me/.hermes/skills/mail/triage/scripts/fetch."},
+        "b": {"skill": "rss", "prompt": ""},
         "c": {"skills": ["nas"]},
         "d": {"skill": "gone"},
     }
     found = imported(
         env="NAS_PASSWORD=plum-and-pear\n", jobs=[DAILY | {"name": k, "prompt": "a"} | v for k, v in named.items()]
     )
-    assert "the job c, as its skill nas holds a secret in notes.txt" in lines(found, "Left for")
+    assert f"the job c, as its skill nas may hold a secret in {holder}" in lines(found, "Left for")
     assert "the skill gone, which is not in the old home" in lines(found, "Fill in")
 
     init.write(new := tmp_path / "new", str(tmp_path))
@@ -315,6 +324,10 @@ def test_the_skills_that_jobs_name_come_along_unless_one_holds_a_secret(imported
     state, problems = desired_state(parse(settings)[0], LocalFiles(new / "inventory"))
     assert (errors(problems), sorted(path.name for path in new.glob("skills/*"))) == ([], ["rss", "triage"])
     assert state.skills.local["triage"].executables == ["scripts/fetch"]
+    assert (new / "skills/triage/scripts/fetch").read_text().endswith("ls /opt/hermes/skills/rss")
+    a, b = (state.cron.jobs[name].fields for name in "ab")
+    assert (a["prompt"], b["no_agent"]) == ("Run /opt/hermes/skills/triage/scripts/fetch.", False)
+    assert "the folder skills/rss" in lines(found, "Review")
 
 
 def test_a_server_keeps_a_command_that_the_host_has(imported):

@@ -149,7 +149,14 @@ def test_an_old_job_is_carried_unless_it_is_declared_now(machine):
     cron = declare.desired(cron=dict.fromkeys(("Daily-news", "twin", "other"), job), brain="forge:brain.git").cron
     files.write_record(declared.file_of("cron"), typed.dump(cron))
     files.write_json(layout.HERMES_HOME / "cron/jobs.json", {"jobs": [{"id": "0", "name": "here"}]})
-    prompts = [("Daily news", "a"), ("twin", "a"), ("twin", "b"), ("other", "b"), ("brain sync", ""), ("own", "a")]
+    prompts = [
+        ("Daily news", "a ~/.hermes/skills/b"),
+        ("twin", "a"),
+        ("twin", "b"),
+        ("other", "b"),
+        ("brain sync", ""),
+        ("own", "a"),
+    ]
     jobs = [{"id": f"x{number}", "name": name, "prompt": text} for number, (name, text) in enumerate(prompts)]
     files.write_json(layout.HOME / "old/cron/jobs.json", {"jobs": jobs})
     notes = " ".join(old_home.lay_over(machine.agent, layout.HOME / "old"))

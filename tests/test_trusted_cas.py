@@ -48,6 +48,8 @@ def test_only_the_certificate_is_taken_however_it_was_saved(ca, saved):
         ("cp server.pem it.pem", "is issued by 'CN=CA'"),
         ("openssl x509 -in ca.pem -key ca.key -days -1 -out it.pem", "expired on"),
         ("openssl req -x509 -key ca.key -subj /CN=lab -out it.pem", "the host's Python refuses"),
+        ("openssl req -x509 -key ca.key -subj /CN=lab -addext 2.5.29.32=DER:0500 -out it.pem", "cannot be read"),
+        ("openssl req -x509 -key ca.key -subj /CN=lab -addext subjectAltName=DNS:a -out it.pem", "only as a server's"),
     ],
 )
 def test_what_a_program_on_the_host_would_not_trust_is_refused(ca, making, reason):

@@ -45,16 +45,18 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> tuple[Cron, dict[str, Data]
     scripts: dict[str, str] = {}
     compiled, own_models = {}, {}
     for name, (key, job) in jobs.items():
-        if not (job.script or job.prompt):
+        if not (job.script or job.calls_a_model):
             draft.refuse(key, "needs a script, a prompt, or both.")
         for skill in (skill for skill in job.skills if skill not in declaration.skills):
             if near := closest(skill, declaration.skills, cutoff=0.9):
                 draft.refuse((*key, "skills"), f"{skill} is not declared. Did you mean {near}?")
-            elif job.prompt and not (declaration.brain or skill in draft.skills):
+            elif not (declaration.brain or skill in draft.skills):
                 _check_undeclared_skill(draft, (*key, "skills"), skill)
+        for skill in set(job.skills).intersection(draft.configured_list("skills", "disabled")):
+            draft.refuse((*key, "skills"), f"{skill} is turned off in hermes_config.skills.disabled. Remove it there.")
         scripts |= (own_scripts := _scripts(draft, key, name, job))
         script = next(iter(own_scripts), None)
-        fields = {"prompt": job.prompt or "", "script": script, "no_agent": not job.prompt, "skills": job.skills}
+        fields = {"prompt": job.prompt or "", "script": script, "no_agent": not job.calls_a_model, "skills": job.skills}
         fields |= {"deliver": _targets(draft, key, job.deliver), **dict.fromkeys(_UNSET)}
         if job.workdir:
             fields["workdir"] = re.sub("^~", str(layout.HOME), job.workdir)
@@ -85,7 +87,7 @@ def monthly_use(declaration: Declaration) -> Data:
     """Return each running prompt job's runs, and its most calls of each capped tool, in the busiest month."""
     use = {}
     for name, job in declaration.cron.items():
-        if job.prompt and not job.paused:
+        if job.calls_a_model and not job.paused:
             runs = runs_per_month(job.schedule)
             use[name] = {"runs": runs, "calls": {tool: runs * cap for tool, cap in job.caps.items()}}
     return use
@@ -113,12 +115,12 @@ def _scripts(draft: Draft, key: Key, name: str, job: CronJob) -> dict[str, str]:
     """Return a job's files, first the one that Hermes runs. Hermes gives a .sh to bash, and ignores the first line."""
     if not job.script:
         return {}
-    given = {"skills": job.skills, "caps": job.caps, "toolsets": job.toolsets is not None, "model": job.model}
+    given = {"caps": job.caps, "toolsets": job.toolsets is not None, "model": job.model}
     given |= {"context_from": job.context_from}
-    if job.workdir and not job.prompt and draft.declaration.release == pins.PYPI_RELEASE:
+    if job.workdir and not job.calls_a_model and draft.declaration.release == pins.PYPI_RELEASE:
         message = f"is passed over for a script by Hermes {pins.PYPI_RELEASE}. Begin the script with `cd` instead."
         draft.refuse((*key, "workdir"), message)
-    for setting in () if job.prompt else filter(given.get, given):
+    for setting in () if job.calls_a_model else filter(given.get, given):
         are, them = ("are", "them") if setting.endswith("s") else ("is", "it")
         draft.refuse((*key, setting), f"{are} for a prompt, and a script calls no model. Remove {them}, or add one.")
     words = shebang.named(job.script)

@@ -75,8 +75,13 @@ def add(draft: Draft, plugins: dict[str, Plugin]) -> dict[str, list[str]]:
 
 def _servers_without_code(draft: Draft) -> list[str]:
     """Return the MCP servers that a household may name. A browser opens files, and a toolset's name is Hermes' own."""
-    unfit = {*draft.known.toolsets, *(name for name, preset in pins.PRESETS.items() if preset.runs_code)}
-    return [name for name in draft.declaration.mcp_servers if name not in unfit]
+    browsers = [name for name, preset in pins.PRESETS.items() if preset.runs_code]
+    return [
+        name
+        for name, server in draft.declaration.mcp_servers.items()
+        if name not in (*draft.known.toolsets, *browsers)
+        and not any(each in word for each in browsers for word in (server.command or "", *server.args))
+    ]
 
 
 def _of_reminders(draft: Draft, lists: dict[str, list[str]]) -> list[str]:

@@ -43,6 +43,9 @@ def add(draft: Draft) -> dict[str, str]:
         name = f"{certificate.subject.rfc4514_string()!r} of {file_name}"
         if fault := next(_faults(certificate, list(found)), None):
             draft.refuse(("hermes_trusted_cas", index), f"{name} {fault}")
+        elif _may_be_meant_as_a_ca(certificate):
+            advice = f"If it has signed others, list a copy that has the extensions of a CA: {WITH_THE_EXTENSIONS}"
+            draft.warn(("hermes_trusted_cas", index), f"{name} is trusted only as a server's own. {advice}")
         named[f"{name}, number {certificate.serial_number:x}"] = certificate.public_bytes(Encoding.PEM).decode()
     return named
 
@@ -55,7 +58,11 @@ def _faults(certificate: "Certificate", listed: "list[Certificate]") -> Iterator
         yield f"expired on {certificate.not_valid_after_utc:%Y-%m-%d}. Renew it, or remove it."
     if certificate.issuer not in [each.subject for each in listed]:
         yield f"is issued by {certificate.issuer.rfc4514_string()!r}, which Node needs too. List that CA's certificate."
-    has = {type(each.value): each for each in certificate.extensions}
+    try:
+        has = {type(each.value): each for each in certificate.extensions}
+    except (ValueError, x509.DuplicateExtension):
+        yield "has an extension that cannot be read. Have it issued again."
+        return
     limits, usage = has.get(x509.BasicConstraints), has.get(x509.KeyUsage)
     is_a_ca = limits and limits.critical and limits.value.ca and usage and usage.value.key_cert_sign
     is_a_servers_own = x509.SubjectAlternativeName in has
@@ -64,6 +71,14 @@ def _faults(certificate: "Certificate", listed: "list[Certificate]") -> Iterator
             "lacks extensions without which the host's Python refuses a CA, or the name of a server. "
             f"Where the CA's key is, make a copy that has them, and list the copy: {WITH_THE_EXTENSIONS}"
         )
+
+
+def _may_be_meant_as_a_ca(certificate: "Certificate") -> bool:
+    """Return whether it says that it is a CA, and cannot act as one. openssl marks self-signed servers so too."""
+    from cryptography import x509
+
+    has = {type(each.value): each.value for each in certificate.extensions}
+    return x509.KeyUsage not in has and getattr(has.get(x509.BasicConstraints), "ca", False)
 
 
 def _point_at_the_hosts_bundle(draft: Draft) -> None:

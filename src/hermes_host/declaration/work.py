@@ -108,7 +108,7 @@ class CronJob(Section):
     prompt: Prose | None = setting(None, example="Sum up the news.")
     """What to ask the agent. The job follows the model chain, unless it has a `model`."""
     skills: Annotated[list[Word], OneOrMore] = setting([], example=["dns"])
-    """Skills to load for the prompt."""
+    """Skills to load for the prompt, or to follow in place of one."""
     toolsets: Annotated[list[Word], OneOrMore] | None = setting(None, example=["web"])
     """The job's exact toolsets, in place of those of `cron`. An MCP server counts only if named."""
     model: JobModel | None = None
@@ -123,6 +123,10 @@ class CronJob(Section):
     platform with a home channel."""
     paused: bool = False
     """Keep the job, and do not run it."""
+
+    @property
+    def calls_a_model(self) -> bool:
+        return bool(self.prompt or self.skills)
 
 
 class OpenCode(Section):

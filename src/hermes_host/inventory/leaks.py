@@ -67,9 +67,9 @@ def _given_to_a_flag(text: str, before: str) -> list[str]:
 
 
 def _advice(key: Key) -> str:
-    if key[0] in ("hermes_brain", "hermes_repos"):
+    if key[0] in ("hermes_brain", "hermes_repos", "hermes_tools") or key[-1] == "repo":
         return "Use the repository's SSH address. `hermes-host up` prints the deploy key to add to it."
-    if key[0] == "hermes_env":
+    if key[0] in ("hermes_env", "hermes_soul"):
         return "Move it to hermes_secrets."
     return "Move it to hermes_secrets, and write ${NAME} here."
 

@@ -14,6 +14,7 @@ from hermes_host.commands.init.conversion import Conversion
 from hermes_host.commands.init.home import Home
 from hermes_host.commands.init.jobs import Unfit
 from hermes_host.compile import desired_state
+from hermes_host.declaration import pins
 from hermes_host.declaration.parse import parse
 from hermes_host.declaration.problems import Problem, errors
 from hermes_host.inventory import leaks
@@ -60,7 +61,8 @@ class Additions(Conversion):
         ]
         self.notes: list[str] = []
         self.own_secrets: list[str] = []
-        old = Home(found["config"], found["variables"])
+        is_earlier = bool(host.declaration and host.declaration.release == pins.PYPI_RELEASE)
+        old = Home(found["config"], found["variables"], is_earlier)
         self.taken = {*tree.section(host.settings, "hermes_secrets"), *self.declared.secret_names, *self.declared.env}
         named = {name: value for name, value in variables.secret_ones(old).items() if name not in self.taken}
         named |= {name: value for value, name in found["secrets"].items() if name in self.declared.secret_names}

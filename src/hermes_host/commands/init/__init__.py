@@ -42,7 +42,7 @@ def write(folder: Path, existing: str | None, *, with_secrets: bool = False) -> 
         body = f"{_dump(imported.settings)}hermes_secrets:\n{references}"
         inventory = inventory.partition("      hermes_version")[0] + textwrap.indent(body, " " * 6)
         for name, held in imported.skills.items():
-            skill_files |= {Path(skills.FOLDER, name, within): each for within, each in held.items()}
+            skill_files |= {Path(skills.FOLDER, name, within): each for within, each in held.files.items()}
         report = imported.report()
         report.append("A password can look like any word, so read the inventory before you commit it.")
 

@@ -1,7 +1,7 @@
 """An import under way: the settings so far, and what the owner will be told."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hermes_host.commands.init.home import Home
 from hermes_host.commands.init.vault import Secrets
@@ -14,6 +14,11 @@ from hermesctl.base.files import Data
 from hermesctl.contract.skill_folder import File
 
 
+class Skill(NamedTuple):
+    place: str  # within the old home's folder of skills
+    files: dict[str, File]
+
+
 class Conversion:
     """`old` never changes. What is taken over is removed from `config`, or noted in `variables_used`."""
 
@@ -23,7 +28,7 @@ class Conversion:
         self.variables_used: set[str] = set()
         self.settings: Data = {}
         self.server_names: dict[str, str] = {}  # of the MCP servers that are taken over, by their old names
-        self.skills: dict[str, dict[str, File]] = {}  # those that jobs name, with their files
+        self.skills: dict[str, Skill] = {}  # those that jobs name
         self.to_decide: list[str] = []
         self.changed: list[str] = []
         self.to_fill: list[str] = []

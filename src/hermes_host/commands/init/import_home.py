@@ -68,8 +68,7 @@ class Import(Conversion):
         variables.take(self, with_secrets=with_secrets)
         self._name_what_is_left(beside_it)
         self._compare()
-        if self.skills:  # last, as their folders are not written yet
-            self.settings["hermes_skills"] = {name: {"path": f"../{skills.FOLDER}/{name}"} for name in self.skills}
+        skills.declare(self)  # last, as their folders are not written yet
 
     def _declaration(self) -> Declaration:
         declaration = parse(self.settings | {"hermes_secrets": self.secrets.values})[0]

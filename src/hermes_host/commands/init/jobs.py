@@ -10,7 +10,8 @@ from hermes_host.declaration.work import LOCAL
 from hermesctl.base import files, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import moving, providers, shebang, stored_jobs
+from hermesctl.contract import access_variables, moving, providers, shebang, stored_jobs
+from hermesctl.contract.platforms import API, PLATFORMS
 
 _WITHOUT_A_SETTING = (
     *("attach_to_session", "failure_deliver", "interpreter", "reasoning_effort"),
@@ -126,6 +127,8 @@ def _for_the_model(new: Conversion, job: Data, names: dict[str, str]) -> Data:
     if not isinstance(job.get("skills") or "", list | str) or not isinstance(job.get("skill") or "", list | str):
         raise Unfit("its skills are no list")
     found = {"prompt": job.get("prompt"), "skills": stored_jobs.skills(job), "model": _model(new, job)}
+    if not (found["prompt"] or found["skills"]):
+        raise Unfit("it calls a model with neither a prompt nor a skill")
     if isinstance(listed := job.get("enabled_toolsets"), list) and listed:
         built_in, servers = tools.parts(new, list(map(str, listed)), of_a_job=True)
         found["toolsets"] = list(dict.fromkeys([*built_in, *servers]))
@@ -156,6 +159,8 @@ def _script(job: Data, home: Path) -> str:
     path = home / "scripts" / str(job["script"]).rpartition("/.hermes/scripts/")[2]
     if ".." in path.parts or not path.is_relative_to(home / "scripts") or len(path.name) > 200 or not path.is_file():
         raise Unfit("its script is not in the folder scripts")
+    if path.parent != home / "scripts":
+        raise Unfit("its script runs in a subfolder, whose other files it may need")
     try:
         text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
@@ -173,12 +178,15 @@ def _targets(new: Conversion, job: Data) -> str:
     chats, origin = new.setting("hermes_chat") or {}, tree.section(job, "origin")
     homes = [name for name, chat in chats.items() if isinstance(chat, dict) and chat.get("home_channel")]
     made_in = ":".join(str(origin[key]) for key in ("platform", "chat_id", "thread_id") if origin.get(key))
-    meanings = {"origin": [made_in] if made_in else homes[:1], "all": homes, LOCAL: []}
+    meanings = {"origin": [made_in] if made_in else homes[:1], "all": homes, LOCAL: [], "": []}
+    if made_in and new.old.is_earlier:  # to which a platform's name means the chat in which the job was made
+        meanings = {str(origin.get("platform")): [made_in]} | meanings
     targets = []
-    for target in (each for word in stored_jobs.targets(job) for each in meanings.get(word, [word])):
-        platform = target.partition(":")[0]
-        if platform in chats or (platform != "api_server" and rights.is_served(new.old, platform)):
-            targets.append(target)
+    for target in (each for word in stored_jobs.targets(job) for each in meanings.get(word.lower(), [word])):
+        platform = target.partition(":")[0].lower()
+        is_known = platform in {*PLATFORMS, *access_variables.SWITCHES} - {API}
+        if platform in (*chats, "bot-chat") or (is_known and rights.is_served(new.old, platform)):
+            targets.append(platform + target[len(platform) :])
         else:
             new.changed.append(
                 f"the job {stored_jobs.name_of(job)} does not deliver to {platform}, which is no chat here"

@@ -54,7 +54,7 @@ def _merge_the_jobs(hosted: Agent, old: Path) -> Iterator[str]:
     jobs, now_declared, carried = replace(hosted, home=old).cron_jobs(), [], []
     for job, name in zip(jobs, moving.job_names(jobs), strict=True):
         twin = declared.get(name or "") if name not in (SYNC_JOB, PULL_JOB) else None
-        if twin and (twin.fields["prompt"] == job.get("prompt") or (twin.fields["script"] and job.get("no_agent"))):
+        if twin and (_gist(twin.fields) == _gist(job) or (twin.fields["script"] and job.get("no_agent"))):
             now_declared.append(name)
             continue
         if job.get("name") in declared:  # a converge would delete the namesake of a declared job
@@ -68,6 +68,11 @@ def _merge_the_jobs(hosted: Agent, old: Path) -> Iterator[str]:
     files.write_json(old / "cron/jobs.json", {"jobs": list(own.values())})
     if now_declared:
         yield f"These jobs are in hermes_cron now, so their old copies stay behind: {some(now_declared, 30)}."
+
+
+def _gist(job: Data) -> list[str]:
+    """Return the words of a job's prompt, but for the paths into skills, which an import rewrites."""
+    return [word for word in str(job.get("prompt") or "").split() if "/skills/" not in word]
 
 
 def _keep_from_other_servers(hosted: Agent, jobs: list[Data]) -> Iterator[str]:
