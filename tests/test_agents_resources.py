@@ -138,7 +138,7 @@ def test_a_changed_job_shows_what_changed(machine):
     job = {"name": "a", "prompt": "old", "deliver": "telegram", "schedule": hourly, "enabled": True}
     assert said([job]) == []
     assert said([job | {"schedule": hourly | {"minutes": 1}}])[0][1] == "schedule: every 1m\n"
-    assert said([job | {"context_from": ["b"], "skill": "c"}])[0][1] == "context_from:\n- b\nskills:\n- c\n"
+    assert said([job | {"context_from": ["b"], "skill": "c"}])[0][1] == "context_from:\n- id b\nskills:\n- c\n"
     assert said([job], prompt="new", paused=True) == [
         ("change the cron job a", "prompt: old\npaused: false\n", "prompt: new\npaused: true\n")
     ]

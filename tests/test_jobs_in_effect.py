@@ -102,7 +102,7 @@ def test_what_hermes_passes_over_in_the_agents_jobs_is_named(home, agent, releas
     found, state = audited(agent)
     of_0_19 = [
         "warn effect.job: The target of the job bare. In effect: telegram:-7. The job asks for: telegram:1001",
-        f"warn effect.job: The folder of the script of the job moved. In effect: {home.path}/scripts",
+        "warn effect.job: The folder of the script of the job moved. In effect: that of the scripts",
     ]
     exactly(
         found,

@@ -49,6 +49,8 @@ def add(draft: Draft, brain: desired.Brain, swamp: desired.Swamp | None) -> list
         key = (_SETTING, written)
         if reason := _why_not(draft, path, paths, [Path(each) for each in clones if each]):
             draft.refuse(key, f"{reason}.")
+        elif (entry.src is None) == (entry.content is None):
+            draft.refuse(key, "needs either src or content. Write one of them.")
         elif file := draft.read_file(key, entry.src, may_be_secret=True) if entry.src else _inline(entry):
             if (size := size + len(file.content)) > MOST_BYTES:
                 draft.refuse(key, f"brings the files to more than {MOST_BYTES // 10**6} MB. Use hermes_repos for it.")

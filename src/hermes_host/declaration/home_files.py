@@ -1,8 +1,6 @@
 """Files for the agent's home."""
 
-from typing import Annotated, Self
-
-from pydantic import model_validator
+from typing import Annotated
 
 from hermes_host.declaration.types import Line, Section, Text, matching, setting
 
@@ -24,9 +22,3 @@ class File(Section):
     """The text itself."""
     verbatim: bool = False
     """With `true`, each `${NAME}` stays as it is written."""
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.src is None) == (self.content is None):
-            raise ValueError("needs either src or content. Write one of them.")
-        return self

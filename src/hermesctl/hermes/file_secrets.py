@@ -1,10 +1,9 @@
 """The credentials in the files of hermes_files. One that comes from an encrypted file is in no variable."""
 
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from hermesctl.base import credentials, files, redact, tree
+from hermesctl.base import credentials, files, log, redact, tree
 from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 
@@ -17,11 +16,11 @@ def ledger_file() -> Path:
 
 
 def read() -> dict[str, Path]:
-    """Return the file of each credential. The caller acts as the agent. Nothing is logged, as the logs ask this."""
+    """Return the file of each credential. The caller acts as the agent."""
     found: dict[str, Path] = {}
-    with suppress(Failure, OSError):
+    with log.ignoring(Failure, OSError):
         for name in tree.section(files.read_json(ledger_file()), "digests"):
-            with suppress(Failure, OSError, ValueError):  # the audit reports a file that is gone
+            with log.ignoring(Failure, OSError, ValueError):  # the audit reports a file that is gone
                 if (facts := (path := layout.HOME / name).stat()).st_size <= _LARGEST:
                     found |= dict.fromkeys(_credentials_in(path, facts.st_ino, facts.st_ctime_ns), path)
     return found

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermesctl.base import files, record, redact, typed
+from hermesctl.base import files, log, record, redact, typed
 from hermesctl.base.errors import Failure, Refusal
 from hermesctl.base.run import Level, Loaded, Run
 from hermesctl.contract import layout, tasks
@@ -32,11 +32,10 @@ class _Ledger:
 
 def require_room(task: tasks.HomeFiles) -> None:
     """Refuse, before any resource is applied, a path that is taken or that leads elsewhere."""
-    try:
-        hosted = agent.hosted()
-    except Failure:  # a fresh host has no user yet, with whose rights to look. The resource itself refuses there
-        return
-    if task.paths:
+    hosted = None
+    with log.ignoring(Failure):  # a fresh host has no user yet, with whose rights to look. The resource refuses there
+        hosted = agent.hosted() if task.paths else None
+    if hosted:
         ledger = _read_ledger(hosted, task)
         with hosted.acting():
             _refuse(_obstacles(task.paths, ledger))
@@ -85,7 +84,7 @@ class _Home:
         for name in sorted(self.ledger.folders, reverse=True):
             if not self.run.check and _is_direct(name) and not any(each.startswith(f"{name}/") for each in wanted):
                 self.ledger.folders.remove(name)
-                with suppress(OSError):  # it holds other files by now
+                with log.ignoring(OSError):  # it holds other files by now
                     (layout.HOME / name).rmdir()
         for name in sorted(wanted.keys() - obstacles.keys()):
             self._replace(name, wanted[name])
@@ -105,7 +104,8 @@ class _Home:
         what = f"{'write' if new else 'remove'} {path}"
         if new and found == _digest(new):
             what, before, after = f"give {path} the mode {new.mode:o}", "", ""
-        if not self.run.change(what + (", and keep a copy of what was written into it" * is_edited), before, after):
+        what += ", and keep a copy of what was written into it" if is_edited else ""
+        if not self.run.change(what, before, after):
             return
         if is_edited:
             self._set_aside(path)

@@ -44,7 +44,9 @@ def _as_it_runs(job: Data) -> Data:
         found["interpreter"] = shlex.join(start.interpreter)
         asked |= {"interpreter": " ".join(start.ignored)} if start.ignored else {}
         if job.get("workdir") and start.folder:
-            found["folder"], asked["folder"] = start.folder, job["workdir"]
+            # The home that holds only the declaration is in another place.
+            is_the_scripts = Path(start.folder) == Path(os.environ["HERMES_HOME"], "scripts") != Path(job["workdir"])
+            found["folder"], asked["folder"] = "that of the scripts" if is_the_scripts else start.folder, job["workdir"]
     if (toolsets := job.get("enabled_toolsets")) and not job.get("no_agent"):
         withheld = api._resolve_cron_disabled_toolsets(api.load_config())
         found["toolsets"], asked["toolsets"] = [name for name in toolsets if name not in withheld], toolsets
