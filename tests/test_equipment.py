@@ -277,8 +277,8 @@ def test_any_other_missing_command_is_refused_on_the_host_before_a_change(machin
     files.write(layout.HOME / "own", "", 0o755)
     config = desired(mcp_servers={"a": {"command": command}}).config
     own_packages.fetch_ahead(wanted := tasks.OwnPackages(npm=packages))
-    with pytest.raises(Failure, match=f"no program {command}.\n.*bring: new") if is_refused else nullcontext():
-        mcp_commands.require(machine.agent, config, wanted)
+    said = mcp_commands.refusal(machine.agent, config, wanted)
+    assert (f"no program {command}.\n" in said and "bring: new" in said) if is_refused else said is None
 
 
 def test_a_release_that_is_built_later_gets_the_packages_too(machine):

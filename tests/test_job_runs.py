@@ -4,10 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from hermesctl.base import files, typed
 from hermesctl.base.run import Run
-from hermesctl.hermes import declared
 from hermesctl.hermes.agent import Agent
+from hermesctl.hermes.declared import Declared
 from hermesctl.resources import cron_jobs
 from hermesctl.services.monitor import checks, jobs, metrics
 from support import findings, tools
@@ -30,7 +29,7 @@ def test_a_script_feeds_its_prompt_and_a_failure_that_no_chat_shows_is_a_problem
         "hidden": {"script": failing, "prompt": "Hide it.", "context_from": ["self"]} | nowhere,
     }
     state = bot.declare(cron={name: job | {"schedule": "every 9d"} for name, job in cron.items()})
-    files.write_record(declared.file_of("cron"), typed.dump(state.cron))
+    monkeypatch.setattr(Declared, "cron", lambda _: state.cron)
     for name, value in apart.env.items():
         monkeypatch.setenv(name, str(value))
     agent = Agent(bot.agent.user, apart.path, apart.path.parent / "managed", apart.venv / "bin/hermes")

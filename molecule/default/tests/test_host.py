@@ -39,7 +39,7 @@ def test_system_directories_are_left_alone(lab):
 
 def test_the_test_container_keeps_the_agent_off_the_network(lab):
     rules = tools.run("nsenter", f"--target={lab.container.init_pid}", "--net", "nft", "list", "ruleset")
-    assert 'oifname "tap0" meta skuid != { 0, 42 } reject' in rules
+    assert 'oifname "tap0" meta skuid != { 0, 42, 65534 } reject' in rules
 
 
 def test_a_virtual_package_is_installed_once_and_removed_again(lab):

@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import replace
 
+from hermesctl import resources
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Loaded, Run
@@ -17,8 +18,7 @@ from hermesctl.services.configuration import proof
 from hermesctl.services.releases import build, downgrade, upgrade
 from hermesctl.services.store import own_packages
 
-# What these bring is known only once they are applied. The audit then looks for the MCP servers' programs.
-_MAY_BRING_A_PROGRAM = (
+_WITH_PROGRAMS = (
     *(tasks.Packages, tasks.Archives, tasks.Npm, tasks.Docker, tasks.Links, tasks.Files),
     *(tasks.Brain, tasks.Clones, tasks.Plugins, tasks.Skills, tasks.HomeFiles),
 )
@@ -53,12 +53,22 @@ def _prove(request: Request, pending: list[tasks.Task], run: Run, pruned: list[s
         if isinstance(task, tasks.OwnPackages) and not run.check:
             with run.step("Fetch the new packages"):
                 own_packages.fetch_ahead(task)
-    if config and kinds & {tasks.Configuration, tasks.OwnPackages} and kinds.isdisjoint(_MAY_BRING_A_PROGRAM):
-        mcp_commands.require(hosted, request.config, listed.get(tasks.OwnPackages))
+    if config and kinds & {tasks.Configuration, tasks.OwnPackages}:
+        refusal = mcp_commands.refusal(hosted, request.config, listed.get(tasks.OwnPackages))
+        if refusal and not any(_may_bring_a_program(task, run) for task in pending):
+            raise Failure(refusal)
     if isinstance(config, tasks.Configuration) and (tasks.Configuration in kinds or is_upgrade or loses_a_ca):
         with run.step("Prove new models, keys and bot tokens", secrets=config.secrets()) as step:
             proving = replace(step, reloads=[Loaded.RELEASE] if is_upgrade else [])
             proof.before_the_change(hosted, config, proving, loses_a_ca=loses_a_ca, pruned=pruned)
+
+
+def _may_bring_a_program(task: tasks.Task, run: Run) -> bool:
+    """Return whether a resource would write what is known only afterwards. The audit then looks for the programs."""
+    if not isinstance(task, _WITH_PROGRAMS):
+        return False
+    resources.apply(task, dry_run := Run(check=True, is_by_ssh=run.is_by_ssh, secrets=run.secrets))
+    return bool(dry_run.changes)
 
 
 def _require_that_what_is_removed_goes(earlier_policy: Data, desired: Config) -> None:

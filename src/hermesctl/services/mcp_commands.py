@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator
 
 from hermesctl.base import tree
-from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.desired import Config
@@ -24,12 +23,12 @@ def missing(entry: Data, path: str | None, home: str) -> Iterator[str]:
             yield program
 
 
-def require(hosted: Agent, desired: Config, packages: tasks.Task | None) -> None:
-    """Refuse an MCP server whose program will not be there after a run, which may leave out the packages."""
+def refusal(hosted: Agent, desired: Config, packages: tasks.Task | None) -> str | None:
+    """Name the MCP servers whose programs will not be there after a run, which may leave out the packages."""
     now = {path.name for path in layout.BIN.glob("*") if own_packages.is_ours(path)}
     after = own_packages.commands_after(packages) if isinstance(packages, tasks.OwnPackages) else now
     if after is None:
-        return
+        return None
     lines = []
     for name, entry in tree.section(desired.home, "mcp_servers").items():
         program = str(entry.get("command")).removeprefix(f"{layout.BIN}/")
@@ -37,6 +36,5 @@ def require(hosted: Agent, desired: Config, packages: tasks.Task | None) -> None
             is_missing = any(missing(entry, layout.PATH, hosted.user.pw_dir))
         if program not in after and (is_missing or program in now):
             lines.append(f"hermes_mcp_servers.{name}: this host will have no program {entry.get('command')}.")
-    if lines:
-        brought = f" Those that are listed bring: {', '.join(sorted(after))}." if after else ""
-        raise Failure("\n".join([*lines, f"Add its package to hermes_tools.pip, npm or packages.{brought}"]))
+    brought = f" Those that are listed bring: {', '.join(sorted(after))}." if after else ""
+    return "\n".join([*lines, f"Add its package to hermes_tools.pip, npm or packages.{brought}"]) if lines else None
