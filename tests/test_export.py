@@ -16,7 +16,7 @@ from hermesctl.base import envfile, files, tree
 from hermesctl.base.errors import BadInput
 from hermesctl.base.run import Run
 from hermesctl.commands import export as on_the_host
-from hermesctl.contract import chain, layout
+from hermesctl.contract import chain, layout, prompt
 from hermesctl.hermes import declared
 from support.pasting import paste
 
@@ -100,6 +100,16 @@ def password(tmp_path, monkeypatch):
 
 def test_a_host_without_additions_has_nothing_to_paste(exporting):
     assert exporting()[0]["yaml"] == "# Nothing to paste for hermes.\n"
+
+
+def test_a_hint_is_exported_without_the_lines_about_the_host(exporting):
+    _, host = exporting({"agent": {"environment_hint": f"My printer is lp0.\n\n{prompt.ABOUT_THE_HOST}\n- A line."}})
+    assert host.declaration.config["agent"]["environment_hint"] == "My printer is lp0."
+
+
+def test_a_server_whose_command_the_host_lacks_is_left_out_with_what_to_write(exporting):
+    report, host = exporting({"mcp_servers": {"time": {"command": "uvx", "args": ["mcp-time"]}}})
+    assert (host.declaration.mcp_servers, "{pip: ['mcp-time']}" in report["yaml"]) == ({}, True)
 
 
 def test_the_paste_keeps_what_is_declared_as_it_is_written(exporting):

@@ -6,11 +6,13 @@ import pwd
 import pytest
 import yaml
 
+from hermes_host.commands import preview
 from hermes_host.commands.try_.fake_services import OWNER
 from hermes_host.inventory import fleet
 from hermesctl import audit
 from hermesctl.audit import prompt as audit_of_the_prompt
 from hermesctl.base import envfile, files
+from hermesctl.base.run import Change
 from hermesctl.contract import layout, postures, prompt
 from hermesctl.hermes import extensions
 from hermesctl.hermes.agent import Agent
@@ -45,11 +47,19 @@ def hint(**changes):
 
 
 def test_the_lines_name_what_the_terminal_has_and_no_other_secret():
-    told = hint(soul="Never ask for RESTIC_PASSWORD.")
+    told = hint(soul="Never ask for RESTIC_PASSWORD.", files={"nas": {"content": "${NAS_TOKEN}"}})
     for words in ("`ssh NAME`: pve.", "/home/hermes/hermes-config", "/home/hermes/projects/wiki", "/srv/media"):
         assert words in told
     assert "the variables NAS_TOKEN, PVE_TOKEN." in told
     assert not [each for each in ("RESTIC", "value-of", "forge.example", "192.0.2.2") if each in told]
+
+
+def test_diff_shows_the_line_that_changes():
+    before, after = ({"hint": hint(writable_paths=[path])} for path in ("/srv/old", "/srv/new"))
+    assert preview._change(Change.of_settings("", before, after))["lines"] == [
+        f"{sign} - You may write only in /home/hermes, /srv/{name} and /tmp.\\n"
+        for sign, name in (("-", "old"), ("+", "new"))
+    ]
 
 
 def test_they_leave_out_what_is_out_of_reach():

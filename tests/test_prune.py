@@ -109,6 +109,12 @@ def test_it_shows_and_then_removes_what_the_audit_calls_undeclared_and_nothing_e
     assert host.up().said == []
 
 
+def test_an_empty_list_counts_where_it_takes_something_away():
+    config = {"platform_toolsets": {"telegram": []}, "full": [], "empty": [], "unknown": []}
+    found = undeclared.settings(config, {}, {"full": ["a"], "empty": []})
+    assert list(found) == [("platform_toolsets", "telegram"), ("full",)]
+
+
 def test_the_copy_has_all_that_went_and_is_private(host):
     before, reply = host.state(), host.up()
     [copy] = layout.PRUNED.iterdir()
@@ -163,7 +169,8 @@ def test_a_failed_run_puts_it_all_back(host):
     host.machine.facts["systemctl restart broken"] = 1
     reply = host.up(tasks.Units(id="new", content={"broken.service": "[Install]\n"}, started=["broken.service"]))
     assert ("The earlier declaration is back" in reply.failure, "prune the variable OWN" in reply.said) == (True, True)
-    assert (host.state(), list(layout.PRUNED.iterdir()), "pruned is in" in str(reply.notes)) == (before, [], False)
+    [copy] = layout.PRUNED.iterdir()
+    assert (host.state(), str(copy) in reply.failure, "pruned is in" in str(reply.notes)) == (before, True, False)
     assert running.RESTART in host.machine.commands
 
 

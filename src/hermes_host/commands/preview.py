@@ -1,6 +1,7 @@
 """What a converge would change on each host, in a few lines."""
 
 import difflib
+import re
 import textwrap
 from collections.abc import Iterator
 
@@ -45,8 +46,14 @@ def _differs(reply: Reply) -> bool:
 
 
 def _change(change: Change) -> Data:
-    lines = list(difflib.unified_diff(change.before.splitlines(), change.after.splitlines(), n=0, lineterm=""))[2:]
+    lines = list(difflib.unified_diff(_split(change.before), _split(change.after), n=0, lineterm=""))[2:]
     return {"what": change.what, "lines": [f"{line[0]} {line[1:].strip()}" for line in lines if line[0] != "@"]}
+
+
+def _split(text: str) -> list[str]:
+    """Return the lines. YAML has a text of several lines on one, which is split where it would be cut."""
+    parts = (re.split(r"(?<=\\n)", line) if len(line) > _WIDTH else [line] for line in text.splitlines())
+    return [part for line in parts for part in line]
 
 
 def _lines(entry: Data) -> Iterator[str]:

@@ -123,4 +123,4 @@ def _names_for_the_agent(draft: Draft) -> set[str]:
         exclude={"alerts", "backup", "secrets", "audit", "soul", "files"}, exclude_defaults=True
     )
     named = {word for _, text in tree.strings(others) for word in re.findall(r"\w+", text)}
-    return named.union(draft.needed_secrets, *lint.keys_for_auxiliary_routes(draft).values())
+    return named.union(draft.needed_secrets, draft.quoted_secrets, *lint.keys_for_auxiliary_routes(draft).values())

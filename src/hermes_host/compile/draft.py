@@ -32,6 +32,7 @@ class Draft:
     skill_texts: dict[str, str] = field(default_factory=dict)  # all the text in each folder beside the inventory
     overrides: Data = field(default_factory=dict)  # what takes in a value from hermes_config, and then replaces it
     needed_secrets: set[str] = field(default_factory=set)
+    quoted_secrets: set[str] = field(default_factory=set)  # those that the files of skills and of hermes_files name
     problems: list[Problem] = field(default_factory=list)
     # Why hermes_config or hermes_env may not set a key, worded to follow the key in a message.
     reserved_keys: dict[tree.KeyPath, str] = field(default_factory=dict)

@@ -129,7 +129,7 @@ def _check(draft: Draft, key: tuple[str, str], entry: File, file: LocalFile) -> 
     for name in _references(entry, text):
         near = closest(name, map(str.lower, declaration.secrets), cutoff=0.8)
         if name in declaration.secrets:
-            draft.needed_secrets.add(name)
+            draft.quoted_secrets.add(name)
         elif name not in declaration.env and not _is_the_files_own(name, key[1], text, is_near=bool(near)):
             advice = f"Did you mean {near.upper()}?" if near else "Add it to hermes_secrets."
             name = name if name.isupper() and name.isidentifier() else "..."  # it may be a part of a password

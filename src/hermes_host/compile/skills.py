@@ -51,7 +51,7 @@ def _read(draft: Draft, name: str, path: str) -> desired.LocalFolder:
     for within in found:
         draft.read_file(key, f"{path}/{within}")  # which knows the values of the secrets, and the vault
     text = draft.skill_texts[name] = "\n".join(skill_folder.text_of(each.content) or "" for each in found.values())
-    draft.needed_secrets.update(each for each in draft.declaration.secrets if re.search(rf"{each}\b", text))
+    draft.quoted_secrets.update(each for each in draft.declaration.secrets if re.search(rf"\b{each}\b", text))
     return desired.LocalFolder(
         files={within: base64.b64encode(each.content).decode() for within, each in found.items()},
         executables=[within for within, each in found.items() if each.is_executable],

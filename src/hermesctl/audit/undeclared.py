@@ -73,10 +73,16 @@ def settings(config: files.Data, declared: files.Data, defaults: files.Data) -> 
         key: value
         for key, value in tree.leaves(config)
         if tree.get(declared, key) is tree.MISSING
-        and value not in (tree.get(defaults, key), None, [], "")
+        and not _is_as_if_unset(key, value, tree.get(defaults, key, None))
         and key[0] not in (*_HERMES_OWN_KEYS, command_allowlist.KEY)
         and not any(key[: len(owned)] == owned for owned in CHAIN_KEYS)
     }
+
+
+def _is_as_if_unset(key: tree.KeyPath, value: Any, default: Any) -> bool:
+    if value == []:  # which takes away whatever Hermes has by default
+        return not (default or key[0] == "platform_toolsets" or key[-1] == "include")
+    return value in (default, None, "")
 
 
 def by_kind(context: AuditContext) -> dict[str, files.Data]:

@@ -164,6 +164,9 @@ def _roll_back(undo: UndoLog) -> str:
             try:
                 unit.stop()  # it has to load all of that anew
                 pruned_copy.put_back(hosted, Path(undo.pruned))
+                said.append(
+                    f"What was pruned is back. Edits on the host to declared settings are only in {undo.pruned}."
+                )
             except (Failure, OSError) as failure:
                 said.append(f"What was pruned could not be put back from {undo.pruned}: {failure}")
         for key in filter(undo.earlier.get, dict.fromkeys([*undo.begun, *undo.earlier])):

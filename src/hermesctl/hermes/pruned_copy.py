@@ -36,11 +36,9 @@ def make(hosted: Agent, in_the_home: Iterable[Path], roots: Iterable[Path]) -> P
 
 
 def put_back(hosted: Agent, copy: Path) -> None:
-    """Extract whatever is missing, for a rollback, and delete the archive. The undo log has config.yaml and .env."""
+    """Extract whatever is missing, for a rollback. The undo log has config.yaml and .env."""
     import tarfile  # slow to import
 
-    if not copy.exists():  # a rollback that was killed has got this far
-        return
     with tarfile.open(copy) as archive:
         archive.extraction_filter = lambda member, _: member  # we made it, and links are to stay as they were
         missing = [each for each in archive if not os.path.lexists(f"/{each.name}")]
@@ -48,4 +46,3 @@ def put_back(hosted: Agent, copy: Path) -> None:
             members = [each for each in missing if Path("/", each.name).is_relative_to(hosted.home) == is_the_agents]
             with hosted.editing() if is_the_agents else nullcontext():
                 archive.extractall("/", members)
-    copy.unlink()

@@ -22,7 +22,7 @@ from hermes_host.inventory.host import Host
 from hermesctl.base import envfile, files, redact, references, tree, yamledit
 from hermesctl.base.errors import BadInput
 from hermesctl.base.files import Data
-from hermesctl.contract import access_variables, chain
+from hermesctl.contract import access_variables, chain, prompt
 from hermesctl.contract.platforms import PLATFORMS, declared_in
 
 _ELSE = "Or remove it on the host, or accept it there with `hermesctl approve`."
@@ -173,9 +173,15 @@ class Additions(Conversion):
             raise Unfit("the inventory sets it by now. Run: hermes-host up")
         if any(self.host.variables.template(each) for each, _ in tree.strings(written, place)):
             raise Unfit("it was changed on the host, and the inventory has a template for it. Change it by hand.")
+        if key == prompt.HINT_KEY:  # the lines about the host follow the owner's part
+            value = prompt.split_hint(self.old.config)[0]
+            if value == prompt.split_hint(self.declared.home)[0]:
+                raise Unfit("its lines about the host are generated, and `hermes-host up` puts them back.")
         self._add(place, value := self.secrets.replaced(value, tuple(map(str, key))))
         self._require_valid()
-        compiled = tree.get(self.compiled.home, key)
+        compiled = (
+            prompt.split_hint(self.compiled.home)[0] if key == prompt.HINT_KEY else tree.get(self.compiled.home, key)
+        )
         if not yamledit.same(compiled, value) and (compiled, value) != ("off", False):
             raise Unfit("another setting of the inventory decides it, and `hermes-host up` puts that back.")
         if is_changed:
