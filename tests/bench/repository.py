@@ -40,7 +40,7 @@ def export(lab, runs):
         lab.in_hermes(_ADD_JOBS, str(made), str(made := count))
 
         def ours(last=f"own{count - 1}:"):
-            assert last in lab.hermes_host("export").stdout
+            assert last in lab.hermes_host("export", "hermes").stdout
 
         pairs[f"export{size}"] = side_by_side(f"export{size}", ours, lambda: lab.ssh("true"), runs)
     lab.in_hermes("from cron.jobs import *; [remove_job(job['id']) for job in list_jobs() if 'shelf' in job['prompt']]")
