@@ -11,7 +11,8 @@ def used_in(text: str, names: Collection[str]) -> list[str]:
     """Return the variables that a shell or Python script reads, unless it loads the .env file by itself."""
     if re.search(r"/\.env\b", text):
         return []
-    return [name for name in names if re.search(rf"""(\$\{{?|(environ|getenv)\S{{1,6}}["']){name}\b""", text)]
+    named = (name for name in names if name in text)  # far quicker than the search, in a skill of megabytes
+    return [name for name in named if re.search(rf"""(\$\{{?|(environ|getenv)\S{{1,6}}["']){name}\b""", text)]
 
 
 def passed_through(config: Data, names: Collection[str]) -> list[str]:
