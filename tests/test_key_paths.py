@@ -116,6 +116,12 @@ def test_the_advice(config, advice):
     assert text.endswith(advice)
 
 
+@pytest.mark.parametrize("version", pins.TESTED)
+def test_a_list_from_the_top_is_named_inside_a_section(version):
+    config = {"model": {"default": "a/b", "fallback_providers": [{"provider": "openrouter", "model": "c/d"}]}}
+    assert list(of_releases(version).keys.unread(config)) == [("model", "fallback_providers")]
+
+
 def test_the_blocks_of_a_platform_count_as_each_release_merges_them():
     config = {"platforms": {"telegram": {"dm_topics": []}}}
     [text] = said(config, of_releases("0.19.0"))

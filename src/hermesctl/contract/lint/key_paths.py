@@ -58,12 +58,15 @@ class KeyPaths:
         if f"{patterns[0]}.{ANY}" in self._paths:
             return True
         takes_entries = isinstance(value, dict | list) and any(ANY in self._children[each] for each in patterns)
-        if isinstance(value, dict) and takes_entries:  # it stands among built-in entries
-            is_moved = any(
-                each in self._children for each in map(dotted, self.places(name))
-            ) and not value.keys() & self.names_in((*section, ANY))
-            return not (is_moved or get_close_matches(str(name), self.names_in(section), 1, 0.8))
-        return takes_entries
+        if not takes_entries:
+            return False
+        is_a_section = any(each in self._children for each in map(dotted, self.places(name)))
+        if isinstance(value, list):
+            return not (is_a_section and (name,) in self.places(name))
+        is_moved = is_a_section and not value.keys() & self.names_in(
+            (*section, ANY)
+        )  # it stands among built-in entries
+        return not (is_moved or get_close_matches(str(name), self.names_in(section), 1, 0.8))
 
     def _patterns(self, path: KeyPath) -> list[str]:
         """Return the known paths that stand for a key, the most literal first."""
