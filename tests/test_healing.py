@@ -52,6 +52,19 @@ def test_after_ten_minutes_the_turn_is_cut_short_and_named_once(host):
     assert ("begun 12 min ago" in told, "secret-1" in told, "\x1b" in told) == (True, False, False)
 
 
+@pytest.mark.parametrize("event", ["last_in", "last_turn"])
+@pytest.mark.parametrize(("hooked", "minutes_ago", "turns"), [(7, 1, ["a turn"]), (7, 3, []), (0, 3, ["a turn"])])
+def test_a_job_left_in_hermes_count_is_not_waited_for_as_a_turn(host, event, hooked, minutes_ago, turns):
+    files.write_json(layout.HERMES_HOME / "gateway_state.json", {"pid": 7, "active_agents": 1})
+    note(pid=hooked)
+    at = int(time.time()) - 60 * minutes_ago
+    with traffic.editing(traffic.History, layout.HERMES_HOME) as history:
+        setattr(
+            history, event, traffic.Message(at, "telegram") if event == "last_in" else traffic.Turn(at, "m", "cron")
+        )
+    assert health.running_turns(host.machine.agent) == turns
+
+
 def test_a_fault_that_has_passed_does_not_shorten_the_next_wait(host):
     begin_a_turn(host)
     for hears, minutes in ((False, 9), (True, 2), (False, 9)):

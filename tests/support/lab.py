@@ -18,7 +18,7 @@ import yaml
 from hermes_host.commands.try_.container import Container
 from hermes_host.commands.try_.fake_services import OWNER
 from hermes_host.commands.try_.fake_services.model import SIGNATURE
-from hermesctl.base import tree
+from hermesctl.base import process, tree
 from support import findings, tools
 
 HOME = "/home/hermes/.hermes"
@@ -46,6 +46,11 @@ def eventually(look, seconds=90, pause=0.3, instead=lambda: "nothing"):
         assert time.monotonic() < deadline, f"within {seconds} s: {instead()}"
         time.sleep(pause)
     return found
+
+
+def let_the_turn_end(gateway_state, pause=0.05):
+    """Wait after a reply. Hermes' count keeps a job that ran as the turn ended, so it need not reach 0."""
+    process.poll(lambda: not gateway_state()["active_agents"], 30, pause)
 
 
 class Lab:
@@ -204,7 +209,7 @@ class Lab:
         return answer
 
     def wait_until_idle(self):
-        eventually(lambda: json.loads(self.sh(f"cat {HOME}/gateway_state.json"))["active_agents"] == 0)
+        let_the_turn_end(lambda: json.loads(self.sh(f"cat {HOME}/gateway_state.json")), pause=0.3)
 
 
 def read_until(run, pattern):

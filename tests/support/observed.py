@@ -11,7 +11,7 @@ from hermesctl.services.configuration import plugins
 from hermesctl.services.usage import ledger
 from support import declare, gateway, places, tools
 from support.home import URL
-from support.lab import eventually
+from support.lab import eventually, let_the_turn_end
 
 _QUICK_TICKS = """
 from cron.scheduler_provider import InProcessCronScheduler
@@ -64,7 +64,8 @@ class Observed:
             history.last_turn = history.last_out = None
         since = self.telegram.say(text, OWNER)
         eventually(lambda: self.history().last_turn, pause=0.05)
-        eventually(lambda: not self.agent.gateway_state()["active_agents"] and self.history().last_out, pause=0.05)
+        let_the_turn_end(self.agent.gateway_state)
+        eventually(lambda: self.history().last_out, pause=0.05)
         return lambda: " ".join(each["text"] for each in self.telegram.sent(since))
 
     def run_a_job(self, prompt="hi"):
