@@ -72,16 +72,22 @@ def _silence(hosted: Agent, pid: str) -> float:
 
 def running_turns(hosted: Agent) -> list[str]:
     """Name each turn that is running, in a chat or in a job."""
-    state = live_state(hosted, unit.status())
+    if not (state := live_state(hosted, unit.status())):
+        return []
     with hosted.acting():
-        live, history = traffic.read(traffic.Live, hosted.home), traffic.read(traffic.History, hosted.home)
-    if state and (turns := traffic.running_turns(live)):
+        live = traffic.read(traffic.Live, hosted.home)
+    if turns := traffic.running_turns(live):
         return [_name(turn) for turn in turns]
     # Our hook notes a turn from its first call to a model. Hermes' count covers the time around that, but can be
     # stale: a job that runs while a chat's turn ends stays in it until the next one does.
-    last = max((each.at for each in (history.last_in, history.last_turn) if each), default=0)
-    is_stale = live.pid == state.get("pid") and time.time() - last > IDLE_SECONDS
-    return ["a turn"] if state.get("active_agents") and not is_stale else []
+    is_hooked = live.pid == state["pid"]
+    return ["a turn"] if state.get("active_agents") and (not is_hooked or _had_traffic_lately(hosted)) else []
+
+
+def _had_traffic_lately(hosted: Agent) -> bool:
+    with hosted.acting():
+        history = traffic.read(traffic.History, hosted.home)
+    return any(time.time() - each.at <= IDLE_SECONDS for each in (history.last_in, history.last_turn) if each)
 
 
 def _name(turn: traffic.Turn) -> str:
