@@ -18,7 +18,7 @@ from hermesctl.hermes import agent, declared
 from hermesctl.services.configuration import household_jobs
 from support import declare, places, tools
 from support.home import URL
-from support.lab import call, call_deferred, eventually, let_the_turn_end
+from support.lab import call, call_deferred, eventually
 from support.observed import Observed
 from support.releases import on_one_release
 
@@ -119,7 +119,7 @@ class Bot(Observed):
     def say(self, text, user=GUEST, answer="scripted model"):
         since = self.telegram.say(text, user, user)
         eventually(lambda: answer in str(self.telegram.sent(since)), pause=0.05)
-        let_the_turn_end(self.agent.gateway_state)
+        self.wait_until_idle()
         return " ".join(each["text"] for each in self.telegram.sent(since)).replace("\\", "")
 
     def results(self, *orders, user=GUEST):

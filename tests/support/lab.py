@@ -48,9 +48,10 @@ def eventually(look, seconds=90, pause=0.3, instead=lambda: "nothing"):
     return found
 
 
-def let_the_turn_end(gateway_state, pause=0.05):
-    """Wait after a reply. Hermes' count keeps a job that ran as the turn ended, so it need not reach 0."""
-    process.poll(lambda: not gateway_state()["active_agents"], 30, pause)
+def let_the_turn_end(gateway_state, noted_turns, pause=0.05):
+    """Hermes' count keeps a job that ran as the turn ended. If it stays above 0, our hook's notes decide."""
+    if not process.poll(lambda: not gateway_state()["active_agents"], 30, pause):
+        eventually(lambda: not noted_turns(), seconds=60, instead=noted_turns)
 
 
 class Lab:
@@ -209,7 +210,11 @@ class Lab:
         return answer
 
     def wait_until_idle(self):
-        let_the_turn_end(lambda: json.loads(self.sh(f"cat {HOME}/gateway_state.json")), pause=0.3)
+        let_the_turn_end(
+            lambda: json.loads(self.sh(f"cat {HOME}/gateway_state.json")),
+            lambda: json.loads(self.sh("cat /run/hermes-gateway/live.json")).get("turns"),
+            pause=0.3,
+        )
 
 
 def read_until(run, pattern):

@@ -58,13 +58,16 @@ class Observed:
     def live(self):
         return traffic.read(traffic.Live, self.home.path)
 
+    def wait_until_idle(self):
+        let_the_turn_end(self.agent.gateway_state, lambda: self.live().turns)
+
     def ask(self, text):
         """Gives all that the bot says to it."""
         with traffic.editing(traffic.History, self.home.path) as history:
             history.last_turn = history.last_out = None
         since = self.telegram.say(text, OWNER)
         eventually(lambda: self.history().last_turn, pause=0.05)
-        let_the_turn_end(self.agent.gateway_state)
+        self.wait_until_idle()
         eventually(lambda: self.history().last_out, pause=0.05)
         return lambda: " ".join(each["text"] for each in self.telegram.sent(since))
 
