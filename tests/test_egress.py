@@ -79,9 +79,9 @@ def test_networks_that_come_later_are_closed_at_once_and_are_no_drift(lab):
         ip route add 2001:db8:3::/64 dev eth0; ip route add 192.0.2.0/24 dev eth0""")
     assert reached(lab.host, [*later, *INTERNET]) == INTERNET
     with lab.host.entered():
-        assert (egress.rules([]), egress.is_loaded(text)) == (text, True)
+        assert (egress.rules([]), egress.TABLE.is_loaded(text)) == (text, True)
         lab.host.sh("nft flush chain inet hermes_host_egress link")
-        assert not egress.is_loaded(text)
+        assert not egress.TABLE.is_loaded(text)
 
 
 def test_the_labs_prefix_is_closed_from_a_private_address_too_also_after_a_reload(lab):

@@ -39,9 +39,13 @@ for provider in set(resolved.values()) - {"openrouter", "nous", "openai-codex"}:
             if None not in rates:
                 rates.append(each.cache_read_cost_per_million or rates[0])
                 prices[f"{provider} {model}"] = " ".join(map(str, rates))
+addresses = {each.name: each.base_url for each in providers.list_providers()}
+for name, each in auth.PROVIDER_REGISTRY.items():
+    addresses[name] = f"{each.inference_base_url} {each.base_url_env_var}"
+addresses = {name: address.rstrip() for name, address in addresses.items() if name in resolved.values()}
 sys.path.append(sys.argv[1])
 from hermesctl.bridge import guards
-print(json.dumps([resolved, toolsets, config.DEFAULT_CONFIG, prices, guards.answer({})]))
+print(json.dumps([resolved, toolsets, config.DEFAULT_CONFIG, prices, addresses, guards.answer({})]))
 """
 _SURVEY = Path(__file__).with_name("survey.py")
 _NOT_UPSTREAM = {"mqtt"}  # the third party's own addition
@@ -51,7 +55,7 @@ def table(version):
     with tempfile.TemporaryDirectory() as home:
         offline = ("unshare", "--map-root-user", "--net", releases.venv(version) / "bin/python", "-I", "-c", _ASK)
         answer = tools.run(*offline, tools.ROOT / "src", env={"HERMES_HOME": home})
-        resolved, toolsets, defaults, prices, guards = json.loads(answer)
+        resolved, toolsets, defaults, prices, addresses, guards = json.loads(answer)
     found = {
         "providers": sorted(set(resolved.values()) - {"custom"}),
         "aliases": {
@@ -61,6 +65,7 @@ def table(version):
         "extras": _extras(version),
         "defaults": {tree.dotted(key): tables.fingerprint(value) for key, value in tree.leaves(defaults)},
         "prices": prices,
+        "addresses": addresses,
         "guards": guards,
     }
     return json.dumps(found, indent=0, sort_keys=True) + "\n"

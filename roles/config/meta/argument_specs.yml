@@ -94,6 +94,10 @@ argument_specs:
         description: With C(false) and no sandbox, the agent has no terminal, file or code tools
           anywhere.
         type: raw
+      hermes_broker:
+        description: '[The broker](broker.md), which holds keys so that the agent cannot read
+          them. C({}) covers those of the models, the chat platforms, OpenCode and Forgejo.'
+        type: raw
       hermes_egress:
         description: Firewall rules for the agent's user, and for its Docker containers.
         type: raw

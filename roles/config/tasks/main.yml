@@ -22,6 +22,14 @@
           env: "{{ desired.config.env }}"
           secret_names: "{{ desired.config.secret_names }}"
 
+      - name: Run the broker, which holds the keys
+        broker:
+          declared: "{{ desired.broker }}"
+          unit: "{{ lookup('template', 'hermes-broker.service.j2') if desired.broker else '' }}"
+          requirements: "{{ desired.mitmproxy }}"
+          uv: "{{ desired.hermes.uv if desired.broker else '' }}"
+          packages: "{{ ['nftables'] if desired.broker else [] }}"
+
       # One resource, so that the gateway never runs on a mix of old and new files.
       - name: Write policy, secrets and settings
         configuration:

@@ -71,6 +71,10 @@ argument_specs:
         description: The agent acts through Swamp, which can run any command. C({}) turns it
           on. It needs C(SWAMP_API_KEY).
         type: raw
+      hermes_broker:
+        description: '[The broker](broker.md), which holds keys so that the agent cannot read
+          them. C({}) covers those of the models, the chat platforms, OpenCode and Forgejo.'
+        type: raw
       hermes_egress:
         description: Firewall rules for the agent's user, and for its Docker containers.
         type: raw

@@ -10,6 +10,8 @@
       - name: Keep the agent out of private networks, if it is fenced
         egress:
           allow: "{{ desired.gateway.egress }}"
+          closes_private: "{{ desired.gateway.closes_private }}"
+          closes_public: "{{ desired.gateway.closes_public }}"
           packages: [nftables]
 
       - name: Set up the alerts and the metrics
@@ -46,7 +48,7 @@
             hermes-egress.service: >-
               {{ lookup('template', 'hermes-egress.service.j2') if gateway_is_fenced else none }}
             nftables.service.d/00-hermes-host.conf: >-
-              {{ lookup('template', 'nftables.conf.j2') if gateway_is_fenced else none }}
+              {{ lookup('template', 'nftables.conf.j2') if gateway_is_fenced or desired.broker else none }}
             hermes-swamp.service: >-
               {{ lookup('template', 'hermes-swamp.service.j2') if desired.config.swamp else none }}
             hermes-dashboard.service: >-

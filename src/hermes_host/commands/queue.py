@@ -34,7 +34,7 @@ def new_request(host: Host) -> Request:
         config=state.config,
         release=state.hermes,
         unnamed_secrets=state.unnamed_secrets,
-        secrets=host.secrets | host.files,
+        secrets=host.secrets_to_send,
         is_by_ssh=host.is_by_ssh,
         may_probe=host.declaration.probe,
         offers_a_snapshot=bool(host.lxc) and not host.is_trial,

@@ -6,7 +6,9 @@ from hermes_host.compile import (
     access,
     alerts,
     backup,
+    bindings,
     brain,
+    broker,
     chat,
     cron,
     endpoints,
@@ -34,6 +36,7 @@ from hermes_host.compile import (
     trusted_cas,
 )
 from hermes_host.compile.draft import Draft
+from hermes_host.declaration import pins
 from hermes_host.declaration.local_files import LocalFiles
 from hermes_host.declaration.model import Declaration
 from hermes_host.declaration.problems import Problem
@@ -69,7 +72,9 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
     backups = backup.add(draft, named)
     withheld = {*only_roots, *(backups.secret_names if backups else ()), *endpoints.withheld_secrets(draft, named)}
     renamed = endpoints.other_names(declaration)
-    service = gateway.add(draft, watch)
+    with_keys = bindings.of_the_broker(draft, chain, job_models, withheld, backups)
+    service = gateway.add(draft, watch, with_keys)
+    key_broker = broker.add(draft, with_keys, service, chain, job_models)
     prompt.add(draft, clones, withheld)
     guards.add(draft)
     lint.add(draft, extensions, without=withheld | renamed.keys())  # it leaves out what has been refused
@@ -112,6 +117,8 @@ def desired_state(declaration: Declaration, local: LocalFiles | None = None) -> 
         has_a_proxmox_backup=bool(declaration.lxc and declaration.lxc.backup_storage),
         trusted_cas=certificates,
         files=paths,
+        broker=key_broker,
+        mitmproxy=pins.text("mitmproxy.txt") if key_broker else "",
         has_a_browser=toolchain.has_a_browser(draft, tools),
     )
     return state, draft.problems

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from hermes_host.compile.draft import Draft
 from hermesctl.base import tree
+from hermesctl.contract.broker import Binding
 from hermesctl.contract.desired import Destination, Gateway, Watch
 from hermesctl.contract.platforms import API
 
@@ -17,11 +18,13 @@ _WITH_ADDRESSES = (
 )
 
 
-def add(draft: Draft, watch: Watch) -> Gateway:
+def add(draft: Draft, watch: Watch, with_keys: list[Binding]) -> Gateway:
     declaration = draft.declaration
     return Gateway(
         platforms=[*declaration.chat.platforms(), *([API] if declaration.api is not None else [])],
-        egress=_egress(draft),
+        egress=_egress(draft, with_keys),
+        closes_private=declaration.egress.public == "open" or declaration.egress.closes_private(declaration.posture),
+        closes_public=declaration.egress.public == "closed",
         watch=watch,
         dashboard=declaration.dashboard is not None,
         writable_paths=declaration.writable_paths,
@@ -29,18 +32,24 @@ def add(draft: Draft, watch: Watch) -> Gateway:
     )
 
 
-def _egress(draft: Draft) -> list[Destination] | None:
-    """Return what stays open of the private ranges, or None if they are all open."""
+def _egress(draft: Draft, with_keys: list[Binding]) -> list[Destination] | None:
+    """Return what stays open of the closed networks, or None if none is closed."""
     declaration = draft.declaration
     egress = declaration.egress
-    if egress.private == "open" and egress.allow:
+    if egress.public == "closed" and not declaration.broker:
+        message = "needs the broker, which knows hosts by their names. Add: hermes_broker: {}"
+        draft.refuse(("hermes_egress", "public"), message, for_lack_of="hermes_broker")
+    elif egress.public == "open" and egress.private == "open" and egress.allow:
         draft.refuse(("hermes_egress", "allow"), "does nothing while private is open. Remove one of them.")
+    elif egress.public == "open" and (wildcards := [each for each in egress.allow if each.startswith("*")]):
+        message = f"{wildcards[0]} does nothing while public is open. Set public: closed, or name each host in the lab."
+        draft.refuse(("hermes_egress", "allow"), message)
     if not egress.is_closed(declaration.posture):
         # `allow` closes the network only while it has an entry, so removing the last one would open everything.
         if "egress" in declaration.model_fields_set and egress.private is None:
             draft.refuse(("hermes_egress",), "would leave the network open. Set private to closed or open.")
         return None
-    allowed = list(_named(draft))
+    allowed = [*_named(draft), *((each.host, each.port) for each in with_keys)]
     for entry in egress.allow:
         host, _, port = entry.partition(":") if entry.count(":") == 1 else (entry, "", "")
         try:

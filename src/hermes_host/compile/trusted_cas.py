@@ -22,9 +22,12 @@ WITH_THE_EXTENSIONS = (
 
 def add(draft: Draft) -> dict[str, str]:
     """Return each certificate as PEM, by its subject and its file."""
+    if draft.declaration.trusted_cas or draft.declaration.broker:
+        _point_at_the_hosts_bundle(draft)
     if not draft.declaration.trusted_cas:
         return {}
-    _point_at_the_hosts_bundle(draft)
+    if draft.declaration.sandbox:
+        draft.warn(("hermes_trusted_cas",), "does not reach into hermes_sandbox. Put the CAs into its image too.")
     from cryptography import x509  # slow to import
     from cryptography.hazmat.primitives.serialization import Encoding
 
@@ -84,13 +87,13 @@ def _may_be_meant_as_a_ca(certificate: "Certificate") -> bool:
 def _point_at_the_hosts_bundle(draft: Draft) -> None:
     variables = dict.fromkeys(_READERS, str(layout.CA_BUNDLE))
     reason = "is set for hermes_trusted_cas. Remove it, and list its CA there."
+    if not draft.declaration.trusted_cas:
+        reason = "is set for hermes_broker. Remove it, and list its CA in hermes_trusted_cas."
     draft.pin_variables(variables | {"HERMES_CA_BUNDLE": str(layout.CA_BUNDLE)}, reason)  # which outranks the others
     # Hermes keeps its own variables from MCP servers and from execute_code.
     for server in draft.home.get("mcp_servers", {}).values():
         if "command" in server:
             server["env"] = variables | server.get("env", {})
-    if draft.declaration.sandbox:
-        draft.warn(("hermes_trusted_cas",), "does not reach into hermes_sandbox. Put the CAs into its image too.")
-    else:
+    if not draft.declaration.sandbox:
         passed = list(dict.fromkeys([*draft.configured_list(*_PASSED_THROUGH), *variables]))
         draft.overrides = tree.merged(draft.overrides, tree.nested(_PASSED_THROUGH, passed))

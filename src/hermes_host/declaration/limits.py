@@ -18,7 +18,7 @@ def _has_a_possible_port(destination: str) -> str:
 _Destination = Annotated[
     str,
     matching(
-        r"[\w.-]+(/\d\d?)?(:\d{1,5})?|[0-9a-f:]+(/\d{1,3})?",
+        r"(\*\.(?=[\w.-]+(:|$)))?[\w.-]+(/\d\d?)?(:\d{1,5})?|[0-9a-f:]+(/\d{1,3})?",
         "must be a host, address or network, with an optional :PORT.",
     ),
     AfterValidator(_has_a_possible_port),
@@ -31,14 +31,22 @@ class Egress(Section):
 
     private: Literal["open", "closed"] | None = setting(None, example="closed")
     """Private ranges, every address on the host's own links, and the /48 around each of its IPv6 addresses. The
-    default is `closed` under `guests` or with `allow`. DNS, loopback and the addresses that the declaration names stay
-    open."""
+    default is `closed` under `guests`, with `allow` or with a closed `public`. DNS, loopback and the addresses that the
+    declaration names stay open."""
+    public: Literal["open", "closed"] = setting("open", example="closed")
+    """The internet. With `closed`, the agent reaches only [named hosts](broker.md#only-named-hosts). It needs
+    `hermes_broker`."""
     allow: Annotated[list[_Destination], OneOrMore] = setting([], example=["192.0.2.30:8080"])
-    """Further hosts, addresses or networks, each with an optional TCP `:PORT`."""
+    """Further hosts, addresses or networks, each with an optional TCP `:PORT`. With a closed `public`, `*.NAME` stands
+    for all hosts on the internet below that name."""
 
     def is_closed(self, posture: str) -> bool:
         """Return whether there are rules under this posture."""
-        return self.private == "closed" if self.private else postures.is_shared(posture) or bool(self.allow)
+        return self.closes_private(posture) or self.public == "closed"
+
+    def closes_private(self, posture: str) -> bool:
+        is_implied = postures.is_shared(posture) or bool(self.allow) or self.public == "closed"
+        return self.private == "closed" if self.private else is_implied
 
 
 class Actions(Section):

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, JsonVal
 from hermes_host.declaration import pins
 from hermes_host.declaration.alerts import Alerts
 from hermes_host.declaration.backup import Backup
+from hermes_host.declaration.broker import Broker
 from hermes_host.declaration.chat import Api, Chat, Dashboard
 from hermes_host.declaration.extensions import Plugin, Swamp
 from hermes_host.declaration.home_files import File, HomePath
@@ -209,6 +210,7 @@ class Declaration(Section):
     """With `false` and no sandbox, the agent has no terminal, file or code tools anywhere."""
     budget: dict[Name, Annotated[int, Field(ge=0)]] = setting({}, example={"web_search": 500})
     """By tool, the most calls in a month that all prompt jobs' caps and schedules may add up to."""
+    broker: Annotated[Broker | None, OnOrOff] = setting(None, roles="config gateway")
     egress: Egress = setting(Egress(), roles="config gateway")
     actions: Annotated[Actions | None, OnOrOff] = setting(Actions(), roles="gateway")
     audit: Audit = setting(Audit(), roles="config gateway")

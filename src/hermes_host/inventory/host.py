@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from hermes_host.compile import alerts, desired_state, endpoints, home_files
+from hermes_host.compile import alerts, broker, desired_state, endpoints, home_files
 from hermes_host.declaration.local_files import LocalFiles
 from hermes_host.declaration.lxc import Lxc
 from hermes_host.declaration.model import PREFIX, SETTINGS, Declaration
@@ -64,6 +64,10 @@ class Host:
         return self.compiled
 
     @property
+    def secrets_to_send(self) -> dict[str, str]:
+        return broker.with_placeholders(self.desired.broker, self.secrets) | self.files
+
+    @property
     def is_trial(self) -> bool:
         return TRIAL in self.variables.names()
 
@@ -92,7 +96,9 @@ def load(name: str, variables: Variables, secrets: SecretsMode) -> Host:
         host.local = LocalFiles(folder, variables.decrypted, host.secrets, needs_the_vault=secrets == "required")
         host.compiled, across_fields = desired_state(host.declaration, host.local)
         if not errors(across_fields):
-            host.files = home_files.contents(host.declaration, host.local, host.secrets, variables.is_in_the_clear)
+            given = broker.with_placeholders(host.compiled.broker, host.secrets)
+            host.files = home_files.contents(host.declaration, host.local, given, variables.is_in_the_clear)
+            host.problems += broker.unfit_keys(host.compiled, host.secrets)
         # With the secrets misspelt or unreadable, each of them would be reported as missing too.
         if not secrets_known or any(closest(problem.key[0], [_SECRETS], 0.85) for problem in problems):
             across_fields = [problem for problem in across_fields if problem.kind is not Kind.MISSING_SECRET]

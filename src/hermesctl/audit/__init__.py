@@ -10,6 +10,7 @@ from typing import NoReturn
 from hermesctl.audit import (
     access,
     brain,
+    broker,
     config,
     curator,
     declared,
@@ -45,12 +46,13 @@ Check = Callable[[AuditContext], Iterable[Finding]]
 _AS_CALLER = (
     *(declared.drift, gateway.processes, gateway.units, gateway.homes, access.running_platforms, access.listening),
     *(monitoring.logged, declared.damaged_records, dependencies.writable_paths, gateway.replaced_libraries),
+    *(broker.keys, broker.keys_in_the_whole_home),
     *(deep.start_servers, deep.servers, deep.models, deep.leaked_secrets, warnings.of_the_doctors),
 )
 # Another core runs `drift`, which takes as long as all the others, or else these. None of them needs a rehearsal.
 _SLOWEST_BUT_FOR_DRIFT: tuple[Check, ...] = (declared.release_files, brain.brain)
 # These have limits of their own.
-_SLOW = (dependencies.toolchain, deep.servers, deep.models, deep.leaked_secrets)
+_SLOW = (dependencies.toolchain, deep.servers, deep.models, deep.leaked_secrets, broker.keys_in_the_whole_home)
 _SECONDS_FOR_A_CHECK = 60
 WHO_GETS_IN: tuple[Check, ...] = (access.gate, access.admins)
 WHAT_THEY_GET: tuple[Check, ...] = (exposure.toolsets, exposure.guests, exposure.own_jobs)
@@ -61,7 +63,7 @@ CHECKS: tuple[Check, ...] = (
     *(gateway.units, gateway.homes, gateway.links, jobs.history, brain.brain, brain.key, brain.staged_skills),
     *(storage.permissions, storage.secrets, storage.disk, storage.database, dependencies.folders, storage.backups),
     *(workload.loaded, workload.limits, monitoring.served, monitoring.logged, workload.exposure),
-    *(dependencies.writable_paths, gateway.replaced_libraries, access.dashboard),
+    *(dependencies.writable_paths, gateway.replaced_libraries, access.dashboard, broker.keys),
     *(*WHO_GETS_IN, access.declared_people, access.running_platforms, access.listening),
     *(*WHAT_THEY_GET, exposure.unseen_tools, exposure.settings, exposure.identity),
     *(prompt.prompt, prompt.turn, tuning.replaced, jobs.next_runs, jobs.endings),
@@ -79,6 +81,7 @@ DEEP: tuple[Check, ...] = (
     warnings.of_the_doctors,
     deep.models,
     deep.leaked_secrets,
+    broker.keys_in_the_whole_home,
 )
 _ORDER = ("fail", "warn", "info")
 

@@ -44,6 +44,7 @@ def ask(
     body: str | None = None,
     user_agent: str = "hermes-host",
     tls: ssl.SSLContext | None = None,
+    largest: int = 1_000_000,
 ) -> Answer:
     """Send a request, with `body` as JSON. The time limit also covers a name's lookup and a server that drips."""
 
@@ -58,7 +59,7 @@ def ask(
             proxies = urllib.request.ProxyHandler(dict.fromkeys(("http", "https"), proxy) if proxy else {})
             opener = urllib.request.build_opener(proxies, urllib.request.HTTPSHandler(context=tls))
             with opener.open(request, timeout=SECONDS) as response:
-                return Answer(response.status, response.read(1_000_000))
+                return Answer(response.status, response.read(largest))
         except urllib.error.HTTPError as refusal:
             return Answer(refusal.code)
         except (OSError, ValueError, HTTPException) as error:

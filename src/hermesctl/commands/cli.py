@@ -11,7 +11,6 @@ from hermesctl.base import files, redact
 from hermesctl.base.errors import Failure
 from hermesctl.base.versions import __version__
 from hermesctl.contract import billing, postures
-from hermesctl.contract.desired import Gateway
 from hermesctl.hermes import agent, migrations
 
 _EXAMPLES = """\
@@ -29,9 +28,11 @@ examples:
 # What our units and the workstation call. Without help, they stay out of the list.
 _HIDDEN = {
     "run-backup": "commands.backup:on_schedule",
+    "run-broker": "broker.serve:main",
+    "run-broker-rules": "services.broker.redirects:load",
     "run-dashboard": "services.dashboard:serve",
     "run-dashboard-line": "services.dashboard:relay",
-    "run-egress": "commands.cli:_run_egress",
+    "run-egress": "services.egress:load_as_declared",
     "run-export": "commands.export:main",
     "run-gateway": "commands.cli:_run_gateway",
     "run-job": "commands.cli:_run_job",
@@ -113,6 +114,8 @@ def _parser() -> argparse.ArgumentParser:
     restore.add_argument("-y", "--yes", dest="is_confirmed", action="store_true", help="do not ask")
 
     hidden = {name: add(name, function) for name, function in _HIDDEN.items()}
+    for name in ("run-broker", "run-broker-rules"):
+        hidden[name].add_argument("instance")
     hidden["run-job"].add_argument("name")
     hidden["run-login"].add_argument("provider")
     hidden["run-login"].add_argument("--model")
@@ -209,10 +212,3 @@ def _run_gateway() -> None:
     from hermesctl.services.gateway import launch
 
     launch.main(verify.require_a_closed_gate)
-
-
-def _run_egress() -> None:
-    from hermesctl.services import egress
-
-    allowed = agent.hosted().declared.required(Gateway).egress
-    egress.load("" if allowed is None else egress.rules(allowed))

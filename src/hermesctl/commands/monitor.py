@@ -7,7 +7,7 @@ from hermesctl.base.errors import Failure
 from hermesctl.contract import layout
 from hermesctl.contract.desired import HEARTBEAT
 from hermesctl.hermes import agent, undo_log
-from hermesctl.services.monitor import alerting, archived_skills, checks, healing, notifiers, pairings, state
+from hermesctl.services.monitor import alerting, archived_skills, broker, checks, healing, notifiers, pairings, state
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 
@@ -39,6 +39,7 @@ def _act(context: MonitorContext, problems: list[Problem], *, confirms_problems:
     confirmed = [each for each in problems if each.is_sure or (confirms_problems and each.key in known.seen)]
     if confirms_problems:
         known.seen = [each.key for each in problems]
+    broker.heal(problems)  # first, as the gateway and the alerts to a home channel need it
     done, interrupted = healing.heal(context, confirmed)
     lines = alerting.new_alerts(known, problems, confirmed, context.now) | interrupted | archived_skills.news(context)
     for line in filter(None, (*lines.values(), done)):

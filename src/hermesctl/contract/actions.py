@@ -1,5 +1,6 @@
 """The action log: where it is, how it is stored, and what a reader gets from it."""
 
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +10,15 @@ SOCKET = Path(f"/run/systemd/journal.{NAMESPACE}/socket")
 IDENTIFIER = "hermes-action"  # the SYSLOG_IDENTIFIER of an event. journald's own notices have another
 FORMAT = 1
 CUT = "[cut]"
+BROKER = "broker"  # the source of the broker's lines
+
+
+def send(message: str, patience: float) -> None:
+    """Send an event's JSON. `patience` is in seconds, for a journal that is busy."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
+        line.settimeout(patience)
+        line.connect(str(SOCKET))
+        line.send(f"SYSLOG_IDENTIFIER={IDENTIFIER}\nMESSAGE={message}\n".encode())
 
 
 def cut(text: str, length: int) -> str:
@@ -30,7 +40,7 @@ class Event:
     event: Literal["turn", "call", "outcome", "approval", "end"]
     process: str  # unique to the process that wrote it
     number: int  # from 1 in each process, so a gap is as many lost lines
-    source: str  # a platform, cli or cron:NAME
+    source: str  # a platform, cli, cron:NAME or broker
     user: str | None = None
     turn: str | None = None
     parent: str | None = None  # for a delegate, the turn that started it. Source and user are that turn's
@@ -50,7 +60,7 @@ class Action:
     """One call of a tool, or one command on a node. A field that does not apply is None."""
 
     time: str  # ISO 8601, with its offset
-    source: str  # a platform, cli, cron:NAME or node:NAME
+    source: str  # a platform, cli, cron:NAME, node:NAME or broker
     user: str | None = None
     turn: str | None = None
     tool: str | None = None

@@ -80,7 +80,7 @@ def identify(entries: Sequence[Entry], provider: str, model: str, address: str) 
     candidates = by_name or at_the_address
     if is_unnamed(name) and not candidates:
         candidates = [each for each in entries if not each.base_url and _vendor(address) in (None, each.provider)]
-    for spelling in (str.lower, _plain_model):
+    for spelling in (str.lower, plain_model):
         if found := next((each for each in candidates if spelling(each.model) == spelling(model)), None):
             return found
     if own := [each for each in by_name or at_the_address if each.base_url]:
@@ -121,7 +121,7 @@ def is_same_address(one: str, other: str) -> bool:
 
 
 def is_same_model(one: str, other: str) -> bool:
-    return _plain_model(one) == _plain_model(other)
+    return plain_model(one) == plain_model(other)
 
 
 def dollars(amount: float) -> str:
@@ -129,7 +129,7 @@ def dollars(amount: float) -> str:
     return f"${amount:.2f}" if amount == 0 or amount >= 0.01 else f"${max(amount, 0.0001):.4f}"
 
 
-def _plain_model(name: str) -> str:
+def plain_model(name: str) -> str:
     return _RELEASE_DATE.sub("", name.lower().rpartition("/")[2].replace(".", "-"))
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from hermesctl.base.files import Data
 from hermesctl.contract.billing import Entry
+from hermesctl.contract.broker import Binding
 
 SYNC_JOB, PULL_JOB = "brain-sync", "repos-pull"
 HEARTBEAT, NOTIFY = "hermes_alerts.heartbeat", "hermes_alerts.notify"
@@ -286,6 +287,18 @@ class Destination:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Broker:
+    bindings: list[Binding]
+    allow: list[Destination] | None  # the only hosts on the internet that the agent reaches, or None for all
+    models: list[Entry]  # those of the chain, and all others of which the release has a price
+
+    @property
+    def names(self) -> list[str]:
+        """Return the secrets that it holds, and the provider if it holds a login."""
+        return sorted({each.name for each in self.bindings})
+
+
+@dataclass(frozen=True, kw_only=True)
 class Watch:
     daily_probe: bool
     platforms: list[str]  # those with a home channel
@@ -304,6 +317,9 @@ class Gateway(Part):
     dashboard: bool = False
     writable_paths: list[str] = field(default_factory=list)
     action_days: int | None = None  # how long the action log keeps a line, or None if it is off
+    # Where there is a list for egress, what it closes.
+    closes_private: bool = True
+    closes_public: bool = False
 
     def read_from_the_record(self) -> Data:
         watch = self.watch
@@ -347,6 +363,8 @@ class Desired:
     has_a_browser: bool
     files: list[str] = field(default_factory=list)  # their paths in the home. Their contents travel as a secret
     trusted_cas: dict[str, str] = field(default_factory=dict)
+    broker: Broker | None = None
+    mitmproxy: str = ""  # its hashed requirements, for a host with a broker
 
 
 PARTS: dict[str, type[Part]] = {cls.part: cls for cls in Part.__subclasses__()}

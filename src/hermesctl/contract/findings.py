@@ -40,6 +40,17 @@ OF_THE_AUDIT: dict[str, tuple[Severity, str, str]] = {
         "Hermes sends another key to a model than the declared one. A warning if that is a spare key.",
         "Remove the other key.",
     ),
+    "broker.exposed": (
+        "fail",
+        "The agent can read a key that only the broker should have.",
+        "Rotate the key, put the new one into hermes_secrets, and run: hermes-host up",
+    ),
+    "broker.seen": (
+        "warn",
+        "The agent had a key or a login before the broker took it over, so a chat, a log or a backup may hold it.",
+        "Rotate each key, put the new one into hermes_secrets, and run: hermes-host up",
+    ),
+    "broker.readable": ("info", "The secrets that the broker does not hold, and that the agent can still read.", ""),
     "effect.spare_key": ("info", "A key in auth.json that Hermes sends only if the declared one fails.", ""),
     "effect.address": (
         "fail",
@@ -540,6 +551,16 @@ OF_THE_MONITOR: dict[str, tuple[Severity, str, str]] = {
         "warn",
         "state.db is larger than the free space, or will fill it within 14 days.",
         "Raise lxc.disk, or run on the host: hermes sessions prune",
+    ),
+    "broker.down": (
+        "fail",
+        "The broker does not run, or the agent's calls are not led to it. The monitor starts it again.",
+        "If it stays down, see `journalctl -u hermes-broker` on the host, and run: hermes-host up",
+    ),
+    "broker.crashed": (
+        "warn",
+        "The broker has crashed or frozen in the last ten minutes.",
+        "See: journalctl -u hermes-broker",
     ),
     "curator.archived": ("info", "Hermes' curator has archived a skill. You are told once.", ""),
     "alert.undelivered": ("warn", "An alert has failed twice to reach a destination.", "Check its URL or channel."),

@@ -21,6 +21,7 @@ NPM = OPT / "npm"
 NPM_TOOLS = OPT / "npm-tools"
 OWN_PACKAGES = OPT / "packages"  # hermes_tools.pip and npm
 PLUGINS = OPT / "plugins"
+MITMPROXY = OPT / "mitmproxy"
 EMPTY = OPT / "empty"
 SKILLS = OPT / "skills"  # the declared ones, which the agent can read and not change
 
@@ -31,6 +32,7 @@ PYTHON_WHEELS = Path("/usr/share/python-wheels")  # python3-venv brings them
 APT_DOWNLOADS = Path("/var/cache/apt/archives")
 LOCAL_CAS = Path("/usr/local/share/ca-certificates")
 OUR_CAS = "hermes-host-*.crt"  # in that folder
+BROKER_CA = LOCAL_CAS / "hermes-broker.crt"
 CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
 CHROMIUM_CAS = Path("/etc/chromium/policies/managed/hermes-host-cas.json")
 DAILY_UPDATES = Path("/etc/apt/apt.conf.d/99hermes-host")
@@ -61,6 +63,12 @@ UNDO_LOG = STATE / "way-back.json"
 UPGRADE_JOURNAL = STATE / "upgrade.json"
 USAGE_LEDGER = STATE / "usage.db"
 
+BROKER_USER = "hermes-broker"
+BROKER_SETTINGS = Path("/etc/hermes-broker")  # root writes these, and the broker's user reads them
+BROKER_STATE = Path("/var/lib/hermes-broker")
+BROKER_LOGINS = BROKER_STATE / "logins.json"
+BROKER_USAGE = BROKER_STATE / "usage.json"
+
 BACKUP_WORK = HOME.with_name(".hermes-backup")  # its name is part of a snapshot's format
 RESTIC_CACHE = Path("/var/cache/hermes-backup")
 
@@ -68,6 +76,7 @@ METRICS = Path("/var/lib/prometheus/node-exporter/hermes.prom")  # in the folder
 
 UNIT = "hermes-gateway.service"
 EXPORTER_UNIT = "prometheus-node-exporter.service"
+BROKER_UNIT = "hermes-broker.service"
 SWAMP_UNIT = "hermes-swamp.service"
 DASHBOARD_UNIT = "hermes-dashboard.service"
 UNITS = Path("/etc/systemd/system")

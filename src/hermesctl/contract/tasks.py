@@ -12,7 +12,7 @@ from typing import ClassVar, Self
 
 from hermesctl.base import files, typed
 from hermesctl.base.files import Data
-from hermesctl.contract import desired, home_files, layout, own_packages
+from hermesctl.contract import broker, desired, home_files, layout, own_packages
 
 MODULES: dict[str, type["Task"]] = {}
 OWN = "own-"  # begins the id of a task that a user has written outside this collection
@@ -511,6 +511,28 @@ class Swamp(Task, module="swamp"):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Broker(Task, module="broker"):
+    """Run the broker, which holds the keys for which the agent has placeholders, and lead the agent's calls to it."""
+
+    may_grant = False  # it stops the gateway itself, for a new key or host
+    packages_id: ClassVar[str] = "broker"
+    declared: desired.Broker | None  # without it the broker goes, and the agent gets its login back
+    unit: str = ""  # the text of its systemd unit
+    requirements: str = ""  # of mitmproxy, with hashes
+    uv: str = ""
+    packages: list[str] = field(default_factory=list)
+
+    def secrets(self) -> list[str]:
+        return [broker.SECRET + name for name in (self.declared.names if self.declared else ()) if name != broker.LOGIN]
+
+    def absent(self) -> Self:
+        return type(self)(declared=None)
+
+    def makes(self) -> list[str]:
+        return [*_installs([*self.packages, "mitmproxy"]), "start the broker"] if self.declared else []
+
+
+@dataclass(frozen=True, kw_only=True)
 class Configuration(desired.Config, Task, module="configuration"):
     """Write the policy, the secrets, the settings, the skills and the links to plugins.
 
@@ -549,6 +571,8 @@ class Egress(Task, module="egress"):
     # The hosts and ports that stay open. Without a list there are no rules, and the packages go.
     allow: list[desired.Destination] | None
     packages: list[str]
+    closes_private: bool = True
+    closes_public: bool = False
 
     def absent(self) -> Self:
         return replace(self, allow=None)

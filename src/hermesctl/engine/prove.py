@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 from hermesctl import resources
 from hermesctl.base.errors import Failure
@@ -11,10 +12,12 @@ from hermesctl.contract import access_variables, tasks
 from hermesctl.contract.desired import Config
 from hermesctl.contract.exchange import Request
 from hermesctl.contract.platforms import API, PLATFORMS, declared_in
-from hermesctl.hermes import agent
-from hermesctl.resources import trusted_cas
+from hermesctl.hermes import agent, brokered
+from hermesctl.resources import broker, trusted_cas
 from hermesctl.services import mcp_commands
+from hermesctl.services.broker import trial
 from hermesctl.services.configuration import proof
+from hermesctl.services.gateway import unit
 from hermesctl.services.releases import build, downgrade, upgrade
 from hermesctl.services.store import own_packages
 
@@ -57,10 +60,16 @@ def _prove(request: Request, pending: list[tasks.Task], run: Run, pruned: list[s
         refusal = mcp_commands.refusal(hosted, request.config, listed.get(tasks.OwnPackages))
         if refusal and not any(_may_bring_a_program(task, run) for task in pending):
             raise Failure(refusal)
-    if isinstance(config, tasks.Configuration) and (tasks.Configuration in kinds or is_upgrade or loses_a_ca):
+    is_due = kinds & {tasks.Configuration, tasks.Broker} or is_upgrade or loses_a_ca
+    if isinstance(config, tasks.Configuration) and is_due:
+        planned = trial.Planned.live()
+        if isinstance(new := listed.get(tasks.Broker), tasks.Broker) and (new in pending or loses_a_ca):
+            if new.declared and not unit.can_lend_its_environment(hosted):
+                return  # no gateway has run yet, so the configuration proves itself, behind the real broker
+            planned = trial.Planned(brokered.real_keys(run.secrets), partial(broker.on_trial, new, run))
         with run.step("Prove new models, keys and bot tokens", secrets=config.secrets()) as step:
             proving = replace(step, reloads=[Loaded.RELEASE] if is_upgrade else [])
-            proof.before_the_change(hosted, config, proving, loses_a_ca=loses_a_ca, pruned=pruned)
+            proof.before_the_change(hosted, config, proving, loses_a_ca=loses_a_ca, pruned=pruned, broker=planned)
 
 
 def _may_bring_a_program(task: tasks.Task, run: Run) -> bool:

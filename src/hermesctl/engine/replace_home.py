@@ -26,6 +26,7 @@ from hermesctl.hermes.agent import Agent, DamagedJobs
 from hermesctl.resources import cron_jobs, docker, forgejo_login
 from hermesctl.services.actions import store
 from hermesctl.services.backup import contents, fetch, snapshots, state, take, work
+from hermesctl.services.broker import logins
 from hermesctl.services.configuration import home, plugins
 from hermesctl.services.gateway import health, launch, start_inhibit, unit
 from hermesctl.services.restore import allowed, brain
@@ -244,6 +245,7 @@ def _as_declared(hosted: Agent, records: Path) -> list[str]:
     config, run = hosted.declared.required(Config), Run(secrets=hosted.managed_variables())
     plugins.link(hosted, config, run)
     reconcile_the_forges_login(hosted, records, run)
+    logins.take_over(hosted, records)
     with hosted.editing():
         home.reconcile(hosted, config, run, config.models)
         try:

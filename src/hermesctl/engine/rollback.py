@@ -13,7 +13,6 @@ from hermesctl.base.files import Data
 from hermesctl.base.run import Run
 from hermesctl.contract import home_files, tasks
 from hermesctl.contract.exchange import Request
-from hermesctl.contract.findings import finding
 from hermesctl.contract.platforms import PLATFORMS
 from hermesctl.engine import verify
 from hermesctl.hermes import agent, applied, ledgers, lock, pruned_copy, root_secrets, stopped, undo_log
@@ -24,6 +23,8 @@ from hermesctl.services.configuration import household_jobs, pools, proof
 from hermesctl.services.gateway import allowlist, health, start_inhibit, unit
 from hermesctl.services.gateway.tokens import Settings
 from hermesctl.services.releases import upgrade
+
+_PAST_A_ROLLBACK = {"brain.refused": "change the forge's answer", "broker.exposed": "take a key away from the agent"}
 
 
 def prepare(task: tasks.Task, request: Request, run: Run, faults_now: Callable[[], list[str]]) -> None:
@@ -45,8 +46,9 @@ def prepare(task: tasks.Task, request: Request, run: Run, faults_now: Callable[[
         }
         undo.faults = faults_now() if request.audits else []
         undo_log.begin(undo)
-    # A file with a secret does not stay after a failed run, even if this is the resource's first.
-    if not (earlier := applied.before(task) or (task.absent() if isinstance(task, tasks.HomeFiles) else None)):
+    # Neither a file with a secret nor a broker stays after a failed run, even if this is the resource's first.
+    never_stays = isinstance(task, tasks.HomeFiles | tasks.Broker)
+    if not (earlier := applied.before(task) or (task.absent() if never_stays else None)):
         return
     is_other = earlier.digest != task.digest
     undo.begun.append(task.key)
@@ -113,8 +115,8 @@ def _why_the_changes_stay(error: Exception, undo: UndoLog) -> str | None:
         return None
     if set(error.faults) <= set(undo.faults):
         return "It failed in the same way before this run, so the run's changes stay."
-    if set(error.faults) <= {*undo.faults, finding("brain.refused", "", about="").identity}:
-        return "A rollback would not change the forge's answer, so the run's changes stay."
+    if (new := {each.partition(" ")[0] for each in {*error.faults} - {*undo.faults}}) <= _PAST_A_ROLLBACK.keys():
+        return f"A rollback would not {' or '.join(map(_PAST_A_ROLLBACK.__getitem__, new))}, so the run's changes stay."
     if not (undo.was_running and undo.differs):
         return "No earlier agent that worked is there to return to, so the run's changes stay."
     return None

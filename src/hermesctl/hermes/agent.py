@@ -12,7 +12,7 @@ from pathlib import Path
 from hermesctl.base import envfile, files, log, process, redact, tree, yamlfile
 from hermesctl.base.errors import BadInput, Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import layout
+from hermesctl.contract import broker, layout
 from hermesctl.hermes import file_secrets, interpreter, records, root_secrets
 from hermesctl.hermes.declared import Declared
 
@@ -144,7 +144,9 @@ class Agent:
     def named_secrets(self) -> dict[str, str]:
         """Return, for each credential, the name of its variable, or else its file and key."""
         variables = [(name, value) for name, value in self.environment().items() if redact.is_secret_name(name)]
-        variables += root_secrets.read().items() if self.is_hosted else ()
+        if self.is_hosted:
+            roots = root_secrets.read() | root_secrets.of(root_secrets.BROKER)
+            variables += [(name.removeprefix(broker.SECRET), value) for name, value in roots.items()]
         stores: dict[str, Data] = {}
         config = self.declared.config()
         declared, plain = (config.secret_names, set(config.env.items())) if config else ([], set())
@@ -160,12 +162,13 @@ class Agent:
                     stores[str(path.relative_to(self.home))] = files.read_json(path)
             if self.is_hosted:
                 variables[:0] = [(f"a credential in {path}", value) for value, path in file_secrets.read().items()]
-        return {
+        named = {
             value: f"{tree.dotted(key)} of {file}"
             for file, store in stores.items()
             for key, value in tree.strings(store)
             if redact.is_credential_at(key, value)
         } | {value: name for name, value in variables}
+        return {value: name for value, name in named.items() if not broker.is_placeholder(value)}
 
 
 def find() -> Agent:

@@ -8,6 +8,7 @@ from hermesctl.contract import layout
 
 ALERTS, BACKUP = "root-secrets.json", "backup-secrets.json"
 FILES = "file-secrets.json"  # the contents of hermes_files
+BROKER = "broker-secrets.json"  # the real keys, of which the broker has a copy
 OLD_PASSWORDS = "backup-old-passwords.json"  # by the id of its key, each that has yet to be taken off the repository
 
 
@@ -18,7 +19,7 @@ def read() -> dict[str, str]:
 
 def for_resources() -> dict[str, str]:
     """Return all that it takes, beside the agent's variables, to apply a resource again."""
-    return read() | of(FILES)
+    return read() | of(FILES) | of(BROKER)
 
 
 def of(name: str) -> dict[str, str]:

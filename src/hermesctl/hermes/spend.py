@@ -3,8 +3,9 @@
 import logging
 import sqlite3
 import time
+from collections.abc import Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hermesctl.base import files, typed
@@ -38,6 +39,14 @@ class Period:
         return time.strftime("%Y-%m-%d %H:%M %Z", time.localtime(self.until))
 
 
+@dataclass(frozen=True)
+class Refusal:
+    """Why a call must not be made."""
+
+    reason: str  # a key of traffic.REASONS
+    message: str  # for whoever is waiting for the answer
+
+
 # In the place of a cap that cannot be read, or whose sums cannot. It counts as one that is reached.
 UNKNOWN = Period("unknown", usd=0, cap=0, until=0)
 WHY_UNKNOWN = "The host's record of its spend caps is damaged. Paid models answer again once the owner has mended it."
@@ -58,15 +67,37 @@ def as_json() -> files.Data:
     return {each.name: {"usd": each.usd, "cap": each.cap} for each in periods()}
 
 
-def reached() -> Period | None:
-    """Return the cap that lasts longest, if any is reached."""
+def reached(at_least: Mapping[str, float] | None = None) -> Period | None:
+    """Return the cap that lasts longest, if any is reached. `at_least` has sums that are newer than the monitor's."""
     try:
         if _are_the_caps_lost() or (caps() and _has_counted() and not files.read_record(layout.SPEND)):
             return UNKNOWN
-        return max((each for each in periods() if each.is_capped), key=lambda each: each.until, default=None)
+        newest = (replace(each, usd=max(each.usd, (at_least or {}).get(each.name, 0))) for each in periods())
+        return max((each for each in newest if each.is_capped), key=lambda each: each.until, default=None)
     except (Failure, OSError, TypeError, AttributeError) as error:
         logging.getLogger(__name__).info("The spend caps cannot be read: %s", error)
         return UNKNOWN
+
+
+def refusal(entry: billing.Entry, price: billing.Price | None, period: Period | None) -> Refusal | None:
+    """Return why a cap forbids a call: it has no price, or the cap of this period is reached."""
+    # An endpoint of the user's is metered only if a price is found for it.
+    is_free = not (price.input or price.output) if price else entry.billing == "self-hosted"
+    if is_free or entry.billing in ("subscription", "free") or (price and not period):
+        return None
+    if period:
+        return Refusal("capped", why_capped(period))
+    message = f"No price is known for {entry}, so the spend cap could not count it, and it was not called."
+    return Refusal("unpriced", f"{message} The owner can give it a price in hermes_models.")
+
+
+def why_capped(period: Period) -> str:
+    if period is UNKNOWN:
+        return WHY_UNKNOWN
+    return (
+        f"The {period.name} spend cap of {billing.dollars(period.cap or 0)} is reached, and no other model has "
+        f"answered. Paid models answer again from {period.end}, or when the owner raises hermes_spend."
+    )
 
 
 def entries() -> list[billing.Entry]:

@@ -35,8 +35,13 @@ def apply(task: tasks.TrustedCas, run: Run) -> None:
             raise Failure(f"hermes_trusted_cas: update-ca-certificates has not put them into {layout.CA_BUNDLE}.")
     if run.changes[before:]:
         run.reloads.append(Loaded.CAS)
+    tell_chromium(task, run)
 
-    encoded = ["".join(pem.splitlines()[1:-1]) for pem in task.certificates.values()]
+
+def tell_chromium(task: tasks.TrustedCas, run: Run) -> None:
+    """List the broker's CA too, as Chromium takes this policy from one file only."""
+    trusted = filter(None, (*task.certificates.values(), files.read_any_text(layout.BROKER_CA)))
+    encoded = ["".join(pem.splitlines()[1:-1]) for pem in trusted]
     policy = json.dumps({"CACertificates": encoded}) + "\n" if encoded else None
     if files.read_any_text(layout.CHROMIUM_CAS) != (policy or "") and run.change("tell Chromium which CAs to trust"):
         Run().file(layout.CHROMIUM_CAS, policy)

@@ -1,24 +1,27 @@
-"""nftables rules that keep the agent's user, and its Docker containers, out of private and local networks."""
+"""nftables rules that keep the agent's user, its Docker containers and its broker out of the closed networks."""
 
 import grp
 import json
-import re
+import pwd
 import socket
 from collections.abc import Iterator
+from contextlib import suppress
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
-from hermesctl.base import files, log, process, record
-from hermesctl.base.errors import Failure
+from hermesctl.base import files, log, process
 from hermesctl.contract import layout
-from hermesctl.contract.desired import Destination
+from hermesctl.contract.desired import Destination, Gateway
 from hermesctl.contract.platforms import API
 from hermesctl.hermes import agent
+from hermesctl.services.nftables import Table
 
-_TABLE = "inet hermes_host_egress"
-_LOADED = "hermes-host-egress.json"
-_FOR_RELOADS = "hermes-host-egress.nft"  # our drop-in for nftables.service reads it
-_ANEW = f"table {_TABLE}\ndelete table {_TABLE}\n"
+TABLE = Table("egress", "hermes_egress")
+PRIVATE = (
+    "ip daddr { 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, 169.254.0.0/16, 224.0.0.0/4 }",
+    "ip6 daddr { fc00::/7, fe80::/10, fec0::/10, ff00::/8 }",
+)
+LOOPBACK = ("ip daddr 127.0.0.0/8", "ip6 daddr ::1")
 _GLOBAL = IPv6Network("2000::/3")
 _SITE = IPv6Network("::/48")  # the most that a provider delegates to one site
 
@@ -45,14 +48,12 @@ meta oiftype ether jump link
 chain agent {{
 meta l4proto {{ tcp, udp }} th dport 53 accept
 {accepted}
-ip daddr {{ 10.0.0.0/8, 172.16.0.0/12, 192.168.0.0/16, 100.64.0.0/10, 169.254.0.0/16, 224.0.0.0/4 }} reject
-ip6 daddr {{ fc00::/7, fe80::/10, fec0::/10, ff00::/8 }} reject
-jump local
+{private}
 }}
 chain output {{
 type filter hook output priority 0
 ip6 saddr {global_range} add @sites {{ ip6 saddr & {site_mask} }}
-meta skuid {uid} jump agent
+{users}
 }}
 {docker}}}
 """
@@ -63,6 +64,7 @@ chain container {
 ct direction reply accept
 jump agent
 meta nfproto ipv6 reject
+PUBLIC
 }
 chain forward {
 type filter hook forward priority 0
@@ -78,19 +80,32 @@ reject
 """
 
 
-def rules(allowed: list[Destination]) -> str:
+def rules(allowed: list[Destination], *, closes_private: bool = True, closes_public: bool = False) -> str:
     """Return the ruleset. The text stays the same when the host's own addresses change."""
-    accepted = sorted({line for each in allowed for line in _accepting(each.host, each.port)})
+    # Loopback is named, as a connection that is led to the broker still shows the interface that it was bound for.
+    matches = [*LOOPBACK, *sorted({line for each in allowed for line in matching(each.host, each.port)})]
     if (gateway := agent.hosted().declared.gateway()) and API in gateway.platforms:
-        accepted.append("meta l4proto tcp ct direction reply accept")  # or its clients in the lab would get no answer
+        matches.append("meta l4proto tcp ct direction reply")  # or its clients in the lab would get no answer
+    private = [f"{each} {'reject' if closes_private else 'accept'}" for each in PRIVATE]
+    uid = agent.hosted().user.pw_uid
+    users = [f"meta skuid {uid} jump agent", *([f"meta skuid {uid} reject"] if closes_public else [])]
+    with suppress(KeyError):  # on the internet, the broker itself keeps to the names that are allowed
+        users.append(f"meta skuid {pwd.getpwnam(layout.BROKER_USER).pw_uid} jump agent")
     return _RULES.format(
-        table=_TABLE,
-        uid=agent.hosted().user.pw_uid,
-        accepted="\n".join(accepted),
+        table=TABLE.name,
+        users="\n".join(users),
+        accepted="\n".join(f"{each} accept" for each in matches),
+        private="\n".join([*private, *(["jump local"] if closes_private else [])]),
         global_range=_GLOBAL,
         site_mask=_SITE.netmask,
-        docker=_DOCKER_RULES if may_use_docker() else "",
+        docker=_DOCKER_RULES.replace("PUBLIC", "reject" if closes_public else "") if may_use_docker() else "",
     )
+
+
+def load_as_declared() -> None:
+    declared = agent.hosted().declared.required(Gateway)
+    closed = {"closes_private": declared.closes_private, "closes_public": declared.closes_public}
+    load("" if declared.egress is None else rules(declared.egress, **closed))
 
 
 def may_use_docker() -> bool:
@@ -99,29 +114,7 @@ def may_use_docker() -> bool:
 
 
 def load(text: str) -> None:
-    """Replace the rules in one transaction, so that there is no moment without any. Empty text removes them."""
-    known = (f"add element {_TABLE} sites {{ {site.network_address} }}\n" for site in (_sites() if text else ()))
-    script = _ANEW + text + "".join(known)
-    result = process.attempt(["/usr/sbin/nft", "--file", "-"], stdin=script)
-    if result.returncode:
-        raise Failure(f"hermes_egress: nftables refuses the rules: {process.last_lines(result.stderr, 3)}")
-    files.write(layout.RUN / _FOR_RELOADS, script, 0o644)
-    files.write_record(layout.RUN / _LOADED, {"rules": text, "listing": _listing()})
-
-
-def has_rules() -> bool:
-    return bool(record.value(str, layout.RUN / _LOADED, "rules"))
-
-
-def is_loaded(text: str) -> bool:
-    is_in_force = files.read_record(layout.RUN / _LOADED) == {"rules": text, "listing": _listing()}
-    return is_in_force and re.sub(r"add element .*\n", "", files.read_text(layout.RUN / _FOR_RELOADS)) == _ANEW + text
-
-
-def _listing() -> str:
-    """Return the chains as the kernel has them. The sets are left out, as traffic changes them."""
-    listing = process.attempt(["/usr/sbin/nft", "list", "table", *_TABLE.split()]).stdout
-    return re.sub(r"(?ms)^\tset .*?^\t}\n", "", listing)
+    TABLE.load(text, [f"sites {{ {site.network_address} }}" for site in (_sites() if text else ())])
 
 
 def _sites() -> list[IPv6Network]:
@@ -144,14 +137,15 @@ def _is_ethernet(device: str) -> bool:
     return bool(json.loads(process.output(["ip", "-json", "link", "show", "dev", device]))[0]["link_type"] == "ether")
 
 
-def _accepting(host: str, port: int | None) -> Iterator[str]:
+def matching(host: str, port: int | None) -> Iterator[str]:
+    """Yield the matches for a network or an address, or for those addresses of a name that lie in the lab."""
     try:
         networks = [ip_network(host, strict=False)]
     except ValueError:
         found = []  # it stays closed, and shows as drift once the name resolves
         with log.ignoring(OSError, UnicodeError):
-            found = socket.getaddrinfo(host, None)
+            found = [] if host.startswith("*") else socket.getaddrinfo(host, None)
         # Addresses on the internet are open anyway, and change too often to be compared.
         networks = list(filter(_is_closed, {ip_network(entry[4][0]) for entry in found}))
     for network in networks:
-        yield f"{'ip' if network.version == 4 else 'ip6'} daddr {network}{f' tcp dport {port}' if port else ''} accept"
+        yield f"{'ip' if network.version == 4 else 'ip6'} daddr {network}{f' tcp dport {port}' if port else ''}"

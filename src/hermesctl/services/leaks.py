@@ -18,7 +18,22 @@ _PLACEHOLDER = re.compile(r"~?/[a-z0-9_./-]*|no-key-required|\$\{\w+\}")
 _ADDRESS = re.compile(r"\+\d+|[@!#]\S+:\S+|([\w.+-]+@)?[a-z0-9.-]+\.[a-z]{2,}(:\d+)?")
 
 
-class Secrets:
+class Search:
+    def __init__(self, names: dict[str, str]) -> None:
+        """`names` has, for each way of writing a secret, the secret's name."""
+        self._needles = {form.encode(errors="surrogateescape"): name for form, name in names.items()}
+        self._overlap = max(map(len, self._needles), default=1)
+
+    def within(self, pieces: Iterable[bytes]) -> set[str]:
+        """Return the names of the secrets in a stream, also of one that lies across two pieces."""
+        found, text = set[str](), b""
+        for piece in pieces:
+            text = text[-self._overlap :] + piece
+            found.update(name for needle, name in self._needles.items() if needle in text)
+        return found
+
+
+class Secrets(Search):
     def __init__(self, agent: Agent) -> None:
         named = agent.named_secrets()
         alerts = set(root_secrets.of(root_secrets.ALERTS).values()) if agent.is_hosted else set()
@@ -32,18 +47,7 @@ class Secrets:
         declared = config.secret_names if (config := agent.declared.config()) else []
         self.names = set(sought.values())
         self.too_plain = {name for value, name in named.items() if value in secrets or name in declared} - self.names
-        self._needles = {
-            form.encode(errors="surrogateescape"): sought[each] for each in sought for form in _forms(each)
-        }
-        self._overlap = max(map(len, self._needles), default=1)
-
-    def within(self, pieces: Iterable[bytes]) -> set[str]:
-        """Return the names of the secrets in a stream, also of one that lies across two pieces."""
-        found, text = set[str](), b""
-        for piece in pieces:
-            text = text[-self._overlap :] + piece
-            found.update(name for needle, name in self._needles.items() if needle in text)
-        return found
+        super().__init__({form: sought[each] for each in sought for form in _forms(each)})
 
 
 def chunks(stream: IO[bytes], size: float = float("inf")) -> Iterator[bytes]:

@@ -28,6 +28,8 @@ hermes_hosts:
         # pip: [humanize==4.12.3]
       # hermes_timezone: Europe/Oslo
 
+      hermes_broker: {}  # the agent can use the keys below, and cannot read them
+
       hermes_secrets:  # the values are in group_vars/hermes_hosts/vault.yaml
         OPENROUTER_API_KEY: "{{ vault_openrouter_key }}"
         TELEGRAM_BOT_TOKEN: "{{ vault_telegram_token }}"

@@ -22,6 +22,7 @@ class Known:
     extras: list[str]  # those that can be installed with it
     defaults: dict[str, str]  # by dotted key, as `fingerprint` gives them
     prices: dict[str, str]  # by "PROVIDER MODEL": input, output and cached input, in dollars for a million tokens
+    addresses: dict[str, str]  # by provider: its base URL, and any variable that replaces that
     guards: dict[str, Any]  # the answer of `hermesctl.bridge.guards`
     versions: list[str]  # those that the table is of
 
@@ -62,6 +63,7 @@ def known_to(version: str | None) -> Known:
         sorted({name for table in every for name in table.extras}),
         {key: value for table in every for key, value in table.defaults.items()},
         {key: value for table in every for key, value in table.prices.items()},
+        {key: value for table in every for key, value in table.addresses.items()},
         list(every)[-1].guards,
         list(tables()),
     )

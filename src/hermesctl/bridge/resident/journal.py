@@ -6,7 +6,6 @@ import logging
 import math
 import os
 import re
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -61,12 +60,9 @@ def noting_a_loss() -> Iterator[None]:
 
 def _send(message: str) -> None:
     global _is_failing
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
-        line.settimeout(0 if _is_failing else _PATIENCE)
-        _is_failing = True
-        line.connect(str(actions.SOCKET))
-        line.send(f"SYSLOG_IDENTIFIER={actions.IDENTIFIER}\nMESSAGE={message}\n".encode())
-        _is_failing = False
+    patience, _is_failing = 0 if _is_failing else _PATIENCE, True
+    actions.send(message, patience)
+    _is_failing = False
 
 
 def _fitted(event: actions.Event, arguments: Any) -> str:

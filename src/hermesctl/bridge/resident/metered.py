@@ -23,14 +23,6 @@ _price_of: dict[str, billing.Price] = {}  # by entry, the price for which a cap 
 
 
 @dataclass(frozen=True)
-class Refusal:
-    """Why a call must not be made."""
-
-    reason: str  # a key of traffic.REASONS
-    message: str  # for whoever is waiting for the answer
-
-
-@dataclass(frozen=True)
 class _Call:
     provider: Any
     model: Any
@@ -50,7 +42,7 @@ def entry_of(provider: object, model: object, address: object) -> billing.Entry:
     return billing.identify(billing.resolved(spend.entries(), os.environ), name, str(model or ""), place)
 
 
-def refusal(provider: object, model: object, address: object, key: object = None) -> Refusal | None:
+def refusal(provider: object, model: object, address: object, key: object = None) -> spend.Refusal | None:
     """Return why a cap forbids this call: the cap is reached, or the call has no price. In doubt it is forbidden."""
     period = None
     try:
@@ -61,16 +53,12 @@ def refusal(provider: object, model: object, address: object, key: object = None
             return None
         if price := _price(entry, str(address or ""), key if isinstance(key, str) else None):
             _price_of[str(entry)] = price
-        # An endpoint of the user's is metered only if Hermes finds a price for it.
-        is_free = not (price.input or price.output) if price else entry.billing == "self-hosted"
-        if is_free or (price and not period):
-            return None
-        message = f"No price is known for {entry}, so the spend cap could not count it, and it was not called."
-        unpriced = Refusal("unpriced", f"{message} The owner can give it a price in hermes_models.")
+        return spend.refusal(entry, price, period)
     except Exception as error:
         logging.getLogger(__name__).warning("The spend cap cannot be checked: %r", error)
-        unpriced = Refusal("unpriced", "The spend cap cannot be checked. The owner can mend that with hermes-host up.")
-    return Refusal("capped", _why_capped(period)) if period else unpriced
+    if period:
+        return spend.Refusal("capped", spend.why_capped(period))
+    return spend.Refusal("unpriced", "The spend cap cannot be checked. The owner can mend that with hermes-host up.")
 
 
 def _price(entry: billing.Entry, address: str, key: str | None) -> billing.Price | None:
@@ -91,15 +79,6 @@ def cost(entry: billing.Entry, provider: str, model: str, address: str, usage: D
         tokens = api.CanonicalUsage(**dict(zip(_KINDS, counts, strict=True)))
         estimate = float(api.estimate_usage_cost(model, tokens, provider=provider, base_url=address).amount_usd)
     return entry.cost([fresh + cached + written, cached, output], estimate, status)
-
-
-def _why_capped(period: spend.Period) -> str:
-    if period is spend.UNKNOWN:
-        return spend.WHY_UNKNOWN
-    return (
-        f"The {period.name} spend cap of {billing.dollars(period.cap or 0)} is reached, and no other model has "
-        f"answered. Paid models answer again from {period.end}, or when the owner raises hermes_spend."
-    )
 
 
 def _complete_the_price(original: Callable[..., Any], model_name: str, *arguments: Any, **options: Any) -> Any:

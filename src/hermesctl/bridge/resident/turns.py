@@ -13,6 +13,7 @@ from hermesctl.base.files import Data
 from hermesctl.bridge import api
 from hermesctl.bridge.resident import actions, declared_models, metered, patches
 from hermesctl.contract import billing, chain
+from hermesctl.hermes import spend
 from hermesctl.hermes.traffic import Fallback, History, Live, Turn
 
 # By the reasons of Hermes' classifier.
@@ -36,7 +37,7 @@ class _Progress:
     began: int = field(default_factory=lambda: int(time.time()))
     is_noted: bool = False
     reasons: dict[str, str] = field(default_factory=dict)  # by model, in the order of their failures
-    refusal: metered.Refusal | None = None
+    refusal: spend.Refusal | None = None
     was_stopped: bool = False  # by us
     answer: metered.Answer | None = None  # the last one
 

@@ -5,12 +5,13 @@ import math
 import re
 import subprocess
 from collections.abc import Callable, Iterator
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from hermesctl.base import redact
 from hermesctl.base.files import Data
+from hermesctl.broker.settings import LIVE, TRIAL
 from hermesctl.contract import actions
 from hermesctl.contract.actions import Event
 from hermesctl.services.actions import store
@@ -27,6 +28,7 @@ _LONGEST_LINE, _LONGEST_NAME, _DEEPEST = 32_000, 200, 30
 _MOST_WRITERS, _MOST_SEARCHES = 5000, 200
 _KINDS = get_args(Event.__annotations__["event"])
 _NAMES = [each.name for each in fields(Event) if each.type == str | None]
+_BROKERS = (f"{LIVE}.service", f"{TRIAL}.service")
 _SOURCE = re.compile(r"(?!(?i:broker|node|journald?)\Z)[\w.-]+|cron:.+", re.ASCII | re.DOTALL)
 
 Writer = tuple[str, str, str]  # the boot and the process id, which are journald's, and the process's own name
@@ -110,6 +112,8 @@ class Journal:
                 yield Loss(at, "suppressed", int(dropped))
         elif sent := _sent(found):
             event = self._event(sent)
+            if found.get("_SYSTEMD_UNIT") in _BROKERS:  # to which journald bears witness
+                event = replace(event, source=actions.BROKER)
             writer = (found["_BOOT_ID"], found.get("_PID") or "", event.process)
             last = self._numbers.pop(writer, None)
             if last is None:

@@ -9,7 +9,7 @@ from time import localtime, strftime
 from typing import Any
 
 from hermesctl.contract import layout, story
-from hermesctl.contract.actions import Action
+from hermesctl.contract.actions import BROKER, Action
 from hermesctl.contract.story import Part, quoted
 from hermesctl.services.action_journal import MEGABYTES
 from hermesctl.services.actions.journal import Entry, Loss
@@ -128,7 +128,9 @@ class Turns:
 
     def _turn_of(self, entry: Entry) -> _Turn:
         event = entry.event
-        key = (entry.writer, event.turn or (event.source, event.user))
+        key: object = (entry.writer, event.turn or (event.source, event.user))
+        if event.source == BROKER:  # its process lives for weeks, and its lines belong beside the turns of their time
+            key = (entry.writer, entry.at // 60)
         if not (turn := self._turns.pop(key, None)):
             parent = self._turns.get((entry.writer, event.parent))
             if parent and len(parent.headings) < _DEEPEST:
@@ -163,6 +165,8 @@ def _remember(known: dict[object, Any], key: object, value: object) -> None:
 
 def _heading(entry: Entry) -> str:
     event = entry.event
+    if event.source == BROKER:
+        return f"{_clock(entry.at, '%F %T')} At the broker"
     text = f"{_clock(entry.at, '%F %T')} " + (f"Turn {_short(event.turn)}" if event.turn else "Outside a turn,")
     text += f" from {quoted(event.source)}" + (f", user {quoted(event.user)}" if event.user else "")
     text += f", a delegate of {_short(event.parent)}" if event.parent else ""

@@ -20,6 +20,7 @@ from hermesctl.hermes.agent import Agent
 from hermesctl.services.actions import store
 from hermesctl.services.backup import contents, folder, snapshots, state, work
 from hermesctl.services.backup.restic import SECONDS_WHILE_SOMEONE_WAITS, NoRepository, Restic
+from hermesctl.services.broker import logins
 
 _SOME_FILES_UNREAD = 3  # restic's status
 # By name, so that a later record with a secret in it does not get there by itself.
@@ -159,6 +160,7 @@ def _copy_the_records(records: Path) -> None:
     for path in (layout.STATE / name for name in _RECORDS):
         if path.exists():
             shutil.copytree(path, records / path.name) if path.is_dir() else shutil.copy(path, records)
+    logins.copy_to(records)
     if layout.USAGE_LEDGER.exists():
         _copy(layout.USAGE_LEDGER, records / layout.USAGE_LEDGER.name)
 

@@ -6,7 +6,7 @@ Only what is new is proved.
 import json
 import re
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +16,13 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.base.run import Level, Loaded, Run
 from hermesctl.bridge import api
+from hermesctl.broker.swapping import advice
 from hermesctl.contract import chain, managed, providers, tasks
 from hermesctl.contract.desired import Config
-from hermesctl.hermes import applied
+from hermesctl.hermes import applied, brokered
 from hermesctl.hermes.agent import Agent
 from hermesctl.hermes.keys import Keys, store_of
+from hermesctl.services.broker import trial
 from hermesctl.services.configuration import home, pools
 from hermesctl.services.gateway import tokens
 from hermesctl.services.gateway.tokens import SKIP, Settings, is_fenced
@@ -31,9 +33,15 @@ _OWED = "owed: "
 
 
 def before_the_change(
-    hosted: Agent, desired: tasks.Configuration, run: Run, *, loses_a_ca: bool = False, pruned: Collection[str] = ()
+    hosted: Agent,
+    desired: tasks.Configuration,
+    run: Run,
+    *,
+    loses_a_ca: bool = False,
+    pruned: Collection[str] = (),
+    broker: trial.Planned | None = None,
 ) -> None:
-    earlier = applied.before(desired)
+    earlier, broker = applied.before(desired), broker or trial.Planned.live()
     with hosted.acting():
         live, own_text = yamlfile.read(hosted.config_file), files.read_text(hosted.home / ".env")
         config = home.planned(hosted, desired, earlier.models if earlier else None)
@@ -44,6 +52,7 @@ def before_the_change(
     before = envfile.parse(own_text) | hosted.managed_variables()
     # A key that has been outranked so far has never been sent.
     changed = _differing(before, variables) | {name for each, names in pooled if not each.is_spare for name in names}
+    changed |= _differing(brokered.real_keys(), broker.keys)  # their placeholders stay the same
     state = "The models, keys and settings on the host are unchanged. " if earlier else ""
     new = [each for each in desired.unpriced if not earlier or each not in earlier.unpriced]
     _find_prices(hosted, new, variables, run, state)
@@ -66,7 +75,7 @@ def before_the_change(
     else:
         run.progress(run.step_name, f"prove {'; '.join(unproved)}")
         with _unless_hermes_lacks_a_name(run):
-            tokens.prove(hosted, platforms, Settings(config, variables), run)
+            tokens.prove(hosted, platforms, Settings(config, variables), run, broker.keys)
         hosted.managed_dir.mkdir(exist_ok=True)
         shown = {
             hosted.home / ".env": own_after,
@@ -77,13 +86,30 @@ def before_the_change(
             shown[hosted.home / "auth.json"] = json.dumps(store)
         keys = Keys(desired.env | run.secrets, envfile.parse(own_after), store, desired.models)
         was_waiting = chain.of(live)[0].provider if chain.of(live) and earlier else None
-        for found in _probed(hosted, slots, run, shown=shown, secrets=run.secrets, keys=keys):
+        with broker.running() if slots else nullcontext([]) as properties:
+            probes = _probed(hosted, slots, run, shown=shown, secrets=run.secrets, keys=keys, properties=properties)
+        for found in probes:
+            if held := broker.keys.keys() & keys.for_route(found.slot.route, found.slot.config).keys():
+                is_the_agents = before.get(name := min(held)) == broker.keys[name]
+                found = _with_the_brokers_part(hosted, found, name, is_the_agents=is_the_agents)
             if _awaits_a_login(found) and (not earlier or found.slot.route.provider == was_waiting):
                 continue  # the audit ends the run with the command for it
             if _may_pass_after_the_change(hosted, found, run):
                 run.proved.append(_OWED + _name(found.slot))
             else:
                 _judge(hosted, found, run, state)
+
+
+def _with_the_brokers_part(hosted: Agent, found: Probe, name: str, *, is_the_agents: bool) -> Probe:
+    """Add to a failure whether the broker is its cause. That can be tried only with a key that the agent still has."""
+    if found.status == "ok" or "hermes_broker" in found.detail:
+        return found
+    if not is_the_agents:
+        return replace(found, detail=f"{found.detail} {advice(name)}".strip())
+    if probe.run(hosted, [found.slot])[0].status != "ok":
+        return found
+    remedy = f"It fails only through the broker. To leave this key with the agent, list {name} in hermes_broker.except"
+    return replace(found, detail=f"{found.detail} {remedy}".strip())
 
 
 def _find_prices(hosted: Agent, entries: list[Data], variables: dict[str, str], run: Run, state: str) -> None:

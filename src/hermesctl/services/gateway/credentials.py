@@ -4,12 +4,13 @@ import json
 import re
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Literal
 
 from hermesctl.base import process, tree, web
 from hermesctl.contract.platforms import PLATFORMS, Call
+from hermesctl.hermes import brokered
 from hermesctl.services.gateway.network import Network
 
 # Slack and signal-cli refuse with HTTP 200.
@@ -55,6 +56,21 @@ def ask(name: str, network: Network) -> Future[Verdict]:
 
     calls = [begin(call, each) for call in row.calls for each in _credentials(call, known.get(call.proves, ""))]
     return process.in_a_thread(worst)
+
+
+def with_the_real_keys(network: Network) -> Network:
+    """Return the network for root's own calls, which do not go through the broker. Others keep the placeholders."""
+    return replace(network, variables=network.variables | brokered.real_keys())
+
+
+def only_through_the_broker(name: str, verdict: Verdict) -> str:
+    """Return what to say of a platform that is not connected, if it takes a token from root that the broker holds."""
+    if verdict.state != "ok" or not (held := sorted(brokered.real_keys().keys() & set(PLATFORMS[name].secrets))):
+        return ""
+    return (
+        f"Without the broker, {name} takes the token. For what the broker has refused: hermes-host actions HOST\n"
+        f"If {name} fails only through the broker, list {' and '.join(held)} in hermes_broker.except."
+    )
 
 
 def _credentials(call: Call, written: str) -> list[str]:

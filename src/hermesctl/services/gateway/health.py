@@ -9,9 +9,9 @@ from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
 from hermesctl.contract import layout
 from hermesctl.contract.platforms import API, PLATFORMS
-from hermesctl.hermes import database, stopped, traffic
+from hermesctl.hermes import brokered, database, stopped, traffic
 from hermesctl.hermes.agent import Agent
-from hermesctl.services.gateway import unit
+from hermesctl.services.gateway import credentials, network, unit
 
 IDLE_SECONDS = 120
 TURN_SECONDS = 600  # for which `restart` and the monitor wait for a turn
@@ -41,6 +41,15 @@ def explain(state: Data, platform: str) -> str:
     if _token_rejected(state, platform):
         return f"{platform} rejected the bot token.\nPut a valid one in {row.place_of(row.token)}."
     return f"{platform} is not connected.\nCheck {row.token}, and {row.hint}.\n{details}"
+
+
+def _with_the_broker(hosted: Agent, state: Data, platform: str) -> str:
+    """Explain why a platform is not connected, and find out whether that may be the broker's doing."""
+    if platform != API and PLATFORMS[platform].token in brokered.real_keys():
+        verdict = credentials.ask(platform, credentials.with_the_real_keys(network.current(hosted))).result()
+        if advice := credentials.only_through_the_broker(platform, verdict):
+            return f"{platform} is not connected. {advice}"
+    return explain(state, platform)
 
 
 def why_frozen(hosted: Agent, status: dict[str, str]) -> str | None:
@@ -119,7 +128,7 @@ def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> No
         if status["ActiveState"] in ("failed", "inactive") or status["SubState"].startswith("auto-restart"):
             with hosted.acting():
                 last = hosted.gateway_state()
-            rejected = [explain(last, name) for name in platforms if _token_rejected(last, name)]
+            rejected = [_with_the_broker(hosted, last, name) for name in platforms if _token_rejected(last, name)]
             raise Failure("\n".join([unit.why_down(), *rejected]))
         waiting = disconnected(state := live_state(hosted, status), platforms)
         return bool(state and not waiting) or any(_token_rejected(state, name) for name in waiting)
@@ -127,7 +136,7 @@ def require_connected(hosted: Agent, platforms: list[str], seconds: float) -> No
     process.poll(has_an_outcome, seconds, 0.2)
     if stopped.since():
         return
-    if (reasons := [explain(state, name) for name in disconnected(state, platforms)]) or not state:
+    if (reasons := [_with_the_broker(hosted, state, name) for name in disconnected(state, platforms)]) or not state:
         raise Failure("\n".join(reasons) or f"The gateway reports no state.\nSee: journalctl -u {layout.UNIT}")
 
 

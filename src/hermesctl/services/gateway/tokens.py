@@ -48,11 +48,13 @@ def _ask_by_its_library(name: str, net: Network) -> Future[credentials.Verdict]:
     return process.then(bridge.begin(net.agent, "identity", request), verdict)
 
 
-def prove(hosted: Agent, names: list[str], planned: Settings, run: Run) -> None:
+def prove(hosted: Agent, names: list[str], planned: Settings, run: Run, brokered: dict[str, str]) -> None:
+    """Ask each platform. Root asks about a token of `brokered` itself, as Hermes' library would run as the agent."""
     if not names:
         return
-    net = network.planned(hosted, planned.config, planned.variables)
-    asked = {name: (_ask_by_its_library if name in ONLY_AS_DECLARED else credentials.ask)(name, net) for name in names}
+    net = network.planned(hosted, planned.config, planned.variables | brokered)
+    by_library = [name for name in ONLY_AS_DECLARED if PLATFORMS[name].token not in brokered]
+    asked = {name: (_ask_by_its_library if name in by_library else credentials.ask)(name, net) for name in names}
     failures = []
     for name, verdict in ((name, future.result()) for name, future in asked.items()):
         row, variable = PLATFORMS[name], verdict.variable
@@ -68,7 +70,7 @@ def prove(hosted: Agent, names: list[str], planned: Settings, run: Run) -> None:
             )
         elif verdict.state == "unchecked":
             run.warn(f"the token for {name} is not proved, as {verdict.detail}.")
-        elif not (name in ONLY_AS_DECLARED and is_fenced(hosted)):  # or the gateway shows it, behind the new rules
+        elif not (name in by_library and is_fenced(hosted)):  # or the gateway shows it, behind the new rules
             failures.append(f"{name} could not be asked about {row.place_of(row.token)} ({verdict.detail}).\n{SKIP}")
     if failures:
         raise Failure("\n".join([*failures, "The tokens and settings on the host are unchanged."]))

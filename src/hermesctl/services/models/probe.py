@@ -1,7 +1,7 @@
 """Probing slots of the chain, and remembering what came of it."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -83,10 +83,14 @@ def run(
     shown: Mapping[Path, str] | None = None,
     secrets: Mapping[str, str] | None = None,
     keys: Keys | None = None,
+    properties: Sequence[str] = (),
 ) -> list[Probe]:
-    """Probe all slots at once. Hermes finds the text of `shown` in those files, which may hold `secrets` and `keys`."""
+    """Probe all slots at once. Hermes finds the text of `shown` in those files, which may hold `secrets` and `keys`.
+
+    `properties` are further options of systemd-run.
+    """
     started = {
-        is_full: _begin(agent, [slot for slot in wanted if slot.is_full == is_full], timeout, shown or {})
+        is_full: _begin(agent, [slot for slot in wanted if slot.is_full == is_full], timeout, shown or {}, properties)
         for is_full in {slot.is_full for slot in wanted}
     }
     outcomes = {is_full: iter(future.result()["outcomes"]) for is_full, future in started.items()}
@@ -96,7 +100,9 @@ def run(
     return [_judged(slot, next(outcomes[slot.is_full]), hidden, keys) for slot in wanted]
 
 
-def _begin(agent: Agent, alike: list[Slot], timeout: float | None, shown: Mapping[Path, str]) -> Future[Data]:
+def _begin(
+    agent: Agent, alike: list[Slot], timeout: float | None, shown: Mapping[Path, str], properties: Sequence[str]
+) -> Future[Data]:
     timeout = timeout or (FULL_TIMEOUT if alike[0].is_full else TIMEOUT)
     request = {
         "slots": [
@@ -108,7 +114,7 @@ def _begin(agent: Agent, alike: list[Slot], timeout: float | None, shown: Mappin
         "is_full": alike[0].is_full,
         "timeout": timeout,
     }
-    prefix = unit.same_environment() if unit.can_lend_its_environment(agent) else []
+    prefix = [*unit.same_environment(), *properties] if unit.can_lend_its_environment(agent) else []
     return bridge.begin(agent, "probe", request, prefix=prefix, timeout=10 * timeout + 120)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from hermesctl.base.errors import Failure
 from hermesctl.contract.findings import finding
-from hermesctl.services.monitor import alerting, audits, brain, connection, jobs, models, storage
+from hermesctl.services.monitor import alerting, audits, brain, broker, connection, jobs, models, storage
 from hermesctl.services.monitor.context import MonitorContext
 from hermesctl.services.monitor.state import Problem
 
@@ -13,6 +13,7 @@ Check = Callable[[MonitorContext], Iterator[Problem]]
 # The state on disk names them, so their names stay.
 _CHECKS: tuple[Check, ...] = (
     storage.records,  # first, as a later check may write a damaged record anew
+    broker.broker,
     *(models.spending, connection.gateway, connection.platforms, connection.replies, models.answers, models.logins),
     *(storage.action_log, jobs.jobs),
     *(connection.dashboard, brain.brain, storage.database, storage.backups, audits.audit, alerting.undelivered),

@@ -110,7 +110,8 @@ def _platform_problem(context: MonitorContext, name: str) -> Problem | None:
         return Problem(found, name, name, is_sure=False, restart_helps=has_given_up)
     if has_given_up or hears is False:
         how = f"is {state or 'not connected'}" if has_given_up else "is called connected, but no update arrives"
-        found = finding("gateway.disconnected", f"{name} {how}.", "The gateway is restarted, which should mend it.")
+        fix = f"The gateway is restarted, which should mend it. {credentials.only_through_the_broker(name, verdict)}"
+        found = finding("gateway.disconnected", f"{name} {how}.", " ".join(fix.split()))
         return Problem(found, name, name, is_sure=False, restart_helps=True)
     return None
 

@@ -55,7 +55,7 @@ def _declared(hosted: Agent, state: MonitorState) -> Gateway:
 
 
 def ask_the_platforms(hosted: Agent) -> dict[str, credentials.Verdict]:
-    net = network.current(hosted)
+    net = credentials.with_the_real_keys(network.current(hosted))
     names = [name for name in hosted.declared.platforms() if name in PLATFORMS and PLATFORMS[name].calls]
     verdicts = {name: credentials.ask(name, net) for name in names}
     return {name: verdict.result() for name, verdict in verdicts.items()}

@@ -46,6 +46,8 @@ class MonitorState:
     invocation: str = ""  # of the gateway's unit
     crashed_at: int = 0
     crash: str = ""  # systemd's word for the way that it ended
+    broker_restarts: int = 0  # by systemd
+    broker_crashed_at: int = 0
     cut_off_at: int = 0  # when a platform was last seen to be out
     logins: list[str] = field(default_factory=list)  # providers that have had one
     database_sizes: dict[str, int] = field(default_factory=dict)  # by day

@@ -21,10 +21,10 @@ def extras_of(source: Path, chosen: list[str]) -> list[str]:
     return [*EXTRAS, *(name for name in chosen if name in tree.get(project, ("project", "optional-dependencies"), ()))]
 
 
-def from_lock(place: Path, requirements: str, uv_lock: str) -> list[str]:
+def from_lock(place: Path, requirements: str, uv_lock: str, program: str = "hermes") -> list[str]:
     (place / "requirements.txt").write_text(requirements)
     _uv(place, uv_lock, "pip", "sync", "--no-config", "--require-hashes", *_OPTIONS, "requirements.txt")
-    return _key_files(place)
+    return _key_files(place, program)
 
 
 def from_source(place: Path, source: Path, uv_lock: str, chosen: list[str]) -> list[str]:
@@ -40,9 +40,9 @@ def from_source(place: Path, source: Path, uv_lock: str, chosen: list[str]) -> l
     return _key_files(place)
 
 
-def _key_files(place: Path) -> list[str]:
+def _key_files(place: Path, program: str = "hermes") -> list[str]:
     distributions = [str(path.relative_to(place)) for path in place.glob("lib/*/site-packages/*.dist-info")]
-    return [".", "bin/hermes", "bin/python", *distributions]
+    return [".", f"bin/{program}", "bin/python", *distributions]
 
 
 def _uv(venv: Path, requirements: str, *arguments: str) -> None:

@@ -1,17 +1,20 @@
-"""Our own figures by day, from the growth of Hermes' totals between two samples."""
+"""Our own figures by day, from the growth of Hermes' totals, and the broker's, between two samples."""
 
+import operator
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from datetime import date, datetime, timedelta
 from pathlib import Path
+from typing import Any
 
 from hermesctl.base import files, typed
 from hermesctl.base.errors import Failure
 from hermesctl.base.files import Data
-from hermesctl.contract import billing, layout
+from hermesctl.broker import meter
+from hermesctl.contract import actions, billing, layout
 from hermesctl.hermes import spend
 from hermesctl.hermes.agent import Agent
 from hermesctl.services.usage import totals
@@ -49,7 +52,9 @@ def sample(agent: Agent) -> None:
         [last] = ledger.execute("SELECT last FROM samples").fetchone() or [None]
         with agent.acting():
             found = totals.changed_since(agent, 0 if last is None else min(last, now) - _OVERLAP_SECONDS)
-        is_news = [_count(ledger, each, entries, now, is_first=last is None) for each in found]
+        held, at_the_broker = totals.at_the_broker() if agent.is_hosted else (set(), [])
+        is_news = [_count(ledger, each, entries, now, held, is_first=last is None) for each in found]
+        is_news += [_count_the_brokers(ledger, each, now) for each in at_the_broker]
         is_a_new_day = last is None or _day(last) != _day(now)
         if is_a_new_day:
             _prune(ledger, now)
@@ -105,12 +110,18 @@ def _summed(agent: Agent, keys: str, where: str, value: str, source: str = "sour
 
 
 def _count(
-    ledger: sqlite3.Connection, total: totals.Total, entries: list[billing.Entry], now: float, *, is_first: bool
+    ledger: sqlite3.Connection,
+    total: totals.Total,
+    entries: list[billing.Entry],
+    now: float,
+    held: set[str],
+    *,
+    is_first: bool,
 ) -> bool:
-    before = ledger.execute(f"SELECT {', '.join(_FIGURES)} FROM seen WHERE key = ?", [total.key]).fetchone()
-    if before and tuple(before) == total.figures:
+    """Add what one of Hermes' totals has grown by. `held` has the providers whose keys the broker holds."""
+    if (before := _seen(ledger, total.key)) == total.figures:
         return False
-    ledger.execute("REPLACE INTO seen VALUES (?, ?, ?, ?, ?, ?, ?)", [total.key, total.last_seen, *total.figures])
+    _see(ledger, total.key, total.last_seen, total.figures)
     *counts, estimate = (new - old for new, old in zip(total.figures, before or [0] * len(_FIGURES), strict=True))
     was_forgotten = not (before or is_first) and now - total.first_seen > _IDLE_SECONDS
     if min(counts) < 0 or was_forgotten:  # a total shrinks when an older state.db has been put back
@@ -121,7 +132,50 @@ def _count(
     day = _day(min(total.first_seen if is_first else total.last_seen, now))
     row = [day, entry.provider[:100], entry.model[:200], total.source[:100], entry.billing, usd is not None]
     ledger.execute(f"INSERT INTO days VALUES ({', '.join('?' * 11)}) {_ADD}", [*row, *counts, usd or 0.0])
+    if held and entry.provider in (*held, "unknown"):
+        _settle(ledger, [*row[:3], actions.BROKER, *row[4:]], [-each for each in (*counts, usd or 0.0)], now)
     return True
+
+
+def _count_the_brokers(ledger: sqlite3.Connection, total: meter.Total, now: float) -> bool:
+    before = _seen(ledger, total.key) or (0,) * len(_FIGURES)
+    if before == tuple(total.figures):
+        return False
+    _see(ledger, total.key, now, total.figures)
+    if min(more := list(map(operator.sub, total.figures, before))) >= 0:  # or its file was lost
+        row = (total.day, total.provider, total.model, actions.BROKER, total.billing, total.is_priced)
+        _settle(ledger, row, more, now)
+    return True
+
+
+def _settle(ledger: sqlite3.Connection, row: Sequence[Any], more: list[float], now: float) -> None:
+    """Keep, under the source `broker`, what the broker has seen of a model on a day beyond what Hermes has claimed.
+
+    `more` is new at the broker or, if negative, in Hermes' totals. So a call counts once, whichever notes it first,
+    and for its chat or job if Hermes names one. Nothing that the agent writes brings the sum below the broker's.
+    """
+    day, model = row[0], billing.plain_model(row[2])
+    key = files.digest([actions.BROKER, day, model])[:20]
+    _see(ledger, key, now, balance := list(map(operator.add, _seen(ledger, key) or [0] * len(more), more)))
+    query = "SELECT day, provider, model, source, billing, is_priced FROM days WHERE day = ? AND source = ?"
+    rows = [
+        tuple(each) for each in ledger.execute(query, [day, actions.BROKER]) if billing.plain_model(each[2]) == model
+    ]
+    ledger.executemany(
+        "DELETE FROM days WHERE (day, provider, model, source) = (?, ?, ?, ?)", [each[:4] for each in rows]
+    )
+    *counts, usd = (max(round(each, 8), 0) for each in balance)
+    if usd or any(counts):
+        named = max([row, *rows], key=lambda each: each[5])  # dollars count only in a row that is priced
+        ledger.execute(f"INSERT INTO days VALUES ({', '.join('?' * 11)})", [*named, *map(int, counts), usd])
+
+
+def _seen(ledger: sqlite3.Connection, key: str) -> tuple[float, ...]:
+    return tuple(ledger.execute(f"SELECT {', '.join(_FIGURES)} FROM seen WHERE key = ?", [key]).fetchone() or ())
+
+
+def _see(ledger: sqlite3.Connection, key: str, at: float, figures: Sequence[float]) -> None:
+    ledger.execute("REPLACE INTO seen VALUES (?, ?, ?, ?, ?, ?, ?)", [key, at, *figures])
 
 
 def _carry_over(ledger: sqlite3.Connection, now: float) -> None:

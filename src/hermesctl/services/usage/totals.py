@@ -1,15 +1,17 @@
-"""Hermes' own running totals, one for each session, model and task. It keeps no figure for a day."""
+"""The running totals: the broker's, and Hermes' own, one for each session, model and task and none for a day."""
 
+import pwd
 import re
 import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
-from hermesctl.base import files, log
+from hermesctl.base import files, log, process
 from hermesctl.base.errors import Failure
-from hermesctl.contract import billing
-from hermesctl.hermes import database
+from hermesctl.broker import meter
+from hermesctl.contract import billing, layout
+from hermesctl.hermes import brokered, database
 from hermesctl.hermes.agent import Agent, DamagedJobs
 
 _ROWS = """
@@ -50,6 +52,14 @@ def changed_since(agent: Agent, since: float) -> list[Total]:
     except sqlite3.Error as error:
         raise Failure(f"The usage in {path} cannot be read: {error}") from None
     return []
+
+
+def at_the_broker() -> tuple[set[str], list[meter.Total]]:
+    """Return the providers whose keys the broker holds, and its totals."""
+    if not (layout.BROKER_STATE.exists() and (declared := brokered.declared())):
+        return set(), []
+    with process.acting_as(pwd.getpwnam(layout.BROKER_USER)):
+        return {each.provider for each in declared.bindings if each.kind == "model"}, meter.totals()
 
 
 def _totals(agent: Agent, connection: sqlite3.Connection, since: float) -> Iterator[Total]:

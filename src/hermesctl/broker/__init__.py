@@ -1,0 +1,1 @@
+"""What runs in the broker's own process. Only `addon` and `serve` need mitmproxy."""
