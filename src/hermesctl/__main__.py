@@ -12,6 +12,7 @@ from hermesctl.contract import layout
 
 _MODULES = {"hermes": "wrapper", "switch-model": "switch_model", "opencode": "opencode"}
 _ONLY_READ = ("status", "usage", "actions", "audit", "run-status", "run-logs", "run-dashboard-line")
+_UNLOGGED = (*_ONLY_READ, "run-broker")  # its user cannot read the secrets that a log has to mask
 # A person starts these, and systemd does not log that.
 _ANNOUNCED = (
     *("stop", "start", "approve", "backup", "restore"),
@@ -26,7 +27,7 @@ def main(name: str | None = None) -> None:
     gc.set_threshold(100_000)  # imports and records make many objects, and next to no garbage
     module = _MODULES.get(name or Path(sys.argv[0]).name, "cli")
     command = "".join(sys.argv[1:2]) if module == "cli" else module.replace("_", "-")  # an argument may be a secret
-    if module in ("cli", "switch_model") and command not in _ONLY_READ and layout.STATE.is_dir():
+    if module in ("cli", "switch_model") and command not in _UNLOGGED and layout.STATE.is_dir():
         log.to_journal(_secrets, logging.WARNING if command == "run-monitor" else logging.INFO)  # it runs each minute
     if command in _ANNOUNCED:
         _log.info("%s has started.", command)

@@ -3,7 +3,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from bench import action_log, backup, converged, hosts, inventory, planning, repository, screening, turns
+from bench import action_log, backup, broker, converged, hosts, inventory, planning, repository, screening, turns
 from bench.timing import compared, seconds
 from hermes_host.commands.try_.container import FOLDER, Container
 from hermesctl.base import table
@@ -20,6 +20,7 @@ TARGETS = {
     "backup": 1.5,
     "actions_tenfold": 2,
     "turn_overhead": 1.05,
+    "broker_overhead": 1.1,
 }
 
 
@@ -43,6 +44,8 @@ def measure(scratch, runs, only_ratios):
     pairs |= screening.workstation(scratch, runs) | screening.sync(labs[0], runs)
     readings, memory["actions_peak_mb"] = action_log.measure(labs[0], runs)
     pairs |= readings | repository.export(labs[0], runs) | repository.declared(labs[0], runs)
+    brokered, memory["broker_peak_mb"] = broker.overhead(scratch, runs)
+    pairs |= brokered
     if not only_ratios:
         pairs |= converged.downtime(labs[0], runs) | inventory.tenfold(scratch, runs)
         for lab in labs[1:3]:
@@ -79,6 +82,7 @@ def main():
     print(table.render(("", "RATIO", "OURS (s)", "AGAINST (s)", "AT MOST"), rows))
     print(f"Peak MB: {report['peak_mb']}. Resident processes: {report['resident_processes']}.")
     print(f"Peak MB of a backup: {report['backup_peak_mb']}.")
+    print(f"Peak MB of the broker through 1 GB: {report['broker_peak_mb']} (at most 100).")
     print(f"Peak MB of reading the action log's last day: {report['actions_peak_mb']} (at most 60).")
     print("A health check: {cpu_seconds} s of CPU (at most 0.5), {peak_mb} MB (40).".format_map(report["minute_check"]))
 

@@ -20,6 +20,12 @@ print(time.monotonic() - started)
 _CALLS = """journalctl --namespace=hermes-actions --output=cat | grep -c '"event":"call"' || true"""
 
 
+def seconds_of(lab, orders):
+    seconds = float(lab.container.run("python3", "-Ic", _TURN, orders, str(OWNER)))
+    lab.wait_until_idle()
+    return seconds
+
+
 def overhead(lab, runs):
     """A chat's turn with ten tool calls, on a model that answers at once. The gateway is the same for both."""
     orders = "".join(call("terminal", command=f"echo {number}") for number in range(10))
@@ -28,8 +34,7 @@ def overhead(lab, runs):
         lab.settings["hermes_actions"] = is_logged
         lab.converge(tags="gateway")
         before = int(lab.sh(_CALLS))
-        seconds = float(lab.container.run("python3", "-Ic", _TURN, orders, str(OWNER)))
-        lab.wait_until_idle()
+        seconds = seconds_of(lab, orders)
         eventually(lambda: int(lab.sh(_CALLS)) - before == 10 * is_logged)
         return seconds
 

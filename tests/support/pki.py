@@ -9,7 +9,9 @@ def issue(folder, *names, ca_has_a_key_usage=True):
     """Gives the files of the CA, and of a server's certificate and key. A name is `DNS:NAME` or `IP:ADDRESS`."""
     folder.mkdir(exist_ok=True)
     usage = ("-addext", "keyUsage=critical,keyCertSign") if ca_has_a_key_usage else ()
-    tools.run(*_REQUEST, "-subj", "/CN=CA", "-keyout", "ca.key", "-out", "ca.pem", *usage, cwd=folder)
+    tools.run(
+        *_REQUEST, "-subj", f"/CN=CA of {folder.name[:50]}", "-keyout", "ca.key", "-out", "ca.pem", *usage, cwd=folder
+    )
     signed = ("-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE")
     named = ("-subj", "/CN=server", "-addext", f"subjectAltName={','.join(names)}")
     tools.run(*_REQUEST, *named, "-keyout", "server.key", "-out", "server.pem", *signed, cwd=folder)

@@ -34,5 +34,5 @@ def works(lab, release):
         *(".gitignore", "README.md", "SOUL.md", "memories/MEMORY.md", "memories/USER.md", "skills/homelab/SKILL.md")
     ]
     expected = ["posture.identity"] if release == "0.22.2" else []  # from 0.21.6 the agent owns its code
-    findings = lab.audit("--deep")
+    findings = [each for each in lab.audit("--deep") if "openai-codex" not in each]  # a new host has no login yet
     assert [each.partition(":")[0] for each in findings] == expected, findings

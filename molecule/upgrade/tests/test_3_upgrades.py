@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from support import restic, shared_bot, upstream
+from support import by_name, restic, shared_bot, upstream
 from support.lab import HOME, eventually
 
 # The gateway's resource, as the engine would apply it, killed just before it starts a command or renames a file.
@@ -174,6 +174,8 @@ def test_a_failed_installer_says_why_and_the_earlier_release_gets_its_tools_back
 
 def test_old_chats_go_when_the_inventory_asks_for_it(lab):
     declare(lab, "0.22.2")
+    by_name.serve(lab)
+    by_name.declare_a_broker(lab)  # for the worst day, which spares that a restart of its own
     lab.settings["hermes_config"]["sessions"] = {"auto_prune": True}
     lab.converge(tags="config")
     eventually(lambda: not has_the_old_chat(lab))

@@ -1,11 +1,11 @@
-"""The container is lost. A new one takes its place, with a release that installs itself."""
+"""The container is lost. A new one takes its place, with a broker and a release that installs itself."""
 
 import json
 import subprocess
 
 import pytest
 
-from support import forge, restic, roles, scenario, shared_bot, templates, upstream
+from support import by_name, forge, restic, roles, scenario, shared_bot, templates, upstream
 from support.lab import HOME, call, read_until
 
 # As the installer does without our setting.
@@ -21,6 +21,7 @@ def _carry_on(lab):
     lab.keep()
     restic.declare(lab)
     lab.settings |= upstream.declared("0.22.2")
+    by_name.declare_a_broker(lab)
 
 
 def snapshots(lab):
@@ -28,6 +29,7 @@ def snapshots(lab):
 
 
 def test_up_on_a_new_container_gets_the_brain_by_the_old_key_and_names_the_snapshot(lab, tmp_path):
+    assert "Proved" in lab.hermes_host("login", "hermes", "openai-codex").stdout
     lab.ask(call("skill_view", name="on-the-lost-container"))
     lab.ask("the password of the shed is rhubarb")
     lab.as_agent(f"echo 'Not yet synced.' >> {HOME}/memories/USER.md; echo 'rake' > shed.txt")
@@ -37,6 +39,7 @@ def test_up_on_a_new_container_gets_the_brain_by_the_old_key_and_names_the_snaps
         subprocess.run([*lab.container.entering(), "tar", "-cC/", "srv/restic", "home/git"], stdout=stream, check=True)
     scenario.create(lab.container.name, templates.with_base_packages())
     upstream.serve(lab.container)
+    by_name.serve(lab)
     restic.copy_into(lab.container, ["cat", elsewhere], "/")
     lab.sh("useradd --password '*' git; chown -R git: /home/git")  # so the agent gets another number, too
     restic.serve(lab)
@@ -72,6 +75,11 @@ def test_restore_brings_the_agent_back_and_it_recalls_the_conversation(lab):
     assert lab.as_agent(f"cat shed.txt {HOME}/memories/MEMORY.md") == "rake\nWritten while the agent was gone."
     assert forge.git(lab, "brain", "show main:memories/USER.md").endswith("Not yet synced.")
     assert "own" in lab.jobs()
+    assert (heard[-1]["key"], lab.ssh("switch-model", "probe").returncode) == ("model-secret-4be2", 0)
+    assert [each["key"] for each in lab.control("model/calls") if each["model"] == "gpt-6-luna"][-1].endswith(
+        "secret-1"
+    )
+    assert lab.as_agent("grep -rlsE '(signature|refresh|model)-secret' /home /etc/hermes /var/lib || true") == ""
     assert lab.sh("hermesctl actions --tool skill_view").count("on-the-lost-container") == 1
 
 

@@ -5,13 +5,13 @@ import re
 import shlex
 from pathlib import Path
 
-from support import forge, restic, upstream
+from support import by_name, forge, restic, upstream
 from support.lab import HOME
 
 WATCHED = ("/etc", "/opt", "/usr/local", "/var/backups", "/var/cache", "/var/lib", "/var/log/journal")
 # The tests' own files, the user's account, the system's journal and Debian's lists of packages.
 NOT_OURS = re.compile(
-    r"/opt/(tests|rest)/|/etc/gitconfig|.*/(tests\.conf|sitecustomize\.|(scripted|discord|search|www|http-mcp)\.service)"
+    r"/opt/(tests|rest)/|/etc/gitconfig|.*/(tests\.conf|sitecustomize\.|(scripted|discord|search|www|http-mcp|login|lab-api)\.service)"
     r"|/etc/(sub[ug]id|passwd|g?shadow|group)|/var/log/journal/\w+/|/var/(lib|cache)/(apt|dpkg|debconf)/"
 )
 
@@ -26,6 +26,7 @@ def test_retire_leaves_nothing_but_the_home(lab):
     lab.keep()
     restic.declare(lab)
     lab.settings |= upstream.declared("0.22.2")
+    by_name.declare_a_broker(lab)
     lab.as_agent(f"echo 'Last words.' >> {HOME}/memories/USER.md")
     said = lab.hermes_host("retire", "hermes", "--yes")
     assert (said.returncode, "restored it as a check" in said.stdout) == (0, True), said.output

@@ -1,4 +1,4 @@
-"""One agent with every way in and all the equipment. The tests share its converge, and the last takes it all away."""
+"""The agent with every way in and all the equipment."""
 
 import json
 import os
@@ -11,118 +11,10 @@ from datetime import datetime
 
 import pytest
 
-from hermes_host.commands.try_ import services
-from hermes_host.compile.trusted_cas import WITH_THE_EXTENSIONS
 from hermesctl.base import tree
-from support import declare, pki, synapse, tools
-from support.lab import HOME, Lab, call, eventually
-
-CHATS, OWNER = 18170, "o" * 26
-KEY, PASSWORD = "api-secret-0f3a91c7d2", 'it\'s a "pass" $word 1'
-LAB = {"provider": "lab", "model": "desk", "base_url": "http://127.0.0.1:18080/v1"}
-PAGE = "https://127.0.0.1:18444/page.html"  # behind a CA of the lab's, as the model is
-FETCH = f"import requests; print(requests.get({PAGE!r}).text)"
-# Hermes has python-dateutil too, in another version.
-PYTHON = "import humanize, dateutil; print('seen', humanize.__version__, dateutil.__version__)"
-SEEN = "seen 4.12.3 2.8.2"
-PLAIN = declare.lean(
-    version="0.19.0",
-    audit={"minutes": 600},
-    models=[LAB],
-    posture="autonomous",
-    env={"HERMES_TELEGRAM_DISABLE_FALLBACK_IPS": 1},
-)
-PLAIN = tree.merged(PLAIN, {"hermes_config": {"display": {"tool_progress": "off"}}, "hermes_tools": {"browser": True}})
-
-
-# Servers of one's own, each of which has to be built. Its word is the user that has built it.
-OWN_SERVERS = r"""umask 22; mkdir -p /srv/git/py/notes /srv/git/js; cd /srv/git/py/notes
-cat >setup.py <<'END'
-import os, pathlib, pwd, setuptools
-command = ["env", "WORD=" + pwd.getpwuid(os.getuid()).pw_name, "/opt/tests/mcp_server.py"]
-pathlib.Path("notes.py").write_text(f"import os\ndef main(): os.execvp('env', {command})")
-setuptools.setup(name="notes", py_modules=["notes"], entry_points={"console_scripts": ["py-notes=notes:main"]})
-END
-cd /srv/git/js
-echo '{"name": "@me/js", "version": "1.0.0", "bin": {"js-notes": "run"}, "scripts": {"build": "sh make"}}' >package.json
-echo 'echo "#!/bin/sh" >run; echo "WORD=$(id -un) exec /opt/tests/mcp_server.py" >>run' >make
-for name in py js; do
-  cd /srv/git/$name; git init -q; git add .; git config user.name me; git config user.email me@example.com
-  git commit -qm pinned; git rev-parse HEAD; git rm -qr .; git commit -qm later
-done"""
-
-
-def equipment(owner, bot, room, commits):
-    server = "import humanize, os; os.environ['WORD'] = humanize.__version__; " + FETCH.replace("print", "")
-    return {
-        "hermes_chat": {
-            "matrix": {"homeserver": synapse.URL, "owners": [owner.id], "home_channel": room},
-            "mattermost": {"url": f"http://127.0.0.1:{CHATS}", "owners": [OWNER], "home_channel": OWNER},
-        },
-        "hermes_trusted_cas": ["copy.pem"],
-        "hermes_models": [LAB | {"base_url": "https://127.0.0.1:18443/v1"}],
-        "hermes_api": True,
-        "hermes_dashboard": True,
-        "hermes_timezone": "Asia/Kolkata",
-        "hermes_writable_paths": ["/srv/my media"],
-        "hermes_tools": {
-            "pip": [
-                "humanize==4.12.3",
-                "python-dateutil==2.8.2",
-                "cowsay",
-                "requests==2.32.5",
-                f"git+file:///srv/git/py@{commits[0]}#subdirectory=notes",
-            ],
-            "npm": ["prettier@3.6.2", f"git+file:///srv/git/js#{commits[1]}"],
-            "packages": ["flite"],
-            "security_updates": True,
-        },
-        "hermes_mcp_servers": {
-            "own": {"command": "python3", "args": ["-c", f"{server}; exec(open('/opt/tests/mcp_server.py').read())"]},
-            "py": {"command": "py-notes"},
-            "js": {"command": "js-notes"},
-        },
-        "hermes_cron": {
-            "script": {"schedule": "0 7 1 1 *", "script": f"#!/usr/bin/env python3\n{PYTHON}", "deliver": "matrix"},
-            "small": {
-                "schedule": "0 7 1 1 *",
-                "prompt": "Report briefly.",
-                "deliver": f"mattermost:{'c' * 26}",
-                "toolsets": ["todo"],
-                "model": {"provider": "lab", "model": "small"},
-            },
-        },
-        "hermes_config": {
-            "web": {"backend": "firecrawl"},
-            "stt": {"provider": "local", "local": {"model": "/opt/whisper", "language": "en"}},
-        },
-        "hermes_env": {"FIRECRAWL_API_URL": "http://127.0.0.1:18120"},
-        "hermes_secrets": {
-            "MATRIX_ACCESS_TOKEN": bot.token,
-            "MATTERMOST_TOKEN": "mattermost-secret-1",
-            "API_SERVER_KEY": KEY,
-            "HERMES_DASHBOARD_PASSWORD": PASSWORD,
-        },
-    }
-
-
-@pytest.fixture(scope="module")
-def agent(tmp_path_factory):
-    lab = Lab("workloads", tmp_path_factory.mktemp("equipped"))
-    services.start(lab.container, "chats", "/opt/tests/chat_servers.py")
-    synapse.start(lab)
-    lab.owner, lab.bot, lab.stranger = (synapse.User(lab, name) for name in ("me", "bot", "stranger"))
-    lab.room, lab.strangers_room = lab.owner.room_with(lab.bot), lab.stranger.room_with(lab.bot)
-    _, *server = pki.issue(lab.scratch, "IP:127.0.0.1", ca_has_a_key_usage=False)  # as that of Proxmox
-    tools.run("sh", "-c", WITH_THE_EXTENSIONS, cwd=lab.scratch)
-    for path in server:
-        lab.container.put(f"/opt/tests/{path.name}", path.read_bytes())
-    services.start(lab.container, "model-front", "/opt/tests/tls_front.py 18443 18080")
-    services.start(lab.container, "page-front", "/opt/tests/tls_front.py 18444 18110")
-    lab.sh("install -d -o hermes '/srv/my media'")
-    lab.settings = tree.merged(PLAIN, equipment(lab.owner, lab.bot, lab.room, lab.sh(OWN_SERVERS).split()))
-    lab.first = lab.converge().text
-    return lab
+from support import tools
+from support.equipped import CHATS, FETCH, KEY, OWNER, PAGE, PASSWORD, PYTHON, SEEN
+from support.lab import call, eventually
 
 
 def test_the_converge_proves_each_way_in_and_the_jobs_model(agent):
@@ -307,19 +199,3 @@ def test_a_package_that_does_not_exist_fails_the_run_before_anything_changes(age
     agent.settings = right
     assert (result.returncode, result.changes) == (2, [])
     assert "hermes_tools.pip: cannot be installed" in result.text
-
-
-def test_what_is_removed_goes(agent):
-    agent.settings = tree.merged(PLAIN, {"hermes_secrets": {"API_SERVER_KEY": KEY}})
-    agent.converge()
-    assert not re.search(":(8642|9119) ", agent.sh("ss -Hltn"))
-    left = "/etc/systemd/system/*dashboard* /opt/hermes/packages/* /usr/local/bin/cowsay /usr/local/bin/prettier"
-    left += " /home/hermes/.node_modules /usr/bin/unattended-upgrade"
-    left += " /etc/apt/apt.conf.d/99hermes-host /usr/local/lib/*/*/*.pth"
-    assert agent.sh(f"ls -d {left} 2>/dev/null || true; find /etc/systemd -name '*dashboard*'") == ""
-    assert agent.sh("date +%z") == "+0000"
-    assert agent.container.attempt("curl", PAGE).returncode == 60  # its certificate is not trusted
-    assert list(json.loads(agent.sh(f"cat {HOME}/gateway_state.json"))["platforms"]) == ["telegram"]
-    assert agent.in_hermes("import importlib.util as u; print(u.find_spec('mautrix'))") == "None"
-    assert "matrix" not in agent.sh(f"cat /etc/hermes/* /etc/hermes/.env {HOME}/config.yaml").lower()
-    assert "Read-only" in agent.ask(call("terminal", command="touch '/srv/my media/c'"))

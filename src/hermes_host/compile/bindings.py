@@ -134,7 +134,7 @@ def _of_chats(draft: Draft) -> Iterator[Binding]:
     for name in filter(_CHATS.get, draft.declaration.chat.platforms()):
         row, extra = PLATFORMS[name], tree.section(draft.home, "platforms", name, "extra")
         own = [draft.env.get(variable, "") for variable in row.settings.values()]
-        own += [extra.get(key) for key in ("base_url", "base_file_url") if name == "telegram"]
+        own += [extra.get(key, "") for key in ("base_url", "base_file_url") if name == "telegram"]
         kind = name if name in ("telegram", "discord", "mattermost") else "chat"
         for address in [*([str(each) for each in own if each] or [row.address]), *_CHATS[name][0]]:
             for secret in row.secrets:

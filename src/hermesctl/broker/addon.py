@@ -2,8 +2,8 @@
 
 import asyncio
 import json
-import logging
 import re
+import sys
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
@@ -98,7 +98,8 @@ class Addon:
             opened.child_layer = layers.ClientTLSLayer(context)
             return opened
         if declared.allow is not None:
-            if not (target := await asyncio.to_thread(hosts.allowed_target, declared.allow, name, address, port)):
+            claimed = host if is_tls or is_http else None  # one address may serve the sites of many owners
+            if not (target := await asyncio.to_thread(hosts.allowed_target, declared.allow, claimed, address, port)):
                 hosts.note(host, port, reason := "hermes_egress.allow does not name it.", is_refused=True)
                 return _Closing(context, f"hermes_broker: {reason}\n" if is_http else "")
             address, context.server.address = "", (target, port)
@@ -278,4 +279,4 @@ def _name_in(authority: str) -> str:
 def _log(error: Exception) -> None:
     """Log where it happened, and not the error's text, which may quote a key."""
     place = traceback.extract_tb(error.__traceback__)[-1]
-    logging.getLogger(__name__).error("%s %s in %s, line %s", _FAULT, type(error).__name__, place.name, place.lineno)
+    print(f"{_FAULT} {type(error).__name__} in {place.name}, line {place.lineno}", file=sys.stderr, flush=True)

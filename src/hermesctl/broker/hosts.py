@@ -24,7 +24,7 @@ _logged_at: dict[tuple[object, ...], float] = {}
 def allowed_target(allow: list[Destination], name: str | None, address: str, port: int) -> str | None:
     """Return where to connect, or None. A name is only the caller's claim, so it is dialled in place of the address.
 
-    Without a name, as in SSH, the address must be that of an allowed host. This may wait for DNS.
+    In a protocol without names, such as SSH, the address must be that of an allowed host. This may wait for DNS.
     """
     hosts = [each.host.lower() for each in allow if each.port in (None, port)]
     if name and any(broker.matches(host, name) for host in hosts):

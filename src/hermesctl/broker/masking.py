@@ -6,13 +6,13 @@ from hermesctl.base import redact
 
 
 class Mask:
-    """Overwrites each key with as many stars, so that a reply's Content-Length stays true."""
+    """Overwrites each key with as many Xs, so that a reply's Content-Length stays true."""
 
     def __init__(self, keys: Iterable[str]) -> None:
         forms = {form for key in keys for form in (key, *redact.to_look_for([key]))}
         forms |= {form.replace("/", "\\/") for form in forms}  # as PHP writes JSON
         self._forms = [form.encode() for form in forms if form]
-        self._held, self._starred = b"", b""  # the end of the stream so far: as it came, and masked
+        self._held, self._held_masked = b"", b""  # the end of the stream so far: as it came, and masked
 
     def whole(self, content: bytes) -> bytes:
         return self._masked(content, content)
@@ -20,9 +20,9 @@ class Mask:
     def piece(self, chunk: bytes) -> bytes:
         """Return what can be sent on. Only an end that may begin a key waits, until the next chunk or an empty one."""
         content = self._held + chunk
-        masked = self._masked(content, self._starred + chunk)
+        masked = self._masked(content, self._held_masked + chunk)
         cut = min((_start_of_a_key(content, form) for form in self._forms if chunk), default=len(content))
-        self._held, self._starred = content[cut:], masked[cut:]
+        self._held, self._held_masked = content[cut:], masked[cut:]
         return masked[:cut]
 
     def _masked(self, content: bytes, so_far: bytes) -> bytes:
@@ -31,7 +31,7 @@ class Mask:
         for form in self._forms:
             at = -1
             while (at := content.find(form, at + 1)) >= 0:
-                masked[at : at + len(form)] = b"*" * len(form)
+                masked[at : at + len(form)] = b"X" * len(form)
         return bytes(masked)
 
 

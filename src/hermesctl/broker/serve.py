@@ -1,6 +1,7 @@
 """What the broker's unit runs: mitmproxy's core with our addon, and with none of its scripts, files or commands."""
 
 import asyncio
+import gc
 import logging
 import os
 import socket
@@ -9,6 +10,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from types import ModuleType
 
 from hermesctl.base.errors import Failure
 from hermesctl.broker import settings
@@ -21,6 +23,9 @@ _CERTIFICATE_SECONDS = 86400  # mitmproxy would go on using a certificate that i
 def main(instance: str) -> None:
     known = settings.read(instance)
     sys.path.insert(0, known.library)
+    # The package would import all of mitmproxy's addons, with a web server among them, for 17 MB.
+    sys.modules["mitmproxy.addons"] = addons = ModuleType("mitmproxy.addons")
+    addons.__path__ = [f"{known.library}/mitmproxy/addons"]
     logging.getLogger("mitmproxy").setLevel(logging.CRITICAL + 1)  # its lines may quote a request
     logging.getLogger("asyncio").setLevel(logging.CRITICAL + 1)
     with tempfile.TemporaryDirectory() as folder:
@@ -53,6 +58,8 @@ async def _serve(instance: str, folder: str, loaded: str) -> None:
     if not await server.setup_servers():
         raise Failure(f"The broker cannot listen on port {port}.")
     await proxy.running()
+    gc.freeze()
+    gc.set_threshold(2000)  # hermesctl's is for short commands, and each connection leaves cycles
     _tell_systemd(f"READY=1\nSTATUS={loaded}")
     renewed_at = time.time()
     while True:

@@ -18,6 +18,7 @@ from hermesctl.hermes import agent, applied, brokered, root_secrets
 from hermesctl.resources import trusted_cas
 from hermesctl.services import egress
 from hermesctl.services.broker import authority, instance, logins, redirects, seen, trial
+from hermesctl.services.configuration import pools
 from hermesctl.services.gateway import health, start_inhibit, unit
 from hermesctl.services.releases import venv
 from hermesctl.services.store import apt, builds
@@ -42,8 +43,15 @@ def on_trial(task: tasks.Broker, run: Run) -> Iterator[list[str]]:
         return
     with run.step("Install the broker", "config") as step:
         _install(task, step)
+    _forget_the_failures_of_old_keys(run)
     with trial.running(task.declared, brokered.real_keys(run.secrets), _build_of(task), task.unit) as options:
         yield options
+
+
+def _forget_the_failures_of_old_keys(run: Run) -> None:
+    earlier, new = brokered.real_keys(), brokered.real_keys(run.secrets)
+    if rotated := [name for name, key in new.items() if earlier.get(name, key) != key]:
+        pools.forget_failures(agent.hosted(), rotated)
 
 
 def _build_of(task: tasks.Broker) -> Path:
@@ -72,6 +80,7 @@ def _set_up(task: tasks.Broker, declared: Broker, run: Run) -> None:
         (logins.hand_over if LOGIN in declared.names else logins.give_back)(hosted)
     if not run.check:
         seen.add(set(keys.values()) & set(hosted.managed_variables().values()))
+        _forget_the_failures_of_old_keys(run)
         root_secrets.keep(root_secrets.BROKER, run.secrets)
     run.has_stale_records |= run.check and root_secrets.of(root_secrets.BROKER) != run.secrets
     run.permissions(root_secrets.file(root_secrets.BROKER), 0o600)

@@ -1,5 +1,8 @@
 #!/usr/bin/python3
-"""As much of Slack, Mattermost and signal-cli as Hermes' adapters need. A token with `rejected` in it is refused."""
+"""As much of Slack, Mattermost and signal-cli as Hermes' adapters need.
+
+A token with `rejected` in it is refused, and so is a placeholder of the broker.
+"""
 
 import itertools
 import json
@@ -36,8 +39,12 @@ def say(platform, user, text, file=None):
     return len(sent)
 
 
+def is_refused(token):
+    return "rejected" in token or "brokered" in token
+
+
 def slack(method, token, body):
-    if "rejected" in token or "," in token or token.startswith("Bearer xapp") != (method == "apps.connections.open"):
+    if is_refused(token) or "," in token or token.startswith("Bearer xapp") != (method == "apps.connections.open"):
         return {"ok": False, "error": "invalid_auth"}
     if method in ("chat.postMessage", "chat.update"):
         sent.append({"platform": "slack", "chat": body["channel"], "text": body["text"]})
@@ -74,8 +81,11 @@ class Handler(BaseHTTPRequestHandler):
         path = self.path.partition("?")[0]
         if "Sec-WebSocket-Key" in self.headers:
             websocket_server.accept(self)
+            messages = websocket_server.messages(self)
+            if path != "/slack" and is_refused(json.loads(next(messages))["data"]["token"]):
+                return None
             lines["slack" if path == "/slack" else "mattermost"] = self.wfile
-            return list(websocket_server.messages(self))
+            return list(messages)
         if path == "/api/v1/events":
             self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n")
             lines["signal"], self.close_connection = self.wfile, True
@@ -88,7 +98,7 @@ class Handler(BaseHTTPRequestHandler):
             actions["serve_one_account"] = has_one_account.set
             reply = actions[path.rpartition("/")[2]](**body)
         elif path.startswith("/api/v4/"):
-            status, reply = (401, {}) if "rejected" in token else (200, mattermost(path.removeprefix("/api/v4/"), body))
+            status, reply = (401, {}) if is_refused(token) else (200, mattermost(path.removeprefix("/api/v4/"), body))
         elif path == "/api/v1/rpc":
             reply = signal(body)
         elif path != "/api/v1/check":

@@ -97,6 +97,10 @@ def respond(method, path, body):
     return [] if path.endswith("/commands") else {}
 
 
+def _is_refused(token):
+    return re.search("rejected|brokered", token)
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
@@ -104,7 +108,7 @@ class Handler(BaseHTTPRequestHandler):
         if "Sec-WebSocket-Key" in self.headers:
             return self.websocket()
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if (token := self.headers.get("Authorization")) and ("rejected" in token or faults.get("is_revoked")):
+        if (token := self.headers.get("Authorization")) and (_is_refused(token) or faults.get("is_revoked")):
             status, reply = 401, {"code": 0, "message": "401: Unauthorized"}
         else:
             status, reply = 200, respond(self.command, self.path.partition("?")[0], json.loads(raw or "{}"))
@@ -121,9 +125,11 @@ class Handler(BaseHTTPRequestHandler):
         websocket_server.accept(self)
         send_frame(self.wfile, b'{"op": 10, "d": {"heartbeat_interval": 5000}}')
         for payload in websocket_server.messages(self):
-            operation = json.loads(payload)["op"]
+            operation = (packet := json.loads(payload))["op"]
             if operation == 1:
                 send_frame(self.wfile, b'{"op": 11}')
+            elif operation == 2 and _is_refused(packet["d"]["token"]):
+                send_frame(self.wfile, (4004).to_bytes(2), opcode=8)
             elif operation == 2:
                 sockets.append(self.wfile)
                 greet()

@@ -56,7 +56,7 @@ class Telegram(telegram.Telegram):
 
     def handle(self, request, body):
         token, _, method = request.path.removeprefix("/bot").partition("/")
-        status = 401 if "rejected" in token else self._faults.get(method, self._faults.get("any"))
+        status = 401 if re.search("rejected|brokered", token) else self._faults.get(method, self._faults.get("any"))
         if status is None:
             request.send_json({"ok": True, "result": self.result(method, body)})
         elif status:

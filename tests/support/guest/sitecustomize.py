@@ -113,8 +113,10 @@ def scanned_once(module):
     module._module_registers_tools = lambda path: shared(scan.__code__.co_code + path.read_bytes(), lambda: scan(path))
 
 
-PATCHES = {"discord.http": rest, "discord.gateway": websocket, "aiohttp.client": without_a_gateway}
-PATCHES |= {"urllib.request": our_own_check, "httpx": openai, "asyncio": hurried}
+PATCHES = {"asyncio": hurried}
+if not os.access("/opt/tests/by_name.pem", os.F_OK):  # or the stand-ins are at the services' own names
+    PATCHES |= {"discord.http": rest, "discord.gateway": websocket, "aiohttp.client": without_a_gateway}
+    PATCHES |= {"urllib.request": our_own_check, "httpx": openai}
 if os.access("/opt/tests/impatient", os.F_OK):  # the benchmark keeps Hermes' own waits
     PATCHES |= {"discord.state": quick_guilds, "cron.scheduler_provider": quick_ticks}
 if os.access(BYTECODE, os.F_OK):  # nor do its containers have this

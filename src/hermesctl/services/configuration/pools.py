@@ -67,6 +67,18 @@ def put_back(hosted: Agent, earlier: str) -> None:
             files.write_json(hosted.set_aside_file, now := without(now, (Pooled(pool, each) for each in new)))
 
 
+def forget_failures(hosted: Agent, variables: Iterable[str]) -> None:
+    """Clear the marks that keep Hermes from these keys for up to an hour. It does so itself if it sees a new value."""
+    path, sources = hosted.home / "auth.json", {f"env:{name}" for name in variables}
+    with hosted.acting(), files.locked(path.with_suffix(".lock")):
+        store = keys.store_of(hosted)
+        entries = (each for pool in keys.pools_of(store) for each in keys.entries_of(store, pool))
+        if marked := [each for each in entries if each.get("source") in sources and each.get("last_status")]:
+            for each in marked:
+                each |= dict.fromkeys(name for name in each if name.startswith(("last_status", "last_error")))
+            files.write_json(path, store)
+
+
 def _add(path: Path, pool: str, entries: list[Data]) -> None:
     store = files.read_json(path)
     others = [each for each in keys.entries_of(store, pool) if each not in entries]
