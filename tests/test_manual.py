@@ -28,7 +28,7 @@ def problems_of(text, folder):
     """An example is a whole inventory, or what to add to the host of one."""
     shown, host = yaml.safe_load(text), declare.settings()
     if "hermes_hosts" not in shown:
-        shown = {"hermes_hosts": {"hosts": {"hermes": tree.merged(host, shown)}}}
+        shown = {"hermes_hosts": {"hosts": {"hermes": shown | tree.merged(host, shown)}}}
     vault = {name: f"100000000:{name}-value" for name in re.findall(r"vault_\w+", text)}
     vault |= {name: "https://monitor.example/push" for name in vault if name.endswith("_url")}
     vault |= {"vault_slack_bot_token": "xoxb-1-value", "vault_slack_app_token": "xapp-1-value"}

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from hermesctl.audit.context import AuditContext
-from hermesctl.base import files, process, redact, tree
+from hermesctl.base import files, log, process, redact, tree
 from hermesctl.broker import settings
 from hermesctl.contract import layout
 from hermesctl.contract.broker import LOGIN
@@ -83,7 +82,7 @@ def _below(folder: Path, skipped: Iterable[str] = ()) -> Iterator[Path]:
 
 
 def _size(path: Path) -> int:
-    with suppress(OSError):
+    with log.ignoring(OSError):
         return path.stat().st_size
     return 0
 
@@ -92,7 +91,7 @@ def _found(real: dict[str, str], paths: Iterable[Path]) -> Iterator[tuple[str, P
     """Yield each key's name with a file that has it. A file that cannot be read has none for the agent either."""
     search = leaks.Search({form: name for key, name in real.items() for form in redact.to_look_for([key])})
     for path in paths:
-        with suppress(OSError, *process.GONE):
+        with log.ignoring(OSError, *process.GONE):
             if path.is_file():
                 with path.open("rb") as stream:
                     yield from ((name, path) for name in search.within(leaks.chunks(stream)))

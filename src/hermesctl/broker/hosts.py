@@ -34,7 +34,7 @@ def allowed_target(allow: list[Destination], name: str | None, address: str, por
             if ip_address(address) in ip_network(host, strict=False):
                 return address
         except ValueError:
-            with suppress(OSError, UnicodeError):
+            with suppress(socket.gaierror, UnicodeError):
                 if not (name or host.startswith("*")) and address in (
                     each[4][0] for each in socket.getaddrinfo(host, port)
                 ):

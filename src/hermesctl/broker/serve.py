@@ -8,10 +8,10 @@ import socket
 import sys
 import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 
+from hermesctl.base import log
 from hermesctl.base.errors import Failure
 from hermesctl.broker import settings
 from hermesctl.contract import layout
@@ -71,7 +71,7 @@ async def _serve(instance: str, folder: str, loaded: str) -> None:
 
 
 def _loopback_addresses() -> list[str]:
-    with suppress(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
+    with log.ignoring(OSError), socket.create_server(("::1", 0), family=socket.AF_INET6):
         return ["127.0.0.1", "::1"]
     return ["127.0.0.1"]
 

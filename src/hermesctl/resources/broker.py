@@ -144,7 +144,8 @@ def _listing(shown: settings.Settings | None, earlier: settings.Settings | None)
         key = shown.keys.get(each.name)
         is_new = earlier and earlier.keys.get(each.name, key) != key
         place = f"{'https' if each.is_tls else 'http'}://{each.host}:{each.port}"
-        lines.append(" ".join([each.name + " (new value)" * bool(is_new), "to", place, *each.methods, *each.paths]))
+        name = f"{each.name} (new value)" if is_new else each.name
+        lines.append(" ".join([name, "to", place, *each.methods, *each.paths]))
     lines += [f"allow {each.host}{f':{each.port}' if each.port else ''}" for each in shown.declared.allow or ()]
     return "".join(f"{line}\n" for line in lines)
 
