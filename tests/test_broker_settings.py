@@ -5,9 +5,12 @@ import json
 import pytest
 
 from hermes_host.commands import queue
+from hermes_host.declaration import pins
+from hermes_host.declaration.pins import releases
 from hermes_host.inventory import fleet
 from hermesctl.base import typed
 from hermesctl.contract import broker, home_files, tasks
+from hermesctl.contract.lint import unread
 from support import declare, roles, tools
 
 LAB = {"provider": "lab", "model": "m", "base_url": "https://gpu.example:8443/v1", "key_env": "LAB_KEY"}
@@ -158,3 +161,10 @@ def test_a_host_without_the_setting_gets_nothing_of_it(machine):
     before, run = machine.snapshot(), machine.apply(roles.tasks_of(state, "config")["broker"], check=True)
     assert (run.said, run.commands, machine.snapshot(), state.mitmproxy) == ([], [], before, "")
     assert "SSL_CERT_FILE" not in state.config.env
+
+
+@pytest.mark.parametrize("release", pins.TESTED)
+def test_a_guests_audit_has_no_doubt_about_the_variables_that_the_broker_needs(release):
+    config = declare.desired(broker={}, posture="guests").config
+    assert "NODE_EXTRA_CA_CERTS" in config.env
+    assert list(unread.unjudged({}, config.env, releases.known_to(release).known_keys)) == []

@@ -358,7 +358,23 @@ def test_keys_without_effect_share_one_line_and_a_lost_reset_stands_out(imported
     assert found.report()[0].startswith("Changed: chats no longer start afresh")
     assert lines(found, "Left out").endswith(": memory.flush_min_turns, storage, HERMES_OF_MY_OWN")
     assert (found.to_fill, found.to_decide, found.problems()) == ([], [], [])
-    assert imported({"session_reset": {"mode": "none"}}).changed == []
+    assert "afresh" not in str(imported({"session_reset": {"mode": "none"}}).changed)
+
+
+def test_an_import_turns_the_broker_on_and_names_the_keys_to_rotate(imported):
+    found = imported()
+    assert (found.settings["hermes_broker"], found.problems()) == ({}, [])
+    assert "hides OPENROUTER_API_KEY, TELEGRAM_BOT_TOKEN from the agent. Rotate them" in lines(found, "Changed")
+
+
+@pytest.mark.parametrize(
+    ("env", "reason"),
+    [("HTTPS_PROXY=http://192.0.2.8:3128\n", "past the broker"), ("OPENROUTER_API_KEY=none\n", "too short")],
+)
+def test_an_import_says_why_it_leaves_the_broker_off(imported, env, reason):
+    found = imported(env=env, with_secrets=True)
+    assert ("hermes_broker" in found.settings, errors(found.problems())) == (False, [])
+    assert [line for line in found.report() if "hermes_broker: {}" in line and reason in line]
 
 
 def test_a_key_is_not_its_own_nearest():

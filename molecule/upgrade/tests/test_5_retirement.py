@@ -11,7 +11,8 @@ from support.lab import HOME
 WATCHED = ("/etc", "/opt", "/usr/local", "/var/backups", "/var/cache", "/var/lib", "/var/log/journal")
 # The tests' own files, the user's account, the system's journal and Debian's lists of packages.
 NOT_OURS = re.compile(
-    r"/opt/(tests|rest)/|/etc/gitconfig|.*/(tests\.conf|sitecustomize\.|(scripted|discord|search|www|http-mcp|login|lab-api)\.service)"
+    r"/opt/(tests|rest)/|/etc/gitconfig|.*/(tests\.conf|sitecustomize\.)"
+    r"|.*/(scripted|discord|search|www|http-mcp|login|lab-api|by-name)\.service"
     r"|/etc/(sub[ug]id|passwd|g?shadow|group)|/var/log/journal/\w+/|/var/(lib|cache)/(apt|dpkg|debconf)/"
 )
 

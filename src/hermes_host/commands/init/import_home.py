@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from hermes_host.commands.init import chat, comparison, home, jobs, models, servers, skills, tools, variables, vault
 from hermes_host.commands.init.conversion import Conversion
 from hermes_host.commands.init.home import NEW_RELEASE
-from hermes_host.compile import desired_state
+from hermes_host.compile import broker, desired_state
 from hermes_host.compile.draft import Draft
 from hermes_host.compile.lint import keys_for_auxiliary_routes
 from hermes_host.declaration import pins
@@ -67,6 +67,7 @@ class Import(Conversion):
         jobs.take(self, with_skills=True)
         variables.take(self, with_secrets=with_secrets)
         self._name_what_is_left(beside_it)
+        self._turn_the_broker_on()
         self._compare()
         skills.declare(self)  # last, as their folders are not written yet
 
@@ -87,6 +88,23 @@ class Import(Conversion):
         if self.to_decide:
             questions = [self.secrets.hidden_in(question) for question in dict.fromkeys(self.to_decide)]
             self.settings = {"hermes_to_decide": questions} | self.settings
+
+    def _turn_the_broker_on(self) -> None:
+        declaration = parse(self.settings | {"hermes_broker": {}, "hermes_secrets": self.secrets.values})[0]
+        assert declaration, "what is refused has been dropped"
+        state, problems = desired_state(declaration)
+        values = {name: value for name, value in self.secrets.values.items() if value}
+        in_the_way = [each for each in errors(problems) if each not in self.problems()]
+        if in_the_way := [*in_the_way, *broker.unfit_keys(state, values)]:
+            self.to_fill.append(
+                f"hermes_broker: {{}}, to hide the keys from the agent. First: {in_the_way[0].in_one_line()}"
+            )
+        elif state.broker and state.broker.names:
+            self.settings["hermes_broker"] = {}
+            self.changed.append(
+                f"hermes_broker hides {', '.join(state.broker.names)} from the agent. "
+                "Rotate them once it has moved in, as its old chats may hold them"
+            )
 
     def _take_the_time_zone(self) -> None:
         zone = self.old.variables.get("HERMES_TIMEZONE") or self.config.get("timezone")
