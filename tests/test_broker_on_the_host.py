@@ -176,7 +176,7 @@ def network(root, machine, monkeypatch):
         router.sh("".join(f"ip address add {each} dev lan\n" for each in addresses) + "ip -6 route add default dev lan")
         host.sh("""ip address add 198.51.100.2/24 dev eth0; ip route add default via 198.51.100.1
             ip address add 2001:db8:1:1::2/64 dev eth0; ip route add default via fe80::1 dev eth0""")
-        for port in (8006, 22):
+        for port in (8006, 22, 53):
             router.listen(port, ROOT)
         host.listen(settings.port_of(settings.LIVE), ROOT)
 
@@ -212,3 +212,10 @@ def test_the_rules_lead_to_the_broker_only_what_it_has_to_see_and_fence_it_too(n
     assert network({"public": "closed", "private": "open"}, *places) == "broker server broker broker broker"
     assert network({"public": "closed", "allow": "203.0.113.9:22"}, *places) == "broker nobody broker broker server"
     assert network({"public": "closed"}, *places, user=BROKER) == "server nobody server server server"
+
+
+def test_in_a_closed_internet_port_53_leads_only_to_the_lab_and_to_the_hosts_resolvers(network):
+    files.write(layout.RESOLVERS, "nameserver fe80::1%eth0\nnameserver 203.0.113.9\n")
+    places = [("192.168.7.8", 53), ("203.0.113.9", 53), ("2001:db8:ffff::9", 53)]
+    assert network({"public": "closed"}, *places) == "server server nobody"
+    assert network({"private": "closed"}, *places) == "server server server"

@@ -4,12 +4,13 @@ import json
 
 import pytest
 
-from hermes_host.commands import queue
+from hermes_host.commands import overview, queue
 from hermes_host.declaration import pins
 from hermes_host.declaration.pins import releases
 from hermes_host.inventory import fleet
 from hermesctl.base import typed
 from hermesctl.contract import broker, home_files, tasks
+from hermesctl.contract.findings import finding
 from hermesctl.contract.lint import unread
 from support import declare, roles, tools
 
@@ -71,6 +72,7 @@ def loaded(tmp_path, **changes):
             {"ssh": {"forgejo": {"url": "https://Forge.example/"}}},
             {"FORGEJO_TOKEN forge.example:443"},
         ),
+        (["PVE"], {"broker": {"secrets": {"PVE": "https://pve.example"}, "except": "PVE"}}, set()),
         (["PVE"], {"broker": {"secrets": {"PVE": "https://[2001:DB8::2]:8006"}}}, {"PVE 2001:db8::2:8006"}),
         (
             ["PVE"],
@@ -87,13 +89,20 @@ def lab_secret(**fields):
     return {"broker": {"secrets": {"PVE": {"url": "https://pve.example"} | fields}}}
 
 
+def mcp(url, **headers):
+    return {"mcp_servers": {"lab": {"url": url, "headers": headers}}}
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
         ({"broker": {"except": ["TELEGRAM_TOKEN"]}}, "Use one of: OPENROUTER_API_KEY, TELEGRAM_BOT_TOKEN"),
         ({"broker": {"secrets": {"GONE": "https://a.example"}}}, "needs the secret GONE"),
         ({"broker": {"secrets": {"OPENROUTER_API_KEY": "https://a.example"}}}, "is covered already"),
-        ({"broker": lab_secret()["broker"] | {"except": "PVE"}}, "is in hermes_broker.except already"),
+        (lab_secret() | mcp("https://pve.example/mcp?key=${PVE}"), "url: would get a placeholder"),
+        (lab_secret() | mcp("https://other.example/mcp", Authorization="${PVE}"), "would get a placeholder"),
+        (lab_secret() | mcp("https://pve.example/mcp", Key="${PVE}"), "would get a placeholder"),
+        (lab_secret() | {"config": {"platforms": {"webhook": {"extra": {"secret": "${PVE}"}}}}}, "Hermes itself needs"),
         (lab_secret(url="http://127.0.0.1:8006"), "the agent itself could listen"),
         (lab_secret(url="https://*.example"), "no wildcard, login or query"),
         (lab_secret(url="${PVE}"), "may refer only to hermes_env"),
@@ -125,6 +134,55 @@ def test_what_cannot_hold_is_refused(changes, message):
 )
 def test_a_key_that_would_not_stay_hidden_is_refused(tmp_path, secrets, message):
     assert message in loaded(tmp_path, secrets=declare.with_secrets() | secrets)[1]
+
+
+def test_a_remote_server_may_have_its_own_key_in_its_own_header():
+    changes = lab_secret() | mcp("https://pve.example/mcp", authorization="Bearer ${PVE}")
+    assert covered("PVE", **changes) == {"PVE pve.example:443"}
+
+
+@pytest.mark.parametrize(
+    ("name", "is_refused"),
+    [
+        *((name, True) for name in ("API_SERVER_KEY", "HERMES_DASHBOARD_PASSWORD", "WEBHOOK_SECRET", "SUDO_PASSWORD")),
+        *((name, True) for name in ("TELEGRAM_WEBHOOK_SECRET", "TWILIO_AUTH_TOKEN", "LINE_CHANNEL_SECRET")),
+        *((name, False) for name in ("HASS_TOKEN", "TAVILY_API_KEY", "GITHUB_TOKEN", "API_TOKEN_OF_THE_NAS")),
+    ],
+)
+def test_a_placeholder_never_becomes_a_password_of_hermes(name, is_refused):
+    problems = declare.problems(secrets=declare.with_secrets(name), broker={"secrets": {name: "https://a.example"}})
+    assert ("Hermes itself needs" in declare.said(problems)) == is_refused
+
+
+@pytest.mark.parametrize(
+    ("name", "url", "provider"),
+    [
+        ("ANTHROPIC_API_KEY", "https://api.anthropic.com/v1", "anthropic"),
+        ("SECOND", "https://openrouter.ai", "openrouter"),
+        ("SECOND", "https://gpu.example:8443", "lab"),
+        ("SECOND", "https://gpu.example", ""),
+    ],
+)
+def test_any_key_for_a_providers_host_counts_as_a_models(name, url, provider):
+    secrets, listed = declare.with_secrets(name, "LAB_KEY"), {name: {"url": url, "methods": "POST"}}
+    state = declare.desired(models=[LAB], secrets=secrets, broker={"secrets": listed})
+    [found] = [each for each in state.broker.bindings if each.name == name]
+    assert (found.kind, found.provider, found.methods) == ("model" if provider else "lab", provider, ["POST"])
+
+
+@pytest.mark.parametrize(
+    ("name", "warning"), [("OTHER", "stays with the agent anyway"), ("OPENROUTER_API_KEY", "spend past hermes_spend")]
+)
+def test_an_exception_that_does_nothing_or_undoes_the_cap_is_named(name, warning):
+    changes = {"secrets": declare.with_secrets("OTHER"), "spend": {"daily_usd": 1}}
+    assert warning in declare.said(declare.problems(broker={"except": name}, **changes))
+    assert warning not in declare.said(declare.problems(broker={"except": "TELEGRAM_BOT_TOKEN"}, **changes))
+
+
+def test_the_workstations_audit_lists_what_the_agent_can_still_read():
+    found = [finding(name, "Text.").as_json() for name in ("access.effective", "broker.readable")]
+    rows = overview.audit_table([{"host": "a", "findings": found}]).splitlines()[1:]
+    assert [row.split() for row in rows] == [["a", "ok"], ["a", "info", "broker.readable", "Text."]]
 
 
 def test_a_urls_path_limits_its_secret():

@@ -124,6 +124,14 @@ def test_a_call_counts_once_and_for_its_chat_whoever_notes_it_first(host, order)
     assert host.rows() == host.rows() == {"telegram": (1, 3), "broker": (1, 3)}
 
 
+def test_a_broker_that_was_off_for_a_while_loses_no_call(host):
+    host.call()
+    host.rows()
+    layout.BROKER_USAGE.unlink()
+    host.call()
+    assert host.rows() == {"broker": (2, 6)}
+
+
 def test_false_claims_lower_no_sum(host):
     host.call()
     for number in range(3):

@@ -111,6 +111,7 @@ def usage(lab):
 def test_up_lists_the_keys_that_the_agent_has_seen_and_shows_none(lab):
     [warning] = [each for each in lab.first.warnings if "rotate" in each]
     assert "MATRIX_ACCESS_TOKEN, MATTERMOST_TOKEN, OPENROUTER_API_KEY, TELEGRAM_BOT_TOKEN." in warning
+    assert "cut short" not in lab.first.text
     assert "KOMODO_SECRET to https://komodo.example:443 GET POST /read" in lab.first.text
     assert [key for key in NEW.values() if key in lab.first.output] == []
     report = lab.ssh("hermesctl", "audit", "--json").stdout
@@ -306,6 +307,19 @@ def test_a_closed_internet_leaves_only_named_hosts_and_the_log_has_them(lab):
     refused = {("other.example", "blocked"), (by_name.ADDRESS, "blocked")}
     assert {("www.docs.example", "ok"), ("komodo.example", "ok"), *refused} <= connections(lab)
     assert "private-query" not in lab.sh("journalctl --namespace=hermes-actions")
+
+
+def test_a_new_host_is_open_while_git_fetches_and_closed_again_if_the_run_fails(lab):
+    lab.sh("cp -r /home/hermes/notes/.git /srv/www/r.git; git -C /srv/www/r.git update-server-info")
+    lab.sh(f"systemd-run -q --unit public python3 -m http.server -b {by_name.ADDRESS} -d /srv/www 8081")
+    eventually(lambda: lab.succeeds(f"curl -sf {by_name.ADDRESS}:8081/page.html"))
+    places = {"far": "other.example:8081/r", "near": "inside.docs.example/r", "unknown": "other.example:8081/gone"}
+    lab.settings["hermes_repos"] = {name: f"http://{place}.git" for name, place in places.items()}
+    assert "hermes_repos.unknown" in lab.playbook().text
+    del lab.settings["hermes_repos"]
+    assert lab.as_agent("find . -path '*/far/big' -o -path '*/near/big' | wc -l") == "2"
+    for place in places.values():
+        assert "Served" not in as_the_terminal(lab, f"curl -s --max-time 5 {place.partition('/')[0]}/page.html")
 
 
 def test_a_dead_broker_is_healed_and_told(lab):

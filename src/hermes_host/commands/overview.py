@@ -70,11 +70,12 @@ def audit_table(entries: list[Data]) -> str:
 
 
 def _audit_rows(answer: Data, host: str = "") -> list[list[str]]:
-    rows = []
-    for each in (each for each in answer["findings"] if each["severity"] != "info" or each["id"] == "agent.stopped"):
+    shown = [each for each in answer["findings"] if each["severity"] != "info" or each["id"] == "agent.stopped"]
+    rows = [] if shown else [[host, "ok", "", ""]]
+    for each in (*shown, *(each for each in answer["findings"] if each["id"] == "broker.readable")):
         first, *more = (each["message"] + (f"\nFix: {each['fix']}" if each["fix"] else "")).split("\n")
         rows += [[host, each["severity"], each["id"], first], *(["", "", "", line] for line in more)]
-    return rows or [[host, "ok", "", ""]]
+    return rows
 
 
 def _ask_all(hosts: list[Host], words: Sequence[str], shown: Callable[[Data], object]) -> dict[str, Data]:

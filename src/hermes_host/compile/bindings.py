@@ -14,6 +14,7 @@ from hermes_host.declaration.problems import Key, suggest
 from hermesctl.base import references, tree
 from hermesctl.base.files import Data
 from hermesctl.contract import chain, desired, providers
+from hermesctl.contract.access_variables import DASHBOARD_PASSWORD, SWITCHES
 from hermesctl.contract.broker import LOGIN, Binding
 from hermesctl.contract.platforms import PLATFORMS
 
@@ -32,6 +33,7 @@ _CHATS: dict[str, tuple[list[str], list[str]]] = {
     "matrix": ([], []),
     "mattermost": ([], []),
 }
+_ONLY_SENT = ("HASS_TOKEN", "NTFY_TOKEN")  # of platforms, and as much of the lab's own services
 _OF_PRESETS = {"context7": ["context7.com", "*.context7.com"]}
 _AGENTS_PORT = "it goes in plain HTTP to a port of this host, on which the agent itself could listen"
 
@@ -59,14 +61,19 @@ def of_the_broker(
     for name in sorted(open_to_the_agent - set(declared.except_)):
         advice = f"Serve it with TLS, or list {name} in hermes_broker.except."
         draft.warn((_SETTING,), f"leaves {name} with the agent, as {_AGENTS_PORT}. {advice}")
+    for name in sorted(given.intersection(declared.except_) - covered - declared.secrets.keys()):
+        draft.warn((_SETTING, "except"), f"{name} stays with the agent anyway. Remove it.")
+    paid_with = {each.name for each in usual if each.kind == "model"} - {LOGIN}
+    if declaration.spend.caps() and (left_out := sorted(paid_with.intersection(declared.except_))):
+        draft.warn((_SETTING, "except"), f"lets a shell spend past hermes_spend, with {', '.join(left_out)}.")
     for name, secret in declared.secrets.items():
         draft.need_secret(key := (_SETTING, "secrets", name), name)
-        if name in covered or name in declared.except_:
-            draft.refuse(
-                key, f"is {'in hermes_broker.except' if name in declared.except_ else 'covered'} already. Remove it."
-            )
-        else:
-            found += _of_the_lab(draft, key, name, secret)
+        if name in covered:
+            draft.refuse(key, "is covered already. Remove it.")
+        elif _is_checked_by_hermes(draft, name):
+            draft.refuse(key, "is one that Hermes itself needs, and would take the placeholder for. Remove it here.")
+        elif name not in declared.except_:
+            found += (_counted(draft, each, usual) for each in _of_the_lab(draft, key, name, secret))
     for name in sorted({each.name for each in found} & set(backup.secret_names if backup else ())):
         draft.refuse((_SETTING,), f"cannot hold {name}, which hermes_backup uses too. Give each a key of its own.")
     return list({repr(each): each for each in found}.values())
@@ -124,10 +131,10 @@ def _of_models(draft: Draft, routes: list[chain.Route]) -> Iterator[Binding]:
             names = names or ([] if route.provider == _EXCHANGES_ITS_KEY else list(row.keys))
             if route.provider == LOGIN:
                 names = [LOGIN]
-                yield from _at(draft, _ISSUER, name=LOGIN, kind="issuer")
+                yield from at(draft, _ISSUER, name=LOGIN, kind="issuer")
         for address in addresses:
             for name in names or [""]:
-                yield from _at(draft, address, name=name, kind="model", headers=_OF_MODELS, provider=route.provider)
+                yield from at(draft, address, name=name, kind="model", headers=_OF_MODELS, provider=route.provider)
 
 
 def _of_chats(draft: Draft) -> Iterator[Binding]:
@@ -139,17 +146,17 @@ def _of_chats(draft: Draft) -> Iterator[Binding]:
         for address in [*([str(each) for each in own if each] or [row.address]), *_CHATS[name][0]]:
             for secret in row.secrets:
                 headers = [] if name == "telegram" else ["authorization"]
-                yield from _at(draft, address, name=secret, kind=kind, headers=headers)
+                yield from at(draft, address, name=secret, kind=kind, headers=headers)
 
 
 def _of_the_forge(draft: Draft) -> Iterator[Binding]:
     if forge := draft.declaration.ssh.forgejo:
-        yield from _at(draft, forge.url, name=forge.token_env, kind="forgejo", headers=["authorization"])
+        yield from at(draft, forge.url, name=forge.token_env, kind="forgejo", headers=["authorization"])
 
 
 def _of_the_lab(draft: Draft, key: Key, name: str, secret: Secret) -> Iterator[Binding]:
     methods, header = secret.methods or [], secret.header.lower()
-    if not (found := next(_at(draft, secret.url, name=name, kind="lab", headers=[header], methods=methods), None)):
+    if not (found := next(at(draft, secret.url, name=name, kind="lab", headers=[header], methods=methods), None)):
         draft.refuse((*key, "url"), "must name one host, in plain letters, and may refer only to hermes_env.")
         return
     url, top = urlsplit(found.address), urlsplit(found.address).path.rstrip("/")
@@ -162,7 +169,26 @@ def _of_the_lab(draft: Draft, key: Key, name: str, secret: Secret) -> Iterator[B
     yield replace(found, paths=secret.paths or ([top] if top else []))
 
 
-def _at(draft: Draft, written: str, **fields: Any) -> Iterator[Binding]:
+def _is_checked_by_hermes(draft: Draft, name: str) -> bool:
+    """Return whether a secret may be a password of Hermes' own. A placeholder is the same on each host."""
+    switches = (each for names in SWITCHES.values() for each in names if each not in _ONLY_SENT)
+    families = {"HERMES", "SUDO", "TELEGRAM", "DISCORD", *(each.partition("_")[0] for each in switches)}
+    is_its_own = name == DASHBOARD_PASSWORD or (draft.known.known_keys.reads(name) and name not in _ONLY_SENT)
+    listeners = {each: draft.home.get(each) for each in ("platforms", "gateway", "dashboard", *SWITCHES)}
+    is_in_the_config = any(name in references.variables(text) for _, text in tree.strings(listeners))
+    return is_in_the_config or (is_its_own and name.partition("_")[0] in families)
+
+
+def _counted(draft: Draft, binding: Binding, usual: list[Binding]) -> Binding:
+    """Take any key for a provider's host as a model's, or the spend cap would not see it."""
+    built_in = _of_models(draft, [chain.Route(name, "") for name in draft.known.providers])
+    for each in (each for each in (*usual, *built_in) if each.kind == "model"):
+        if each.is_at(binding.host, binding.port, is_tls=binding.is_tls):
+            return replace(binding, kind="model", provider=each.provider, address=each.address)
+    return binding
+
+
+def at(draft: Draft, written: str, **fields: Any) -> Iterator[Binding]:
     """Yield the binding for an address, unless that is none, or is known only from a secret."""
     address = references.PATTERN.sub(lambda found: draft.env.get(found[1], found[0]), str(written))
     with suppress(ValueError):

@@ -7,7 +7,7 @@ from hermes_host.compile import bindings
 from hermes_host.compile.draft import Draft
 from hermes_host.declaration.pins import releases
 from hermes_host.declaration.problems import Problem
-from hermesctl.base import redact, tree
+from hermesctl.base import redact, references, tree
 from hermesctl.base.files import Data
 from hermesctl.contract import billing, broker, chain, desired, providers
 from hermesctl.contract.broker import Binding
@@ -24,6 +24,7 @@ def add(
     if not declaration.broker:
         return None
     _refuse_other_proxies(draft)
+    _refuse_placeholders_that_would_stay(draft, with_keys)
     if declaration.sandbox and (declaration.broker.secrets or gateway.closes_public):
         message = "does not serve the terminal in hermes_sandbox, which can use neither its secrets nor a named host."
         draft.warn(("hermes_broker",), message)
@@ -75,3 +76,17 @@ def _refuse_other_proxies(draft: Draft) -> None:
     keys += [("hermes_config", *key) for key, _ in tree.strings(declaration.config) if key[-1] == "proxy_url"]
     for key in keys:
         draft.refuse(key, "would lead calls past the broker, with placeholders for keys. Remove it, or hermes_broker.")
+
+
+def _refuse_placeholders_that_would_stay(draft: Draft, with_keys: list[Binding]) -> None:
+    """Refuse a brokered key where a remote MCP server would get only its placeholder."""
+    for server, entry in tree.section(draft.home, "mcp_servers").items():
+        place = next(bindings.at(draft, str(entry.get("url", "")).partition("?")[0], name="", kind="lab"), None)
+        for key, text in tree.strings({each: entry.get(each) for each in ("url", "headers")}):
+            for name in references.variables(text):
+                own = [each for each in with_keys if each.name == name]
+                there = (each for each in own if place and each.is_at(place.host, place.port, is_tls=place.is_tls))
+                if own and not any(key[0] == "headers" and key[-1].lower() in each.headers for each in there):
+                    message = f"would get a placeholder, as the broker does not send {name} there."
+                    advice = f"Use a key of its own, or list {name} in hermes_broker.except."
+                    draft.refuse(draft.as_written(("mcp_servers", server, *key)), f"{message} {advice}")

@@ -36,10 +36,11 @@ class Total:
     billing: str
     is_priced: bool
     figures: list[float]  # calls; input, cached and output tokens; dollars
+    since: float = field(default_factory=time.time)  # its first call. It tells it from one that a lost file had
 
     @property
     def key(self) -> str:
-        return files.digest(["broker", self.day, self.provider, self.model, self.billing, self.is_priced])[:20]
+        return files.digest([self.day, self.provider, self.model, self.billing, self.is_priced])
 
 
 _unwritten: list[Total] = []  # on a full disk, calls wait here, and still count towards the cap
@@ -76,8 +77,8 @@ def _write() -> None:
     with files.locked(layout.BROKER_USAGE.with_suffix(".lock"), wait=10):  # a trial counts here too
         new = _unwritten[:]
         for each in (each for each in (*totals(), *new) if each.day >= oldest):
-            so_far = summed[each.key].figures if each.key in summed else [0] * len(each.figures)
-            summed[each.key] = replace(each, figures=list(map(operator.add, so_far, each.figures)))
+            so_far = summed.get(each.key) or replace(each, figures=[0] * len(each.figures))
+            summed[each.key] = replace(so_far, figures=list(map(operator.add, so_far.figures, each.figures)))
         files.write_record(layout.BROKER_USAGE, {"totals": typed.dump(list(summed.values()))}, 0o600)
         del _unwritten[: len(new)]
 

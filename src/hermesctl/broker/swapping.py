@@ -60,7 +60,8 @@ def swap(request: Request, keys: Iterable[Key]) -> None:
     left = "\n".join([unquote(request.target), *(_plain(value) for _, value in request.headers)])
     for key in (key for key in keys if key.placeholder in left):
         name = key.binding.name
-        raise next(iter(refusals), Refused(f"The broker does not send {name} in that place. {advice(name)}"))
+        header = f" Its `header` is {key.binding.headers[0]}." if key.binding.kind == "lab" else ""
+        raise next(iter(refusals), Refused(f"The broker does not send {name} in that place.{header} {advice(name)}"))
 
 
 def _swap(request: Request, key: Key) -> None:

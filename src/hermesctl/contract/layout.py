@@ -34,6 +34,7 @@ LOCAL_CAS = Path("/usr/local/share/ca-certificates")
 OUR_CAS = "hermes-host-*.crt"  # in that folder
 BROKER_CA = LOCAL_CAS / "hermes-broker.crt"
 CA_BUNDLE = Path("/etc/ssl/certs/ca-certificates.crt")
+RESOLVERS = Path("/etc/resolv.conf")
 CHROMIUM_CAS = Path("/etc/chromium/policies/managed/hermes-host-cas.json")
 DAILY_UPDATES = Path("/etc/apt/apt.conf.d/99hermes-host")
 

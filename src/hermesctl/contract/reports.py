@@ -6,7 +6,7 @@ from hermesctl.base.redact import printable
 from hermesctl.contract.billing import PERIODS, dollars
 from hermesctl.contract.findings import Finding
 
-NOT_COUNTED = "Not counted: probes, calls that fail, OpenCode, and paid tools such as search and speech."
+NOT_COUNTED = "Not counted: calls that fail, paid tools such as search and, without the broker, probes and OpenCode."
 _USAGE_COLUMNS = ("DAY", "MODEL", "BILLING", "SOURCE", "CALLS", "TOKENS IN", "OUT", "COST")
 _BAR = 20
 

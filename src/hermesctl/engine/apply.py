@@ -12,7 +12,7 @@ from hermesctl.base.run import Level, Loaded, Run
 from hermesctl.contract import layout, tasks
 from hermesctl.contract.exchange import Request, Resource
 from hermesctl.contract.findings import Finding
-from hermesctl.engine import parallel_install, preflight, prove, prune, revoke, rollback, verify
+from hermesctl.engine import parallel_install, preflight, prove, prune, reach, revoke, rollback, verify
 from hermesctl.hermes import applied, lock, migrations, records
 from hermesctl.resources import home_files
 from hermesctl.services import mcp_servers
@@ -75,7 +75,7 @@ def apply(request: Request, run: Run, abandoned: Future[None]) -> list[Finding]:
                         prune.carry_out(to_prune, step)
                     settled.clear()
                 with run.step(resource.name, resource.role, task.secrets()) as step:
-                    resources.apply_and_keep(task, resource.role, step)
+                    resources.apply_and_keep(task, resource.role, step, reach.widened_for(task, pending, run))
                 if step.changes and not run.check:
                     settled.clear()
                 if task.bears_on_servers or Loaded.RELEASE in run.reloads:

@@ -1,6 +1,7 @@
 """One reconciler for each kind of resource: `apply(task, run)` serves the run, `--check` and the audit."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 
 from hermesctl.base import log
@@ -36,14 +37,15 @@ def settled(listed: Iterable[tasks.Task], run: Run) -> dict[str, list[Note]]:
     return found
 
 
-def apply_and_keep(task: tasks.Task, role: str, run: Run) -> None:
+def apply_and_keep(task: tasks.Task, role: str, run: Run, within: AbstractContextManager[None] | None = None) -> None:
     if run.rights_will_change and task.may_grant:
         _close_before_a_change(task, run)
     # The audit in the middle of an upgrade replays the gateway's record, which by then must be the new one.
     if isinstance(task, tasks.Gateway) and not run.check:
         applied.keep(task, role)
     try:
-        apply(task, run)
+        with within or nullcontext():
+            apply(task, run)
     except (Failure, OSError):
         if isinstance(task, tasks.Paths) and run.changes and not run.check:  # or nobody would own what it has written
             applied.keep(task.together_with(applied.before(task) or task), role)

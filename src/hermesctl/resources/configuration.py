@@ -14,7 +14,8 @@ def apply(task: tasks.Configuration, run: Run) -> None:
     hosted, earlier = agent.hosted(), applied.before(task)
     with hosted.acting():
         yamlfile.read(hosted.config_file)  # a broken file stops the task before its first write
-    if {"config", "units"} & set(start_inhibit.reasons()):
+    # For a new CA, this very run may have stopped the gateway.
+    if {"config", "units"} & set(start_inhibit.reasons()) and Loaded.CAS not in run.reloads:
         run.change("finish the change of the config that was cut short")
     if not run.check:
         proof.before_the_change(hosted, task, run)

@@ -3,10 +3,11 @@
 import grp
 import json
 import pwd
+import re
 import socket
 from collections.abc import Iterator
 from contextlib import suppress
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from pathlib import Path
 
 from hermesctl.base import files, log, process
@@ -46,7 +47,7 @@ ip6 daddr & {site_mask} @sites reject
 meta oiftype ether jump link
 }}
 chain agent {{
-meta l4proto {{ tcp, udp }} th dport 53 accept
+{dns}
 {accepted}
 {private}
 }}
@@ -87,6 +88,7 @@ def rules(allowed: list[Destination], *, closes_private: bool = True, closes_pub
     if (gateway := agent.hosted().declared.gateway()) and API in gateway.platforms:
         matches.append("meta l4proto tcp ct direction reply")  # or its clients in the lab would get no answer
     private = [f"{each} {'reject' if closes_private else 'accept'}" for each in PRIVATE]
+    resolvers = [f"{each} " for each in (*PRIVATE, *_resolvers())] if closes_public else [""]
     uid = agent.hosted().user.pw_uid
     users = [f"meta skuid {uid} jump agent", *([f"meta skuid {uid} reject"] if closes_public else [])]
     with suppress(KeyError):  # on the internet, the broker itself keeps to the names that are allowed
@@ -94,12 +96,19 @@ def rules(allowed: list[Destination], *, closes_private: bool = True, closes_pub
     return _RULES.format(
         table=TABLE.name,
         users="\n".join(users),
+        dns="\n".join(f"{to}meta l4proto {{ tcp, udp }} th dport 53 accept" for to in resolvers),
         accepted="\n".join(f"{each} accept" for each in matches),
         private="\n".join([*private, *(["jump local"] if closes_private else [])]),
         global_range=_GLOBAL,
         site_mask=_SITE.netmask,
         docker=_DOCKER_RULES.replace("PUBLIC", "reject" if closes_public else "") if may_use_docker() else "",
     )
+
+
+def _resolvers() -> Iterator[str]:
+    for written in re.findall(r"(?m)^nameserver\s+([\da-fA-F.:]+)", files.read_any_text(layout.RESOLVERS)):
+        with suppress(ValueError):
+            yield from matching(str(ip_address(written)), None)
 
 
 def load_as_declared() -> None:

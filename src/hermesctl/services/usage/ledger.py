@@ -138,11 +138,12 @@ def _count(
 
 
 def _count_the_brokers(ledger: sqlite3.Connection, total: meter.Total, now: float) -> bool:
-    before = _seen(ledger, total.key) or (0,) * len(_FIGURES)
+    key = files.digest([total.key, total.since])[:20]
+    before = _seen(ledger, key) or (0,) * len(_FIGURES)
     if before == tuple(total.figures):
         return False
-    _see(ledger, total.key, now, total.figures)
-    if min(more := list(map(operator.sub, total.figures, before))) >= 0:  # or its file was lost
+    _see(ledger, key, now, total.figures)
+    if min(more := list(map(operator.sub, total.figures, before))) >= 0:  # or an older file was put back
         row = (total.day, total.provider, total.model, actions.BROKER, total.billing, total.is_priced)
         _settle(ledger, row, more, now)
     return True
