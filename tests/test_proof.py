@@ -191,7 +191,7 @@ def test_a_platform_that_is_narrowed_or_removed_leaves_nobody_in(machine, unit):
 
 def test_a_token_that_the_platform_would_not_look_at_is_not_called_proved(machine, monkeypatch):
     monkeypatch.setattr("hermesctl.base.web.ask", lambda *_, **__: Answer(429))
-    tokens.prove(machine.agent, ["slack"], SimpleNamespace(config={}, variables={}), run := Run())
+    tokens.prove(machine.agent, ["slack"], SimpleNamespace(config={}, variables={}), run := Run(), {})
     assert list(map(str, run.notes)) == [
         "Warning: the bot token for slack is not proved, as the platform says that it is asked too often."
     ]

@@ -45,7 +45,7 @@ def test_only_the_certificate_is_taken_however_it_was_saved(ca, saved):
         ("true", "is not a file"),
         ("openssl x509 -in ca.pem -outform der -out it.pem", "-inform der"),
         ("cp ca.key it.pem", "no certificate"),
-        ("cp server.pem it.pem", "is issued by 'CN=CA'"),
+        ("cp server.pem it.pem", "is issued by 'CN=CA"),
         ("openssl x509 -in ca.pem -key ca.key -days -1 -out it.pem", "expired on"),
         ("openssl req -x509 -key ca.key -subj /CN=lab -out it.pem", "the host's Python refuses"),
         ("openssl req -x509 -key ca.key -subj /CN=lab -addext 2.5.29.32=DER:0500 -out it.pem", "cannot be read"),

@@ -23,7 +23,7 @@ NEW = {
     "OPENCODE_GO_API_KEY": "opencode-secret-33c0",
     "FORGEJO_TOKEN": "forgejo-secret-0b7d",
 }
-ROTATED = {"MODEL_KEY": "model-secret-2-90ac", "TELEGRAM_BOT_TOKEN": "100000000:telegram-secret-2"}
+ROTATED = {"MODEL_KEY": "model-secret-2-90ac", "TELEGRAM_BOT_TOKEN": "1:telegram-secret-2"}
 FETCH = f"""import os, urllib.request
 asked = urllib.request.Request("{KOMODO}/read/mcp", headers={{"X-Api-Secret": os.environ["KOMODO_SECRET"]}})
 os.environ["WORD"] = urllib.request.urlopen(asked).read().decode()
