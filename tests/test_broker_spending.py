@@ -55,6 +55,7 @@ def host(machine, monkeypatch):
     def call(usage=USED, **choices):
         (admitted := admit(**choices)).figures.add(json.dumps({"usage": usage}).encode())
         admitted.count(is_whole=True)
+        meter.write()
 
     def claim(session="chat", tokens=1_000_000):
         """As Hermes notes a call, or as the agent pretends that it has."""

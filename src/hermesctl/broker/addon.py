@@ -199,9 +199,7 @@ class Addon:
             is_granted = response.status_code == 200
             content = logins.from_the_issuer(response.content, exchange.renewed) if is_granted else response.content
             response.content = exchange.mask.whole(content)
-        if call := exchange.call:
-            exchange.call = None
-            await asyncio.to_thread(call.count, is_whole=True)
+        _count(exchange, is_whole=True)
 
     @_refusing
     async def error(self, flow: http.HTTPFlow) -> None:
@@ -212,9 +210,8 @@ class Addon:
             reason = "The broker does not trust the server's certificate. List its CA in hermes_trusted_cas."
             hosts.note(flow.request.host, flow.request.port, reason, is_refused=True)
         has_hung_up = flow.server_conn.connected and not flow.client_conn.connected
-        if (call := exchange.call) and (flow.response or has_hung_up):  # the provider bills what it has begun
-            exchange.call = None
-            await asyncio.to_thread(call.count, is_whole=False)
+        if flow.response or has_hung_up:  # the provider bills what it has begun
+            _count(exchange, is_whole=False)
 
     @_refusing
     async def websocket_message(self, flow: http.HTTPFlow) -> None:
@@ -249,6 +246,13 @@ def _keys_of(binding: broker.Binding, keys: dict[str, str]) -> list[Key]:
 def _exchange_of(flow: http.HTTPFlow) -> _Exchange:
     exchange: _Exchange = flow.metadata[__name__]
     return exchange
+
+
+def _count(exchange: _Exchange, *, is_whole: bool) -> None:
+    if call := exchange.call:
+        exchange.call = None
+        call.count(is_whole=is_whole)
+        asyncio.get_running_loop().run_in_executor(None, meter.write)  # the reply does not wait for the disk
 
 
 def _refuse(flow: http.HTTPFlow, refusal: Refused) -> None:

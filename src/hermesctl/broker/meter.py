@@ -3,6 +3,7 @@
 import json
 import operator
 import re
+import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -43,7 +44,8 @@ class Total:
         return files.digest([self.day, self.provider, self.model, self.billing, self.is_priced])
 
 
-_unwritten: list[Total] = []  # on a full disk, calls wait here, and still count towards the cap
+_unwritten: list[Total] = []  # on a full disk, calls stay here
+_moving = threading.Lock()  # or a call could be seen both in memory and on the disk, or in neither
 
 
 def totals() -> list[Total]:
@@ -68,13 +70,13 @@ class Call:
         usd = replace(entry, listed_price=self.price).cost(tokens, billed or 0, status)
         figures = list(map(float, (1, *tokens, usd or 0)))
         _unwritten.append(Total(today, entry.provider, entry.model[:200], entry.billing, usd is not None, figures))
-        with log.ignoring(Failure, OSError):
-            _write()
 
 
-def _write() -> None:
+def write() -> None:
+    """Move the counted calls to the disk. Until then they count towards the cap from memory."""
     oldest, summed = (date.today() - timedelta(_KEPT_DAYS)).isoformat(), dict[str, Total]()
-    with files.locked(layout.BROKER_USAGE.with_suffix(".lock"), wait=10):  # a trial counts here too
+    lock = layout.BROKER_USAGE.with_suffix(".lock")  # a trial counts here too
+    with log.ignoring(Failure, OSError), _moving, files.locked(lock, wait=10):
         new = _unwritten[:]
         for each in (each for each in (*totals(), *new) if each.day >= oldest):
             so_far = summed.get(each.key) or replace(each, figures=[0] * len(each.figures))
@@ -124,7 +126,8 @@ def _entry(key: Key, models: list[billing.Entry], model: str, path: str) -> bill
 
 def _reached() -> spend.Period | None:
     """Return the cap that is reached, by the ledger or by our own sums, which are up to a minute ahead of it."""
-    today, own = date.today().isoformat(), [*totals(), *_unwritten]
+    with _moving:
+        today, own = date.today().isoformat(), [*totals(), *_unwritten]
     starts = {"daily": today, "monthly": today[:8]}
     ahead = {name: sum(each.figures[-1] for each in own if each.day >= start) for name, start in starts.items()}
     return spend.reached(ahead)
