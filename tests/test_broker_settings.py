@@ -146,12 +146,14 @@ def test_a_remote_server_may_have_its_own_key_in_its_own_header():
     [
         *((name, True) for name in ("API_SERVER_KEY", "HERMES_DASHBOARD_PASSWORD", "WEBHOOK_SECRET", "SUDO_PASSWORD")),
         *((name, True) for name in ("TELEGRAM_WEBHOOK_SECRET", "TWILIO_AUTH_TOKEN", "LINE_CHANNEL_SECRET")),
-        *((name, False) for name in ("HASS_TOKEN", "TAVILY_API_KEY", "GITHUB_TOKEN", "API_TOKEN_OF_THE_NAS")),
+        *((name, False) for name in ("HASS_TOKEN", "GOOGLE_API_KEY", "GITHUB_TOKEN", "API_TOKEN_OF_THE_NAS")),
     ],
 )
 def test_a_placeholder_never_becomes_a_password_of_hermes(name, is_refused):
-    problems = declare.problems(secrets=declare.with_secrets(name), broker={"secrets": {name: "https://a.example"}})
-    assert ("Hermes itself needs" in declare.said(problems)) == is_refused
+    as_the_labs = {"broker": {"secrets": {name: "https://a.example"}}}
+    for changes in (as_the_labs, {"broker": {}, "models": [LAB | {"key_env": name}]}):
+        problems = declare.problems(secrets=declare.with_secrets(name, "API_SERVER_KEY"), api=True, **changes)
+        assert ("Hermes itself needs" in declare.said(problems)) == is_refused
 
 
 @pytest.mark.parametrize(

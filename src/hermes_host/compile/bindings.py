@@ -70,10 +70,12 @@ def of_the_broker(
         draft.need_secret(key := (_SETTING, "secrets", name), name)
         if name in covered:
             draft.refuse(key, "is covered already. Remove it.")
-        elif _is_checked_by_hermes(draft, name):
-            draft.refuse(key, "is one that Hermes itself needs, and would take the placeholder for. Remove it here.")
         elif name not in declared.except_:
             found += (_counted(draft, each, usual) for each in _of_the_lab(draft, key, name, secret))
+    for name in sorted({each.name for each in found if each.kind in ("model", "forgejo", "lab")}):
+        if _is_checked_by_hermes(draft, name):
+            message = f"cannot hold {name}, which Hermes itself needs: the placeholder would become a password."
+            draft.refuse((_SETTING,), f"{message} Give each use a secret of its own.")
     for name in sorted({each.name for each in found} & set(backup.secret_names if backup else ())):
         draft.refuse((_SETTING,), f"cannot hold {name}, which hermes_backup uses too. Give each a key of its own.")
     return list({repr(each): each for each in found}.values())
@@ -173,9 +175,12 @@ def _is_checked_by_hermes(draft: Draft, name: str) -> bool:
     """Return whether a secret may be a password of Hermes' own. A placeholder is the same on each host."""
     switches = (each for names in SWITCHES.values() for each in names if each not in _ONLY_SENT)
     families = {"HERMES", "SUDO", "TELEGRAM", "DISCORD", *(each.partition("_")[0] for each in switches)}
-    is_its_own = name == DASHBOARD_PASSWORD or (draft.known.known_keys.reads(name) and name not in _ONLY_SENT)
+    is_only_sent = name in _ONLY_SENT or name.endswith("_API_KEY")
+    is_its_own = name == DASHBOARD_PASSWORD or (draft.known.known_keys.reads(name) and not is_only_sent)
     listeners = {each: draft.home.get(each) for each in ("platforms", "gateway", "dashboard", *SWITCHES)}
-    is_in_the_config = any(name in references.variables(text) for _, text in tree.strings(listeners))
+    is_in_the_config = any(
+        name in references.variables(text) for key, text in tree.strings(listeners) if key[-1] != "api_key"
+    )
     return is_in_the_config or (is_its_own and name.partition("_")[0] in families)
 
 
