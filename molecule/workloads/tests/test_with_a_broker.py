@@ -167,7 +167,7 @@ def test_the_agent_searches_all_that_it_can_read_and_asks_for_an_echo_and_finds_
     assert [each["key"] for each in by_name.heard(lab)[before:]] == [NEW["KOMODO_SECRET"]] * 3
     assert lab.ask(call("terminal", command="python3 /srv/www/search.py")).count("FOUND") == 0
     assert "searched True" in lab.control("model/calls")[-1]["results"][-1]
-    lab.as_agent(f"echo {NEW['KOMODO_SECRET']} > .config/noted; mkdir -p work; cp .config/noted work")
+    lab.as_agent(f"mkdir -p .config work; echo {NEW['KOMODO_SECRET']} > .config/noted; cp .config/noted work")
     assert lab.as_agent("python3 /srv/www/search.py").count("FOUND") == 2
     exposed = [each for each in lab.audit("--deep") if each.startswith("broker.exposed")]
     lab.as_agent("rm .config/noted work/noted")
