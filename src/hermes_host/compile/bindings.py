@@ -34,6 +34,10 @@ _CHATS: dict[str, tuple[list[str], list[str]]] = {
     "mattermost": ([], []),
 }
 _ONLY_SENT = ("HASS_TOKEN", "NTFY_TOKEN")  # of platforms, and as much of the lab's own services
+# The first words of the variables among which Hermes has passwords of its own.
+_OF_HERMES = {"HERMES", "SUDO", "TELEGRAM", "DISCORD"} | {
+    each.partition("_")[0] for names in SWITCHES.values() for each in names if each not in _ONLY_SENT
+}
 _OF_PRESETS = {"context7": ["context7.com", "*.context7.com"]}
 _AGENTS_PORT = "it goes in plain HTTP to a port of this host, on which the agent itself could listen"
 
@@ -66,12 +70,14 @@ def of_the_broker(
     paid_with = {each.name for each in usual if each.kind == "model"} - {LOGIN}
     if declaration.spend.caps() and (left_out := sorted(paid_with.intersection(declared.except_))):
         draft.warn((_SETTING, "except"), f"lets a shell spend past hermes_spend, with {', '.join(left_out)}.")
+    built_in = [chain.Route(name, "") for name in draft.known.providers if declared.secrets]
+    of_providers = [each for each in (*usual, *_of_models(draft, built_in)) if each.kind == "model"]
     for name, secret in declared.secrets.items():
         draft.need_secret(key := (_SETTING, "secrets", name), name)
         if name in covered:
             draft.refuse(key, "is covered already. Remove it.")
         elif name not in declared.except_:
-            found += (_counted(draft, each, usual) for each in _of_the_lab(draft, key, name, secret))
+            found += (_counted(each, of_providers) for each in _of_the_lab(draft, key, name, secret))
     for name in sorted({each.name for each in found if each.kind in ("model", "forgejo", "lab")}):
         if _is_checked_by_hermes(draft, name):
             message = f"cannot hold {name}, which Hermes itself needs: the placeholder would become a password."
@@ -173,21 +179,18 @@ def _of_the_lab(draft: Draft, key: Key, name: str, secret: Secret) -> Iterator[B
 
 def _is_checked_by_hermes(draft: Draft, name: str) -> bool:
     """Return whether a secret may be a password of Hermes' own. A placeholder is the same on each host."""
-    switches = (each for names in SWITCHES.values() for each in names if each not in _ONLY_SENT)
-    families = {"HERMES", "SUDO", "TELEGRAM", "DISCORD", *(each.partition("_")[0] for each in switches)}
     is_only_sent = name in _ONLY_SENT or name.endswith("_API_KEY")
     is_its_own = name == DASHBOARD_PASSWORD or (draft.known.known_keys.reads(name) and not is_only_sent)
     listeners = {each: draft.home.get(each) for each in ("platforms", "gateway", "dashboard", *SWITCHES)}
     is_in_the_config = any(
         name in references.variables(text) for key, text in tree.strings(listeners) if key[-1] != "api_key"
     )
-    return is_in_the_config or (is_its_own and name.partition("_")[0] in families)
+    return is_in_the_config or (is_its_own and name.partition("_")[0] in _OF_HERMES)
 
 
-def _counted(draft: Draft, binding: Binding, usual: list[Binding]) -> Binding:
+def _counted(binding: Binding, of_providers: list[Binding]) -> Binding:
     """Take any key for a provider's host as a model's, or the spend cap would not see it."""
-    built_in = _of_models(draft, [chain.Route(name, "") for name in draft.known.providers])
-    for each in (each for each in (*usual, *built_in) if each.kind == "model"):
+    for each in of_providers:
         if each.is_at(binding.host, binding.port, is_tls=binding.is_tls):
             return replace(binding, kind="model", provider=each.provider, address=each.address)
     return binding

@@ -94,8 +94,9 @@ class Import(Conversion):
         assert declaration, "what is refused has been dropped"
         state, problems = desired_state(declaration)
         values = {name: value for name, value in self.secrets.values.items() if value}
-        in_the_way = [each for each in errors(problems) if each not in self.problems()]
-        if in_the_way := [*in_the_way, *broker.unfit_keys(state, values)]:
+        refused = errors(problems)
+        anyway = self.problems() if refused else []
+        if in_the_way := [*(each for each in refused if each not in anyway), *broker.unfit_keys(state, values)]:
             self.to_fill.append(
                 f"hermes_broker: {{}}, to hide the keys from the agent. First: {in_the_way[0].in_one_line()}"
             )
